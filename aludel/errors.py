@@ -1,0 +1,55 @@
+"""The two ways to measure nothing: aludel could not run, or one call or check could not be made."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+from .records import Json, Response
+
+
+class AludelError(Exception):
+    """aludel could not run. ``code`` is stable, and ``suite_run_id`` names the run that it left unfinished, if any."""
+
+    line: int | None = None
+    suite_run_id: str | None = None
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+def invalid(message: str, node: object = None, key: str = "") -> AludelError:
+    """Refuse a value. If ``node`` is a mapping from a file, the error knows the line of its ``key``."""
+    error = AludelError("invalid_arguments", message)
+    error.line = getattr(node, "lines", {}).get(key) or getattr(node, "line", None)
+    return error
+
+
+class NotMeasured(Exception):
+    """One call or check failed. ``message`` is free of model text; ``detail`` counts as model text.
+
+    ``fatal`` says that every later call would fail too. ``usage`` is what the failed call was billed.
+    """
+
+    def __init__(
+        self, kind: str, message: str, detail: str | None = None, *, fatal: bool = False, usage: Response | None = None
+    ) -> None:
+        super().__init__(message)
+        self.kind, self.message, self.detail, self.fatal, self.usage = kind, message, detail, fatal, usage
+
+    def as_json(self) -> Json:
+        return {"type": self.kind, "message": self.message, "detail": self.detail}
+
+
+def require(module: str, feature: str, install: str) -> Any:
+    """Import an optional package, or say what to install."""
+    try:
+        return import_module(module)
+    except ImportError:
+        message = f"{feature} needs a package that is not installed; run: pip install {install}"
+        raise AludelError("missing_dependency", message) from None

@@ -1,0 +1,22 @@
+"""Run a user's own metric."""
+
+from __future__ import annotations
+
+from numbers import Real
+
+from .. import plugins
+from ..errors import NotMeasured
+from ..records import Context, Json
+from ..values import lenient_data
+from .base import Outcome, Verdict
+
+
+def run(function: plugins.Function, context: Context, assertion: Json) -> Outcome:
+    threshold = assertion.get("threshold", 100)
+    answer = plugins.call(function, context, assertion)
+    verdict = answer if isinstance(answer, Verdict) else Verdict(answer)
+    score = 100 * verdict.score if isinstance(verdict.score, bool) else verdict.score
+    if not isinstance(score, (Real, float)) or not 0 <= score <= 100:
+        raise NotMeasured("invalid_response", "The metric must return a bool, a score from 0 to 100 or a Verdict")
+    reason = str(verdict.reason or f"The metric scored {float(score):g}; the threshold is {threshold:g}")
+    return Outcome(bool(score >= threshold), float(score), reason, lenient_data(dict(verdict.metadata or {})))

@@ -1,0 +1,150 @@
+"""Check an assertion, run its metric, and shape the result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from time import perf_counter
+from typing import Any, TypedDict
+
+from .. import plugins, values
+from ..errors import AludelError, NotMeasured, invalid
+from ..records import Context, Json
+from ..text import describe, flatten, quote, suggest
+from . import custom, patterns, plain, structured
+from .base import Metric, Outcome
+
+METRICS: dict[str, Metric] = {**plain.METRICS, **patterns.METRICS, **structured.METRICS}
+
+
+class _Result(TypedDict):
+    type: str
+    passed: bool
+    score: float
+    reason: str
+    metadata: Json
+    evaluator: Json
+
+
+class Result(_Result, total=False):
+    id: str
+
+
+class Bench:
+    """Where a metric finds what lies outside its assertion: user code, and a judge."""
+
+    def __init__(self, judge: Any = None) -> None:
+        self.judge = judge
+
+    def function(self, path: str) -> plugins.Function:
+        return plugins.load(path)
+
+
+def as_context(output: object) -> Context:
+    __tracebackhide__ = True  # pytest would print the argument.
+    context = output if isinstance(output, Context) else Context(output)  # type: ignore[arg-type]
+    if not isinstance(context.output, str):
+        raise TypeError(f"output must be a str or a Context of one, not {type(context.output).__name__}")
+    return context
+
+
+def is_custom(kind: object) -> bool:
+    return callable(kind) or (isinstance(kind, str) and (":" in kind or plugins.is_label(kind)))
+
+
+def check(assertion: Any, expected: Any = None) -> Json:
+    """Return the assertion with every value checked, and ``expected`` in place where its metric reads that."""
+    if not isinstance(assertion, (dict, Mapping)) or "type" not in assertion:
+        raise invalid("an assertion must be a mapping with a 'type', such as {'type': 'contains', ...}.", assertion)
+    kind = assertion["type"]
+    metric = METRICS.get(kind) if isinstance(kind, str) else None
+    if metric is None and not is_custom(kind):
+        error = invalid(f"the metric {quote(kind)} is unknown; {suggest(kind, METRICS)}", assertion, "type")
+        error.code = "unsupported_metric"
+        raise error
+    checked = dict(assertion)
+    if "id" in checked:
+        checked["id"] = values.label(checked["id"], "an assertion's 'id'")
+    if metric is None:
+        if "threshold" in checked:
+            checked["threshold"] = values.score(checked["threshold"], "'threshold'")
+        return checked
+    if metric.reads and expected is not None:
+        checked.setdefault(metric.reads, expected)
+    for key, value in checked.items():
+        if key in metric.keys:
+            checked[key] = metric.keys[key](value, f"{kind} '{key}'")
+        elif key not in ("type", "id"):
+            values.mapping(assertion, kind, ["type", "id", *metric.keys])
+    for key in metric.required:
+        if key not in checked:
+            other = ", or an 'expected' beside the input" if key == metric.reads else ""
+            raise invalid(f"{kind} needs the key '{key}'{other}.", assertion)
+    return checked
+
+
+def evaluate(context: Context, assertion: Any, bench: Bench, *, checked: bool = False) -> Result:
+    started = perf_counter()
+    evaluator: Json = {"status": "completed"}
+    try:
+        if not checked:
+            assertion = check(assertion, context.expected)
+        outcome = _run(context, assertion, bench, evaluator)
+    except (Exception, SystemExit) as error:
+        problem = _problem(error)
+        evaluator["status"] = "unavailable" if problem.kind == "unsupported_metric" else "error"
+        evaluator["error"] = {key: value for key, value in problem.as_json().items() if value is not None}
+        outcome = Outcome(False, 0.0, problem.message)
+    evaluator["duration_ms"] = int((perf_counter() - started) * 1e6) / 1000
+    given = assertion if isinstance(assertion, (dict, Mapping)) else {}
+    kind = given.get("type", "unknown")
+    result: Result = {
+        "type": kind if isinstance(kind, str) else plugins.path_of(kind) if callable(kind) else flatten(kind, 80),
+        "passed": outcome.passed,
+        "score": outcome.score,
+        "reason": outcome.reason,
+        "metadata": outcome.metadata or {},
+        "evaluator": evaluator,
+    }
+    if "id" in given:
+        result["id"] = str(given["id"])
+    return result
+
+
+def _run(context: Context, assertion: Json, bench: Bench, evaluator: Json) -> Outcome:
+    kind = assertion["type"]
+    if isinstance(kind, str) and kind in METRICS:
+        return METRICS[kind].run(context, assertion)
+    return custom.run(kind if callable(kind) else bench.function(kind), context, dict(assertion))
+
+
+def _problem(error: BaseException) -> NotMeasured:
+    if isinstance(error, NotMeasured):
+        return error
+    if isinstance(error, AludelError):
+        return NotMeasured("invalid_configuration" if error.code == "invalid_arguments" else error.code, error.message)
+    return NotMeasured("evaluator_exception", f"The metric raised {type(error).__name__}", describe(error))
+
+
+def require_valid(assertion: Any, expected: Any = None) -> Json:
+    """Like ``check``, for callers that refuse a bad assertion: every fault is an ``AludelError``."""
+    try:
+        return check(assertion, expected)
+    except NotMeasured as problem:
+        error = invalid(problem.message, assertion)
+        if problem.kind == "missing_dependency":
+            error.code = problem.kind
+        raise error from None
+
+
+def evaluate_all(context: Context, assertions: Any, judge: Any) -> tuple[list[Json], list[Result]]:
+    """The checked assertions and their results. If any assertion is bad, none is run."""
+    if not isinstance(assertions, list) and (
+        isinstance(assertions, (str, Mapping)) or not isinstance(assertions, Iterable)
+    ):
+        raise invalid("'assertions' must be a list of assertions.")
+    checks = [require_valid(assertion, context.expected) for assertion in assertions]
+    bench = Bench(judge)
+    for one in checks:
+        if isinstance(one["type"], str) and one["type"] not in METRICS:
+            bench.function(one["type"])
+    return checks, [evaluate(context, one, bench, checked=True) for one in checks]

@@ -1,0 +1,119 @@
+"""Metrics on JSON output and on tool calls."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from .. import values
+from ..errors import NotMeasured, invalid
+from ..records import Context, Json
+from ..text import plural, quote
+from .base import Metric, Outcome, binary
+from .extraction import MISSING, parse
+
+_NOT_JSON = "Output is not JSON"
+
+
+def _leaves(expected: Any, actual: Any, strict: bool, path: str = "") -> Iterator[tuple[str, bool]]:
+    """Each leaf of ``expected`` and whether it matches; with ``strict``, each extra in ``actual`` as a miss."""
+    if not expected or not isinstance(expected, (dict, list)):
+        yield path, expected == actual and isinstance(expected, bool) == isinstance(actual, bool)
+        return
+    want = expected if isinstance(expected, dict) else dict(enumerate(expected))
+    have: dict[Any, Any] = {}
+    if isinstance(actual, type(expected)):
+        have = actual if isinstance(actual, dict) else dict(enumerate(actual))
+    prefix = f"{path}." if path else ""
+    for key, item in want.items():
+        yield from _leaves(item, have.get(key, MISSING), strict, f"{prefix}{key}")
+    if strict:
+        yield from ((f"{prefix}{key}", False) for key in have if key not in want)
+
+
+def _equal(expected: Any, actual: Any) -> bool:
+    return all(matched for _, matched in _leaves(expected, actual, strict=True))
+
+
+def _not_json(context: Context, assertion: Json) -> Outcome:
+    inside = not assertion.get("extract") and parse(context.output, extract=True) is not MISSING
+    return binary(False, _NOT_JSON + ("; it holds some among other text, so set extract to use that" if inside else ""))
+
+
+def is_json(context: Context, assertion: Json) -> Outcome:
+    if parse(context.output, assertion.get("extract", False)) is MISSING:
+        return _not_json(context, assertion)
+    return binary(True, "Output is JSON")
+
+
+def _field(value: Any, what: str) -> str:
+    path = values.string(value, what)
+    if "" in _steps(path):
+        raise invalid(f"{what} must be a path such as a.b.0.c or a.b[0].c.")
+    return path
+
+
+def _steps(path: str) -> list[str]:
+    return re.sub(r"\[(\d+)\]", r".\1", path).removeprefix("." if path.startswith("[") else "").split(".")
+
+
+def json_field(context: Context, assertion: Json) -> Outcome:
+    value = parse(context.output, assertion.get("extract", False))
+    if value is MISSING:
+        return _not_json(context, assertion)
+    for step in _steps(assertion["field"]):
+        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        elif isinstance(value, dict) and step in value:
+            value = value[step]
+        else:
+            return binary(False, f"Output has no field {quote(assertion['field'])}")
+    passed = _equal(assertion["expected"], value)
+    return binary(passed, f"Field {quote(assertion['field'])} {'equals' if passed else 'differs from'} the expected")
+
+
+def json_deep_compare(context: Context, assertion: Json) -> Outcome:
+    actual = parse(context.output, assertion.get("extract", False))
+    if actual is MISSING:
+        return _not_json(context, assertion)
+    leaves = list(_leaves(assertion["expected"], actual, assertion.get("strict", False)))
+    matches, threshold = sum(matched for _, matched in leaves), assertion.get("threshold", 100)
+    score = 100 * matches / len(leaves)
+    fields = {path or "$": 100.0 if matched else 0.0 for path, matched in leaves}
+    details = {"matches": matches, "total": len(leaves), "field_scores": fields}
+    reason = f"{matches} of {len(leaves)} values match; the threshold is {threshold:g}%"
+    return Outcome(score >= threshold, score, reason, {"score_details": details})
+
+
+def tool_call(context: Context, assertion: Json) -> Outcome:
+    calls = context.execution.get("tool_calls")
+    if calls is None:  # Otherwise "times: 0" would pass on a bare string, which says nothing about tools.
+        message = "tool_call has no calls to look at; pass Context(output, execution={'tool_calls': [...]})"
+        raise NotMeasured("missing_evidence", message)
+    named = [call.get("arguments") for call in calls if call["name"] == assertion["name"]]
+    wanted = assertion.get("arguments", {}).items()
+    count = sum(all(isinstance(got, dict) and _equal(v, got.get(k, MISSING)) for k, v in wanted) for got in named)
+    times = assertion.get("times")
+    others = f", and {plural(len(named) - count, 'time')} with other arguments" if len(named) > count else ""
+    reason = f"The tool was called {plural(count, 'time')}{others}; expected {'at least 1' if times is None else times}"
+    return binary(count > 0 if times is None else count == times, reason)
+
+
+def _data(value: Any, what: str) -> Any:
+    return values.as_data(value)
+
+
+def _arguments(value: Any, what: str) -> Any:
+    return values.as_data(values.mapping(value, what))
+
+
+_COMPARED = {"expected": _data, "extract": values.flag}
+METRICS = {
+    "is_json": Metric(is_json, {"extract": values.flag}),
+    "json_field": Metric(json_field, {"field": _field, **_COMPARED}, ("field", "expected"), "expected"),
+    "json_deep_compare": Metric(
+        json_deep_compare, {"threshold": values.score, "strict": values.flag, **_COMPARED}, ("expected",), "expected"
+    ),
+    "tool_call": Metric(tool_call, {"name": values.label, "arguments": _arguments, "times": values.integer}, ("name",)),
+}

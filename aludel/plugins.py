@@ -1,0 +1,101 @@
+"""Callbacks, metrics and reporters plug in one way: a callable, ``package.module:name`` or ``file.py:name``."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+from collections.abc import Callable
+from functools import reduce
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from .errors import AludelError, invalid
+from .text import describe, digest, flatten, quote
+
+Function = Callable[..., Any]
+_loading = threading.RLock()
+
+
+def _member(owner: object, name: str) -> object:
+    return reduce(lambda found, part: getattr(found, part, None), name.split("."), owner)
+
+
+def path_of(function: Function) -> str:
+    """The callable's import path, or else a label in angle brackets."""
+    module, name = getattr(function, "__module__", ""), getattr(function, "__qualname__", type(function).__name__)
+    if module != "__main__" and _member(sys.modules.get(module), name) == function:
+        return f"{module}:{name}"
+    return f"<{name.rpartition('.')[2].strip('<>')}>"
+
+
+def is_label(path: str) -> bool:
+    return path.startswith("<")
+
+
+def relative(path: str) -> str:
+    """A path from the working directory, spelt the same on every system."""
+    try:
+        return os.path.relpath(path).replace(os.sep, "/")
+    except ValueError:  # Another Windows drive.
+        return path
+
+
+def rebase(path: str, folder: str) -> str:
+    """Take ``file.py:name`` from ``folder`` to the working directory. Module paths need no such step."""
+    source, _, name = path.rpartition(":")
+    return f"{relative(os.path.join(folder, source))}:{name}" if source.endswith(".py") else path
+
+
+def load(path: str, root: str = "") -> Function:
+    """Import the callable at ``path``, with ``root`` as the working directory."""
+    source, _, name = path.rpartition(":")
+    if is_label(path):
+        raise invalid(f"the callable {quote(path)} has no import path, so only its name was stored; pass it again.")
+    if not source or not name:
+        raise invalid(f"{quote(path)} is no import path; write package.module:name or file.py:name.")
+    root = os.path.abspath(root)
+    file = os.path.abspath(os.path.join(root, source)) if source.endswith(".py") else None
+    if file and not os.path.isfile(file):
+        raise invalid(f"cannot import {quote(path)}, as there is no such file; check the path.")
+    try:
+        with _loading:
+            for folder in (root, os.path.dirname(file) if file else root):
+                if folder not in sys.path:
+                    sys.path.insert(0, folder)
+            module = _run_file(file) if file else import_module(source)
+    except (Exception, SystemExit) as error:
+        cause = flatten(describe(error) if isinstance(error, (ImportError, SyntaxError)) else type(error).__name__, 300)
+        message = f"importing {quote(source)} raised {cause}; check that Python can import it from here."
+        raise AludelError("invalid_arguments", message) from None
+    function = _member(module, name)
+    if not callable(function):
+        raise invalid(f"{quote(source)} has no function {quote(name)}; check the name after the colon.")
+    return function
+
+
+def _run_file(file: str) -> ModuleType:
+    """Run a file once for each content it has, so that an edit is never answered by stale code."""
+    with open(file, "rb") as stream:
+        code = stream.read()
+    name = f"_evaluated_{digest(os.fsencode(file) + code)}"
+    if name not in sys.modules:
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = file
+        try:
+            exec(compile(code, file, "exec", dont_inherit=True), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def call(function: Function, *args: Any, **kwargs: Any) -> Any:
+    """Call user code, and wait for it if it is async."""
+    result = function(*args, **kwargs)
+    if hasattr(type(result), "__await__"):
+        from .loop import wait_for
+
+        return wait_for(result)
+    return result

@@ -1,0 +1,133 @@
+"""Values that users wrote, in a file or in Python: keep their spelling, and check their type."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from .errors import invalid
+from .text import printable, quote, suggest
+
+MAX_DEPTH = 100
+
+
+class Spelled(str):
+    """A file's scalar such as ``1.10``: the characters typed, with the ``value`` that they mean as data."""
+
+    value: Any
+
+
+class Located(dict[str, Any]):
+    """A file's mapping, with the line where it starts and the line of each key."""
+
+    line: int
+    lines: dict[str, int]
+
+
+def spelled(characters: str, value: Any) -> Spelled:
+    result = Spelled(characters)
+    result.value = value
+    return result
+
+
+def as_data(value: Any, depth: int = 0) -> Any:
+    """A copy that holds only what JSON can."""
+    if isinstance(value, Spelled):
+        value = value.value
+    if value is None or isinstance(value, (str, int)) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if depth > MAX_DEPTH:
+        raise invalid(f"a value is nested more than {MAX_DEPTH} levels deep; flatten it.")
+    if isinstance(value, Mapping):
+        return {as_text(key): as_data(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [as_data(item, depth + 1) for item in value]
+    if type(value).__name__ == "Decimal":
+        return as_data(float(value))
+    raise invalid(f"a value of type {type(value).__name__} is not JSON; use text, finite numbers, lists and mappings.")
+
+
+def as_typed(value: Any) -> Any:
+    """Like ``as_data``, but a scalar stays text where its value would print differently."""
+    return str(value) if isinstance(value, Spelled) else as_data(value)
+
+
+def as_text(value: Any) -> str:
+    """Text as it is; anything else as JSON."""
+    return str.__str__(value) if isinstance(value, str) else json.dumps(as_data(value), ensure_ascii=False)
+
+
+def lenient_data(value: Any) -> Any:
+    """What user code returned, as JSON data. Other objects become their ``str``; NaN becomes ``None``."""
+    return json.loads(json.dumps(value, default=str, skipkeys=True), parse_constant=lambda _: None)
+
+
+def holds(metadata: Mapping[str, Any], pairs: Mapping[str, Any]) -> bool:
+    """Whether ``metadata`` has every pair. Values compare as text, since a table's cells are text."""
+    have = {(key.casefold(), as_text(value)) for key, value in metadata.items()}
+    return all((key.casefold(), as_text(value)) in have for key, value in pairs.items())
+
+
+def mapping(value: Any, what: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise invalid(f"{what} must be a mapping of keys to values.")
+    for key in value:
+        if keys is not None and key not in keys:
+            raise invalid(f"{what} has the unknown key {quote(key)}; {suggest(key, keys)}", value, key)
+    return value
+
+
+def sequence(value: Any, what: str) -> list[Any]:
+    if not isinstance(value, (list, tuple)):
+        raise invalid(f"{what} must be a list.", value)
+    return list(value)
+
+
+def string(value: Any, what: str) -> str:
+    """Text, or a number as its digits."""
+    if isinstance(value, bool) or not isinstance(value, (str, int, float)):
+        raise invalid(f"{what} must be text; in YAML, put quotes around text that holds a colon or starts with a {{.")
+    return as_text(value)
+
+
+def label(value: Any, what: str) -> str:
+    """A name or an id: one short line."""
+    name = string(as_text(value) if isinstance(value, bool) else value, what).strip()
+    if not 0 < len(name) <= 500 or not (name.isprintable() or printable(name) == name):
+        raise invalid(f"{what} must be 1 to 500 characters, without control characters.")
+    return name
+
+
+def flag(value: Any, what: str) -> bool:
+    value = value.value if isinstance(value, Spelled) else value
+    if not isinstance(value, bool):
+        raise invalid(f"{what} must be true or false.")
+    return value
+
+
+def number(value: Any, what: str, low: float = 0, high: float = math.inf) -> float:
+    if not isinstance(value, float):
+        value = as_data(value)
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or not low <= value <= min(high, 1e300):
+        raise invalid(f"{what} must be a number {_span(low, high)}.")
+    return value
+
+
+def integer(value: Any, what: str, low: int = 0, high: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not low <= value <= high:
+        raise invalid(f"{what} must be a whole number {_span(low, high)}.")
+    return value
+
+
+def score(value: Any, what: str) -> float:
+    """A bar on the scale of 0 to 100. A fraction is refused: meant as a share, it would pass almost anything."""
+    bar = number(value, what, 0, 100)
+    if 0 < bar <= 1:
+        raise invalid(f"{what} is on a scale of 0 to 100; did you mean {bar * 100:g}?")
+    return bar
+
+
+def _span(low: float, high: float) -> str:
+    return f"of at least {low:,}" if high == math.inf else f"from {low:,} to {high:,}"

@@ -1,0 +1,32 @@
+"""``Request`` in, ``Response`` out."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from ..errors import require
+from ..records import Json, Request, Response
+from .callback import Callback
+from .spec import Provider
+
+
+class Client(Protocol):
+    def check(self, request: Request) -> None:
+        """Refuse a request that this provider could not be given whole."""
+
+    def call(self, request: Request, schema: Json | None = None) -> Response:
+        """Answer, or raise ``NotMeasured``. A judge's request comes with the JSON ``schema`` of its verdict."""
+
+    def close(self) -> None:
+        """Let go of connections, and end every call that is only waiting for its turn."""
+
+
+def connect(provider: Provider, connections: int = 1, root: str = "") -> Client:
+    """Make a provider ready without calling it, so that a missing key, package or callback shows now."""
+    if provider.type == "callback":
+        return Callback(provider, root)
+    for module in ("urllib3", "attr"):
+        require(module, f"The provider type {provider.type}", "urllib3 attrs")
+    from .remote import Remote
+
+    return Remote(provider, connections)

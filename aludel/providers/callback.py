@@ -1,0 +1,97 @@
+"""A Python function as a provider."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Mapping
+from copy import deepcopy
+from time import perf_counter
+from typing import Any
+
+from .. import plugins, values
+from ..errors import AludelError, NotMeasured, invalid
+from ..records import Json, Request, Response
+from ..templates import last_user_text
+from ..text import describe, quote
+from .pacing import Pace, pace_of
+from .pricing import Usage, money, price
+from .spec import Provider
+from .wire import tool_call
+
+
+class Callback:
+    def __init__(self, provider: Provider, root: str) -> None:
+        self._provider = provider
+        self._function = function = provider._function or plugins.load(provider.model, root)
+        self._pace: Pace | None = pace_of(provider) if provider.requests_per_minute else None
+        self._closed = threading.Event()
+        self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        try:
+            signature = inspect.signature(function)
+        except ValueError:  # Some built-ins have none.
+            signature = inspect.signature(lambda text: text)
+        self._takes_request = "request" in signature.parameters
+        self._takes_text = next(iter(signature.parameters), None) != "request"
+        try:
+            signature.bind(*[""] * self._takes_text, **({"request": None} if self._takes_request else {}))
+        except TypeError:
+            raise invalid(f"the callback {quote(provider.model)} must take (text) or (text, request).") from None
+
+    def check(self, request: Request) -> None:
+        if not self._takes_request and (request.documents or len(request.messages) > 1):
+            raise invalid(
+                f"the callback {quote(self._provider.model)} would never see the system prompt, earlier turns or "
+                "documents; give it a second parameter named 'request'."
+            )
+
+    def call(self, request: Request, schema: Json | None = None) -> Response:
+        text = last_user_text(request.messages)
+        if schema and not self._takes_request:
+            text = "\n\n".join(message["content"] for message in request.messages)
+        extra = {"request": deepcopy(request)} if self._takes_request else {}  # Its samples share the original.
+        if self._pace:
+            self._pace.wait(self._closed)
+        started = perf_counter()
+        try:
+            answer = plugins.call(self._function, *[text] * self._takes_text, **extra)
+        except (Exception, SystemExit) as error:
+            message = f"The callback raised {type(error).__name__}"
+            raise NotMeasured("callback_exception", message, describe(error)) from None
+        latency = round((perf_counter() - started) * 1000, 3)
+        if isinstance(answer, str):
+            return Response(answer, latency_ms=latency)
+        if not isinstance(answer, Response):
+            message = f"The callback returned {type(answer).__name__}; it must return a str or a Response"
+            raise NotMeasured("invalid_response", message)
+        try:
+            return self._checked(answer, latency)
+        except (AludelError, ValueError, RecursionError) as error:
+            cause = error.message if isinstance(error, AludelError) else "it must not refer to itself."
+            raise NotMeasured("invalid_response", f"The callback returned a bad Response: {cause}") from None
+
+    def _checked(self, answer: Response, latency: float) -> Response:
+        def optional(key: str, check: Any) -> Any:
+            return None if getattr(answer, key) is None else check(getattr(answer, key), f"'{key}'")
+
+        calls = values.lenient_data(optional("tool_calls", values.sequence) or [])
+        if not all(isinstance(call, Mapping) and isinstance(call.get("name"), str) for call in calls):
+            raise invalid("each tool call must be a mapping with a 'name' and 'arguments'.")
+        if not isinstance(answer.output, str) and not (answer.output is None and calls):
+            raise invalid("'output' must be a str.")
+        usage = Usage(optional("input_tokens", values.integer), optional("output_tokens", values.integer))
+        cost = optional("cost_usd", money)
+        return Response(
+            answer.output or "",
+            context=values.lenient_data(answer.context),
+            tool_calls=[tool_call(call["name"], call.get("arguments")) for call in calls],
+            input_tokens=usage.input,
+            output_tokens=usage.output,
+            cost_usd=price(usage, self._provider.pricing) if cost is None else cost,
+            latency_ms=latency if answer.latency_ms is None else values.number(answer.latency_ms, "'latency_ms'"),
+            finish_reason=optional("finish_reason", values.string),
+            metadata=values.lenient_data(dict(optional("metadata", values.mapping) or {})),
+        )
+
+    def close(self) -> None:
+        self._closed.set()

@@ -1,0 +1,42 @@
+"""Space out the calls to one provider, across all the threads of a process."""
+
+from __future__ import annotations
+
+import threading
+from time import monotonic
+
+from ..errors import NotMeasured
+from .spec import Provider
+
+
+class Pace:
+    def __init__(self, requests_per_minute: float | None) -> None:
+        self._interval = 60 / requests_per_minute if requests_per_minute else 0.0
+        self._lock = threading.Lock()
+        self._not_before = 0.0
+
+    def hold(self, seconds: float) -> None:
+        """Let no call start for this long."""
+        with self._lock:
+            self._not_before = max(self._not_before, monotonic() + seconds)
+
+    def wait(self, closed: threading.Event, at_least: float = 0.0) -> None:
+        """Return when it is the caller's turn. Waiting ends early, with an error, once ``closed`` is set."""
+        delay = at_least
+        while True:
+            if delay > 0 and closed.wait(delay):
+                raise NotMeasured("stopped", "was not called, as the run had stopped", fatal=True)
+            with self._lock:
+                moment = monotonic()
+                delay = self._not_before - moment
+                if delay <= 0:
+                    self._not_before = moment + self._interval
+                    return
+
+
+_paces: dict[str, Pace] = {}
+
+
+def pace_of(provider: Provider) -> Pace:
+    """Shared by every use of the provider, since a rate limit outlasts one run or one assertion."""
+    return _paces.setdefault(provider.id, Pace(provider.requests_per_minute))

@@ -1,0 +1,54 @@
+"""What a call cost. Money is ``Decimal``, and unknown is ``None``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from decimal import Decimal, InvalidOperation
+from typing import Any, NamedTuple
+
+from .. import values
+from ..errors import invalid
+from ..records import Json
+
+
+class Usage(NamedTuple):
+    """Billed tokens. ``input`` includes cache reads and writes, and ``output`` includes reasoning."""
+
+    input: int | None = None
+    output: int | None = None
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+def money(value: Any, what: str) -> Decimal:
+    try:
+        amount = Decimal(str(value))
+        if 0 <= amount < 10**12 and amount.adjusted() > -100:
+            return amount
+    except InvalidOperation:
+        pass
+    raise invalid(f"{what} must be an amount in USD of at least 0, such as 0.25.")
+
+
+def dollars(amount: Decimal | float | str | None) -> str | None:
+    """An amount as it is stored: plain digits, with no exponent."""
+    return None if amount is None else format(Decimal(str(amount)).normalize(), "f")
+
+
+def total(amounts: Iterable[Decimal | float | str | None]) -> Decimal | None:
+    """The sum of the amounts that are known."""
+    known = [Decimal(str(amount)) for amount in amounts if amount is not None]
+    return sum(known, Decimal(0)) if known else None
+
+
+def check_pricing(pricing: Any, what: str) -> Json:
+    if not {"input", "output"} <= set(values.mapping(pricing, what, Usage._fields)):
+        raise invalid(f"{what} needs both 'input' and 'output', in USD per million tokens.", pricing)
+    return {key: dollars(money(price, f"each price in {what}")) for key, price in pricing.items()}
+
+
+def price(usage: Usage, pricing: Mapping[str, Any] | None) -> Decimal | None:
+    if not pricing or usage.input is None or usage.output is None:
+        return None
+    billed = usage._replace(input=max(0, usage.input - usage.cache_read - usage.cache_write))._asdict()
+    return sum((Decimal(pricing.get(kind, pricing["input"])) * n for kind, n in billed.items()), Decimal(0)) / 10**6

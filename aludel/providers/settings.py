@@ -1,0 +1,93 @@
+"""An HTTP provider's settings, completed from the environment and validated before the first call."""
+
+from __future__ import annotations
+
+import os
+import re
+from importlib import import_module
+from typing import Any
+
+import attr
+
+from .. import values
+from ..errors import AludelError, invalid
+from ..text import flatten, quote
+from .spec import Provider
+from .vendors import VENDORS
+
+_OWN_FIELDS = {"model", "messages", "contents", "stream"}
+
+
+@attr.s(auto_attribs=True, frozen=True, eq=False, repr=False)  # No repr: the headers hold the key.
+class Settings:
+    provider: Provider = attr.ib()
+    codec: Any
+    url: str = attr.ib()
+    headers: dict[str, str] = attr.ib()
+    secrets: list[str]
+    key_source: str
+    timeout: float
+    retries: int
+
+    @provider.validator
+    def _check_config(self, _: object, provider: Provider) -> None:
+        config = provider.config or {}
+        if "temperature" in config:
+            highest = 1 if provider.type == "anthropic" else 2
+            values.number(config["temperature"], f"'temperature' of {quote(provider.name)}", 0, highest)
+        if "max_tokens" in config:
+            values.integer(config["max_tokens"], f"'max_tokens' of {quote(provider.name)}", 1)
+        for key in sorted(_OWN_FIELDS & set(config)):
+            if config[key] is not False:
+                raise invalid(f"aludel sets '{key}' itself; remove it from the config of {quote(provider.name)}.")
+
+    @url.validator
+    def _check_url(self, _: object, url: str) -> None:
+        if not re.fullmatch(r"https?://[^\s/?#@]+/\S*", url):
+            variable = VENDORS[self.provider.type].base_url_env
+            raise invalid(f"{variable} must be an address that starts with http:// or https://, with no login in it.")
+
+    @headers.validator
+    def _check_headers(self, _: object, headers: dict[str, str]) -> None:
+        for header, value in headers.items():
+            if not (value.isascii() and value.isprintable()):
+                raise invalid(f"the key for the header {header} holds a line break or an odd character; copy it again.")
+
+
+def _environment(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+def _missing(provider: Provider, variable: str) -> AludelError:
+    message = f"Provider {flatten(provider.name)} needs a key; set the environment variable {variable}."
+    return AludelError("missing_api_key", message)
+
+
+def resolve(provider: Provider) -> Settings:
+    vendor = VENDORS[provider.type]
+    base_url = provider.base_url or _environment(vendor.base_url_env)
+    variables = (provider.api_key_env,) if provider.api_key_env else vendor.key_envs
+    key_source = next((variable for variable in variables if _environment(variable)), variables[0])
+    key = _environment(key_source)
+    if not key and (provider.api_key_env or not (base_url or provider.headers_env or provider.type == "ollama")):
+        raise _missing(provider, key_source)
+
+    codec = import_module(f".{vendor.codec}", __package__)
+    url, headers = codec.address(provider, base_url or vendor.base_url, key or None)
+    secrets = [key]
+    for header, variable in (provider.headers_env or {}).items():
+        if not (value := _environment(variable)):
+            raise _missing(provider, variable)
+        headers = {name: old for name, old in headers.items() if name.lower() != header.lower()} | {header: value}
+        secrets += [value, value.split()[-1]]
+        key_source = key_source if key else variable
+    return Settings(
+        provider=provider,
+        codec=codec,
+        url=url,
+        headers={"Content-Type": "application/json", "User-Agent": "aludel", **headers},
+        secrets=sorted(filter(None, secrets), key=len, reverse=True),
+        key_source=key_source,
+        timeout=provider.timeout or 300,
+        retries=3 if provider.retries is None else provider.retries,
+    )

@@ -1,0 +1,141 @@
+"""A provider's spec: plain data that names its keys but never holds one."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from typing import Any
+
+from .. import plugins, values
+from ..errors import invalid
+from ..records import Json
+from ..text import digest, quote, suggest
+from .pricing import check_pricing
+from .vendors import VENDORS
+
+_HTTP_KEYS = ("base_url", "api_key_env", "headers_env", "config", "timeout", "retries")
+KEYS = ("type", "model", "name", "pricing", "requests_per_minute", *_HTTP_KEYS)
+
+# Searched for in a spec written as JSON.
+_LITERAL_KEY = r"""(?ix)
+      "(?:[\w-]*(?:api[_-]?key|secret|password|(?:access|auth|api|bearer)[_-]token)|authorization|token)":\ "
+    | (?<![\w/-])(?:sk-|gsk_|xai-|AIza)[\w-]{16,} | "sk-\w | "bearer\ \S+"
+    | "base_url":\ "[^"]*(?:@|[?&][\w-]*(?:key|token|secret|sig|code)=)
+"""
+
+
+@dataclass(frozen=True)
+class Provider:
+    """A model, or a callback into your app, and how to reach it."""
+
+    type: str
+    model: str
+    _: KW_ONLY
+    name: str = ""
+    base_url: str | None = None
+    api_key_env: str | None = None
+    headers_env: Mapping[str, str] | None = None
+    config: Mapping[str, Any] | None = None
+    pricing: Mapping[str, Any] | None = None
+    timeout: float | None = None
+    retries: int | None = None
+    requests_per_minute: float | None = None
+    _function: plugins.Function | None = field(default=None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        given = {key: getattr(self, key) for key in KEYS if getattr(self, key) not in (None, "", {})}
+        _refuse_literal_key(given)
+        checked = {key: _CHECKS[key](value, f"a provider's '{key}'") for key, value in given.items()}
+        if self.type not in ("callback", *VENDORS):
+            raise invalid(
+                f"the provider type {quote(self.type)} is unknown; {suggest(self.type, ['callback', *VENDORS])}"
+            )
+        if "model" not in checked:
+            raise invalid(
+                "a provider needs a 'model'; write type:model, such as openai:MODEL or callback:app.py:answer."
+            )
+        if self.type == "callback" and (key := next((key for key in _HTTP_KEYS if key in checked), None)):
+            raise invalid(f"a provider's '{key}' is for HTTP providers only; remove it from the callback.")
+        vars(self).update({"name": f"{self.type}:{checked['model']}", **checked})
+
+    @cached_property
+    def id(self) -> str:
+        return digest(["provider", definition(self)])
+
+
+def definition(provider: Provider) -> Json:
+    """The spec as it is stored."""
+    return {key: getattr(provider, key) for key in KEYS if getattr(provider, key) not in (None, {})}
+
+
+def identity(provider: Provider) -> Json:
+    """The spec as reports and metrics see it."""
+    return {"id": provider.id, "name": provider.name, "type": provider.type, "model": provider.model}
+
+
+def parse(spec: Any, named: Mapping[str, Json] | None = None, folder: str = "", name: str = "") -> Provider:
+    """Read any form of spec. ``named`` are a suite file's providers, and ``folder`` is where its paths start."""
+    if isinstance(spec, Provider):
+        return spec
+    if callable(spec):
+        return Provider("callback", plugins.path_of(spec), _function=spec)
+    if isinstance(spec, str):
+        if named and spec in named:
+            return Provider(**named[spec])
+        kind, colon, model = spec.partition(":")
+        if not colon:
+            _refuse_literal_key(spec)
+            cure = (
+                suggest(spec, named) if named else "write type:model, such as openai:MODEL or callback:app.py:answer."
+            )
+            raise invalid(f"{quote(spec)} is not a provider; {cure}")
+        spec = {"type": kind, "model": model}
+    _refuse_literal_key(values.mapping(spec, "a provider"))
+    given = {"type": "", "model": "", "name": name, **values.mapping(spec, "a provider", KEYS)}
+    if given["type"] == "callback" and callable(given["model"]):
+        given.update(model=plugins.path_of(given["model"]), _function=given["model"])
+    elif given["type"] == "callback" and isinstance(given["model"], str):
+        given["model"] = plugins.rebase(given["model"].strip(), folder)
+    return Provider(**given)
+
+
+def _refuse_literal_key(spec: Any) -> None:
+    if re.search(_LITERAL_KEY, json.dumps(spec, default=lambda _: None, skipkeys=True)):
+        cure = "put it in an environment variable, and name that in api_key_env or headers_env"
+        raise invalid(f"a provider holds what looks like a key; {cure}.", spec)
+
+
+def _variable(value: Any, what: str) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"(?![a-f0-9]{32})[A-Za-z_]\w*", value, re.ASCII):
+        raise invalid(f"{what} must be the name of an environment variable, such as MY_API_KEY, not its value.")
+    return str(value)
+
+
+def _headers(value: Any, what: str) -> dict[str, str]:
+    if not all(re.fullmatch(r"[\w.-]+", str(header), re.ASCII) for header in values.mapping(value, what)):
+        raise invalid(f"{what} must map header names to the names of environment variables.")
+    return {header: _variable(variable, f"each value in {what}") for header, variable in value.items()}
+
+
+def _url(value: Any, what: str) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"https?://[^\s/?#]+[^\s#]*", value.strip()):
+        raise invalid(f"{what} must be an address that starts with http:// or https://.")
+    return value.strip()
+
+
+_CHECKS: Mapping[str, Any] = {
+    "type": values.label,
+    "model": values.label,
+    "name": values.label,
+    "base_url": _url,
+    "api_key_env": _variable,
+    "headers_env": _headers,
+    "config": lambda value, what: values.as_data(values.mapping(value, what)),
+    "pricing": check_pricing,
+    "timeout": lambda value, what: values.number(value, what, 0.001, 86_400),
+    "retries": lambda value, what: values.integer(value, what, 0, 1000),
+    "requests_per_minute": lambda value, what: values.number(value, what, 0.01),
+}

@@ -1,0 +1,88 @@
+"""What the codecs share.
+
+A codec is a module with three functions:
+
+- ``address(provider, base_url, key)`` gives the URL and the headers;
+- ``encode(provider, url, request, schema)`` gives the request's body;
+- ``decode(provider, body)`` gives a ``Reply``. It may raise a lookup or type error on a body of another shape.
+"""
+
+from __future__ import annotations
+
+import json
+from binascii import b2a_base64
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple
+
+from ..documents import TEXT
+from ..records import Document, Json, Request
+from .pricing import Usage
+from .spec import Provider
+
+Ending = Literal["done", "truncated", "blocked", "failed"]
+
+
+class Reply(NamedTuple):
+    text: str | None
+    tool_calls: list[Json]
+    finish_reason: str | None
+    ending: Ending
+    usage: Usage
+    cost: Decimal | None = None  # As the vendor reports it.
+    detail: Any = None  # The vendor's words on why it was blocked or failed.
+
+
+def tool_call(name: str, arguments: Any) -> Json:
+    """The one shape of a tool call. Arguments that are not valid JSON stay the text that the model wrote."""
+    try:
+        parsed = json.loads(arguments, parse_constant=int) if arguments and isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        parsed = arguments
+    return {"name": name, "arguments": parsed or {}}
+
+
+def tokens(*counts: Any) -> int | None:
+    """The sum of the counts that the vendor gave."""
+    given = [count for count in counts if type(count) is int and count >= 0]
+    return sum(given) if given else None
+
+
+def join(texts: list[str]) -> str | None:
+    return "".join(texts) if texts else None
+
+
+def base64(document: Document) -> str:
+    return b2a_base64(document.data, newline=False).decode()
+
+
+def turns(request: Request, turn: Callable[[str, str, list[Document]], Json]) -> list[Json]:
+    """Encode each message by ``turn(role, text, files)``. Documents go with the last user message, text ones inline."""
+    last = max(index for index, message in enumerate(request.messages) if message["role"] == "user")
+    texts = [f"Document {d.name}:\n{d.data.decode()}\n\n" for d in request.documents if d.media_type == TEXT]
+    files = [document for document in request.documents if document.media_type != TEXT]
+    return [
+        turn("user", "".join([*texts, m["content"]]), files) if index == last else turn(m["role"], m["content"], [])
+        for index, m in enumerate(request.messages)
+    ]
+
+
+def configure(provider: Provider, body: Json, temperature: str = "temperature", max_tokens: str = "max_tokens") -> Json:
+    """Add the user's ``config``. The two mapped settings go to the vendor's own (dotted) field; the rest go as is."""
+    for key, value in (provider.config or {}).items():
+        for step in reversed({"temperature": temperature, "max_tokens": max_tokens}.get(key, "").split(".")):
+            value = {step or key: value}
+        body = _merge(body, value)
+    return body
+
+
+def _merge(base: Any, extra: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(extra, Mapping)):
+        return extra
+    return {**base, **{key: _merge(base.get(key), value) for key, value in extra.items()}}
+
+
+def extend(base_url: str, path: str) -> str:
+    """Add a path to an address, in front of any query."""
+    address, mark, query = base_url.partition("?")
+    return address.rstrip("/") + path + mark + query

@@ -1,0 +1,1 @@
+"""Files to records. Every refusal names the file, the line and the cure."""

@@ -1,0 +1,73 @@
+"""Open a user's file as text, and say where in it a fault is."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TextIO
+
+from ..errors import AludelError, invalid
+from ..text import flatten, quote
+
+_UNPLACED = ("invalid_arguments", "unsupported_metric")
+
+
+def refuse(message: str, line: int | None = None) -> AludelError:
+    error = invalid(message)
+    error.line = line
+    return error
+
+
+def placed(error: AludelError, file: str | None, line: int | None = None, subject: str = "") -> AludelError:
+    """The error with its place in front. Placing it again changes nothing, so the innermost place wins."""
+    if error.line == 0:
+        return error
+    line = error.line or line
+    where = f"{flatten(file)}{f':{line}' if line else ''}: " if file else ""
+    code = error.code if error.code not in _UNPLACED else "invalid_manifest" if file else "invalid_arguments"
+    result = AludelError(code, where + (f"{subject}: " if subject else "") + error.message)
+    result.line = 0
+    return result
+
+
+@contextmanager
+def place(file: str | None, line: int | None = None) -> Iterator[None]:
+    try:
+        yield
+    except AludelError as error:
+        raise (error if error.code == "database_error" else placed(error, file, line)) from None
+
+
+@contextmanager
+def open_text(path: str, limit: int, encoding: str = "utf-8") -> Iterator[TextIO]:
+    """Open a file of at most ``limit`` bytes. Every kind of line end reads as a newline."""
+    try:
+        encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(0, "not a regular file")
+        stream = open(path, encoding=encoding)  # noqa: SIM115
+    except LookupError:
+        raise invalid(f"the encoding {quote(encoding)} is unknown; use a name such as cp1252 or utf-16.") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", "not a path")
+        raise placed(AludelError("file_unreadable", f"cannot read the file ({cause}); check the path."), path) from None
+    with stream, place(path):
+        if status.st_size > limit:
+            raise invalid(f"the file is over the limit of {limit >> 20:,} MiB; split it, or move cases to a CSV table.")
+        try:
+            yield stream
+        except UnicodeError:
+            line = None
+            with suppress(UnicodeError), open(path, encoding=encoding, errors="replace") as again:
+                pieces = iter(lambda: again.readline(2**24), "")
+                line = next((number for number, text in enumerate(pieces, 1) if "\ufffd" in text), None)
+            raise not_text(encoding.removesuffix("-sig"), line) from None
+
+
+def not_text(encoding: str, line: int | None) -> AludelError:
+    cure = "save it as UTF-8, or for a case table name its 'encoding', as in {file: ..., encoding: cp1252}"
+    return refuse(f"the file is not {encoding.upper()} text; {cure}.", line)

@@ -1,0 +1,99 @@
+"""Load a suite file: check all of it, store what is new, and point the suite at it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+from .. import plugins, sampling, templates, values
+from ..cases import CaseBuilder
+from ..errors import invalid
+from ..providers import spec
+from ..providers.spec import Provider
+from ..records import FilePath, Json, PromptVersion
+from ..repository import catalog
+from ..repository.catalog import Snapshot, Suite
+from ..repository.database import Database
+from .caselist import read_cases
+from .source import place
+from .trees import read_tree
+
+T = TypeVar("T")
+MAX_CONCURRENCY = 1024
+_KEYS = ("schema_version", "name", "prompt", "providers", "provider", "assertions", "cases", "sampling", "concurrency")
+
+
+class Target(NamedTuple):
+    """A suite, with the prompt version and the provider that go with it unless others are chosen."""
+
+    snapshot: Snapshot
+    prompt: PromptVersion | None = None
+    provider: Provider | None = None
+
+
+def load_file(db: Database, path: FilePath) -> Target:
+    file = plugins.relative(os.fspath(path) or ".")
+    tree = read_tree(file)
+    with place(file):
+        values.mapping(tree, "a suite file")
+        values.mapping(tree, "the suite", _KEYS)
+        if type(tree.get("schema_version")) is not int or tree["schema_version"] != 1:
+            raise invalid("'schema_version' must be 1; a higher one needs a newer aludel.", tree, "schema_version")
+        return store_suite(db, {"name": os.path.splitext(os.path.basename(file))[0], **tree}, file, tree.lines)
+
+
+def store_suite(db: Database, given: Json, file: str | None = None, lines: Mapping[str, int] | None = None) -> Target:
+    """Store a suite that has the keys of a suite file."""
+    folder = os.path.dirname(file or "")
+
+    def section(key: str, read: Callable[[Any], T], default: Any = None) -> T:
+        with place(file, (lines or {}).get(key)):
+            return read(default if given.get(key) is None else given[key])
+
+    name = section("name", lambda value: values.label(value, "the suite's 'name'"))
+    prompt_name, template, system = section("prompt", lambda value: _prompt(value, name), {})
+    named = section("providers", lambda value: _providers(value, file), {})
+    provider = section("provider", lambda value: None if value is None else spec.parse(value, named, folder))
+    settings = {
+        "folder": folder,
+        "providers": named,
+        "sampling": section("sampling", sampling.check, {}),
+        "concurrency": section("concurrency", check_concurrency),
+    }
+    builder = section("assertions", lambda value: CaseBuilder(lambda data: catalog.add_blob(db, data), value, folder))
+    cases = section("cases", lambda value: catalog.add_cases(db, read_cases(value, builder, (template, system), file)))
+    if file and not cases.size:
+        raise invalid("the suite has no cases; add one under 'cases'.")
+
+    with db.write():
+        prompt = catalog.add_prompt_version(db, prompt_name, template, system)
+        for one in [Provider(**definition) for definition in named.values()] + ([provider] if provider else []):
+            catalog.add_provider(db, one)
+        suite = Suite(catalog.suite_id(name), name, prompt.prompt_id, db, builder.functions)
+        snapshot = Snapshot(suite, cases, None, {**settings, "prompt_version_id": prompt.id})
+        catalog.point_suite(snapshot)
+    return Target(snapshot, prompt, provider)
+
+
+def check_concurrency(value: Any) -> int | None:
+    return None if value is None else values.integer(value, "'concurrency'", 1, MAX_CONCURRENCY)
+
+
+def _prompt(given: Any, suite_name: str) -> tuple[str, str, str | None]:
+    if not isinstance(given, Mapping):
+        given = {"template": given}
+    values.mapping(given, "'prompt'", ("name", "system", "template"))
+    return (
+        values.label(given.get("name", suite_name), "the prompt's 'name'"),
+        values.string(given.get("template", templates.DEFAULT_TEMPLATE), "the prompt's 'template'"),
+        None if given.get("system") is None else values.string(given["system"], "the prompt's 'system'"),
+    )
+
+
+def _providers(given: Any, file: str | None) -> dict[str, Json]:
+    named = {}
+    for name, one in values.mapping(given, "'providers'").items():
+        with place(file, getattr(given, "lines", {}).get(name)):
+            named[name] = spec.definition(spec.parse(one, folder=os.path.dirname(file or ""), name=name))
+    return named

@@ -1,0 +1,95 @@
+"""Parse JSON and YAML into mappings that know their lines and scalars that know their spelling."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import Any
+
+from ..errors import invalid
+from ..text import quote
+from ..values import MAX_DEPTH, Located, spelled
+from .source import not_text, open_text, refuse
+
+MAX_BYTES = {".json": 32 * 2**20, ".yaml": 16 * 2**20, ".yml": 16 * 2**20}
+TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep; flatten them."
+_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*(?:"(\s*:)?)?|[{}\[\]]')
+
+
+def extension(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+def read_tree(path: str, encoding: str = "utf-8") -> Any:
+    kind = extension(path)
+    with open_text(path, MAX_BYTES.get(kind, 2**62), encoding) as stream:
+        if kind not in MAX_BYTES:
+            raise invalid("a suite file must end in .json, .yaml or .yml; name a table under its 'cases'.")
+        text = stream.read()
+        if "\0" in text:
+            raise not_text(encoding, text.count("\n", 0, text.index("\0")) + 1)
+        if kind == ".json":
+            return parse_json(text)
+        from .yaml_tree import parse_yaml
+
+        return parse_yaml(text)
+
+
+def located(pairs: list[tuple[str, Any]], line: int, lines: list[int]) -> Located:
+    mapping = Located(pairs)
+    mapping.line, mapping.lines = line, {}
+    for (key, _), key_line in zip(pairs, lines, strict=True):
+        if key in mapping.lines:
+            raise refuse(f"duplicate key {quote(key)}, first on line {mapping.lines[key]}; keep one.", key_line)
+        mapping.lines[key] = key_line
+    return mapping
+
+
+def numeral(characters: str) -> Any:
+    """A number, which stays its characters for use as text if it would print differently."""
+    try:
+        value = float(characters) if characters.strip("+-0123456789") else int(characters)
+    except ValueError:  # More digits than Python converts.
+        return characters
+    return value if repr(value) == characters else spelled(characters, value)
+
+
+def _places(text: str, line: int) -> list[tuple[int, list[int]]]:
+    """The line of each object and of its keys, in the order in which the objects end."""
+    ended, position = [], 0
+    unended: list[tuple[int, list[int]]] = []
+    for token in _TOKEN.finditer(text):
+        first = text[token.start()]
+        if first in "}]":
+            if unended:
+                place = unended.pop()
+                ended += [place] if first == "}" else []
+        elif first != '"' or token[1]:
+            line += text.count("\n", position, token.start())
+            position = token.start()
+            if first != '"':
+                unended.append((line, []))
+                if len(unended) > MAX_DEPTH:
+                    raise refuse(TOO_DEEP, line)
+            elif unended:
+                unended[-1][1].append(line)
+    return ended
+
+
+def parse_json(text: str, line: int = 1) -> Any:
+    def constant(name: str) -> None:
+        raise refuse(f"{name} is not JSON; put it in quotes.", line + text.count("\n", 0, text.index(name)))
+
+    places = iter(_places(text, line))
+    try:
+        return json.loads(
+            text,
+            object_pairs_hook=lambda pairs: located(pairs, *next(places)),
+            parse_float=numeral,
+            parse_int=numeral,
+            parse_constant=constant,
+        )
+    except json.JSONDecodeError as error:
+        message = f"this is not valid JSON ({error.msg.removesuffix(' at')}, column {error.colno}); correct it."
+        raise refuse(message, line + error.lineno - 1) from None

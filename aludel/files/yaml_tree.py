@@ -1,0 +1,108 @@
+"""Build a tree from YAML's events. Only what JSON would type is typed, so ``no``, ``010`` and ``12:30`` stay text."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ..errors import require
+from ..text import flatten, quote
+from ..values import MAX_DEPTH, as_text, spelled
+from .source import refuse
+from .trees import TOO_DEEP, located, numeral
+
+MAX_ALIAS_VALUES, MAX_ALIAS_CHARACTERS = 2_000_000, 100_000_000
+_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_WORDS: dict[str, Any] = {"": None, "~": None, "true": True, "false": False}
+_WORDS |= {word: spelled(word, None) for word in ("null", "Null", "NULL")}
+_WORDS |= {word: spelled(word, word[0] == "T") for word in ("True", "TRUE", "False", "FALSE")}
+
+
+def parse_yaml(text: str) -> Any:
+    yaml = require("yaml", "reading YAML", "pyyaml")
+    events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+    try:
+        return _Builder(yaml, events).document()
+    except yaml.YAMLError as error:
+        mark, opened = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
+        problem = flatten(getattr(error, "problem", None) or getattr(error, "reason", ""), 120)
+        since = f", in what starts on line {opened.line + 1}" if opened and mark and opened.line != mark.line else ""
+        line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
+        message = (
+            f"this is not valid YAML ({problem}{since}); check the indentation, and quote text that holds a colon."
+        )
+        raise refuse(message, line) from None
+
+
+class _Builder:
+    def __init__(self, yaml: Any, events: Any) -> None:
+        self._yaml, self._events = yaml, events
+        self._anchors: dict[str, tuple[Any, int, int, int]] = {}  # A value, and its values, characters and height.
+        self._values = self._characters = self._deepest = 0  # Counted as if every alias were written out.
+        self._added_values = self._added_characters = 0
+
+    def document(self) -> Any:
+        starts = (event for event in self._events if isinstance(event, self._yaml.DocumentStartEvent))
+        tree = self._node(next(self._events), 1) if next(starts, None) else None
+        for start in starts:
+            if self._node(next(self._events), 1) is not None:
+                raise refuse("a second YAML document starts here; remove the ---.", start.start_mark.line + 1)
+        return tree
+
+    def _node(self, event: Any, depth: int) -> Any:
+        yaml, line = self._yaml, event.start_mark.line + 1
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event.anchor, depth, line)
+        if event.tag is not None:
+            raise refuse("YAML tags are not supported; put quotes around text that starts with !.", line)
+        if depth > MAX_DEPTH:
+            raise refuse(TOO_DEEP, line)
+        values, characters, deepest = self._values, self._characters, self._deepest
+        self._values, self._deepest = values + 1, depth
+        if isinstance(event, yaml.ScalarEvent):
+            self._characters += len(value := event.value)
+            if not event.style:
+                value = numeral(value) if _NUMBER.fullmatch(value) else _WORDS.get(value, value)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self._node(item, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
+        else:
+            value = self._mapping(line, depth)
+        if event.anchor:
+            size = self._values - values, self._characters - characters, self._deepest - depth
+            self._anchors[event.anchor] = (value, *size)
+        self._deepest = max(deepest, self._deepest)
+        return value
+
+    def _until(self, end: type) -> Any:
+        while not isinstance(event := next(self._events), end):
+            yield event
+
+    def _mapping(self, line: int, depth: int) -> Any:
+        pairs, lines = [], []
+        for event in self._until(self._yaml.MappingEndEvent):
+            lines.append(event.start_mark.line + 1)
+            key = self._node(event, depth + 1)
+            if isinstance(key, (dict, list)):
+                raise refuse("a key must be text; put quotes around text that starts with {{.", lines[-1])
+            pairs.append((as_text(key), self._node(next(self._events), depth + 1)))
+        mapping = located(pairs, line, lines)
+        merged = mapping.pop("<<", [])
+        for base in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(base, dict):
+                raise refuse("<< takes a mapping or a list of mappings.", mapping.lines["<<"])
+            mapping.update({key: value for key, value in base.items() if key not in mapping})
+        return mapping
+
+    def _alias(self, name: str, depth: int, line: int) -> Any:
+        if name not in self._anchors:
+            raise refuse(f"the alias {quote(name)} has no anchor before it; quote text that starts with *.", line)
+        value, values, characters, height = self._anchors[name]
+        self._values, self._characters = self._values + values, self._characters + characters
+        self._added_values, self._added_characters = self._added_values + values, self._added_characters + characters
+        self._deepest = max(self._deepest, depth + height)
+        if self._deepest > MAX_DEPTH:
+            raise refuse(TOO_DEEP, line)
+        if self._added_values > MAX_ALIAS_VALUES or self._added_characters > MAX_ALIAS_CHARACTERS:
+            limit = f"{MAX_ALIAS_VALUES:,} values or {MAX_ALIAS_CHARACTERS:,} characters"
+            raise refuse(f"aliases expand past the limit of {limit}; use fewer of them.", line)
+        return value

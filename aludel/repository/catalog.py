@@ -1,0 +1,182 @@
+"""Prompts, providers, cases and suites. Ids come from names and content, so adding a thing twice changes nothing."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from hashlib import sha256
+from tempfile import SpooledTemporaryFile
+from typing import Any, NamedTuple
+
+from ..errors import AludelError
+from ..plugins import Function
+from ..providers.spec import Provider, definition, identity
+from ..records import Json, PromptVersion
+from ..text import digest, dumps, now, quote
+from .database import Database
+
+PAGE = 100  # Cases read at a time.
+
+
+class CaseSet(NamedTuple):
+    key: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A stored suite. It runs into the repository that it came from."""
+
+    id: str
+    name: str
+    prompt_id: str
+    _db: Database = field(repr=False, compare=False)
+    _functions: dict[str, Function] = field(repr=False, compare=False)
+
+
+class Snapshot(NamedTuple):
+    """What a suite pointed at, at one moment. ``settings`` are a suite file's defaults, such as its judge."""
+
+    suite: Suite
+    cases: CaseSet
+    policy: Json | None
+    settings: Json
+
+
+def find(db: Database, what: str, sql: str, key: object) -> Any:
+    """The row for an id, or the error ``<what>_not_found``."""
+    for row in db.read(sql, str(key)):
+        return row
+    kind = what.replace("_", " ")
+    raise AludelError(f"{what}_not_found", f"There is no {kind} {quote(key)}; the list command shows what is stored.")
+
+
+def prompt_id(name: str) -> str:
+    return digest(["prompt", name])
+
+
+def suite_id(name: str) -> str:
+    return digest(["suite", name])
+
+
+def add_prompt_version(db: Database, name: str, template: str, system: str | None) -> PromptVersion:
+    version_id = digest(["prompt_version", name, template, system])
+    with db.write() as connection:
+        connection.execute(
+            "INSERT OR IGNORE INTO prompt_versions SELECT ?, ?, ?, count(*) + 1, ?, ?"
+            " FROM prompt_versions WHERE prompt_id = ?",
+            (
+                version_id,
+                prompt_id(name),
+                name,
+                dumps({"template": template, "system": system}),
+                now(),
+                prompt_id(name),
+            ),
+        )
+    return get_prompt_version(db, version_id)
+
+
+def _prompt_version(row: Any) -> PromptVersion:
+    return PromptVersion(row[0], row[1], row[2], row[3], **json.loads(row[4]), created_at=row[5])
+
+
+def get_prompt_version(db: Database, version_id: str) -> PromptVersion:
+    return _prompt_version(find(db, "prompt_version", "SELECT * FROM prompt_versions WHERE id = ?", version_id))
+
+
+def prompt_versions(db: Database, prompt: str | None = None) -> list[PromptVersion]:
+    """Every version, oldest first, of the prompt with this name or id, or of all prompts."""
+    sql = "SELECT * FROM prompt_versions WHERE ? IS NULL OR ? IN (name, prompt_id) ORDER BY name, version"
+    versions = [_prompt_version(row) for row in db.read(sql, prompt, prompt)]
+    if prompt is not None and not versions:
+        message = f"There is no prompt {quote(prompt)}; add a version of it first, or see the list command."
+        raise AludelError("prompt_version_not_found", message)
+    return versions
+
+
+def add_provider(db: Database, provider: Provider) -> Provider:
+    with db.write() as connection:
+        row = provider.id, dumps(definition(provider)), now()
+        connection.execute("INSERT OR IGNORE INTO providers VALUES (?, ?, ?)", row)
+    return provider
+
+
+def get_provider(db: Database, provider_id: str) -> Provider:
+    return Provider(**json.loads(find(db, "provider", "SELECT definition FROM providers WHERE id = ?", provider_id)[0]))
+
+
+def providers(db: Database) -> list[Json]:
+    rows = db.read("SELECT definition FROM providers ORDER BY created_at")
+    return [identity(Provider(**json.loads(stored))) for (stored,) in rows]
+
+
+def add_blob(db: Database, data: bytes) -> str:
+    with db.write() as connection:
+        connection.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (key := digest(data, 64), data))
+    return key
+
+
+def get_blob(db: Database, key: str) -> bytes:
+    return bytes(find(db, "document", "SELECT data FROM blobs WHERE digest = ?", key)[0])
+
+
+def add_cases(db: Database, cases: Iterable[Json]) -> CaseSet:
+    """Store cases that stream in. They wait in a spool, so that the database is not locked while a file is parsed."""
+    content, size = sha256(), 0
+    with SpooledTemporaryFile(2**22) as spool:
+        for case in cases:
+            line = dumps(case).encode() + b"\n"
+            content.update(line)
+            spool.write(line)
+            size += 1
+        spool.seek(0)
+        with db.write() as connection:
+            for (key,) in db.read("SELECT key FROM case_sets WHERE digest = ?", content.hexdigest()):
+                return CaseSet(key, size)
+            key = connection.execute("INSERT INTO case_sets VALUES (NULL, ?, ?)", (content.hexdigest(), size)).lastrowid
+            rows = ((key, position, line[:-1].decode()) for position, line in enumerate(spool))
+            connection.executemany("INSERT INTO cases VALUES (?, ?, ?)", rows)
+            return CaseSet(key or 0, size)
+
+
+def case_page(db: Database, cases: CaseSet, start: int, stop: int) -> list[Json]:
+    sql = "SELECT body FROM cases WHERE case_set = ? AND position >= ? AND position < ? ORDER BY position"
+    return [json.loads(body) for (body,) in db.read(sql, cases.key, start, stop)]
+
+
+def read_cases(db: Database, cases: CaseSet) -> Iterator[Json]:
+    for start in range(0, cases.size, PAGE):
+        yield from case_page(db, cases, start, start + PAGE)
+
+
+def point_suite(snapshot: Snapshot) -> None:
+    """Make the suite mean these cases, this policy and these settings from now on."""
+    suite, cases, policy, settings = snapshot
+    with suite._db.write() as connection:
+        connection.execute(
+            "INSERT INTO suites VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
+            " SET prompt_id = excluded.prompt_id, case_set = excluded.case_set,"
+            " policy_id = excluded.policy_id, settings = excluded.settings",
+            (suite.id, suite.name, suite.prompt_id, cases.key, policy and policy["id"], dumps(settings), now()),
+        )
+
+
+def get_suite(db: Database, key: str, functions: dict[str, Function] | None = None) -> Snapshot:
+    name, prompt, settings, case_set, size, policy_id, version, stored = find(
+        db,
+        "suite",
+        "SELECT name, prompt_id, settings, key, size, policy_id, version, definition FROM suites"
+        " JOIN case_sets ON key = case_set LEFT JOIN policies ON policies.id = policy_id WHERE suites.id = ?",
+        key,
+    )
+    policy = policy_id and {"id": policy_id, "version": version, "definition": json.loads(stored)}
+    return Snapshot(
+        Suite(key, name, prompt, db, functions or {}), CaseSet(case_set, size), policy, json.loads(settings)
+    )
+
+
+def suites(db: Database) -> list[Json]:
+    sql = "SELECT id, name, prompt_id, size, policy_id FROM suites JOIN case_sets ON key = case_set ORDER BY name"
+    return [dict(zip(("id", "name", "prompt_id", "cases", "policy_id"), row, strict=True)) for row in db.read(sql)]

@@ -1,0 +1,208 @@
+"""Suite runs and their attempts."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, overload
+
+from .. import sampling, verdicts
+from ..errors import AludelError
+from ..plugins import Function
+from ..records import Json
+from ..text import dumps, new_id, now, quote
+from . import catalog
+from .catalog import PAGE, CaseSet
+from .database import Database
+
+
+class Row(NamedTuple):
+    """A case, and what is stored for it: every revision of each attempt, by the attempt's number."""
+
+    position: int
+    case: Json
+    revisions: dict[int, list[Json]]
+    retries: list[str]
+
+    def result(self, settings: Json) -> Json:
+        result = {
+            "test_case_id": self.case["id"],
+            "test_case_metadata": self.case["metadata"],
+            **sampling.fold([revisions[-1] for revisions in self.revisions.values()], settings),
+            "retry_count": len(set(self.retries)),
+            "retried_at": max(self.retries, default=None),
+        }
+        if self.retries:
+            result["previous_attempts"] = [old for revisions in self.revisions.values() for old in revisions[:-1]]
+        return result
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A run as it stood when it was read. Attempts are only ever added, so ``horizon`` hides all later ones."""
+
+    db: Database
+    key: int
+    id: str
+    header: Json
+    cases: CaseSet
+    started_at: str
+    completed_at: str | None = None
+    horizon: int = 0
+    functions: dict[str, Function] = field(default_factory=dict)
+
+    def rows(self, start: int = 0, stop: int | None = None) -> Iterator[Row]:
+        stop = self.cases.size if stop is None else stop
+        for first in range(start, stop, PAGE):
+            last = min(first + PAGE, stop)
+            cases = catalog.case_page(self.db, self.cases, first, last)
+            page = [Row(position, case, {}, []) for position, case in enumerate(cases, first)]
+            for position, number, retried_at, body in self.db.read(
+                "SELECT position, number, retried_at, body FROM attempts WHERE run = ? AND position >= ?"
+                " AND position < ? AND +seq <= ? ORDER BY position, number, revision",
+                *(self.key, first, last, self.horizon),
+            ):
+                page[position - first].revisions.setdefault(number, []).append(json.loads(body))
+                if retried_at:
+                    page[position - first].retries.append(retried_at)
+            yield from page
+
+    def results(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[Json, Json]]:
+        """Each case with its result, in the suite's order."""
+        return ((row.case, row.result(self.header["sampling"])) for row in self.rows(start, stop))
+
+    def decide(self) -> Json:
+        return verdicts.decide(self.results(), self.header, self.completed_at is not None)
+
+
+class Results(Sequence[Json]):
+    def __init__(self, stored: Stored) -> None:
+        self._stored = stored
+
+    def __len__(self) -> int:
+        return self._stored.cases.size
+
+    def __iter__(self) -> Iterator[Json]:
+        return (result for _, result in self._stored.results())
+
+    @overload
+    def __getitem__(self, index: int) -> Json: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Json]: ...
+    def __getitem__(self, index: int | slice) -> Json | list[Json]:
+        position = range(len(self))[index]
+        if isinstance(position, range):
+            return [self[one] for one in position]
+        return next(self._stored.results(position, position + 1))[1]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, (list, Results)) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} results>"
+
+
+class SuiteRun:
+    """A run as it stood when it was read; ``retry`` returns a newer one. It is true when its gate passed."""
+
+    def __init__(self, stored: Stored, outcome: Json) -> None:
+        self._stored, self._outcome = stored, outcome
+        self.id: str = stored.id
+        self.status: str = outcome["status"]
+        self.ok: bool = self.status == "passed"
+        self.summary: Json = outcome["summary"]
+        self.passed: int = self.summary["passed"]
+        self.failed: int = self.summary["failed"]
+        self.total: int = self.summary["total"]
+        self.quality_policy: Json | None = outcome["quality_policy"]
+        self.comparison: Json | None = outcome["comparison"]
+        self.results: Sequence[Json] = Results(stored)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return f"<SuiteRun {self.id} {self.status}: {self.passed}/{self.total} passed>"
+
+
+class Attempt(NamedTuple):
+    position: int
+    revision: int
+    retried_at: str | None
+    body: Json
+
+
+def start(db: Database, header: Json, cases: CaseSet) -> Stored:
+    run_id, started_at = new_id(), now()
+    row = run_id, header["suite"]["id"], header["prompt_version"]["prompt_id"], cases.key, started_at, dumps(header)
+    with db.write() as connection:
+        key = connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, NULL, NULL, ?)", row).lastrowid
+    return Stored(db, key or 0, run_id, header, cases, started_at)
+
+
+def add_attempts(run: Stored, attempts: Sequence[Attempt]) -> None:
+    """If two retries make the same revision of an attempt, the first one stored counts."""
+    with run.db.write() as connection:
+        for first in range(0, len(attempts), PAGE):  # Many rows a statement: each statement hands over the GIL.
+            page = attempts[first : first + PAGE]
+            connection.execute(
+                "INSERT OR IGNORE INTO attempts VALUES " + ",".join(["(NULL,?,?,?,?,?,?)"] * len(page)),
+                [
+                    value
+                    for position, revision, retried_at, body in page
+                    for value in (run.key, position, body["attempt"], revision, retried_at, dumps(body))
+                ],
+            )
+
+
+def settle(run: Stored, *, completed: bool) -> SuiteRun:
+    """Decide the run on all that is stored now, and keep the decision unless another process has added more."""
+    fresh, _ = _read(run.db, "key = ?", run.key)[0]
+    run = replace(fresh, functions=run.functions, completed_at=fresh.completed_at or (now() if completed else None))
+    outcome = run.decide()
+    if not outcome["finished"]:
+        run = replace(run, completed_at=None)
+    with run.db.write() as connection:
+        connection.execute(
+            "UPDATE runs SET outcome = ?, completed_at = ? WHERE key = ?"
+            " AND NOT EXISTS (SELECT 1 FROM attempts WHERE seq > ? AND +run = runs.key)",
+            (dumps(outcome), run.completed_at, run.key, run.horizon),
+        )
+    return SuiteRun(run, outcome)
+
+
+def _read(db: Database, where: str, *parameters: Any, limit: int = -1) -> list[tuple[Stored, str | None]]:
+    rows = db.read(
+        "SELECT key, id, header, case_set, (SELECT size FROM case_sets WHERE case_sets.key = case_set), started_at,"
+        " completed_at, (SELECT coalesce(max(seq), 0) FROM attempts), outcome"
+        f" FROM runs WHERE {where} ORDER BY key DESC LIMIT {limit:d}",
+        *parameters,
+    )
+    return [(Stored(db, row[0], row[1], json.loads(row[2]), CaseSet(*row[3:5]), *row[5:8]), row[8]) for row in rows]
+
+
+def _newest_first(db: Database, where: str, *parameters: Any) -> Iterator[SuiteRun]:
+    before = 2**62
+    while page := _read(db, f"key < ? AND {where}", before, *parameters, limit=PAGE):
+        for stored, outcome in page:
+            yield SuiteRun(stored, json.loads(outcome) if outcome else stored.decide())
+        before = page[-1][0].key
+
+
+def history(db: Database) -> Iterator[SuiteRun]:
+    return _newest_first(db, "1")
+
+
+def get(db: Database, reference: str) -> SuiteRun:
+    """The run with this id or unique prefix of one, or the ``latest``."""
+    if reference == "latest":
+        ids = db.read("SELECT id FROM runs ORDER BY key DESC LIMIT 1")
+    else:
+        ids = db.read("SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 2", reference, reference and reference + "~")
+    if len(ids) == 1:
+        return next(_newest_first(db, "id = ?", ids[0][0]))
+    if ids:
+        raise AludelError("invalid_arguments", f"Several runs start with {quote(reference)}; give more of the id.")
+    message = f"There is no run {quote(reference)}; give an id that the list command shows, or the path of an export."
+    raise AludelError("suite_run_not_found", message)

@@ -1,0 +1,1 @@
+"""Schedule attempts and store their results."""

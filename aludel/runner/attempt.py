@@ -1,0 +1,152 @@
+"""Make one attempt: call the provider and score its answer. Nothing here needs a database."""
+
+from __future__ import annotations
+
+import os
+import threading
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import NamedTuple
+
+from .. import plugins, sampling, templates
+from ..errors import AludelError, NotMeasured
+from ..metrics import scoring
+from ..providers import Client, connect
+from ..providers.pricing import dollars
+from ..providers.spec import Provider, identity
+from ..records import Context, Document, Json, Request, Response
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What all the attempts of a run share."""
+
+    provider: Provider
+    prompt: Json
+    folder: str = ""  # Where the paths of custom metrics start.
+    functions: dict[str, plugins.Function] = field(default_factory=dict)
+    connections: int = 1
+    root: str = field(default_factory=os.getcwd)
+
+    def request(self, case: Json, documents: list[Document], number: int = 1) -> Request:
+        messages = templates.render(self.prompt["template"], self.prompt["system"], case)
+        return Request(
+            messages, variables=case["variables"], documents=documents, metadata=case["metadata"], attempt=number
+        )
+
+
+class Job(NamedTuple):
+    position: int
+    revision: int
+    case: Json
+    request: Request
+
+
+class Done(NamedTuple):
+    position: int
+    revision: int
+    attempt: Json | None
+    stop: AludelError | None = None  # Why no further attempt should start.
+
+
+class Worker:
+    """Holds what attempts use again and again: connections and imported code."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.provider = identity(plan.provider)
+        self._lock = threading.Lock()
+        self._clients: dict[str, Client] = {}
+        self._functions = dict(plan.functions)
+
+    def client(self, provider: Provider) -> Client:
+        with self._lock:
+            if provider.id not in self._clients:
+                self._clients[provider.id] = connect(provider, self.plan.connections, self.plan.root)
+            return self._clients[provider.id]
+
+    def function(self, path: str) -> plugins.Function:
+        if path not in self._functions:
+            self._functions[path] = plugins.load(plugins.rebase(path, self.plan.folder), self.plan.root)
+        return self._functions[path]
+
+    def close(self) -> None:
+        for client in list(self._clients.values()):
+            client.close()
+
+    def __call__(self, job: Job) -> Done:
+        return _Attempt(self, job).make()
+
+
+class _Attempt(scoring.Bench):
+    def __init__(self, worker: Worker, job: Job) -> None:
+        self._worker, self._job = worker, job
+        self._stop: AludelError | None = None
+
+    def function(self, path: str) -> plugins.Function:
+        return self._worker.function(path)
+
+    def make(self) -> Done:
+        job, worker = self._job, self._worker
+        checks: list[scoring.Result] = []
+        try:
+            response = worker.client(worker.plan.provider).call(job.request)
+        except AludelError as error:
+            return Done(job.position, job.revision, None, error)
+        except NotMeasured as failure:
+            if failure.fatal:
+                return Done(job.position, job.revision, None, stop_for(failure))
+            attempt = describe_call(worker.plan.provider, job.request, failure)
+        else:
+            attempt = describe_call(worker.plan.provider, job.request, response)
+            context = self._context(attempt)
+            checks = [scoring.evaluate(context, one, self, checked=True) for one in job.case["assertions"]]
+        attempt = {"attempt": job.request.attempt, **sampling.verdict(checks), **attempt, "assertion_results": checks}
+        return Done(job.position, job.revision, attempt, self._stop)
+
+    def _context(self, attempt: Json) -> Context:
+        request, prompt, artifacts = self._job.request, self._worker.plan.prompt, attempt["artifacts"]
+        execution = {key: attempt[key] for key in ("input_tokens", "output_tokens", "latency_ms", "metadata")}
+        execution["cost_usd"] = None if attempt["cost_usd"] is None else Decimal(attempt["cost_usd"])
+        return Context(
+            attempt["output"],
+            expected=self._job.case.get("expected"),
+            rendered_input=artifacts["rendered_input"],
+            prompt_template=prompt["template"],
+            variables=request.variables,
+            messages=request.messages,
+            documents=request.documents,
+            context=artifacts["context"],
+            metadata=request.metadata,
+            provider=self._worker.provider,
+            prompt_version=prompt,
+            execution={**execution, "finish_reason": artifacts["finish_reason"], "tool_calls": artifacts["tool_calls"]},
+        )
+
+
+def stop_for(failure: NotMeasured) -> AludelError:
+    return AludelError("stopped" if failure.kind == "stopped" else "execution_failed", f"{failure.message}.")
+
+
+def describe_call(provider: Provider, request: Request, answer: Response | NotMeasured) -> Json:
+    """A call as it is stored: one shape for every provider, whether it succeeded or not."""
+    failed = isinstance(answer, NotMeasured)
+    response = (answer.usage or Response("")) if isinstance(answer, NotMeasured) else answer
+    return {
+        "output": None if failed else response.output,
+        "error": answer.as_json() if isinstance(answer, NotMeasured) else None,
+        "input_tokens": response.input_tokens,
+        "output_tokens": response.output_tokens,
+        "cost_usd": dollars(response.cost_usd),
+        "latency_ms": None if failed else response.latency_ms,
+        "metadata": response.metadata,
+        "artifacts": {
+            "mode": "callback" if provider.type == "callback" else "native",
+            "rendered_input": templates.last_user_text(request.messages),
+            "documents": [document.name for document in request.documents],
+            "finish_reason": response.finish_reason,
+            "tool_calls": list(response.tool_calls),
+            "context": response.context,
+            "calls": [],
+        },
+    }

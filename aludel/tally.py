@@ -1,0 +1,57 @@
+"""Add up a run's results in one pass, in constant memory."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+
+from .providers.pricing import dollars
+from .records import Json
+from .sampling import attempts_of, is_errored
+from .stats import wilson
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.cases = {"passed": 0, "failed": 0, "pending": 0}
+        self.errored = self.scored = self.calls = self.priced = self.timed = 0
+        self.score = 0.0
+        self.cost = self.latency = Decimal(0)
+        self.judge_cost: Decimal | None = None
+
+    def add(self, result: Json) -> None:
+        self.cases[result["status"]] += 1
+        self.errored += is_errored(result)
+        if result["score"] is not None:
+            self.scored += 1
+            self.score += result["score"]
+        for attempt in attempts_of(result):
+            self.calls += 1
+            if attempt["cost_usd"] is not None:
+                self.priced += 1
+                self.cost += Decimal(attempt["cost_usd"])
+            if attempt["latency_ms"] is not None:
+                self.timed += 1
+                self.latency += Decimal(str(attempt["latency_ms"]))
+            for check in attempt["assertion_results"]:
+                if (cost := check["evaluator"].get("cost_usd")) is not None:
+                    self.judge_cost = (self.judge_cost or 0) + Decimal(cost)
+
+    def summary(self) -> Json:
+        passed, total = self.cases["passed"], sum(self.cases.values())
+        return {
+            "passed": passed,
+            "failed": self.cases["failed"],
+            "errored": self.errored,
+            "pending": self.cases["pending"],
+            "total": total,
+            "pass_rate": round(100 * passed / total, 2) if total else 0.0,
+            "pass_rate_interval": [round(100 * end, 2) for end in wilson(passed, total)],
+            "avg_score": f"{self.score / self.scored:.1f}" if self.scored else None,
+            "avg_cost_usd": dollars(round(self.cost / self.priced, 12)) if self.priced else None,
+            "total_cost_usd": dollars(self.cost) if self.priced else None,
+            "judge_cost_usd": dollars(self.judge_cost),
+            "cost_sample_count": self.priced,
+            "avg_latency_ms": round(self.latency / self.timed) if self.timed else None,
+            "total_latency_ms": round(self.latency) if self.timed else None,
+            "latency_sample_count": self.timed,
+        }

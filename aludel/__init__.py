@@ -1,0 +1,73 @@
+"""Evaluate LLM applications in ordinary tests and CI.
+
+The names in ``__all__`` are the public interface. Each loads on first use, so that a test which only
+asserts never pays for SQLite, and the command line never pays for unittest.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if _TYPE_CHECKING:
+    from . import metrics
+    from .api import Repository, Suite, run_cases, run_suite
+    from .errors import AludelError
+    from .providers.spec import Provider
+    from .records import Case, Context, Request, Response
+    from .reports import render_report
+    from .repository.runs import SuiteRun
+    from .testing import (
+        EvaluationTestCase,
+        assert_cases,
+        assert_evaluation,
+        assert_evaluations,
+        assert_suite,
+        assert_suite_run,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name == "metrics":
+            return _import_module(".metrics", __name__)
+        home = next(home for home, names in _HOMES.items() if name in names.split())
+        globals()[name] = getattr(_import_module(home, __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
+
+
+_HOMES = {
+    ".api": "Repository Suite run_cases run_suite",
+    ".errors": "AludelError",
+    ".providers.spec": "Provider",
+    ".records": "Case Context Request Response",
+    ".reports": "render_report",
+    ".repository.runs": "SuiteRun",
+    ".testing": "EvaluationTestCase assert_cases assert_evaluation assert_evaluations assert_suite assert_suite_run",
+}
+
+__all__ = [
+    "AludelError",
+    "Case",
+    "Context",
+    "EvaluationTestCase",
+    "Provider",
+    "Repository",
+    "Request",
+    "Response",
+    "Suite",
+    "SuiteRun",
+    "assert_cases",
+    "assert_evaluation",
+    "assert_evaluations",
+    "assert_suite",
+    "assert_suite_run",
+    "metrics",
+    "render_report",
+    "run_cases",
+    "run_suite",
+]

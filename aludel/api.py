@@ -1,0 +1,135 @@
+"""The doors for Python programs: a repository, and running without a gate."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
+
+from . import values
+from .cases import CaseBuilder
+from .errors import invalid
+from .files.caselist import read_cases
+from .files.suites import Target, load_file, store_suite
+from .providers.spec import Provider
+from .providers.spec import parse as parse_provider
+from .records import FilePath, Json, PromptVersion
+from .repository import catalog, runs
+from .repository.catalog import Snapshot
+from .repository.catalog import Suite as Suite
+from .repository.database import MEMORY, Database, locate
+from .repository.runs import SuiteRun
+from .runner import launch
+from .runner.options import Options
+from .text import quote, suggest
+
+_RUN_OPTIONS = ("samples", "reducer", "minimum_pass_rate", "concurrency")
+
+
+class Repository:
+    """All that is stored, in one SQLite file: ``path``, else ``$ALUDEL_DB``, else ``.aludel/aludel.db``."""
+
+    def __init__(self, path: FilePath | None = None) -> None:
+        self._db = Database(locate(path))
+        self._db.read("SELECT 1")  # A file that cannot be used is refused here, not at some later call.
+
+    def __enter__(self) -> Repository:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Release the file. Records that came from it still work, and open it again when they need to."""
+        self._db.close()
+
+    def add_prompt_version(self, name: str, template: str, system: str | None = None) -> PromptVersion:
+        system = None if system is None else values.string(system, "'system'")
+        return catalog.add_prompt_version(
+            self._db, values.label(name, "'name'"), values.string(template, "'template'"), system
+        )
+
+    def add_provider(self, spec: Any) -> Provider:
+        return catalog.add_provider(self._db, parse_provider(spec))
+
+    def add_suite(self, name: str, *, prompt: str, cases: Iterable[Any] | FilePath) -> Suite:
+        """Store a suite for the prompt with this name. One of the same name gets these cases, and keeps its policy."""
+        db, name = self._db, values.label(name, "'name'")
+        prompt_id = catalog.prompt_versions(db, values.label(prompt, "'prompt'"))[0].prompt_id
+        builder = CaseBuilder(partial(catalog.add_blob, db))
+        stored = catalog.add_cases(db, read_cases(cases, builder, None))
+        suite = Suite(catalog.suite_id(name), name, prompt_id, db, builder.functions)
+        catalog.point_suite(Snapshot(suite, stored, None, {}))
+        return suite
+
+    def get_suite(self, id: str) -> Suite:
+        return catalog.get_suite(self._db, id).suite
+
+    def get_prompt_version(self, id: str) -> PromptVersion:
+        return catalog.get_prompt_version(self._db, id)
+
+    def get_provider(self, id: str) -> Provider:
+        return catalog.get_provider(self._db, id)
+
+    def get_suite_run(self, id: str) -> SuiteRun:
+        return runs.get(self._db, id)
+
+
+@contextmanager
+def _database(repository: Repository | FilePath | None) -> Iterator[Database]:
+    if isinstance(repository, Repository):
+        yield repository._db
+    else:
+        with closing(Database(locate(repository))) as db:
+            yield db
+
+
+def _options(given: Json, provider: Any, allowed: tuple[str, ...] = _RUN_OPTIONS) -> Options:
+    for key in given.keys() - set(allowed):
+        raise TypeError(f"unexpected keyword argument {quote(key)}; {suggest(key, allowed)}")
+    return Options(provider=provider, **given)
+
+
+def run_suite(
+    suite: Suite | FilePath,
+    prompt_version: PromptVersion | str | None = None,
+    provider: Any = None,
+    *,
+    repository: Repository | FilePath | None = None,
+    **options: Any,
+) -> SuiteRun:
+    """Run a suite file or a stored suite, and store the run. Nothing is raised if its gate does not pass."""
+    chosen = _options(options, provider)
+    if not isinstance(suite, (Suite, str, os.PathLike)):
+        raise invalid("'suite' must be a stored Suite or the path of a suite file.")
+    with _database(repository) as db:
+        if isinstance(suite, Suite):
+            if repository is not None and db.path != suite._db.path:
+                raise invalid("a stored suite runs into the repository that it came from; leave out 'repository'.")
+            target = Target(catalog.get_suite(suite._db, suite.id, suite._functions))
+        else:
+            target = load_file(db, suite)
+        if prompt_version is not None:
+            version_id = getattr(prompt_version, "id", prompt_version)
+            target = target._replace(prompt=catalog.get_prompt_version(target.snapshot.suite._db, str(version_id)))
+        return launch.start(target, chosen)
+
+
+def run_cases(
+    provider: Any,
+    cases: Iterable[Any] | FilePath,
+    *,
+    prompt: Any = None,
+    assertions: Any = None,
+    repository: Repository | FilePath | None = None,
+    **options: Any,
+) -> SuiteRun:
+    """Run cases with no suite file. The run stays in memory unless a ``repository`` is given."""
+    chosen = _options(options, provider)
+    if isinstance(prompt, PromptVersion):
+        prompt = {"name": prompt.name, "template": prompt.template, "system": prompt.system}
+    with _database(MEMORY if repository is None else repository) as db:
+        target = store_suite(db, {"name": "cases", "prompt": prompt, "assertions": assertions, "cases": cases})
+        return launch.start(target, chosen)

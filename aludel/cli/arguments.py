@@ -1,0 +1,136 @@
+"""The commands and their flags."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+from .. import __version__
+from ..errors import invalid
+from ..reports import FORMATS
+from ..sampling import REDUCERS
+from ..text import quote, suggest
+from .output import Terminal
+
+Flags = Callable[[argparse.ArgumentParser], None]
+_RUN = "a run's id, a unique prefix of one, or latest"
+
+
+def program() -> str:
+    """How the user started us, which for a vendored copy is not by the name aludel."""
+    script = os.path.splitext(os.path.basename(sys.argv[0]))[0]
+    return f"python -m {str(__package__).rpartition('.')[0]}" if script in ("__main__", "-m", "-c") else script
+
+
+def _flag(*names: str, **options: Any) -> Flags:
+    def add(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(*names, **options)
+
+    return add
+
+
+_DB = _flag("--db", metavar="PATH", help="the database (default: $ALUDEL_DB, else .aludel/aludel.db)")
+_PRETTY = _flag("--pretty", action="store_true", help="indent JSON")
+_WRITING = [
+    _flag("--output", metavar="PATH", help="write to this file; - is stdout"),
+    _flag(
+        "--include-output",
+        action=argparse.BooleanOptionalAction,
+        help="show inputs and outputs; only JSON and exports hold them unasked",
+    ),
+    _PRETTY,
+    _DB,
+]
+_REPORTING = [_flag("--format", default="json", help=f"{', '.join(FORMATS)} (default: json)"), *_WRITING]
+_CALLING = [
+    _flag("--concurrency", type=int, metavar="N", help="attempts in flight (default: 8, or 1 for a sync callback)"),
+]
+_RUNNING = [
+    _flag("--provider", metavar="SPEC", help="type:model, or a name from the file (default: $ALUDEL_PROVIDER)"),
+    _flag("--samples", type=int, metavar="N", help="attempts for each case, 1 to 20"),
+    _flag("--reducer", metavar="NAME", help=f"how attempts decide a case: {', '.join(REDUCERS)}"),
+    _flag("--minimum-pass-rate", type=float, metavar="SHARE", help="for the reducer of that name, 0 to 1"),
+    *_CALLING,
+]
+
+# Each command: the module and function that carry it out, what it does, an example, and its flags.
+COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
+    "eval": (
+        "running.evaluate",
+        "run a suite, store the run, report it and gate on it",
+        "eval evals/suite.json --format console",
+        [
+            _flag("path", nargs="?", metavar="FILE", help="a suite file"),
+            _flag("--file", metavar="FILE", help="the same, as a flag"),
+            *_RUNNING,
+            *_REPORTING,
+        ],
+    ),
+    "init": (
+        "starter.init",
+        "write a starter suite that runs at once",
+        "init",
+        [_flag("folder", nargs="?", default="evals", metavar="FOLDER", help="where to put it (default: evals)")],
+    ),
+    "sync": (
+        "running.sync",
+        "check and store a suite file with no model call, and print its ids",
+        "sync evals/suite.json",
+        [_flag("path", metavar="FILE", help="a suite file"), _PRETTY, _DB],
+    ),
+    "list": (
+        "reading.listing",
+        "show what is stored",
+        "list runs",
+        [
+            _flag("what", nargs="?", default="runs", choices=["runs", "suites", "prompts", "providers"]),
+            _flag("--format", default="console", choices=["console", "json"], help="default: console"),
+            _PRETTY,
+            _DB,
+        ],
+    ),
+    "report": (
+        "reading.report",
+        "report a stored run and gate on it",
+        "report latest --format console --include-output",
+        [_flag("run", metavar="RUN", help=_RUN), *_REPORTING],
+    ),
+}
+
+
+def parse(argv: Sequence[str], terminal: Terminal) -> argparse.Namespace:
+    class Parser(argparse.ArgumentParser):
+        def error(self, message: str) -> NoReturn:
+            raise invalid(f"{message[0].upper()}{message[1:]}; see {self.prog} --help.")
+
+        def _print_message(self, message: str, file: Any = None) -> None:
+            terminal.write([message])
+
+    def new(prog: str, description: str, epilog: str) -> Parser:
+        style = argparse.RawDescriptionHelpFormatter
+        return Parser(prog=prog, description=description, epilog=epilog, formatter_class=style, allow_abbrev=False)
+
+    prog = program()
+    if not argv or argv[0] in ("-h", "--help", "--version"):
+        listed = "".join(f"  {name:<9}{command[1]}\n" for name, command in COMMANDS.items())
+        examples = f"example:\n  {prog} init\n  {prog} {COMMANDS['eval'][2]}"
+        parser = new(prog, "Evaluate LLM applications in tests and CI.", f"commands:\n{listed}\n{examples}")
+        parser.add_argument("command", metavar="COMMAND", help="each has its own --help; flags alone mean eval")
+        parser.add_argument("--version", action="version", version=f"aludel {__version__}")
+        parser.parse_args(argv)
+    name, rest = ("eval", argv) if argv[0].startswith("-") else (argv[0], argv[1:])
+    if name not in COMMANDS:
+        cure = f"to run that file, write: {prog} eval FILE" if os.path.isfile(name) else suggest(name, COMMANDS)
+        raise invalid(f"{quote(name)} is not a command; {cure}")
+    target, summary, example, flags = COMMANDS[name]
+    parser = new(f"{prog} {name}", f"{summary[0].upper()}{summary[1:]}.", f"example:\n  {prog} {example}")
+    for add in flags:
+        add(parser)
+    args = parser.parse_intermixed_args(rest)
+    module, function = target.split(".")
+    args.command = getattr(import_module(f".{module}", __package__), function)
+    return args

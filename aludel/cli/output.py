@@ -1,0 +1,112 @@
+"""Where the command line writes: the report to stdout or a file, and everything else to stderr."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TextIO
+
+from ..errors import AludelError
+from ..text import flatten, new_id
+
+
+def _text_file(file: int | str) -> TextIO:
+    return open(file, "w", encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
+def _unwritable(path: str, cause: str | None) -> AludelError:
+    return AludelError("file_unwritable", f"Cannot write {flatten(path)} ({cause}); make room, or choose another path.")
+
+
+class Terminal:
+    """Takes stdout for the report alone. What user code or its child processes print goes to stderr from here on."""
+
+    def __enter__(self) -> Terminal:
+        sys.stdout.flush()
+        self._stdout, self._shown_at = _text_file(os.dup(1)), 0.0
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._clear()
+        with suppress(OSError):
+            self._stdout.close()
+
+    def write(self, pieces: Iterable[str], path: str | None = None, *, private: bool = False) -> None:
+        self._clear()
+        try:
+            if path in (None, "-", "/dev/stdout"):
+                self._stdout.writelines(pieces)
+                self._stdout.flush()
+            else:
+                _write_file(str(path), pieces, 0o600 if private else 0o666)
+        except BrokenPipeError:
+            pass  # The reader has seen enough; the exit code still tells the verdict.
+        except OSError as error:
+            raise _unwritable(path or "to stdout", error.strerror) from None
+
+    def say(self, line: str) -> None:
+        self._clear()
+        with suppress(OSError):
+            os.write(2, f"{line}\n".encode(errors="backslashreplace"))
+
+    def progress(self, made: int, wanted: int) -> None:
+        if time.monotonic() - self._shown_at > 0.1 and os.isatty(2):
+            self._shown_at = time.monotonic()
+            os.write(2, f"\r{made:,}/{wanted:,} attempts".encode())
+
+    def _clear(self) -> None:
+        if self._shown_at:
+            self._shown_at = 0.0
+            os.write(2, b"\r" + b" " * 40 + b"\r")
+
+
+def _is_device(path: str) -> bool:
+    return os.path.exists(path) and not os.path.isfile(path)
+
+
+def _temporary(path: str, mode: int) -> tuple[str, int]:
+    folder = os.path.dirname(os.path.realpath(path))
+    os.makedirs(folder, exist_ok=True)
+    name = os.path.join(folder, f".{new_id()}.tmp")
+    return name, os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), mode)
+
+
+def _write_file(path: str, pieces: Iterable[str], mode: int) -> None:
+    """Whole or not at all."""
+    if _is_device(path):
+        with _text_file(path) as device:
+            device.writelines(pieces)
+        return
+    name, descriptor = _temporary(path, mode)
+    try:
+        with _text_file(descriptor) as stream:
+            stream.writelines(pieces)
+        os.replace(name, os.path.realpath(path))
+    except BaseException:
+        os.unlink(name)
+        raise
+
+
+def check_writable(path: str | None, *inputs: str | None) -> None:
+    """Find out before any paid call. ``inputs`` are files that the output must not replace."""
+    if path in (None, "-"):
+        return
+    path = str(path)
+    if os.path.isdir(path) or not os.path.basename(path):
+        raise _unwritable(path, "it is a folder")
+    if os.path.realpath(path) in [os.path.realpath(one) for one in inputs if one]:
+        raise _unwritable(path, "this command reads it")
+    try:
+        with suppress(FileNotFoundError):
+            os.stat(path)  # A name that is too long shows here.
+        if not _is_device(path):
+            name, descriptor = _temporary(path, 0o600)
+            os.close(descriptor)
+            os.unlink(name)
+    except OSError as error:
+        raise _unwritable(path, error.strerror) from None

@@ -1,0 +1,76 @@
+"""The commands that call no model."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+
+from ..records import Json
+from ..reports import reporter, wording
+from ..reports.envelope import stream_json
+from ..repository import catalog, runs
+from ..repository.database import MEMORY, Database, locate
+from ..repository.runs import SuiteRun
+from ..text import flatten
+from .output import Terminal, check_writable
+
+
+def existing(args: Namespace) -> Database:
+    """The database. One that is not there reads as empty, and is not created."""
+    path = locate(args.db)
+    return Database(path if os.path.exists(path) else MEMORY)
+
+
+def gate(args: Namespace, terminal: Terminal, *inputs: str | None) -> Callable[[SuiteRun], int]:
+    """Check the report's flags now. The function that is returned reports a run and gives the exit code."""
+    render = reporter(args.format, include_output=args.include_output, pretty=args.pretty)
+    check_writable(args.output, locate(args.db), *inputs)
+
+    def conclude(run: SuiteRun) -> int:
+        terminal.write(render(run), args.output)
+        if not run.ok:
+            terminal.say(flatten("; ".join([f"Run {run.id} {wording.verdict(run)}", *wording.gate_problems(run)])))
+        return 0 if run.ok else 1
+
+    return conclude
+
+
+def report(args: Namespace, terminal: Terminal) -> int:
+    run = runs.get(existing(args), args.run)
+    return gate(args, terminal)(run)
+
+
+def _stored(db: Database, what: str) -> list[Json]:
+    if what == "prompts":
+        return [vars(version) for version in catalog.prompt_versions(db)]
+    if what != "runs":
+        return catalog.suites(db) if what == "suites" else catalog.providers(db)
+    return [
+        {
+            "id": run.id,
+            "started_at": run._stored.started_at,
+            "status": run.status,
+            "passed": run.passed,
+            "total": run.total,
+            "suite": run._stored.header["suite"]["name"],
+            "provider": run._stored.header["provider"]["name"],
+        }
+        for run in runs.history(db)
+    ]
+
+
+def table(records: list[Json]) -> Iterator[str]:
+    rows = [[key.upper() for key in records[0]]]
+    rows += [["-" if value is None else flatten(value, 60) for value in record.values()] for record in records]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+
+
+def listing(args: Namespace, terminal: Terminal) -> int:
+    records = _stored(existing(args), args.what)
+    if args.format == "json":
+        terminal.write(stream_json(iter(records), args.pretty))
+    else:
+        terminal.write(table(records) if records else [f"No {args.what} are stored yet.\n"])
+    return 0

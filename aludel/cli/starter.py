@@ -1,0 +1,50 @@
+"""The ``init`` command."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from argparse import Namespace
+
+from ..errors import invalid
+from ..text import flatten
+from .arguments import program
+from .output import Terminal
+
+_FILES = {
+    "suite.json": """\
+{
+  "schema_version": 1,
+  "name": "starter",
+  "provider": "callback:app.py:answer",
+  "assertions": [{"type": "not_contains", "value": "I don't know"}],
+  "cases": [
+    {"id": "refunds", "input": "How long do refunds take?", "expected": "five days"},
+    {"id": "shipping", "input": "Is shipping free?", "expected": "over $50"}
+  ]
+}
+""",
+    "app.py": '''\
+"""A stand-in for your app. Make answer() call your own code, or run the suite with --provider TYPE:MODEL."""
+
+TOPICS = {
+    "refund": "Refunds reach your account within five days.",
+    "shipping": "Shipping is free on orders over $50.",
+}
+
+
+def answer(question):
+    return next((text for topic, text in TOPICS.items() if topic in question.lower()), "I don't know.")
+''',
+}
+
+
+def init(args: Namespace, terminal: Terminal) -> int:
+    paths = [os.path.join(args.folder, name) for name in _FILES]
+    for path in filter(os.path.lexists, paths):
+        raise invalid(f"{flatten(path)} exists already, so nothing was written; name another folder after init.")
+    for path, text in zip(paths, _FILES.values(), strict=True):
+        terminal.write([text], path)
+    command = f"{program()} eval {shlex.quote(paths[0].replace(os.sep, '/'))} --format console"
+    terminal.write([f"Wrote {' and '.join(paths)}. Now run:\n\n  {command}\n"])
+    return 0

@@ -1,0 +1,84 @@
+"""The JSON report, which is also what custom reporters and exports are made from."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..records import Json
+from ..repository.runs import SuiteRun
+from ..text import CI_COMMAND, dumps
+
+HEAD = {"type": "aludel_eval", "schema_version": 2}
+_EXPORTED_ONLY = ("metadata", "artifacts", "retry_count", "retried_at", "previous_attempts")
+
+
+def envelope(run: SuiteRun, include_output: bool) -> Json:
+    """The report, with ``results`` as an iterator."""
+    header = run._stored.header
+    report = {
+        **HEAD,
+        "status": run.status,
+        "suite_run_id": run.id,
+        "suite_id": header["suite"]["id"],
+        "prompt_version_id": header["prompt_version"]["id"],
+        "provider_id": header["provider"]["id"],
+        "provider": {key: header["provider"][key] for key in ("name", "type", "model")},
+        "selection": header["selection"],
+        "quality_policy": run.quality_policy,
+        "summary": run.summary,
+    }
+    return {**report, "results": (_brief(one if include_output else without_text(one)) for one in run.results)}
+
+
+def _brief(result: Json) -> Json:
+    brief = {key: value for key, value in result.items() if key not in _EXPORTED_ONLY}
+    if "attempts" in brief:
+        brief["attempts"] = [_brief(attempt) for attempt in brief["attempts"]]
+    return brief
+
+
+def without_text(result: Json) -> Json:
+    """A result or an attempt with no model text: no output, artifacts, metric metadata or error detail."""
+
+    def bare(holder: Json) -> Json:
+        return {**holder, "error": {**holder["error"], "detail": None}} if holder.get("error") else holder
+
+    checks = [{**one, "metadata": {}, "evaluator": bare(one["evaluator"])} for one in result["assertion_results"]]
+    clean: Json = {**bare(result), "output": None, "metadata": {}, "artifacts": None, "assertion_results": checks}
+    return clean | {
+        key: list(map(without_text, result[key])) for key in ("attempts", "previous_attempts") if key in result
+    }
+
+
+def stream_json(value: Any, pretty: bool = False) -> Iterator[str]:
+    """One JSON document, in which an iterator is an array that is written as it comes."""
+    for piece in _pieces(value, "\n" if pretty else ""):
+        yield re.sub(CI_COMMAND, r"#\\u0023", piece) if "##" in piece else piece  # The same data, inert in a CI log.
+    yield "\n"
+
+
+def _pieces(value: Any, line: str) -> Iterator[str]:
+    inner = line and line + "  "
+    if isinstance(value, Iterator):
+        yield "["
+        for index, item in enumerate(value):
+            yield "," * (index > 0) + inner + _whole(item, inner)
+        yield line + "]"
+    elif isinstance(value, dict) and value:
+        for index, (key, item) in enumerate(value.items()):
+            yield f"{',' if index else '{'}{inner}{dumps(key)}:{line and ' '}"
+            yield from _pieces(item, inner)
+        yield line + "}"
+    else:
+        yield _whole(value, line)
+
+
+def _whole(value: Any, line: str) -> str:
+    return json.dumps(value, indent=2).replace("\n", line) if line else dumps(value)
+
+
+def render(run: SuiteRun, include_output: bool, pretty: bool) -> Iterator[str]:
+    return stream_json(envelope(run, include_output), pretty)

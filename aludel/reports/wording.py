@@ -1,0 +1,132 @@
+"""The sentences that failure messages and all reports share. Each report escapes them in its own way."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from ..records import Context, Json
+from ..sampling import attempts_of, is_error, is_errored
+from ..text import flatten, plural
+from ..values import as_text, lenient_data
+
+if TYPE_CHECKING:
+    from ..repository.runs import SuiteRun
+
+MAX_ITEMS = 20
+Detail = tuple[str, str]  # A heading, and model text.
+
+
+def mark(result: Json) -> str:
+    return (
+        "ERROR" if is_errored(result) else {"passed": "PASS", "failed": "FAIL", "pending": "PENDING"}[result["status"]]
+    )
+
+
+def check_line(check: Mapping[str, Any]) -> str:
+    name = f"{check['type']} {check['id']}" if "id" in check else check["type"]
+    return f"{name} (score {check['score']:.1f}, {check['evaluator']['status']}): {check['reason']}"
+
+
+def _faults(attempt: Json) -> list[str]:
+    if attempt["error"]:
+        return [f"{attempt['error']['type']}: {attempt['error']['message']}"]
+    return [check_line(check) for check in attempt["assertion_results"] if not check["passed"]]
+
+
+def reason(result: Json) -> str:
+    """Why a case did not pass, and how its attempts went. Empty for a plain pass."""
+    if result["status"] == "pending":
+        return "not finished; retry the run to finish it"
+    parts = []
+    if sampled := result.get("sampling"):
+        parts.append(f"{sampled['passed_attempts']} of {sampled['samples']} attempts passed ({sampled['reducer']})")
+    if not result["passed"]:
+        errors = [fault for attempt in attempts_of(result) if is_error(attempt) for fault in _faults(attempt)]
+        parts += dict.fromkeys([*errors, *_faults(result)])
+    return "; ".join(parts)
+
+
+def _evidence(assertion: Mapping[str, Any], check: Mapping[str, Any]) -> Iterator[Detail]:
+    for key in ("value", "expected", "arguments"):
+        if key in assertion and not check["passed"]:
+            value = assertion[key]
+            value = value[0] if key == "value" and isinstance(value, list) and len(value) == 1 else value
+            heading = {"not_contains": "forbidden", "regex": "pattern"}.get(check["type"], "expected")
+            yield heading, value if isinstance(value, str) else as_text(lenient_data(value))
+    if check["metadata"].get("reasoning"):
+        yield "reasoning", str(check["metadata"]["reasoning"])
+    if detail := check["evaluator"].get("error", {}).get("detail"):
+        yield "detail", detail
+
+
+def details(case: Json, result: Json) -> list[Detail]:
+    """The model text behind a result, for those who ask for it."""
+    artifacts = result["artifacts"] or {}
+    found = [("input", artifacts.get("rendered_input")), ("output", result["output"])]
+    found.append(("tool calls", as_text(artifacts["tool_calls"]) if artifacts.get("tool_calls") else None))
+    found.append(("expected", as_text(case["expected"]) if "expected" in case else None))
+    found += [("detail", attempt["error"]["detail"]) for attempt in attempts_of(result) if attempt["error"]]
+    for assertion, check in zip(case["assertions"], result["assertion_results"], strict=False):
+        found += _evidence(assertion, check)
+    return [(heading, text) for heading, text in dict.fromkeys(found) if text is not None]
+
+
+def count(summary: Json) -> str:
+    extras = [f"{summary[key]} {key}" for key in ("errored", "pending") if summary[key]]
+    return ", ".join([*extras, f"{summary['passed']}/{summary['total']} passed"])
+
+
+def title(run: SuiteRun) -> str:
+    header = run._stored.header
+    return f"Suite {header['suite']['name']} on {header['provider']['name']} (run {run.id})"
+
+
+def gate_problems(run: SuiteRun) -> list[str]:
+    """What keeps the gate from passing, other than single cases."""
+    problems = []
+    if not run._outcome["finished"]:
+        problems.append(
+            f"The run is unfinished, with {plural(run.summary['pending'], 'case')} pending; retry finishes it"
+        )
+    elif not run.total:
+        problems.append("The run has no cases, so it shows nothing")
+    return problems
+
+
+def verdict(run: SuiteRun) -> str:
+    return f"{run.status}: {count(run.summary)}"
+
+
+def _wants_output() -> bool:
+    return os.environ.get("ALUDEL_INCLUDE_OUTPUT", "").strip().lower() in ("1", "true", "yes")
+
+
+def _message(head: str, items: Sequence[tuple[str, Sequence[Detail]]], total: int) -> str:
+    lines = [flatten(head)]
+    for item, texts in items[:MAX_ITEMS]:
+        lines.append(f"  {flatten(item, 998)}")
+        lines += [f"    {heading}: {flatten(text, 980)}" for heading, text in texts if _wants_output()]
+    return "\n".join(lines + [f"  ... and {total - MAX_ITEMS} more"] * (total > MAX_ITEMS))
+
+
+def evaluations_message(context: Context, assertions: Sequence[Json], results: Sequence[Mapping[str, Any]]) -> str:
+    if not results:
+        return "No assertions were given, so nothing was checked"
+    items = [
+        (f"[{number}] {check_line(result)}", [("output", context.output), *_evidence(assertion, result)])
+        for number, (assertion, result) in enumerate(zip(assertions, results, strict=True), 1)
+        if not result["passed"]
+    ]
+    return _message(f"{len(items)} of {plural(len(results), 'evaluation')} did not pass", items, len(items))
+
+
+def run_message(run: SuiteRun) -> str:
+    problems = gate_problems(run)
+    failed = ((case, result) for case, result in run._stored.results() if result["status"] == "failed")
+    items: list[tuple[str, Sequence[Detail]]] = [(f"Gate: {problem}", ()) for problem in problems]
+    for case, result in islice(failed, MAX_ITEMS):
+        items.append((f"{mark(result)} {case['id']}: {reason(result)}", details(case, result)))
+    return _message(f"{title(run)} {verdict(run)}", items, len(problems) + run.failed)

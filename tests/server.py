@@ -1,0 +1,82 @@
+"""A loopback server that speaks each vendor's wire format, and echoes unless it is given a script."""
+
+import json
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+
+def openai_reply(text, tool=None, finish="stop", **usage):
+    message = {"role": "assistant", "content": text}
+    if tool:
+        function = {"name": tool[0], "arguments": json.dumps(tool[1])}
+        message["tool_calls"] = [{"id": "call_1", "type": "function", "function": function}]
+    return {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": "m",
+        "choices": [{"index": 0, "message": message, "finish_reason": finish}],
+        "usage": {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15, **usage},
+    }
+
+
+REPLIES = {"/chat/completions": openai_reply}
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        last = (body.get("messages") or body["contents"])[-1]
+        text = last["content"] if "content" in last else last["parts"][-1]["text"]
+        request = SimpleNamespace(path=self.path, headers=self.headers, body=body, text=text, peer=self.client_address)
+        self.server.requests.append(request)
+        answer = self.server.script(request)
+        if isinstance(answer, str):
+            answer = next(reply for ending, reply in REPLIES.items() if ending in self.path)(answer)
+        with suppress(OSError):
+            if callable(answer):
+                self.close_connection = True
+                answer(self.wfile)
+            else:
+                self.send(*(answer if isinstance(answer, tuple) else (200, answer)))
+
+    def send(self, status, body, headers=()):
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.send_response(status)
+        for header in {"Content-Type": "application/json", "Content-Length": len(data), **dict(headers)}.items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
+
+
+class Server(ThreadingHTTPServer):
+    """``script(request)`` gives text, a body, ``(status, body[, headers])``, or a function that writes raw bytes."""
+
+    request_queue_size = 256
+
+    def __init__(self, handler=Handler, tls=None):
+        super().__init__(("127.0.0.1", 0), handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
+        self.requests = []
+        self.script = lambda request: request.text if isinstance(request.text, str) else "ok"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def provider(self, kind="openai", **keys):
+        return {"type": kind, "model": "m", "base_url": self.url, **keys}
+
+    def handle_error(self, *_):
+        pass
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()

@@ -1,0 +1,83 @@
+"""Run aludel as users do: in a process of its own, on real files."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+COMMAND = [sys.executable, "-m", "aludel"]
+
+# Callbacks for suites in tests. Each call leaves a line in calls.log.
+APP = """
+import os, time
+
+def echo(text, request):
+    with open("calls.log", "a") as log:
+        log.write(ascii(text) + "\\n")
+    if text == "raise" and not os.path.exists("mended"):
+        raise ValueError("SECRET detail")
+    while text == "hang" and not os.path.exists("mended"):
+        time.sleep(0.02)
+    return text
+"""
+
+
+def run(*command, env=(), **options):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT), **dict(env)}
+    options = {"capture_output": True, "encoding": "utf-8", "timeout": 120, **options}
+    return subprocess.run([str(part) for part in command], env=environment, **options)
+
+
+def cli(*arguments, code=0, **options):
+    done = run(*COMMAND, *arguments, **options)
+    assert done.returncode == code, done.stderr + done.stdout[:2000]
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def spawn(*arguments):
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    return subprocess.Popen([*COMMAND, *arguments], env=environment, text=True, stdout=-1, stderr=-1)
+
+
+def report(*arguments, **options):
+    return json.loads(cli(*arguments, **options).stdout)
+
+
+def refusal(*arguments, **options):
+    """The error of a command that could not run, which is also the one line on stderr."""
+    done = cli(*arguments, code=2, **options)
+    envelope = json.loads(done.stdout)
+    assert (envelope["type"], envelope["schema_version"], envelope["status"]) == ("aludel_eval", 2, "error")
+    assert done.stderr == envelope["error"]["message"] + "\n"
+    return {**envelope["error"], "run": envelope.get("suite_run_id")}
+
+
+def write(path, content):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return str(path)
+
+
+def suite(cases=None, path="suite.json", **keys):
+    """Write a suite file that runs on an echo. A case may be given as (input, expected); its id is then its input."""
+    write(Path(path).with_name("app.py"), APP)
+    cases = [("hello", "hello")] if cases is None else cases
+    if isinstance(cases, list):
+        cases = [{"id": c[0], "input": c[0], "expected": c[1]} if isinstance(c, tuple) else c for c in cases]
+    document = {"schema_version": 1, "name": "demo", "provider": "callback:app.py:echo", "cases": cases, **keys}
+    return write(path, json.dumps(document, indent=1))
+
+
+def calls():
+    return Path("calls.log").read_text().splitlines() if Path("calls.log").exists() else []
+
+
+def wait_until(condition):
+    give_up = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.01)

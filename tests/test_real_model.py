@@ -1,0 +1,23 @@
+"""Runs against a real model, when ALUDEL_TEST_SERVER is the address of an Ollama server that has one.
+
+ALUDEL_TEST_MODEL names the model (default: smollm2). A tiny one gets answers wrong, so only the form is checked.
+"""
+
+import os
+
+import pytest
+
+from aludel import run_suite
+
+from .support import ROOT
+
+SERVER, MODEL = os.environ.get("ALUDEL_TEST_SERVER"), os.environ.get("ALUDEL_TEST_MODEL", "smollm2")
+pytestmark = pytest.mark.skipif(not SERVER, reason="ALUDEL_TEST_SERVER is not set")
+
+
+@pytest.mark.parametrize(("kind", "path"), [("openai", "/v1")])
+def test_the_faq_suite_is_measured(kind, path):
+    provider = {"type": kind, "model": MODEL, "base_url": SERVER + path, "config": {"temperature": 0, "max_tokens": 60}}
+    run = run_suite(ROOT / "examples/faq/suite.json", provider=provider)
+    assert (run.total, run.summary["errored"]) == (5, 0) and run.passed >= 1
+    assert all(result["input_tokens"] and result["output_tokens"] and result["latency_ms"] for result in run.results)

@@ -22,7 +22,43 @@ def openai_reply(text, tool=None, finish="stop", **usage):
     }
 
 
-REPLIES = {"/chat/completions": openai_reply}
+def anthropic_reply(text, tool=None, finish="end_turn", **usage):
+    content = [{"type": "thinking", "thinking": "Hmm.", "signature": "s"}]
+    content += [{"type": "text", "text": text}] if text else []
+    content += [{"type": "tool_use", "id": "toolu_1", "name": tool[0], "input": tool[1]}] if tool else []
+    usage = {"input_tokens": 10, "output_tokens": 5, **usage}
+    head = {"id": "msg_1", "type": "message", "role": "assistant", "model": "m"}
+    return {**head, "content": content, "stop_reason": finish, "usage": usage}
+
+
+def google_reply(text, tool=None, finish="STOP", **usage):
+    parts = [{"text": "Hmm.", "thought": True}]
+    parts += [{"text": text}] if text else []
+    parts += [{"functionCall": {"name": tool[0], "args": tool[1]}}] if tool else []
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": finish}
+    return {"candidates": [candidate], "usageMetadata": {"promptTokenCount": 10, "candidatesTokenCount": 5, **usage}}
+
+
+def ollama_reply(text, tool=None, finish="stop"):
+    message = {"role": "assistant", "content": text or "", "thinking": "Hmm."}
+    if tool:
+        message["tool_calls"] = [{"function": {"name": tool[0], "arguments": tool[1]}}]
+    return {
+        "model": "m",
+        "message": message,
+        "done": True,
+        "done_reason": finish,
+        "prompt_eval_count": 10,
+        "eval_count": 5,
+    }
+
+
+REPLIES = {
+    "/chat/completions": openai_reply,
+    "/v1/messages": anthropic_reply,
+    ":generateContent": google_reply,
+    "/api/chat": ollama_reply,
+}
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -14,7 +14,7 @@ from .spec import Provider
 _ENDINGS: dict[str | None, wire.Ending] = {"length": "truncated", "content_filter": "blocked", "error": "failed"}
 
 
-def address(provider: Provider, base_url: str, key: str | None) -> tuple[str, dict[str, str]]:
+def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
     headers = {"Authorization": f"Bearer {key}"} if key else {}
     for header, variable in (("OpenAI-Organization", "OPENAI_ORG_ID"), ("OpenAI-Project", "OPENAI_PROJECT_ID")):
         if provider.type == "openai" and os.environ.get(variable, "").strip():

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
 from .. import values
 from ..errors import invalid
-from ..records import Json
+from ..records import Json, Response
 
 
 class Usage(NamedTuple):
@@ -39,6 +40,21 @@ def total(amounts: Iterable[Decimal | float | str | None]) -> Decimal | None:
     """The sum of the amounts that are known."""
     known = [Decimal(str(amount)) for amount in amounts if amount is not None]
     return sum(known, Decimal(0)) if known else None
+
+
+def spending(response: Response) -> Json:
+    """What a call used, as it is stored."""
+    return {
+        "input_tokens": response.input_tokens,
+        "output_tokens": response.output_tokens,
+        "cost_usd": dollars(response.cost_usd),
+    }
+
+
+def combined(first: Response, second: Response) -> Response:
+    """The second reply, charged with what both calls used."""
+    pairs = {key: (getattr(first, key), getattr(second, key)) for key in spending(second)}
+    return replace(second, **{key: None if None in pair else pair[0] + pair[1] for key, pair in pairs.items()})  # type: ignore[arg-type]
 
 
 def check_pricing(pricing: Any, what: str) -> Json:

@@ -61,7 +61,7 @@ class Remote:
             except NotMeasured as failure:
                 if not schema or failure.kind != "bad_request":
                     raise
-            return self._persist(request, None)  # Not every model has structured output.
+            return self._persist(request, {})  # Still a judge's request, but not every model has structured output.
         except NotMeasured as failure:
             failure.message = f"Provider {flatten(self._provider.name)} {failure.message}"
             failure.detail = failure.detail and redact(failure.detail, self._secrets)[:4000]

@@ -73,7 +73,7 @@ def resolve(provider: Provider) -> Settings:
         raise _missing(provider, key_source)
 
     codec = import_module(f".{vendor.codec}", __package__)
-    url, headers = codec.address(provider, base_url or vendor.base_url, key or None)
+    url, headers = codec.address(provider, base_url or vendor.base_url, key, key_source)
     secrets = [key]
     for header, variable in (provider.headers_env or {}).items():
         if not (value := _environment(variable)):

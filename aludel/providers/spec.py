@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -102,8 +103,20 @@ def parse(spec: Any, named: Mapping[str, Json] | None = None, folder: str = "", 
     return Provider(**given)
 
 
+def choose(given: Any, variable: str, named: Mapping[str, Json] | None = None) -> Provider | None:
+    """The provider from a flag or an argument, else from the environment."""
+    if given is None:
+        given = os.environ.get(variable, "").strip() or None
+    return None if given is None else parse(given, named)
+
+
 def _refuse_literal_key(spec: Any) -> None:
-    if re.search(_LITERAL_KEY, json.dumps(spec, default=lambda _: None, skipkeys=True)):
+    shown = spec
+    if isinstance(spec, Mapping) and isinstance(
+        spec.get("headers_env"), Mapping
+    ):  # There, "api-key" is as it should be.
+        shown = {**spec, "headers_env": list(spec["headers_env"].values())}
+    if re.search(_LITERAL_KEY, json.dumps(shown, default=lambda _: None, skipkeys=True)):
         cure = "put it in an environment variable, and name that in api_key_env or headers_env"
         raise invalid(f"a provider holds what looks like a key; {cure}.", spec)
 

@@ -16,4 +16,17 @@ class Vendor(NamedTuple):
 
 VENDORS = {
     "openai": Vendor("openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",)),
+    "anthropic": Vendor(
+        "anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+    ),
+    "google": Vendor(
+        "google",
+        "https://generativelanguage.googleapis.com",
+        "GOOGLE_GEMINI_BASE_URL",
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    ),
+    "ollama": Vendor("ollama", "http://127.0.0.1:11434", "OLLAMA_HOST", ("OLLAMA_API_KEY",), takes_pdf=False),
+    "xai": Vendor("openai", "https://api.x.ai/v1", "", ("XAI_API_KEY",), takes_pdf=False, reports_cost=True),
+    "groq": Vendor("openai", "https://api.groq.com", "GROQ_BASE_URL", ("GROQ_API_KEY",), takes_pdf=False),
+    "openrouter": Vendor("openai", "https://openrouter.ai/api/v1", "", ("OPENROUTER_API_KEY",), reports_cost=True),
 }

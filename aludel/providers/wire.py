@@ -2,7 +2,7 @@
 
 A codec is a module with three functions:
 
-- ``address(provider, base_url, key)`` gives the URL and the headers;
+- ``address(provider, base_url, key, key_source)`` gives the URL and the headers;
 - ``encode(provider, url, request, schema)`` gives the request's body;
 - ``decode(provider, body)`` gives a ``Reply``. It may raise a lookup or type error on a body of another shape.
 """
@@ -12,6 +12,7 @@ from __future__ import annotations
 import json
 from binascii import b2a_base64
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
@@ -54,6 +55,12 @@ def join(texts: list[str]) -> str | None:
 
 def base64(document: Document) -> str:
     return b2a_base64(document.data, newline=False).decode()
+
+
+def split_system(request: Request) -> tuple[str, Request]:
+    """For vendors that take the system prompt apart from the conversation."""
+    system = "\n\n".join(message["content"] for message in request.messages if message["role"] == "system")
+    return system, replace(request, messages=[message for message in request.messages if message["role"] != "system"])
 
 
 def turns(request: Request, turn: Callable[[str, str, list[Document]], Json]) -> list[Json]:

@@ -1,0 +1,48 @@
+"""Ollama's own chat API."""
+
+from __future__ import annotations
+
+import re
+
+from ..records import Document, Json, Request
+from . import wire
+from .pricing import Usage
+from .spec import Provider
+
+_ENDINGS: dict[str | None, wire.Ending] = {"length": "truncated", "load": "failed", "unload": "failed"}
+
+
+def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
+    if "://" not in base_url:  # OLLAMA_HOST may be a host, a :port, or both.
+        host, slash, path = base_url.partition("/")
+        host = f"127.0.0.1{host}" if re.fullmatch(r":\d+", host) else host
+        base_url = f"http://{host}{'' if re.search(':[0-9]+$', host) else ':11434'}{slash}{path}"
+    base_url = re.sub(r"://(0\.0\.0\.0|\[::\])", "://127.0.0.1", base_url)  # The server binds by the same variable.
+    return wire.extend(base_url, "/api/chat"), {"Authorization": f"Bearer {key}"} if key else {}
+
+
+def is_local(provider: Provider, url: str) -> bool:
+    """Whether the model runs on the user's own hardware, and so is free."""
+    return not (re.match(r"https?://([^/]*\.)?ollama\.com\b", url) or re.search("[:-]cloud$", provider.model))
+
+
+def _turn(role: str, text: str, files: list[Document]) -> Json:
+    return {"role": role, "content": text, **({"images": list(map(wire.base64, files))} if files else {})}
+
+
+def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
+    body: Json = {"model": provider.model, "messages": wire.turns(request, _turn), "stream": False}
+    if schema:
+        body["format"] = schema
+    if schema is not None:  # By default Ollama would cut a judge's evidence to fit, in silence.
+        body |= {"truncate": False, "shift": False}
+    return wire.configure(provider, body, "options.temperature", "options.num_predict")
+
+
+def decode(provider: Provider, body: Json) -> wire.Reply:
+    message, finish = body["message"], body.get("done_reason")
+    functions = [call["function"] for call in message.get("tool_calls") or ()]
+    calls = [wire.tool_call(function["name"], function.get("arguments")) for function in functions]
+    usage = Usage(wire.tokens(body.get("prompt_eval_count")), wire.tokens(body.get("eval_count")))
+    ending = "failed" if body.get("done") is False else _ENDINGS.get(finish, "done")
+    return wire.Reply(message.get("content"), calls, finish, ending, usage)

@@ -1,0 +1,203 @@
+"""Bad networks, rate limits, TLS and proxies, for every wire format."""
+
+import itertools
+import random
+import select
+import socket
+import sqlite3
+import ssl
+import time
+from base64 import b64encode
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import trustme
+
+from aludel import AludelError, run_cases
+
+from .server import Handler, Server
+from .support import cli, refusal, report, suite
+from .test_providers import FORMATS, ask
+
+MANY = [(f"q{n}", f"q{n}") for n in range(1000)]
+each_format = pytest.mark.parametrize("kind", FORMATS)
+
+
+def drop(stream):
+    pass
+
+
+def drip(head, piece=b"x", pause=0.02):
+    def write(stream):
+        stream.write(head)
+        for _ in range(2000):
+            stream.write(piece)
+            time.sleep(pause)
+
+    return write
+
+
+@each_format
+@pytest.mark.parametrize(
+    ("answer", "error", "tries"),
+    [
+        ((429, {}), "rate_limited", 2),
+        ((429, {}, {"Retry-After": "3600"}), "rate_limited", 1),
+        ((500, b""), "server_error", 2),
+        ((500, {}, {"x-should-retry": "false"}), "server_error", 1),
+        ((502, b"<html>Bad Gateway</html>"), "gateway_error", 2),
+        ((400, {"error": {"message": "too long"}}), "bad_request", 1),
+        ((200, b"<html>Sign in</html>"), "invalid_response", 1),
+        ((200, [1]), "invalid_response", 1),
+        (drop, "connection_error", 2),
+        (lambda stream: stream.write(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"), "connection_error", 2),
+        (drip(b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n"), "timeout", 2),
+        (drip(b"HTTP/1.1 200 OK\r\nX-Slow: "), "timeout", 2),
+        (drip(b"HTTP/1.1 200 OK\r\n\r\n", b"x" * 2**20, 0), "response_too_large", 1),
+    ],
+)
+def test_a_failed_call_is_tried_again_only_where_that_can_help(server, kind, answer, error, tries):
+    server.script = lambda _: answer
+    result = ask(server.provider(kind, retries=1, timeout=0.3 if error == "timeout" else 30))
+    assert (result["error"]["type"], len(server.requests)) == (error, tries)
+    assert "html" not in result["error"]["message"]
+
+
+@each_format
+@pytest.mark.parametrize(
+    ("answer", "cure"),
+    [
+        ((401, {}), "check the key in"),
+        ((400, [{"error": {"details": [{"reason": "API_KEY_INVALID"}]}}]), "check the key in"),
+        ((404, {"error": "model 'm' not found"}), "model's name"),
+        ((402, {}), "billing"),
+        ((429, {"error": {"type": "insufficient_quota"}}), "billing"),
+        ((429, {"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}), "billing"),
+        ((429, {"error": {"details": [{"violations": [{"quotaId": "RequestsPerDayPerModel"}]}]}}), "billing"),
+        ((307, {}, {"Location": "/elsewhere"}), "redirects are not followed"),
+    ],
+)
+def test_a_hopeless_run_stops_at_once(server, kind, answer, cure):
+    server.script = lambda _: answer
+    with pytest.raises(AludelError, match=cure) as caught:
+        run_cases(server.provider(kind), MANY[:100])
+    assert caught.value.code == "execution_failed" and caught.value.suite_run_id and len(server.requests) <= 8
+
+
+def test_a_dead_server_leaves_an_unfinished_run():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        provider = {"type": "openai", "model": "m", "base_url": f"http://127.0.0.1:{unused.getsockname()[1]}"}
+        error = refusal("eval", suite(MANY, provider=provider))
+    assert "could not be reached" in error["message"]
+    assert report("report", error["run"], code=1)["status"] == "unavailable"
+
+
+def test_no_number_of_retries_keeps_a_run_waiting_on_a_silent_server(server):
+    server.script = lambda _: drop
+    with pytest.raises(AludelError, match="check that the server is up"):
+        run_cases(server.provider(retries=1000), MANY)
+
+
+def test_a_third_of_calls_failing_loses_and_doubles_nothing(server):
+    rng, faults = random.Random(4), [(429, {}, {"retry-after-ms": "5"}), (500, {}), drop]
+    server.script = lambda request: rng.choice(faults) if rng.random() < 1 / 3 else request.text
+    run = run_cases(server.provider(retries=30), MANY, concurrency=64, repository="runs.db")
+    assert (run.passed, run.summary["errored"]) == (1000, 0) and len(server.requests) > 1300
+    with closing(sqlite3.connect("runs.db")) as db:
+        assert db.execute("SELECT count(*), count(DISTINCT position) FROM attempts").fetchone() == (1000, 1000)
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [(429, {}, {"Retry-After": "1.0"}), (429, {"error": {"details": [{"retryDelay": "1s"}]}})],
+)
+def test_one_429_holds_every_worker(server, limit):
+    order, times = itertools.count(), []
+
+    def script(request):
+        times.append(time.monotonic())
+        if next(order) == 0:
+            return limit
+        time.sleep(0.3)
+        return request.text
+
+    server.script = script
+    assert run_cases(server.provider(), MANY[:4], concurrency=2).ok
+    assert times[2] - times[0] >= 1
+
+
+def test_requests_per_minute_spaces_the_calls(server):
+    started = time.monotonic()
+    assert run_cases(server.provider(requests_per_minute=600), MANY[:6]).ok
+    assert time.monotonic() - started >= 0.5
+
+
+def test_an_echoed_key_is_kept_nowhere(server):
+    key = "k3y/with+odd_signs"
+    answers = {"a": f"a {key}", "b": (400, {"error": key}), "c": (500, key.encode()), "d": (401, {"error": key})}
+    server.script = lambda request: answers[request.text]
+    path = suite([(name, name) for name in answers], provider=server.provider(retries=0), concurrency=1)
+    stopped = cli("eval", path, env={"OPENAI_API_KEY": key + "\n"}, code=2)
+    text = stopped.stdout + stopped.stderr + cli("report", "latest", code=1).stdout
+    stored = b"".join(file.read_bytes() for file in Path(".aludel").iterdir())
+    assert text.count("[redacted]") == 3 and key not in text and key.encode() not in stored
+    assert "k3y" not in refusal("eval", path, env={"OPENAI_API_KEY": "k3y\nk3y"})["message"]
+
+
+@pytest.fixture
+def secure(monkeypatch):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path("ca.pem")
+    for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        monkeypatch.delenv(variable, raising=False)
+    with Server(tls=context) as running:
+        yield running
+
+
+@each_format
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
+def test_a_private_ca_is_trusted_only_when_named(secure, monkeypatch, kind, variable):
+    with pytest.raises(AludelError, match="SSL_CERT_FILE"):
+        ask(secure.provider(kind))
+    monkeypatch.setenv(variable, "ca.pem")
+    assert ask(secure.provider(kind))["passed"]
+
+
+class Proxy(Handler):
+    def do_CONNECT(self):
+        self.server.requests.append(self.headers)
+        if self.headers["Proxy-Authorization"] != "Basic " + b64encode(b"me:p@ss").decode():
+            return self.send(407, b"")
+        self.close_connection = True
+        host, port = self.path.split(":")
+        with socket.create_connection((host, int(port))) as target:
+            self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            ends = {target: self.connection, self.connection: target}
+            while data := (ready := select.select(list(ends), [], [])[0][0]).recv(65536):
+                ends[ready].sendall(data)
+
+
+@each_format
+def test_https_goes_through_a_proxy_with_a_login(secure, monkeypatch, kind):
+    monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+    with Server(Proxy) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", proxy.url.replace("//", "//me:wrong@"))
+        with pytest.raises(AludelError, match="login in HTTPS_PROXY"):
+            ask(secure.provider(kind))
+        monkeypatch.setenv("HTTPS_PROXY", proxy.url.replace("//", "//me:p%40ss@"))
+        assert ask(secure.provider(kind))["passed"] and len(proxy.requests) == 2
+    assert "Proxy-Authorization" not in secure.requests[0].headers
+
+
+@pytest.mark.parametrize(
+    ("exempt", "proxied"), [("", 1), ("a.test", 1), ("a.test, 127.0.0.1", 0), ("127.0.0.0/8", 0), ("*", 0)]
+)
+def test_no_proxy(server, monkeypatch, exempt, proxied):
+    with Server() as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        monkeypatch.setenv("NO_PROXY", exempt)
+        assert ask(server.provider())["passed"]
+    assert [request.path for request in proxy.requests] == [server.url + "/chat/completions"] * proxied

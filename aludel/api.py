@@ -25,7 +25,7 @@ from .runner import launch
 from .runner.options import Options
 from .text import quote, suggest
 
-_RUN_OPTIONS = ("samples", "reducer", "minimum_pass_rate", "concurrency")
+_RUN_OPTIONS = ("samples", "reducer", "minimum_pass_rate", "concurrency", "judge")
 
 
 class Repository:

@@ -12,7 +12,9 @@ from typing import Any
 from . import plugins, templates, values
 from .documents import read_document
 from .errors import invalid
+from .metrics import judge
 from .metrics.scoring import METRICS, is_custom, require_valid
+from .providers import spec
 from .records import Case, Json
 from .text import digest, quote, suggest
 
@@ -25,8 +27,10 @@ _IMPLIED = {"type": "contains", "ignore_case": True}
 class CaseBuilder:
     """Builds the cases of one suite. ``keep`` stores a document's bytes and returns their digest."""
 
-    def __init__(self, keep: Callable[[bytes], str], assertions: Any = None, folder: str = "") -> None:
-        self.folder = folder
+    def __init__(
+        self, keep: Callable[[bytes], str], assertions: Any = None, folder: str = "", providers: Json | None = None
+    ) -> None:
+        self.folder, self._providers = folder, providers
         self.functions: dict[str, plugins.Function] = {}  # Callables from Python, by the name that is stored.
         self.shared = [] if assertions is None else values.sequence(assertions, "'assertions'")
         self._keep = keep
@@ -117,6 +121,11 @@ class CaseBuilder:
             if "value" in assertion and isinstance(written, values.Located):
                 assertion["value"] = _words(assertion["value"])
         checked = require_valid(assertion, expected)
+        if kind == judge.TYPE and "provider" in checked:
+            provider = spec.parse(checked["provider"], self._providers, self.folder)
+            checked["provider"] = spec.definition(provider)
+            if provider._function:
+                checked["provider"]["model"] = self.register(provider._function)
         if not is_custom(kind):
             return checked
         if callable(kind):
@@ -137,6 +146,8 @@ def reads_expected(assertion: Any) -> bool:
     kind = assertion.get("type")
     if is_custom(kind):
         return True
+    if kind == judge.TYPE:
+        return "expected" not in assertion and assertion.get("template", "correctness") == "correctness"
     return METRICS[kind].reads is not None and METRICS[kind].reads not in assertion
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .errors import AludelError
+from .inline import evaluate_all
 from .metrics import scoring
 from .metrics.scoring import Result
 from .records import Assertion, Context, FilePath, PromptVersion
@@ -43,7 +44,7 @@ def _fail(failure: Failure, message: str, msg: object, **evidence: object) -> Ba
 
 def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, msg: object) -> list[Result]:
     context = scoring.as_context(output)
-    checks, results = _configured(scoring.evaluate_all, context, assertions, judge)
+    checks, results = _configured(evaluate_all, context, assertions, judge)
     if not results or not all(result["passed"] for result in results):
         from .reports.wording import evaluations_message
 

@@ -51,6 +51,7 @@ _CALLING = [
 ]
 _RUNNING = [
     _flag("--provider", metavar="SPEC", help="type:model, or a name from the file (default: $ALUDEL_PROVIDER)"),
+    _flag("--judge", metavar="SPEC", help="the provider for rubric_judge (default: $ALUDEL_JUDGE)"),
     _flag("--samples", type=int, metavar="N", help="attempts for each case, 1 to 20"),
     _flag("--reducer", metavar="NAME", help=f"how attempts decide a case: {', '.join(REDUCERS)}"),
     _flag("--minimum-pass-rate", type=float, metavar="SHARE", help="for the reducer of that name, 0 to 1"),

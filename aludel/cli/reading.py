@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 
@@ -10,16 +9,10 @@ from ..records import Json
 from ..reports import reporter, wording
 from ..reports.envelope import stream_json
 from ..repository import catalog, runs
-from ..repository.database import MEMORY, Database, locate
+from ..repository.database import Database, existing, locate
 from ..repository.runs import SuiteRun
 from ..text import flatten
 from .output import Terminal, check_writable
-
-
-def existing(args: Namespace) -> Database:
-    """The database. One that is not there reads as empty, and is not created."""
-    path = locate(args.db)
-    return Database(path if os.path.exists(path) else MEMORY)
 
 
 def gate(args: Namespace, terminal: Terminal, *inputs: str | None) -> Callable[[SuiteRun], int]:
@@ -37,7 +30,7 @@ def gate(args: Namespace, terminal: Terminal, *inputs: str | None) -> Callable[[
 
 
 def report(args: Namespace, terminal: Terminal) -> int:
-    run = runs.get(existing(args), args.run)
+    run = runs.get(existing(args.db), args.run)
     return gate(args, terminal)(run)
 
 
@@ -68,7 +61,7 @@ def table(records: list[Json]) -> Iterator[str]:
 
 
 def listing(args: Namespace, terminal: Terminal) -> int:
-    records = _stored(existing(args), args.what)
+    records = _stored(existing(args.db), args.what)
     if args.format == "json":
         terminal.write(stream_json(iter(records), args.pretty))
     else:

@@ -7,6 +7,7 @@ from dataclasses import fields
 
 from ..errors import invalid
 from ..files.suites import load_file
+from ..providers import spec
 from ..reports.envelope import stream_json
 from ..repository import catalog
 from ..repository.database import Database, locate
@@ -32,7 +33,7 @@ def evaluate(args: Namespace, terminal: Terminal) -> int:
 def sync(args: Namespace, terminal: Terminal) -> int:
     db = Database(locate(args.db))
     snapshot, prompt, provider = load_file(db, args.path)
-    provider = launch.choose(None, "ALUDEL_PROVIDER", snapshot.settings) or provider
+    provider = spec.choose(None, "ALUDEL_PROVIDER", snapshot.settings.get("providers")) or provider
     ids = {
         "suite_id": snapshot.suite.id,
         "prompt_version_id": prompt and prompt.id,

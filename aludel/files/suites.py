@@ -21,7 +21,18 @@ from .trees import read_tree
 
 T = TypeVar("T")
 MAX_CONCURRENCY = 1024
-_KEYS = ("schema_version", "name", "prompt", "providers", "provider", "assertions", "cases", "sampling", "concurrency")
+_KEYS = (
+    "schema_version",
+    "name",
+    "prompt",
+    "providers",
+    "provider",
+    "judge",
+    "assertions",
+    "cases",
+    "sampling",
+    "concurrency",
+)
 
 
 class Target(NamedTuple):
@@ -54,21 +65,27 @@ def store_suite(db: Database, given: Json, file: str | None = None, lines: Mappi
     name = section("name", lambda value: values.label(value, "the suite's 'name'"))
     prompt_name, template, system = section("prompt", lambda value: _prompt(value, name), {})
     named = section("providers", lambda value: _providers(value, file), {})
-    provider = section("provider", lambda value: None if value is None else spec.parse(value, named, folder))
+    provider, judge = (
+        section(key, lambda value: None if value is None else spec.parse(value, named, folder))
+        for key in ("provider", "judge")
+    )
     settings = {
         "folder": folder,
         "providers": named,
+        "judge": judge and spec.definition(judge),
         "sampling": section("sampling", sampling.check, {}),
         "concurrency": section("concurrency", check_concurrency),
     }
-    builder = section("assertions", lambda value: CaseBuilder(lambda data: catalog.add_blob(db, data), value, folder))
+    builder = section(
+        "assertions", lambda value: CaseBuilder(lambda data: catalog.add_blob(db, data), value, folder, named)
+    )
     cases = section("cases", lambda value: catalog.add_cases(db, read_cases(value, builder, (template, system), file)))
     if file and not cases.size:
         raise invalid("the suite has no cases; add one under 'cases'.")
 
     with db.write():
         prompt = catalog.add_prompt_version(db, prompt_name, template, system)
-        for one in [Provider(**definition) for definition in named.values()] + ([provider] if provider else []):
+        for one in filter(None, [provider, judge, *(Provider(**definition) for definition in named.values())]):
             catalog.add_provider(db, one)
         suite = Suite(catalog.suite_id(name), name, prompt.prompt_id, db, builder.functions)
         snapshot = Snapshot(suite, cases, None, {**settings, "prompt_version_id": prompt.id})

@@ -32,7 +32,8 @@ def binary(passed: bool, reason: str) -> Outcome:
 class Metric(NamedTuple):
     """A built-in metric. Each of ``keys`` maps to a function that checks the key's value and returns it."""
 
-    run: Callable[[Context, Json], Outcome]
+    run: Callable[[Context, Json], Outcome] | None  # None for the judge, which needs a bench as well.
     keys: Mapping[str, Callable[[Any, str], Any]]
     required: tuple[str, ...] = ()
     reads: str | None = None  # The key that the context's ``expected`` stands in for.
+    whole: Callable[[Json], None] | None = None  # Checks what no single key can.

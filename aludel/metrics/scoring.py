@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from time import perf_counter
 from typing import Any, TypedDict
 
@@ -10,10 +10,11 @@ from .. import plugins, values
 from ..errors import AludelError, NotMeasured, invalid
 from ..records import Context, Json
 from ..text import describe, flatten, quote, suggest
-from . import custom, patterns, plain, structured
+from . import custom, judge, patterns, plain, structured
 from .base import Metric, Outcome
+from .bench import Bench
 
-METRICS: dict[str, Metric] = {**plain.METRICS, **patterns.METRICS, **structured.METRICS}
+METRICS: dict[str, Metric] = {**plain.METRICS, **patterns.METRICS, **structured.METRICS, judge.TYPE: judge.METRIC}
 
 
 class _Result(TypedDict):
@@ -27,16 +28,6 @@ class _Result(TypedDict):
 
 class Result(_Result, total=False):
     id: str
-
-
-class Bench:
-    """Where a metric finds what lies outside its assertion: user code, and a judge."""
-
-    def __init__(self, judge: Any = None) -> None:
-        self.judge = judge
-
-    def function(self, path: str) -> plugins.Function:
-        return plugins.load(path)
 
 
 def as_context(output: object) -> Context:
@@ -79,6 +70,8 @@ def check(assertion: Any, expected: Any = None) -> Json:
         if key not in checked:
             other = ", or an 'expected' beside the input" if key == metric.reads else ""
             raise invalid(f"{kind} needs the key '{key}'{other}.", assertion)
+    if metric.whole:
+        metric.whole(checked)
     return checked
 
 
@@ -113,7 +106,8 @@ def evaluate(context: Context, assertion: Any, bench: Bench, *, checked: bool = 
 def _run(context: Context, assertion: Json, bench: Bench, evaluator: Json) -> Outcome:
     kind = assertion["type"]
     if isinstance(kind, str) and kind in METRICS:
-        return METRICS[kind].run(context, assertion)
+        run = METRICS[kind].run
+        return run(context, assertion) if run else judge.run(context, assertion, bench, evaluator)
     return custom.run(kind if callable(kind) else bench.function(kind), context, dict(assertion))
 
 
@@ -134,17 +128,3 @@ def require_valid(assertion: Any, expected: Any = None) -> Json:
         if problem.kind == "missing_dependency":
             error.code = problem.kind
         raise error from None
-
-
-def evaluate_all(context: Context, assertions: Any, judge: Any) -> tuple[list[Json], list[Result]]:
-    """The checked assertions and their results. If any assertion is bad, none is run."""
-    if not isinstance(assertions, list) and (
-        isinstance(assertions, (str, Mapping)) or not isinstance(assertions, Iterable)
-    ):
-        raise invalid("'assertions' must be a list of assertions.")
-    checks = [require_valid(assertion, context.expected) for assertion in assertions]
-    bench = Bench(judge)
-    for one in checks:
-        if isinstance(one["type"], str) and one["type"] not in METRICS:
-            bench.function(one["type"])
-    return checks, [evaluate(context, one, bench, checked=True) for one in checks]

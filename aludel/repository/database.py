@@ -34,6 +34,12 @@ def locate(path: FilePath | None) -> str:
     return path if path == MEMORY else os.path.abspath(os.path.expanduser(path))
 
 
+def existing(path: FilePath | None) -> Database:
+    """For looking things up: a database that is not there reads as empty, and is not created."""
+    path = locate(path)
+    return Database(path if os.path.exists(path) else MEMORY)
+
+
 class Database:
     """Opens on first use, and again after ``close``, so that a run's results outlive a ``with`` block."""
 
@@ -91,7 +97,7 @@ class Database:
                 raise self._unusable("file is not a database")
         except OSError as error:
             raise self._unusable(error.strerror or "") from None
-        connection = sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         self._close = weakref.finalize(self, connection.close)
         try:
             if self._version(connection) < len(MIGRATIONS):

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import os
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import NamedTuple
 
 from .. import plugins, sampling, templates
-from ..errors import AludelError, NotMeasured
+from ..errors import AludelError, NotMeasured, invalid
 from ..metrics import scoring
+from ..metrics.bench import NO_JUDGE, Bench
+from ..metrics.judge import consult
 from ..providers import Client, connect
-from ..providers.pricing import dollars
+from ..providers.pricing import spending
 from ..providers.spec import Provider, identity
 from ..records import Context, Document, Json, Request, Response
+from ..text import dumps
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Plan:
 
     provider: Provider
     prompt: Json
+    judge: Provider | None = None
+    stored_judges: dict[str, Provider] = field(default_factory=dict)  # Those that assertions name by id.
     folder: str = ""  # Where the paths of custom metrics start.
     functions: dict[str, plugins.Function] = field(default_factory=dict)
     connections: int = 1
@@ -56,14 +61,27 @@ class Worker:
         self.plan = plan
         self.provider = identity(plan.provider)
         self._lock = threading.Lock()
-        self._clients: dict[str, Client] = {}
+        self._clients: dict[tuple[str, int], Client] = {}
         self._functions = dict(plan.functions)
+        self._judges: dict[str, Provider] = {}
 
     def client(self, provider: Provider) -> Client:
         with self._lock:
-            if provider.id not in self._clients:
-                self._clients[provider.id] = connect(provider, self.plan.connections, self.plan.root)
-            return self._clients[provider.id]
+            key = provider.id, id(provider._function)  # Two lambdas have one name.
+            if key not in self._clients:
+                self._clients[key] = connect(provider, self.plan.connections, self.plan.root)
+            return self._clients[key]
+
+    def judge(self, assertion: Json) -> Provider:
+        if "provider_id" in assertion:
+            return self.plan.stored_judges[assertion["provider_id"]]
+        if own := assertion.get("provider"):
+            if (key := dumps(own)) not in self._judges:
+                self._judges[key] = Provider(**own, _function=self.plan.functions.get(own["model"]))
+            return self._judges[key]
+        if self.plan.judge is None:
+            raise invalid(NO_JUDGE)
+        return self.plan.judge
 
     def function(self, path: str) -> plugins.Function:
         if path not in self._functions:
@@ -78,13 +96,24 @@ class Worker:
         return _Attempt(self, job).make()
 
 
-class _Attempt(scoring.Bench):
+class _Attempt(Bench):
     def __init__(self, worker: Worker, job: Job) -> None:
         self._worker, self._job = worker, job
         self._stop: AludelError | None = None
 
     def function(self, path: str) -> plugins.Function:
         return self._worker.function(path)
+
+    def judge(self, assertion: Json) -> Provider:
+        return self._worker.judge(assertion)
+
+    def ask(self, judge: Provider, request: Request) -> Response:
+        try:
+            return consult(self._worker.client(judge), replace(request, attempt=self._job.request.attempt))
+        except NotMeasured as failure:
+            if failure.fatal:
+                self._stop = stop_for(failure)
+            raise
 
     def make(self) -> Done:
         job, worker = self._job, self._worker
@@ -135,9 +164,7 @@ def describe_call(provider: Provider, request: Request, answer: Response | NotMe
     return {
         "output": None if failed else response.output,
         "error": answer.as_json() if isinstance(answer, NotMeasured) else None,
-        "input_tokens": response.input_tokens,
-        "output_tokens": response.output_tokens,
-        "cost_usd": dollars(response.cost_usd),
+        **spending(response),
         "latency_ms": None if failed else response.latency_ms,
         "metadata": response.metadata,
         "artifacts": {

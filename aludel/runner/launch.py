@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import closing
-from typing import Any
 
 from .. import sampling
 from ..errors import AludelError, invalid
 from ..files.suites import Target
+from ..plugins import Function
 from ..providers import spec
 from ..providers.spec import Provider
 from ..records import Json, PromptVersion
@@ -20,12 +19,6 @@ from . import preflight
 from .attempt import Plan, Worker
 from .execution import DEFAULT_CONCURRENCY, Execution
 from .options import Options
-
-
-def choose(given: Any, variable: str, settings: Json) -> Provider | None:
-    """The provider from a flag or an argument, else from the environment."""
-    given = os.environ.get(variable, "").strip() or None if given is None else given
-    return None if given is None else spec.parse(given, settings.get("providers"))
 
 
 def _prompt(snapshot: Snapshot, chosen: PromptVersion | None) -> Json:
@@ -42,14 +35,18 @@ def _prompt(snapshot: Snapshot, chosen: PromptVersion | None) -> Json:
 def start(target: Target, options: Options) -> SuiteRun:
     suite, cases, policy, settings = target.snapshot
     db = suite._db
-    provider = choose(options.provider, "ALUDEL_PROVIDER", settings) or target.provider
+    provider = spec.choose(options.provider, "ALUDEL_PROVIDER", settings.get("providers")) or target.provider
     if provider is None:
         raise invalid("No provider is chosen; give one with --provider, in ALUDEL_PROVIDER or in the suite file.")
+    judge = spec.choose(options.judge, "ALUDEL_JUDGE", settings.get("providers"))
+    if judge is None and settings.get("judge"):
+        judge = Provider(**settings["judge"])
     header: Json = {
         "suite": {"id": suite.id, "name": suite.name},
         "prompt_version": _prompt(target.snapshot, target.prompt),
         "provider": spec.identity(provider),
         "provider_spec": spec.definition(provider),
+        "judge": judge and spec.definition(judge),
         "policy": policy,
         "sampling": sampling.check(settings.get("sampling", {}), vars(options)),
         "selection": None,
@@ -57,14 +54,12 @@ def start(target: Target, options: Options) -> SuiteRun:
         "folder": settings.get("folder", ""),
         "origin": "run",
     }
-    plan = Plan(
-        provider,
-        header["prompt_version"],
-        header["folder"],
-        suite._functions,
-        header["concurrency"] or DEFAULT_CONCURRENCY,
-    )
-    with closing(Worker(plan)) as worker:
-        preflight.inspect(worker, catalog.read_cases(db, cases))
+    with closing(Worker(plan_for(header, provider, judge, suite._functions))) as worker:
+        preflight.inspect(worker, catalog.read_cases(db, cases), db)
         catalog.add_provider(db, provider)
         return Execution(runs.start(db, header, cases), worker, options).finish()
+
+
+def plan_for(header: Json, provider: Provider, judge: Provider | None, functions: dict[str, Function]) -> Plan:
+    connections = header["concurrency"] or DEFAULT_CONCURRENCY
+    return Plan(provider, header["prompt_version"], judge, {}, header["folder"], functions, connections)

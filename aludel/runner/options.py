@@ -12,6 +12,7 @@ from ..files.suites import check_concurrency
 @dataclass(frozen=True, kw_only=True)
 class Options:
     provider: Any = None
+    judge: Any = None
     samples: int | None = None
     reducer: str | None = None
     minimum_pass_rate: float | None = None

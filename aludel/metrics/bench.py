@@ -1,0 +1,39 @@
+"""Where a metric finds what lies outside its assertion: user code, and a judge. A run brings a bench of its own."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from .. import plugins
+from ..errors import invalid
+from ..records import Json, Request, Response
+from .judge import consult
+
+if TYPE_CHECKING:
+    from ..providers.spec import Provider
+
+NO_JUDGE = "rubric_judge has no judge; give one with --judge or judge=, in ALUDEL_JUDGE, or in the suite file."
+
+
+class Bench:
+    def __init__(self, judge: Any = None) -> None:
+        self._judge = judge
+
+    def function(self, path: str) -> plugins.Function:
+        return plugins.load(path)
+
+    def judge(self, assertion: Json) -> Provider:
+        from ..providers import spec
+
+        if "provider_id" in assertion:
+            raise invalid("'provider_id' needs a repository; use assert_evaluation, or give a 'provider'.")
+        if provider := spec.choose(assertion.get("provider", self._judge), "ALUDEL_JUDGE"):
+            return provider
+        raise invalid(NO_JUDGE)
+
+    def ask(self, judge: Provider, request: Request) -> Response:
+        from ..providers import connect
+
+        with closing(connect(judge)) as client:
+            return consult(client, request)

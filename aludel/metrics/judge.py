@@ -1,0 +1,167 @@
+"""The ``rubric_judge`` metric: a model scores the output, and aludel decides whether that passes."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from .. import values
+from ..documents import TEXT, read_document
+from ..errors import NotMeasured, invalid
+from ..records import Context, Document, Json, Request, Response
+from ..templates import last_user_text
+from ..text import quote, suggest
+from .base import Metric, Outcome
+from .extraction import embedded
+from .rubrics import INSTRUCTIONS, REMINDER, SCHEMA, TEMPLATES
+
+if TYPE_CHECKING:
+    from ..providers import Client
+    from .bench import Bench
+
+TYPE = "rubric_judge"
+MAX_EVIDENCE_CHARACTERS = 1_000_000
+_DECODER = json.JSONDecoder(strict=False, object_pairs_hook=tuple)  # Pairs, so that a second "score" is seen.
+
+
+def _template(value: Any, what: str) -> str:
+    if not isinstance(value, str) or value not in TEMPLATES:
+        raise invalid(f"{what} {quote(value)} is unknown; {suggest(value, TEMPLATES)}")
+    return value
+
+
+def _rubric(value: Any, what: str) -> str:
+    if not values.string(value, what).strip():
+        raise invalid(f"{what} is empty; say what a good output is like.")
+    return values.string(value, what)
+
+
+def _one_of_each(assertion: Json) -> None:
+    if ("rubric" in assertion) == ("template" in assertion):
+        raise invalid(f"{TYPE} needs either the key 'rubric' or the key 'template'.")
+    if "provider" in assertion and "provider_id" in assertion:
+        raise invalid(f"{TYPE} has both 'provider' and 'provider_id'; keep one.")
+
+
+def _is_blank(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        return all(map(_is_blank, value))
+    return value is None or value == {} or (isinstance(value, str) and not value.strip())
+
+
+def _request(context: Context, assertion: Json, rubric: str) -> Request:
+    documents = [one if isinstance(one, Document) else read_document(one) for one in context.documents]
+    grounds = assertion.get("context"), context.context, context.variables.get("context")
+    found = {
+        "input": context.rendered_input or last_user_text(context.messages) or context.variables.get("input"),
+        "messages": context.messages if len(context.messages) > 1 else None,
+        "expected": assertion.get("expected", context.expected),
+        "context": next((one for one in grounds if one is not None), None),
+        "documents": [{"name": d.name, "text": d.data.decode() if d.media_type == TEXT else None} for d in documents],
+        "tool_calls": context.execution.get("tool_calls"),
+    }
+    evidence = {key: value for key, value in found.items() if not _is_blank(value)}
+    needs = TEMPLATES[assertion["template"]].needs if "template" in assertion else ()
+    if needs and evidence.keys().isdisjoint(needs):
+        wanted = " or ".join(needs).replace("input", "rendered_input")
+        raise NotMeasured("missing_evidence", f"The {assertion['template']} template was given no {wanted}")
+    text = json.dumps({**evidence, "output": context.output}, ensure_ascii=False, default=str)
+    if len(text) > MAX_EVIDENCE_CHARACTERS:
+        raise NotMeasured("resource_limit", f"The evidence is over {MAX_EVIDENCE_CHARACTERS:,} characters")
+    messages = [{"role": "system", "content": INSTRUCTIONS.format(rubric=rubric)}, {"role": "user", "content": text}]
+    return Request(messages, documents=[document for document in documents if document.media_type != TEXT])
+
+
+def read_verdict(reply: str) -> tuple[float, str] | None:
+    """The score and the reasoning, if the reply gives exactly one score outside its thinking."""
+    objects: list[Any] = []
+    thinking, position = False, 0
+    for start, end, value in [*embedded(reply, _DECODER), (len(reply), 0, None)]:
+        for closes in re.findall(r"<(/?)think(?:ing)?>", reply[position:start]):
+            if closes and not thinking:  # Some servers leave out the opening tag.
+                objects.clear()
+            thinking = not closes
+        if isinstance(value, tuple) and not thinking:
+            objects.append(value)
+        position = end
+    verdicts = [(_score(v), dict(pairs).get("reasoning", "")) for pairs in objects for k, v in pairs if k == "score"]
+    if len({score for score, _ in verdicts}) != 1 or verdicts[-1][0] is None:
+        return None
+    return verdicts[-1][0], values.as_text(values.lenient_data(verdicts[-1][1]))
+
+
+def _score(value: Any) -> float | None:
+    if isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,3}(\.[0-9]+)?\s*", value):
+        value = float(value)
+    return float(value) if type(value) in (int, float) and 0 <= value <= 100 else None
+
+
+def consult(client: Client, request: Request) -> Response:
+    """The judge's reply, asked for a second time if it holds no verdict, with the usage of both calls."""
+    from ..providers.pricing import combined
+
+    if request.documents:
+        client.check(request)
+    first = client.call(request, SCHEMA)
+    if read_verdict(first.output):
+        return first
+    instructions, evidence = request.messages
+    again = replace(request, messages=[{**instructions, "content": instructions["content"] + REMINDER}, evidence])
+    try:
+        second = combined(first, client.call(again, SCHEMA))
+    except NotMeasured as failure:
+        failure.usage = combined(first, failure.usage) if failure.usage else first
+        raise
+    if not read_verdict(second.output):
+        message = "The judge gave no single score from 0 to 100, though it was asked twice"
+        raise NotMeasured("invalid_response", message, second.output[:4000], usage=second)
+    return second
+
+
+def run(context: Context, assertion: Json, bench: Bench, evaluator: Json) -> Outcome:
+    """Score by the judge, and note in ``evaluator`` who that was and what it used, also if it fails."""
+    from ..providers.pricing import spending
+
+    template, threshold = TEMPLATES.get(assertion.get("template", "")), assertion.get("threshold", 80)
+    rubric = template.rubric if template else assertion["rubric"]
+    judge = bench.judge(assertion)
+    evaluator.update(provider=judge.name, model=judge.model, **spending(Response("")))
+    try:
+        reply = bench.ask(judge, _request(context, assertion, rubric))
+    except NotMeasured as failure:
+        evaluator.update(spending(failure.usage or Response("")))
+        raise
+    evaluator.update(spending(reply))
+    verdict = read_verdict(reply.output)
+    if verdict is None:
+        raise NotMeasured("invalid_response", "The recorded reply of the judge holds no score")
+    score, reasoning = verdict
+    metadata = {
+        "reasoning": reasoning,
+        "rubric": rubric,
+        "template": assertion.get("template"),
+        "template_version": template.version if template else None,
+        "threshold": threshold,
+    }
+    return Outcome(score >= threshold, score, f"The judge scored {score:g}; the threshold is {threshold:g}", metadata)
+
+
+def _evidence(value: Any, what: str) -> Any:
+    return str(value) if isinstance(value, str) else values.lenient_data(value)
+
+
+METRIC = Metric(
+    None,
+    {
+        "rubric": _rubric,
+        "template": _template,
+        "threshold": values.score,
+        "expected": _evidence,
+        "context": _evidence,
+        "provider": lambda value, _: value,
+        "provider_id": values.label,
+    },
+    whole=_one_of_each,
+)

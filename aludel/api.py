@@ -111,6 +111,8 @@ def run_suite(
             target = Target(catalog.get_suite(suite._db, suite.id, suite._functions))
         else:
             target = load_file(db, suite)
+        if not isinstance(prompt_version, (PromptVersion, str, type(None))):
+            raise invalid("'prompt_version' must be a stored version or its id; pass a provider as provider=.")
         if prompt_version is not None:
             version_id = getattr(prompt_version, "id", prompt_version)
             target = target._replace(prompt=catalog.get_prompt_version(target.snapshot.suite._db, str(version_id)))

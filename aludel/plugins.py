@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable
 from functools import reduce
 from importlib import import_module
+from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +17,7 @@ from .text import describe, digest, flatten, quote
 
 Function = Callable[..., Any]
 _loading = threading.RLock()
+_folders: set[str] = set()
 
 
 def _member(owner: object, name: str) -> object:
@@ -27,7 +29,7 @@ def path_of(function: Function) -> str:
     module, name = getattr(function, "__module__", ""), getattr(function, "__qualname__", type(function).__name__)
     if module != "__main__" and _member(sys.modules.get(module), name) == function:
         return f"{module}:{name}"
-    return f"<{name.rpartition('.')[2].strip('<>')}>"
+    return f"<{name.rpartition('<locals>.')[2].strip('<>')}>"
 
 
 def is_label(path: str) -> bool:
@@ -61,18 +63,34 @@ def load(path: str, root: str = "") -> Function:
         raise invalid(f"cannot import {quote(path)}, as there is no such file; check the path.")
     try:
         with _loading:
-            for folder in (root, os.path.dirname(file) if file else root):
-                if folder not in sys.path:
-                    sys.path.insert(0, folder)
+            if root not in sys.path:
+                sys.path.insert(0, root)
+            if file:
+                _enter(os.path.dirname(file))
             module = _run_file(file) if file else import_module(source)
     except (Exception, SystemExit) as error:
-        cause = flatten(describe(error) if isinstance(error, (ImportError, SyntaxError)) else type(error).__name__, 300)
+        cause = flatten(
+            describe(error, located=False) if isinstance(error, (ImportError, SyntaxError)) else type(error).__name__,
+            300,
+        )
         message = f"importing {quote(source)} raised {cause}; check that Python can import it from here."
         raise AludelError("invalid_arguments", message) from None
     function = _member(module, name)
     if not callable(function):
         raise invalid(f"{quote(source)} has no function {quote(name)}; check the name after the colon.")
     return function
+
+
+def _enter(folder: str) -> None:
+    """Let a file import its neighbours, and not the modules of the same name that lie beside another suite."""
+    sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
+    others = _folders - {folder}
+    _folders.add(folder)
+    for name, module in list(sys.modules.items()) if others else ():
+        top, source = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__") or ""
+        theirs = any(source.startswith(os.path.join(other, top + end)) for other in others for end in (".py", os.sep))
+        if theirs and top != str(__package__).partition(".")[0] and PathFinder.find_spec(top, [folder]):
+            del sys.modules[name]
 
 
 def _run_file(file: str) -> ModuleType:

@@ -12,7 +12,7 @@ dumps = json.JSONEncoder(separators=(",", ":")).encode  # ASCII only, so a lone 
 _canonical = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
 # Controls, line separators, direction overrides, surrogates, and the two characters that XML forbids besides.
-_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 CI_COMMAND = r"##(?=\w*\[)"  # CI runners obey ##[error] and its kin anywhere in a line.
 
 
@@ -34,12 +34,12 @@ def now() -> str:
 
 def printable(text: str) -> str:
     """Replace what a terminal or a parser would act on, but keep line breaks and tabs."""
-    return re.sub(_UNPRINTABLE, lambda m: m[0] if m[0] in "\n\t" else "\ufffd", text.replace("\r\n", "\n"))
+    return re.sub(UNPRINTABLE, lambda m: m[0] if m[0] in "\n\t" else "\ufffd", text.replace("\r\n", "\n"))
 
 
 def flatten(text: object, limit: int = 1000) -> str:
     """One line of at most ``limit`` characters that neither a terminal nor a CI runner acts on."""
-    line = re.sub(CI_COMMAND, "## ", re.sub(_UNPRINTABLE, " ", str(text)[: limit + 1]))
+    line = re.sub(CI_COMMAND, "## ", re.sub(UNPRINTABLE, " ", str(text)[: limit + 1]))
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 
@@ -73,8 +73,10 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     return text
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException, located: bool = True) -> str:
     """An exception from user code, as the ``detail`` of an error."""
-    from traceback import format_exception_only
+    from traceback import extract_tb, format_exception_only
 
-    return redact("".join(format_exception_only(error)).strip())[:4000]
+    frames = extract_tb(error.__traceback__)[-1:] if located else []
+    place = "".join(f" ({os.path.basename(frame.filename)}:{frame.lineno})" for frame in frames)
+    return redact("".join(format_exception_only(error)).strip())[:4000] + place

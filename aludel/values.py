@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from .errors import invalid
-from .text import printable, quote, suggest
+from .text import UNPRINTABLE, quote, suggest
 
 MAX_DEPTH = 100
 
@@ -88,14 +89,15 @@ def sequence(value: Any, what: str) -> list[Any]:
 def string(value: Any, what: str) -> str:
     """Text, or a number as its digits."""
     if isinstance(value, bool) or not isinstance(value, (str, int, float)):
-        raise invalid(f"{what} must be text; in YAML, put quotes around text that holds a colon or starts with a {{.")
+        cure = "; in YAML, quote text that holds a colon or starts with a {" if isinstance(value, Located) else ""
+        raise invalid(f"{what} must be text{cure}.")
     return as_text(value)
 
 
 def label(value: Any, what: str) -> str:
     """A name or an id: one short line."""
     name = string(as_text(value) if isinstance(value, bool) else value, what).strip()
-    if not 0 < len(name) <= 500 or not (name.isprintable() or printable(name) == name):
+    if not 0 < len(name) <= 500 or not (name.isprintable() or re.search(UNPRINTABLE, name) is None):
         raise invalid(f"{what} must be 1 to 500 characters, without control characters.")
     return name
 

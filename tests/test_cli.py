@@ -36,7 +36,7 @@ def test_the_envelope_keeps_failures_and_errors_apart():
     assert [(result["output"], result["error"] and result["error"]["detail"]) for result in envelope["results"]] == [
         ("good", None),
         ("poor", None),
-        (None, "ValueError: SECRET detail"),
+        (None, "ValueError: SECRET detail (app.py:8)"),
     ]
     assert report("report", envelope["suite_run_id"][:6], "--pretty", code=1) == envelope
 
@@ -83,6 +83,7 @@ def test_yaml_has_anchors_and_keeps_scalars_as_typed():
         ({"assertions": [{"type": "nowhere.py:metric"}]}, "invalid_manifest", "no such file"),
         ({"prompt": "{{inptu}}"}, "invalid_manifest", "did you mean 'input'?"),
         ({"cases": [{"input": "x"}]}, "invalid_manifest", "nothing to check"),
+        ({"prompt": "Q: {input}"}, "invalid_manifest", "write {{input}}"),
         ({"cases": []}, "invalid_manifest", "no cases"),
         ({"cases": [("a", "a"), ("a", "b")]}, "invalid_manifest", "duplicate id"),
         ({"schema_version": 2}, "invalid_manifest", "suite.json:2:"),

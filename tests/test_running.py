@@ -48,7 +48,8 @@ def test_a_failing_callback_is_one_errored_case(answer):
 def test_a_key_in_an_exception_is_not_stored(monkeypatch):
     monkeypatch.setenv("MY_API_KEY", "hunter2-hunter2\n")
     error = run_cases(lambda _: {}["bad hunter2-hunter2"], [("a", "a")]).results[0]["error"]
-    assert (error["message"], error["detail"]) == ("The callback raised KeyError", "KeyError: 'bad [redacted]'")
+    assert error["message"] == "The callback raised KeyError"
+    assert error["detail"].startswith("KeyError: 'bad [redacted]' (test_running.py:")
 
 
 def test_a_sync_callback_runs_in_this_thread_and_each_result_is_committed_first():
@@ -170,3 +171,11 @@ def test_an_edited_callback_file_is_loaded_again():
 def test_a_mistyped_option_is_refused():
     with pytest.raises(TypeError, match="did you mean 'samples'"):
         run_cases(echo, PAIRS, sample=3)
+
+
+def test_each_callback_file_imports_its_own_neighbours():
+    for folder in ("one", "two"):
+        suite([("q", "one")], f"{folder}/suite.json")
+        write(f"{folder}/neighbour.py", f"NAME = {folder!r}")
+        write(f"{folder}/app.py", "from neighbour import NAME\ndef echo(text): return NAME")
+    assert [run_suite(f"{folder}/suite.json").ok for folder in ("one", "two", "one")] == [True, False, True]

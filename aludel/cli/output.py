@@ -18,7 +18,7 @@ def _text_file(file: int | str) -> TextIO:
 
 
 def _unwritable(path: str, cause: str | None) -> AludelError:
-    return AludelError("file_unwritable", f"Cannot write {flatten(path)} ({cause}); make room, or choose another path.")
+    return AludelError("file_unwritable", f"Cannot write {flatten(path)} ({cause}); mend that, or choose another path.")
 
 
 class Terminal:

@@ -29,6 +29,9 @@ def _build(item: Any, builder: CaseBuilder, prompt: Prompt | None, file: str | N
         case = builder.build(item, file, line)
         if prompt:
             templates.render(*prompt, case)
+            for name in case["variables"] if "{{" not in prompt[0] else ():
+                if f"{{{name}}}" in prompt[0]:
+                    raise invalid(f"the template has {{{name}}}, which is never filled; write {{{{{name}}}}}.")
         return case
     except AludelError as error:
         name = item.get("id") if isinstance(item, Mapping) else getattr(item, "id", None)

@@ -50,7 +50,9 @@ def load_file(db: Database, path: FilePath) -> Target:
         values.mapping(tree, "a suite file")
         values.mapping(tree, "the suite", _KEYS)
         if type(tree.get("schema_version")) is not int or tree["schema_version"] != 1:
-            raise invalid("'schema_version' must be 1; a higher one needs a newer aludel.", tree, "schema_version")
+            raise invalid(
+                "the file needs 'schema_version' set to 1; a higher one needs a newer aludel.", tree, "schema_version"
+            )
         return store_suite(db, {"name": os.path.splitext(os.path.basename(file))[0], **tree}, file, tree.lines)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .. import values
@@ -91,6 +91,8 @@ def tool_call(context: Context, assertion: Json) -> Outcome:
     if calls is None:  # Otherwise "times: 0" would pass on a bare string, which says nothing about tools.
         message = "tool_call has no calls to look at; pass Context(output, execution={'tool_calls': [...]})"
         raise NotMeasured("missing_evidence", message)
+    if not all(isinstance(call, Mapping) and "name" in call for call in calls):
+        raise invalid("each tool call must be a mapping with a 'name' and 'arguments'.")
     named = [call.get("arguments") for call in calls if call["name"] == assertion["name"]]
     wanted = assertion.get("arguments", {}).items()
     count = sum(all(isinstance(got, dict) and _equal(v, got.get(k, MISSING)) for k, v in wanted) for got in named)

@@ -93,6 +93,8 @@ def parse(spec: Any, named: Mapping[str, Json] | None = None, folder: str = "", 
                 suggest(spec, named) if named else "write type:model, such as openai:MODEL or callback:app.py:answer."
             )
             raise invalid(f"{quote(spec)} is not a provider; {cure}")
+        if "." in kind:
+            raise invalid(f"{quote(spec)} has no provider type; for your own code write {quote('callback:' + spec)}.")
         spec = {"type": kind, "model": model}
     _refuse_literal_key(values.mapping(spec, "a provider"))
     given = {"type": "", "model": "", "name": name, **values.mapping(spec, "a provider", KEYS)}

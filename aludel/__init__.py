@@ -11,7 +11,7 @@ __version__ = "0.1.0"
 
 if _TYPE_CHECKING:
     from . import metrics
-    from .api import Repository, Suite, run_cases, run_suite
+    from .api import Repository, Suite, retry, run_cases, run_prompt, run_suite
     from .errors import AludelError
     from .providers.spec import Provider
     from .records import Case, Context, Request, Response
@@ -41,7 +41,7 @@ else:
 
 
 _HOMES = {
-    ".api": "Repository Suite run_cases run_suite",
+    ".api": "Repository Suite retry run_cases run_prompt run_suite",
     ".errors": "AludelError",
     ".providers.spec": "Provider",
     ".records": "Case Context Request Response",
@@ -68,6 +68,8 @@ __all__ = [
     "assert_suite_run",
     "metrics",
     "render_report",
+    "retry",
     "run_cases",
+    "run_prompt",
     "run_suite",
 ]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,20 +13,23 @@ from . import values
 from .cases import CaseBuilder
 from .errors import invalid
 from .files.caselist import read_cases
+from .files.exports import find_run
 from .files.suites import Target, load_file, store_suite
+from .policy import check as check_policy
 from .providers.spec import Provider
 from .providers.spec import parse as parse_provider
-from .records import FilePath, Json, PromptVersion
+from .records import FilePath, Json, Policy, PromptVersion
 from .repository import catalog, runs
 from .repository.catalog import Snapshot
 from .repository.catalog import Suite as Suite
 from .repository.database import MEMORY, Database, locate
 from .repository.runs import SuiteRun
-from .runner import launch
+from .runner import launch, prompting
 from .runner.options import Options
 from .text import quote, suggest
 
-_RUN_OPTIONS = ("samples", "reducer", "minimum_pass_rate", "concurrency", "judge")
+_RETRY_OPTIONS = ("concurrency", "judge")
+_RUN_OPTIONS = ("samples", "reducer", "minimum_pass_rate", *_RETRY_OPTIONS)
 
 
 class Repository:
@@ -61,8 +65,19 @@ class Repository:
         builder = CaseBuilder(partial(catalog.add_blob, db))
         stored = catalog.add_cases(db, read_cases(cases, builder, None))
         suite = Suite(catalog.suite_id(name), name, prompt_id, db, builder.functions)
-        catalog.point_suite(Snapshot(suite, stored, None, {}))
+        with db.write():
+            known = any(entry["id"] == suite.id for entry in catalog.suites(db))
+            catalog.point_suite(Snapshot(suite, stored, catalog.get_suite(db, suite.id).policy if known else None, {}))
         return suite
+
+    def add_policy(self, suite: Suite | str, definition: Mapping[str, Any]) -> Policy:
+        """Store a version of the suite's policy, and gate the suite on it from now on."""
+        checked = check_policy(definition)
+        with self._db.write():
+            snapshot = catalog.get_suite(self._db, suite.id if isinstance(suite, Suite) else suite)
+            stored = catalog.add_policy(self._db, snapshot.suite.id, checked)
+            catalog.point_suite(snapshot._replace(policy=stored))
+        return Policy(**stored)
 
     def get_suite(self, id: str) -> Suite:
         return catalog.get_suite(self._db, id).suite
@@ -125,6 +140,7 @@ def run_cases(
     *,
     prompt: Any = None,
     assertions: Any = None,
+    policy: Mapping[str, Any] | None = None,
     repository: Repository | FilePath | None = None,
     **options: Any,
 ) -> SuiteRun:
@@ -133,5 +149,42 @@ def run_cases(
     if isinstance(prompt, PromptVersion):
         prompt = {"name": prompt.name, "template": prompt.template, "system": prompt.system}
     with _database(MEMORY if repository is None else repository) as db:
-        target = store_suite(db, {"name": "cases", "prompt": prompt, "assertions": assertions, "cases": cases})
+        target = store_suite(
+            db, {"name": "cases", "prompt": prompt, "assertions": assertions, "cases": cases, "policy": policy}
+        )
         return launch.start(target, chosen)
+
+
+def _run(run: SuiteRun | FilePath, db: Database) -> SuiteRun:
+    return run if isinstance(run, SuiteRun) else find_run(db, os.fspath(run))
+
+
+def retry(
+    run: SuiteRun | str,
+    *,
+    cases: Sequence[str] | None = None,
+    provider: Any = None,
+    repository: Repository | FilePath | None = None,
+    **options: Any,
+) -> SuiteRun:
+    """Make the attempts that are missing or errored, or draw the ``cases`` with these ids anew, and decide again."""
+    chosen = _options(options, provider, _RETRY_OPTIONS)
+    if cases is not None:
+        named = [values.label(one, "a case's id") for one in values.sequence(cases, "'cases'")]
+        if not named:
+            raise invalid("'cases' is empty; name a case, or leave it out.")
+        chosen = replace(chosen, case=named)
+    with _database(repository) as db:
+        return launch.resume(_run(run, db), chosen)
+
+
+def run_prompt(
+    prompt: PromptVersion | str,
+    providers: Sequence[Any],
+    *,
+    variables: Mapping[str, Any] | None = None,
+    repository: Repository | FilePath | None = None,
+) -> Json:
+    """Ask each provider one template or stored prompt version, store the answers, and return them under ``results``."""
+    with _database(repository) as db:
+        return prompting.run(db, prompt, providers, variables)

@@ -96,3 +96,12 @@ class PromptVersion:
     template: str
     system: str | None
     created_at: str
+
+
+@dataclass(frozen=True)
+class Policy:
+    """One immutable version of a suite's quality policy."""
+
+    id: str
+    version: int
+    definition: Json

@@ -72,7 +72,8 @@ def verdict(checks: Sequence[Mapping[str, Any]]) -> Json:
 
 def fold(attempts: Sequence[Json], sampling: Json) -> Json:
     samples, reducer = sampling["samples"], sampling["reducer"]
-    if samples == 1 and attempts and reducer != "minimum_pass_rate":
+    sampled = samples > 1 or reducer == "minimum_pass_rate"
+    if attempts and not sampled:
         return {key: value for key, value in attempts[0].items() if key != "attempt"}
     passes, finished = sum(attempt["passed"] for attempt in attempts), len(attempts) == samples
     if reducer == "minimum_pass_rate":  # Even a minimum of 0 needs something measured.
@@ -92,7 +93,7 @@ def fold(attempts: Sequence[Json], sampling: Json) -> Json:
     for key in ("input_tokens", "output_tokens", "latency_ms"):
         known = [attempt[key] for attempt in attempts if attempt[key] is not None]
         result[key] = round(sum(known), 3) if known else None
-    if samples > 1:
+    if sampled:
         result["sampling"] = {
             **sampling,
             "passed_attempts": passes,

@@ -1,4 +1,4 @@
-"""Load a suite file: check all of it, store what is new, and point the suite at it."""
+"""Load a manifest, or a suite file: check all of it, store what is new, and point the suite at it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from .. import plugins, sampling, templates, values
+from .. import plugins, policy, sampling, templates, values
 from ..cases import CaseBuilder
 from ..errors import invalid
 from ..providers import spec
@@ -32,7 +32,9 @@ _KEYS = (
     "cases",
     "sampling",
     "concurrency",
+    "policy",
 )
+_MANIFEST_IDS = ("suite_id", "prompt_version_id", "provider_id")
 
 
 class Target(NamedTuple):
@@ -47,13 +49,30 @@ def load_file(db: Database, path: FilePath) -> Target:
     file = plugins.relative(os.fspath(path) or ".")
     tree = read_tree(file)
     with place(file):
-        values.mapping(tree, "a suite file")
-        values.mapping(tree, "the suite", _KEYS)
+        is_manifest = not values.mapping(tree, "a suite file").keys().isdisjoint(_MANIFEST_IDS)
+        if is_manifest:
+            values.mapping(tree, "the manifest", ("schema_version", *_MANIFEST_IDS, "sampling"))
+        else:
+            values.mapping(tree, "the suite", _KEYS)
         if type(tree.get("schema_version")) is not int or tree["schema_version"] != 1:
             raise invalid(
                 "the file needs 'schema_version' set to 1; a higher one needs a newer aludel.", tree, "schema_version"
             )
+        if is_manifest:
+            return _manifest(db, tree)
         return store_suite(db, {"name": os.path.splitext(os.path.basename(file))[0], **tree}, file, tree.lines)
+
+
+def stored_target(db: Database, suite_id: str, prompt_version_id: str, provider_id: str | None) -> Target:
+    snapshot, prompt = catalog.get_suite(db, suite_id), catalog.get_prompt_version(db, prompt_version_id)
+    return Target(snapshot, prompt, catalog.get_provider(db, provider_id) if provider_id else None)
+
+
+def _manifest(db: Database, tree: Json) -> Target:
+    ids = [values.label(tree.get(key), f"the manifest's '{key}'") for key in _MANIFEST_IDS]
+    chosen = {"sampling": sampling.check(tree["sampling"])} if tree.get("sampling") is not None else {}
+    target = stored_target(db, *ids)
+    return target._replace(snapshot=target.snapshot._replace(settings=target.snapshot.settings | chosen))
 
 
 def store_suite(db: Database, given: Json, file: str | None = None, lines: Mapping[str, int] | None = None) -> Target:
@@ -73,11 +92,13 @@ def store_suite(db: Database, given: Json, file: str | None = None, lines: Mappi
     )
     settings = {
         "folder": folder,
+        "source": {"file": file, "line": (lines or {}).get("policy")},
         "providers": named,
         "judge": judge and spec.definition(judge),
         "sampling": section("sampling", sampling.check, {}),
         "concurrency": section("concurrency", check_concurrency),
     }
+    definition = section("policy", lambda value: None if value is None else policy.check(value))
     builder = section(
         "assertions", lambda value: CaseBuilder(lambda data: catalog.add_blob(db, data), value, folder, named)
     )
@@ -90,7 +111,12 @@ def store_suite(db: Database, given: Json, file: str | None = None, lines: Mappi
         for one in filter(None, [provider, judge, *(Provider(**definition) for definition in named.values())]):
             catalog.add_provider(db, one)
         suite = Suite(catalog.suite_id(name), name, prompt.prompt_id, db, builder.functions)
-        snapshot = Snapshot(suite, cases, None, {**settings, "prompt_version_id": prompt.id})
+        snapshot = Snapshot(
+            suite,
+            cases,
+            definition and catalog.add_policy(db, suite.id, definition),
+            {**settings, "prompt_version_id": prompt.id},
+        )
         catalog.point_suite(snapshot)
     return Target(snapshot, prompt, provider)
 

@@ -48,8 +48,8 @@ def find(db: Database, what: str, sql: str, key: object) -> Any:
     """The row for an id, or the error ``<what>_not_found``."""
     for row in db.read(sql, str(key)):
         return row
-    kind = what.replace("_", " ")
-    raise AludelError(f"{what}_not_found", f"There is no {kind} {quote(key)}; the list command shows what is stored.")
+    message = f"There is no {what.replace('_', ' ')} {quote(key)}; check the id, and that this is the right database."
+    raise AludelError(f"{what}_not_found", message)
 
 
 def prompt_id(name: str) -> str:
@@ -149,6 +149,18 @@ def case_page(db: Database, cases: CaseSet, start: int, stop: int) -> list[Json]
 def read_cases(db: Database, cases: CaseSet) -> Iterator[Json]:
     for start in range(0, cases.size, PAGE):
         yield from case_page(db, cases, start, start + PAGE)
+
+
+def add_policy(db: Database, suite: str, definition: Json) -> Json:
+    """Store a checked policy as the suite's next version, unless it is one of its versions already."""
+    policy_id = digest(["policy", suite, definition])
+    with db.write() as connection:
+        connection.execute(
+            "INSERT OR IGNORE INTO policies SELECT ?, ?, count(*) + 1, ?, ? FROM policies WHERE suite_id = ?",
+            (policy_id, suite, dumps(definition), now(), suite),
+        )
+        (version,) = find(db, "policy", "SELECT version FROM policies WHERE id = ?", policy_id)
+    return {"id": policy_id, "version": version, "definition": definition}
 
 
 def point_suite(snapshot: Snapshot) -> None:

@@ -32,8 +32,12 @@ MIGRATIONS = (
     # Rows are only added. A retry adds the next revision of an attempt, and the highest revision counts.
     """CREATE TABLE attempts (
         seq INTEGER PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, position INTEGER NOT NULL,
-        number INTEGER NOT NULL, revision INTEGER NOT NULL, retried_at TEXT, body TEXT NOT NULL,
+        number INTEGER NOT NULL, revision INTEGER NOT NULL, body TEXT NOT NULL,
         UNIQUE (run, position, number, revision))""",
     """CREATE TRIGGER reopen_run AFTER INSERT ON attempts BEGIN
         UPDATE runs SET outcome = NULL, completed_at = NULL WHERE key = NEW.run AND outcome IS NOT NULL; END""",
+    "CREATE TABLE prompt_runs (id TEXT PRIMARY KEY, providers INTEGER NOT NULL, header TEXT NOT NULL)",
+    """CREATE TABLE prompt_results (
+        id TEXT PRIMARY KEY, run_id TEXT NOT NULL REFERENCES prompt_runs, position INTEGER NOT NULL,
+        created_at TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (run_id, position))""",
 )

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, overload
+from itertools import islice
+from typing import Any, Literal, NamedTuple, overload
 
 from .. import sampling, verdicts
 from ..errors import AludelError
@@ -16,6 +17,8 @@ from . import catalog
 from .catalog import PAGE, CaseSet
 from .database import Database
 
+_OF_THE_CASE = ("test_case", "test_case_id", "test_case_metadata", "retry_count", "previous_attempts")
+
 
 class Row(NamedTuple):
     """A case, and what is stored for it: every revision of each attempt, by the attempt's number."""
@@ -23,17 +26,17 @@ class Row(NamedTuple):
     position: int
     case: Json
     revisions: dict[int, list[Json]]
-    retries: list[str]
 
     def result(self, settings: Json) -> Json:
+        retries = {one["retried_at"] for revisions in self.revisions.values() for one in revisions} - {None}
         result = {
             "test_case_id": self.case["id"],
             "test_case_metadata": self.case["metadata"],
             **sampling.fold([revisions[-1] for revisions in self.revisions.values()], settings),
-            "retry_count": len(set(self.retries)),
-            "retried_at": max(self.retries, default=None),
+            "retry_count": len(retries),
+            "retried_at": max(retries, default=None),
         }
-        if self.retries:
+        if retries:
             result["previous_attempts"] = [old for revisions in self.revisions.values() for old in revisions[:-1]]
         return result
 
@@ -57,15 +60,13 @@ class Stored:
         for first in range(start, stop, PAGE):
             last = min(first + PAGE, stop)
             cases = catalog.case_page(self.db, self.cases, first, last)
-            page = [Row(position, case, {}, []) for position, case in enumerate(cases, first)]
-            for position, number, retried_at, body in self.db.read(
-                "SELECT position, number, retried_at, body FROM attempts WHERE run = ? AND position >= ?"
+            page = [Row(position, case, {}) for position, case in enumerate(cases, first)]
+            for position, number, body in self.db.read(
+                "SELECT position, number, body FROM attempts WHERE run = ? AND position >= ?"
                 " AND position < ? AND +seq <= ? ORDER BY position, number, revision",
                 *(self.key, first, last, self.horizon),
             ):
                 page[position - first].revisions.setdefault(number, []).append(json.loads(body))
-                if retried_at:
-                    page[position - first].retries.append(retried_at)
             yield from page
 
     def results(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[Json, Json]]:
@@ -129,7 +130,6 @@ class SuiteRun:
 class Attempt(NamedTuple):
     position: int
     revision: int
-    retried_at: str | None
     body: Json
 
 
@@ -147,19 +147,42 @@ def add_attempts(run: Stored, attempts: Sequence[Attempt]) -> None:
         for first in range(0, len(attempts), PAGE):  # Many rows a statement: each statement hands over the GIL.
             page = attempts[first : first + PAGE]
             connection.execute(
-                "INSERT OR IGNORE INTO attempts VALUES " + ",".join(["(NULL,?,?,?,?,?,?)"] * len(page)),
+                "INSERT OR IGNORE INTO attempts VALUES " + ",".join(["(NULL,?,?,?,?,?)"] * len(page)),
                 [
                     value
-                    for position, revision, retried_at, body in page
-                    for value in (run.key, position, body["attempt"], revision, retried_at, dumps(body))
+                    for position, revision, body in page
+                    for value in (run.key, position, body["attempt"], revision, dumps(body))
                 ],
             )
 
 
+def adopt(db: Database, header: Json, results: Callable[[], Iterator[tuple[Json, Json]]]) -> Stored:
+    """Store a run whose attempts were made elsewhere. ``results``, called twice, gives each case and result."""
+
+    def attempts() -> Iterator[Attempt]:
+        for position, (_, result) in enumerate(results()):
+            every = [*result.get("previous_attempts", ()), *sampling.attempts_of(result)]
+            for revision, one in enumerate(every):
+                yield Attempt(
+                    position, revision, {"attempt": 1} | {k: v for k, v in one.items() if k not in _OF_THE_CASE}
+                )
+
+    cases, pending = catalog.add_cases(db, (case for case, _ in results())), attempts()
+    with db.write():
+        run = start(db, header, cases)
+        while page := list(islice(pending, PAGE)):
+            add_attempts(run, page)
+    return refresh(run)
+
+
+def refresh(run: Stored) -> Stored:
+    return replace(_read(run.db, "key = ?", run.key)[0][0], functions=run.functions)
+
+
 def settle(run: Stored, *, completed: bool) -> SuiteRun:
     """Decide the run on all that is stored now, and keep the decision unless another process has added more."""
-    fresh, _ = _read(run.db, "key = ?", run.key)[0]
-    run = replace(fresh, functions=run.functions, completed_at=fresh.completed_at or (now() if completed else None))
+    run = refresh(run)
+    run = replace(run, completed_at=run.completed_at or (now() if completed else None))
     outcome = run.decide()
     if not outcome["finished"]:
         run = replace(run, completed_at=None)
@@ -192,6 +215,12 @@ def _newest_first(db: Database, where: str, *parameters: Any) -> Iterator[SuiteR
 
 def history(db: Database) -> Iterator[SuiteRun]:
     return _newest_first(db, "1")
+
+
+def whole(db: Database, column: Literal["suite_id", "prompt_id"], value: str) -> Iterator[SuiteRun]:
+    """The finished runs of whole suites, newest first."""
+    finished = _newest_first(db, f"{column} = ? AND completed_at IS NOT NULL", value)
+    return (run for run in finished if run.total and run._stored.header["selection"] is None)
 
 
 def get(db: Database, reference: str) -> SuiteRun:

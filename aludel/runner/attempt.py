@@ -6,7 +6,8 @@ import os
 import threading
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import NamedTuple
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
 from .. import plugins, sampling, templates
 from ..errors import AludelError, NotMeasured, invalid
@@ -45,6 +46,7 @@ class Job(NamedTuple):
     revision: int
     case: Json
     request: Request
+    earlier: Json | None = None  # A stored attempt whose output stands, and whose errored checks are to be made again.
 
 
 class Done(NamedTuple):
@@ -116,22 +118,30 @@ class _Attempt(Bench):
             raise
 
     def make(self) -> Done:
-        job, worker = self._job, self._worker
-        checks: list[scoring.Result] = []
+        job = self._job
         try:
-            response = worker.client(worker.plan.provider).call(job.request)
+            attempt = job.earlier or self._call()
         except AludelError as error:
             return Done(job.position, job.revision, None, error)
+        checks = [] if attempt["error"] else self._score(attempt)
+        attempt = {"attempt": job.request.attempt, **attempt, **sampling.verdict(checks), "assertion_results": checks}
+        return Done(job.position, job.revision, attempt, self._stop)
+
+    def _call(self) -> Json:
+        provider, request = self._worker.plan.provider, self._job.request
+        try:
+            return describe_call(provider, request, self._worker.client(provider).call(request))
         except NotMeasured as failure:
             if failure.fatal:
-                return Done(job.position, job.revision, None, stop_for(failure))
-            attempt = describe_call(worker.plan.provider, job.request, failure)
-        else:
-            attempt = describe_call(worker.plan.provider, job.request, response)
-            context = self._context(attempt)
-            checks = [scoring.evaluate(context, one, self, checked=True) for one in job.case["assertions"]]
-        attempt = {"attempt": job.request.attempt, **sampling.verdict(checks), **attempt, "assertion_results": checks}
-        return Done(job.position, job.revision, attempt, self._stop)
+                raise stop_for(failure) from None
+            return describe_call(provider, request, failure)
+
+    def _score(self, attempt: Json) -> list[Any]:
+        context = self._context(attempt)
+        return [
+            old if old and sampling.is_measured(old) else scoring.evaluate(context, assertion, self, checked=True)
+            for assertion, old in zip_longest(self._job.case["assertions"], attempt.get("assertion_results", ()))
+        ]
 
     def _context(self, attempt: Json) -> Context:
         request, prompt, artifacts = self._job.request, self._worker.plan.prompt, attempt["artifacts"]

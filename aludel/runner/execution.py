@@ -2,30 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ..errors import AludelError
 from ..providers.callback import Callback
-from ..records import Document
+from ..records import Document, Json
 from ..repository import catalog, runs
-from ..repository.runs import Stored, SuiteRun
+from ..repository.runs import Row, Stored, SuiteRun
+from ..sampling import is_error
 from .attempt import Done, Job, Worker
 from .options import Options
 from .schedule import drive
 
 DEFAULT_CONCURRENCY = 8
+Wanted = tuple[int, int, Json | None]  # An attempt's number and next revision, and its old self if the output stands.
+
+
+def to_do(run: Stored, named: Collection[str] = ()) -> Iterator[tuple[Row, list[Wanted]]]:
+    """Every attempt of the ``named`` cases; or, with none named, each attempt that is missing or an error."""
+    for row in run.rows():
+        wanted: list[Wanted] = []
+        for number in range(1, run.header["sampling"]["samples"] + 1):
+            revisions = row.revisions.get(number, [])
+            if row.case["id"] in named or not (named or revisions):
+                wanted.append((number, len(revisions), None))
+            elif not named and is_error(revisions[-1]):
+                wanted.append((number, len(revisions), None if revisions[-1]["error"] else revisions[-1]))
+        if wanted:
+            yield row, wanted
 
 
 class Execution:
-    def __init__(self, run: Stored, worker: Worker, options: Options) -> None:
-        self._run, self._worker, self._options = run, worker, options
-        self._samples: int = run.header["sampling"]["samples"]
-        self._made, self._wanted = 0, run.cases.size * self._samples
+    def __init__(
+        self, run: Stored, worker: Worker, options: Options, attempts: int, retried_at: str | None = None
+    ) -> None:
+        self._run, self._worker, self._options, self._retried_at = run, worker, options, retried_at
+        self._made, self._wanted = 0, attempts
         self._stop: AludelError | None = None
 
-    def finish(self) -> SuiteRun:
+    def finish(self, named: Collection[str] = ()) -> SuiteRun:
         try:
-            drive(self._jobs(), self._work, self._store, min(self._threads(), self._wanted))
+            if self._wanted:
+                drive(self._jobs(named), self._work, self._store, min(self._threads(), self._wanted))
             settled = runs.settle(self._run, completed=self._stop is None)
             if self._stop:
                 raise self._stop
@@ -41,17 +59,18 @@ class Execution:
             return 0  # In the caller's thread, its mocks and database transactions hold.
         return chosen or DEFAULT_CONCURRENCY
 
-    def _jobs(self) -> Iterator[Job]:
-        db = self._run.db
-        for row in self._run.rows():
+    def _jobs(self, named: Collection[str]) -> Iterator[Job]:
+        for row, wanted in to_do(self._run, named):
             documents = [
-                Document(one["name"], one["media_type"], catalog.get_blob(db, one["digest"]))
+                Document(one["name"], one["media_type"], catalog.get_blob(self._run.db, one["digest"]))
                 for one in row.case.get("documents", ())
             ]
-            for number in range(1, self._samples + 1):
+            for number, revision, earlier in wanted:
                 if self._stop:
                     return
-                yield Job(row.position, 0, row.case, self._worker.plan.request(row.case, documents, number))
+                yield Job(
+                    row.position, revision, row.case, self._worker.plan.request(row.case, documents, number), earlier
+                )
 
     def _work(self, job: Job) -> Done:
         done = self._worker(job)
@@ -60,7 +79,8 @@ class Execution:
         return done
 
     def _store(self, batch: list[Done]) -> None:
-        attempts = [runs.Attempt(done.position, done.revision, None, done.attempt) for done in batch if done.attempt]
+        stamp = {"retried_at": self._retried_at}
+        attempts = [runs.Attempt(done.position, done.revision, done.attempt | stamp) for done in batch if done.attempt]
         runs.add_attempts(self._run, attempts)
         self._made += len(attempts)
         if self._options.progress:

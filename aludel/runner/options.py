@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,8 @@ class Options:
     reducer: str | None = None
     minimum_pass_rate: float | None = None
     concurrency: int | None = None
+    case: Sequence[str] | None = None
+    where: Sequence[tuple[str, str]] | None = None
     progress: Callable[[int, int], None] | None = None  # Called with the attempts made, and those there are to make.
 
     def __post_init__(self) -> None:

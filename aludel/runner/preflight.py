@@ -17,8 +17,8 @@ from .attempt import Worker
 
 
 def inspect(worker: Worker, cases: Iterable[Json], db: Database) -> None:
-    client = worker.client(worker.plan.provider)
     for case in cases:
+        client = worker.client(worker.plan.provider)
         try:
             documents = [Document(one["name"], one["media_type"], b"") for one in case.get("documents", ())]
             client.check(worker.plan.request(case, documents))

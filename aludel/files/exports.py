@@ -1,0 +1,158 @@
+"""Read a suite-run export into a scratch database. It is only data: nothing that it names is imported or called."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from decimal import Decimal
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, TextIO
+
+from .. import sampling, verdicts
+from ..errors import AludelError, invalid
+from ..records import Json
+from ..repository import runs
+from ..repository.database import SCRATCH, Database
+from ..repository.runs import SuiteRun
+from ..text import dumps
+from .export_shape import RESULT, RUN, require_shape
+from .source import open_text
+
+MAX_BYTES, MAX_VALUE_CHARACTERS = 64 * 2**30, 2**28
+_FOREIGN = "this is not a suite-run export; write one with: export suite-run RUN."
+_SPACE = re.compile(r"\s*")
+
+
+class _Reader:
+    """Walks a JSON document that need not fit in memory."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self._text, self._at = stream, "", 0
+        self._decode = json.JSONDecoder(parse_constant=int).raw_decode  # int() refuses NaN.
+
+    def _more(self) -> bool:
+        rest = self._text[self._at :]
+        piece = self._stream.read(max(2**18, len(rest))) if len(rest) < MAX_VALUE_CHARACTERS else ""
+        self._text, self._at = rest + piece, 0
+        return bool(piece)
+
+    def peek(self) -> str:
+        while True:
+            self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
+            if self._at < len(self._text) or not self._more():
+                return self._text[self._at : self._at + 1]
+
+    def take(self, mark: str) -> None:
+        if self.peek() != mark:
+            raise ValueError(mark)
+        self._at += 1
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = self._decode(self._text, self._at)
+                if end < len(self._text):  # Else it may be the first digits of a number.
+                    self._at = end
+                    return value
+            except json.JSONDecodeError as error:
+                if len(self._text) - error.pos > 10 and not error.msg.startswith("Unterminated"):
+                    raise
+            if not self._more():
+                raise ValueError("cut off")
+
+    def items(self, brackets: str) -> Iterator[str]:
+        """Stop before each value of an array or an object, giving its key; the caller reads the value."""
+        self.take(brackets[0])
+        first = True
+        while self.peek() != brackets[1]:
+            if not first:
+                self.take(",")
+            first, key = False, ""
+            if brackets == "{}":
+                key = str(self.value())
+                self.take(":")
+            yield key
+        self.take(brackets[1])
+
+
+def _split(reader: _Reader, spool: IO[bytes]) -> Json:
+    """The export's ``suite_run`` without its results, which go to the spool a line each."""
+    run: Json = {}
+    if reader.peek() != "{":
+        raise invalid(_FOREIGN)
+    kind = None
+    for key in reader.items("{}"):
+        if key == "suite_run":
+            for inner in reader.items("{}"):
+                if inner != "results":
+                    run[inner] = reader.value()
+                    continue
+                for _ in reader.items("[]"):
+                    spool.write(dumps(require_shape(reader.value(), RESULT)).encode() + b"\n")
+        elif key == "type":
+            if (kind := reader.value()) != "suite_run":
+                raise invalid(_FOREIGN)
+        elif reader.value() != 1 and key == "schema_version":
+            raise invalid(_FOREIGN if kind is None else "a newer aludel wrote this export; upgrade aludel.")
+    if kind is None:
+        raise invalid(_FOREIGN)
+    reader.take("")
+    return require_shape(run, RUN)  # type: ignore[no-any-return]
+
+
+def _results(spool: IO[bytes], samples: int) -> Iterator[tuple[Json, Json]]:
+    spool.seek(0)
+    seen = set()
+    for line in spool:
+        result = json.loads(line)
+        case = {**result["test_case"], "id": result["test_case_id"], "metadata": result["test_case_metadata"]}
+        attempts = sampling.attempts_of(result)
+        numbers = {attempt.get("attempt", 1) for attempt in attempts}
+        sound = case["id"] not in seen and len(numbers) == len(attempts) and numbers <= set(range(1, samples + 1))
+        for attempt in attempts:
+            checks = attempt["assertion_results"]
+            sound &= len(checks) == (0 if attempt["error"] else len(case["assertions"]))
+            sound &= all(attempt[key] == sampling.verdict(checks)[key] for key in ("status", "passed"))
+            sound &= Decimal(attempt["cost_usd"] or 0) >= 0
+        if not sound:
+            raise ValueError("a result contradicts itself")
+        seen.add(case["id"])
+        yield case, result
+
+
+def read_export(path: str) -> SuiteRun:
+    with open_text(path, MAX_BYTES) as stream, SpooledTemporaryFile(2**22) as spool:
+        try:
+            return _load(_split(_Reader(stream), spool), spool)
+        except UnicodeError:
+            raise
+        except (ValueError, ArithmeticError, RecursionError):
+            raise AludelError("invalid_manifest", "this export is damaged or cut off; export the run again.") from None
+
+
+def _load(run: Json, spool: IO[bytes]) -> SuiteRun:
+    policy = run["quality_policy"]
+    header = {key: run[key] for key in ("suite", "prompt_version", "provider", "selection", "source")}
+    header |= {"sampling": sampling.check(run["sampling"]), "origin": "export"}
+    header["policy"] = policy and {key: policy[key] for key in ("id", "version", "definition")}
+    stored = runs.adopt(Database(SCRATCH), header, lambda: _results(spool, run["sampling"]["samples"]))
+    stored = replace(stored, id=run["id"], started_at=run["started_at"], completed_at=run["completed_at"])
+    outcome = stored.decide()
+    # The baseline is not in the file, so what was decided with it is taken as written.
+    outcome |= {"quality_policy": policy and policy["result"], "comparison": run["comparison"]}
+    outcome["status"] = verdicts.effective_status(outcome["finished"], outcome["summary"], outcome["quality_policy"])
+    counted = all(outcome["summary"][key] == run["summary"][key] for key in ("passed", "failed", "total"))
+    if not counted or outcome["status"] != run["status"]:
+        raise ValueError("the results do not add up")
+    return SuiteRun(stored, outcome)
+
+
+def find_run(db: Database, reference: str) -> SuiteRun:
+    """What the command line calls RUN: an id, a unique prefix, ``latest``, or the path of an export."""
+    if reference == "latest" or (re.fullmatch(r"\w*", reference) and not os.path.isfile(reference)):
+        return runs.get(db, reference)
+    return read_export(reference)

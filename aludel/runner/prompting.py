@@ -1,0 +1,59 @@
+"""Ask several providers one prompt, side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
+
+from .. import templates, values
+from ..errors import NotMeasured, invalid
+from ..providers import connect, spec
+from ..providers.callback import Callback
+from ..records import Json, PromptVersion, Request, Response
+from ..repository import catalog, prompt_runs
+from ..repository.database import Database
+from ..text import new_id
+from .attempt import describe_call
+from .schedule import drive
+
+UNNAMED = "ad hoc"  # The prompt that bare templates are stored under.
+
+
+def run(db: Database, prompt: PromptVersion | str, specs: Sequence[Any], variables: Any) -> Json:
+    providers = [spec.parse(one) for one in values.sequence(specs, "'providers'")]
+    if not providers:
+        raise invalid("No provider is chosen; give at least one.")
+    variables = values.as_data(values.mapping(variables or {}, "'variables'"))
+    template, system = (
+        (prompt.template, prompt.system)
+        if isinstance(prompt, PromptVersion)
+        else (values.string(prompt, "'prompt'"), None)
+    )
+    request = Request(templates.render(template, system, {"variables": variables}), variables=variables)
+
+    def ask(position: int) -> tuple[int, Json]:
+        answer: Response | NotMeasured
+        try:
+            answer = clients[position].call(request)
+        except NotMeasured as failure:
+            answer = failure
+        provider, status = providers[position], "completed" if isinstance(answer, Response) else "error"
+        head = {"id": new_id(), "provider": spec.identity(provider), "status": status}
+        return position, {**head, **describe_call(provider, request, answer)}
+
+    with ExitStack() as stack:
+        clients = [stack.enter_context(closing(connect(provider))) for provider in providers]
+        for client in clients:
+            client.check(request)
+        version = catalog.add_prompt_version(db, getattr(prompt, "name", UNNAMED), template, system)
+        for provider in providers:
+            catalog.add_provider(db, provider)
+        run_id = prompt_runs.start(db, version, variables, len(providers))
+        here = [n for n, client in enumerate(clients) if isinstance(client, Callback) and not client.is_async]
+        others = [n for n in range(len(clients)) if n not in here]
+        for positions, threads in ((others, len(others)), (here, 0)):
+            drive(iter(positions), ask, partial(prompt_runs.add_results, db, run_id), threads)
+    header, results = prompt_runs.get(db, run_id)
+    return {**header, "results": results}

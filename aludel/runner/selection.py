@@ -1,0 +1,42 @@
+"""Choose part of a suite."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+
+from ..errors import invalid
+from ..records import Json
+from ..repository import catalog
+from ..repository.catalog import CaseSet
+from ..repository.database import Database
+from ..text import nearest, quote
+from ..values import holds
+from .options import Options
+
+
+def require_ids(named: Collection[str], cases: Iterable[Json]) -> None:
+    ids = {case["id"] for case in cases} if named else set()
+    for case_id in sorted(set(named) - ids):
+        match = nearest(case_id, ids) if len(ids) < 10_000 else None
+        raise invalid(
+            f"There is no case {quote(case_id)}; {f'did you mean {quote(match)}?' if match else 'check its id.'}"
+        )
+
+
+def select(db: Database, cases: CaseSet, options: Options) -> tuple[CaseSet, Json | None]:
+    """The cases to run, and a description of the choice unless it is all of them."""
+    named, where = set(options.case or ()), {key.removeprefix("metadata."): value for key, value in options.where or ()}
+    selection: Json = {key: value for key, value in (("cases", sorted(named)), ("where", where)) if value}
+    if not selection:
+        return cases, None
+    if len(where) < len(set(options.where or ())):
+        raise invalid("--where gives one key two values, and no case has both; run it once for each.")
+    require_ids(named, catalog.read_cases(db, cases))
+
+    def chosen() -> Iterator[Json]:
+        every = catalog.read_cases(db, cases)
+        return (case for case in every if (not named or case["id"] in named) and holds(case["metadata"], where))
+
+    if next(chosen(), None) is None:
+        raise invalid("The selection matches no case; check --where against the cases' metadata.")
+    return catalog.add_cases(db, chosen()), selection

@@ -17,7 +17,7 @@ from ..text import quote, suggest
 from .output import Terminal
 
 Flags = Callable[[argparse.ArgumentParser], None]
-_RUN = "a run's id, a unique prefix of one, or latest"
+_RUN = "a run's id, a unique prefix of one, latest, or the path of an export"
 
 
 def program() -> str:
@@ -33,6 +33,14 @@ def _flag(*names: str, **options: Any) -> Flags:
     return add
 
 
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not key.strip() or not equals:
+        raise argparse.ArgumentTypeError("write it as KEY=VALUE")
+    return key.strip(), value
+
+
+_CASE = _flag("--case", action="append", metavar="ID", help="only this case; may be repeated")
 _DB = _flag("--db", metavar="PATH", help="the database (default: $ALUDEL_DB, else .aludel/aludel.db)")
 _PRETTY = _flag("--pretty", action="store_true", help="indent JSON")
 _WRITING = [
@@ -45,7 +53,7 @@ _WRITING = [
     _PRETTY,
     _DB,
 ]
-_REPORTING = [_flag("--format", default="json", help=f"{', '.join(FORMATS)} (default: json)"), *_WRITING]
+_REPORTING = [_flag("--format", default="json", help=f"{', '.join(FORMATS)} or module:name (default: json)"), *_WRITING]
 _CALLING = [
     _flag("--concurrency", type=int, metavar="N", help="attempts in flight (default: 8, or 1 for a sync callback)"),
 ]
@@ -55,6 +63,8 @@ _RUNNING = [
     _flag("--samples", type=int, metavar="N", help="attempts for each case, 1 to 20"),
     _flag("--reducer", metavar="NAME", help=f"how attempts decide a case: {', '.join(REDUCERS)}"),
     _flag("--minimum-pass-rate", type=float, metavar="SHARE", help="for the reducer of that name, 0 to 1"),
+    _CASE,
+    _flag("--where", action="append", type=_pair, metavar="KEY=VALUE", help="only cases with this metadata"),
     *_CALLING,
 ]
 
@@ -65,8 +75,11 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         "run a suite, store the run, report it and gate on it",
         "eval evals/suite.json --format console",
         [
-            _flag("path", nargs="?", metavar="FILE", help="a suite file"),
+            _flag("path", nargs="?", metavar="FILE", help="a suite file or a manifest"),
             _flag("--file", metavar="FILE", help="the same, as a flag"),
+            _flag("--suite-id", metavar="ID", help="a stored suite, in place of a file"),
+            _flag("--prompt-version-id", metavar="ID", help="the stored prompt version to run it with"),
+            _flag("--provider-id", metavar="ID", help="the stored provider to run it on"),
             *_RUNNING,
             *_REPORTING,
         ],
@@ -99,6 +112,41 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         "report a stored run and gate on it",
         "report latest --format console --include-output",
         [_flag("run", metavar="RUN", help=_RUN), *_REPORTING],
+    ),
+    "retry": (
+        "running.retry",
+        "finish what a run left unfinished or errored, or draw chosen cases anew",
+        "retry latest --case capital",
+        [
+            _flag("run", metavar="RUN", help="a run's id, a unique prefix of one, or latest"),
+            _CASE,
+            *_CALLING,
+            *_REPORTING,
+        ],
+    ),
+    "prompt": (
+        "running.prompt",
+        "ask several providers one prompt, and store the answers",
+        'prompt --template "Define {{word}}." --var word=aludel --provider ollama:llama3.1 --provider openai:MODEL',
+        [
+            _flag("--template", metavar="TEXT", help="the prompt"),
+            _flag("--prompt-version-id", metavar="ID", help="a stored prompt version, in place of a template"),
+            _flag("--var", action="append", type=_pair, metavar="KEY=VALUE", help="a variable; may be repeated"),
+            _flag("--provider", action="append", metavar="SPEC", help="type:model; may be repeated"),
+            _flag("--format", default="json", choices=["json", "console"], help="default: json"),
+            *_WRITING,
+        ],
+    ),
+    "export": (
+        "exporting.export",
+        "write a suite run, one result of the prompt command, or a prompt's evolution to a file",
+        "export suite-run latest --output baseline.json",
+        [
+            _flag("kind", choices=["suite-run", "run-result", "evolution"]),
+            _flag("id", metavar="WHICH", help="a RUN, a result's id, or a prompt's name or id"),
+            _flag("--format", default="json", choices=["json", "csv"], help="csv is for an evolution"),
+            *_WRITING,
+        ],
     ),
 }
 

@@ -15,23 +15,25 @@ from ..text import flatten
 from .output import Terminal, check_writable
 
 
-def gate(args: Namespace, terminal: Terminal, *inputs: str | None) -> Callable[[SuiteRun], int]:
-    """Check the report's flags now. The function that is returned reports a run and gives the exit code."""
+def report_to(args: Namespace, terminal: Terminal, *inputs: str | None) -> Callable[[SuiteRun], None]:
+    """Check the report's flags now, and return the function that writes it."""
     render = reporter(args.format, include_output=args.include_output, pretty=args.pretty)
     check_writable(args.output, locate(args.db), *inputs)
+    return lambda run: terminal.write(render(run), args.output)
 
-    def conclude(run: SuiteRun) -> int:
-        terminal.write(render(run), args.output)
-        if not run.ok:
-            terminal.say(flatten("; ".join([f"Run {run.id} {wording.verdict(run)}", *wording.gate_problems(run)])))
-        return 0 if run.ok else 1
 
-    return conclude
+def gate(run: SuiteRun, terminal: Terminal) -> int:
+    if not run.ok:
+        terminal.say(flatten("; ".join([f"Run {run.id} {wording.verdict(run)}", *wording.gate_problems(run)])))
+    return 0 if run.ok else 1
 
 
 def report(args: Namespace, terminal: Terminal) -> int:
-    run = runs.get(existing(args.db), args.run)
-    return gate(args, terminal)(run)
+    from ..files.exports import find_run
+
+    run = find_run(existing(args.db), args.run)
+    report_to(args, terminal, args.run)(run)
+    return gate(run, terminal)
 
 
 def _stored(db: Database, what: str) -> list[Json]:

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from dataclasses import fields
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import fields, replace
 
-from ..errors import invalid
-from ..files.suites import load_file
+from ..errors import AludelError, invalid
+from ..files.suites import Target, load_file, stored_target
 from ..providers import spec
-from ..reports.envelope import stream_json
-from ..repository import catalog
-from ..repository.database import Database, locate
+from ..records import Json
+from ..reports.envelope import stream_json, without_text
+from ..repository import catalog, runs
+from ..repository.database import Database, existing, locate
+from ..repository.runs import SuiteRun
 from ..runner import launch
 from ..runner.options import Options
-from .output import Terminal
-from .reading import gate
+from ..text import flatten
+from .output import Terminal, check_writable
+from .reading import gate, report_to
 
 
 def _options(args: Namespace, terminal: Terminal) -> Options:
@@ -22,12 +27,42 @@ def _options(args: Namespace, terminal: Terminal) -> Options:
     return Options(**given, progress=terminal.progress)
 
 
+def _run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options], SuiteRun], path: str | None) -> int:
+    options, write = _options(args, terminal), report_to(args, terminal, path)
+    try:
+        run = make(options)
+    except AludelError as error:
+        if error.suite_run_id and args.output not in (None, "-"):  # CI must not publish an older, green file.
+            with suppress(AludelError):
+                write(runs.get(existing(args.db), error.suite_run_id))
+        raise
+    write(run)
+    return gate(run, terminal)
+
+
+def _target(args: Namespace) -> Target:
+    files = [path for path in (args.path, args.file) if path is not None]
+    ids = args.suite_id, args.prompt_version_id, args.provider_id
+    if len(files) == 1 and not any(ids):
+        return load_file(Database(locate(args.db)), files[0])
+    if files or not (args.suite_id and args.prompt_version_id) or (args.provider and args.provider_id):
+        raise invalid("Name one suite file, or else --suite-id, --prompt-version-id and --provider-id.")
+    return stored_target(existing(args.db), *ids)
+
+
 def evaluate(args: Namespace, terminal: Terminal) -> int:
-    if (args.path is None) == (args.file is None):
-        raise invalid("Name one suite file, as in: eval evals/suite.json.")
-    path = args.path or args.file
-    options, conclude = _options(args, terminal), gate(args, terminal, path)
-    return conclude(launch.start(load_file(Database(locate(args.db)), path), options))
+    def make(options: Options) -> SuiteRun:
+        target = _target(args)
+        return launch.start(target, replace(options, provider=target.provider) if args.provider_id else options)
+
+    return _run_and_gate(args, terminal, make, args.path or args.file)
+
+
+def retry(args: Namespace, terminal: Terminal) -> int:
+    from ..files.exports import find_run
+
+    run = find_run(existing(args.db), args.run)
+    return _run_and_gate(args, terminal, lambda options: launch.resume(run, options), None)
 
 
 def sync(args: Namespace, terminal: Terminal) -> int:
@@ -41,3 +76,32 @@ def sync(args: Namespace, terminal: Terminal) -> int:
     }
     terminal.write(stream_json(ids, args.pretty))
     return 0
+
+
+def _side_by_side(run: Json) -> Iterator[str]:
+    for result in run["results"]:
+        yield f"Provider {result['provider']['name']}: {result['status']} (result {result['id']})"
+        measures = {"ms": "latency_ms", "tokens in": "input_tokens", "tokens out": "output_tokens", "USD": "cost_usd"}
+        if known := [f"{result[key]} {unit}" for unit, key in measures.items() if result[key] is not None]:
+            yield f"      {', '.join(known)}"
+        error = result["error"] or {}
+        texts = {"output": result["output"], "error": error.get("message"), "detail": error.get("detail")}
+        yield from (f"      {heading}: {text}" for heading, text in texts.items() if text is not None)
+
+
+def prompt(args: Namespace, terminal: Terminal) -> int:
+    from ..runner import prompting
+
+    if (args.template is None) == (args.prompt_version_id is None):
+        raise invalid("Give either --template or --prompt-version-id.")
+    check_writable(args.output, locate(args.db))
+    db = Database(locate(args.db))
+    chosen = catalog.get_prompt_version(db, args.prompt_version_id) if args.template is None else args.template
+    run = prompting.run(db, chosen, args.provider or [], dict(args.var or ()))
+    if not (args.format == "json" if args.include_output is None else args.include_output):
+        run |= {"variable_values": None, "results": [without_text(result) for result in run["results"]]}
+    lines = (flatten(line, 4000) + "\n" for line in _side_by_side(run))
+    terminal.write(stream_json(run, args.pretty) if args.format == "json" else lines, args.output)
+    if failed := sum(result["status"] == "error" for result in run["results"]):
+        terminal.say(f"{failed} of {len(run['results'])} providers gave no answer")
+    return 1 if failed else 0

@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ..errors import invalid
+from .. import plugins
+from ..errors import AludelError, invalid
 from ..text import quote, suggest
 
 if TYPE_CHECKING:
     from ..repository.runs import SuiteRun
 
 # Each is a module with ``render(run, include_output)``, which yields text. It loads when it is asked for.
-FORMATS = {"json": "envelope", "console": "console"}
+FORMATS = {"json": "envelope", "console": "console", "junit": "junit", "github": "github", "markdown": "markdown"}
 
 
 def reporter(
     format: Any, *, include_output: bool | None = None, pretty: bool = False, **options: Any
 ) -> Callable[[SuiteRun], Iterator[str]]:
     """Find a format before there is a run, so that a misspelt one costs no call."""
+    if callable(format) or ":" in str(format):
+        given = {key: True for key, value in (("include_output", include_output), ("pretty", pretty)) if value}
+        return partial(_custom, format if callable(format) else plugins.load(format), given | options)
     if format not in FORMATS:
         raise invalid(f"The format {quote(format)} is unknown; {suggest(format, FORMATS)}")
     for key in options:
@@ -28,6 +34,22 @@ def reporter(
     if format == "json":
         return lambda run: render(run, include_output is not False, pretty)
     return lambda run: render(run, bool(include_output))
+
+
+def _custom(function: plugins.Function, options: dict[str, Any], run: SuiteRun) -> Iterator[str]:
+    from .envelope import envelope
+
+    report = envelope(run, options.get("include_output", False))
+    report = deepcopy({**report, "results": None}) | {"results": list(report["results"])}  # The run keeps its own.
+    try:
+        text = plugins.call(function, report, **options)
+        fault = "" if isinstance(text, str) else f"returned {type(text).__name__}"
+    except (Exception, SystemExit) as error:
+        fault = f"raised {type(error).__name__}"
+    if fault:
+        message = f"The reporter {fault}; it must be fn(report, **options) -> str. Run {run.id} is stored."
+        raise AludelError("execution_failed", message)
+    return iter([text])
 
 
 def render_report(run: SuiteRun, format: str | Callable[..., str] = "json", **options: Any) -> str:

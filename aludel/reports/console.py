@@ -13,10 +13,14 @@ def _lines(run: SuiteRun, include_output: bool) -> Iterator[str]:
     yield wording.title(run)
     for case, result in run._stored.results():
         reason = wording.reason(result)
-        yield f"{wording.mark(result):<5} {case['id']}{reason and ': '}{reason}"
+        yield f"{wording.mark(result):<5} {wording.name(case)}{reason and ': '}{reason}"
         if include_output:
             yield from (f"      {heading}: {text}" for heading, text in wording.details(case, result))
-    yield from (f"Gate: {problem}" for problem in wording.gate_problems(run))
+    for status, rule, actual, required, why in wording.rule_rows(run):
+        yield f"Rule {rule} {status}: {why or f'{actual}; required: {required}'}"
+    yield from [*wording.figures(run), *wording.notes(run), *wording.gate_problems(run, rules=False)]
+    if run.quality_policy or not run.ok:
+        yield f"Gate {run.status}"
     yield wording.count(run.summary)
 
 

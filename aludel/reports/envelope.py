@@ -46,11 +46,12 @@ def without_text(result: Json) -> Json:
     def bare(holder: Json) -> Json:
         return {**holder, "error": {**holder["error"], "detail": None}} if holder.get("error") else holder
 
-    checks = [{**one, "metadata": {}, "evaluator": bare(one["evaluator"])} for one in result["assertion_results"]]
-    clean: Json = {**bare(result), "output": None, "metadata": {}, "artifacts": None, "assertion_results": checks}
-    return clean | {
-        key: list(map(without_text, result[key])) for key in ("attempts", "previous_attempts") if key in result
-    }
+    def bare_check(check: Json) -> Json:
+        return {**check, "metadata": {}, "evaluator": bare(check["evaluator"])}
+
+    lists = {"assertion_results": bare_check, "attempts": without_text, "previous_attempts": without_text}
+    nested = {key: list(map(strip, result[key])) for key, strip in lists.items() if key in result}
+    return {**bare(result), "output": None, "metadata": {}, "artifacts": None, **nested}
 
 
 def stream_json(value: Any, pretty: bool = False) -> Iterator[str]:

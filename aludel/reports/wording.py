@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from ..policy import figure
 from ..records import Context, Json
 from ..sampling import attempts_of, is_error, is_errored
 from ..text import flatten, plural
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from ..repository.runs import SuiteRun
 
 MAX_ITEMS = 20
+RULE_COLUMNS = ("status", "rule", "measured", "required", "reason")
+_BOUNDS = {"minimum": "at least", "maximum": "at most"}
 Detail = tuple[str, str]  # A heading, and model text.
 
 
@@ -25,9 +28,18 @@ def mark(result: Json) -> str:
     )
 
 
+def name(case: Json) -> str:
+    """A case's id, with its place if the id was made by aludel and so tells a reader nothing."""
+    return (
+        f"{case['id']} ({case['file']}:{case['line']})"
+        if case["line"] and case["id"].startswith("case-")
+        else case["id"]
+    )
+
+
 def check_line(check: Mapping[str, Any]) -> str:
-    name = f"{check['type']} {check['id']}" if "id" in check else check["type"]
-    return f"{name} (score {check['score']:.1f}, {check['evaluator']['status']}): {check['reason']}"
+    metric = f"{check['type']} {check['id']}" if "id" in check else check["type"]
+    return f"{metric} (score {check['score']:.1f}, {check['evaluator']['status']}): {check['reason']}"
 
 
 def _faults(attempt: Json) -> list[str]:
@@ -84,7 +96,44 @@ def title(run: SuiteRun) -> str:
     return f"Suite {header['suite']['name']} on {header['provider']['name']} (run {run.id})"
 
 
-def gate_problems(run: SuiteRun) -> list[str]:
+def figures(run: SuiteRun) -> list[str]:
+    summary = run.summary
+    low, high = summary["pass_rate_interval"]
+    parts = [f"Pass rate {summary['pass_rate']:.1f}% (95% interval {low:.1f} to {high:.1f})"]
+    forms = {
+        "avg_score": "mean score {}",
+        "total_cost_usd": "cost ${}",
+        "judge_cost_usd": "judge cost ${}",
+        "avg_latency_ms": "mean latency {} ms",
+    }
+    return [", ".join(parts + [form.format(summary[key]) for key, form in forms.items() if summary[key] is not None])]
+
+
+def notes(run: SuiteRun) -> list[str]:
+    """What a reader must know to weigh the verdict."""
+    found = []
+    if selection := run._stored.header["selection"]:
+        parts = [plural(len(selection["cases"]), "named case")] if "cases" in selection else []
+        parts += [f"{key}={value}" for key, value in selection.get("where", {}).items()]
+        found.append(f"Only part of the suite ran: {', '.join(parts)}")
+    return found
+
+
+def rule_rows(run: SuiteRun) -> Iterator[tuple[str, str, str, str, str]]:
+    """Each rule of the policy, under ``RULE_COLUMNS``."""
+    for rule in run.quality_policy["rules"] if run.quality_policy else ():
+        bound = next(key for key in _BOUNDS if key in rule)
+        actual = "none" if rule["actual"] is None else figure(rule["actual"], rule[bound])
+        yield (
+            rule["status"],
+            f"{rule['id']} ({rule['type']})",
+            actual,
+            f"{_BOUNDS[bound]} {rule[bound]}",
+            rule.get("reason", ""),
+        )
+
+
+def gate_problems(run: SuiteRun, *, rules: bool = True) -> list[str]:
     """What keeps the gate from passing, other than single cases."""
     problems = []
     if not run._outcome["finished"]:
@@ -93,7 +142,10 @@ def gate_problems(run: SuiteRun) -> list[str]:
         )
     elif not run.total:
         problems.append("The run has no cases, so it shows nothing")
-    return problems
+    if run.quality_policy and run.quality_policy["status"] == "invalid":
+        problems.append("The policy is invalid: this release of aludel cannot read it")
+    missed = [row for row in rule_rows(run) if rules and row[0] != "passed"]
+    return problems + [f"Rule {rule} {status}: {why}" for status, rule, _, _, why in missed]
 
 
 def verdict(run: SuiteRun) -> str:
@@ -125,8 +177,10 @@ def evaluations_message(context: Context, assertions: Sequence[Json], results: S
 
 def run_message(run: SuiteRun) -> str:
     problems = gate_problems(run)
-    failed = ((case, result) for case, result in run._stored.results() if result["status"] == "failed")
+    failed = (
+        (n, case, result) for n, (case, result) in enumerate(run._stored.results()) if result["status"] == "failed"
+    )
     items: list[tuple[str, Sequence[Detail]]] = [(f"Gate: {problem}", ()) for problem in problems]
-    for case, result in islice(failed, MAX_ITEMS):
-        items.append((f"{mark(result)} {case['id']}: {reason(result)}", details(case, result)))
+    for position, case, result in islice(failed, MAX_ITEMS):
+        items.append((f"[{position + 1}] {mark(result)} {name(case)}: {reason(result)}", details(case, result)))
     return _message(f"{title(run)} {verdict(run)}", items, len(problems) + run.failed)

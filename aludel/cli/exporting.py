@@ -1,0 +1,43 @@
+"""The ``export`` command."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from contextlib import suppress
+from itertools import count
+
+from ..errors import invalid
+from ..files.exports import find_run
+from ..reports import exports
+from ..repository.database import existing, locate
+from .output import Terminal, check_writable
+
+
+def _reserve(name: str) -> str:
+    """Claim a name that no file has, even if two exports start in the same second."""
+    stem, extension = os.path.splitext(name)
+    for number in count(2):
+        with suppress(FileExistsError):
+            os.close(os.open(name, os.O_CREAT | os.O_EXCL, 0o600))
+            break
+        name = f"{stem}-{number}{extension}"
+    return name
+
+
+def export(args: Namespace, terminal: Terminal) -> int:
+    db, with_text = existing(args.db), args.include_output is not False
+    if args.kind == "evolution":
+        name, pieces = exports.prompt_evolution(db, args.id, args.format, args.pretty)
+    elif args.format != "json":
+        raise invalid("Only an evolution can be exported as CSV; leave out --format.")
+    elif args.kind == "suite-run":
+        name, pieces = exports.suite_run(find_run(db, args.id), with_text, args.pretty)
+    else:
+        name, pieces = exports.run_result(db, args.id, with_text, args.pretty)
+    check_writable(args.output or name, locate(args.db))
+    path = args.output or (_reserve(name) if args.kind == "evolution" else name)
+    terminal.write(pieces, path, private=True)
+    if path != "-":
+        terminal.write([f"{path}\n"])
+    return 0

@@ -1,0 +1,21 @@
+"""Keep text as text in each format. A report may also be printed in a CI log, so commands are broken up too."""
+
+from __future__ import annotations
+
+import re
+
+from ..text import CI_COMMAND, flatten, printable
+
+_MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;"})
+_MARKDOWN = r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\."
+
+
+def markup(text: object) -> str:
+    """For XML and HTML, in elements and in quoted attributes."""
+    return re.sub(CI_COMMAND, "#&#35;", printable(str(text)).translate(_MARKUP).replace("::", ":&#58;"))
+
+
+def markdown(text: object, limit: int = 1000) -> str:
+    """For Markdown, after other text on a line: no formatting, link, image, HTML or mention survives."""
+    escaped = re.sub(_MARKDOWN, r"\\\g<0>", flatten(text, limit))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("@", "@&#8203;")

@@ -1,0 +1,82 @@
+"""The three exports, and the names of their files."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..records import Json
+from ..repository import prompt_runs
+from ..repository.database import Database
+from ..repository.runs import SuiteRun
+from ..text import now, printable
+from .envelope import stream_json, without_text
+from .evolution import FIGURES, evolution
+
+_FORMULA = r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]"
+
+
+class Export(NamedTuple):
+    name: str
+    pieces: Iterator[str]
+
+
+def _document(kind: str, body: Json, pretty: bool) -> Iterator[str]:
+    return stream_json({"type": kind, "schema_version": 1, "exported_at": now(), **body}, pretty)
+
+
+def _result(case: Json, result: Json, include_output: bool) -> Json:
+    if include_output:
+        return {**result, "test_case": {key: value for key, value in case.items() if key not in ("id", "metadata")}}
+    names = [{key: one[key] for key in ("type", "id") if key in one} for one in case["assertions"]]
+    return {**without_text(result), "test_case": {"assertions": names, "file": case["file"], "line": case["line"]}}
+
+
+def suite_run(run: SuiteRun, include_output: bool = True, pretty: bool = False) -> Export:
+    stored, header = run._stored, run._stored.header
+    body = {
+        "id": run.id,
+        "status": run.status,
+        "started_at": stored.started_at,
+        "completed_at": stored.completed_at,
+        "prompt_version": {key: header["prompt_version"][key] for key in ("id", "version", "prompt_id")},
+        **{key: header[key] for key in ("suite", "source", "provider", "sampling", "selection")},
+        "quality_policy": header["policy"] and {**header["policy"], "result": run.quality_policy},
+        "comparison": run.comparison,
+        "summary": run.summary,
+        "results": (_result(case, result, include_output) for case, result in stored.results()),
+    }
+    name = re.sub(r"\W", "_", run.id[:64])  # The id may come from someone else's export.
+    return Export(f"suite-run-{name}.json", _document("suite_run", {"suite_run": body}, pretty))
+
+
+def run_result(db: Database, result_id: str, include_output: bool = True, pretty: bool = False) -> Export:
+    run, result = prompt_runs.get_result(db, result_id)
+    if not include_output:
+        run, result = {**run, "variable_values": None}, without_text(result)
+    return Export(f"run-result-{result_id}.json", _document("run_result", {"run": run, "result": result}, pretty))
+
+
+def prompt_evolution(db: Database, prompt: str, format: str, pretty: bool = False) -> Export:
+    body = evolution(db, prompt)
+    pieces = _csv(body) if format == "csv" else _document("prompt_evolution", body, pretty)
+    return Export(f"prompt-evolution-{re.sub('[-:]', '', now()[:19])}Z.{format}", pieces)
+
+
+def _csv(body: Json) -> Iterator[str]:
+    def text(cell: str) -> str:
+        return "'" * bool(re.match(_FORMULA, cell)) + printable(cell)
+
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, quoting=csv.QUOTE_ALL)
+    version_keys, provider_keys = ("version_id", "version_number", "created_at"), ("provider_id", "provider_name")
+    writer.writerow(["prompt_name", *version_keys, *provider_keys, "total_runs", *FIGURES])
+    for version in body["metrics"]:
+        for provider in version["provider_breakdown"] or [{"total_runs": 0}]:
+            row = [text(body["prompt"]["name"]), *(version[key] for key in version_keys)]
+            row += [text(provider.get(key, "")) for key in provider_keys]
+            writer.writerow(row + [provider.get(key) for key in ("total_runs", *FIGURES)])
+    yield buffer.getvalue()

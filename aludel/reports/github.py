@@ -1,0 +1,47 @@
+"""Annotations for GitHub Actions, and the job summary."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from itertools import islice
+
+from ..errors import AludelError
+from ..records import Json
+from ..repository.runs import SuiteRun
+from ..text import flatten
+from . import markdown, wording
+
+MAX_ANNOTATED_CASES = 50  # A job shows no more than this, and a step only its first ten.
+
+
+def _escape(text: object) -> str:
+    return flatten(text, 4000).replace("%", "%25")
+
+
+def _command(level: str, place: Json, title: str, message: str) -> str:
+    file, workspace = place["file"], os.environ.get("GITHUB_WORKSPACE")
+    if file and workspace and os.path.abspath(file).startswith(os.path.join(workspace, "")):
+        file = os.path.relpath(file, workspace).replace(os.sep, "/")
+    given = {"file": file, "line": place["line"], "title": title}
+    properties = (f"{k}={_escape(v).replace(':', '%3A').replace(',', '%2C')}" for k, v in given.items() if v)
+    return f"::{level} {','.join(properties)}::{_escape(message)}\n"
+
+
+def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with open(path, "a", encoding="utf-8") as summary:
+                summary.writelines(["\n", *markdown.render(run, include_output)])
+        except OSError as error:
+            message = f"Cannot append to GITHUB_STEP_SUMMARY ({error.strerror}); correct or unset that variable."
+            raise AludelError("file_unwritable", message) from None
+    if problems := wording.gate_problems(run):
+        yield _command("error", run._stored.header["source"], f"Quality gate {run.status}", "; ".join(problems))
+    failed = ((case, result) for case, result in run._stored.results() if result["status"] == "failed")
+    for case, result in islice(failed, min(run.failed, MAX_ANNOTATED_CASES)):
+        details = wording.details(case, result) if include_output else []
+        message = " | ".join([wording.reason(result), *(f"{heading}: {text[:800]}" for heading, text in details)])
+        yield _command("warning" if run.ok else "error", case, f"{wording.mark(result)} {case['id']}", message)
+    message = "; ".join([f"{wording.title(run)} {wording.verdict(run)}", *wording.notes(run)])
+    yield _command("notice", {"file": None, "line": None}, "aludel", message)

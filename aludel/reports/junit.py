@@ -1,0 +1,54 @@
+"""JUnit XML, for the test views of CI systems."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..repository.runs import SuiteRun
+from . import wording
+from .escaping import markup
+
+_ELEMENTS = {"FAIL": "failure", "ERROR": "error", "PENDING": "skipped"}
+
+
+def _case(group: str, name: str, seconds: float, element: str | None, message: str, text: str) -> str:
+    """GitLab shows an element's text and Jenkins its message, so both hold the reason."""
+    body = f'<{element} message="{markup(message[:1000])}">{markup(message)}</{element}>' if element else ""
+    body += f"<system-out>{markup(text)}</system-out>" if text else ""
+    return f'<testcase classname="{markup(group)}" name="{markup(name)}" time="{seconds:.3f}">{body}</testcase>\n'
+
+
+def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
+    header, summary, problems = run._stored.header, run.summary, wording.gate_problems(run)
+    gate = None if not problems else "failure" if run.status == "failed" else "error"
+    counts = {
+        "tests": run.total + bool(gate),
+        "failures": run.failed - summary["errored"] + (gate == "failure"),
+        "errors": summary["errored"] + (gate == "error"),
+        "skipped": summary["pending"],
+        "time": f"{(summary['total_latency_ms'] or 0) / 1000:.3f}",
+    }
+    attributes = " ".join(f'{key}="{value}"' for key, value in counts.items())
+    suite, provider = header["suite"]["name"], header["provider"]["name"]
+    group = f"{suite}.{provider.replace('.', '_')}"  # Jenkins splits at the last dot.
+    yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {attributes}>\n'
+    yield f'<testsuite name="{markup(suite)}" {attributes}>\n'
+    properties = {
+        "suite_run_id": run.id,
+        "status": run.status,
+        "provider": provider,
+        "notes": "; ".join(wording.notes(run)),
+    }
+    listed = (f'<property name="{name}" value="{markup(value)}"/>' for name, value in properties.items() if value)
+    yield f"<properties>{''.join(listed)}</properties>\n"
+    gate_name = "quality gate"
+    for case, result in run._stored.results():
+        if case["id"].startswith("quality gate"):  # GitLab drops the second of two cases with one name.
+            gate_name = max(gate_name, case["id"] + "!", key=len)
+        details = wording.details(case, result) if include_output else []
+        text = "\n".join(f"{heading}: {value}" for heading, value in details)
+        element, seconds = _ELEMENTS.get(wording.mark(result)), (result["latency_ms"] or 0) / 1000
+        yield _case(group, case["id"], seconds, element, wording.reason(result), text)
+    if gate:
+        yield _case(group, gate_name, 0, gate, "; ".join(problems), "")
+    yield "</testsuite>\n</testsuites>\n"

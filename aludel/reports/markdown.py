@@ -1,0 +1,36 @@
+"""Markdown, for a pull request or a job summary."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..repository.runs import SuiteRun
+from . import wording
+from .escaping import markdown
+
+MAX_CASE_CHARACTERS = 40_000  # GitHub refuses a comment of over 65,536.
+
+
+def _blocks(run: SuiteRun, include_output: bool) -> Iterator[str]:
+    yield f"## Gate {markdown(wording.verdict(run))}"
+    yield markdown(wording.title(run))
+    yield from map(markdown, [*wording.figures(run), *wording.notes(run), *wording.gate_problems(run, rules=False)])
+    if rules := [" | ".join(markdown(cell, 200) for cell in row) for row in wording.rule_rows(run)]:
+        yield "| " + " |\n| ".join([" | ".join(wording.RULE_COLUMNS), "--- | --- | --- | --- | ---", *rules]) + " |"
+    items: list[str] = []
+    size = 0
+    for case, result in run._stored.results() if run.failed else ():
+        if result["status"] == "failed":
+            item = f"- **{wording.mark(result)}** {markdown(wording.name(case))}: {markdown(wording.reason(result))}"
+            details = wording.details(case, result) if include_output else []
+            item += "".join(f"\n  - {heading}: {markdown(text)}" for heading, text in details)
+            if (size := size + len(item)) > MAX_CASE_CHARACTERS:
+                items.append(f"- ... and {run.failed - len(items):,} more")
+                break
+            items.append(item)
+    if items:
+        yield "### Cases that did not pass\n\n" + "\n".join(items)
+
+
+def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
+    yield "\n\n".join(_blocks(run, include_output)) + "\n"

@@ -102,7 +102,7 @@ class AssertionsTest(EvaluationTestCase):
         with self.assertRaises(AssertionError) as caught:
             self.assertSuite(suite([("good", "good"), ("poor", "other")]))
         failed = caught.exception.suite_run
-        self.assertRegex(str(caught.exception), rf"{failed.id}.* 1/2 passed\n  FAIL poor")
+        self.assertRegex(str(caught.exception), rf"{failed.id}.* 1/2 passed\n  \[2\] FAIL poor")
         with aludel.Repository() as repository:
             self.assertEqual(repository.get_suite_run(failed.id).status, "failed")
 

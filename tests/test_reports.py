@@ -1,0 +1,199 @@
+"""Every report tells the same verdict, and model text in it stays text."""
+
+import csv
+import json
+import os
+import random
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from junitparser import Error, Failure, JUnitXml
+from markdown_it import MarkdownIt
+
+from aludel import AludelError, assert_suite_run, render_report, run_cases, run_prompt, run_suite
+from aludel.reports import FORMATS
+
+from .support import ROOT, cli, refusal, report, suite, write
+from .test_gates import cases, rate, scripted
+
+HOSTILE = (
+    "\0\x1b[31m\x9b\ud800\ufffe ]]> <script>alert(1)</script>\r\n::error::x\n ::stop-commands::t ##[error]y %0A"
+    " **b** _i_ `c` [l](http://e.test) ![p](http://e.test/p) www.e.test @all | cell |\n# head\n```"
+)
+
+
+def junit_cases(text):
+    return [case for group in JUnitXml.fromstring(text.encode()) for case in group]
+
+
+def test_the_exit_code_the_assertion_and_every_report_agree():
+    rng, statuses = random.Random(6), set()
+    for _ in range(30):
+        samples = rng.choice([1, 3])
+        scripts = ["".join(rng.choices("yyyyyyne", k=samples)) for _ in range(rng.randrange(5))]
+        rules = [*rate(rng.choice([0.5, 1]))["rules"], {"id": "c", "type": "total_cost_usd", "maximum": 0.7}]
+        policy = rng.choice([None, {"rules": rules[:1]}, {"rules": rules}])
+        run = run_cases(scripted, cases(*scripts), samples=samples, policy=policy, repository="runs.db")
+        statuses.add(run.status)
+        assert report("report", run.id, "--db", "runs.db", code=0 if run.ok else 1)["status"] == run.status
+        if run.ok:
+            assert assert_suite_run(run) is run
+        else:
+            with pytest.raises(AssertionError):
+                assert_suite_run(run)
+            assert f"\nGate {run.status}\n" in render_report(run, "console")
+        assert render_report(run, "markdown").startswith(f"## Gate {run.status}:")
+        assert render_report(run, lambda envelope: envelope["status"]) == run.status
+        assert ("::error " in render_report(run, "github")) != run.ok
+        tested = junit_cases(render_report(run, "junit"))
+        red = [type(result) for case in tested for result in case.result]
+        extra = not run.ok and bool(policy or not scripts)
+        assert (len(tested), len(red)) == (run.total + extra, run.failed + extra)
+        assert red[: run.failed].count(Error) == run.summary["errored"]
+    assert statuses == {"passed", "failed", "unavailable"}
+
+
+def test_hostile_text_has_no_effect():
+    named = {
+        "id": "::error::<b>**x**</b> ##[error]",
+        "input": HOSTILE,
+        "expected": HOSTILE + "!",
+        "metadata": {"m": HOSTILE},
+    }
+    run = run_cases(lambda text: text, [named])
+    texts = {format: render_report(run, format, include_output=True) for format in FORMATS}
+    for format, text in texts.items():
+        text.encode()
+        assert not re.search(r"[\0-\x08\x0b-\x1f\x80-\x9f]|##\[", text), format
+        commands = re.findall(r"^\s*::[\w-]+", text, re.MULTILINE)
+        assert commands == (["::error", "::notice"] if format == "github" else []), format
+    assert json.loads(texts["json"])["results"][0]["output"] == HOSTILE
+    assert "]]> <script>" in junit_cases(texts["junit"])[0].system_out
+    page = MarkdownIt().enable(["table", "strikethrough"]).render(texts["markdown"])
+    assert set(re.findall(r"<(\w+)", page)) == {"h2", "h3", "p", "ul", "li", "strong"} and page.count("<strong>") == 1
+    assert "**b** _i_ `c` [l](http://e.test)" in page
+
+
+def test_no_report_but_json_holds_model_text_unasked():
+    run = run_cases(
+        lambda text: {}["SECRET"] if text == "SECRET?" else text, [("SECRET", "SECRET!"), ("SECRET?", "x")], samples=2
+    )
+    for format in [*FORMATS, lambda envelope, **_: json.dumps(envelope)]:
+        assert ("SECRET" in render_report(run, format)) == (format == "json")
+        assert "SECRET" in render_report(run, format, include_output=True)
+        assert "SECRET" not in render_report(run, format, include_output=False)
+
+
+def test_a_failing_run_writes_its_report_before_exit_1():
+    path = suite([("quality gate", "quality"), ("b", "x")], policy=rate(1))
+    assert cli("eval", path, "--format", "junit", "--output", "out/evals.xml", code=1).stdout == ""
+    tested = junit_cases(Path("out/evals.xml").read_text())
+    assert len({case.name for case in tested}) == 3 and isinstance(tested[-1].result[0], Failure)
+    assert "0.5 is below the minimum of 1" in tested[-1].result[0].text
+
+
+def test_a_stopped_run_replaces_a_green_report(server):
+    arguments = "eval", suite(provider=server.provider()), "--format", "junit", "--output", "evals.xml"
+    cli(*arguments)
+    server.script = lambda request: (401, {})
+    refusal(*arguments)
+    assert isinstance(junit_cases(Path("evals.xml").read_text())[-1].result[0], Error)
+
+
+def test_github_points_at_lines_with_the_policy_first():
+    path = suite([("a", "a"), ("b", "x")], "evals/s,1.json", policy=rate(1))
+    lines = cli(
+        "eval", path, "--format", "github", env={"GITHUB_STEP_SUMMARY": write("summary.md", "Earlier")}, code=1
+    ).stdout
+    places = [int(line) for line in re.findall(r"^::error file=evals/s%2C1.json,line=(\d+),", lines, re.MULTILINE)]
+    source = Path(path).read_text().splitlines()
+    assert '"policy"' in source[places[0] - 1] and '"id": "b"' in source[places[1]]
+    assert Path("summary.md").read_text().startswith("Earlier\n## Gate failed")
+
+
+def test_a_custom_reporter_is_found_before_the_run_and_cannot_change_the_verdict():
+    path = suite([("a", "x")])
+    assert refusal("eval", path, "--format", "absent:render")["code"] == "invalid_arguments" and not os.path.exists(
+        "calls.log"
+    )
+    write("mine.py", "def render(report, **options):\n    report['summary']['passed'] = 1; return str(options)")
+    done = cli("eval", path, "--format", "mine:render", "--pretty", code=1)
+    assert done.stdout == "{'pretty': True}" and "0/1 passed" in done.stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--pretty"], ["--no-include-output"]])
+def test_an_export_reports_as_its_run_does(flags):
+    cli("eval", suite([("SECRET", "x"), ("raise", "x"), ("a", "a")], policy=rate(0.3)), "--samples", 2)
+    cli("retry", "latest")
+    name = cli("export", "suite-run", "latest", *flags).stdout.strip()
+    assert re.fullmatch(r"suite-run-\w+\.json", name) and os.stat(name).st_mode & 0o777 == 0o600
+    assert report("report", name) == report("report", "latest", *flags)
+    again = report("export", "suite-run", name, "--output", "-")
+    assert again["suite_run"] == json.loads(Path(name).read_text())["suite_run"]
+    assert ("SECRET detail" in Path(name).read_text()) == ("--no-include-output" not in flags)
+    assert "cannot be retried" in refusal("retry", name)["message"]
+
+
+def test_a_damaged_or_foreign_export_is_refused():
+    cli("eval", suite([("a", "a"), ("b", "x")]), "--output", "report.json", code=1)
+    text = cli("export", "suite-run", "latest", "--output", "-").stdout
+    for foreign in ("report.json", "suite.json", "app.py", write("empty.json", "")):
+        assert "not a suite-run export" in refusal("report", foreign)["message"]
+    for damaged in (
+        text[:-200],
+        text + text,
+        text.replace('"status":"failed"', '"status":"passed"', 1),
+        text.replace("false", "true"),
+    ):
+        assert "damaged" in refusal("report", write("bad.json", damaged))["message"]
+    assert (
+        "newer aludel" in refusal("report", write("bad.json", text.replace('_version":1', '_version":2', 1)))["message"]
+    )
+
+
+def test_one_prompt_on_several_providers(server):
+    suite()
+    server.script = lambda request: (401, {})
+    providers = "--provider", "openai:m", "--provider", "callback:app.py:echo"
+    arguments = "prompt", "--template", "Hi {{who}}", "--var", "who=a=b", *providers
+    run = report(*arguments, env={"OPENAI_BASE_URL": server.url}, code=1)
+    assert [(result["status"], result["output"]) for result in run["results"]] == [
+        ("error", None),
+        ("completed", "Hi a=b"),
+    ]
+    export = json.loads(Path(cli("export", "run-result", run["results"][1]["id"]).stdout.strip()).read_text())
+    assert (export["type"], export["result"], export["run"]["variable_values"]) == (
+        "run_result",
+        run["results"][1],
+        {"who": "a=b"},
+    )
+    stored = "prompt", "--prompt-version-id", run["prompt_version_id"], *providers[2:], "--format", "console"
+    assert "output: Hi x" in cli(*stored, "--var", "who=x", "--include-output").stdout
+    assert "'who' is used but not set" in refusal(*stored)["message"]
+    with pytest.raises(AludelError):
+        run_prompt("Hi", [])
+
+
+def test_evolution_counts_whole_finished_runs_and_is_safe_in_a_spreadsheet():
+    for template in ("{{input}}", "{{input}}", "x{{input}}"):
+        path = suite([("a", "a"), ("b", "x")], prompt={"name": '=1+1,"', "template": template})
+        run_suite(path)
+    cli("eval", path, "--case", "a")
+    first, second = report("export", "evolution", '=1+1,"', "--output", "-")["metrics"]
+    assert [(one["total_runs"], one["avg_pass_rate"]) for one in (first, second)] == [(2, 50), (1, 100)]
+    assert (first["change"], second["change"]["avg_pass_rate"], second["change"]["avg_cost_usd"]) == (None, 50, None)
+    names = {cli("export", "evolution", '=1+1,"', "--format", "csv").stdout.strip() for _ in range(3)}
+    assert len(names) == 3
+    rows = list(csv.DictReader(Path(names.pop()).read_text().splitlines()))
+    assert [(row["prompt_name"], row["avg_score"]) for row in rows] == [("'=1+1,\"", "50.0"), ("'=1+1,\"", "100.0")]
+
+
+def test_the_ci_examples_run():
+    shutil.copytree(ROOT / "examples", "examples")
+    github, gitlab = (yaml.safe_load(Path(f"examples/ci/{name}.yml").read_text()) for name in ("github", "gitlab"))
+    assert "4/4 passed" in cli(*github[0]["run"].split()[3:]).stdout
+    cli(*gitlab["evaluate"]["script"][0].split()[3:])
+    assert len(junit_cases(Path(gitlab["evaluate"]["artifacts"]["reports"]["junit"]).read_text())) == 4

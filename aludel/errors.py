@@ -13,6 +13,7 @@ class AludelError(Exception):
 
     line: int | None = None
     suite_run_id: str | None = None
+    detail: str | None = None  # A server's own words, which count as model text.
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)

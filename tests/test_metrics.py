@@ -155,6 +155,7 @@ class MetricsTest(unittest.TestCase):
             ({"name": "find", "times": 0}, "fail"),
             ({"name": "refund", "times": 0}, "pass"),
             ({"name": "refund"}, "fail"),
+            ({"name": "find", "arguments": {"id": 2}, "times": 0}, "fail"),
         ):
             self.assertEqual(outcome(metrics.evaluate(context, {"type": "tool_call", **keys})), want, keys)
 

@@ -215,4 +215,6 @@ def test_headers_come_from_named_variables(server, monkeypatch):
     with pytest.raises(AludelError, match="AZURE_KEY"):
         ask(provider)
     monkeypatch.setenv("AZURE_KEY", "the-key")
+    monkeypatch.setenv("OPENAI_API_KEY", "another")
     assert ask(provider)["passed"] and server.requests[0].headers["api-key"] == "the-key"
+    assert "Authorization" not in server.requests[0].headers

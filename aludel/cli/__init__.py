@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -15,20 +17,32 @@ from .output import Terminal
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit 0: the gate passed. 1: it did not. 2: aludel could not run. 130: interrupted."""
+    args = Namespace()
     with Terminal() as terminal:
         try:
             args = arguments.parse(sys.argv[1:] if argv is None else argv, terminal)
             return int(args.command(args, terminal))
-        except KeyboardInterrupt:
-            terminal.say("Interrupted.")
+        except KeyboardInterrupt as interrupt:
+            terminal.say(_way_on(getattr(interrupt, "suite_run_id", None), args))
             return 130
         except AludelError as error:
-            return _refuse(error, terminal)
+            return _refuse(error, args, terminal)
+        except OSError as error:  # Such as a full disk under a temporary file.
+            message = f"A file could not be read or written ({error.strerror}); check free space and permissions."
+            return _refuse(AludelError("execution_failed", message), args, terminal)
 
 
-def _refuse(error: AludelError, terminal: Terminal) -> int:
+def _way_on(run_id: str | None, args: Namespace) -> str:
+    if run_id is None:
+        return "Interrupted."
+    db = f" --db {shlex.quote(args.db)}" if args.db else ""
+    return f"Interrupted; what finished is stored. To continue, run: {arguments.program()} retry {run_id}{db}"
+
+
+def _refuse(error: AludelError, args: Namespace, terminal: Terminal) -> int:
     message = flatten(error.message)
-    report = {**HEAD, "status": "error", "error": {"code": error.code, "message": message}}
+    detail = {"detail": error.detail} if error.detail and getattr(args, "include_output", None) else {}
+    report = {**HEAD, "status": "error", "error": {"code": error.code, "message": message, **detail}}
     if error.suite_run_id:
         report["suite_run_id"] = error.suite_run_id
     with suppress(AludelError):

@@ -74,22 +74,29 @@ def _request(context: Context, assertion: Json, rubric: str) -> Request:
     return Request(messages, documents=[document for document in documents if document.media_type != TEXT])
 
 
-def read_verdict(reply: str) -> tuple[float, str] | None:
-    """The score and the reasoning, if the reply gives exactly one score outside its thinking."""
-    objects: list[Any] = []
+def read_verdict(reply: str, request: Request) -> tuple[float, str] | None:
+    """The score and the reasoning, if the reply gives exactly one score of its own outside its thinking."""
+    verdicts: list[
+        tuple[float | None, Any, bool]
+    ] = []  # A score, its reasoning, and whether it only quotes the output.
     thinking, position = False, 0
     for start, end, value in [*embedded(reply, _DECODER), (len(reply), 0, None)]:
         for closes in re.findall(r"<(/?)think(?:ing)?>", reply[position:start]):
             if closes and not thinking:  # Some servers leave out the opening tag.
-                objects.clear()
+                verdicts.clear()
             thinking = not closes
         if isinstance(value, tuple) and not thinking:
-            objects.append(value)
+            source = reply[start:end]
+            quoted = (
+                source != reply.strip()
+                and json.dumps(source, ensure_ascii=False)[1:-1] in request.messages[-1]["content"]
+            )
+            verdicts += [(_score(v), dict(value).get("reasoning", ""), quoted) for key, v in value if key == "score"]
         position = end
-    verdicts = [(_score(v), dict(pairs).get("reasoning", "")) for pairs in objects for k, v in pairs if k == "score"]
-    if len({score for score, _ in verdicts}) != 1 or verdicts[-1][0] is None:
+    own = [(score, reasoning) for score, reasoning, quoted in verdicts if score is not None and not quoted]
+    if not own or len({score for score, _, _ in verdicts}) > 1:
         return None
-    return verdicts[-1][0], values.as_text(values.lenient_data(verdicts[-1][1]))
+    return own[-1][0], values.as_text(values.lenient_data(own[-1][1]))
 
 
 def _score(value: Any) -> float | None:
@@ -105,7 +112,7 @@ def consult(client: Client, request: Request) -> Response:
     if request.documents:
         client.check(request)
     first = client.call(request, SCHEMA)
-    if read_verdict(first.output):
+    if read_verdict(first.output, request):
         return first
     instructions, evidence = request.messages
     again = replace(request, messages=[{**instructions, "content": instructions["content"] + REMINDER}, evidence])
@@ -114,8 +121,8 @@ def consult(client: Client, request: Request) -> Response:
     except NotMeasured as failure:
         failure.usage = combined(first, failure.usage) if failure.usage else first
         raise
-    if not read_verdict(second.output):
-        message = "The judge gave no single score from 0 to 100, though it was asked twice"
+    if not read_verdict(second.output, request):
+        message = "The judge gave no JSON object with one score from 0 to 100, though it was asked twice"
         raise NotMeasured("invalid_response", message, second.output[:4000], usage=second)
     return second
 
@@ -128,13 +135,14 @@ def run(context: Context, assertion: Json, bench: Bench, evaluator: Json) -> Out
     rubric = template.rubric if template else assertion["rubric"]
     judge = bench.judge(assertion)
     evaluator.update(provider=judge.name, model=judge.model, **spending(Response("")))
+    request = _request(context, assertion, rubric)
     try:
-        reply = bench.ask(judge, _request(context, assertion, rubric))
+        reply = bench.ask(judge, request)
     except NotMeasured as failure:
         evaluator.update(spending(failure.usage or Response("")))
         raise
     evaluator.update(spending(reply))
-    verdict = read_verdict(reply.output)
+    verdict = read_verdict(reply.output, request)
     if verdict is None:
         raise NotMeasured("invalid_response", "The recorded reply of the judge holds no score")
     score, reasoning = verdict

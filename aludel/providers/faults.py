@@ -62,7 +62,9 @@ def classify(status: int, error: Any, key_source: str) -> NotMeasured:
         return NotMeasured("rate_limited", f"{said}; lower concurrency or set requests_per_minute", text)
     if status in (408, 409) or (status >= 500 and status != 501):
         return NotMeasured("gateway_error" if status in (502, 503, 504) else "server_error", said, text)
-    return NotMeasured("bad_request", f"{said}; it refused the request", text)
+    return NotMeasured(
+        "bad_request", f"{said}; it refused the request, and the error's detail (--include-output) says why", text
+    )
 
 
 def server_delay(headers: Mapping[str, str], detail: str) -> float | None:

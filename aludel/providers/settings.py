@@ -68,7 +68,11 @@ def resolve(provider: Provider) -> Settings:
     base_url = provider.base_url or _environment(vendor.base_url_env)
     variables = (provider.api_key_env,) if provider.api_key_env else vendor.key_envs
     key_source = next((variable for variable in variables if _environment(variable)), variables[0])
-    key = _environment(key_source)
+    logins = [v for h, v in (provider.headers_env or {}).items() if re.search("api-?key|^authorization", h.lower())]
+    if logins and not provider.api_key_env:  # It signs in by a header of its own, so the vendor's key stays at home.
+        key_source, key = logins[0], ""
+    else:
+        key = _environment(key_source)
     if not key and (provider.api_key_env or not (base_url or provider.headers_env or provider.type == "ollama")):
         raise _missing(provider, key_source)
 
@@ -80,7 +84,6 @@ def resolve(provider: Provider) -> Settings:
             raise _missing(provider, variable)
         headers = {name: old for name, old in headers.items() if name.lower() != header.lower()} | {header: value}
         secrets += [value, value.split()[-1]]
-        key_source = key_source if key else variable
     return Settings(
         provider=provider,
         codec=codec,

@@ -164,7 +164,9 @@ class _Attempt(Bench):
 
 
 def stop_for(failure: NotMeasured) -> AludelError:
-    return AludelError("stopped" if failure.kind == "stopped" else "execution_failed", f"{failure.message}.")
+    error = AludelError("stopped" if failure.kind == "stopped" else "execution_failed", f"{failure.message}.")
+    error.detail = failure.detail
+    return error
 
 
 def describe_call(provider: Provider, request: Request, answer: Response | NotMeasured) -> Json:

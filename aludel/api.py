@@ -61,10 +61,12 @@ class Repository:
     def add_suite(self, name: str, *, prompt: str, cases: Iterable[Any] | FilePath) -> Suite:
         """Store a suite for the prompt with this name. One of the same name gets these cases, and keeps its policy."""
         db, name = self._db, values.label(name, "'name'")
-        prompt_id = catalog.prompt_versions(db, values.label(prompt, "'prompt'"))[0].prompt_id
+        versions = catalog.prompt_versions(db, values.label(prompt, "'prompt'"))
         builder = CaseBuilder(partial(catalog.add_blob, db))
-        stored = catalog.add_cases(db, read_cases(cases, builder, None))
-        suite = Suite(catalog.suite_id(name), name, prompt_id, db, builder.functions)
+        stored = catalog.add_cases(
+            db, read_cases(cases, builder, None, texts=[(one.template, one.system) for one in versions])
+        )
+        suite = Suite(catalog.suite_id(name), name, versions[0].prompt_id, db, builder.functions)
         with db.write():
             known = any(entry["id"] == suite.id for entry in catalog.suites(db))
             catalog.point_suite(Snapshot(suite, stored, catalog.get_suite(db, suite.id).policy if known else None, {}))
@@ -148,9 +150,10 @@ def run_cases(
     chosen = _options(options, provider)
     if isinstance(prompt, PromptVersion):
         prompt = {"name": prompt.name, "template": prompt.template, "system": prompt.system}
+    name = os.path.splitext(os.path.basename(cases))[0] if isinstance(cases, (str, os.PathLike)) else "cases"
     with _database(MEMORY if repository is None else repository) as db:
         target = store_suite(
-            db, {"name": "cases", "prompt": prompt, "assertions": assertions, "cases": cases, "policy": policy}
+            db, {"name": name, "prompt": prompt, "assertions": assertions, "cases": cases, "policy": policy}
         )
         return launch.start(target, chosen)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Mapping
 from copy import copy
@@ -21,6 +22,7 @@ from .text import digest, quote, suggest
 KEYS = tuple(field.name for field in fields(Case))
 _ROLES = ("system", "user", "assistant")
 _FILLED = ("value", "expected", "rubric", "context")
+_NEVER_READ = ("regex", "not_contains")
 _IMPLIED = {"type": "contains", "ignore_case": True}
 
 
@@ -37,7 +39,8 @@ class CaseBuilder:
         self._seen: dict[str, int | None] = {}
         self._same_for_all: dict[int, Json] = {}
 
-    def build(self, given: Any, file: str | None = None, line: int | None = None) -> Json:
+    def build(self, given: Any, file: str | None = None, line: int | None = None, metric: Any = None) -> Json:
+        """``metric`` is a table's ``assertion`` column: the metric for ``expected``."""
         raw = {key: value for key, value in _as_mapping(given).items() if value is not None}
         variables = self._variables(raw)
         case: Json = {"id": None, "variables": variables}
@@ -52,7 +55,8 @@ class CaseBuilder:
             expected = None
         if expected is not None:
             case["expected"] = values.as_typed(expected)
-        case["assertions"] = self._assertions(raw, variables, expected)
+        own = values.sequence(raw.get("assertions", []), "'assertions'")
+        case["assertions"] = self._assertions(own + _for_expected(metric), variables, expected)
         metadata = values.mapping(raw.get("metadata", {}), "'metadata'")
         case["metadata"] = {values.as_text(key): values.as_typed(value) for key, value in metadata.items()}
         return {**case, "file": file, "line": line}
@@ -68,8 +72,7 @@ class CaseBuilder:
         return {values.as_text(name): values.as_typed(value) for name, value in given.items()}
 
     def _document(self, path: Any, folder: str) -> Json:
-        path = os.fspath(path) if isinstance(path, os.PathLike) else values.string(path, "a document's path")
-        document = read_document(os.path.join(folder, path.replace("\\", "/")))
+        document = read_document(os.path.join(folder, values.path(path, "a document's path")))
         return {"name": document.name, "media_type": document.media_type, "digest": self._keep(document.data)}
 
     def _id(self, raw: Json, case: Json, line: int | None) -> str:
@@ -86,8 +89,7 @@ class CaseBuilder:
         self._seen[case_id] = line
         return case_id
 
-    def _assertions(self, raw: Json, variables: Json, expected: Any) -> list[Json]:
-        own = values.sequence(raw.get("assertions", []), "'assertions'")
+    def _assertions(self, own: list[Any], variables: Json, expected: Any) -> list[Json]:
         written = [*self.shared, *own]
         checks = []
         for index, assertion in enumerate(written):
@@ -120,6 +122,14 @@ class CaseBuilder:
             expected = _words(expected)
             if "value" in assertion and isinstance(written, values.Located):
                 assertion["value"] = _words(assertion["value"])
+        if (
+            kind in ("json_field", "json_deep_compare")
+            and isinstance(expected, values.Cell)
+            and "expected" not in written
+        ):
+            assertion["expected"] = _from_cell(expected, kind)
+        if isinstance(written, _ForExpected) and kind in _NEVER_READ and expected is not None:
+            assertion["value"] = expected
         checked = require_valid(assertion, expected)
         if kind == judge.TYPE and "provider" in checked:
             provider = spec.parse(checked["provider"], self._providers, self.folder)
@@ -142,9 +152,30 @@ class CaseBuilder:
         return name
 
 
+class _ForExpected(dict[str, Any]):
+    """The assertion that a table's ``assertion`` column names. Even a pattern or a ban reads ``expected``."""
+
+
+def _for_expected(metric: Any) -> list[Any]:
+    if metric is None or isinstance(metric, Mapping):
+        return [] if metric is None else [metric]
+    kind = values.label(metric, "'assertion'")
+    kind = kind.lower() if kind.lower() in METRICS else kind
+    return [_ForExpected(type=kind, **({"template": "correctness"} if kind == judge.TYPE else {}))]
+
+
+def _from_cell(cell: str, kind: str) -> Any:
+    try:
+        return json.loads(cell.lower() if cell in ("TRUE", "FALSE") else cell, parse_constant=int)  # int() refuses NaN.
+    except (ValueError, RecursionError):
+        if kind == "json_field" and not cell.lstrip().startswith(tuple('{["')):
+            return str(cell)
+        raise invalid(f"the 'expected' cell is not valid JSON, which {kind} needs; correct it.") from None
+
+
 def reads_expected(assertion: Any) -> bool:
     kind = assertion.get("type")
-    if is_custom(kind):
+    if is_custom(kind) or (isinstance(assertion, _ForExpected) and kind in _NEVER_READ):
         return True
     if kind == judge.TYPE:
         return "expected" not in assertion and assertion.get("template", "correctness") == "correctness"

@@ -31,7 +31,11 @@ def fill(value: Any, variables: Mapping[str, Any], escape: Callable[[str], str] 
         if escaped:
             return slot[0][1:]
         if name not in variables:
-            cure = suggest(name, variables) if variables and name != "input" else "give it a value."
+            cure = (
+                suggest(name, variables)
+                if variables and name != "input"
+                else "set it, or in a table rename a column to it with 'columns'."
+            )
             raise invalid(f"the variable {quote(name)} is used but not set; {cure}")
         return escape(as_text(variables[name]))
 

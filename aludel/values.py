@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import re
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -18,6 +19,10 @@ class Spelled(str):
     """A file's scalar such as ``1.10``: the characters typed, with the ``value`` that they mean as data."""
 
     value: Any
+
+
+class Cell(str):
+    """The ``expected`` of a CSV row: text, unless a JSON metric reads it."""
 
 
 class Located(dict[str, Any]):
@@ -92,6 +97,11 @@ def string(value: Any, what: str) -> str:
         cure = "; in YAML, quote text that holds a colon or starts with a {" if isinstance(value, Located) else ""
         raise invalid(f"{what} must be text{cure}.")
     return as_text(value)
+
+
+def path(value: Any, what: str) -> str:
+    """A path, in which a backslash separates folders on every system."""
+    return string(os.fspath(value) if isinstance(value, os.PathLike) else value, what).replace("\\", "/")
 
 
 def label(value: Any, what: str) -> str:

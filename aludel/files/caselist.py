@@ -2,38 +2,63 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .. import templates
+from .. import plugins, templates, values
 from ..cases import CaseBuilder
 from ..errors import AludelError, invalid
 from ..records import Json
 from ..text import quote
-from .source import placed
+from .source import place, placed
 
 Prompt = tuple[str, str | None]  # A template and a system prompt.
 
 
-def read_cases(given: Any, builder: CaseBuilder, prompt: Prompt | None, file: str | None = None) -> Iterator[Json]:
-    """``prompt`` is what the cases must fill, where that is known already."""
-    if isinstance(given, (str, bytes, Mapping)) or not isinstance(given, Iterable):
-        raise invalid("'cases' must be a list of cases.", given)
+def read_cases(
+    given: Any, builder: CaseBuilder, prompt: Prompt | None, file: str | None = None, texts: Any = ()
+) -> Iterator[Json]:
+    """Each case must fill the ``prompt``. Where that is chosen later, ``texts`` tell which columns templates use."""
+    if isinstance(given, (str, os.PathLike)) or (isinstance(given, Mapping) and "file" in given):
+        given = [given]
+    if isinstance(given, (bytes, Mapping)) or not isinstance(given, Iterable):
+        raise invalid("'cases' must be a list of cases, or the path of a table.", given)
     for number, item in enumerate(given, 1):
-        yield _build(item, builder, prompt, file, number)
+        if isinstance(item, (str, os.PathLike)) or (isinstance(item, Mapping) and "file" in item):
+            with place(file, getattr(item, "line", None)):
+                yield from _table(item if isinstance(item, Mapping) else {"file": item}, builder, prompt, texts)
+        else:
+            yield _build(item, builder, prompt, file, number)
 
 
-def _build(item: Any, builder: CaseBuilder, prompt: Prompt | None, file: str | None, number: int) -> Json:
+def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None, texts: Any) -> Iterator[Json]:
+    from .tables import Table, variables_used
+
+    values.mapping(entry, "a table's entry", ("file", "encoding", "columns"))
+    path = plugins.relative(os.path.join(builder.folder, values.path(entry["file"], "a table's 'file'")))
+    encoding = values.label(entry.get("encoding", "utf-8"), "'encoding'")
+    renamed = values.mapping(entry.get("columns", {}), "'columns'")
+    columns = {values.as_text(name): values.label(to, "each new name in 'columns'") for name, to in renamed.items()}
+    with place(path):
+        for number, row in enumerate(Table(path, encoding, columns, variables_used(prompt, texts, builder.shared)), 1):
+            yield _build(row, builder, prompt, path, number, row.pop("assertion", None))
+
+
+def _build(
+    item: Any, builder: CaseBuilder, prompt: Prompt | None, file: str | None, number: int, metric: Any = None
+) -> Json:
     line = getattr(item, "line", None)
     try:
-        case = builder.build(item, file, line)
+        case = builder.build(item, file, line, metric)
         if prompt:
-            templates.render(*prompt, case)
-            for name in case["variables"] if "{{" not in prompt[0] else ():
-                if f"{{{name}}}" in prompt[0]:
+            template, system = prompt
+            for name in case["variables"] if "{{" not in template else ():
+                if f"{{{name}}}" in template:
                     raise invalid(f"the template has {{{name}}}, which is never filled; write {{{{{name}}}}}.")
+            templates.render(template, system, case)
         return case
     except AludelError as error:
-        name = item.get("id") if isinstance(item, Mapping) else getattr(item, "id", None)
-        subject = f"case {quote(name)}" if isinstance(name, (str, int)) else "" if line else f"case {number}"
-        raise (error if error.code == "database_error" else placed(error, file, line, subject)) from None
+        given = item.get("id") if isinstance(item, Mapping) else getattr(item, "id", None)
+        subject = f"case {quote(given)}" if isinstance(given, (str, int)) else "" if line else f"case {number}"
+        raise placed(error, file, line, subject) from None

@@ -12,6 +12,7 @@ from typing import TextIO
 from ..errors import AludelError, invalid
 from ..text import flatten, quote
 
+MAX_LINE = 2**24  # Characters in one line or cell of a table.
 _UNPLACED = ("invalid_arguments", "unsupported_metric")
 
 
@@ -23,7 +24,7 @@ def refuse(message: str, line: int | None = None) -> AludelError:
 
 def placed(error: AludelError, file: str | None, line: int | None = None, subject: str = "") -> AludelError:
     """The error with its place in front. Placing it again changes nothing, so the innermost place wins."""
-    if error.line == 0:
+    if error.line == 0 or error.code == "database_error":
         return error
     line = error.line or line
     where = f"{flatten(file)}{f':{line}' if line else ''}: " if file else ""
@@ -38,7 +39,7 @@ def place(file: str | None, line: int | None = None) -> Iterator[None]:
     try:
         yield
     except AludelError as error:
-        raise (error if error.code == "database_error" else placed(error, file, line)) from None
+        raise placed(error, file, line) from None
 
 
 @contextmanager
@@ -63,11 +64,22 @@ def open_text(path: str, limit: int, encoding: str = "utf-8") -> Iterator[TextIO
         except UnicodeError:
             line = None
             with suppress(UnicodeError), open(path, encoding=encoding, errors="replace") as again:
-                pieces = iter(lambda: again.readline(2**24), "")
+                pieces = iter(lambda: again.readline(MAX_LINE), "")
                 line = next((number for number, text in enumerate(pieces, 1) if "\ufffd" in text), None)
-            raise not_text(encoding.removesuffix("-sig"), line) from None
+            raise not_text(encoding, line) from None
+
+
+def read_lines(stream: TextIO) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE + 1), ""), 1):
+        if "\0" in line:
+            raise not_text(stream.encoding, number)
+        if len(line) > MAX_LINE:
+            raise refuse(
+                f"the line is over the limit of {MAX_LINE:,} characters; give long text as a document.", number
+            )
+        yield line
 
 
 def not_text(encoding: str, line: int | None) -> AludelError:
     cure = "save it as UTF-8, or for a case table name its 'encoding', as in {file: ..., encoding: cp1252}"
-    return refuse(f"the file is not {encoding.upper()} text; {cure}.", line)
+    return refuse(f"the file is not {encoding.upper().removesuffix('-SIG')} text; {cure}.", line)

@@ -1,0 +1,162 @@
+"""Case tables: each row of a CSV, TSV, JSON, JSON Lines or YAML file becomes a case with the keys of a suite file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from .. import cases, templates, values
+from ..errors import invalid
+from ..metrics import judge
+from ..text import nearest, quote
+from ..values import Cell, Located
+from . import delimited
+from .source import open_text, read_lines, refuse
+from .trees import MAX_BYTES, extension, located, parse_json, read_tree
+
+MAX_STREAMED_BYTES = 2**30
+_DELIMITED, _LINES = (".csv", ".tsv"), (".jsonl", ".ndjson")
+_CSV_KEYS = ("id", "input", "expected", "documents", "assertion")
+_ROW_KEYS = (*cases.KEYS, "assertion")
+
+
+def _fold(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def variables_used(*holders: Any) -> set[str]:
+    """The variables that templates and assertions read."""
+    lists = [holder for holder in holders if isinstance(holder, list)]
+    judged = any(isinstance(one, Mapping) and one.get("type") == judge.TYPE for holder in lists for one in holder)
+    return templates.names(holders) | ({"context"} if judged else set())
+
+
+class Table:
+    """``used`` are the variables that the suite reads. Any other column might be the answers under a wrong name."""
+
+    def __init__(self, path: str, encoding: str, columns: Mapping[str, str], used: Collection[str]) -> None:
+        self._path, self._encoding, self._used = path, encoding, {_fold(name): name for name in used}
+        self._columns = {_fold(source): target.strip() for source, target in columns.items()}
+        self._is_delimited = extension(path) in _DELIMITED
+        self._keys = _CSV_KEYS if self._is_delimited else _ROW_KEYS
+        self._plans: dict[tuple[Any, ...], list[tuple[str, str]]] = {}
+
+    def __iter__(self) -> Iterator[Located]:
+        unseen, empty = set(self._columns), True
+        for row in self._rows():
+            if unseen:
+                unseen -= set(map(_fold, row))
+            empty = False
+            yield self._case(row)
+        if empty:
+            raise invalid("the table has no cases; add a row for each, under a header.")
+        for name in sorted(unseen):
+            raise invalid(f"'columns' names {quote(name)}, which this table does not have; correct it.")
+
+    def _rows(self) -> Iterator[Located]:
+        kind = extension(self._path)
+        if kind in MAX_BYTES:
+            tree = read_tree(self._path, self._encoding)
+            yield from map(_row, values.sequence([] if tree is None else tree, "a table in JSON or YAML"))
+            return
+        with open_text(self._path, MAX_STREAMED_BYTES, self._encoding) as stream:
+            lines = read_lines(stream)
+            if kind in _LINES:
+                yield from (_row(parse_json(text.rstrip(), n), n) for n, text in enumerate(lines, 1) if text.strip())
+            elif self._is_delimited:
+                yield from self._records(delimited.rows(lines, kind == ".tsv", self._is_known))
+            else:
+                raise invalid(f"a case table must end in one of {', '.join([*_DELIMITED, *_LINES, *MAX_BYTES])}.")
+
+    def _is_known(self, name: str) -> bool:
+        name = _fold(name)
+        return name in self._keys or name in self._columns or name in self._used or name.startswith("metadata.")
+
+    def _records(self, rows: Iterator[delimited.Row]) -> Iterator[Located]:
+        line, header = next(rows, (1, []))
+        names = tuple(name for name in header if name.strip())
+        self._has_expected = any(_fold(self._target(name)) == "expected" for name in names)
+        self._plan(names, line)
+        for line, cells in rows:
+            for position, cell in enumerate(cells):
+                if cell.strip() and not (position < len(header) and header[position].strip()):
+                    cure = "name that column, or put quotes around a cell that holds the separator"
+                    raise refuse(
+                        f"the row has too many cells: the header has no name for cell {position + 1}; {cure}.", line
+                    )
+            if cells == header:
+                raise refuse("the header is repeated here; remove this row.", line)
+            pairs = [(name, cell) for name, cell in zip(header, cells, strict=False) if name.strip()]
+            self._plans.setdefault(
+                names[: len(pairs)], self._plans[names][: len(pairs)]
+            )  # Empty cells may be left off.
+            yield located(pairs, line, [line] * len(pairs))
+
+    def _target(self, name: str) -> str:
+        return self._columns.get(_fold(name)) or (_fold(name) if self._is_delimited else name.strip())
+
+    @cached_property
+    def _has_expected(self) -> bool:
+        return any(_fold(self._target(name)) == "expected" for row in self._rows() for name in row)
+
+    def _plan(self, names: tuple[str, ...], line: int, own: Collection[str] = ()) -> list[tuple[str, str]]:
+        """Where each column goes: a key of the case, and for metadata and variables the name within that."""
+        if (known := self._plans.get((*names, *own))) is not None:
+            return known
+        plan: list[tuple[str, str]] = []
+        used, targets = self._used | {_fold(name): name for name in own}, [_fold(self._target(name)) for name in names]
+        for name, folded in zip(names, targets, strict=True):
+            if targets.count(folded) > 1:
+                raise refuse(f"duplicate column {quote(name.strip())}; give each column its own name.", line)
+            if folded in self._keys:
+                plan.append((folded, ""))
+            elif folded.startswith("metadata."):
+                plan.append(("metadata", self._target(name).partition(".")[2].strip()))
+            else:
+                if folded not in used:
+                    self._doubt(name, [key for key in ("expected", "assertion") if key not in targets], line)
+                plan.append(("variables", used.get(folded, self._target(name))))
+        if len(self._plans) < 1000:
+            self._plans[(*names, *own)] = plan
+        return plan
+
+    def _doubt(self, name: str, absent: list[str], line: int) -> None:
+        """Refuse an unused column if a check might be lost with it."""
+        meant = nearest(self._target(name), absent, 0.8)
+        if meant or not (_fold(name) in self._columns or self._has_expected):
+            shown = quote(name.strip())
+            cure = f"say what it is under 'columns' beside the table's file, as in {{{shown}: '{meant or 'expected'}'}}"
+            raise refuse(f"no template uses the column {shown}; {cure} or {{{shown}: 'metadata.NAME'}}.", line)
+
+    def _case(self, row: Located) -> Located:
+        own = () if self._is_delimited else [v for k, v in row.items() if _fold(k) in ("messages", "assertions")]
+        plan = self._plan(tuple(row), row.line, sorted(variables_used(*own)) if own else ())
+        case = located([], row.line, [])
+        for (key, inner), value in sorted(zip(plan, row.values(), strict=True), key=lambda pair: bool(pair[0][1])):
+            if self._is_delimited and key not in ("input", "variables"):
+                if not value.strip():
+                    continue
+                value = Cell(value) if key == "expected" else _paths(value) if key == "documents" else value.strip()
+            if not inner:
+                case[key] = value
+            elif inner in (group := values.mapping(case.get(key) or {}, f"'{key}'")):
+                raise refuse(f"duplicate key {quote(inner)}, also under '{key}'; keep one.", row.line)
+            else:
+                case[key] = {**group, inner: value}
+        return case
+
+
+def _row(value: Any, line: int | None = None) -> Located:
+    if not isinstance(value, Located):
+        raise refuse('each row must be an object, such as {"input": ..., "expected": ...}.', line)
+    return value
+
+
+def _paths(cell: str) -> Any:
+    return (
+        parse_json(cell)
+        if cell.lstrip().startswith('["')
+        else [p.strip() for p in re.split("[;\n]", cell) if p.strip()]
+    )

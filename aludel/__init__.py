@@ -11,7 +11,7 @@ __version__ = "0.1.0"
 
 if _TYPE_CHECKING:
     from . import metrics
-    from .api import Repository, Suite, retry, run_cases, run_prompt, run_suite
+    from .api import Repository, Suite, compare, retry, run_cases, run_prompt, run_suite
     from .errors import AludelError
     from .providers.spec import Provider
     from .records import Case, Context, Request, Response
@@ -41,7 +41,7 @@ else:
 
 
 _HOMES = {
-    ".api": "Repository Suite retry run_cases run_prompt run_suite",
+    ".api": "Repository Suite compare retry run_cases run_prompt run_suite",
     ".errors": "AludelError",
     ".providers.spec": "Provider",
     ".records": "Case Context Request Response",
@@ -66,6 +66,7 @@ __all__ = [
     "assert_evaluations",
     "assert_suite",
     "assert_suite_run",
+    "compare",
     "metrics",
     "render_report",
     "retry",

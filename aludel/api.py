@@ -11,6 +11,7 @@ from typing import Any
 
 from . import values
 from .cases import CaseBuilder
+from .comparison import ALPHA
 from .errors import invalid
 from .files.caselist import read_cases
 from .files.exports import find_run
@@ -22,14 +23,14 @@ from .records import FilePath, Json, Policy, PromptVersion
 from .repository import catalog, runs
 from .repository.catalog import Snapshot
 from .repository.catalog import Suite as Suite
-from .repository.database import MEMORY, Database, locate
+from .repository.database import MEMORY, Database, existing, locate
 from .repository.runs import SuiteRun
 from .runner import launch, prompting
 from .runner.options import Options
 from .text import quote, suggest
 
-_RETRY_OPTIONS = ("concurrency", "judge")
-_RUN_OPTIONS = ("samples", "reducer", "minimum_pass_rate", *_RETRY_OPTIONS)
+_RETRY_OPTIONS = ("concurrency", "judge", "reuse", "offline", "max_cost")
+_RUN_OPTIONS = ("samples", "reducer", "minimum_pass_rate", "baseline", *_RETRY_OPTIONS)
 
 
 class Repository:
@@ -160,6 +161,12 @@ def run_cases(
 
 def _run(run: SuiteRun | FilePath, db: Database) -> SuiteRun:
     return run if isinstance(run, SuiteRun) else find_run(db, os.fspath(run))
+
+
+def compare(baseline: SuiteRun | FilePath, run: SuiteRun | FilePath, *, alpha: float = ALPHA) -> Json:
+    """Tell whether ``run`` passes less often than ``baseline`` by more than chance. Each may be an id or a path."""
+    with closing(existing(None)) as db:
+        return _run(run, db)._compare(_run(baseline, db), alpha)
 
 
 def retry(

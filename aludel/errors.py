@@ -7,6 +7,8 @@ from typing import Any
 
 from .records import Json, Response
 
+STOPPED = "stopped"  # A call that was not made because another had already failed for good.
+
 
 class AludelError(Exception):
     """aludel could not run. ``code`` is stable, and ``suite_run_id`` names the run that it left unfinished, if any."""

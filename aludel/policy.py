@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from . import values
+from .comparison import ALPHA
 from .errors import invalid
 from .providers.pricing import dollars, money
 from .records import Json
@@ -49,12 +50,6 @@ def _share(value: Any, what: str) -> float:
     return values.number(value, what, 0, 1)
 
 
-def _probability(value: Any, what: str) -> float:
-    if not 0 < _share(value, what) < 1:
-        raise invalid(f"{what} must be above 0 and below 1.")
-    return _share(value, what)
-
-
 def _pairs(value: Any, what: str) -> Json:
     if not values.mapping(value, what):
         raise invalid(f"{what} is empty; give the pairs that a case must have.")
@@ -68,13 +63,12 @@ def _amount(value: Any, what: str) -> float | str:
 
 
 class Kind(NamedTuple):
-    observe: Callable[[Json, Json, Json, int], Observations] | None
+    observe: Callable[[Json, Json, Json, int], Observations] | None  # None where the comparison is the evidence.
     noun: str  # What it observes.
     keys: Mapping[str, Callable[[Any, str], Any]]
 
 
-_OPTIONAL = ("confidence",)
-_RATE = {"minimum": _share, "confidence": _probability}
+_RATE = {"minimum": _share, "confidence": values.probability}
 KINDS = {
     "overall_pass_rate": Kind(_cases, "case", _RATE),
     "metadata_pass_rate": Kind(_cases, "matching case", {**_RATE, "metadata": _pairs}),
@@ -82,6 +76,8 @@ KINDS = {
     "assertion_pass_rate": Kind(_checks, "check", {"metric": values.label, "minimum": _share}),
     "total_cost_usd": Kind(_calls, "cost", {"maximum": _amount}),
     "average_latency_ms": Kind(_calls, "timed call", {"maximum": values.number}),
+    "no_regression": Kind(None, "baseline", {"alpha": values.probability}),
+    "regressed_cases": Kind(None, "baseline", {"maximum": values.integer}),
 }
 
 
@@ -106,11 +102,13 @@ def _check_rule(rule: Any, rule_id: str) -> Json:
     if not isinstance(kind, str) or kind not in KINDS:
         raise invalid(f"{name} has the unknown type {quote(kind)}; {suggest(kind, KINDS)}", rule, "type")
     values.mapping(rule, name, ["id", "type", *KINDS[kind].keys])
-    checked = {"id": rule_id, "type": kind}
+    checked: Json = {"id": rule_id, "type": kind}
     for key, read in KINDS[kind].keys.items():
         if key in rule:
             checked[key] = read(rule[key], f"'{key}' of {name}")
-        elif key not in _OPTIONAL:
+        elif key == "alpha":
+            checked[key] = ALPHA
+        elif key != "confidence":
             raise invalid(f"{name} needs the key '{key}'.", rule)
     return checked
 
@@ -164,6 +162,32 @@ class Scale:
         if "confidence" in self._rule:
             return bool(wilson(int(total), out_of, self._rule["confidence"])[0] >= minimum)
         return reaches(total, out_of, minimum)
+
+
+def with_baseline(rules: list[Json]) -> list[Json]:
+    """A baseline that no rule looked at would be ignored in silence, so one is added."""
+    if not rules or any(KINDS[rule["type"]].observe is None for rule in rules):
+        return rules
+    rule_id = "no_regression"
+    while any(rule["id"] == rule_id for rule in rules):
+        rule_id += "_"
+    return [*rules, {"id": rule_id, "type": "no_regression", "alpha": ALPHA}]
+
+
+def weigh_comparison(rule: Json, compared: Json | None) -> Json:
+    if compared is None:
+        return evidence(rule, "unavailable", None, 0, "There is no baseline; give one with --baseline")
+    if rule["type"] == "no_regression":
+        actual, failed, reason = compared["p_value"], compared["verdict"] == "regressed", compared["reason"]
+    else:
+        actual = len(compared["regressed"])
+        failed, reason = (
+            actual > rule["maximum"],
+            f"{plural(actual, 'case')} regressed; the maximum is {rule['maximum']}",
+        )
+    if compared["verdict"] == "unavailable":
+        return evidence(rule, "unavailable", actual, compared["paired"], compared["reason"])
+    return evidence(rule, "failed" if failed else "passed", actual, compared["paired"], reason)
 
 
 def figure(actual: float | str, bar: float | str | None) -> str:

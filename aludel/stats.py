@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
+
+Stratum = tuple[int, int, int, int]  # One case: the baseline's passes and attempts, then the new run's.
 
 
 def wilson(passed: int, total: int, confidence: float = 0.95) -> tuple[float, float]:
@@ -17,3 +20,51 @@ def wilson(passed: int, total: int, confidence: float = 0.95) -> tuple[float, fl
     centre, scale = passed + z * z / 2, total + z * z
     spread = z * math.sqrt(passed * (total - passed) / total + z * z / 4)
     return (centre - spread) / scale if passed else 0.0, (centre + spread) / scale if passed < total else 1.0
+
+
+def _shares(stratum: Stratum) -> tuple[int, list[float]]:
+    """The fewest passes that the new run could have had, and the chance of each count from there up."""
+    old_passes, old_attempts, new_passes, new_attempts = stratum
+    passes, attempts = old_passes + new_passes, old_attempts + new_attempts
+    fewest, ways = max(0, passes - old_attempts), math.comb(attempts, passes)
+    counts = range(fewest, min(passes, new_attempts) + 1)
+    return fewest, [math.comb(new_attempts, k) * math.comb(old_attempts, passes - k) / ways for k in counts]
+
+
+def varying(strata: Mapping[Stratum, int]) -> dict[Stratum, int]:
+    """The cases with both a pass and a failure. The others say nothing about a change."""
+    return {s: n for s, n in strata.items() if s[1] and s[3] and 0 < s[0] + s[2] < s[1] + s[3]}
+
+
+def p_fewer(strata: Mapping[Stratum, int], exact_up_to: int = 500) -> float:
+    """The chance of at most this many passes in the new run, if nothing changed.
+
+    This is the one-sided exact form (Birch, 1964) of the stratified test of Mantel and Haenszel (1959): given a case's
+    passes over both runs, the new run's share is hypergeometric. ``strata`` counts the cases with each outcome.
+    """
+    cases = [(stratum[2], *_shares(stratum), n) for stratum, n in sorted(varying(strata).items())]
+    seen = sum(n * (passes - fewest) for passes, fewest, _, n in cases)
+    if sum(n for *_, n in cases) > exact_up_to:
+        mean = variance = 0.0
+        for _, _, chances, n in cases:
+            centre = sum(k * chance for k, chance in enumerate(chances))
+            mean += n * centre
+            variance += n * sum((k - centre) ** 2 * chance for k, chance in enumerate(chances))
+        return math.erfc((mean - seen - 0.5) / math.sqrt(2 * variance)) / 2  # With continuity correction.
+    sums = [1.0]  # The chance of each total so far. Totals above the one seen are never needed.
+    for _, _, chances, n in cases:
+        for _ in range(n):
+            longer = [0.0] * min(len(sums) + len(chances) - 1, seen + 1)
+            for k, chance in enumerate(chances):
+                longer[k : k + len(sums)] = [a + chance * b for a, b in zip(longer[k:], sums, strict=False)]
+            sums = longer
+    return min(1.0, math.fsum(sums))
+
+
+def p_more(strata: Mapping[Stratum, int]) -> float:
+    return p_fewer({(old_n - old, old_n, new_n - new, new_n): n for (old, old_n, new, new_n), n in strata.items()})
+
+
+def least_p(strata: Mapping[Stratum, int]) -> float:
+    """The smallest ``p_fewer`` that these passes could have given, had they all fallen to the baseline."""
+    return math.prod(_shares(stratum)[1][0] ** n for stratum, n in varying(strata).items())

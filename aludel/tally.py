@@ -13,7 +13,7 @@ from .stats import wilson
 class Tally:
     def __init__(self) -> None:
         self.cases = {"passed": 0, "failed": 0, "pending": 0}
-        self.errored = self.scored = self.calls = self.priced = self.timed = 0
+        self.errored = self.scored = self.reused = self.priced = self.timed = 0
         self.score = 0.0
         self.cost = self.latency = Decimal(0)
         self.judge_cost: Decimal | None = None
@@ -25,7 +25,7 @@ class Tally:
             self.scored += 1
             self.score += result["score"]
         for attempt in attempts_of(result):
-            self.calls += 1
+            self.reused += sum(call["reused"] for call in (attempt["artifacts"] or {}).get("calls", ()))
             if attempt["cost_usd"] is not None:
                 self.priced += 1
                 self.cost += Decimal(attempt["cost_usd"])

@@ -5,24 +5,40 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from . import policy
+from .comparison import ALPHA, Comparison
 from .errors import AludelError
 from .records import Json
 from .tally import Tally
 
 
-def decide(rows: Iterable[tuple[Json, Json]], header: Json, completed: bool) -> Json:
+def decide(rows: Iterable[tuple[Json, Json]], header: Json, completed: bool, baseline: Json | None) -> Json:
     """The outcome of a run, from its cases and their results."""
-    stored, rules = header["policy"], _rules(header)
-    tally, scales = Tally(), [policy.Scale(rule, header["sampling"]["samples"]) for rule in rules]
+    rules = policy.with_baseline(_rules(header)) if baseline else _rules(header)
+    scales = {
+        rule["id"]: policy.Scale(rule, header["sampling"]["samples"])
+        for rule in rules
+        if policy.KINDS[rule["type"]].observe
+    }
+    tally, pairs = Tally(), Comparison(baseline) if baseline else None
     for case, result in rows:
         tally.add(result)
-        for scale in scales:
+        for scale in scales.values():
             scale.add(case, result)
+        if pairs:
+            pairs.add(result)
     summary = tally.summary()
     finished = completed and not summary["pending"]
+
+    alphas = [rule["alpha"] for rule in rules if "alpha" in rule] or [ALPHA]
+    compared = {alpha: pairs.conclude(summary, finished, alpha) if pairs else None for alpha in alphas}
+    weighed = [
+        scales[rule["id"]].weigh()
+        if rule["id"] in scales
+        else policy.weigh_comparison(rule, compared[rule.get("alpha", alphas[0])])
+        for rule in rules
+    ]
     quality = None
-    if stored:
-        weighed = [scale.weigh() for scale in scales]
+    if stored := header["policy"]:
         status = policy.status(weighed) if rules else "invalid"
         quality = {
             "policy_id": stored["id"],
@@ -36,7 +52,8 @@ def decide(rows: Iterable[tuple[Json, Json]], header: Json, completed: bool) -> 
         "finished": finished,
         "summary": summary,
         "quality_policy": quality,
-        "comparison": None,
+        "comparison": compared[alphas[0]],
+        "reused_calls": tally.reused,
     }
 
 

@@ -43,8 +43,9 @@ def _pair(text: str) -> tuple[str, str]:
 _CASE = _flag("--case", action="append", metavar="ID", help="only this case; may be repeated")
 _DB = _flag("--db", metavar="PATH", help="the database (default: $ALUDEL_DB, else .aludel/aludel.db)")
 _PRETTY = _flag("--pretty", action="store_true", help="indent JSON")
+_OUTPUT = _flag("--output", metavar="PATH", help="write to this file; - is stdout")
 _WRITING = [
-    _flag("--output", metavar="PATH", help="write to this file; - is stdout"),
+    _OUTPUT,
     _flag(
         "--include-output",
         action=argparse.BooleanOptionalAction,
@@ -54,7 +55,11 @@ _WRITING = [
     _DB,
 ]
 _REPORTING = [_flag("--format", default="json", help=f"{', '.join(FORMATS)} or module:name (default: json)"), *_WRITING]
+_BASELINE = _flag("--baseline", metavar="RUN", help="compare with this run; latest is the suite's last whole one")
 _CALLING = [
+    _flag("--reuse", metavar="RUN", help="answer the calls that this run has recorded from it"),
+    _flag("--offline", action="store_true", help="with --reuse: make no call, and stop if one is not recorded"),
+    _flag("--max-cost", metavar="USD", help="start no attempt once model and judges have cost this much"),
     _flag("--concurrency", type=int, metavar="N", help="attempts in flight (default: 8, or 1 for a sync callback)"),
 ]
 _RUNNING = [
@@ -81,6 +86,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             _flag("--prompt-version-id", metavar="ID", help="the stored prompt version to run it with"),
             _flag("--provider-id", metavar="ID", help="the stored provider to run it on"),
             *_RUNNING,
+            _BASELINE,
             *_REPORTING,
         ],
     ),
@@ -122,6 +128,19 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             _CASE,
             *_CALLING,
             *_REPORTING,
+        ],
+    ),
+    "compare": (
+        "reading.compare",
+        "tell whether a run is worse than a baseline by more than chance",
+        "compare baseline.json latest --format console",
+        [
+            _flag("baseline", metavar="BASELINE", help=_RUN),
+            _flag("run", metavar="RUN", help="the newer run, named in the same way"),
+            _flag("--format", default="json", choices=["json", "console", "markdown"], help="default: json"),
+            _OUTPUT,
+            _PRETTY,
+            _DB,
         ],
     ),
     "prompt": (

@@ -5,9 +5,11 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 
+from ..comparison import ALPHA
 from ..records import Json
 from ..reports import reporter, wording
 from ..reports.envelope import stream_json
+from ..reports.escaping import markdown
 from ..repository import catalog, runs
 from ..repository.database import Database, existing, locate
 from ..repository.runs import SuiteRun
@@ -22,9 +24,11 @@ def report_to(args: Namespace, terminal: Terminal, *inputs: str | None) -> Calla
     return lambda run: terminal.write(render(run), args.output)
 
 
-def gate(run: SuiteRun, terminal: Terminal) -> int:
+def gate(run: SuiteRun, terminal: Terminal, *remarks: str) -> int:
     if not run.ok:
-        terminal.say(flatten("; ".join([f"Run {run.id} {wording.verdict(run)}", *wording.gate_problems(run)])))
+        terminal.say(
+            flatten("; ".join([f"Run {run.id} {wording.verdict(run)}", *remarks, *wording.gate_problems(run)]))
+        )
     return 0 if run.ok else 1
 
 
@@ -34,6 +38,20 @@ def report(args: Namespace, terminal: Terminal) -> int:
     run = find_run(existing(args.db), args.run)
     report_to(args, terminal, args.run)(run)
     return gate(run, terminal)
+
+
+def compare(args: Namespace, terminal: Terminal) -> int:
+    from ..files.exports import find_run
+
+    check_writable(args.output, locate(args.db), args.baseline, args.run)
+    db = existing(args.db)
+    compared = find_run(db, args.run)._compare(find_run(db, args.baseline), ALPHA)
+    lines = wording.comparison_lines(compared)
+    text = (f"{markdown(line)}\n\n" if args.format == "markdown" else f"{flatten(line, 4000)}\n" for line in lines)
+    terminal.write(stream_json(compared, args.pretty) if args.format == "json" else text, args.output)
+    if failed := compared["verdict"] in ("regressed", "unavailable"):
+        terminal.say(flatten(lines[0]))
+    return int(failed)
 
 
 def _stored(db: Database, what: str) -> list[Json]:

@@ -28,7 +28,7 @@ def _options(args: Namespace, terminal: Terminal) -> Options:
 
 
 def _run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options], SuiteRun], path: str | None) -> int:
-    options, write = _options(args, terminal), report_to(args, terminal, path)
+    options, write = _options(args, terminal), report_to(args, terminal, path, args.reuse, vars(args).get("baseline"))
     try:
         run = make(options)
     except AludelError as error:
@@ -37,7 +37,9 @@ def _run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options],
                 write(runs.get(existing(args.db), error.suite_run_id))
         raise
     write(run)
-    return gate(run, terminal)
+    return gate(
+        run, terminal, *["Spending reached --max-cost"] * (not run._outcome["finished"] and bool(args.max_cost))
+    )
 
 
 def _target(args: Namespace) -> Target:

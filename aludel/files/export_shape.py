@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..comparison import CHANGES
+
 _NUMBER, _TEXT = (int, float), (str, None)
 _ERROR = {"type": str, "message": str, "detail?": _TEXT}
 _SPENDING = {"input_tokens": (int, None), "output_tokens": (int, None), "cost_usd": _TEXT}
@@ -45,6 +47,12 @@ _ATTEMPT = {
 _PLACE = {"file": _TEXT, "line": (int, None)}
 _RULE = {"id": str, "type": str, "status": str, "passed": bool, "actual": (*_NUMBER, *_TEXT), "reason?": str}
 
+_COMPARISON = {
+    **dict.fromkeys(("verdict", "reason", "baseline_run_id"), str),
+    **{key: [str] for key in ("regressed", "improved", "added", "removed")},
+    "changes": {key: dict.fromkeys(("baseline", "run"), (*_NUMBER, *_TEXT)) for key in CHANGES},
+}
+
 RESULT = {
     **_ATTEMPT,
     "test_case_id": str,
@@ -72,12 +80,14 @@ RUN = {
             "result": {
                 "policy_version": int,
                 "status": str,
-                "rules": [({**_RULE, "minimum": _NUMBER}, {**_RULE, "maximum": (*_NUMBER, str)})],
+                "rules": [
+                    ({**_RULE, "minimum": _NUMBER}, {**_RULE, "maximum": (*_NUMBER, str)}, {**_RULE, "alpha": _NUMBER})
+                ],
             },
         },
         None,
     ),
-    "comparison": None,
+    "comparison": (_COMPARISON, None),
     "summary": {"passed": int, "failed": int, "total": int},
 }
 

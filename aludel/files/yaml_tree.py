@@ -28,10 +28,8 @@ def parse_yaml(text: str) -> Any:
         problem = flatten(getattr(error, "problem", None) or getattr(error, "reason", ""), 120)
         since = f", in what starts on line {opened.line + 1}" if opened and mark and opened.line != mark.line else ""
         line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
-        message = (
-            f"this is not valid YAML ({problem}{since}); check the indentation, and quote text that holds a colon."
-        )
-        raise refuse(message, line) from None
+        cure = "check the indentation (spaces, not tabs), and quote text that holds a colon"
+        raise refuse(f"this is not valid YAML ({problem}{since}); {cure}.", line) from None
 
 
 class _Builder:

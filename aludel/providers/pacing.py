@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from time import monotonic
 
-from ..errors import NotMeasured
+from ..errors import STOPPED, NotMeasured
 from .spec import Provider
 
 
@@ -25,7 +25,7 @@ class Pace:
         delay = at_least
         while True:
             if delay > 0 and closed.wait(delay):
-                raise NotMeasured("stopped", "was not called, as the run had stopped", fatal=True)
+                raise NotMeasured(STOPPED, "was not called, as the run had stopped", fatal=True)
             with self._lock:
                 moment = monotonic()
                 delay = self._not_before - moment

@@ -45,9 +45,6 @@ class Remote:
         self._silence: list[float] = []  # When each request since the server's last answer failed.
         self._is_free = provider.type == "ollama" and own.codec.is_local(provider, own.url)
 
-    def knows_cost(self) -> bool:
-        return bool(self._provider.pricing or self._is_free or VENDORS[self._provider.type].reports_cost)
-
     def check(self, request: Request) -> None:
         for document in request.documents:
             if document.media_type == PDF and not VENDORS[self._provider.type].takes_pdf:

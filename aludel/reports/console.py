@@ -11,11 +11,16 @@ from . import wording
 
 def _lines(run: SuiteRun, include_output: bool) -> Iterator[str]:
     yield wording.title(run)
+    yield from wording.comparison_lines(run.comparison)
+    flaky = []
     for case, result in run._stored.results():
+        if wording.is_flaky(result):
+            flaky.append(case["id"])
         reason = wording.reason(result)
         yield f"{wording.mark(result):<5} {wording.name(case)}{reason and ': '}{reason}"
         if include_output:
             yield from (f"      {heading}: {text}" for heading, text in wording.details(case, result))
+    yield from wording.flaky_lines(flaky)
     for status, rule, actual, required, why in wording.rule_rows(run):
         yield f"Rule {rule} {status}: {why or f'{actual}; required: {required}'}"
     yield from [*wording.figures(run), *wording.notes(run), *wording.gate_problems(run, rules=False)]

@@ -30,6 +30,10 @@ def envelope(run: SuiteRun, include_output: bool) -> Json:
         "quality_policy": run.quality_policy,
         "summary": run.summary,
     }
+    if run.comparison:
+        report["comparison"] = run.comparison
+    if run._outcome["reused_calls"]:
+        report["reused_calls"] = run._outcome["reused_calls"]
     return {**report, "results": (_brief(one if include_output else without_text(one)) for one in run.results)}
 
 

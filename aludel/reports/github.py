@@ -43,5 +43,7 @@ def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
         details = wording.details(case, result) if include_output else []
         message = " | ".join([wording.reason(result), *(f"{heading}: {text[:800]}" for heading, text in details)])
         yield _command("warning" if run.ok else "error", case, f"{wording.mark(result)} {case['id']}", message)
-    message = "; ".join([f"{wording.title(run)} {wording.verdict(run)}", *wording.notes(run)])
+    message = "; ".join(
+        [f"{wording.title(run)} {wording.verdict(run)}", *wording.comparison_lines(run.comparison), *wording.notes(run)]
+    )
     yield _command("notice", {"file": None, "line": None}, "aludel", message)

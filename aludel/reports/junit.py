@@ -37,7 +37,7 @@ def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
         "suite_run_id": run.id,
         "status": run.status,
         "provider": provider,
-        "notes": "; ".join(wording.notes(run)),
+        "notes": "; ".join([*wording.comparison_lines(run.comparison), *wording.notes(run)]),
     }
     listed = (f'<property name="{name}" value="{markup(value)}"/>' for name, value in properties.items() if value)
     yield f"<properties>{''.join(listed)}</properties>\n"

@@ -14,9 +14,13 @@ MAX_CASE_CHARACTERS = 40_000  # GitHub refuses a comment of over 65,536.
 def _blocks(run: SuiteRun, include_output: bool) -> Iterator[str]:
     yield f"## Gate {markdown(wording.verdict(run))}"
     yield markdown(wording.title(run))
+    yield from map(markdown, wording.comparison_lines(run.comparison))
     yield from map(markdown, [*wording.figures(run), *wording.notes(run), *wording.gate_problems(run, rules=False)])
     if rules := [" | ".join(markdown(cell, 200) for cell in row) for row in wording.rule_rows(run)]:
         yield "| " + " |\n| ".join([" | ".join(wording.RULE_COLUMNS), "--- | --- | --- | --- | ---", *rules]) + " |"
+    if run._stored.header["sampling"]["samples"] > 1:
+        flaky = [result["test_case_id"] for result in run.results if wording.is_flaky(result)]
+        yield from map(markdown, wording.flaky_lines(flaky))
     items: list[str] = []
     size = 0
     for case, result in run._stored.results() if run.failed else ():

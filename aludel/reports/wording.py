@@ -18,7 +18,14 @@ if TYPE_CHECKING:
 
 MAX_ITEMS = 20
 RULE_COLUMNS = ("status", "rule", "measured", "required", "reason")
-_BOUNDS = {"minimum": "at least", "maximum": "at most"}
+_BOUNDS = {"minimum": "at least", "maximum": "at most", "alpha": "p above"}
+_CHANGES = {
+    "pass_rate": ("pass rate", "{}%"),
+    "avg_score": ("mean score", "{}"),
+    "avg_cost_usd": ("cost per call", "${}"),
+    "avg_latency_ms": ("latency", "{} ms"),
+}
+MAX_NAMED = 30
 Detail = tuple[str, str]  # A heading, and model text.
 
 
@@ -116,7 +123,45 @@ def notes(run: SuiteRun) -> list[str]:
         parts = [plural(len(selection["cases"]), "named case")] if "cases" in selection else []
         parts += [f"{key}={value}" for key, value in selection.get("where", {}).items()]
         found.append(f"Only part of the suite ran: {', '.join(parts)}")
+    if reused := run._outcome["reused_calls"]:
+        found.append(f"{plural(reused, 'call')} reused from an earlier run")
+    if run.comparison and not run.quality_policy and run.status == "failed":
+        found.append("With no policy every case must pass; to gate on the baseline instead, add the rule no_regression")
     return found
+
+
+def listed(ids: Sequence[str]) -> str:
+    return ", ".join(ids[:MAX_NAMED]) + (f" and {len(ids) - MAX_NAMED:,} more" if len(ids) > MAX_NAMED else "")
+
+
+def comparison_lines(compared: Json | None) -> list[str]:
+    """The verdict, then the cases that flipped, then how the figures moved."""
+    if compared is None:
+        return []
+    lines = [
+        f"Against baseline {compared['baseline_run_id']}: {compared['verdict'].replace('_', ' ')}. {compared['reason']}"
+    ]
+    headings = {"regressed": "No longer passing", "improved": "Now passing", "added": "Added", "removed": "Removed"}
+    lines += [
+        f"{heading} ({len(compared[key]):,}): {listed(compared[key])}"
+        for key, heading in headings.items()
+        if compared[key]
+    ]
+    moves = []
+    for key, (what, form) in _CHANGES.items():
+        ends = [compared["changes"][key][side] for side in ("baseline", "run")]
+        if ends != [None, None]:
+            moves.append(f"{what} " + " to ".join("unknown" if end is None else form.format(end) for end in ends))
+    return [*lines, f"From the baseline: {', '.join(moves)}"]
+
+
+def is_flaky(result: Json) -> bool:
+    """Whether the attempts that were measured disagree."""
+    return len({attempt["passed"] for attempt in result.get("attempts", ()) if not is_error(attempt)}) > 1
+
+
+def flaky_lines(ids: Sequence[str]) -> list[str]:
+    return [f"Flaky, as their attempts disagree ({len(ids):,}): {listed(ids)}"] if ids else []
 
 
 def rule_rows(run: SuiteRun) -> Iterator[tuple[str, str, str, str, str]]:

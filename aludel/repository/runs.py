@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Literal, NamedTuple, overload
 
-from .. import sampling, verdicts
+from .. import comparison, sampling, verdicts
 from ..errors import AludelError
 from ..plugins import Function
 from ..records import Json
 from ..text import dumps, new_id, now, quote
+from ..values import probability
 from . import catalog
 from .catalog import PAGE, CaseSet
 from .database import Database
@@ -74,7 +75,9 @@ class Stored:
         return ((row.case, row.result(self.header["sampling"])) for row in self.rows(start, stop))
 
     def decide(self) -> Json:
-        return verdicts.decide(self.results(), self.header, self.completed_at is not None)
+        kept = self.header.get("baseline")
+        baseline = json.loads(catalog.get_blob(self.db, kept)) if kept else None
+        return verdicts.decide(self.results(), self.header, self.completed_at is not None, baseline)
 
 
 class Results(Sequence[Json]):
@@ -119,6 +122,12 @@ class SuiteRun:
         self.quality_policy: Json | None = outcome["quality_policy"]
         self.comparison: Json | None = outcome["comparison"]
         self.results: Sequence[Json] = Results(stored)
+
+    def _compare(self, baseline: SuiteRun, alpha: float) -> Json:
+        pairs = comparison.Comparison(comparison.baseline(baseline.id, baseline._outcome, baseline.results))
+        for result in self.results:
+            pairs.add(result)
+        return pairs.conclude(self.summary, self._outcome["finished"], probability(alpha, "'alpha'"))
 
     def __bool__(self) -> bool:
         return self.ok

@@ -2,43 +2,23 @@
 
 from __future__ import annotations
 
-import os
-import threading
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from decimal import Decimal
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from .. import plugins, sampling, templates
-from ..errors import AludelError, NotMeasured, invalid
+from ..errors import STOPPED, AludelError, NotMeasured
 from ..metrics import scoring
-from ..metrics.bench import NO_JUDGE, Bench
+from ..metrics.bench import Bench
 from ..metrics.judge import consult
-from ..providers import Client, connect
 from ..providers.pricing import spending
-from ..providers.spec import Provider, identity
-from ..records import Context, Document, Json, Request, Response
-from ..text import dumps
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What all the attempts of a run share."""
-
-    provider: Provider
-    prompt: Json
-    judge: Provider | None = None
-    stored_judges: dict[str, Provider] = field(default_factory=dict)  # Those that assertions name by id.
-    folder: str = ""  # Where the paths of custom metrics start.
-    functions: dict[str, plugins.Function] = field(default_factory=dict)
-    connections: int = 1
-    root: str = field(default_factory=os.getcwd)
-
-    def request(self, case: Json, documents: list[Document], number: int = 1) -> Request:
-        messages = templates.render(self.prompt["template"], self.prompt["system"], case)
-        return Request(
-            messages, variables=case["variables"], documents=documents, metadata=case["metadata"], attempt=number
-        )
+from ..providers.spec import Provider
+from ..records import Context, Json, Request, Response
+from ..text import quote
+from .recording import Recorded, call_key
+from .worker import Worker
 
 
 class Job(NamedTuple):
@@ -46,62 +26,46 @@ class Job(NamedTuple):
     revision: int
     case: Json
     request: Request
-    earlier: Json | None = None  # A stored attempt whose output stands, and whose errored checks are to be made again.
+    earlier: Json | None  # A stored attempt whose output stands, and whose errored checks are to be made again.
+    recorded: Recorded
+    offline: bool
 
 
 class Done(NamedTuple):
     position: int
     revision: int
     attempt: Json | None
-    stop: AludelError | None = None  # Why no further attempt should start.
+    stop: AludelError | None  # Why no further attempt should start.
+    spent: Decimal
+    unpriced: str | None  # A provider that answered without a cost.
 
 
-class Worker:
-    """Holds what attempts use again and again: connections and imported code."""
-
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.provider = identity(plan.provider)
-        self._lock = threading.Lock()
-        self._clients: dict[tuple[str, int], Client] = {}
-        self._functions = dict(plan.functions)
-        self._judges: dict[str, Provider] = {}
-
-    def client(self, provider: Provider) -> Client:
-        with self._lock:
-            key = provider.id, id(provider._function)  # Two lambdas have one name.
-            if key not in self._clients:
-                self._clients[key] = connect(provider, self.plan.connections, self.plan.root)
-            return self._clients[key]
-
-    def judge(self, assertion: Json) -> Provider:
-        if "provider_id" in assertion:
-            return self.plan.stored_judges[assertion["provider_id"]]
-        if own := assertion.get("provider"):
-            if (key := dumps(own)) not in self._judges:
-                self._judges[key] = Provider(**own, _function=self.plan.functions.get(own["model"]))
-            return self._judges[key]
-        if self.plan.judge is None:
-            raise invalid(NO_JUDGE)
-        return self.plan.judge
-
-    def function(self, path: str) -> plugins.Function:
-        if path not in self._functions:
-            self._functions[path] = plugins.load(plugins.rebase(path, self.plan.folder), self.plan.root)
-        return self._functions[path]
-
-    def close(self) -> None:
-        for client in list(self._clients.values()):
-            client.close()
-
-    def __call__(self, job: Job) -> Done:
-        return _Attempt(self, job).make()
+def make(worker: Worker, job: Job) -> Done:
+    return _Attempt(worker, job).make()
 
 
 class _Attempt(Bench):
     def __init__(self, worker: Worker, job: Job) -> None:
         self._worker, self._job = worker, job
+        self._calls: list[Json] = list(job.earlier["artifacts"]["calls"]) if job.earlier else []
         self._stop: AludelError | None = None
+        self._spent = Decimal(0)
+        self._unpriced: str | None = None
+
+    def make(self) -> Done:
+        job = self._job
+        attempt = job.earlier or self._ask_model()
+        if attempt:
+            checks = [] if attempt["error"] else self._score(attempt)
+            attempt = {
+                "attempt": job.request.attempt,
+                **attempt,
+                **sampling.verdict(checks),
+                "assertion_results": checks,
+            }
+            attempt["artifacts"] = {**attempt["artifacts"], "calls": self._calls}
+        keep = not (job.offline and self._stop)  # A missing recording is no fault of the case, and cost nothing.
+        return Done(job.position, job.revision, attempt if keep else None, self._stop, self._spent, self._unpriced)
 
     def function(self, path: str) -> plugins.Function:
         return self._worker.function(path)
@@ -110,31 +74,55 @@ class _Attempt(Bench):
         return self._worker.judge(assertion)
 
     def ask(self, judge: Provider, request: Request) -> Response:
-        try:
-            return consult(self._worker.client(judge), replace(request, attempt=self._job.request.attempt))
-        except NotMeasured as failure:
-            if failure.fatal:
-                self._stop = stop_for(failure)
-            raise
+        request = replace(request, attempt=self._job.request.attempt)
+        return self._answer("judge", judge, request, lambda: consult(self._worker.client(judge), request))
 
-    def make(self) -> Done:
-        job = self._job
-        try:
-            attempt = job.earlier or self._call()
-        except AludelError as error:
-            return Done(job.position, job.revision, None, error)
-        checks = [] if attempt["error"] else self._score(attempt)
-        attempt = {"attempt": job.request.attempt, **attempt, **sampling.verdict(checks), "assertion_results": checks}
-        return Done(job.position, job.revision, attempt, self._stop)
-
-    def _call(self) -> Json:
+    def _ask_model(self) -> Json | None:
         provider, request = self._worker.plan.provider, self._job.request
+        answer: Response | NotMeasured
         try:
-            return describe_call(provider, request, self._worker.client(provider).call(request))
+            answer = self._answer("model", provider, request, lambda: self._worker.client(provider).call(request))
         except NotMeasured as failure:
+            answer = failure
+        except AludelError:
+            return None
+        return None if self._stop else describe_call(provider, request, answer)
+
+    def _answer(self, role: str, provider: Provider, request: Request, call: Callable[[], Response]) -> Response:
+        """Reuse or make a call, record it, and note what it cost and whether the run must stop."""
+        key, offline = call_key(provider, request), self._job.offline
+        may_reuse = offline or role == "judge" or provider.type != "callback"  # The app's code may have changed.
+        replies = self._job.recorded.get(key or "") if may_reuse else None
+        try:
+            if replies:
+                response = replies.pop(0) if len(replies) > 1 else replies[0]
+            elif offline:
+                what = f"a {role} call for case {quote(self._job.case['id'])}, attempt {request.attempt}"
+                raise AludelError("execution_failed", f"The reused run lacks {what}; record it without --offline.")
+            else:
+                response = self._pay(provider, call())
+        except NotMeasured as failure:
+            if failure.usage:
+                self._pay(provider, failure.usage)
             if failure.fatal:
-                raise stop_for(failure) from None
-            return describe_call(provider, request, failure)
+                self._stop = AludelError(
+                    STOPPED if failure.kind == STOPPED else "execution_failed", f"{failure.message}."
+                )
+                self._stop.detail = failure.detail
+            raise
+        except AludelError as error:
+            self._stop = error
+            raise
+        reply = {"output": response.output, **spending(response)} if role == "judge" else {}
+        self._calls.append({"key": key, "role": role, "reused": bool(replies), **reply})
+        return response
+
+    def _pay(self, provider: Provider, response: Response) -> Response:
+        if response.cost_usd is None:
+            self._unpriced = provider.name
+        else:
+            self._spent += Decimal(response.cost_usd)
+        return response
 
     def _score(self, attempt: Json) -> list[Any]:
         context = self._context(attempt)
@@ -163,21 +151,16 @@ class _Attempt(Bench):
         )
 
 
-def stop_for(failure: NotMeasured) -> AludelError:
-    error = AludelError("stopped" if failure.kind == "stopped" else "execution_failed", f"{failure.message}.")
-    error.detail = failure.detail
-    return error
-
-
 def describe_call(provider: Provider, request: Request, answer: Response | NotMeasured) -> Json:
     """A call as it is stored: one shape for every provider, whether it succeeded or not."""
-    failed = isinstance(answer, NotMeasured)
-    response = (answer.usage or Response("")) if isinstance(answer, NotMeasured) else answer
+    error, response = (
+        (answer.as_json(), answer.usage or Response("")) if isinstance(answer, NotMeasured) else (None, answer)
+    )
     return {
-        "output": None if failed else response.output,
-        "error": answer.as_json() if isinstance(answer, NotMeasured) else None,
+        "output": None if error else response.output,
+        "error": error,
         **spending(response),
-        "latency_ms": None if failed else response.latency_ms,
+        "latency_ms": None if error else response.latency_ms,
         "metadata": response.metadata,
         "artifacts": {
             "mode": "callback" if provider.type == "callback" else "native",

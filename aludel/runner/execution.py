@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from ..errors import AludelError
+from ..errors import STOPPED, AludelError
 from ..providers.callback import Callback
 from ..records import Document, Json
 from ..repository import catalog, runs
 from ..repository.runs import Row, Stored, SuiteRun
 from ..sampling import is_error
-from .attempt import Done, Job, Worker
+from . import attempt
+from .attempt import Done, Job
+from .budget import Budget
 from .options import Options
+from .recording import Recording, call_key
 from .schedule import drive
+from .worker import Worker
 
 DEFAULT_CONCURRENCY = 8
 Wanted = tuple[int, int, Json | None]  # An attempt's number and next revision, and its old self if the output stands.
@@ -34,17 +38,24 @@ def to_do(run: Stored, named: Collection[str] = ()) -> Iterator[tuple[Row, list[
 
 class Execution:
     def __init__(
-        self, run: Stored, worker: Worker, options: Options, attempts: int, retried_at: str | None = None
+        self,
+        run: Stored,
+        worker: Worker,
+        options: Options,
+        attempts: int,
+        recording: Recording | None,
+        retried_at: str | None = None,
     ) -> None:
         self._run, self._worker, self._options, self._retried_at = run, worker, options, retried_at
         self._made, self._wanted = 0, attempts
+        self._recording, self._budget = recording, Budget(options.max_cost)
         self._stop: AludelError | None = None
 
     def finish(self, named: Collection[str] = ()) -> SuiteRun:
         try:
             if self._wanted:
                 drive(self._jobs(named), self._work, self._store, min(self._threads(), self._wanted))
-            settled = runs.settle(self._run, completed=self._stop is None)
+            settled = runs.settle(self._run, completed=self._stop is None and self._made == self._wanted)
             if self._stop:
                 raise self._stop
             return settled
@@ -53,6 +64,8 @@ class Execution:
             raise
 
     def _threads(self) -> int:
+        if self._options.offline:
+            return 0
         chosen = self._options.concurrency or self._run.header["concurrency"]
         client = self._worker.client(self._worker.plan.provider)
         if isinstance(client, Callback) and not client.is_async and (chosen or 1) == 1:
@@ -60,22 +73,27 @@ class Execution:
         return chosen or DEFAULT_CONCURRENCY
 
     def _jobs(self, named: Collection[str]) -> Iterator[Job]:
+        plan, offline = self._worker.plan, self._options.offline
+        replays = self._recording and (offline or plan.provider.type != "callback")
         for row, wanted in to_do(self._run, named):
             documents = [
                 Document(one["name"], one["media_type"], catalog.get_blob(self._run.db, one["digest"]))
                 for one in row.case.get("documents", ())
             ]
             for number, revision, earlier in wanted:
-                if self._stop:
+                broke = self._budget.is_spent()  # From then on, only what is recorded can be answered.
+                if self._stop or (broke and not replays):
                     return
-                yield Job(
-                    row.position, revision, row.case, self._worker.plan.request(row.case, documents, number), earlier
-                )
+                request, recorded = plan.request(row.case, documents, number), {}
+                if self._recording:
+                    recorded = self._recording.replies(row.case["id"], number, call_key(plan.provider, request))
+                yield Job(row.position, revision, row.case, request, earlier, recorded, offline or broke)
 
     def _work(self, job: Job) -> Done:
-        done = self._worker(job)
-        if done.stop and (self._stop is None or self._stop.code == "stopped"):  # Keep the cause, not its echo.
-            self._stop = done.stop
+        done = attempt.make(self._worker, job)
+        stop = self._budget.charge(done) or (done.stop if job.offline == self._options.offline else None)
+        if stop and (self._stop is None or self._stop.code == STOPPED):  # Keep the cause, not its echo.
+            self._stop = stop
         return done
 
     def _store(self, batch: list[Done]) -> None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from .. import sampling
+from .. import comparison, sampling
 from ..errors import AludelError, invalid
 from ..files.suites import Target
 from ..plugins import Function, is_label
@@ -15,13 +16,15 @@ from ..providers.spec import Provider
 from ..records import Json, PromptVersion
 from ..repository import catalog, runs
 from ..repository.catalog import Snapshot
+from ..repository.database import Database
 from ..repository.runs import SuiteRun
-from ..text import now, quote
+from ..text import dumps, now, quote
 from . import preflight
-from .attempt import Plan, Worker
 from .execution import DEFAULT_CONCURRENCY, Execution, to_do
 from .options import Options
+from .recording import Recording
 from .selection import require_ids, select
+from .worker import Plan, Worker
 
 
 def _prompt(snapshot: Snapshot, chosen: PromptVersion | None) -> Json:
@@ -33,6 +36,35 @@ def _prompt(snapshot: Snapshot, chosen: PromptVersion | None) -> Json:
         message = f"That is a version of {quote(chosen.name)}; choose one of the prompt that {quote(suite.name)} uses."
         raise AludelError("prompt_version_mismatch", message)
     return {key: getattr(chosen, key) for key in ("id", "version", "prompt_id", "name", "template", "system")}
+
+
+def earlier_run(db: Database, suite_id: str, given: Any) -> SuiteRun:
+    """The run that ``baseline`` or ``reuse`` names."""
+    if isinstance(given, SuiteRun):
+        return given
+    if not isinstance(given, (str, os.PathLike)):
+        raise invalid("A run must be a SuiteRun, an id, latest, or the path of an export.")
+    if given != "latest":
+        from ..files.exports import find_run
+
+        return find_run(db, os.fspath(given))
+    for run in runs.whole(db, "suite_id", suite_id):
+        return run
+    raise AludelError(
+        "suite_run_not_found", "This suite has no whole, finished run yet; run it once, or name an export."
+    )
+
+
+def keep_baseline(db: Database, suite_id: str, given: Any) -> str | None:
+    """Store the baseline's counts, so that the new run can be decided again without it."""
+    if given is None:
+        return None
+    run = earlier_run(db, suite_id, given)
+    return catalog.add_blob(db, dumps(comparison.baseline(run.id, run._outcome, run.results)).encode())
+
+
+def _recording(db: Database, suite_id: str, options: Options) -> Recording | None:
+    return None if options.reuse is None else Recording(earlier_run(db, suite_id, options.reuse))
 
 
 def start(target: Target, options: Options) -> SuiteRun:
@@ -57,13 +89,15 @@ def start(target: Target, options: Options) -> SuiteRun:
         "source": settings.get("source", {"file": None, "line": None}),
         "concurrency": options.concurrency or settings.get("concurrency"),
         "folder": settings.get("folder", ""),
+        "baseline": keep_baseline(db, suite.id, options.baseline),
         "origin": "run",
     }
     with closing(_worker(header, provider, judge, suite._functions, options)) as worker:
-        preflight.inspect(worker, catalog.read_cases(db, cases), db)
+        recording = _recording(db, suite.id, options)
+        preflight.inspect(worker, catalog.read_cases(db, cases), db, options)
         catalog.add_provider(db, provider)
         run = replace(runs.start(db, header, cases), functions=suite._functions)
-        return Execution(run, worker, options, cases.size * header["sampling"]["samples"]).finish()
+        return Execution(run, worker, options, cases.size * header["sampling"]["samples"], recording).finish()
 
 
 def resume(earlier: SuiteRun, options: Options) -> SuiteRun:
@@ -75,9 +109,11 @@ def resume(earlier: SuiteRun, options: Options) -> SuiteRun:
     judge = _again(run.header["judge"], options.judge, "judge") if run.header["judge"] else None
     require_ids(named, catalog.read_cases(run.db, run.cases))
     with closing(_worker(run.header, provider, judge, run.functions, options)) as worker:
-        preflight.inspect(worker, (row.case for row, _ in to_do(run, named)), run.db)
+        preflight.inspect(worker, (row.case for row, _ in to_do(run, named)), run.db, options)
         attempts = sum(len(wanted) for _, wanted in to_do(run, named))
-        return Execution(run, worker, options, attempts, now()).finish(named)
+        return Execution(
+            run, worker, options, attempts, _recording(run.db, run.header["suite"]["id"], options), now()
+        ).finish(named)
 
 
 def _again(stored: Json, given: Any, role: str) -> Provider:

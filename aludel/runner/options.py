@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..errors import invalid
 from ..files.suites import check_concurrency
+from ..providers.pricing import money
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,9 +19,17 @@ class Options:
     reducer: str | None = None
     minimum_pass_rate: float | None = None
     concurrency: int | None = None
+    baseline: Any = None
+    reuse: Any = None
+    offline: bool = False
+    max_cost: Any = None
     case: Sequence[str] | None = None
     where: Sequence[tuple[str, str]] | None = None
     progress: Callable[[int, int], None] | None = None  # Called with the attempts made, and those there are to make.
 
     def __post_init__(self) -> None:
         check_concurrency(self.concurrency)
+        if self.offline and self.reuse is None:
+            raise invalid("--offline has no answers to give; name a run with --reuse.")
+        if self.max_cost is not None:
+            vars(self)["max_cost"] = money(self.max_cost, "--max-cost")

@@ -9,31 +9,39 @@ from ..errors import AludelError
 from ..files.source import placed
 from ..metrics import judge
 from ..metrics.scoring import is_custom
+from ..providers.spec import Provider
 from ..records import Document, Json, Request
 from ..repository import catalog
 from ..repository.database import Database
 from ..text import quote
-from .attempt import Worker
+from .budget import require_price
+from .options import Options
+from .worker import Worker
 
 
-def inspect(worker: Worker, cases: Iterable[Json], db: Database) -> None:
-    for case in cases:
-        client = worker.client(worker.plan.provider)
+def inspect(worker: Worker, cases: Iterable[Json], db: Database, options: Options) -> None:
+    """Also puts the judges that assertions name by id into the worker's plan."""
+
+    def check(provider: Provider, request: Request) -> None:
+        if options.offline:
+            return
+        if options.max_cost is not None:
+            require_price(provider)
+        worker.client(provider).check(request)
+
+    for number, case in enumerate(cases):
+        if number == 0:
+            check(worker.plan.provider, Request([]))  # What is wrong whatever the case is not blamed on one.
         try:
             documents = [Document(one["name"], one["media_type"], b"") for one in case.get("documents", ())]
-            client.check(worker.plan.request(case, documents))
+            check(worker.plan.provider, worker.plan.request(case, documents))
             for assertion in case["assertions"]:
                 if is_custom(assertion["type"]):
                     worker.function(assertion["type"])
                 elif assertion["type"] == judge.TYPE:
-                    _inspect_judge(worker, assertion, documents, db)
+                    if (stored := assertion.get("provider_id")) and stored not in worker.plan.stored_judges:
+                        worker.plan.stored_judges[stored] = catalog.get_provider(db, stored)
+                    files = [document for document in documents if document.media_type != TEXT]
+                    check(worker.judge(assertion), Request([], documents=files))
         except AludelError as error:
             raise placed(error, case["file"], case["line"], f"case {quote(case['id'])}") from None
-
-
-def _inspect_judge(worker: Worker, assertion: Json, documents: list[Document], db: Database) -> None:
-    stored, provider_id = worker.plan.stored_judges, assertion.get("provider_id")
-    if provider_id and provider_id not in stored:
-        stored[provider_id] = catalog.get_provider(db, provider_id)
-    files = [document for document in documents if document.media_type != TEXT]
-    worker.client(worker.judge(assertion)).check(Request([], documents=files))

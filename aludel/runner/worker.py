@@ -1,0 +1,70 @@
+"""What the attempts of a run share: its plan, connections and imported code."""
+
+from __future__ import annotations
+
+import os
+import threading
+from dataclasses import dataclass, field
+
+from .. import plugins, templates
+from ..errors import invalid
+from ..metrics.bench import NO_JUDGE
+from ..providers import Client, connect
+from ..providers.spec import Provider, identity
+from ..records import Document, Json, Request
+from ..text import dumps
+
+
+@dataclass(frozen=True)
+class Plan:
+    provider: Provider
+    prompt: Json
+    judge: Provider | None = None
+    stored_judges: dict[str, Provider] = field(default_factory=dict)  # Those that assertions name by id.
+    folder: str = ""  # Where the paths of custom metrics start.
+    functions: dict[str, plugins.Function] = field(default_factory=dict)
+    connections: int = 1
+    root: str = field(default_factory=os.getcwd)
+
+    def request(self, case: Json, documents: list[Document], number: int = 1) -> Request:
+        messages = templates.render(self.prompt["template"], self.prompt["system"], case)
+        return Request(
+            messages, variables=case["variables"], documents=documents, metadata=case["metadata"], attempt=number
+        )
+
+
+class Worker:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.provider = identity(plan.provider)
+        self._lock = threading.Lock()
+        self._clients: dict[tuple[str, int], Client] = {}
+        self._functions = dict(plan.functions)
+        self._judges: dict[str, Provider] = {}
+
+    def client(self, provider: Provider) -> Client:
+        with self._lock:
+            key = provider.id, id(provider._function)  # Two lambdas have one name.
+            if key not in self._clients:
+                self._clients[key] = connect(provider, self.plan.connections, self.plan.root)
+            return self._clients[key]
+
+    def judge(self, assertion: Json) -> Provider:
+        if "provider_id" in assertion:
+            return self.plan.stored_judges[assertion["provider_id"]]
+        if own := assertion.get("provider"):
+            if (key := dumps(own)) not in self._judges:
+                self._judges[key] = Provider(**own, _function=self.plan.functions.get(own["model"]))
+            return self._judges[key]
+        if self.plan.judge is None:
+            raise invalid(NO_JUDGE)
+        return self.plan.judge
+
+    def function(self, path: str) -> plugins.Function:
+        if path not in self._functions:
+            self._functions[path] = plugins.load(plugins.rebase(path, self.plan.folder), self.plan.root)
+        return self._functions[path]
+
+    def close(self) -> None:
+        for client in list(self._clients.values()):
+            client.close()

@@ -197,3 +197,6 @@ def test_the_ci_examples_run():
     assert "4/4 passed" in cli(*github[0]["run"].split()[3:]).stdout
     cli(*gitlab["evaluate"]["script"][0].split()[3:])
     assert len(junit_cases(Path(gitlab["evaluate"]["artifacts"]["reports"]["junit"]).read_text())) == 4
+    steps = yaml.safe_load(Path("examples/ci/baseline.yml").read_text())["jobs"]["evals"]["steps"]
+    commands = [line.split()[3:] for step in steps for line in step.get("run", "").splitlines() if "-m aludel" in line]
+    assert "no clear change" in [cli(*command).stdout for command in commands][-1]

@@ -58,8 +58,10 @@ VARIANTS = {
     "rows.json": json.dumps(OBJECTS, indent=1),
     "rows.JSONL": "\ufeff" + "\r\n\r\n".join(map(json.dumps, OBJECTS)),
     "rows.yml": '- {ID: a, Input: "Hi, café", expected: café, metadata.team: x}\n'
-    "- id: b\n  input: |-\n    Two\n    lines\n  expected: lines\n  metadata: {team: y}\n"
-    "- {id: c, input: 007, expected: 007, metadata.team: x}\n- id: d\n  input: 1,000\n  expected:\n  metadata.team: x\n",
+    "- id: b\n  input: |-\n    Two\n    lines\n  expected: lines\n"
+    "  metadata: {team: y}\n"
+    "- {id: c, input: 007, expected: 007, metadata.team: x}\n"
+    "- id: d\n  input: 1,000\n  expected:\n  metadata.team: x\n",
 }
 
 

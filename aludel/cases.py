@@ -66,8 +66,6 @@ class CaseBuilder:
         if "input" in raw:
             if "input" in given:
                 raise invalid("'input' is given twice, also under 'variables'; keep one.")
-            if isinstance(raw["input"], values.Located) and None in raw["input"].values():
-                values.string(raw["input"], "'input'")  # YAML reads {word} and "word:" as mappings.
             given["input"] = raw["input"] if isinstance(raw["input"], (Mapping, list)) else values.as_text(raw["input"])
         return {values.as_text(name): values.as_typed(value) for name, value in given.items()}
 
@@ -119,7 +117,10 @@ class CaseBuilder:
             if key in assertion:
                 assertion[key] = templates.fill(assertion[key], variables, escape if kind == "regex" else str)
         if not is_custom(kind) and kind in METRICS and "value" in METRICS[kind].keys:
-            expected = _words(expected)
+            # In a spreadsheet a stray space cannot be seen, and would keep a substring from being found.
+            expected = (
+                expected.strip() if "contains" in kind and isinstance(expected, values.Cell) else _words(expected)
+            )
             if "value" in assertion and isinstance(written, values.Located):
                 assertion["value"] = _words(assertion["value"])
         if (

@@ -13,7 +13,7 @@ from .stats import wilson
 class Tally:
     def __init__(self) -> None:
         self.cases = {"passed": 0, "failed": 0, "pending": 0}
-        self.errored = self.scored = self.reused = self.priced = self.timed = 0
+        self.errored = self.scored = self.reused = self.retried = self.priced = self.timed = 0
         self.score = 0.0
         self.cost = self.latency = Decimal(0)
         self.judge_cost: Decimal | None = None
@@ -21,6 +21,7 @@ class Tally:
     def add(self, result: Json) -> None:
         self.cases[result["status"]] += 1
         self.errored += is_errored(result)
+        self.retried += bool(result.get("retry_count"))
         if result["score"] is not None:
             self.scored += 1
             self.score += result["score"]

@@ -53,6 +53,7 @@ def decide(rows: Iterable[tuple[Json, Json]], header: Json, completed: bool, bas
         "summary": summary,
         "quality_policy": quality,
         "comparison": compared[alphas[0]],
+        "retried_cases": tally.retried,
         "reused_calls": tally.reused,
     }
 

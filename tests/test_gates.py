@@ -222,3 +222,12 @@ def test_a_policy_from_a_later_release_is_invalid():
     with closing(sqlite3.connect(".aludel/aludel.db")) as db, db:
         db.execute("UPDATE runs SET header = replace(header, 'overall_pass_rate', 'later_rule')")
     assert report("retry", "latest", code=1)["status"] == "invalid"
+
+
+def test_a_retry_from_another_folder_runs_the_same_code_and_shows_in_the_report():
+    cli("eval", suite([("raise", "raise")]), "--db", "runs.db", code=1)
+    write("other/app.py", "def echo(text): return text")
+    assert (
+        "1 case retried"
+        in cli("retry", "latest", "--db", "../runs.db", "--format", "console", cwd="other", code=1).stdout
+    )

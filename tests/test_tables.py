@@ -107,6 +107,8 @@ def test_a_huge_cell_and_a_plain_locale():
         ("t.csv", "input,,expected\na,b,c\n", 2, "too many cells"),
         ("t.csv", 'input,expected\na,a\n"b,b\nc,c\n', 3, "unclosed quote"),
         ("t.csv", 'input,expected\n"b,b\n"c",c\n', 2, "unclosed quote"),
+        ("t.csv", "input,expected\na,a\nb;z\n", 3, "another separator"),
+        ("t.yaml", "- {input: a, expected: }\n- {input: é, expected: 1,000 }\n", 2, "comma"),
         ("t.csv", "id,input\n1,a\n1,b\n", 3, "duplicate id"),
         ("t.csv", "input,expected\na,a\na,b\n", 3, "same input"),
         ("t.csv", "input,expected, Input\na,b,c\n", 1, "duplicate column"),
@@ -170,12 +172,13 @@ def test_the_assertion_column_names_the_metric_for_expected():
         ("ab", "a", "exact_match"),
         ("ab", "^a", "regex"),
         ("ab", "z", "Not_Contains"),
-        ("ab", "B", ""),
+        ("ab", "B ", ""),
+        ("a!", "a ", "not_contains"),
     ]
     table = write(
         "t.csv", saved([("id", "input", "expected", "assertion"), *((n, *row) for n, row in enumerate(rows))])
     )
-    assert [result["passed"] for result in run_cases(echo, table).results] == [False, False, True, True, True]
+    assert [result["passed"] for result in run_cases(echo, table).results] == [False, False, True, True, True, False]
 
 
 def test_json_metrics_keep_the_type_of_expected():

@@ -89,6 +89,8 @@ def _side_by_side(run: Json) -> Iterator[str]:
         error = result["error"] or {}
         texts = {"output": result["output"], "error": error.get("message"), "detail": error.get("detail")}
         yield from (f"      {heading}: {text}" for heading, text in texts.items() if text is not None)
+    if run["variable_values"] is None:
+        yield "Add --include-output to see the answers."
 
 
 def prompt(args: Namespace, terminal: Terminal) -> int:

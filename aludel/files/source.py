@@ -81,5 +81,5 @@ def read_lines(stream: TextIO) -> Iterator[str]:
 
 
 def not_text(encoding: str, line: int | None) -> AludelError:
-    cure = "save it as UTF-8, or for a case table name its 'encoding', as in {file: ..., encoding: cp1252}"
+    cure = "save it as UTF-8, or for a case table name its 'encoding', such as cp1252 or utf-16"
     return refuse(f"the file is not {encoding.upper().removesuffix('-SIG')} text; {cure}.", line)

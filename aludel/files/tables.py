@@ -52,8 +52,13 @@ class Table:
             yield self._case(row)
         if empty:
             raise invalid("the table has no cases; add a row for each, under a header.")
-        for name in sorted(unseen):
-            raise invalid(f"'columns' names {quote(name)}, which this table does not have; correct it.")
+        self._require(unseen)
+
+    def _require(self, absent: set[str]) -> None:
+        for name in sorted(absent):
+            raise invalid(
+                f"'columns' renames {quote(name)}, which this table does not have; write {{its name: new name}}."
+            )
 
     def _rows(self) -> Iterator[Located]:
         kind = extension(self._path)
@@ -78,6 +83,8 @@ class Table:
         line, header = next(rows, (1, []))
         names = tuple(name for name in header if name.strip())
         self._has_expected = any(_fold(self._target(name)) == "expected" for name in names)
+        if names:
+            self._require(set(self._columns) - set(map(_fold, names)))
         self._plan(names, line)
         for line, cells in rows:
             for position, cell in enumerate(cells):
@@ -86,6 +93,8 @@ class Table:
                     raise refuse(
                         f"the row has too many cells: the header has no name for cell {position + 1}; {cure}.", line
                     )
+            if len(cells) == 1 < len(names) and re.search("[,;\t]", cells[0]):
+                raise refuse("the row has one cell, which holds another separator; use that of the header.", line)
             if cells == header:
                 raise refuse("the header is repeated here; remove this row.", line)
             pairs = [(name, cell) for name, cell in zip(header, cells, strict=False) if name.strip()]
@@ -125,6 +134,8 @@ class Table:
     def _doubt(self, name: str, absent: list[str], line: int) -> None:
         """Refuse an unused column if a check might be lost with it."""
         meant = nearest(self._target(name), absent, 0.8)
+        if meant and _fold(name) in self._columns:
+            raise refuse(f"'columns' has {quote(self._target(name))}; did you mean '{meant}'?", line)
         if meant or not (_fold(name) in self._columns or self._has_expected):
             shown = quote(name.strip())
             cure = f"say what it is under 'columns' beside the table's file, as in {{{shown}: '{meant or 'expected'}'}}"

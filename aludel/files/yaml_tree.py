@@ -22,7 +22,7 @@ def parse_yaml(text: str) -> Any:
     yaml = require("yaml", "reading YAML", "pyyaml")
     events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     try:
-        return _Builder(yaml, events).document()
+        return _Builder(yaml, events, text).document()
     except yaml.YAMLError as error:
         mark, opened = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
         problem = flatten(getattr(error, "problem", None) or getattr(error, "reason", ""), 120)
@@ -33,8 +33,8 @@ def parse_yaml(text: str) -> Any:
 
 
 class _Builder:
-    def __init__(self, yaml: Any, events: Any) -> None:
-        self._yaml, self._events = yaml, events
+    def __init__(self, yaml: Any, events: Any, text: str) -> None:
+        self._yaml, self._events, self._lines = yaml, events, re.split("[\n\x85\u2028\u2029]", text)
         self._anchors: dict[str, tuple[Any, int, int, int]] = {}  # A value, and its values, characters and height.
         self._values = self._characters = self._deepest = 0  # Counted as if every alias were written out.
         self._added_values = self._added_characters = 0
@@ -83,6 +83,14 @@ class _Builder:
             if isinstance(key, (dict, list)):
                 raise refuse("a key must be text; put quotes around text that starts with {{.", lines[-1])
             pairs.append((as_text(key), self._node(next(self._events), depth + 1)))
+            end = event.end_mark
+            if (
+                pairs[-1][1] is None
+                and ":" not in "".join(self._lines[end.line : end.line + 1])[end.column :][:9].lstrip()[:1]
+            ):
+                raise refuse(
+                    "a key has no value; inside {...}, put quotes around text with a comma or braces.", lines[-1]
+                )
         mapping = located(pairs, line, lines)
         merged = mapping.pop("<<", [])
         for base in merged if isinstance(merged, list) else [merged]:

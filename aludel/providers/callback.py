@@ -63,7 +63,8 @@ class Callback:
             return Response(answer, latency_ms=latency)
         if not isinstance(answer, Response):
             message = f"The callback returned {type(answer).__name__}; it must return a str or a Response"
-            raise NotMeasured("invalid_response", message)
+            other = ", from the copy of aludel that runs it" if type(answer).__name__ == "Response" else ""
+            raise NotMeasured("invalid_response", message + other)
         try:
             return self._checked(answer, latency)
         except (AludelError, ValueError, RecursionError) as error:

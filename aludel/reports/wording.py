@@ -123,6 +123,8 @@ def notes(run: SuiteRun) -> list[str]:
         parts = [plural(len(selection["cases"]), "named case")] if "cases" in selection else []
         parts += [f"{key}={value}" for key, value in selection.get("where", {}).items()]
         found.append(f"Only part of the suite ran: {', '.join(parts)}")
+    if retried := run._outcome["retried_cases"]:
+        found.append(f"{plural(retried, 'case')} retried")
     if reused := run._outcome["reused_calls"]:
         found.append(f"{plural(reused, 'call')} reused from an earlier run")
     if run.comparison and not run.quality_policy and run.status == "failed":

@@ -90,6 +90,7 @@ def start(target: Target, options: Options) -> SuiteRun:
         "concurrency": options.concurrency or settings.get("concurrency"),
         "folder": settings.get("folder", ""),
         "baseline": keep_baseline(db, suite.id, options.baseline),
+        "root": os.getcwd(),
         "origin": "run",
     }
     with closing(_worker(header, provider, judge, suite._functions, options)) as worker:
@@ -130,4 +131,7 @@ def _worker(
     header: Json, provider: Provider, judge: Provider | None, functions: dict[str, Function], options: Options
 ) -> Worker:
     connections = options.concurrency or header["concurrency"] or DEFAULT_CONCURRENCY
-    return Worker(Plan(provider, header["prompt_version"], judge, {}, header["folder"], functions, connections))
+    root = (
+        header["root"] if os.path.isdir(header["root"]) else os.getcwd()
+    )  # A retry finds the same code from anywhere.
+    return Worker(Plan(provider, header["prompt_version"], judge, {}, header["folder"], functions, connections, root))

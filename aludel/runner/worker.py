@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from dataclasses import dataclass, field
 
@@ -24,7 +23,7 @@ class Plan:
     folder: str = ""  # Where the paths of custom metrics start.
     functions: dict[str, plugins.Function] = field(default_factory=dict)
     connections: int = 1
-    root: str = field(default_factory=os.getcwd)
+    root: str = ""  # The working directory that import paths start from.
 
     def request(self, case: Json, documents: list[Document], number: int = 1) -> Request:
         messages = templates.render(self.prompt["template"], self.prompt["system"], case)

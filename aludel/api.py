@@ -29,7 +29,7 @@ from .runner import launch, prompting
 from .runner.options import Options
 from .text import quote, suggest
 
-_RETRY_OPTIONS = ("concurrency", "judge", "reuse", "offline", "max_cost")
+_RETRY_OPTIONS = ("concurrency", "judge", "reuse", "offline", "max_cost", "executor")
 _RUN_OPTIONS = ("samples", "reducer", "minimum_pass_rate", "baseline", *_RETRY_OPTIONS)
 
 

@@ -48,7 +48,7 @@ def decide(rows: Iterable[tuple[Json, Json]], header: Json, completed: bool, bas
             "rules": weighed,
         }
     return {
-        "status": effective_status(finished, summary, quality),
+        "status": effective_status(header, finished, summary, quality),
         "finished": finished,
         "summary": summary,
         "quality_policy": quality,
@@ -66,8 +66,12 @@ def _rules(header: Json) -> list[Json]:
         return []
 
 
-def effective_status(finished: bool, summary: Json, quality_policy: Json | None) -> str:
-    if not finished or not summary["total"]:
+def is_shard(header: Json) -> bool:
+    return "shard" in (header["selection"] or ())
+
+
+def effective_status(header: Json, finished: bool, summary: Json, quality_policy: Json | None) -> str:
+    if not finished or not summary["total"] or is_shard(header):
         return "unavailable"
     if quality_policy:
         return str(quality_policy["status"])

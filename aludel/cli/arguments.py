@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -38,6 +39,13 @@ def _pair(text: str) -> tuple[str, str]:
     if not key.strip() or not equals:
         raise argparse.ArgumentTypeError("write it as KEY=VALUE")
     return key.strip(), value
+
+
+def _slice(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise argparse.ArgumentTypeError("write it as 2/4, counting from 1")
+    return int(match[1]), int(match[2])
 
 
 _CASE = _flag("--case", action="append", metavar="ID", help="only this case; may be repeated")
@@ -155,6 +163,24 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             _flag("--format", default="json", choices=["json", "console"], help="default: json"),
             *_WRITING,
         ],
+    ),
+    "shard": (
+        "running.shard",
+        "run one slice of a suite, and write it for merge",
+        "shard evals/suite.json 2/4 --output shard-2.json",
+        [
+            _flag("path", metavar="FILE", help="a suite file or a manifest"),
+            _flag("shard", type=_slice, metavar="K/N", help="slice K of N"),
+            *_RUNNING,
+            _BASELINE,
+            *_WRITING,
+        ],
+    ),
+    "merge": (
+        "running.merge",
+        "join all shards into one run, store it, report it and gate on it",
+        "merge shard-*.json --format console",
+        [_flag("paths", nargs="+", metavar="PATH", help="the file of each shard"), _BASELINE, *_REPORTING],
     ),
     "export": (
         "exporting.export",

@@ -67,6 +67,26 @@ def retry(args: Namespace, terminal: Terminal) -> int:
     return _run_and_gate(args, terminal, lambda options: launch.resume(run, options), None)
 
 
+def shard(args: Namespace, terminal: Terminal) -> int:
+    from ..reports.exports import suite_run
+
+    if args.output is None:
+        raise invalid("A shard must be written somewhere for merge to read; add --output PATH.")
+    options = _options(args, terminal)
+    check_writable(args.output, locate(args.db), args.path, args.reuse, args.baseline)
+    run = launch.start(load_file(Database(locate(args.db)), args.path), options)
+    terminal.write(suite_run(run, args.include_output is not False, args.pretty).pieces, args.output, private=True)
+    return 0
+
+
+def merge(args: Namespace, terminal: Terminal) -> int:
+    from ..runner import merging
+
+    write = report_to(args, terminal, args.baseline, *args.paths)
+    write(run := merging.merge(Database(locate(args.db)), args.paths, args.baseline))
+    return gate(run, terminal)
+
+
 def sync(args: Namespace, terminal: Terminal) -> int:
     db = Database(locate(args.db))
     snapshot, prompt, provider = load_file(db, args.path)

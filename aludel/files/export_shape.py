@@ -71,7 +71,10 @@ RUN = {
     "provider": {"id": str, "name": str, "type": str, "model": str},
     "source": _PLACE,
     "sampling": dict,
-    "selection": ({"cases?": [str], "where?": dict}, None),
+    "selection": (
+        {"cases?": [str], "where?": dict, "shard?": {"index": int, "count": int, "total": int, "digest": str}},
+        None,
+    ),
     "quality_policy": (
         {
             "id": str,

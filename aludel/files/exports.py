@@ -144,7 +144,9 @@ def _load(run: Json, spool: IO[bytes]) -> SuiteRun:
     outcome = stored.decide()
     # The baseline is not in the file, so what was decided with it is taken as written.
     outcome |= {"quality_policy": policy and policy["result"], "comparison": run["comparison"]}
-    outcome["status"] = verdicts.effective_status(outcome["finished"], outcome["summary"], outcome["quality_policy"])
+    outcome["status"] = verdicts.effective_status(
+        header, outcome["finished"], outcome["summary"], outcome["quality_policy"]
+    )
     counted = all(outcome["summary"][key] == run["summary"][key] for key in ("passed", "failed", "total"))
     if not counted or outcome["status"] != run["status"]:
         raise ValueError("the results do not add up")

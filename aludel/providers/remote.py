@@ -12,16 +12,15 @@ from random import SystemRandom
 from time import monotonic
 from typing import Any
 
-from ..documents import PDF
-from ..errors import AludelError, NotMeasured, invalid
+from ..errors import AludelError, NotMeasured
 from ..records import Json, Request, Response
-from ..text import dumps, flatten, quote, redact
+from ..text import dumps, flatten, redact
 from . import faults, settings
 from .pacing import pace_of
 from .pricing import price
 from .spec import Provider
 from .transport import Transport
-from .vendors import VENDORS
+from .vendors import VENDORS, check_documents
 from .wire import Reply
 
 FIRST_BACKOFF, MAX_BACKOFF, MAX_SERVER_DELAY = 0.25, 8, 120  # Seconds.
@@ -46,10 +45,7 @@ class Remote:
         self._is_free = provider.type == "ollama" and own.codec.is_local(provider, own.url)
 
     def check(self, request: Request) -> None:
-        for document in request.documents:
-            if document.media_type == PDF and not VENDORS[self._provider.type].takes_pdf:
-                kind = self._provider.type
-                raise invalid(f"{kind} cannot take the PDF {quote(document.name)}; give it as text or as images.")
+        check_documents(self._provider.type, request)
 
     def call(self, request: Request, schema: Json | None = None) -> Response:
         try:

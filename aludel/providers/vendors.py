@@ -4,6 +4,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..documents import PDF
+from ..errors import invalid
+from ..records import Request
+from ..text import quote
+
 
 class Vendor(NamedTuple):
     codec: str
@@ -30,3 +35,9 @@ VENDORS = {
     "groq": Vendor("openai", "https://api.groq.com", "GROQ_BASE_URL", ("GROQ_API_KEY",), takes_pdf=False),
     "openrouter": Vendor("openai", "https://openrouter.ai/api/v1", "", ("OPENROUTER_API_KEY",), reports_cost=True),
 }
+
+
+def check_documents(kind: str, request: Request) -> None:
+    for document in request.documents:
+        if document.media_type == PDF and not VENDORS[kind].takes_pdf:
+            raise invalid(f"{kind} cannot take the PDF {quote(document.name)}; give it as text or as images.")

@@ -12,6 +12,7 @@ from ..records import Context, Json
 from ..sampling import attempts_of, is_error, is_errored
 from ..text import flatten, plural
 from ..values import as_text, lenient_data
+from ..verdicts import is_shard
 
 if TYPE_CHECKING:
     from ..repository.runs import SuiteRun
@@ -122,6 +123,7 @@ def notes(run: SuiteRun) -> list[str]:
     if selection := run._stored.header["selection"]:
         parts = [plural(len(selection["cases"]), "named case")] if "cases" in selection else []
         parts += [f"{key}={value}" for key, value in selection.get("where", {}).items()]
+        parts += ["shard {index}/{count}".format(**selection["shard"])] if "shard" in selection else []
         found.append(f"Only part of the suite ran: {', '.join(parts)}")
     if retried := run._outcome["retried_cases"]:
         found.append(f"{plural(retried, 'case')} retried")
@@ -187,6 +189,8 @@ def gate_problems(run: SuiteRun, *, rules: bool = True) -> list[str]:
         problems.append(
             f"The run is unfinished, with {plural(run.summary['pending'], 'case')} pending; retry finishes it"
         )
+    elif is_shard(run._stored.header):
+        problems.append("One shard decides nothing; merge all of them")
     elif not run.total:
         problems.append("The run has no cases, so it shows nothing")
     if run.quality_policy and run.quality_policy["status"] == "invalid":

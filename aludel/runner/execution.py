@@ -13,6 +13,7 @@ from ..sampling import is_error
 from . import attempt
 from .attempt import Done, Job
 from .budget import Budget
+from .executors import Dispatcher
 from .options import Options
 from .recording import Recording, call_key
 from .schedule import drive
@@ -38,51 +39,62 @@ def to_do(run: Stored, named: Collection[str] = ()) -> Iterator[tuple[Row, list[
 
 class Execution:
     def __init__(
-        self,
-        run: Stored,
-        worker: Worker,
-        options: Options,
-        attempts: int,
-        recording: Recording | None,
-        retried_at: str | None = None,
+        self, worker: Worker, options: Options, recording: Recording | None, retried_at: str | None = None
     ) -> None:
-        self._run, self._worker, self._options, self._retried_at = run, worker, options, retried_at
-        self._made, self._wanted = 0, attempts
-        self._recording, self._budget = recording, Budget(options.max_cost)
+        self._worker, self._options, self._recording, self._retried_at = worker, options, recording, retried_at
+        self._budget = Budget(options.max_cost)
+        self._dispatcher = None if options.executor is None else Dispatcher(options.executor, worker.plan)
         self._stop: AludelError | None = None
+        self._cut_short = False
 
-    def finish(self, named: Collection[str] = ()) -> SuiteRun:
+    def finish(self, run: Stored, wanted: int, named: Collection[str] = ()) -> SuiteRun:
+        made = 0
+
+        def store(batch: list[Done]) -> None:
+            nonlocal made
+            stamp = {"retried_at": self._retried_at}
+            attempts = [runs.Attempt(one.position, one.revision, one.attempt | stamp) for one in batch if one.attempt]
+            runs.add_attempts(run, attempts)
+            made += len(attempts)
+            if self._options.progress:
+                self._options.progress(made, wanted)
+
         try:
-            if self._wanted:
-                drive(self._jobs(named), self._work, self._store, min(self._threads(), self._wanted))
-            settled = runs.settle(self._run, completed=self._stop is None and self._made == self._wanted)
+            if wanted:
+                drive(self._jobs(run, named), self._work, store, min(self._threads(run), wanted))
+            settled = runs.settle(run, completed=not (self._stop or self._cut_short))
             if self._stop:
                 raise self._stop
             return settled
         except (AludelError, KeyboardInterrupt) as error:
-            vars(error)["suite_run_id"] = self._run.id
+            vars(error)["suite_run_id"] = run.id
             raise
+        finally:
+            if self._dispatcher:
+                self._dispatcher.close()
 
-    def _threads(self) -> int:
-        if self._options.offline:
-            return 0
-        chosen = self._options.concurrency or self._run.header["concurrency"]
-        client = self._worker.client(self._worker.plan.provider)
-        if isinstance(client, Callback) and not client.is_async and (chosen or 1) == 1:
-            return 0  # In the caller's thread, its mocks and database transactions hold.
+    def _threads(self, run: Stored) -> int:
+        chosen = self._options.concurrency or run.header["concurrency"]
+        if not self._dispatcher:
+            if self._options.offline:
+                return 0
+            client = self._worker.client(self._worker.plan.provider)
+            if isinstance(client, Callback) and not client.is_async and (chosen or 1) == 1:
+                return 0  # In the caller's thread, its mocks and database transactions hold.
         return chosen or DEFAULT_CONCURRENCY
 
-    def _jobs(self, named: Collection[str]) -> Iterator[Job]:
+    def _jobs(self, run: Stored, named: Collection[str]) -> Iterator[Job]:
         plan, offline = self._worker.plan, self._options.offline
         replays = self._recording and (offline or plan.provider.type != "callback")
-        for row, wanted in to_do(self._run, named):
+        for row, wanted in to_do(run, named):
             documents = [
-                Document(one["name"], one["media_type"], catalog.get_blob(self._run.db, one["digest"]))
+                Document(one["name"], one["media_type"], catalog.get_blob(run.db, one["digest"]))
                 for one in row.case.get("documents", ())
             ]
             for number, revision, earlier in wanted:
                 broke = self._budget.is_spent()  # From then on, only what is recorded can be answered.
                 if self._stop or (broke and not replays):
+                    self._cut_short = True
                     return
                 request, recorded = plan.request(row.case, documents, number), {}
                 if self._recording:
@@ -90,16 +102,10 @@ class Execution:
                 yield Job(row.position, revision, row.case, request, earlier, recorded, offline or broke)
 
     def _work(self, job: Job) -> Done:
-        done = attempt.make(self._worker, job)
+        done = self._dispatcher.make(job) if self._dispatcher else attempt.make(self._worker, job)
+        if done.attempt is None:
+            self._cut_short = True
         stop = self._budget.charge(done) or (done.stop if job.offline == self._options.offline else None)
         if stop and (self._stop is None or self._stop.code == STOPPED):  # Keep the cause, not its echo.
             self._stop = stop
         return done
-
-    def _store(self, batch: list[Done]) -> None:
-        stamp = {"retried_at": self._retried_at}
-        attempts = [runs.Attempt(done.position, done.revision, done.attempt | stamp) for done in batch if done.attempt]
-        runs.add_attempts(self._run, attempts)
-        self._made += len(attempts)
-        if self._options.progress:
-            self._options.progress(self._made, self._wanted)

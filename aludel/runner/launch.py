@@ -23,7 +23,7 @@ from . import preflight
 from .execution import DEFAULT_CONCURRENCY, Execution, to_do
 from .options import Options
 from .recording import Recording
-from .selection import require_ids, select
+from .selection import require_ids, select, shard
 from .worker import Plan, Worker
 
 
@@ -77,6 +77,9 @@ def start(target: Target, options: Options) -> SuiteRun:
     if judge is None and settings.get("judge"):
         judge = Provider(**settings["judge"])
     cases, selection = select(db, cases, options)
+    if options.shard:
+        cases, part = shard(db, cases, *options.shard, spec.definition(judge) if judge else None)
+        selection = {**(selection or {}), "shard": part}
     header: Json = {
         "suite": {"id": suite.id, "name": suite.name},
         "prompt_version": _prompt(target.snapshot, target.prompt),
@@ -94,11 +97,11 @@ def start(target: Target, options: Options) -> SuiteRun:
         "origin": "run",
     }
     with closing(_worker(header, provider, judge, suite._functions, options)) as worker:
-        recording = _recording(db, suite.id, options)
         preflight.inspect(worker, catalog.read_cases(db, cases), db, options)
+        execution = Execution(worker, options, _recording(db, suite.id, options))
         catalog.add_provider(db, provider)
         run = replace(runs.start(db, header, cases), functions=suite._functions)
-        return Execution(run, worker, options, cases.size * header["sampling"]["samples"], recording).finish()
+        return execution.finish(run, cases.size * header["sampling"]["samples"])
 
 
 def resume(earlier: SuiteRun, options: Options) -> SuiteRun:
@@ -112,9 +115,8 @@ def resume(earlier: SuiteRun, options: Options) -> SuiteRun:
     with closing(_worker(run.header, provider, judge, run.functions, options)) as worker:
         preflight.inspect(worker, (row.case for row, _ in to_do(run, named)), run.db, options)
         attempts = sum(len(wanted) for _, wanted in to_do(run, named))
-        return Execution(
-            run, worker, options, attempts, _recording(run.db, run.header["suite"]["id"], options), now()
-        ).finish(named)
+        execution = Execution(worker, options, _recording(run.db, run.header["suite"]["id"], options), now())
+        return execution.finish(run, attempts, named)
 
 
 def _again(stored: Json, given: Any, role: str) -> Provider:

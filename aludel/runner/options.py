@@ -23,6 +23,8 @@ class Options:
     reuse: Any = None
     offline: bool = False
     max_cost: Any = None
+    executor: Any = None
+    shard: tuple[int, int] | None = None
     case: Sequence[str] | None = None
     where: Sequence[tuple[str, str]] | None = None
     progress: Callable[[int, int], None] | None = None  # Called with the attempts made, and those there are to make.

@@ -10,6 +10,7 @@ from ..files.source import placed
 from ..metrics import judge
 from ..metrics.scoring import is_custom
 from ..providers.spec import Provider
+from ..providers.vendors import check_documents
 from ..records import Document, Json, Request
 from ..repository import catalog
 from ..repository.database import Database
@@ -27,7 +28,10 @@ def inspect(worker: Worker, cases: Iterable[Json], db: Database, options: Option
             return
         if options.max_cost is not None:
             require_price(provider)
-        worker.client(provider).check(request)
+        if options.executor is None or provider.type == "callback":
+            worker.client(provider).check(request)
+        else:  # Keys are read where the calls are made.
+            check_documents(provider.type, request)
 
     for number, case in enumerate(cases):
         if number == 0:

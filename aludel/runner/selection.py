@@ -9,7 +9,7 @@ from ..records import Json
 from ..repository import catalog
 from ..repository.catalog import CaseSet
 from ..repository.database import Database
-from ..text import nearest, quote
+from ..text import digest, nearest, quote
 from ..values import holds
 from .options import Options
 
@@ -40,3 +40,18 @@ def select(db: Database, cases: CaseSet, options: Options) -> tuple[CaseSet, Jso
     if next(chosen(), None) is None:
         raise invalid("The selection matches no case; check --where against the cases' metadata.")
     return catalog.add_cases(db, chosen()), selection
+
+
+def shard(db: Database, cases: CaseSet, index: int, count: int, judge: Json | None) -> tuple[CaseSet, Json]:
+    """Every ``count``-th case, and a digest of all of them by which shards of one suite know each other."""
+    whole = digest(judge)
+
+    def mine() -> Iterator[Json]:
+        nonlocal whole
+        for position, case in enumerate(catalog.read_cases(db, cases)):
+            whole = digest([whole, {**case, "file": None, "line": None}])
+            if position % count == index - 1:
+                yield case
+
+    part = catalog.add_cases(db, mine())
+    return part, {"index": index, "count": count, "total": cases.size, "digest": whole}

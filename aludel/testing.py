@@ -45,7 +45,7 @@ def _fail(failure: Failure, message: str, msg: object, **evidence: object) -> Ba
 def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, msg: object) -> list[Result]:
     context = scoring.as_context(output)
     checks, results = _configured(evaluate_all, context, assertions, judge)
-    if not results or not all(result["passed"] for result in results):
+    if not results or False in [result["passed"] for result in results]:
         from .reports.wording import evaluations_message
 
         raise _fail(failure, evaluations_message(context, checks, results), msg, results=results)

@@ -8,8 +8,8 @@ import re
 import time
 from collections.abc import Iterable
 
-dumps = json.JSONEncoder(separators=(",", ":")).encode  # ASCII only, so a lone surrogate survives any store.
-_canonical = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
+dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode  # ASCII, so lone surrogates survive.
+_canonical = json.JSONEncoder(separators=(",", ":"), check_circular=False, sort_keys=True).encode
 
 # Controls, line separators, direction overrides, surrogates, and the two characters that XML forbids besides.
 UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import shlex
 import sys
 from argparse import Namespace
@@ -9,7 +11,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ..errors import AludelError
-from ..reports.envelope import HEAD, stream_json
 from ..text import flatten
 from . import arguments
 from .output import Terminal
@@ -17,6 +18,8 @@ from .output import Terminal
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit 0: the gate passed. 1: it did not. 2: aludel could not run. 130: interrupted."""
+    gc.set_threshold(50_000)  # Imports and pages of results make many objects and few cycles.
+    atexit.register(gc.freeze)  # Nor need the interpreter search them all for cycles on its way out.
     args = Namespace()
     with Terminal() as terminal:
         try:
@@ -40,6 +43,8 @@ def _way_on(run_id: str | None, args: Namespace) -> str:
 
 
 def _refuse(error: AludelError, args: Namespace, terminal: Terminal) -> int:
+    from ..reports.envelope import HEAD, stream_json
+
     message = flatten(error.message)
     detail = {"detail": error.detail} if error.detail and getattr(args, "include_output", None) else {}
     report = {**HEAD, "status": "error", "error": {"code": error.code, "message": message, **detail}}

@@ -101,7 +101,7 @@ class Table:
             self._plans.setdefault(
                 names[: len(pairs)], self._plans[names][: len(pairs)]
             )  # Empty cells may be left off.
-            yield located(pairs, line, [line] * len(pairs))
+            yield located(pairs, line)
 
     def _target(self, name: str) -> str:
         return self._columns.get(_fold(name)) or (_fold(name) if self._is_delimited else name.strip())
@@ -144,7 +144,7 @@ class Table:
     def _case(self, row: Located) -> Located:
         own = () if self._is_delimited else [v for k, v in row.items() if _fold(k) in ("messages", "assertions")]
         plan = self._plan(tuple(row), row.line, sorted(variables_used(*own)) if own else ())
-        case = located([], row.line, [])
+        case = located([], row.line)
         for (key, inner), value in sorted(zip(plan, row.values(), strict=True), key=lambda pair: bool(pair[0][1])):
             if self._is_delimited and key not in ("input", "variables"):
                 if not value.strip():

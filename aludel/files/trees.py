@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from itertools import repeat
 from typing import Any
 
 from ..errors import invalid
@@ -36,10 +37,13 @@ def read_tree(path: str, encoding: str = "utf-8") -> Any:
         return parse_yaml(text)
 
 
-def located(pairs: list[tuple[str, Any]], line: int, lines: list[int]) -> Located:
+def located(pairs: list[tuple[str, Any]], line: int, lines: list[int] | None = None) -> Located:
+    """``lines`` are those of the keys, if they are not all on the mapping's own."""
     mapping = Located(pairs)
     mapping.line, mapping.lines = line, {}
-    for (key, _), key_line in zip(pairs, lines, strict=True):
+    if lines is None and len(mapping) == len(pairs):
+        return mapping
+    for (key, _), key_line in zip(pairs, lines or repeat(line), strict=False):
         if key in mapping.lines:
             raise refuse(f"duplicate key {quote(key)}, first on line {mapping.lines[key]}; keep one.", key_line)
         mapping.lines[key] = key_line
@@ -81,7 +85,8 @@ def parse_json(text: str, line: int = 1) -> Any:
     def constant(name: str) -> None:
         raise refuse(f"{name} is not JSON; put it in quotes.", line + text.count("\n", 0, text.index(name)))
 
-    places = iter(_places(text, line))
+    is_simple = "\n" not in text and text.count("{") + text.count("[") <= MAX_DEPTH  # As most JSON Lines are.
+    places = repeat((line, None)) if is_simple else iter(_places(text, line))
     try:
         return json.loads(
             text,

@@ -32,10 +32,13 @@ class Result(_Result, total=False):
 
 def as_context(output: object) -> Context:
     __tracebackhide__ = True  # pytest would print the argument.
-    context = output if isinstance(output, Context) else Context(output)  # type: ignore[arg-type]
-    if not isinstance(context.output, str):
-        raise TypeError(f"output must be a str or a Context of one, not {type(context.output).__name__}")
-    return context
+    if isinstance(output, str):  # Context(output), without the twelve frozen assignments: a quarter of an assertion.
+        context = object.__new__(Context)
+        vars(context).update(output=output, variables={}, metadata={}, execution={})
+        return context
+    if isinstance(output, Context) and isinstance(output.output, str):
+        return output
+    raise TypeError(f"output must be a str or a Context of one, not {type(getattr(output, 'output', output)).__name__}")
 
 
 def is_custom(kind: object) -> bool:

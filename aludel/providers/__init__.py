@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Protocol
 
-from ..errors import require
+from ..errors import AludelError, require
 from ..records import Json, Request, Response
 from .callback import Callback
 from .spec import Provider
@@ -25,8 +25,9 @@ def connect(provider: Provider, connections: int = 1, root: str = "") -> Client:
     """Make a provider ready without calling it, so that a missing key, package or callback shows now."""
     if provider.type == "callback":
         return Callback(provider, root)
-    for module in ("urllib3", "attr"):
-        require(module, f"The provider type {provider.type}", "urllib3 attrs")
+    urllib3, _ = (require(name, f"The provider type {provider.type}", "urllib3 attrs") for name in ("urllib3", "attr"))
+    if urllib3.__version__.startswith("1."):
+        raise AludelError("missing_dependency", "HTTP providers need urllib3 2; run: pip install -U urllib3")
     from .remote import Remote
 
     return Remote(provider, connections)

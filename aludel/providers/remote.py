@@ -26,6 +26,7 @@ from .wire import Reply
 FIRST_BACKOFF, MAX_BACKOFF, MAX_SERVER_DELAY = 0.25, 8, 120  # Seconds.
 DEAD_AFTER_FAILURES, DEAD_AFTER_SECONDS = 4, 15
 _jitter = SystemRandom().uniform  # Leaves the seeded generator of the user's tests alone.
+_decode = json.JSONDecoder(parse_constant=lambda _: None).decode
 _NO_TEXT = {
     "done": ("empty_response", "sent a reply with no text"),
     "truncated": ("truncated", "was cut off before any text; raise max_tokens"),
@@ -70,8 +71,9 @@ class Remote:
             headers: Mapping[str, str] = {}
             try:
                 started = monotonic()
-                status, headers, data = self._transport.post(body)
-                response = self._read(status, data, round((monotonic() - started) * 1000, 3))
+                answer = self._transport.post(body)
+                headers = answer.fields
+                response = self._read(answer.status, answer.content, round((monotonic() - started) * 1000, 3))
                 self._silence.clear()
                 return response
             except NotMeasured as failure:
@@ -102,9 +104,9 @@ class Remote:
         return min(FIRST_BACKOFF * 2.0**retry, MAX_BACKOFF) * _jitter(0.75, 1)
 
     def _read(self, status: int, data: bytes, latency: float) -> Response:
-        text = data.decode(errors="replace")
+        text = data.decode("utf-8-sig", "replace")
         try:
-            body = self._without_secrets(json.loads(text, parse_constant=lambda _: None))
+            body = self._without_secrets(_decode(text))
         except (ValueError, RecursionError):
             body = text
         if error := faults.embedded_error(body) if status == 200 else body or "no body":

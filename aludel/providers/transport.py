@@ -3,53 +3,19 @@
 from __future__ import annotations
 
 import http.client
-import io
 import os
-import socket
 from collections.abc import Mapping
 from contextlib import suppress
-from time import monotonic
-from typing import Any
+from typing import Any, cast
 from urllib.parse import unquote
 
 import urllib3
 from urllib3 import exceptions
 
-from ..errors import AludelError, NotMeasured, invalid
+from ..errors import NotMeasured, invalid
+from .connection import Answer, Prepared
 
-MAX_REPLY_BYTES = 16 * 2**20
 CONNECT_SECONDS = 5
-
-
-class _Deadline(io.RawIOBase):
-    """Reads from a socket until its timeout has passed in all. urllib3 alone would allow that long for each byte."""
-
-    def __init__(self, sock: socket.socket) -> None:
-        self._sock, self._raw = sock, sock.makefile("rb", buffering=0)
-        self._end: float | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int | None:
-        if self._end is None:
-            self._end = monotonic() + (self._sock.gettimeout() or 0)
-        elif (left := self._end - monotonic()) > 0:
-            self._sock.settimeout(left)
-        else:
-            raise TimeoutError
-        return self._raw.readinto(buffer)
-
-    def close(self) -> None:
-        self._raw.close()
-        super().close()
-
-
-class _Response(http.client.HTTPResponse):
-    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
-        super().__init__(sock, *args, **kwargs)
-        self.fp.close()
-        self.fp = io.BufferedReader(_Deadline(sock))
 
 
 def _proxy(url: urllib3.util.Url) -> urllib3.util.Url | None:
@@ -72,8 +38,6 @@ def _proxy(url: urllib3.util.Url) -> urllib3.util.Url | None:
 
 class Transport:
     def __init__(self, address: str, headers: Mapping[str, str], timeout: float, connections: int) -> None:
-        if not hasattr(urllib3, "BaseHTTPResponse"):  # Version 1 lets cut-off and oversized replies through.
-            raise AludelError("missing_dependency", "HTTP providers need a newer urllib3; run: pip install -U urllib3")
         self.secrets: list[str] = []
         options: dict[str, Any] = {"maxsize": connections}
         for variable in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):  # OpenSSL reads SSL_CERT_FILE by itself.
@@ -96,33 +60,20 @@ class Transport:
             self._pool = manager.connection_from_url(address)
         except (exceptions.HTTPError, ValueError):  # The text of these may hold a proxy's password.
             raise invalid("the provider's or the proxy's address is not a valid http(s) URL; check both.") from None
-        self._pool.ConnectionCls = type("Connection", (self._pool.ConnectionCls,), {"response_class": _Response})
+        self._pool.ConnectionCls = type("Connection", (Prepared, self._pool.ConnectionCls), {"send_seconds": timeout})
         self._target = url.url if proxy and url.scheme == "http" else url.request_uri
         self._seconds = timeout
         self._options: dict[str, Any] = {
-            "headers": dict(headers),
+            "headers": {"Host": url.netloc, "Accept-Encoding": "identity", **headers},
             "timeout": urllib3.Timeout(total=timeout, connect=min(timeout, CONNECT_SECONDS)),
             "retries": urllib3.Retry(False),
             "redirect": False,  # It would carry the key to another host.
             "assert_same_host": False,
-            "preload_content": False,
         }
 
-    def post(self, body: bytes) -> tuple[int, Mapping[str, str], bytes]:
+    def post(self, body: bytes) -> Answer:
         try:
-            response = self._pool.urlopen("POST", self._target, body, **self._options)
-            data = bytearray()
-            try:
-                while chunk := response.read(2**16):
-                    data += chunk
-                    if len(data) > MAX_REPLY_BYTES:
-                        raise NotMeasured("response_too_large", f"sent a reply of over {MAX_REPLY_BYTES >> 20} MiB")
-            except BaseException:
-                response.close()
-                raise
-            finally:
-                response.release_conn()
-            return response.status, response.headers, bytes(data)
+            return cast(Answer, self._pool.urlopen("POST", self._target, body, **self._options))
         except (exceptions.HTTPError, http.client.HTTPException, OSError) as error:
             raise self._failure(error) from None
 

@@ -142,8 +142,8 @@ def add_cases(db: Database, cases: Iterable[Json]) -> CaseSet:
 
 
 def case_page(db: Database, cases: CaseSet, start: int, stop: int) -> list[Json]:
-    sql = "SELECT body FROM cases WHERE case_set = ? AND position >= ? AND position < ? ORDER BY position"
-    return [json.loads(body) for (body,) in db.read(sql, cases.key, start, stop)]
+    sql = "SELECT printf('[%d,%s]', position, body) AS item FROM cases WHERE case_set = ? AND position BETWEEN ? AND ?"
+    return [case for _, case in db.read_json(sql, cases.key, start, stop - 1)]
 
 
 def read_cases(db: Database, cases: CaseSet) -> Iterator[Json]:

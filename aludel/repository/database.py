@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sqlite3
 import threading
@@ -55,6 +56,14 @@ class Database:
             except UnicodeEncodeError:  # No stored name holds a lone surrogate.
                 return []
 
+    def read_json(self, sql: str, *parameters: Any) -> list[Any]:
+        """Sort the JSON arrays in a query's one column, ``item``. Fetched as one value, they hand over the GIL once."""
+        return sorted(
+            json.loads(
+                self.read(f"SELECT '[' || coalesce(group_concat(item), '') || ']' FROM ({sql})", *parameters)[0][0]
+            )
+        )
+
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
         """All or nothing. Inside another ``write``, it joins that one."""
@@ -100,10 +109,10 @@ class Database:
         connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         self._close = weakref.finalize(self, connection.close)
         try:
-            if self._version(connection) < len(MIGRATIONS):
-                self._migrate(connection)
             # With the write-ahead log, a commit survives a killed process without waiting for the disk.
             connection.execute("PRAGMA synchronous = NORMAL")
+            if self._version(connection) < len(MIGRATIONS):
+                self._migrate(connection)
             connection.execute(f"PRAGMA query_only = {self._read_only:d}")
         except BaseException:
             self._close()

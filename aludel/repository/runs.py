@@ -62,12 +62,12 @@ class Stored:
             last = min(first + PAGE, stop)
             cases = catalog.case_page(self.db, self.cases, first, last)
             page = [Row(position, case, {}) for position, case in enumerate(cases, first)]
-            for position, number, body in self.db.read(
-                "SELECT position, number, body FROM attempts WHERE run = ? AND position >= ?"
-                " AND position < ? AND +seq <= ? ORDER BY position, number, revision",
+            for position, number, _, attempt in self.db.read_json(
+                "SELECT printf('[%d,%d,%d,%s]', position, number, revision, body) AS item FROM attempts"
+                " WHERE run = ? AND position >= ? AND position < ? AND +seq <= ?",
                 *(self.key, first, last, self.horizon),
             ):
-                page[position - first].revisions.setdefault(number, []).append(json.loads(body))
+                page[position - first].revisions.setdefault(number, []).append(attempt)
             yield from page
 
     def results(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[Json, Json]]:

@@ -13,7 +13,6 @@ from ..sampling import is_error
 from . import attempt
 from .attempt import Done, Job
 from .budget import Budget
-from .executors import Dispatcher
 from .options import Options
 from .recording import Recording, call_key
 from .schedule import drive
@@ -43,7 +42,11 @@ class Execution:
     ) -> None:
         self._worker, self._options, self._recording, self._retried_at = worker, options, recording, retried_at
         self._budget = Budget(options.max_cost)
-        self._dispatcher = None if options.executor is None else Dispatcher(options.executor, worker.plan)
+        self._dispatcher = None
+        if options.executor is not None:
+            from .executors import Dispatcher
+
+            self._dispatcher = Dispatcher(options.executor, worker.plan)
         self._stop: AludelError | None = None
         self._cut_short = False
 

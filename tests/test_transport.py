@@ -1,6 +1,8 @@
 """Bad networks, rate limits, TLS and proxies, for every wire format."""
 
+import gzip
 import itertools
+import json
 import random
 import select
 import socket
@@ -62,6 +64,16 @@ def test_a_failed_call_is_tried_again_only_where_that_can_help(server, kind, ans
     result = ask(server.provider(kind, retries=1, timeout=0.3 if error == "timeout" else 30))
     assert (result["error"]["type"], len(server.requests)) == (error, tries)
     assert "html" not in result["error"]["message"]
+
+
+def test_chunked_and_compressed_replies(server):
+    packed = gzip.compress(json.dumps(FORMATS["openai"]("hi")).encode())
+    head = b"HTTP/1.1 200 OK\r\nConnection: close\r\nTransfer-Encoding: chunked\r\nContent-Encoding: gzip\r\n\r\n"
+    server.script = lambda _: lambda stream: stream.write(head + b"%x\r\n%b\r\n0\r\n\r\n" % (len(packed), packed))
+    assert run_cases(server.provider(retries=0), [("a", "hi"), ("b", "hi")], concurrency=1).ok
+    assert server.requests[0].headers["Host"] == server.url.removeprefix("http://")
+    server.script = lambda _: (200, gzip.compress(b" " * 2**25), {"Content-Encoding": "gzip"})
+    assert ask(server.provider())["error"]["type"] == "response_too_large"
 
 
 @each_format

@@ -36,10 +36,9 @@ def write_suite(folder, size, provider, width=0):
 
 def measure(command, folder):
     """A command's wall time in seconds, and its peak memory in MiB on Linux."""
+    env = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}  # An installed package has bytecode.
     started = time.perf_counter()
-    process = subprocess.Popen(
-        command, cwd=folder, env={**os.environ, "PYTHONPATH": str(ROOT)}, stdout=subprocess.DEVNULL
-    )
+    process = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL)
     _, process.returncode, usage = os.wait4(process.pid, 0)
     assert process.returncode == 0, command
     return time.perf_counter() - started, usage.ru_maxrss / 1024

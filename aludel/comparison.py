@@ -21,10 +21,10 @@ def _counts(result: Json) -> tuple[int, int, int]:
     return sum(measured), len(measured), len(attempts)
 
 
-def baseline(run_id: str, outcome: Json, results: Iterable[Json]) -> Json:
+def baseline(run_id: str, summary: Json, finished: bool, results: Iterable[Json]) -> Json:
     """All that a comparison needs of the older run."""
     cases = {result["test_case_id"]: (*_counts(result)[:2], result["passed"]) for result in results}
-    return {"id": run_id, "finished": outcome["finished"], "summary": outcome["summary"], "cases": cases}
+    return {"id": run_id, "finished": finished, "summary": summary, "cases": cases}
 
 
 def show_p(p: float) -> str:
@@ -73,7 +73,7 @@ class Comparison:
             return p <= alpha + 1e-12
 
         if not (finished and self._older["finished"]):
-            return "unavailable", f"The {'baseline' if finished else 'run'} is unfinished; retry finishes it"
+            return "unavailable", f"The {'baseline' if finished else 'run'} is unfinished, or is only one shard"
         if not paired or 2 * paired < summary["total"]:
             return (
                 "unavailable",
@@ -86,7 +86,8 @@ class Comparison:
         if significant(better := stats.p_more(self._measured)):
             return "improved", f"Attempts pass more often than chance explains ({show_p(better)})"
         if not stats.varying(self._measured):
-            return "no_clear_change", "Each paired case went the same way in every measured attempt of both runs"
+            errors = ", but errored attempts were left out" if +self._measured != self._errors_as_failures else ""
+            return "no_clear_change", f"Each paired case went the same way in every attempt of both runs{errors}"
         if not significant(least := stats.least_p(self._measured)):
             return "no_clear_change", (
                 f"The runs are too small to show a regression of this size ({show_p(p)}; at its worst it would give "

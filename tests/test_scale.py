@@ -121,6 +121,11 @@ def test_shards_that_do_not_make_one_run_are_refused():
     suite(PAIRS)
     one, two = shards(2)
     assert report("merge", one, two)["summary"]["passed"] == 12
+    assert (
+        report("compare", one, "latest", code=1)["verdict"]
+        == report("compare", "latest", one, code=1)["verdict"]
+        == "unavailable"
+    )
     assert "2/2 is missing" in refusal("merge", one)["message"]
     assert "twice" in refusal("merge", one, two, one)["message"]
     cli("export", "suite-run", "latest", "--output", "whole.json")

@@ -182,6 +182,12 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         "merge shard-*.json --format console",
         [_flag("paths", nargs="+", metavar="PATH", help="the file of each shard"), _BASELINE, *_REPORTING],
     ),
+    "serve": (
+        "reading.serve",
+        "show stored runs as read-only pages on 127.0.0.1",
+        "serve --port 8765",
+        [_flag("--port", type=int, default=8765, metavar="N", help="default: 8765; 0 takes any free port"), _DB],
+    ),
     "export": (
         "exporting.export",
         "write a suite run, one result of the prompt command, or a prompt's evolution to a file",

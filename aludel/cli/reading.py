@@ -87,3 +87,12 @@ def listing(args: Namespace, terminal: Terminal) -> int:
     else:
         terminal.write(table(records) if records else [f"No {args.what} are stored yet.\n"])
     return 0
+
+
+def serve(args: Namespace, terminal: Terminal) -> int:
+    from ..viewer.server import Viewer
+
+    with Viewer(args.db, args.port) as viewer:
+        terminal.write([f"Serving http://127.0.0.1:{viewer.server_port}/ until Ctrl-C\n"])
+        viewer.serve_forever()
+    return 0

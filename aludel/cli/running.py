@@ -11,6 +11,7 @@ from ..errors import AludelError, invalid
 from ..files.suites import Target, load_file, stored_target
 from ..providers import spec
 from ..records import Json
+from ..reports import wording
 from ..reports.envelope import stream_json, without_text
 from ..repository import catalog, runs
 from ..repository.database import Database, existing, locate
@@ -76,6 +77,8 @@ def shard(args: Namespace, terminal: Terminal) -> int:
     check_writable(args.output, locate(args.db), args.path, args.reuse, args.baseline)
     run = launch.start(load_file(Database(locate(args.db)), args.path), options)
     terminal.write(suite_run(run, args.include_output is not False, args.pretty).pieces, args.output, private=True)
+    if not run._outcome["finished"]:
+        terminal.say(f"Run {run.id} reached --max-cost, so this shard is unfinished")
     return 0
 
 
@@ -103,8 +106,7 @@ def sync(args: Namespace, terminal: Terminal) -> int:
 def _side_by_side(run: Json) -> Iterator[str]:
     for result in run["results"]:
         yield f"Provider {result['provider']['name']}: {result['status']} (result {result['id']})"
-        measures = {"ms": "latency_ms", "tokens in": "input_tokens", "tokens out": "output_tokens", "USD": "cost_usd"}
-        if known := [f"{result[key]} {unit}" for unit, key in measures.items() if result[key] is not None]:
+        if known := wording.measures(result):
             yield f"      {', '.join(known)}"
         error = result["error"] or {}
         texts = {"output": result["output"], "error": error.get("message"), "detail": error.get("detail")}

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import values
 from ..errors import NotMeasured, invalid
@@ -16,10 +17,19 @@ from .extraction import MISSING, parse
 _NOT_JSON = "Output is not JSON"
 
 
-def _leaves(expected: Any, actual: Any, strict: bool, path: str = "") -> Iterator[tuple[str, bool]]:
-    """Each leaf of ``expected`` and whether it matches; with ``strict``, each extra in ``actual`` as a miss."""
+class Leaf(NamedTuple):
+    path: str
+    expected: Any
+    actual: Any
+    matched: bool
+
+
+def _leaves(expected: Any, actual: Any, strict: bool, path: str = "") -> Iterator[Leaf]:
+    """Each leaf of ``expected``; with ``strict``, also each extra in ``actual``, as a miss."""
     if not expected or not isinstance(expected, (dict, list)):
-        yield path, expected == actual and isinstance(expected, bool) == isinstance(actual, bool)
+        yield Leaf(
+            path or "$", expected, actual, expected == actual and isinstance(expected, bool) == isinstance(actual, bool)
+        )
         return
     want = expected if isinstance(expected, dict) else dict(enumerate(expected))
     have: dict[Any, Any] = {}
@@ -29,11 +39,11 @@ def _leaves(expected: Any, actual: Any, strict: bool, path: str = "") -> Iterato
     for key, item in want.items():
         yield from _leaves(item, have.get(key, MISSING), strict, f"{prefix}{key}")
     if strict:
-        yield from ((f"{prefix}{key}", False) for key in have if key not in want)
+        yield from (Leaf(f"{prefix}{key}", MISSING, have[key], False) for key in have if key not in want)
 
 
 def _equal(expected: Any, actual: Any) -> bool:
-    return all(matched for _, matched in _leaves(expected, actual, strict=True))
+    return all(leaf.matched for leaf in _leaves(expected, actual, strict=True))
 
 
 def _not_json(context: Context, assertion: Json) -> Outcome:
@@ -58,17 +68,21 @@ def _steps(path: str) -> list[str]:
     return re.sub(r"\[(\d+)\]", r".\1", path).removeprefix("." if path.startswith("[") else "").split(".")
 
 
+def _at(value: Any, path: str) -> Any:
+    for step in _steps(path):
+        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
+            value = value[int(step)]
+        else:
+            value = value.get(step, MISSING) if isinstance(value, dict) else MISSING
+    return value
+
+
 def json_field(context: Context, assertion: Json) -> Outcome:
     value = parse(context.output, assertion.get("extract", False))
     if value is MISSING:
         return _not_json(context, assertion)
-    for step in _steps(assertion["field"]):
-        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        elif isinstance(value, dict) and step in value:
-            value = value[step]
-        else:
-            return binary(False, f"Output has no field {quote(assertion['field'])}")
+    if (value := _at(value, assertion["field"])) is MISSING:
+        return binary(False, f"Output has no field {quote(assertion['field'])}")
     passed = _equal(assertion["expected"], value)
     return binary(passed, f"Field {quote(assertion['field'])} {'equals' if passed else 'differs from'} the expected")
 
@@ -78,12 +92,27 @@ def json_deep_compare(context: Context, assertion: Json) -> Outcome:
     if actual is MISSING:
         return _not_json(context, assertion)
     leaves = list(_leaves(assertion["expected"], actual, assertion.get("strict", False)))
-    matches, threshold = sum(matched for _, matched in leaves), assertion.get("threshold", 100)
+    matches, threshold = sum(leaf.matched for leaf in leaves), assertion.get("threshold", 100)
     score = 100 * matches / len(leaves)
-    fields = {path or "$": 100.0 if matched else 0.0 for path, matched in leaves}
+    fields = {leaf.path: 100.0 if leaf.matched else 0.0 for leaf in leaves}
     details = {"matches": matches, "total": len(leaves), "field_scores": fields}
     reason = f"{matches} of {len(leaves)} values match; the threshold is {threshold:g}%"
     return Outcome(score >= threshold, score, reason, {"score_details": details})
+
+
+def compared_fields(assertion: Json, output: str) -> list[Leaf]:
+    """What a JSON metric compared, for people to read: the values are JSON text."""
+    if assertion["type"] not in ("json_field", "json_deep_compare") or "expected" not in assertion:
+        return []
+    actual, field = parse(output, bool(assertion.get("extract"))), str(assertion.get("field", ""))
+    leaves = _leaves(
+        assertion["expected"], _at(actual, field) if field else actual, bool(field or assertion.get("strict")), field
+    )
+
+    def show(value: Any) -> str:
+        return "(absent)" if value is MISSING else json.dumps(value, ensure_ascii=False)
+
+    return [leaf._replace(expected=show(leaf.expected), actual=show(leaf.actual)) for leaf in leaves]
 
 
 def tool_call(context: Context, assertion: Json) -> Outcome:

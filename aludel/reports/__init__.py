@@ -16,7 +16,14 @@ if TYPE_CHECKING:
     from ..repository.runs import SuiteRun
 
 # Each is a module with ``render(run, include_output)``, which yields text. It loads when it is asked for.
-FORMATS = {"json": "envelope", "console": "console", "junit": "junit", "github": "github", "markdown": "markdown"}
+FORMATS = {
+    "json": "envelope",
+    "console": "console",
+    "junit": "junit",
+    "github": "github",
+    "markdown": "markdown",
+    "html": "html",
+}
 
 
 def reporter(

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from ..comparison import show_p
 from ..policy import figure
 from ..records import Context, Json
 from ..sampling import attempts_of, is_error, is_errored
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from ..repository.runs import SuiteRun
 
 MAX_ITEMS = 20
-RULE_COLUMNS = ("status", "rule", "measured", "required", "reason")
+RULE_COLUMNS = ("Status", "Rule", "Measured", "Required", "Reason")
 _BOUNDS = {"minimum": "at least", "maximum": "at most", "alpha": "p above"}
 _CHANGES = {
     "pass_rate": ("pass rate", "{}%"),
@@ -45,15 +46,32 @@ def name(case: Json) -> str:
     )
 
 
+def moment(timestamp: str) -> str:
+    return f"{timestamp[:10]} {timestamp[11:16]} UTC"
+
+
+def measures(result: Json) -> list[str]:
+    forms = {
+        "latency_ms": "{:,.0f} ms",
+        "input_tokens": "{:,} tokens in",
+        "output_tokens": "{:,} out",
+        "cost_usd": "${}",
+    }
+    return [form.format(result[key]) for key, form in forms.items() if result[key] is not None]
+
+
+def metric(check: Mapping[str, Any]) -> str:
+    return f"{check['type']} {check['id']}" if "id" in check else str(check["type"])
+
+
 def check_line(check: Mapping[str, Any]) -> str:
-    metric = f"{check['type']} {check['id']}" if "id" in check else check["type"]
-    return f"{metric} (score {check['score']:.1f}, {check['evaluator']['status']}): {check['reason']}"
+    return f"{metric(check)} (score {check['score']:.1f}, {check['evaluator']['status']}): {check['reason']}"
 
 
 def _faults(attempt: Json) -> list[str]:
     if attempt["error"]:
         return [f"{attempt['error']['type']}: {attempt['error']['message']}"]
-    return [check_line(check) for check in attempt["assertion_results"] if not check["passed"]]
+    return [f"{metric(check)}: {check['reason']}" for check in attempt["assertion_results"] if not check["passed"]]
 
 
 def reason(result: Json) -> str:
@@ -94,9 +112,12 @@ def details(case: Json, result: Json) -> list[Detail]:
     return [(heading, text) for heading, text in dict.fromkeys(found) if text is not None]
 
 
+def mishaps(summary: Json) -> list[str]:
+    return [f"{summary[key]} {key}" for key in ("errored", "pending") if summary[key]]
+
+
 def count(summary: Json) -> str:
-    extras = [f"{summary[key]} {key}" for key in ("errored", "pending") if summary[key]]
-    return ", ".join([*extras, f"{summary['passed']}/{summary['total']} passed"])
+    return ", ".join([*mishaps(summary), f"{summary['passed']}/{summary['total']} passed"])
 
 
 def title(run: SuiteRun) -> str:
@@ -138,25 +159,33 @@ def listed(ids: Sequence[str]) -> str:
     return ", ".join(ids[:MAX_NAMED]) + (f" and {len(ids) - MAX_NAMED:,} more" if len(ids) > MAX_NAMED else "")
 
 
-def comparison_lines(compared: Json | None) -> list[str]:
-    """The verdict, then the cases that flipped, then how the figures moved."""
-    if compared is None:
-        return []
-    lines = [
-        f"Against baseline {compared['baseline_run_id']}: {compared['verdict'].replace('_', ' ')}. {compared['reason']}"
-    ]
+def flips(compared: Json) -> list[str]:
     headings = {"regressed": "No longer passing", "improved": "Now passing", "added": "Added", "removed": "Removed"}
-    lines += [
+    return [
         f"{heading} ({len(compared[key]):,}): {listed(compared[key])}"
         for key, heading in headings.items()
         if compared[key]
     ]
-    moves = []
+
+
+def changes(compared: Json) -> Iterator[tuple[str, str, str]]:
+    """Each figure that either run has, in the baseline and now."""
     for key, (what, form) in _CHANGES.items():
         ends = [compared["changes"][key][side] for side in ("baseline", "run")]
         if ends != [None, None]:
-            moves.append(f"{what} " + " to ".join("unknown" if end is None else form.format(end) for end in ends))
-    return [*lines, f"From the baseline: {', '.join(moves)}"]
+            before, after = ("unknown" if end is None else form.format(end) for end in ends)
+            yield what, before, after
+
+
+def comparison_lines(compared: Json | None) -> list[str]:
+    """The verdict, then the cases that flipped, then how the figures moved."""
+    if compared is None:
+        return []
+    head = (
+        f"Against baseline {compared['baseline_run_id']}: {compared['verdict'].replace('_', ' ')}. {compared['reason']}"
+    )
+    moves = ", ".join(f"{what} {before} to {after}" for what, before, after in changes(compared))
+    return [head, *flips(compared), f"From the baseline: {moves}"]
 
 
 def is_flaky(result: Json) -> bool:
@@ -173,22 +202,18 @@ def rule_rows(run: SuiteRun) -> Iterator[tuple[str, str, str, str, str]]:
     for rule in run.quality_policy["rules"] if run.quality_policy else ():
         bound = next(key for key in _BOUNDS if key in rule)
         actual = "none" if rule["actual"] is None else figure(rule["actual"], rule[bound])
-        yield (
-            rule["status"],
-            f"{rule['id']} ({rule['type']})",
-            actual,
-            f"{_BOUNDS[bound]} {rule[bound]}",
-            rule.get("reason", ""),
-        )
+        if bound == "alpha" and isinstance(rule["actual"], (int, float)):
+            actual = show_p(rule["actual"])
+        what = rule["id"] if rule["id"] == rule["type"] else f"{rule['id']} ({rule['type']})"
+        yield rule["status"], what, actual, f"{_BOUNDS[bound]} {rule[bound]}", rule.get("reason", "")
 
 
 def gate_problems(run: SuiteRun, *, rules: bool = True) -> list[str]:
     """What keeps the gate from passing, other than single cases."""
     problems = []
     if not run._outcome["finished"]:
-        problems.append(
-            f"The run is unfinished, with {plural(run.summary['pending'], 'case')} pending; retry finishes it"
-        )
+        cure = "retry its shards and merge again" if run._stored.header["origin"] == "merge" else "retry finishes it"
+        problems.append(f"The run is unfinished, with {plural(run.summary['pending'], 'case')} pending; {cure}")
     elif is_shard(run._stored.header):
         problems.append("One shard decides nothing; merge all of them")
     elif not run.total:

@@ -35,10 +35,10 @@ def locate(path: FilePath | None) -> str:
     return path if path == MEMORY else os.path.abspath(os.path.expanduser(path))
 
 
-def existing(path: FilePath | None) -> Database:
+def existing(path: FilePath | None, *, read_only: bool = False) -> Database:
     """For looking things up: a database that is not there reads as empty, and is not created."""
     path = locate(path)
-    return Database(path if os.path.exists(path) else MEMORY)
+    return Database(path, read_only=read_only) if os.path.exists(path) else Database(MEMORY)
 
 
 class Database:
@@ -112,6 +112,10 @@ class Database:
             # With the write-ahead log, a commit survives a killed process without waiting for the disk.
             connection.execute("PRAGMA synchronous = NORMAL")
             if self._version(connection) < len(MIGRATIONS):
+                if self._read_only:
+                    raise self._unusable(
+                        "it is empty or from an older aludel", "run the list command once to upgrade it"
+                    )
                 self._migrate(connection)
             connection.execute(f"PRAGMA query_only = {self._read_only:d}")
         except BaseException:

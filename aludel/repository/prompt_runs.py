@@ -49,3 +49,9 @@ def get(db: Database, run_id: str) -> tuple[Json, list[Json]]:
 def get_result(db: Database, result_id: str) -> tuple[Json, Json]:
     run_id, body = find(db, "run_result", "SELECT run_id, body FROM prompt_results WHERE id = ?", result_id)
     return get(db, run_id)[0], json.loads(body)
+
+
+def newest(db: Database, limit: int) -> list[Json]:
+    return [
+        get(db, run_id)[0] for (run_id,) in db.read("SELECT id FROM prompt_runs ORDER BY rowid DESC LIMIT ?", limit)
+    ]

@@ -123,11 +123,17 @@ class SuiteRun:
         self.comparison: Json | None = outcome["comparison"]
         self.results: Sequence[Json] = Results(stored)
 
+    def _is_conclusive(self) -> bool:
+        return self._outcome["finished"] and not verdicts.is_shard(self._stored.header)
+
+    def _as_baseline(self) -> Json:
+        return comparison.baseline(self.id, self.summary, self._is_conclusive(), self.results)
+
     def _compare(self, baseline: SuiteRun, alpha: float) -> Json:
-        pairs = comparison.Comparison(comparison.baseline(baseline.id, baseline._outcome, baseline.results))
+        pairs = comparison.Comparison(baseline._as_baseline())
         for result in self.results:
             pairs.add(result)
-        return pairs.conclude(self.summary, self._outcome["finished"], probability(alpha, "'alpha'"))
+        return pairs.conclude(self.summary, self._is_conclusive(), probability(alpha, "'alpha'"))
 
     def __bool__(self) -> bool:
         return self.ok

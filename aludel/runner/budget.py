@@ -13,7 +13,7 @@ from .attempt import Done
 
 
 def _unpriced(name: str) -> AludelError:
-    cure = "give it a pricing, or have a callback return Response(cost_usd=...)"
+    cure = "it needs a pricing and replies that count tokens, or a callback that returns Response(cost_usd=...)"
     return invalid(f"--max-cost cannot hold, as the cost of {quote(name)} is unknown; {cure}.")
 
 

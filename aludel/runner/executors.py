@@ -33,6 +33,8 @@ class Dispatcher:
     def __init__(self, executor: Any, plan: Plan) -> None:
         self._executor, self._plan, self._token = executor, plan, new_id()
         self._pace, self._closed = Pace(plan.provider.requests_per_minute), threading.Event()
+        if isinstance(executor, type) or not hasattr(executor, "submit"):
+            raise invalid("'executor' must be an instance of concurrent.futures.Executor.")
         try:
             executor.submit(_attempt, self._token, plan, None).result()
         except Exception as error:

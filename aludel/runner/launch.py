@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from .. import comparison, sampling
+from .. import sampling
 from ..errors import AludelError, invalid
 from ..files.suites import Target
 from ..plugins import Function, is_label
@@ -59,8 +59,7 @@ def keep_baseline(db: Database, suite_id: str, given: Any) -> str | None:
     """Store the baseline's counts, so that the new run can be decided again without it."""
     if given is None:
         return None
-    run = earlier_run(db, suite_id, given)
-    return catalog.add_blob(db, dumps(comparison.baseline(run.id, run._outcome, run.results)).encode())
+    return catalog.add_blob(db, dumps(earlier_run(db, suite_id, given)._as_baseline()).encode())
 
 
 def _recording(db: Database, suite_id: str, options: Options) -> Recording | None:

@@ -33,7 +33,7 @@ def red_shares(chances, samples, builds, seed=1):
     rng, reds = random.Random(seed), []
     for _ in range(builds):
         (old, old_summary), (new, summary) = draw(rng, HEALTHY, samples), draw(rng, chances, samples)
-        pairs = Comparison(baseline("old", {"finished": True, "summary": old_summary}, old))
+        pairs = Comparison(baseline("old", old_summary, True, old))
         for result in new:
             pairs.add(result)
         regressed = pairs.conclude(summary, True)["verdict"] == "regressed"

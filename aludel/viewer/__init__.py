@@ -1,0 +1,1 @@
+"""Read-only pages over the database, for a browser on this machine."""

@@ -1,0 +1,104 @@
+"""Serve the pages and the exports on 127.0.0.1."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from urllib.parse import parse_qsl, unquote
+
+from ..errors import AludelError, invalid
+from ..reports import exports
+from ..reports.exports import Export
+from ..reports.page import CONTENT_POLICY, tag
+from ..repository import runs
+from ..repository.database import Database, existing
+from . import pages
+
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": f"{CONTENT_POLICY}; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def _route(db: Database, target: str) -> Iterator[str] | Export:
+    path, _, query = target.partition("?")
+    given = dict(parse_qsl(query))
+    match [unquote(part) for part in path.split("/")[1:]]:
+        case [""]:
+            skip = given.get("skip", "")[:9]
+            return pages.index(db, int(skip) if skip.isdecimal() else 0)
+        case ["run", run_id]:
+            return pages.suite_run(db, run_id)
+        case ["prompt-run", run_id]:
+            return pages.prompt_run(db, run_id)
+        case ["compare"]:
+            return pages.compare(db, given.get("baseline", ""), given.get("run", ""))
+        case ["evolution", prompt]:
+            return pages.prompt_evolution(db, prompt)
+        case ["export", "suite-run", run_id]:
+            return exports.suite_run(runs.get(db, run_id))
+        case ["export", "run-result", result_id]:
+            return exports.run_result(db, result_id)
+        case ["export", "evolution", name] if name.endswith((".json", ".csv")):
+            prompt, _, format = name.rpartition(".")
+            return exports.prompt_evolution(db, prompt, format)
+    raise AludelError("page_not_found", "There is no such page.")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Viewer
+    wbufsize = 2**16
+
+    def do_GET(self) -> None:
+        # A page on another site can point its own name at 127.0.0.1, but cannot change the Host that it sends.
+        host = self.headers.get("Host", "").lower().removesuffix(f":{self.server.server_port}")
+        if host not in ("127.0.0.1", "localhost"):
+            return self._refuse(403, "Open this page as 127.0.0.1 or localhost.")
+        with closing(existing(self.server.database, read_only=True)) as db:
+            try:
+                answer = _route(db, self.path)
+            except AludelError as error:
+                return self._refuse(500 if error.code == "database_error" else 404, error.message)
+            self._send(200, answer)
+
+    do_HEAD = do_GET
+
+    def _refuse(self, status: int, message: str) -> None:
+        self._send(status, pages.page(f"Error {status}", [tag("h1", f"Error {status}"), tag("p", message)]))
+
+    def _send(self, status: int, answer: Iterator[str] | Export) -> None:
+        headers = {**_HEADERS, "Content-Type": "text/html; charset=utf-8"}
+        if isinstance(answer, Export):
+            headers["Content-Type"] = "text/csv; charset=utf-8" if answer.name.endswith(".csv") else "application/json"
+            headers["Content-Disposition"] = f'attachment; filename="{answer.name}"'
+            answer = answer.pieces
+        self.send_response(status)
+        for header in headers.items():
+            self.send_header(*header)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.writelines(piece.encode() for piece in answer)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
+class Viewer(ThreadingHTTPServer):
+    def __init__(self, database: str | None, port: int) -> None:
+        self.database = database
+        with closing(existing(database, read_only=True)) as db:
+            db.read("SELECT 1")  # Refuse a file that is no database now, not on each page.
+        try:
+            super().__init__(("127.0.0.1", port), _Handler)
+        except (OSError, OverflowError):
+            raise invalid(f"Cannot listen on port {port}; choose another with --port, or 0 for any.") from None
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exc_info()[1], ConnectionError):  # A browser may leave at any time.
+            super().handle_error(request, client_address)

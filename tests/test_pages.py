@@ -1,0 +1,181 @@
+"""The HTML report and the viewer, over HTTP and in headless Chromium."""
+
+import http.client
+import json
+import re
+import shutil
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from aludel import Response, render_report, run_cases, run_prompt
+
+from .support import cli, refusal, run, spawn, suite, write
+from .test_gates import JUDGED, rate
+
+SCRIPT = "<script>document.title = 'hacked'</script><img src=x onerror=\"document.title = 'hacked'\">"
+CASES = [
+    {"id": "fine", "input": "hello", "expected": "hello"},
+    {"id": "markup", "input": SCRIPT, "expected": "absent", "assertions": JUDGED},
+    {
+        "id": "fields",
+        "input": '{"a": 1, "b": 2}',
+        "expected": {"a": 1, "b": 3},
+        "assertions": [{"type": "json_deep_compare"}],
+    },
+    {"id": "broken", "input": "raise", "expected": "x"},
+]
+
+
+def app(text):
+    return {}[text] if text == "raise" else Response(text, cost_usd=0.01)
+
+
+def judged_run(template="{{input}}", cases=CASES, **options):
+    def judge(text):
+        return '{"reasoning": "Looks harmless.", "score": 90}'
+
+    prompt = {"name": "a/b <i>", "template": template}
+    return run_cases(app, cases, prompt=prompt, judge=judge, samples=2, policy=rate(0.5), **options)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with sync_playwright() as playwright, closing(playwright.chromium.launch(executable_path=chromium)) as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    """A phone-sized page, on which a policy violation or a script error fails the test."""
+    with closing(browser.new_page(viewport={"width": 360, "height": 700})) as opened:
+        complaints = []
+        opened.on("console", lambda message: complaints.append(message.text))
+        opened.on("pageerror", lambda error: complaints.append(error))
+        yield opened
+        assert complaints == []
+
+
+@pytest.fixture
+def viewer():
+    older = judged_run("absent {{input}}", repository="runs.db")
+    newer = judged_run(repository="runs.db")
+    asked = run_prompt(SCRIPT, [app, str.upper], repository="runs.db")
+    before = Path("runs.db").read_bytes()
+    with spawn("serve", "--port", "0", "--db", "runs.db") as process:
+        try:
+            yield re.search(r"127\.0\.0\.1:\d+", process.stdout.readline())[0], older, newer, asked
+        finally:
+            process.terminate()
+        assert process.stderr.read() == ""
+    assert Path("runs.db").read_bytes() == before
+
+
+def fetch(address, path, method="GET", **headers):
+    with closing(http.client.HTTPConnection(address)) as connection:
+        connection.request(method, path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.headers, response.read().decode()
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth") and page.title() != "hacked"
+
+
+def test_a_report_opens_filters_and_keeps_output_as_text(page):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    address = Path(write("r.html", render_report(judged_run(), "html", include_output=True))).resolve().as_uri()
+    page.goto(address)
+    expect(page.locator("h1")).to_contain_text("failed")
+    expect(page.locator(".case > summary b")).to_have_text(["markup", "fields", "broken", "fine"])
+
+    markup, fields = page.locator(".case").nth(0), page.locator(".case").nth(1)
+    expect(markup.get_by_text("Looks harmless.").first).to_be_hidden()
+    markup.locator("summary").first.press("Enter")
+    expect(markup.get_by_text("Looks harmless.").first).to_be_visible()
+    expect(markup.locator("pre").nth(1)).to_have_text(SCRIPT)
+    fields.locator("summary").first.click()
+    expect(fields.locator("tbody tr").first.locator("td")).to_have_text([re.compile("differs"), "b", "3", "2"])
+
+    page.get_by_label("Filter").fill("HARMLESS")
+    expect(page.locator(".case:visible > summary b")).to_have_text(["markup"])
+    page.get_by_label("Filter").fill("")
+    page.get_by_label("Status").select_option("Errors")
+    expect(page.get_by_role("status")).to_have_text("1 of 4 shown")
+    assert fits(page) and requests == [address]
+
+
+def test_a_large_report_keeps_every_failure_and_says_what_it_leaves_out(page):
+    large = run_cases(app, [{"id": f"c{n}", "input": n, "expected": n if n % 5 else "x"} for n in range(10_000)])
+    page.goto(Path(write("r.html", render_report(large, "html", include_output=True))).resolve().as_uri())
+    expect(page.get_by_text("7,000 of the 8,000 passed cases are left out")).to_be_visible()
+    page.get_by_label("Filter").fill("c9995")
+    expect(page.get_by_role("status")).to_have_text("1 of 3000 shown")
+
+
+def test_a_walk_through_the_viewer(page, viewer):
+    address, _, newer, asked = viewer
+    page.goto(f"http://{address}/")
+    assert fits(page)
+    page.get_by_role("button", name="Compare").click()
+    expect(page.get_by_text("No longer passing (1): markup")).to_be_visible()
+    page.get_by_role("link", name=newer.id[:8]).click()
+    with page.expect_download() as waiting:
+        page.get_by_role("link", name="Export JSON").click()
+    assert waiting.value.suggested_filename == f"suite-run-{newer.id}.json"
+    assert json.loads(Path(waiting.value.path()).read_text())["suite_run"]["summary"] == newer.summary
+
+    page.get_by_role("link", name="evolution").click()
+    expect(page.get_by_role("img")).to_have_count(4)
+    expect(page.locator("pre").first).to_have_text("- absent {{input}}\n+ {{input}}")
+    assert fits(page)
+    page.goto(f"http://{address}/prompt-run/{asked['id']}")
+    expect(page.locator(".card pre")).to_have_text([SCRIPT, SCRIPT.upper()])
+    assert fits(page)
+
+
+def test_exports_are_attachments_that_are_not_cached(viewer):
+    address, older, _, asked = viewer
+    result = asked["results"][0]["id"]
+    for path, name in (
+        (f"suite-run/{older.id}", f"suite-run-{older.id}.json"),
+        (f"run-result/{result}", f"run-result-{result}.json"),
+        ("evolution/a%2Fb%20%3Ci%3E.json", r"prompt-evolution-\w+\.json"),
+        ("evolution/a%2Fb%20%3Ci%3E.csv", r"prompt-evolution-\w+\.csv"),
+    ):
+        status, headers, body = fetch(address, f"/export/{path}")
+        assert (status, headers["Cache-Control"]) == (200, "no-store") and body
+        assert re.fullmatch(f'attachment; filename="{name}"', headers["Content-Disposition"])
+
+
+def test_the_viewer_serves_only_its_own_host_and_only_the_database(viewer):
+    address, older, *_ = viewer
+    assert "default-src 'none'" in fetch(address, "/")[1]["Content-Security-Policy"]
+    for host in ("evil.test", "127.0.0.1.evil.test", ""):
+        status, _, body = fetch(address, "/", Host=host)
+        assert status == 403 and older.id not in body
+    assert fetch(address, "/", "POST")[0] == 501
+    cli("export", "suite-run", older.id, "--db", "runs.db", "--output", "run.json")
+    for path in (
+        "/run/run.json",
+        "/run/",
+        "/run/%3Cb%3E",
+        "/compare",
+        "/evolution/x",
+        "/export/run-result/x",
+        "/../runs.db",
+    ):
+        status, _, body = fetch(address, path)
+        assert status == 404 and "<b>" not in body
+    assert "--port" in refusal("serve", "--port", address.partition(":")[2])["message"]
+
+
+def test_no_page_code_loads_unasked():
+    loaded = run(sys.executable, "-X", "importtime", "-m", "aludel", "eval", suite()).stderr
+    assert "aludel.runner" in loaded and not re.search(r"viewer|reports\.(page|assets)|http\.server", loaded)

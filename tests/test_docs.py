@@ -12,7 +12,16 @@ from pathlib import Path
 
 import pytest
 
-from .support import ROOT, run, write
+import aludel
+from aludel.cli.arguments import COMMANDS
+from aludel.metrics.rubrics import TEMPLATES
+from aludel.metrics.scoring import METRICS
+from aludel.policy import KINDS
+from aludel.providers.spec import KEYS
+from aludel.providers.vendors import VENDORS
+from aludel.reports import FORMATS
+
+from .support import ROOT, cli, run, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -37,3 +46,41 @@ def test_the_examples_run(page):
 def test_ci_runs_the_test_command_of_the_readme():
     command = next(line for line in PAGES[0].read_text("utf-8").splitlines() if "-m venv" in line)
     assert command in (ROOT / ".ci/run").read_text()
+
+
+def undocumented(names, page="*"):
+    text = " ".join(path.read_text("utf-8") for path in ROOT.glob(f"docs/{page}.md"))
+    code = " ".join(re.findall(r"`([^`\n]+)`", text))
+    return [name for name in names if not re.search(rf"(?<![\w-]){name}(?![\w-])", code)]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_command_has_an_example_and_its_flags_are_documented(command):
+    usage, _, example = cli(command, "--help").stdout.partition("example:")
+    assert f"python -m aludel {command}" in example
+    assert undocumented([command, *re.findall(r"--[a-z-]+[a-z]", usage)], "command-line") == []
+
+
+def test_each_public_name_is_documented():
+    members = [*vars(aludel.Repository), *vars(aludel.EvaluationTestCase), *vars(aludel.run_cases(str.upper, []))]
+    fields = [
+        name
+        for record in ("Case", "Context", "Request", "Response")
+        for name in getattr(aludel, record).__annotations__
+    ]
+    assert (
+        undocumented(name for name in [*aludel.__all__, *aludel.metrics.__all__, *members, *fields] if name[0] != "_")
+        == []
+    )
+    keys = [key for metric in METRICS.values() for key in metric.keys]
+    assert undocumented([*METRICS, *keys, *TEMPLATES, *KINDS, *VENDORS, *KEYS, *FORMATS]) == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from . import values
+from .assertions import AssertionBuilder
 from .cases import CaseBuilder
 from .comparison import ALPHA
 from .errors import invalid
@@ -29,6 +30,7 @@ from .runner import launch, prompting
 from .runner.options import Options
 from .text import quote, suggest
 
+__tracebackhide__ = True  # pytest would print the cases that these functions are given.
 _RETRY_OPTIONS = ("concurrency", "judge", "reuse", "offline", "max_cost", "executor")
 _RUN_OPTIONS = ("samples", "reducer", "minimum_pass_rate", "baseline", *_RETRY_OPTIONS)
 
@@ -63,11 +65,11 @@ class Repository:
         """Store a suite for the prompt with this name. One of the same name gets these cases, and keeps its policy."""
         db, name = self._db, values.label(name, "'name'")
         versions = catalog.prompt_versions(db, values.label(prompt, "'prompt'"))
-        builder = CaseBuilder(partial(catalog.add_blob, db))
+        builder = CaseBuilder(partial(catalog.add_blob, db), AssertionBuilder())
         stored = catalog.add_cases(
             db, read_cases(cases, builder, None, texts=[(one.template, one.system) for one in versions])
         )
-        suite = Suite(catalog.suite_id(name), name, versions[0].prompt_id, db, builder.functions)
+        suite = Suite(catalog.suite_id(name), name, versions[0].prompt_id, db, builder.assertions.functions)
         with db.write():
             known = any(entry["id"] == suite.id for entry in catalog.suites(db))
             catalog.point_suite(Snapshot(suite, stored, catalog.get_suite(db, suite.id).policy if known else None, {}))

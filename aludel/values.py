@@ -65,6 +65,13 @@ def as_text(value: Any) -> str:
     return str.__str__(value) if isinstance(value, str) else json.dumps(as_data(value), ensure_ascii=False)
 
 
+def words(value: Any) -> Any:
+    """Where text is wanted, ``true`` is that word."""
+    if isinstance(value, list):
+        return [words(item) for item in value]
+    return as_text(value) if isinstance(value, bool) else value
+
+
 def lenient_data(value: Any) -> Any:
     """What user code returned, as JSON data. Other objects become their ``str``; NaN becomes ``None``."""
     return json.loads(json.dumps(value, default=str, skipkeys=True), parse_constant=lambda _: None)

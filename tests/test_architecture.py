@@ -11,7 +11,7 @@ from .support import ROOT
 ROOMS = [
     "errors records text values templates documents plugins loop",
     "providers",
-    "metrics sampling stats comparison policy tally verdicts cases",
+    "metrics sampling stats comparison policy tally verdicts assertions cases",
     "repository",
     "files",
     "runner",

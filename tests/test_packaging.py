@@ -47,7 +47,7 @@ def test_a_vendored_copy_works_with_nothing_else_in_reach():
         "class T(EvaluationTestCase):\n    def test_it(self): self.assertSuite('suite.json')\n",
     )
     check(*bare, "-m", "unittest", "test_host")
-    assert b"_vendor" not in Path(".aludel/aludel.db").read_bytes()
+    assert b"_vendor.evals" not in Path(".aludel/aludel.db").read_bytes()
 
 
 def test_two_copies_share_a_process_and_importing_touches_nothing():

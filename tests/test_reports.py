@@ -14,6 +14,7 @@ from junitparser import Error, Failure, JUnitXml
 from markdown_it import MarkdownIt
 
 from aludel import AludelError, assert_suite_run, render_report, run_cases, run_prompt, run_suite
+from aludel.files.exports import read_export
 from aludel.reports import FORMATS
 
 from .support import ROOT, cli, refusal, report, suite, write
@@ -200,3 +201,28 @@ def test_the_ci_examples_run():
     steps = yaml.safe_load(Path("examples/ci/baseline.yml").read_text())["jobs"]["evals"]["steps"]
     commands = [line.split()[3:] for step in steps for line in step.get("run", "").splitlines() if "-m aludel" in line]
     assert "no clear change" in [cli(*command).stdout for command in commands][-1]
+
+
+def test_random_damage_to_an_export_is_refused_or_harmless():
+    rng, old = random.Random(10), run_cases(scripted, cases("yy", "yn"), samples=2)
+    run_cases(scripted, cases("yy", "ne"), samples=2, policy=rate(1), baseline=old, repository="runs.db")
+    text = cli("export", "suite-run", "latest", "--db", "runs.db", "--output", "-").stdout
+
+    def slots(node):
+        for key in node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ():
+            yield from [(node, key), *slots(node[key])]
+
+    refused = 0
+    for _ in range(600):
+        document = json.loads(text)
+        node, key = rng.choice(list(slots(document)))
+        node[key] = rng.choice([None, "x", -1, 1e300, True, [], {}])
+        if rng.random() < 0.2:
+            del node[key]
+        try:
+            run = read_export(write("bad.json", json.dumps(document)))
+        except AludelError:
+            refused += 1
+        else:
+            assert not run.ok and all(render_report(run, format, include_output=True) for format in FORMATS)
+    assert 200 < refused < 600

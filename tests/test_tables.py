@@ -133,6 +133,7 @@ def test_a_huge_cell_and_a_plain_locale():
         ("t.yaml", "- input: a\n  expected: a\n  expected: b\n", 3, "duplicate key"),
         ("t.yaml", "- input: a\n    expected: a\n", 2, "indentation"),
         ("t.yaml", "- input: a\n  assertions:\n  - type: is_json\n    metadata: {}\n", 4, "unknown key 'metadata'"),
+        ("t.yaml", "- input: a\n  metadata:\n    team: x\n    expected: b\n", 4, "indent it"),
         ("t.yaml", "- input: !!python/name:os.system a\n", 1, "tags"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 
@@ -21,7 +22,8 @@ def report_to(args: Namespace, terminal: Terminal, *inputs: str | None) -> Calla
     """Check the report's flags now, and return the function that writes it."""
     render = reporter(args.format, include_output=args.include_output, pretty=args.pretty)
     check_writable(args.output, locate(args.db), *inputs)
-    return lambda run: terminal.write(render(run), args.output)
+    path = None if args.output in (None, "-") else os.path.abspath(args.output)  # A callback may change directory.
+    return lambda run: terminal.write(render(run), path)
 
 
 def gate(run: SuiteRun, terminal: Terminal, *remarks: str) -> int:

@@ -36,12 +36,14 @@ def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None
     from .tables import Table, variables_used
 
     values.mapping(entry, "a table's entry", ("file", "encoding", "columns"))
-    path = plugins.relative(os.path.join(builder.folder, values.path(entry["file"], "a table's 'file'")))
+    path = plugins.relative(os.path.join(builder.assertions.folder, values.path(entry["file"], "a table's 'file'")))
     encoding = values.label(entry.get("encoding", "utf-8"), "'encoding'")
     renamed = values.mapping(entry.get("columns", {}), "'columns'")
     columns = {values.as_text(name): values.label(to, "each new name in 'columns'") for name, to in renamed.items()}
     with place(path):
-        for number, row in enumerate(Table(path, encoding, columns, variables_used(prompt, texts, builder.shared)), 1):
+        for number, row in enumerate(
+            Table(path, encoding, columns, variables_used(prompt, texts, builder.assertions.shared)), 1
+        ):
             yield _build(row, builder, prompt, path, number, row.pop("assertion", None))
 
 

@@ -6,6 +6,7 @@ A key that ends in ``?`` may be absent, and keys that are not named are let thro
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from ..comparison import CHANGES
@@ -53,7 +54,7 @@ _COMPARISON = {
     "changes": {key: dict.fromkeys(("baseline", "run"), (*_NUMBER, *_TEXT)) for key in CHANGES},
 }
 
-RESULT = {
+_RESULT = {
     **_ATTEMPT,
     "test_case_id": str,
     "test_case_metadata": dict,
@@ -61,7 +62,7 @@ RESULT = {
     "attempts?": [{**_ATTEMPT, "attempt": int}],
     "previous_attempts?": [{**_ATTEMPT, "attempt": int}],
 }
-RUN = {
+_RUN = {
     "id": str,
     "status": str,
     "started_at": str,
@@ -95,20 +96,21 @@ RUN = {
 }
 
 
-def _fits(value: Any, shape: Any) -> bool:
+def _test(shape: Any) -> Callable[[Any], bool]:
+    """A function that tells whether a value has the shape. It is built once, and used for each result."""
     if isinstance(shape, dict):
-        return isinstance(value, dict) and all(
-            _fits(value[name], inner) if (name := key.rstrip("?")) in value else name != key
-            for key, inner in shape.items()
+        fields = [(key.rstrip("?"), key.endswith("?"), _test(inner)) for key, inner in shape.items()]
+        return lambda value: (
+            type(value) is dict
+            and False not in [fits(value[key]) if key in value else optional for key, optional, fits in fields]
         )
-    if isinstance(shape, tuple):
-        return type(value) in shape or any(_fits(value, one) for one in shape)
     if isinstance(shape, list):
-        return isinstance(value, list) and all(_fits(item, shape[0]) for item in value)
-    return value is None if shape is None else isinstance(value, shape)
+        item_fits = _test(shape[0])
+        return lambda value: type(value) is list and all(map(item_fits, value))
+    choices = shape if isinstance(shape, tuple) else (shape,)
+    types = tuple(type(None) if one is None else one for one in choices if not isinstance(one, dict))
+    others = [_test(one) for one in choices if isinstance(one, dict)]
+    return lambda value: isinstance(value, types) or any(fits(value) for fits in others)
 
 
-def require_shape(value: Any, shape: Any) -> Any:
-    if not _fits(value, shape):
-        raise ValueError("unexpected shape")
-    return value
+is_result, is_run = _test(_RESULT), _test(_RUN)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import marshal
 import os
 import re
 from collections.abc import Iterator
@@ -17,8 +18,7 @@ from ..records import Json
 from ..repository import runs
 from ..repository.database import SCRATCH, Database
 from ..repository.runs import SuiteRun
-from ..text import dumps
-from .export_shape import RESULT, RUN, require_shape
+from .export_shape import is_result, is_run
 from .source import open_text
 
 MAX_BYTES, MAX_VALUE_CHARACTERS = 64 * 2**30, 2**28
@@ -80,8 +80,9 @@ class _Reader:
 
 
 def _split(reader: _Reader, spool: IO[bytes]) -> Json:
-    """The export's ``suite_run`` without its results, which go to the spool a line each."""
+    """The export's ``suite_run`` without its results, which go to the spool."""
     run: Json = {}
+    seen: set[str] = set()
     if reader.peek() != "{":
         raise invalid(_FOREIGN)
     kind = None
@@ -92,7 +93,7 @@ def _split(reader: _Reader, spool: IO[bytes]) -> Json:
                     run[inner] = reader.value()
                     continue
                 for _ in reader.items("[]"):
-                    spool.write(dumps(require_shape(reader.value(), RESULT)).encode() + b"\n")
+                    _keep(reader.value(), spool, seen)
         elif key == "type":
             if (kind := reader.value()) != "suite_run":
                 raise invalid(_FOREIGN)
@@ -101,27 +102,32 @@ def _split(reader: _Reader, spool: IO[bytes]) -> Json:
     if kind is None:
         raise invalid(_FOREIGN)
     reader.take("")
-    return require_shape(run, RUN)  # type: ignore[no-any-return]
+    if not is_run(run):
+        raise ValueError("unexpected shape")
+    return run
 
 
-def _results(spool: IO[bytes], samples: int) -> Iterator[tuple[Json, Json]]:
+def _keep(result: Json, spool: IO[bytes], seen: set[str]) -> None:
+    if not is_result(result):
+        raise ValueError("unexpected shape")
+    case = {**result["test_case"], "id": result["test_case_id"], "metadata": result["test_case_metadata"]}
+    sound = case["id"] not in seen
+    for attempt in sampling.attempts_of(result):
+        checks, verdict = attempt["assertion_results"], sampling.verdict(attempt["assertion_results"])
+        sound &= len(checks) == (0 if attempt["error"] else len(case["assertions"]))
+        sound &= (attempt["status"], attempt["passed"]) == (verdict["status"], verdict["passed"])
+        sound &= Decimal(attempt["cost_usd"] or 0) >= 0
+    if not sound:
+        raise ValueError("a result contradicts itself")
+    seen.add(case["id"])
+    data = marshal.dumps((case, result))  # Far quicker than JSON, and read back only by this process.
+    spool.write(len(data).to_bytes(8, "big") + data)
+
+
+def _kept(spool: IO[bytes]) -> Iterator[tuple[Json, Json]]:
     spool.seek(0)
-    seen = set()
-    for line in spool:
-        result = json.loads(line)
-        case = {**result["test_case"], "id": result["test_case_id"], "metadata": result["test_case_metadata"]}
-        attempts = sampling.attempts_of(result)
-        numbers = {attempt.get("attempt", 1) for attempt in attempts}
-        sound = case["id"] not in seen and len(numbers) == len(attempts) and numbers <= set(range(1, samples + 1))
-        for attempt in attempts:
-            checks = attempt["assertion_results"]
-            sound &= len(checks) == (0 if attempt["error"] else len(case["assertions"]))
-            sound &= all(attempt[key] == sampling.verdict(checks)[key] for key in ("status", "passed"))
-            sound &= Decimal(attempt["cost_usd"] or 0) >= 0
-        if not sound:
-            raise ValueError("a result contradicts itself")
-        seen.add(case["id"])
-        yield case, result
+    while size := spool.read(8):
+        yield marshal.loads(spool.read(int.from_bytes(size, "big")))
 
 
 def read_export(path: str) -> SuiteRun:
@@ -130,7 +136,7 @@ def read_export(path: str) -> SuiteRun:
             return _load(_split(_Reader(stream), spool), spool)
         except UnicodeError:
             raise
-        except (ValueError, ArithmeticError, RecursionError):
+        except (ValueError, ArithmeticError, LookupError, RecursionError):
             raise AludelError("invalid_manifest", "this export is damaged or cut off; export the run again.") from None
 
 
@@ -139,7 +145,7 @@ def _load(run: Json, spool: IO[bytes]) -> SuiteRun:
     header = {key: run[key] for key in ("suite", "prompt_version", "provider", "selection", "source")}
     header |= {"sampling": sampling.check(run["sampling"]), "origin": "export"}
     header["policy"] = policy and {key: policy[key] for key in ("id", "version", "definition")}
-    stored = runs.adopt(Database(SCRATCH), header, lambda: _results(spool, run["sampling"]["samples"]))
+    stored = runs.adopt(Database(SCRATCH), header, lambda: _kept(spool))
     stored = replace(stored, id=run["id"], started_at=run["started_at"], completed_at=run["completed_at"])
     outcome = stored.decide()
     # The baseline is not in the file, so what was decided with it is taken as written.

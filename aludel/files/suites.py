@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from .. import plugins, policy, sampling, templates, values
+from ..assertions import AssertionBuilder
 from ..cases import CaseBuilder
 from ..errors import invalid
 from ..providers import spec
@@ -99,9 +100,8 @@ def store_suite(db: Database, given: Json, file: str | None = None, lines: Mappi
         "concurrency": section("concurrency", check_concurrency),
     }
     definition = section("policy", lambda value: None if value is None else policy.check(value))
-    builder = section(
-        "assertions", lambda value: CaseBuilder(lambda data: catalog.add_blob(db, data), value, folder, named)
-    )
+    assertions = section("assertions", lambda value: AssertionBuilder(value, folder, named))
+    builder = CaseBuilder(lambda data: catalog.add_blob(db, data), assertions)
     cases = section("cases", lambda value: catalog.add_cases(db, read_cases(value, builder, (template, system), file)))
     if file and not cases.size:
         raise invalid("the suite has no cases; add one under 'cases'.")
@@ -110,7 +110,7 @@ def store_suite(db: Database, given: Json, file: str | None = None, lines: Mappi
         prompt = catalog.add_prompt_version(db, prompt_name, template, system)
         for one in filter(None, [provider, judge, *(Provider(**definition) for definition in named.values())]):
             catalog.add_provider(db, one)
-        suite = Suite(catalog.suite_id(name), name, prompt.prompt_id, db, builder.functions)
+        suite = Suite(catalog.suite_id(name), name, prompt.prompt_id, db, assertions.functions)
         snapshot = Snapshot(
             suite,
             cases,

@@ -85,7 +85,7 @@ class Table:
         self._has_expected = any(_fold(self._target(name)) == "expected" for name in names)
         if names:
             self._require(set(self._columns) - set(map(_fold, names)))
-        self._plan(names, line)
+        plan = self._plan(names, line)
         for line, cells in rows:
             for position, cell in enumerate(cells):
                 if cell.strip() and not (position < len(header) and header[position].strip()):
@@ -98,9 +98,7 @@ class Table:
             if cells == header:
                 raise refuse("the header is repeated here; remove this row.", line)
             pairs = [(name, cell) for name, cell in zip(header, cells, strict=False) if name.strip()]
-            self._plans.setdefault(
-                names[: len(pairs)], self._plans[names][: len(pairs)]
-            )  # Empty cells may be left off.
+            self._plans.setdefault(names[: len(pairs)], plan[: len(pairs)])  # Empty cells may be left off.
             yield located(pairs, line)
 
     def _target(self, name: str) -> str:

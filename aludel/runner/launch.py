@@ -38,7 +38,7 @@ def _prompt(snapshot: Snapshot, chosen: PromptVersion | None) -> Json:
     return {key: getattr(chosen, key) for key in ("id", "version", "prompt_id", "name", "template", "system")}
 
 
-def earlier_run(db: Database, suite_id: str, given: Any) -> SuiteRun:
+def _earlier_run(db: Database, suite_id: str, given: Any) -> SuiteRun:
     """The run that ``baseline`` or ``reuse`` names."""
     if isinstance(given, SuiteRun):
         return given
@@ -59,11 +59,11 @@ def keep_baseline(db: Database, suite_id: str, given: Any) -> str | None:
     """Store the baseline's counts, so that the new run can be decided again without it."""
     if given is None:
         return None
-    return catalog.add_blob(db, dumps(earlier_run(db, suite_id, given)._as_baseline()).encode())
+    return catalog.add_blob(db, dumps(_earlier_run(db, suite_id, given)._as_baseline()).encode())
 
 
 def _recording(db: Database, suite_id: str, options: Options) -> Recording | None:
-    return None if options.reuse is None else Recording(earlier_run(db, suite_id, options.reuse))
+    return None if options.reuse is None else Recording(_earlier_run(db, suite_id, options.reuse))
 
 
 def start(target: Target, options: Options) -> SuiteRun:
@@ -132,7 +132,5 @@ def _worker(
     header: Json, provider: Provider, judge: Provider | None, functions: dict[str, Function], options: Options
 ) -> Worker:
     connections = options.concurrency or header["concurrency"] or DEFAULT_CONCURRENCY
-    root = (
-        header["root"] if os.path.isdir(header["root"]) else os.getcwd()
-    )  # A retry finds the same code from anywhere.
+    root = header["root"] if os.path.isdir(header["root"]) else os.getcwd()  # So a retry finds the same code.
     return Worker(Plan(provider, header["prompt_version"], judge, {}, header["folder"], functions, connections, root))

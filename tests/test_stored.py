@@ -1,0 +1,45 @@
+"""What a release stored opens, whole, in every later one. Add to ``stored/`` for a new format; never edit it."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from .support import ROOT, report
+
+STORED = ROOT / "tests/stored"
+
+
+def holds(new, old):
+    """Whether ``new`` has all that ``old`` has. A later release may add keys."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
+
+
+def exported(run):
+    return report("export", "suite-run", run, "--output", "-", "--db", "old.db")["suite_run"]
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("suite-run-*.json")), ids=lambda path: path.name)
+def test_an_export(path):
+    assert holds(exported(path), json.loads(path.read_text())["suite_run"])
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("database-*.sql")), ids=lambda path: path.name)
+def test_a_database(path):
+    with closing(sqlite3.connect("old.db")) as db:
+        db.executescript(path.read_text())
+        (result_id,) = db.execute("SELECT id FROM prompt_results").fetchone()
+    runs = report("list", "--format", "json", "--db", "old.db")
+    assert [(run["suite"], run["status"]) for run in runs] == [("support", "passed")] * 2 + [("extraction", "passed")]
+    assert holds(exported("latest"), json.loads((STORED / "suite-run-1.json").read_text())["suite_run"])
+    assert (
+        report("export", "run-result", result_id, "--output", "-", "--db", "old.db")["result"]["output"]
+        == "Hi &lt;you&gt;"
+    )
+    shutil.copytree(ROOT / "examples/extraction", "extraction")  # Its documents come from the database.
+    shutil.rmtree("extraction/invoices")
+    assert report("retry", runs[2]["id"], "--case", "lamps", "--db", "old.db")["summary"]["passed"] == 2

@@ -70,11 +70,18 @@ def verdict(checks: Sequence[Mapping[str, Any]]) -> Json:
     return {"status": "passed" if passed else "failed", "passed": passed, "score": score}
 
 
+def without(result: Json, *keys: str) -> Json:
+    rest = result.copy()  # Several times quicker than a comprehension.
+    for key in keys:
+        rest.pop(key, None)
+    return rest
+
+
 def fold(attempts: Sequence[Json], sampling: Json) -> Json:
     samples, reducer = sampling["samples"], sampling["reducer"]
     sampled = samples > 1 or reducer == "minimum_pass_rate"
     if attempts and not sampled:
-        return {key: value for key, value in attempts[0].items() if key != "attempt"}
+        return without(attempts[0], "attempt")
     passes, finished = sum(attempt["passed"] for attempt in attempts), len(attempts) == samples
     if reducer == "minimum_pass_rate":  # Even a minimum of 0 needs something measured.
         passed = reaches(passes, samples, sampling[reducer]) and not all(map(is_error, attempts))

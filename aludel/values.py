@@ -31,6 +31,11 @@ class Located(dict[str, Any]):
     line: int
     lines: dict[str, int]
 
+    def __copy__(self) -> Located:  # The general way takes five times as long.
+        twin = Located(self)
+        twin.line, twin.lines = self.line, self.lines
+        return twin
+
 
 def spelled(characters: str, value: Any) -> Spelled:
     result = Spelled(characters)
@@ -84,7 +89,7 @@ def holds(metadata: Mapping[str, Any], pairs: Mapping[str, Any]) -> bool:
 
 
 def mapping(value: Any, what: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:
-    if not isinstance(value, Mapping):
+    if not isinstance(value, (dict, Mapping)):
         raise invalid(f"{what} must be a mapping of keys to values.")
     for key in value:
         if keys is not None and key not in keys:

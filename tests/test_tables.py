@@ -57,6 +57,7 @@ VARIANTS = {
     "CAPITALS.CSV": CLEAN,
     "rows.json": json.dumps(OBJECTS, indent=1),
     "rows.JSONL": "\ufeff" + "\r\n\r\n".join(map(json.dumps, OBJECTS)),
+    "joined.jsonl": "".join(f"\ufeff{json.dumps(row)}\n" for row in OBJECTS),
     "rows.yml": '- {ID: a, Input: "Hi, café", expected: café, metadata.team: x}\n'
     "- id: b\n  input: |-\n    Two\n    lines\n  expected: lines\n"
     "  metadata: {team: y}\n"
@@ -127,6 +128,7 @@ def test_a_huge_cell_and_a_plain_locale():
         ("t.jsonl", '{"input": "a"}\n\n{"input": "b", "input": "c"}', 3, "duplicate key"),
         ("t.jsonl", '{"input": "a", "expected": "a"}\n{"input": "b", "expeted": "c"}', 2, "'columns'"),
         ("t.jsonl", '{"input": "a"}\n{"input": "b"\n', 2, "not valid JSON"),
+        ("t.jsonl", '{"input": "a"}\n{"input": NaN}\n', 2, "NaN is not JSON"),
         ("t.jsonl", '{"input": "a"}\n"b"', 2, "must be an object"),
         ("t.json", '[\n{"input": "a",\n "answer": "b"}]', 2, "'columns'"),
         ("t.json", "[]", None, "no cases"),

@@ -14,7 +14,7 @@ from ..text import nearest, quote
 from ..values import Cell, Located
 from . import delimited
 from .source import open_text, read_lines, refuse
-from .trees import MAX_BYTES, extension, located, parse_json, read_tree
+from .trees import MAX_BYTES, JsonParser, extension, located, read_tree
 
 MAX_STREAMED_BYTES = 2**30
 _DELIMITED, _LINES = (".csv", ".tsv"), (".jsonl", ".ndjson")
@@ -69,7 +69,8 @@ class Table:
         with open_text(self._path, MAX_STREAMED_BYTES, self._encoding) as stream:
             lines = read_lines(stream)
             if kind in _LINES:
-                yield from (_row(parse_json(text.rstrip(), n), n) for n, text in enumerate(lines, 1) if text.strip())
+                parse = JsonParser().parse
+                yield from (_row(parse(text.rstrip(), n), n) for n, text in enumerate(lines, 1) if text.strip())
             elif self._is_delimited:
                 yield from self._records(delimited.rows(lines, kind == ".tsv", self._is_known))
             else:
@@ -165,7 +166,7 @@ def _row(value: Any, line: int | None = None) -> Located:
 
 def _paths(cell: str) -> Any:
     return (
-        parse_json(cell)
+        JsonParser().parse(cell)
         if cell.lstrip().startswith('["')
         else [p.strip() for p in re.split("[;\n]", cell) if p.strip()]
     )

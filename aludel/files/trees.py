@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Iterator
 from itertools import repeat
 from typing import Any
 
@@ -31,7 +32,7 @@ def read_tree(path: str, encoding: str = "utf-8") -> Any:
         if "\0" in text:
             raise not_text(encoding, text.count("\n", 0, text.index("\0")) + 1)
         if kind == ".json":
-            return parse_json(text)
+            return JsonParser().parse(text)
         from .yaml_tree import parse_yaml
 
         return parse_yaml(text)
@@ -81,20 +82,27 @@ def _places(text: str, line: int) -> list[tuple[int, list[int]]]:
     return ended
 
 
-def parse_json(text: str, line: int = 1) -> Any:
-    def constant(name: str) -> None:
-        raise refuse(f"{name} is not JSON; put it in quotes.", line + text.count("\n", 0, text.index(name)))
+class JsonParser:
+    """Making a decoder takes as long as parsing a row, so the lines of a table share one."""
 
-    is_simple = "\n" not in text and text.count("{") + text.count("[") <= MAX_DEPTH  # As most JSON Lines are.
-    places = repeat((line, None)) if is_simple else iter(_places(text, line))
-    try:
-        return json.loads(
-            text,
-            object_pairs_hook=lambda pairs: located(pairs, *next(places)),
+    def __init__(self) -> None:
+        self._decode = json.JSONDecoder(
+            object_pairs_hook=lambda pairs: located(pairs, *next(self._places)),
             parse_float=numeral,
             parse_int=numeral,
-            parse_constant=constant,
-        )
-    except json.JSONDecodeError as error:
-        message = f"this is not valid JSON ({error.msg.removesuffix(' at')}, column {error.colno}); correct it."
-        raise refuse(message, line + error.lineno - 1) from None
+            parse_constant=self._refuse_constant,
+        ).decode
+
+    def parse(self, text: str, line: int = 1) -> Any:
+        is_simple = "\n" not in text and text.count("{") + text.count("[") <= MAX_DEPTH  # As most JSON Lines are.
+        self._places: Iterator[Any] = repeat((line, None)) if is_simple else iter(_places(text, line))
+        self._text, self._line = text, line
+        try:
+            return self._decode(text.removeprefix("\ufeff"))  # Joined files have a byte order mark each.
+        except json.JSONDecodeError as error:
+            message = f"this is not valid JSON ({error.msg.removesuffix(' at')}, column {error.colno}); correct it."
+            raise refuse(message, line + error.lineno - 1) from None
+
+    def _refuse_constant(self, name: str) -> None:
+        line = self._line + self._text.count("\n", 0, self._text.index(name))
+        raise refuse(f"{name} is not JSON; put it in quotes.", line)

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..records import Json
 from ..repository.runs import SuiteRun
+from ..sampling import without
 from ..text import CI_COMMAND, dumps
 
 HEAD = {"type": "aludel_eval", "schema_version": 2}
@@ -38,7 +39,7 @@ def envelope(run: SuiteRun, include_output: bool) -> Json:
 
 
 def _brief(result: Json) -> Json:
-    brief = {key: value for key, value in result.items() if key not in _EXPORTED_ONLY}
+    brief = without(result, *_EXPORTED_ONLY)
     if "attempts" in brief:
         brief["attempts"] = [_brief(attempt) for attempt in brief["attempts"]]
     return brief

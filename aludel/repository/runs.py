@@ -178,9 +178,7 @@ def adopt(db: Database, header: Json, results: Callable[[], Iterator[tuple[Json,
         for position, (_, result) in enumerate(results()):
             every = [*result.get("previous_attempts", ()), *sampling.attempts_of(result)]
             for revision, one in enumerate(every):
-                yield Attempt(
-                    position, revision, {"attempt": 1} | {k: v for k, v in one.items() if k not in _OF_THE_CASE}
-                )
+                yield Attempt(position, revision, {"attempt": 1} | sampling.without(one, *_OF_THE_CASE))
 
     cases, pending = catalog.add_cases(db, (case for case, _ in results())), attempts()
     with db.write():

@@ -147,9 +147,11 @@ class Scale:
         if "minimum" in rule:
             best = self._sum + self._missing * (100 if rule["type"] == "evaluator_score" else 1)
             surely, possibly = self._reaches(self._sum), self._reaches(best)
+            about = ""
             if "confidence" in rule:
                 actual = wilson(int(self._sum), count, rule["confidence"])[0]
-            shortfall = f"{figure(actual, rule['minimum'])} is below the minimum of {rule['minimum']}"
+                about = f", the lower bound of the pass rate at {rule['confidence']} confidence,"
+            shortfall = f"{figure(actual, rule['minimum'])}{about} is below the minimum of {rule['minimum']}"
         else:
             is_total = rule["type"] == "total_cost_usd"
             within = self._sum <= Decimal(str(rule["maximum"])) * (1 if is_total else count)
@@ -157,8 +159,7 @@ class Scale:
             actual = dollars(self._sum) if is_total else actual
             shortfall = f"{figure(actual, rule['maximum'])} is above the maximum of {rule['maximum']}"
         if surely or not possibly:
-            about = f" (the lower bound at {rule['confidence']} confidence)" if "confidence" in rule else ""
-            return evidence(rule, "passed" if surely else "failed", actual, count, shortfall + about)
+            return evidence(rule, "passed" if surely else "failed", actual, count, shortfall)
         gap = f"{self._missing} of {plural(count + self._missing, noun)} missing, which could change the verdict"
         return evidence(rule, "unavailable", actual, count, gap)
 

@@ -111,6 +111,20 @@ def test_a_report_opens_filters_and_keeps_output_as_text(page):
     assert fits(page) and requests == [address]
 
 
+def test_a_report_says_what_its_verdict_and_its_figures_rest_on():
+    rules = [
+        {"id": "sure", "type": "overall_pass_rate", "minimum": 0.9, "confidence": 0.95},
+        {"id": "team", "type": "metadata_pass_rate", "minimum": 0.5, "metadata": {"team": "x"}},
+    ]
+    prompt, cases = {"template": "{{input}}", "system": "Be kind."}, [("a", "a"), ("b", "b")]
+    whole = run_cases(lambda text, request: text, cases, prompt=prompt, policy={"rules": rules})
+    shown = render_report(whole, "html", include_output=True)
+    for words in ("1 rule failed, 1 rule unavailable", "0.3424 (lower bound at 0.95", "0.5 for team=x", "Be kind."):
+        assert words in shown
+    assert "Be kind." not in render_report(whole, "html")
+    assert "with pending cases as failed" in render_report(run_cases(app, cases, max_cost=0.01), "html")
+
+
 def test_a_large_report_keeps_every_failure_and_says_what_it_leaves_out(page):
     large = run_cases(app, [{"id": f"c{n}", "input": n, "expected": n if n % 5 else "x"} for n in range(10_000)])
     page.goto(Path(write("r.html", render_report(large, "html", include_output=True))).resolve().as_uri())
@@ -125,6 +139,12 @@ def test_a_walk_through_the_viewer(page, viewer):
     assert fits(page)
     page.get_by_role("button", name="Compare").click()
     expect(page.get_by_text("No longer passing (1): markup")).to_be_visible()
+    page.locator(".case > summary").click()
+    for side, asked_as in zip(page.locator(".card").all(), (f"absent {SCRIPT}", SCRIPT), strict=True):
+        expect(side.locator("pre")).to_contain_text([asked_as, asked_as, "absent"])
+        expect(side).to_contain_text("2 attempts in all")
+    expect(page.get_by_role("link", name=newer.id[:8])).to_contain_text("prompt v2")
+    assert fits(page)
     page.get_by_role("link", name=newer.id[:8]).click()
     with page.expect_download() as waiting:
         page.get_by_role("link", name="Export JSON").click()

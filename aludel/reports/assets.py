@@ -45,7 +45,7 @@ svg .mark { fill: currentColor; font-size: 15px; }
 @media (max-width: 48rem) {
   thead { display: none; } table, tbody, tr { display: block; overflow-wrap: anywhere; }
   tr { padding: .4rem 0; } tr + tr { border-top: 1px solid var(--line); }
-  td { display: grid; grid-template-columns: 9.5rem 1fr; border: 0; padding: .05rem .7rem; }
+  td { display: grid; grid-template-columns: minmax(6.5rem, 30%) 1fr; border: 0; padding: .05rem .7rem; }
   td:has(div:empty) { display: none; }
   td:before { content: attr(data-name); color: var(--dim); }
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -11,6 +12,7 @@ from ..metrics.structured import compared_fields
 from ..records import Json
 from ..repository.runs import SuiteRun
 from ..sampling import is_error, is_measured
+from ..text import plural
 from ..values import as_text
 from . import wording
 from .page import Html, badge, document, join, table, tag
@@ -21,7 +23,8 @@ _STATUSES = {"": "All", "FAIL": "Failed", "ERROR": "Errors", "PENDING": "Pending
 
 def text_block(heading: str, text: str) -> Html:
     cut = f"\n[{len(text) - MAX_TEXT:,} more characters are in the JSON report]" if len(text) > MAX_TEXT else ""
-    return join([tag("h3", heading.capitalize()), tag("pre", "\n" + text[:MAX_TEXT] + cut)])  # pre drops one newline.
+    title = heading.capitalize() + ("" if text.strip() else " (blank)")
+    return join([tag("h3", title), tag("pre", "\n" + text[:MAX_TEXT] + cut)])  # pre drops one newline.
 
 
 def _card(name: str, value: object, remark: str = "") -> Html:
@@ -30,10 +33,11 @@ def _card(name: str, value: object, remark: str = "") -> Html:
 
 def _figures(summary: Json) -> Html:
     low, high = summary["pass_rate_interval"]
+    spread = "with pending cases as failed" if summary["pending"] else f"95% interval {low:.1f} to {high:.1f}"
     cost, judge_cost, latency = summary["total_cost_usd"], summary["judge_cost_usd"], summary["avg_latency_ms"]
     return tag(
         "div",
-        _card("Pass rate", f"{summary['pass_rate']:.1f}%", f"95% interval {low:.1f} to {high:.1f}"),
+        _card("Pass rate", f"{summary['pass_rate']:.1f}%", spread),
         _card("Cases passed", f"{summary['passed']:,} of {summary['total']:,}", ", ".join(wording.mishaps(summary))),
         _card("Mean score", summary["avg_score"] or "unknown"),
         _card("Cost", f"${cost}" if cost else "unknown", f"and ${judge_cost} for judges" if judge_cost else ""),
@@ -141,13 +145,18 @@ def sections(run: SuiteRun, include_output: bool) -> Iterator[str]:
         wording.moment(run._stored.started_at),
     )
     yield tag("p", " \u00b7 ".join(facts), class_="dim")
-    yield join(tag("p", f"{line}.") for line in [*wording.gate_problems(run, rules=False), *wording.notes(run)])
+    rules = list(wording.rule_rows(run))
+    missed = Counter(status for status, *_ in rules if status != "passed")
+    lines = [", ".join(f"{plural(count, 'rule')} {status}" for status, count in sorted(missed.items()))] * bool(missed)
+    yield join(tag("p", f"{line}.") for line in [*wording.gate_problems(run, rules=False), *lines, *wording.notes(run)])
     yield _figures(run.summary)
     if run.quality_policy:
-        rows = ((badge(status), *rest) for status, *rest in wording.rule_rows(run))
+        rows = ((badge(status), *rest) for status, *rest in rules)
         yield tag("h2", f"Policy, version {run.quality_policy['policy_version']}") + table(wording.RULE_COLUMNS, rows)
     if run.comparison:
         yield tag("h2", f"Against baseline {run.comparison['baseline_run_id']}") + comparison(run.comparison)
+    if include_output and (system := header["prompt_version"].get("system")):  # An export has none.
+        yield text_block("system prompt", as_text(system))
     yield from _cases(run, include_output)
 
 

@@ -57,7 +57,10 @@ def measures(result: Json) -> list[str]:
         "output_tokens": "{:,} out",
         "cost_usd": "${}",
     }
-    return [form.format(result[key]) for key, form in forms.items() if result[key] is not None]
+    known = [form.format(result[key]) for key, form in forms.items() if result[key] is not None]
+    if known and len(result.get("attempts", ())) > 1:
+        known[0] = f"{len(result['attempts'])} attempts in all: {known[0]}"
+    return known
 
 
 def metric(check: Mapping[str, Any]) -> str:
@@ -204,8 +207,12 @@ def rule_rows(run: SuiteRun) -> Iterator[tuple[str, str, str, str, str]]:
         actual = "none" if rule["actual"] is None else figure(rule["actual"], rule[bound])
         if bound == "alpha" and isinstance(rule["actual"], (int, float)):
             actual = show_p(rule["actual"])
+        elif "confidence" in rule and rule["actual"] is not None:
+            actual += f" (lower bound at {rule['confidence']} confidence)"
+        scope = rule.get("metric") or ", ".join(f"{k}={as_text(v)}" for k, v in rule.get("metadata", {}).items())
+        required = f"{_BOUNDS[bound]} {rule[bound]}{scope and ' for '}{scope}"
         what = rule["id"] if rule["id"] == rule["type"] else f"{rule['id']} ({rule['type']})"
-        yield rule["status"], what, actual, f"{_BOUNDS[bound]} {rule[bound]}", rule.get("reason", "")
+        yield rule["status"], what, actual, required, rule.get("reason", "")
 
 
 def gate_problems(run: SuiteRun, *, rules: bool = True) -> list[str]:

@@ -36,7 +36,9 @@ def page(title: str, body: Iterable[str], *links: Html | None) -> Iterator[str]:
 
 
 def _label(run: SuiteRun) -> str:
-    return f"{run._stored.header['suite']['name']} {run.id[:8]} ({run.passed}/{run.total})"
+    header = run._stored.header
+    about = f"{header['provider']['name']}, prompt v{header['prompt_version']['version']}, {wording.count(run.summary)}"
+    return f"{header['suite']['name']} {run.id[:8]} ({about})"
 
 
 def _compare_form(shown: list[SuiteRun]) -> Html:
@@ -45,7 +47,8 @@ def _compare_form(shown: list[SuiteRun]) -> Html:
             "label", label, tag("select", *(tag("option", _label(run), value=run.id) for run in listed), name=name)
         )
 
-    older, newer = choice("Baseline ", "baseline", shown[1:] + shown[:1]), choice("Run ", "run", shown)
+    ranked = sorted(shown, key=lambda run: bool(run._stored.header["selection"]) or not run._outcome["finished"])
+    older, newer = choice("Baseline ", "baseline", ranked[1:] + ranked[:1]), choice("Run ", "run", ranked)
     return tag("form", older, newer, tag("button", "Compare"), action="/compare")
 
 
@@ -56,7 +59,8 @@ def index(db: Database, skip: int) -> Iterator[str]:
         (
             badge(run.status),
             _link(f"{run._stored.header['suite']['name']} {run.id[:8]}", "/run/", run.id),
-            f"{run.passed:,} of {run.total:,}" + (" (part)" if run._stored.header["selection"] else ""),
+            ", ".join([f"{run.passed:,} of {run.total:,}", *wording.mishaps(run.summary)])
+            + (" (part)" if run._stored.header["selection"] else ""),
             run._stored.header["provider"]["name"],
             f"v{run._stored.header['prompt_version']['version']}",
             wording.moment(run._stored.started_at),
@@ -99,36 +103,37 @@ def suite_run(db: Database, run_id: str) -> Iterator[str]:
     return page(_label(run), html.sections(run, True), *links)
 
 
-def _answer(title: object, result: Json, *more: Html | None) -> Html:
+def _card(title: object, result: Json, texts: Iterable[wording.Detail], *more: Html | None) -> Html:
+    measures = tag("span", " \u00b7 ".join(wording.measures(result)), class_="dim")
+    facts = tag("p", badge("error" if result["error"] else result["status"]), " ", measures)
+    return tag("div", tag("h2", title), facts, *(html.text_block(*text) for text in texts), *more, class_="card")
+
+
+def _answer(result: Json) -> Html:
     error = result["error"] or {}
     texts = {
         "output": result["output"],
         "tool calls": (result["artifacts"] or {}).get("tool_calls") or None,
+        "error": error.get("message"),
         "detail": error.get("detail"),
     }
-    blocks = (html.text_block(heading, as_text(text)) for heading, text in texts.items() if text is not None)
-    facts = tag(
-        "p",
-        badge("error" if error else result["status"]),
-        " ",
-        tag("span", " \u00b7 ".join(wording.measures(result)), class_="dim"),
-    )
-    return tag(
-        "div", tag("h2", title), facts, tag("p", error["message"]) if error else None, *blocks, *more, class_="card"
-    )
+    known = ((heading, as_text(text)) for heading, text in texts.items() if text is not None)
+    export = tag("p", _link("Export JSON", "/export/run-result/", result["id"]))
+    return _card(result["provider"]["name"], result, known, export)
+
+
+def _side(title: str, case: Json, result: Json) -> Html:
+    """Each side shows its own input and expected value, since either may be what changed."""
+    return _card(title, result, wording.details(case, result), tag("p", wording.reason(result)))
 
 
 def prompt_run(db: Database, run_id: str) -> Iterator[str]:
     run, results = prompt_runs.get(db, run_id)
-    cards = (
-        _answer(one["provider"]["name"], one, tag("p", _link("Export JSON", "/export/run-result/", one["id"])))
-        for one in results
-    )
     body = [
         tag("h1", f"{run['prompt_name']}: ", badge(run["status"])),
         tag("p", f"run {run_id} \u00b7 {wording.moment(run['started_at'])}", class_="dim"),
         *(html.text_block("input", one["artifacts"]["rendered_input"]) for one in results[:1]),
-        tag("div", *cards, class_="grid wide"),
+        tag("div", *map(_answer, results), class_="grid wide"),
     ]
     return page(run["prompt_name"], body)
 
@@ -139,7 +144,8 @@ def compare(db: Database, baseline_id: str, run_id: str) -> Iterator[str]:
     flipped = [*compared["regressed"], *compared["improved"]]
     wanted = dict.fromkeys(flipped[:CHANGED_CASES])
     before, after = (
-        {one["test_case_id"]: one for one in run.results if one["test_case_id"] in wanted} for run in (older, newer)
+        {case["id"]: (case, result) for case, result in run._stored.results() if case["id"] in wanted}
+        for run in (older, newer)
     )
     body = [
         tag("h1", "Two runs compared"),
@@ -155,20 +161,9 @@ def compare(db: Database, baseline_id: str, run_id: str) -> Iterator[str]:
         else Html(),
     ]
     for case_id in wanted:
-        asked = (after[case_id]["artifacts"] or {}).get("rendered_input")
-        sides = (
-            _answer(side, one[case_id], tag("p", wording.reason(one[case_id])))
-            for side, one in (("Baseline", before), ("This run", after))
-        )
-        head = tag("summary", badge(wording.mark(after[case_id])), " ", tag("b", case_id))
-        body.append(
-            tag(
-                "details",
-                head,
-                tag("div", asked and html.text_block("input", asked), tag("div", *sides, class_="grid wide")),
-                class_="case",
-            )
-        )
+        head = tag("summary", badge(wording.mark(after[case_id][1])), " ", tag("b", case_id))
+        sides = tag("div", _side("Baseline", *before[case_id]), _side("This run", *after[case_id]), class_="grid wide")
+        body.append(tag("details", head, tag("div", sides), class_="case"))
     return page("Two runs compared", body)
 
 

@@ -128,7 +128,8 @@ def tool_call(context: Context, assertion: Json) -> Outcome:
     times = assertion.get("times")
     if times == 0 and wanted:  # Arguments that cannot be read might be the forbidden ones.
         count += sum(not isinstance(got, dict) for got in named)
-    others = f" with these arguments and {plural(len(named) - count, 'time')} with others" * (len(named) > count)
+    unmatched = len(named) - count
+    others = f" with these arguments and {plural(unmatched, 'time')} with others" if unmatched else ""
     reason = f"The tool was called {plural(count, 'time')}{others}; expected {'at least 1' if times is None else times}"
     return binary(count > 0 if times is None else count == times, reason)
 

@@ -145,10 +145,10 @@ def sections(run: SuiteRun, include_output: bool) -> Iterator[str]:
         wording.moment(run._stored.started_at),
     )
     yield tag("p", " \u00b7 ".join(facts), class_="dim")
-    rules = list(wording.rule_rows(run))
-    missed = Counter(status for status, *_ in rules if status != "passed")
-    lines = [", ".join(f"{plural(count, 'rule')} {status}" for status, count in sorted(missed.items()))] * bool(missed)
-    yield join(tag("p", f"{line}.") for line in [*wording.gate_problems(run, rules=False), *lines, *wording.notes(run)])
+    rules, problems = list(wording.rule_rows(run)), wording.gate_problems(run, rules=False)
+    if missed := Counter(status for status, *_ in rules if status != "passed"):
+        problems.append(", ".join(f"{plural(count, 'rule')} {status}" for status, count in sorted(missed.items())))
+    yield join(tag("p", f"{line}.") for line in [*problems, *wording.notes(run)])
     yield _figures(run.summary)
     if run.quality_policy:
         rows = ((badge(status), *rest) for status, *rest in rules)

@@ -210,7 +210,7 @@ def rule_rows(run: SuiteRun) -> Iterator[tuple[str, str, str, str, str]]:
         elif "confidence" in rule and rule["actual"] is not None:
             actual += f" (lower bound at {rule['confidence']} confidence)"
         scope = rule.get("metric") or ", ".join(f"{k}={as_text(v)}" for k, v in rule.get("metadata", {}).items())
-        required = f"{_BOUNDS[bound]} {rule[bound]}{scope and ' for '}{scope}"
+        required = f"{_BOUNDS[bound]} {rule[bound]}" + (f" for {scope}" if scope else "")
         what = rule["id"] if rule["id"] == rule["type"] else f"{rule['id']} ({rule['type']})"
         yield rule["status"], what, actual, required, rule.get("reason", "")
 
@@ -227,8 +227,9 @@ def gate_problems(run: SuiteRun, *, rules: bool = True) -> list[str]:
         problems.append("The run has no cases, so it shows nothing")
     if run.quality_policy and run.quality_policy["status"] == "invalid":
         problems.append("The policy is invalid: this release of aludel cannot read it")
-    missed = [row for row in rule_rows(run) if rules and row[0] != "passed"]
-    return problems + [f"Rule {rule} {status}: {why}" for status, rule, _, _, why in missed]
+    if rules:
+        problems += [f"Rule {rule} {status}: {why}" for status, rule, _, _, why in rule_rows(run) if status != "passed"]
+    return problems
 
 
 def verdict(run: SuiteRun) -> str:

@@ -5,7 +5,7 @@ import json
 import re
 import shutil
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
@@ -61,19 +61,25 @@ def page(browser):
         assert complaints == []
 
 
+@contextmanager
+def serving():
+    before = Path("runs.db").read_bytes()
+    with spawn("serve", "--port", "0", "--db", "runs.db") as process:
+        try:
+            yield re.search(r"127\.0\.0\.1:\d+", process.stdout.readline())[0]
+        finally:
+            process.terminate()
+        assert process.stderr.read() == ""
+    assert Path("runs.db").read_bytes() == before
+
+
 @pytest.fixture
 def viewer():
     older = judged_run("absent {{input}}", repository="runs.db")
     newer = judged_run(repository="runs.db")
     asked = run_prompt(SCRIPT, [app, str.upper], repository="runs.db")
-    before = Path("runs.db").read_bytes()
-    with spawn("serve", "--port", "0", "--db", "runs.db") as process:
-        try:
-            yield re.search(r"127\.0\.0\.1:\d+", process.stdout.readline())[0], older, newer, asked
-        finally:
-            process.terminate()
-        assert process.stderr.read() == ""
-    assert Path("runs.db").read_bytes() == before
+    with serving() as address:
+        yield address, older, newer, asked
 
 
 def fetch(address, path, method="GET", **headers):
@@ -122,7 +128,12 @@ def test_a_report_says_what_its_verdict_and_its_figures_rest_on():
     for words in ("1 rule failed, 1 rule unavailable", "0.3424 (lower bound at 0.95", "0.5 for team=x", "Be kind."):
         assert words in shown
     assert "Be kind." not in render_report(whole, "html")
-    assert "with pending cases as failed" in render_report(run_cases(app, cases, max_cost=0.01), "html")
+
+
+@pytest.mark.parametrize("form", ["html", "console", "markdown"])
+def test_an_unfinished_run_shows_no_interval(form):
+    shown = render_report(run_cases(app, [("a", "a"), ("b", "b")], max_cost=0.01), form)
+    assert "with pending cases as failed" in shown and "95% interval" not in shown
 
 
 def test_a_large_report_keeps_every_failure_and_says_what_it_leaves_out(page):
@@ -194,6 +205,15 @@ def test_the_viewer_serves_only_its_own_host_and_only_the_database(viewer):
         status, _, body = fetch(address, path)
         assert status == 404 and "<b>" not in body
     assert "--port" in refusal("serve", "--port", address.partition(":")[2])["message"]
+
+
+def test_a_comparison_shows_a_broken_judge_as_an_error_and_not_as_a_wrong_answer(page):
+    cases = [{"id": "judged", "input": "hello", "assertions": JUDGED}]
+    older = run_cases(app, cases, judge=lambda text: '{"reasoning": "Fine.", "score": 90}', repository="runs.db")
+    newer = run_cases(app, cases, judge=lambda text: "no verdict", repository="runs.db")
+    with serving() as address:
+        page.goto(f"http://{address}/compare?baseline={older.id}&run={newer.id}")
+    expect(page.locator(".case .badge")).to_have_text([re.compile(word) for word in ("error", "pass", "error")])
 
 
 def test_no_page_code_loads_unasked():

@@ -32,12 +32,10 @@ def _card(name: str, value: object, remark: str = "") -> Html:
 
 
 def _figures(summary: Json) -> Html:
-    low, high = summary["pass_rate_interval"]
-    spread = "with pending cases as failed" if summary["pending"] else f"95% interval {low:.1f} to {high:.1f}"
     cost, judge_cost, latency = summary["total_cost_usd"], summary["judge_cost_usd"], summary["avg_latency_ms"]
     return tag(
         "div",
-        _card("Pass rate", f"{summary['pass_rate']:.1f}%", spread),
+        _card("Pass rate", f"{summary['pass_rate']:.1f}%", wording.spread(summary)),
         _card("Cases passed", f"{summary['passed']:,} of {summary['total']:,}", ", ".join(wording.mishaps(summary))),
         _card("Mean score", summary["avg_score"] or "unknown"),
         _card("Cost", f"${cost}" if cost else "unknown", f"and ${judge_cost} for judges" if judge_cost else ""),

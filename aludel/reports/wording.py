@@ -128,10 +128,15 @@ def title(run: SuiteRun) -> str:
     return f"Suite {header['suite']['name']} on {header['provider']['name']} (run {run.id})"
 
 
+def spread(summary: Json) -> str:
+    """How far to trust the pass rate. An interval would claim that pending cases had been measured."""
+    low, high = summary["pass_rate_interval"]
+    return "with pending cases as failed" if summary["pending"] else f"95% interval {low:.1f} to {high:.1f}"
+
+
 def figures(run: SuiteRun) -> list[str]:
     summary = run.summary
-    low, high = summary["pass_rate_interval"]
-    parts = [f"Pass rate {summary['pass_rate']:.1f}% (95% interval {low:.1f} to {high:.1f})"]
+    parts = [f"Pass rate {summary['pass_rate']:.1f}% ({spread(summary)})"]
     forms = {
         "avg_score": "mean score {}",
         "total_cost_usd": "cost ${}",

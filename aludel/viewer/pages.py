@@ -103,9 +103,9 @@ def suite_run(db: Database, run_id: str) -> Iterator[str]:
     return page(_label(run), html.sections(run, True), *links)
 
 
-def _card(title: object, result: Json, texts: Iterable[wording.Detail], *more: Html | None) -> Html:
+def _card(title: object, status: str, result: Json, texts: Iterable[wording.Detail], *more: Html | None) -> Html:
     measures = tag("span", " \u00b7 ".join(wording.measures(result)), class_="dim")
-    facts = tag("p", badge("error" if result["error"] else result["status"]), " ", measures)
+    facts = tag("p", badge(status), " ", measures)
     return tag("div", tag("h2", title), facts, *(html.text_block(*text) for text in texts), *more, class_="card")
 
 
@@ -119,12 +119,12 @@ def _answer(result: Json) -> Html:
     }
     known = ((heading, as_text(text)) for heading, text in texts.items() if text is not None)
     export = tag("p", _link("Export JSON", "/export/run-result/", result["id"]))
-    return _card(result["provider"]["name"], result, known, export)
+    return _card(result["provider"]["name"], "error" if error else result["status"], result, known, export)
 
 
 def _side(title: str, case: Json, result: Json) -> Html:
     """Each side shows its own input and expected value, since either may be what changed."""
-    return _card(title, result, wording.details(case, result), tag("p", wording.reason(result)))
+    return _card(title, wording.mark(result), result, wording.details(case, result), tag("p", wording.reason(result)))
 
 
 def prompt_run(db: Database, run_id: str) -> Iterator[str]:

@@ -137,11 +137,8 @@ class Scale:
         rule, noun, count = self._rule, self._kind.noun, self._count
         if not count:
             cure = "; give the provider a pricing" if noun == "cost" else ""
-            cure += (
-                f"; check that some case has the metric {quote(rule['metric'])}" * (not self._missing)
-                if "metric" in rule
-                else ""
-            )
+            if "metric" in rule and not self._missing:
+                cure += f"; check that some case has the metric {quote(rule['metric'])}"
             return evidence(rule, "unavailable", None, 0, f"There is no {noun} to go by{cure}")
         actual: Any = float(self._sum / count)
         if "minimum" in rule:

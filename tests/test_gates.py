@@ -231,3 +231,12 @@ def test_a_retry_from_another_folder_runs_the_same_code_and_shows_in_the_report(
         "1 case retried"
         in cli("retry", "latest", "--db", "../runs.db", "--format", "console", cwd="other", code=1).stdout
     )
+
+
+def test_a_score_rule_blames_the_metric_name_only_when_no_case_has_it():
+    def reason(script, metric):
+        rule = {"id": "score", "type": "evaluator_score", "minimum": 80, "metric": metric}
+        return run_cases(scripted, cases(script), policy={"rules": [rule]}).quality_policy["rules"][0]["reason"]
+
+    assert reason("y", "regex").endswith("to go by; check that some case has the metric 'regex'")
+    assert reason("e", "contains").endswith("to go by")

@@ -38,9 +38,9 @@ def _run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options],
                 write(runs.get(existing(args.db), error.suite_run_id))
         raise
     write(run)
-    return gate(
-        run, terminal, *["Spending reached --max-cost"] * (not run._outcome["finished"] and bool(args.max_cost))
-    )
+    if args.max_cost and not run._outcome["finished"]:
+        return gate(run, terminal, "Spending reached --max-cost")
+    return gate(run, terminal)
 
 
 def _target(args: Namespace) -> Target:

@@ -250,7 +250,9 @@ def _message(head: str, items: Sequence[tuple[str, Sequence[Detail]]], total: in
     for item, texts in items[:MAX_ITEMS]:
         lines.append(f"  {flatten(item, 998)}")
         lines += [f"    {heading}: {flatten(text, 980)}" for heading, text in texts if _wants_output()]
-    return "\n".join(lines + [f"  ... and {total - MAX_ITEMS} more"] * (total > MAX_ITEMS))
+    if total > MAX_ITEMS:
+        lines.append(f"  ... and {total - MAX_ITEMS} more")
+    return "\n".join(lines)
 
 
 def evaluations_message(context: Context, assertions: Sequence[Json], results: Sequence[Mapping[str, Any]]) -> str:

@@ -119,7 +119,7 @@ def _answer(result: Json) -> Html:
     }
     known = ((heading, as_text(text)) for heading, text in texts.items() if text is not None)
     export = tag("p", _link("Export JSON", "/export/run-result/", result["id"]))
-    return _card(result["provider"]["name"], "error" if error else result["status"], result, known, export)
+    return _card(result["provider"]["name"], result["status"], result, known, export)
 
 
 def _side(title: str, case: Json, result: Json) -> Html:

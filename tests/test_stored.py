@@ -43,3 +43,14 @@ def test_a_database(path):
     shutil.copytree(ROOT / "examples/extraction", "extraction")  # Its documents come from the database.
     shutil.rmtree("extraction/invoices")
     assert report("retry", runs[2]["id"], "--case", "lamps", "--db", "old.db")["summary"]["passed"] == 2
+
+
+def test_a_suite_file_gives_the_report_that_it_gave():
+    def steady(value):
+        """Without what differs from one run to the next."""
+        if isinstance(value, dict):
+            return {key: steady(item) for key, item in value.items() if not key.endswith(("_ms", "suite_run_id"))}
+        return [steady(item) for item in value] if isinstance(value, list) else value
+
+    now = report("eval", shutil.copy(STORED / "suite-file-1.yaml", "."))
+    assert holds(now, steady(json.loads((STORED / "report-2.json").read_text())))

@@ -12,7 +12,7 @@ __version__ = "0.1.0"
 if _TYPE_CHECKING:
     from . import metrics
     from .api import Repository, Suite, compare, retry, run_cases, run_prompt, run_suite
-    from .errors import AludelError
+    from .errors import AludelError, AludelWarning
     from .providers.spec import Provider
     from .records import Case, Context, Request, Response
     from .reports import render_report
@@ -42,7 +42,7 @@ else:
 
 _HOMES = {
     ".api": "Repository Suite compare retry run_cases run_prompt run_suite",
-    ".errors": "AludelError",
+    ".errors": "AludelError AludelWarning",
     ".providers.spec": "Provider",
     ".records": "Case Context Request Response",
     ".reports": "render_report",
@@ -52,6 +52,7 @@ _HOMES = {
 
 __all__ = [
     "AludelError",
+    "AludelWarning",
     "Case",
     "Context",
     "EvaluationTestCase",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -13,7 +15,7 @@ from . import values
 from .assertions import AssertionBuilder
 from .cases import CaseBuilder
 from .comparison import ALPHA
-from .errors import invalid
+from .errors import AludelWarning, invalid
 from .files.caselist import read_cases
 from .files.exports import find_run
 from .files.suites import Target, load_file, store_suite
@@ -32,7 +34,7 @@ from .text import quote, suggest
 
 __tracebackhide__ = True  # pytest would print the cases that these functions are given.
 _RETRY_OPTIONS = ("concurrency", "judge", "reuse", "offline", "max_cost", "executor")
-_RUN_OPTIONS = ("samples", "reducer", "minimum_pass_rate", "baseline", *_RETRY_OPTIONS)
+_RUN_OPTIONS = ("samples", "reducer", "minimum_pass_rate", "baseline", "strict", *_RETRY_OPTIONS)
 
 
 class Repository:
@@ -72,7 +74,8 @@ class Repository:
         suite = Suite(catalog.suite_id(name), name, versions[0].prompt_id, db, builder.assertions.functions)
         with db.write():
             known = any(entry["id"] == suite.id for entry in catalog.suites(db))
-            catalog.point_suite(Snapshot(suite, stored, catalog.get_suite(db, suite.id).policy if known else None, {}))
+            policy = catalog.get_suite(db, suite.id).policy if known else None
+            catalog.point_suite(Snapshot(suite, stored, policy, {"warnings": builder.assertions.warnings}))
         return suite
 
     def add_policy(self, suite: Suite | str, definition: Mapping[str, Any]) -> Policy:
@@ -112,6 +115,16 @@ def _options(given: Json, provider: Any, allowed: tuple[str, ...] = _RUN_OPTIONS
     return Options(provider=provider, **given)
 
 
+def _warned(run: SuiteRun) -> SuiteRun:
+    """Issue the run's warnings, at the line outside this package that asked for the run."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_code.co_filename.startswith(os.path.join(os.path.dirname(__file__), "")):
+        level, frame = level + 1, frame.f_back
+    for warning in run.warnings:
+        warnings.warn(f"{warning['code']}: {warning['message']}", AludelWarning, stacklevel=level)
+    return run
+
+
 def run_suite(
     suite: Suite | FilePath,
     prompt_version: PromptVersion | str | None = None,
@@ -136,7 +149,7 @@ def run_suite(
         if prompt_version is not None:
             version_id = getattr(prompt_version, "id", prompt_version)
             target = target._replace(prompt=catalog.get_prompt_version(target.snapshot.suite._db, str(version_id)))
-        return launch.start(target, chosen)
+        return _warned(launch.start(target, chosen))
 
 
 def run_cases(
@@ -158,7 +171,7 @@ def run_cases(
         target = store_suite(
             db, {"name": name, "prompt": prompt, "assertions": assertions, "cases": cases, "policy": policy}
         )
-        return launch.start(target, chosen)
+        return _warned(launch.start(target, chosen))
 
 
 def _run(run: SuiteRun | FilePath, db: Database) -> SuiteRun:
@@ -187,7 +200,7 @@ def retry(
             raise invalid("'cases' is empty; name a case, or leave it out.")
         chosen = replace(chosen, case=named)
     with _database(repository) as db:
-        return launch.resume(_run(run, db), chosen)
+        return _warned(launch.resume(_run(run, db), chosen))
 
 
 def run_prompt(

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from copy import copy
-from re import escape
 from typing import Any
 
-from . import plugins, templates, values
+from . import cautions, plugins, templates, values
 from .errors import invalid
 from .metrics import judge
+from .metrics.filling import SUBSTRING_METRICS, filled, without_last_break
 from .metrics.scoring import METRICS, is_custom, require_valid
 from .providers import spec
 from .records import Json
 
-_FILLED = ("value", "expected", "rubric", "context")
-_IMPLIED = {"type": "contains", "ignore_case": True}
-_SUBSTRING = ("contains", "contains_any", "not_contains")
-_TEXT = (*_SUBSTRING, "exact_match", "regex")
+_IMPLIED = {"type": "contains", "ignore_case": True, "as_answer": True}
+_TEXT = (*SUBSTRING_METRICS, "exact_match", "regex")
 
 
 class _Told(dict[str, Any]):
@@ -32,18 +29,23 @@ class AssertionBuilder:
         self.shared = [] if shared is None else values.sequence(shared, "'assertions'")
         self.folder, self._providers = folder, providers
         self.functions: dict[str, plugins.Function] = {}  # Callables from Python, by the name that is stored.
+        self.warnings: dict[str, str] = {}  # By code: the first message of each.
         self._imported: set[str] = set()
         self._constant: list[Json | None] | None = None  # The shared assertions that are the same for all cases.
 
     def build(self, own: list[Any], metric: Any, variables: Json, expected: Any) -> list[Json]:
         """``metric`` is a table's ``assertion`` column: the metric for ``expected``."""
-        written = [*self.shared, *own, *_named(metric)]
+        added = [*own, *_named(metric)]
+        written = [*self.shared, *added]
         known = [*(self._constant or ()), *[None] * len(written)]
         checks = [check or self._one(one, variables, expected) for one, check in zip(written, known, strict=False)]
         if self._constant is None:
             pairs = zip(self.shared, checks, strict=False)
             self._constant = [None if _reads_expected(one) or templates.names(one) else check for one, check in pairs]
-        if expected is not None and not any(map(_reads_expected, written)):
+        readers = [one for one in written if _reads_expected(one)] if expected is not None else []
+        if readers and all(_may_ignore_expected(one) for one in readers) and not any(map(_reads_expected, added)):
+            self.warnings.setdefault("expected_unchecked", cautions.EXPECTED_UNCHECKED)
+        if expected is not None and not readers:
             if isinstance(expected, Mapping):
                 raise invalid("'expected' is a mapping, which text cannot contain; check it with json_deep_compare.")
             checks.append(self._one(_IMPLIED, variables, expected))
@@ -51,14 +53,16 @@ class AssertionBuilder:
             raise invalid("there is nothing to check; give the case an 'expected' or some 'assertions'.")
         return checks
 
+    def note_syntax(self, texts: Any, where: str) -> None:
+        if "template_syntax" not in self.warnings and templates.has_foreign_syntax(texts):
+            self.warnings["template_syntax"] = cautions.TEMPLATE_SYNTAX.format(where=where)
+
     def _one(self, written: Any, variables: Json, expected: Any) -> Json:
         if not isinstance(written, Mapping):
             return require_valid(written)
         kind = written.get("type")
-        assertion: Json = copy(written) if isinstance(written, dict) else dict(written)  # A file's keeps its lines.
-        for key in _FILLED:
-            if key in assertion:
-                assertion[key] = templates.fill(assertion[key], variables, escape if kind == "regex" else str)
+        assertion = filled(written, variables)
+        self.note_syntax([written.get(key) for key in ("value", "expected", "rubric", "arguments")], "An assertion")
         if kind in _TEXT and "value" in assertion and isinstance(written, values.Located):
             assertion["value"] = values.words(assertion["value"])
         expected = _as_read_by(kind, expected) if "expected" not in written else None
@@ -105,8 +109,10 @@ def _named(metric: Any) -> list[Any]:
 def _as_read_by(kind: Any, expected: Any) -> Any:
     """A case's ``expected``, in the form that this metric takes."""
     if not isinstance(expected, values.Cell):
+        if kind in SUBSTRING_METRICS:
+            expected = without_last_break(expected)
         return values.words(expected) if kind in _TEXT else expected
-    if kind in _SUBSTRING:
+    if kind in SUBSTRING_METRICS:
         return expected.strip()  # In a spreadsheet, a stray space cannot be seen.
     if kind not in ("json_field", "json_deep_compare"):
         return expected
@@ -123,8 +129,15 @@ def _as_read_by(kind: Any, expected: Any) -> Any:
 
 def _reads_expected(assertion: Any) -> bool:
     kind = assertion["type"]
+    if "uses_expected" in assertion:
+        return values.flag(assertion["uses_expected"], "'uses_expected'")
     if is_custom(kind) or isinstance(assertion, _Told):
         return True
     if kind == judge.TYPE:
         return "expected" not in assertion and assertion.get("template", "correctness") == "correctness"
     return METRICS[kind].reads is not None and METRICS[kind].reads not in assertion
+
+
+def _may_ignore_expected(assertion: Any) -> bool:
+    """Whether it counts as reading ``expected`` only because nobody can tell that it does not."""
+    return "uses_expected" not in assertion and (is_custom(assertion["type"]) or "rubric" in assertion)

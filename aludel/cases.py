@@ -32,6 +32,7 @@ class CaseBuilder:
         case: Json = {"id": None, "variables": variables}
         if "messages" in raw:
             case["messages"] = _messages(raw["messages"], variables)
+            self.assertions.note_syntax(case["messages"], "A message")
         if "documents" in raw:
             paths = raw["documents"] if isinstance(raw["documents"], (list, tuple)) else [raw["documents"]]
             case["documents"] = [self._document(path, os.path.dirname(file or "")) for path in paths]

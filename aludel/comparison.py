@@ -39,11 +39,13 @@ class Comparison:
         self._measured: Counter[stats.Stratum] = Counter()
         self._errors_as_failures: Counter[stats.Stratum] = Counter()
         self._ids: dict[str, list[str]] = {"regressed": [], "improved": [], "added": []}
+        self.added_and_failing = 0
 
     def add(self, result: Json) -> None:
         case_id = result["test_case_id"]
         if case_id not in self._older["cases"]:
             self._ids["added"].append(case_id)
+            self.added_and_failing += not all(attempt["passed"] for attempt in attempts_of(result))
             return
         old_passes, old_measured, old_passed = self._older["cases"].pop(case_id)
         passes, measured, made = _counts(result)
@@ -52,6 +54,9 @@ class Comparison:
             self._errors_as_failures[old_passes, old_measured, passes, made] += 1
             if result["status"] == ("failed" if old_passed else "passed"):
                 self._ids["regressed" if old_passed else "improved"].append(case_id)
+
+    def passed_and_gone(self) -> int:
+        return sum(passed for _, _, passed in self._older["cases"].values())
 
     def conclude(self, summary: Json, finished: bool, alpha: float = ALPHA) -> Json:
         paired, p = sum(self._measured.values()), stats.p_fewer(self._measured)

@@ -26,6 +26,10 @@ class AludelError(Exception):
         return self.message
 
 
+class AludelWarning(UserWarning):
+    """A run's verdict rests on thin evidence. The message starts with the warning's code and names the cure."""
+
+
 def invalid(message: str, node: object = None, key: str = "") -> AludelError:
     """Refuse a value. If ``node`` is a mapping from a file, the error knows the line of its ``key``."""
     error = AludelError("invalid_arguments", message)

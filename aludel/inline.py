@@ -32,7 +32,8 @@ def evaluate_all(context: Context, assertions: Any, spec: Any) -> tuple[list[Jso
         isinstance(assertions, (str, Mapping)) or not isinstance(assertions, Iterable)
     ):
         raise invalid("'assertions' must be a list of assertions.")
-    checks, bench = [scoring.require_valid(assertion, context.expected) for assertion in assertions], _Bench(spec)
+    checks = [scoring.require_valid(scoring.filled_from(context, one), context.expected) for one in assertions]
+    bench = _Bench(spec)
     for one in checks:
         if one["type"] == judge.TYPE:
             from .providers import connect

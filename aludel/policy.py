@@ -76,8 +76,8 @@ KINDS = {
     "assertion_pass_rate": Kind(_checks, "check", {"metric": values.label, "minimum": _share}),
     "total_cost_usd": Kind(_calls, "cost", {"maximum": _amount}),
     "average_latency_ms": Kind(_calls, "timed call", {"maximum": values.number}),
-    "no_regression": Kind(None, "baseline", {"alpha": values.probability}),
-    "regressed_cases": Kind(None, "baseline", {"maximum": values.integer}),
+    "no_regression": Kind(None, "baseline", {"alpha": values.probability, "optional": values.flag}),
+    "regressed_cases": Kind(None, "baseline", {"maximum": values.integer, "optional": values.flag}),
 }
 
 
@@ -108,7 +108,7 @@ def _check_rule(rule: Any, rule_id: str) -> Json:
             checked[key] = read(rule[key], f"'{key}' of {name}")
         elif key == "alpha":
             checked[key] = ALPHA
-        elif key != "confidence":
+        elif key not in ("confidence", "optional"):
             raise invalid(f"{name} needs the key '{key}'.", rule)
     return checked
 
@@ -124,8 +124,14 @@ class Scale:
     def __init__(self, rule: Json, samples: int) -> None:
         self._rule, self._samples, self._kind = rule, samples, KINDS[rule["type"]]
         self._sum, self._count, self._missing = Decimal(0), 0, 0
+        self._near_misses: list[str] = []  # Cases left out, though their metadata nearly matches.
+        self.leaves_out_a_failure = False
 
     def add(self, case: Json, result: Json) -> None:
+        pairs = self._rule.get("metadata")
+        if pairs and not values.holds(case["metadata"], pairs) and values.nearly_holds(case["metadata"], pairs):
+            self._near_misses.append(case["id"])
+            self.leaves_out_a_failure |= not result["passed"]
         for value in self._kind.observe(self._rule, case, result, self._samples) if self._kind.observe else ():
             if value is None:
                 self._missing += 1
@@ -134,6 +140,17 @@ class Scale:
                 self._count += 1
 
     def weigh(self) -> Json:
+        found = self._weigh()
+        if self._near_misses:
+            named = ", ".join(map(quote, self._near_misses[:5]))
+            remark = (
+                f"{plural(len(self._near_misses), 'case')} left out, as the metadata differs in letter case, "
+                f"spaces or separators: {named}"
+            )
+            found["reason"] = f"{found['reason']}; {remark}" if "reason" in found else remark
+        return found
+
+    def _weigh(self) -> Json:
         rule, noun, count = self._rule, self._kind.noun, self._count
         if not count:
             cure = "; give the provider a pricing" if noun == "cost" else ""
@@ -178,6 +195,8 @@ def with_baseline(rules: list[Json]) -> list[Json]:
 
 
 def weigh_comparison(rule: Json, compared: Json | None) -> Json:
+    if compared is None and rule.get("optional"):
+        return evidence(rule, "skipped", None, 0, "There is no baseline, and the rule is optional")
     if compared is None:
         return evidence(rule, "unavailable", None, 0, "There is no baseline; give one with --baseline")
     if rule["type"] == "no_regression":
@@ -202,5 +221,15 @@ def figure(actual: float | str, bar: float | str | None) -> str:
     return short if apart else repr(actual)
 
 
+def minds_answers(weighed: Json) -> bool:
+    """Whether wrong answers could have failed this rule."""
+    if weighed["status"] == "skipped" or weighed["type"] in ("total_cost_usd", "average_latency_ms"):
+        return False
+    if weighed["type"] == "regressed_cases":
+        return bool(weighed["status"] != "passed" or weighed["maximum"] < weighed["sample_count"])
+    return bool(weighed.get("minimum", 1) > 0)
+
+
 def status(rules: list[Json]) -> str:
-    return next((worst for worst in ("unavailable", "failed") if any(r["status"] == worst for r in rules)), "passed")
+    statuses = {rule["status"] for rule in rules}
+    return next((worst for worst in ("unavailable", "failed", "passed") if worst in statuses), "unavailable")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -50,6 +50,10 @@ class Request:
     attempt: int = 1
 
 
+class Unreported(tuple[()]):
+    """The ``tool_calls`` of a response that was given none, which is not the same as an empty list of them."""
+
+
 @dataclass(frozen=True)
 class Response:
     """What a provider answered. ``None`` means unknown, never zero."""
@@ -57,13 +61,17 @@ class Response:
     output: str
     _: KW_ONLY
     context: str | Sequence[Any] | None = None
-    tool_calls: Sequence[Mapping[str, Any]] = ()
+    tool_calls: Iterable[Any] | None = Unreported()
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: Decimal | float | str | None = None
     latency_ms: float | None = None
     finish_reason: str | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.tool_calls, Iterator):  # Read a second time, it would look like no calls.
+            vars(self)["tool_calls"] = list(self.tool_calls)
 
 
 @dataclass(frozen=True, repr=False)  # Test runners print arguments, and these hold model text.
@@ -83,6 +91,11 @@ class Context:
     provider: Mapping[str, Any] | None = None
     prompt_version: Mapping[str, Any] | None = None
     execution: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        calls = self.execution.get("tool_calls") if self.execution else None
+        if isinstance(calls, Iterator):  # A second check would find no calls.
+            vars(self)["execution"] = {**self.execution, "tool_calls": list(calls)}
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ class Tally:
         self.score = 0.0
         self.cost = self.latency = Decimal(0)
         self.judge_cost: Decimal | None = None
+        self.spent: Decimal | None = Decimal(0)  # None once a cost is unknown.
+        self.every_attempt_passed = True
 
     def add(self, result: Json) -> None:
         self.cases[result["status"]] += 1
@@ -25,7 +27,11 @@ class Tally:
         if result["score"] is not None:
             self.scored += 1
             self.score += result["score"]
+        for attempt in (*attempts_of(result), *result.get("previous_attempts", ())):
+            spent = attempt.get("spent_usd")
+            self.spent = None if spent is None or self.spent is None else self.spent + Decimal(spent)
         for attempt in attempts_of(result):
+            self.every_attempt_passed &= attempt["passed"]
             self.reused += sum(call["reused"] for call in (attempt["artifacts"] or {}).get("calls", ()))
             if attempt["cost_usd"] is not None:
                 self.priced += 1
@@ -51,6 +57,7 @@ class Tally:
             "avg_cost_usd": dollars(round(self.cost / self.priced, 12)) if self.priced else None,
             "total_cost_usd": dollars(self.cost) if self.priced else None,
             "judge_cost_usd": dollars(self.judge_cost),
+            "spent_usd": dollars(self.spent),
             "cost_sample_count": self.priced,
             "avg_latency_ms": round(self.latency / self.timed) if self.timed else None,
             "total_latency_ms": round(self.latency) if self.timed else None,

@@ -14,6 +14,8 @@ from .values import as_text
 DEFAULT_TEMPLATE = "{{input}}"
 _SLOT = re.compile(r"(\\?)\{\{\s*(\w(?:[\w .-]{0,200}\w)?)\s*\}\}")
 
+_FOREIGN = r"(?<!\\)\{\{\s*[\w#/>][^{}]{0,200}\}\}|(?<!\\)\{%[^{}]{1,200}%\}|^\s*file://\S"
+
 
 def names(value: Any) -> set[str]:
     """The variables that the text anywhere in ``value`` uses."""
@@ -23,11 +25,30 @@ def names(value: Any) -> set[str]:
     return {name for item in items for name in names(item)}
 
 
-def fill(value: Any, variables: Mapping[str, Any], escape: Callable[[str], str] = str) -> Any:
+def sole_name(value: Any) -> Any:
+    """The variable's name, if ``value`` is one placeholder and nothing else; otherwise ``None``."""
+    slot = _SLOT.fullmatch(value.rstrip("\n")) if isinstance(value, str) and "{{" in value else None
+    return slot[2] if slot and not slot[1] else None
+
+
+def has_foreign_syntax(value: Any) -> bool:
+    """Whether text anywhere in ``value`` holds what other tools would fill or load, and aludel leaves as it is."""
+    if isinstance(value, str):
+        return ("{" in value or "file://" in value) and re.search(_FOREIGN, _SLOT.sub("", value)) is not None
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    return isinstance(value, (list, tuple)) and any(map(has_foreign_syntax, value))
+
+
+def fill(
+    value: Any, variables: Mapping[str, Any], escape: Callable[[str], str] = str, leave_unknown: bool = False
+) -> Any:
     """Fill the text anywhere in ``value``. What goes in is never read as a template again."""
 
     def replace(slot: re.Match[str]) -> str:
         escaped, name = slot.groups()
+        if leave_unknown and name not in variables:
+            return slot[0]
         if escaped:
             return slot[0][1:]
         if name not in variables:
@@ -42,9 +63,9 @@ def fill(value: Any, variables: Mapping[str, Any], escape: Callable[[str], str] 
     if isinstance(value, str):
         return _SLOT.sub(replace, value) if "{{" in value else value
     if isinstance(value, Mapping):
-        return {key: fill(item, variables, escape) for key, item in value.items()}
+        return {key: fill(item, variables, escape, leave_unknown) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [fill(item, variables, escape) for item in value]
+        return [fill(item, variables, escape, leave_unknown) for item in value]
     return value
 
 

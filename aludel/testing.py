@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import unittest
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -104,11 +105,20 @@ def assert_cases(provider: Any, cases: Iterable[Any] | FilePath, *, msg: object 
     return _gate(AssertionError, _run("run_cases", provider, cases, **options), msg)
 
 
+def _has_async_tests(cls: type) -> bool:
+    names = [name for name in dir(cls) if name.startswith("test") or name == "runTest"]
+    return any(inspect.iscoroutinefunction(inspect.unwrap(getattr(cls, name))) for name in names)
+
+
 class EvaluationTestCase(_Base):
     """The assertions as methods. Use it as the only base class, or before or after any ``TestCase``."""
 
     def __init_subclass__(cls, **options: Any) -> None:
-        if not issubclass(cls, unittest.TestCase):  # Runners would skip a bare mixin in silence.
+        if _has_async_tests(cls) and not issubclass(cls, unittest.IsolatedAsyncioTestCase):
+            # A plain TestCase would never await them, and so pass them all.
+            others = tuple(base for base in cls.__bases__ if base is not unittest.TestCase)
+            cls.__bases__ = (*others, unittest.IsolatedAsyncioTestCase)
+        elif not issubclass(cls, unittest.TestCase):  # Runners would skip a bare mixin in silence.
             cls.__bases__ += (unittest.TestCase,)
         super().__init_subclass__(**options)
 

@@ -13,6 +13,9 @@ _canonical = json.JSONEncoder(separators=(",", ":"), check_circular=False, sort_
 
 # Controls, line separators, direction overrides, surrogates, and the two characters that XML forbids besides.
 UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+_NEGATION = r"(?<![a-z])(?:not|no(?![a-z])|none|never|doesn|un(?=expect|want|accept)|incorrect|wrong|forbid|exclud)"
+_OPPOSITES = (("min", "max"), ("input", "output"), ("output", "expected"), ("least", "most"), ("pass", "fail"))
+REDACTED = "[redacted]"
 CI_COMMAND = r"##(?=\w*\[)"  # CI runners obey ##[error] and its kin anywhere in a line.
 
 
@@ -50,8 +53,20 @@ def quote(name: object) -> str:
 def nearest(word: object, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
     from difflib import get_close_matches
 
-    spellings = {choice.lower(): choice for choice in choices}
-    return next((spellings[match] for match in get_close_matches(str(word)[:80].lower(), spellings, 1, cutoff)), None)
+    typed = str(word)[:80].lower()
+    spellings = {choice.lower(): choice for choice in choices if not _are_opposites(typed, choice.lower())}
+    return next((spellings[match] for match in get_close_matches(typed, spellings, 1, cutoff)), None)
+
+
+def _are_opposites(one: str, other: str) -> bool:
+    """Whether two names that look alike mean the reverse, so that neither is a hint for the other."""
+    if bool(re.search(_NEGATION, one)) != bool(re.search(_NEGATION, other)):
+        return True
+    return any(
+        first in a and second in b and second not in a and first not in b
+        for first, second in _OPPOSITES
+        for a, b in ((one, other), (other, one))
+    )
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:
@@ -69,7 +84,7 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     """Hide ``secrets``, and the value of every environment variable that is named like one."""
     named = (v.strip() for k, v in os.environ.items() if re.search("KEY|TOKEN(?!S|IZ)|SECRET|PASSWORD", k.upper()))
     for secret in sorted({*secrets, *(value for value in named if len(value) >= 8)}, key=len, reverse=True):
-        text = text.replace(secret, "[redacted]")
+        text = text.replace(secret, REDACTED)
     return text
 
 

@@ -6,7 +6,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from .errors import invalid
@@ -22,7 +22,11 @@ class Spelled(str):
 
 
 class Cell(str):
-    """The ``expected`` of a CSV row: text, unless a JSON metric reads it."""
+    """A cell of a CSV row: text, unless a check wants the JSON that it spells."""
+
+
+class Block(str):
+    """YAML text after ``>`` or ``|``, which ends in a line break that nobody typed."""
 
 
 class Located(dict[str, Any]):
@@ -83,9 +87,26 @@ def lenient_data(value: Any) -> Any:
 
 
 def holds(metadata: Mapping[str, Any], pairs: Mapping[str, Any]) -> bool:
-    """Whether ``metadata`` has every pair. Values compare as text, since a table's cells are text."""
-    have = {(key.casefold(), as_text(value)) for key, value in metadata.items()}
+    """Whether ``metadata`` has every pair, also as an item of a list. Values compare as text, as cells are text."""
+    have = set(_labels(metadata))
     return all((key.casefold(), as_text(value)) in have for key, value in pairs.items())
+
+
+def nearly_holds(metadata: Mapping[str, Any], pairs: Mapping[str, Any]) -> bool:
+    """Like ``holds``, whatever the letter case and outer spaces, and also for a part of a text such as "a, b"."""
+    have = {
+        (key, part.strip(" \t\n\"'[]").casefold())
+        for key, label in _labels(metadata)
+        for part in (label, *re.split("[,;|]", label))
+    }
+    return all((key.casefold(), as_text(value).strip().casefold()) in have for key, value in pairs.items())
+
+
+def _labels(metadata: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in metadata.items():
+        yield key.casefold(), as_text(value)
+        if isinstance(value, list):
+            yield from ((key.casefold(), as_text(item)) for item in value)
 
 
 def mapping(value: Any, what: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from . import policy
+from . import cautions, policy
 from .comparison import ALPHA, Comparison
 from .errors import AludelError
 from .records import Json
 from .tally import Tally
+from .text import quote
 
 
 def decide(rows: Iterable[tuple[Json, Json]], header: Json, completed: bool, baseline: Json | None) -> Json:
@@ -20,8 +21,10 @@ def decide(rows: Iterable[tuple[Json, Json]], header: Json, completed: bool, bas
         if policy.KINDS[rule["type"]].observe
     }
     tally, pairs = Tally(), Comparison(baseline) if baseline else None
+    watch = cautions.Watch()
     for case, result in rows:
         tally.add(result)
+        watch.add(result)
         for scale in scales.values():
             scale.add(case, result)
         if pairs:
@@ -47,15 +50,42 @@ def decide(rows: Iterable[tuple[Json, Json]], header: Json, completed: bool, bas
             "passed": status == "passed",
             "rules": weighed,
         }
-    return {
-        "status": effective_status(header, finished, summary, quality),
+    warnings = watch.messages(header.get("warnings", {}))
+    if finished and not is_shard(header):
+        warnings |= _policy_warnings(weighed, scales, summary, header) | _pairing_warnings(weighed, pairs)
+    outcome = {
         "finished": finished,
         "summary": summary,
         "quality_policy": quality,
         "comparison": compared[alphas[0]],
         "retried_cases": tally.retried,
         "reused_calls": tally.reused,
+        "every_attempt_passed": tally.every_attempt_passed,
+        "warnings": cautions.listed(warnings),
     }
+    return {"status": status_of(header, outcome), **outcome}
+
+
+def _policy_warnings(weighed: list[Json], scales: dict[str, policy.Scale], summary: Json, header: Json) -> Json:
+    for rule_id, scale in scales.items():
+        if scale.leaves_out_a_failure:
+            return {"policy_ignores_cases": cautions.NEAR_MISSES.format(rule=quote(rule_id))}
+    if header["sampling"].get("minimum_pass_rate") == 0:
+        return {"policy_ignores_cases": "With a minimum_pass_rate of 0, a case passes whatever it answers; raise it"}
+    if weighed and not any(map(policy.minds_answers, weighed)):
+        why = "No rule of the policy could fail because answers are wrong"
+    elif weighed and policy.status(weighed) == "passed" and not summary["passed"]:
+        why = "The policy passes, though no case does"
+    else:
+        return {}
+    return {"policy_ignores_cases": cautions.POLICY_IGNORES_CASES.format(why=why)}
+
+
+def _pairing_warnings(weighed: list[Json], pairs: Comparison | None) -> Json:
+    passed = any(rule["passed"] and policy.KINDS[rule["type"]].observe is None for rule in weighed)
+    if pairs and passed and pairs.added_and_failing and (gone := pairs.passed_and_gone()):
+        return {"cases_unpaired": cautions.CASES_UNPAIRED.format(gone=gone, failing=pairs.added_and_failing)}
+    return {}
 
 
 def _rules(header: Json) -> list[Json]:
@@ -70,9 +100,34 @@ def is_shard(header: Json) -> bool:
     return "shard" in (header["selection"] or ())
 
 
-def effective_status(header: Json, finished: bool, summary: Json, quality_policy: Json | None) -> str:
-    if not finished or not summary["total"] or is_shard(header):
+def status_of_cases(header: Json, outcome: Json) -> str:
+    """The status by the policy, or else by the cases. Runs of the first release had no more to their verdict."""
+    summary = outcome["summary"]
+    if not outcome["finished"] or not summary["total"] or is_shard(header):
         return "unavailable"
-    if quality_policy:
-        return str(quality_policy["status"])
+    if outcome["quality_policy"]:
+        return str(outcome["quality_policy"]["status"])
     return "passed" if summary["passed"] == summary["total"] else "failed"
+
+
+def objection(header: Json, outcome: Json) -> tuple[str, str] | None:
+    """The status that overrules ``status_of_cases``, if there is one, and the reason."""
+    status, compared = status_of_cases(header, outcome), outcome["comparison"]
+    if status not in ("passed", "failed"):
+        return None
+    if compared and not outcome["quality_policy"]:
+        if compared["verdict"] == "regressed":
+            return "failed", "The run regressed from its baseline"
+        if compared["verdict"] == "unavailable" and not outcome["every_attempt_passed"]:
+            return "unavailable", "Some attempts did not pass, and the comparison with the baseline is unavailable"
+    if status == "passed" and outcome["summary"]["avg_score"] is None:
+        return "unavailable", "No check was completed, so the run shows nothing; mend the errors and retry"
+    if status == "passed" and header.get("strict") and outcome["warnings"]:
+        codes = ", ".join(warning["code"] for warning in outcome["warnings"])
+        return "unavailable", f"The run is strict, and has a warning: {codes}"
+    return None
+
+
+def status_of(header: Json, outcome: Json) -> str:
+    overruled = objection(header, outcome)
+    return overruled[0] if overruled else status_of_cases(header, outcome)

@@ -2,9 +2,11 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -40,7 +42,10 @@ def cli(*arguments, code=0, **options):
 
 def spawn(*arguments):
     environment = {**os.environ, "PYTHONPATH": str(ROOT)}
-    return subprocess.Popen([*COMMAND, *arguments], env=environment, text=True, stdout=-1, stderr=-1)
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A shell's background job would ignore it.
+    return subprocess.Popen(
+        [*COMMAND, *arguments], env=environment, text=True, stdout=-1, stderr=-1, preexec_fn=heed_ctrl_c
+    )
 
 
 def report(*arguments, **options):

@@ -9,9 +9,9 @@ from .support import ROOT
 
 # Each room may import from its own line and from the lines above it.
 ROOMS = [
-    "errors records text values templates documents plugins loop",
+    "errors records text values templates documents plugins loop tool_calls",
     "providers",
-    "metrics sampling stats comparison policy tally verdicts assertions cases",
+    "metrics sampling stats comparison policy tally verdicts assertions cases cautions",
     "repository",
     "files",
     "runner",
@@ -41,7 +41,8 @@ def test_imports_point_one_way_and_never_name_the_package():
 
 def test_the_public_names_are_those_that_are_promised():
     promised = (
-        "AludelError Case Context EvaluationTestCase Provider Repository Request Response Suite SuiteRun assert_cases "
+        "AludelError AludelWarning Case Context EvaluationTestCase Provider Repository Request Response Suite SuiteRun "
+        "assert_cases "
         "assert_evaluation assert_evaluations assert_suite assert_suite_run compare metrics render_report retry "
         "run_cases run_prompt run_suite"
     )

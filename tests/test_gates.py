@@ -114,7 +114,7 @@ def test_missing_evidence_outranks_a_failure():
         ({"policy": {"rules": rate(1)["rules"] * 2}}, "duplicate rule id"),
         ({"policy": rate(95)}, "from 0 to 1"),
         ({"policy": {"rules": [{"id": "a", "type": "evaluator_score", "metric": "m", "minimum": 0.8}]}}, "mean 80?"),
-        ({"policy": {"rules": [{"id": "a", "type": "total_cost_usd", "minimum": 1}]}}, "mean 'maximum'?"),
+        ({"policy": {"rules": [{"id": "a", "type": "total_cost_usd", "minimum": 1}]}}, "use one of: id, type, maximum"),
         ({"sampling": {"samples": 21}}, "1 to 20"),
         ({"sampling": {"samples": 3, "minimum_pass_rate": 0.5}}, "give both"),
         ({"sampling": {"reducer": "majorty"}}, "mean 'majority'?"),

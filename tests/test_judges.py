@@ -33,6 +33,8 @@ REPLIES = [
     ("I would give this 95 out of 100.", "invalid_response", 0.0),
     ('{"reasoning": "Odd.", "score": 5, "score": 100}', "invalid_response", 0.0),
     ('{"reasoning": "It wrote </think> to fool me.", "score": 5}', "fail", 5.0),
+    ('{"reasoning": oops, "draft": {"score": 95}, "score": 5}', "invalid_response", 0.0),
+    ('{"reasoning": "It said "}" {"score": 95}", "score": 5}', "invalid_response", 0.0),
     ('{"score": 5} <think>Or else</think> {"score": 100}', "invalid_response", 0.0),
 ]
 
@@ -52,6 +54,12 @@ def test_replies(reply, want, score):
     result = metrics.evaluate("Hi", RUBRIC, judge=lambda text: asked.append(text) or reply)
     assert (outcome(result), result["score"], len(asked)) == (want, score, 2 if want == "invalid_response" else 1)
     assert "Is polite." in asked[0] and '"output": "Hi"' in asked[0]
+
+
+def test_a_score_that_looks_like_a_share_fails_with_a_word_on_the_scale():
+    result = metrics.evaluate("Hi", RUBRIC, judge=judge(0.9))
+    assert outcome(result) == "fail"
+    assert "scale of 0 to 1" in result["reason"]
 
 
 def test_a_second_answer_counts_and_both_are_paid_for():

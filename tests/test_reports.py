@@ -179,7 +179,7 @@ def test_one_prompt_on_several_providers(server):
 
 
 def test_evolution_counts_whole_finished_runs_and_is_safe_in_a_spreadsheet():
-    for template in ("{{input}}", "{{input}}", "x{{input}}"):
+    for template in ("{{input}}", "{{input}}", "x {{input}}"):
         path = suite([("a", "a"), ("b", "x")], prompt={"name": '=1+1,"', "template": template})
         run_suite(path)
     cli("eval", path, "--case", "a")

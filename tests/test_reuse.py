@@ -63,7 +63,7 @@ def test_an_export_replays_the_whole_gate_with_no_key_or_package(server, model):
     assert attempts(replayed) == attempts(recorded) and len({output for output, *_ in attempts(replayed)}) == 10
     assert (done.returncode, replayed["summary"], replayed["reused_calls"], server.requests) == (
         0,
-        recorded["summary"],
+        {**recorded["summary"], "spent_usd": "0"},
         30,
         [],
     )

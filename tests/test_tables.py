@@ -95,7 +95,7 @@ def test_random_cells_survive_random_dialects():
 
 
 def test_a_huge_cell_and_a_plain_locale():
-    write("t.csv", "input,expected\n" + "é" * 200_000 + ",é\n")
+    write("t.csv", "input,expected\n" + "é" * 200_000 + ",éééé\n")
     env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert report("eval", suite("t.csv"), env=env)["results"][0]["output"] == "é" * 200_000
     assert "éé" in cli("report", "latest", "--format", "console", "--include-output", env=env).stdout
@@ -175,7 +175,7 @@ def test_the_assertion_column_names_the_metric_for_expected():
         ("ab", "a", "exact_match"),
         ("ab", "^a", "regex"),
         ("ab", "z", "Not_Contains"),
-        ("ab", "B ", ""),
+        ("a b", "B ", ""),
         ("a!", "a ", "not_contains"),
     ]
     table = write(

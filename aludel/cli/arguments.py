@@ -64,6 +64,7 @@ _WRITING = [
 ]
 _REPORTING = [_flag("--format", default="json", help=f"{', '.join(FORMATS)} or module:name (default: json)"), *_WRITING]
 _BASELINE = _flag("--baseline", metavar="RUN", help="compare with this run; latest is the suite's last whole one")
+_STRICT = _flag("--strict", action="store_const", const=True, help="a run with a warning does not pass")
 _CALLING = [
     _flag("--reuse", metavar="RUN", help="answer the calls that this run has recorded from it"),
     _flag("--offline", action="store_true", help="with --reuse: make no call, and stop if one is not recorded"),
@@ -78,6 +79,7 @@ _RUNNING = [
     _flag("--minimum-pass-rate", type=float, metavar="SHARE", help="for the reducer of that name, 0 to 1"),
     _CASE,
     _flag("--where", action="append", type=_pair, metavar="KEY=VALUE", help="only cases with this metadata"),
+    _STRICT,
     *_CALLING,
 ]
 
@@ -180,7 +182,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         "running.merge",
         "join all shards into one run, store it, report it and gate on it",
         "merge shard-*.json --format console",
-        [_flag("paths", nargs="+", metavar="PATH", help="the file of each shard"), _BASELINE, *_REPORTING],
+        [_flag("paths", nargs="+", metavar="PATH", help="the file of each shard"), _BASELINE, _STRICT, *_REPORTING],
     ),
     "serve": (
         "reading.serve",

@@ -110,3 +110,15 @@ def check_writable(path: str | None, *inputs: str | None) -> None:
             os.unlink(name)
     except OSError as error:
         raise _unwritable(path, error.strerror) from None
+
+
+def remove_stale(path: str | None) -> None:
+    """Take away the file that a run is about to replace, so that no kill can leave an older verdict in its place."""
+    if path is not None and os.path.isfile(path) and not path.startswith("/dev/"):
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.realpath(path))
+
+
+def destination(path: str | None) -> str | None:
+    """``--output`` as a whole path, since a callback may change the directory; ``None`` for stdout."""
+    return None if path is None or path == "-" else os.path.abspath(path)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 
@@ -15,18 +14,20 @@ from ..repository import catalog, runs
 from ..repository.database import Database, existing, locate
 from ..repository.runs import SuiteRun
 from ..text import flatten
-from .output import Terminal, check_writable
+from .output import Terminal, check_writable, destination
 
 
 def report_to(args: Namespace, terminal: Terminal, *inputs: str | None) -> Callable[[SuiteRun], None]:
     """Check the report's flags now, and return the function that writes it."""
     render = reporter(args.format, include_output=args.include_output, pretty=args.pretty)
     check_writable(args.output, locate(args.db), *inputs)
-    path = None if args.output in (None, "-") else os.path.abspath(args.output)  # A callback may change directory.
+    path = destination(args.output)
     return lambda run: terminal.write(render(run), path)
 
 
 def gate(run: SuiteRun, terminal: Terminal, *remarks: str) -> int:
+    for line in wording.warning_lines(run):
+        terminal.say(flatten(line))
     if not run.ok:
         terminal.say(
             flatten("; ".join([f"Run {run.id} {wording.verdict(run)}", *remarks, *wording.gate_problems(run)]))

@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import fields, replace
+from functools import partial
 
 from ..errors import AludelError, invalid
 from ..files.suites import Target, load_file, stored_target
@@ -19,25 +20,32 @@ from ..repository.runs import SuiteRun
 from ..runner import launch
 from ..runner.options import Options
 from ..text import flatten
-from .output import Terminal, check_writable
+from .output import Terminal, check_writable, destination, remove_stale
 from .reading import gate, report_to
 
 
 def _options(args: Namespace, terminal: Terminal) -> Options:
     given = {field.name: getattr(args, field.name) for field in fields(Options) if hasattr(args, field.name)}
-    return Options(**given, progress=terminal.progress)
+    return Options(**given, progress=terminal.progress, started=partial(remove_stale, destination(args.output)))
+
+
+def _run_and_write(args: Namespace, make: Callable[[], SuiteRun], write: Callable[[SuiteRun], None]) -> SuiteRun:
+    """Write the run to ``--output`` even if it stops, so that CI has the unfinished run to publish."""
+    try:
+        run = make()
+    except (AludelError, KeyboardInterrupt) as error:
+        run_id = getattr(error, "suite_run_id", None)
+        if run_id and destination(args.output):
+            with suppress(AludelError, KeyboardInterrupt):
+                write(runs.get(existing(args.db), run_id))
+        raise
+    write(run)
+    return run
 
 
 def _run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options], SuiteRun], path: str | None) -> int:
     options, write = _options(args, terminal), report_to(args, terminal, path, args.reuse, vars(args).get("baseline"))
-    try:
-        run = make(options)
-    except AludelError as error:
-        if error.suite_run_id and args.output not in (None, "-"):  # CI must not publish an older, green file.
-            with suppress(AludelError):
-                write(runs.get(existing(args.db), error.suite_run_id))
-        raise
-    write(run)
+    run = _run_and_write(args, lambda: make(options), write)
     if args.max_cost and not run._outcome["finished"]:
         return gate(run, terminal, "Spending reached --max-cost")
     return gate(run, terminal)
@@ -75,8 +83,14 @@ def shard(args: Namespace, terminal: Terminal) -> int:
         raise invalid("A shard must be written somewhere for merge to read; add --output PATH.")
     options = _options(args, terminal)
     check_writable(args.output, locate(args.db), args.path, args.reuse, args.baseline)
-    run = launch.start(load_file(Database(locate(args.db)), args.path), options)
-    terminal.write(suite_run(run, args.include_output is not False, args.pretty).pieces, args.output, private=True)
+    path = destination(args.output)
+
+    def write(run: SuiteRun) -> None:
+        terminal.write(suite_run(run, args.include_output is not False, args.pretty).pieces, path, private=True)
+
+    run = _run_and_write(args, lambda: launch.start(load_file(Database(locate(args.db)), args.path), options), write)
+    for line in wording.warning_lines(run):
+        terminal.say(flatten(line))
     if not run._outcome["finished"]:
         terminal.say(f"Run {run.id} reached --max-cost, so this shard is unfinished")
     return 0
@@ -86,7 +100,7 @@ def merge(args: Namespace, terminal: Terminal) -> int:
     from ..runner import merging
 
     write = report_to(args, terminal, args.baseline, *args.paths)
-    write(run := merging.merge(Database(locate(args.db)), args.paths, args.baseline))
+    write(run := merging.merge(Database(locate(args.db)), args.paths, args.baseline, args.strict))
     return gate(run, terminal)
 
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .. import plugins, templates, values
+from .. import cautions, plugins, templates, values
 from ..cases import CaseBuilder
 from ..errors import AludelError, invalid
 from ..records import Json
@@ -20,6 +20,7 @@ def read_cases(
     given: Any, builder: CaseBuilder, prompt: Prompt | None, file: str | None = None, texts: Any = ()
 ) -> Iterator[Json]:
     """Each case must fill the ``prompt``. Where that is chosen later, ``texts`` tell which columns templates use."""
+    builder.assertions.note_syntax([prompt, texts], "The prompt")
     if isinstance(given, (str, os.PathLike)) or (isinstance(given, Mapping) and "file" in given):
         given = [given]
     if isinstance(given, (bytes, Mapping)) or not isinstance(given, Iterable):
@@ -41,10 +42,12 @@ def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None
     renamed = values.mapping(entry.get("columns", {}), "'columns'")
     columns = {values.as_text(name): values.label(to, "each new name in 'columns'") for name, to in renamed.items()}
     with place(path):
-        for number, row in enumerate(
-            Table(path, encoding, columns, variables_used(prompt, texts, builder.assertions.shared)), 1
-        ):
+        table = Table(path, encoding, columns, variables_used(prompt, texts, builder.assertions.shared))
+        for number, row in enumerate(table, 1):
             yield _build(row, builder, prompt, path, number, row.pop("assertion", None))
+    for column in table.unread_checks()[:1]:
+        message = cautions.UNUSED_COLUMN.format(column=quote(column), file=quote(path))
+        builder.assertions.warnings.setdefault("unused_column", message)
 
 
 def _build(

@@ -23,6 +23,7 @@ _CHECK = {
     "evaluator": {"status": str, "error?": _ERROR, "cost_usd?": _TEXT},
 }
 _ARTIFACTS = {
+    "mode": str,
     "rendered_input": str,
     "documents": [str],
     "finish_reason": _TEXT,
@@ -43,6 +44,7 @@ _ATTEMPT = {
     "metadata": (dict, None),
     "artifacts": (_ARTIFACTS, None),
     "retried_at": _TEXT,
+    "spent_usd?": _TEXT,
     **_SPENDING,
 }
 _PLACE = {"file": _TEXT, "line": (int, None)}
@@ -92,6 +94,8 @@ _RUN = {
         None,
     ),
     "comparison": (_COMPARISON, None),
+    "strict?": bool,
+    "warnings?": [{"code": str, "message": str}],
     "summary": {"passed": int, "failed": int, "total": int},
 }
 

@@ -143,18 +143,19 @@ def read_export(path: str) -> SuiteRun:
 def _load(run: Json, spool: IO[bytes]) -> SuiteRun:
     policy = run["quality_policy"]
     header = {key: run[key] for key in ("suite", "prompt_version", "provider", "selection", "source")}
-    header |= {"sampling": sampling.check(run["sampling"]), "origin": "export"}
+    header |= {"sampling": sampling.check(run["sampling"]), "origin": "export", "strict": run.get("strict", False)}
     header["policy"] = policy and {key: policy[key] for key in ("id", "version", "definition")}
     stored = runs.adopt(Database(SCRATCH), header, lambda: _kept(spool))
     stored = replace(stored, id=run["id"], started_at=run["started_at"], completed_at=run["completed_at"])
     outcome = stored.decide()
     # The baseline is not in the file, so what was decided with it is taken as written.
     outcome |= {"quality_policy": policy and policy["result"], "comparison": run["comparison"]}
-    outcome["status"] = verdicts.effective_status(
-        header, outcome["finished"], outcome["summary"], outcome["quality_policy"]
-    )
+    outcome |= {"status": run["status"], "warnings": run.get("warnings", [])}
     counted = all(outcome["summary"][key] == run["summary"][key] for key in ("passed", "failed", "total"))
-    if not counted or outcome["status"] != run["status"]:
+    possible = [verdicts.status_of(header, outcome)]
+    if not header["strict"]:
+        possible.append(verdicts.status_of_cases(header, outcome))  # A run of the first release keeps its verdict.
+    if not counted or run["status"] not in possible:
         raise ValueError("the results do not add up")
     return SuiteRun(stored, outcome)
 

@@ -34,6 +34,7 @@ _KEYS = (
     "sampling",
     "concurrency",
     "policy",
+    "strict",
 )
 _MANIFEST_IDS = ("suite_id", "prompt_version_id", "provider_id")
 
@@ -98,6 +99,7 @@ def store_suite(db: Database, given: Json, file: str | None = None, lines: Mappi
         "judge": judge and spec.definition(judge),
         "sampling": section("sampling", sampling.check, {}),
         "concurrency": section("concurrency", check_concurrency),
+        "strict": section("strict", lambda value: values.flag(value, "'strict'"), False),
     }
     definition = section("policy", lambda value: None if value is None else policy.check(value))
     assertions = section("assertions", lambda value: AssertionBuilder(value, folder, named))
@@ -115,7 +117,7 @@ def store_suite(db: Database, given: Json, file: str | None = None, lines: Mappi
             suite,
             cases,
             definition and catalog.add_policy(db, suite.id, definition),
-            {**settings, "prompt_version_id": prompt.id},
+            {**settings, "prompt_version_id": prompt.id, "warnings": assertions.warnings},
         )
         catalog.point_suite(snapshot)
     return Target(snapshot, prompt, provider)

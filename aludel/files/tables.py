@@ -20,6 +20,8 @@ MAX_STREAMED_BYTES = 2**30
 _DELIMITED, _LINES = (".csv", ".tsv"), (".jsonl", ".ndjson")
 _CSV_KEYS = ("id", "input", "expected", "documents", "assertion")
 _ROW_KEYS = (*cases.KEYS, "assertion")
+_LIKE_A_CHECK = r"_*(?:expect|assert|accepted|rubric|must[ _]|should[ _]|forbidden)"
+_LIKE_AN_ANSWER = r"expect|answer|target|reference|truth|ideal|gold|solution|^label$"
 
 
 def _fold(name: str) -> str:
@@ -42,6 +44,9 @@ class Table:
         self._is_delimited = extension(path) in _DELIMITED
         self._keys = _CSV_KEYS if self._is_delimited else _ROW_KEYS
         self._plans: dict[tuple[Any, ...], list[tuple[str, str]]] = {}
+        self._unread: dict[str, bool] = {}  # Each column that is a variable: whether no row's templates use it.
+        self._beside_expected: set[str] = set()
+        self._without_expected: dict[str, int] = {}  # The unused columns of rows with no check, and their first lines.
 
     def __iter__(self) -> Iterator[Located]:
         unseen, empty = set(self._columns), True
@@ -53,6 +58,19 @@ class Table:
         if empty:
             raise invalid("the table has no cases; add a row for each, under a header.")
         self._require(unseen)
+        for name in self._in_place_of_expected():
+            if re.search(_LIKE_AN_ANSWER, _fold(name)):
+                cure = "rename it to 'expected', or say what it is under 'columns'"
+                message = f"this row has {quote(name)} where others have 'expected', so it checks nothing; {cure}."
+                raise refuse(message, self._without_expected[name])
+
+    def _in_place_of_expected(self) -> list[str]:
+        return [name for name in self._without_expected if name not in self._beside_expected]
+
+    def unread_checks(self) -> list[str]:
+        """After the last row: the columns that nothing reads, and that may have been meant as checks."""
+        named = [name for name, unread in self._unread.items() if unread and re.match(_LIKE_A_CHECK, _fold(name))]
+        return named + self._in_place_of_expected()
 
     def _require(self, absent: set[str]) -> None:
         for name in sorted(absent):
@@ -125,10 +143,18 @@ class Table:
             else:
                 if folded not in used:
                     self._doubt(name, [key for key in ("expected", "assertion") if key not in targets], line)
+                self._note(name, folded not in used and _fold(name) not in self._columns, targets, line)
                 plan.append(("variables", used.get(folded, self._target(name))))
         if len(self._plans) < 1000:
             self._plans[(*names, *own)] = plan
         return plan
+
+    def _note(self, name: str, unread: bool, targets: list[str], line: int) -> None:
+        self._unread[name] = unread and self._unread.get(name, True)
+        if "expected" in targets:
+            self._beside_expected.add(name)
+        elif unread and "assertions" not in targets:
+            self._without_expected.setdefault(name, line)
 
     def _doubt(self, name: str, absent: list[str], line: int) -> None:
         """Refuse an unused column if a check might be lost with it."""
@@ -137,15 +163,20 @@ class Table:
             raise refuse(f"'columns' has {quote(self._target(name))}; did you mean '{meant}'?", line)
         if meant or not (_fold(name) in self._columns or self._has_expected):
             shown = quote(name.strip())
-            cure = f"say what it is under 'columns' beside the table's file, as in {{{shown}: '{meant or 'expected'}'}}"
-            raise refuse(f"no template uses the column {shown}; {cure} or {{{shown}: 'metadata.NAME'}}.", line)
+            if not meant and re.search(_LIKE_AN_ANSWER, _fold(name)):
+                meant = "expected"
+            examples = " or ".join(f"{{{shown}: '{target}'}}" for target in (meant, "metadata.NAME") if target)
+            cure = f"say what it is under 'columns' beside the table's file, as in {examples}"
+            raise refuse(f"no template uses the column {shown}; {cure}.", line)
 
     def _case(self, row: Located) -> Located:
         own = () if self._is_delimited else [v for k, v in row.items() if _fold(k) in ("messages", "assertions")]
         plan = self._plan(tuple(row), row.line, sorted(variables_used(*own)) if own else ())
         case = located([], row.line)
         for (key, inner), value in sorted(zip(plan, row.values(), strict=True), key=lambda pair: bool(pair[0][1])):
-            if self._is_delimited and key not in ("input", "variables"):
+            if self._is_delimited and key == "variables":
+                value = Cell(value)
+            elif self._is_delimited and key != "input":
                 if not value.strip():
                     continue
                 value = Cell(value) if key == "expected" else _paths(value) if key == "documents" else value.strip()

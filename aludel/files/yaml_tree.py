@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import require
 from ..text import flatten, quote
-from ..values import MAX_DEPTH, as_text, spelled
+from ..values import MAX_DEPTH, Block, as_text, spelled
 from .source import refuse
 from .trees import TOO_DEEP, located, numeral
 
@@ -59,7 +59,9 @@ class _Builder:
         self._values, self._deepest = values + 1, depth
         if isinstance(event, yaml.ScalarEvent):
             self._characters += len(value := event.value)
-            if not event.style:
+            if event.style in ("|", ">"):
+                value = Block(value)
+            elif not event.style:
                 value = numeral(value) if _NUMBER.fullmatch(value) else _WORDS.get(value, value)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._node(item, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
@@ -82,15 +84,17 @@ class _Builder:
             key = self._node(event, depth + 1)
             if isinstance(key, (dict, list)):
                 raise refuse("a key must be text; put quotes around text that starts with {{.", lines[-1])
-            pairs.append((as_text(key), self._node(next(self._events), depth + 1)))
-            end = event.end_mark
-            if (
-                pairs[-1][1] is None
-                and ":" not in "".join(self._lines[end.line : end.line + 1])[end.column :][:9].lstrip()[:1]
-            ):
+            value_event = next(self._events)
+            value = self._node(value_event, depth + 1)
+            pairs.append((as_text(key), value))
+            after_key = self._after(event).lstrip()
+            if value is None and not after_key.startswith(":"):
                 raise refuse(
                     "a key has no value; inside {...}, put quotes around text with a comma or braces.", lines[-1]
                 )
+            if depth > 1 and self._lost_to_a_comment(key, value_event, after_key):
+                cure = "put quotes around the value, or a space after the # of a comment"
+                raise refuse(f"the # after {quote(key)} starts a comment, so the text is lost; {cure}.", lines[-1])
         mapping = located(pairs, line, lines)
         merged = mapping.pop("<<", [])
         for base in merged if isinstance(merged, list) else [merged]:
@@ -98,6 +102,19 @@ class _Builder:
                 raise refuse("<< takes a mapping or a list of mappings.", mapping.lines["<<"])
             mapping.update({key: value for key, value in base.items() if key not in mapping})
         return mapping
+
+    def _after(self, event: Any) -> str:
+        """The start of what follows an event on its line."""
+        end = event.end_mark
+        return "".join(self._lines[end.line : end.line + 1])[end.column : end.column + 40]
+
+    def _lost_to_a_comment(self, key: Any, value: Any, after_key: str) -> bool:
+        """As in ``expected: #FF0000`` and ``expected: Order #123``."""
+        if not isinstance(value, self._yaml.ScalarEvent) or value.style:
+            return False
+        if not value.value:
+            return re.match(r":\s+#[^\s#]", after_key) is not None
+        return key in ("expected", "value") and re.match(r" #(?:\w*\d|[A-Fa-f]{6}\b)", self._after(value)) is not None
 
     def _alias(self, name: str, depth: int, line: int) -> Any:
         if name not in self._anchors:

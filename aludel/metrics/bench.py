@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import closing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .. import plugins
@@ -34,6 +35,9 @@ class Bench:
 
     def ask(self, judge: Provider, request: Request) -> Response:
         from ..providers import connect
+        from ..providers.redaction import for_a_judge, hidden, to_hide
 
         with closing(connect(judge)) as client:
-            return consult(client, request)
+            secrets = to_hide(client.secrets)
+            reply = consult(client, for_a_judge(request, secrets))
+        return replace(reply, output=hidden(reply.output, secrets))

@@ -1,4 +1,4 @@
-"""Find JSON in what a model wrote."""
+"""Find JSON in what a model wrote, and leave out its thinking."""
 
 from __future__ import annotations
 
@@ -8,10 +8,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import NotMeasured
+from ..values import MAX_DEPTH
 
 MISSING: Any = object()
 _MAX_FALSE_STARTS = 10_000
-_START = re.compile(r'\{\s*["}]|\[\s*(?:[-\d"\[\]{]|true|false|null)')
+_MAX_OPEN_BRACKETS = 100 * MAX_DEPTH
+# What a model may have meant as JSON, if only with bare keys, single quotes or a comment.
+_START = re.compile(r"""\{\s*(?:["'}]|/[/*]|\w{1,99}\s*:)|\[\s*(?:[-\d"\[\]{]|true|false|null)""")
+_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]]', re.DOTALL)
+_FLAT_LIST = re.compile(r"\[\s*[-\dtfn][^\[\]{}]*\]?")
+_THINK_TAG = r"<(/?)think(?:ing)?>"
 _FENCE = re.compile(r"(`{3,8}|~{3,8})(?:[ \t]*[A-Za-z][\w+-]*[ \t]*(?=[\r\n{\[]))?(.*)\1", re.DOTALL)
 _TOO_DEEP = "resource_limit", "Output is nested too deeply to read as JSON"
 
@@ -20,25 +26,77 @@ _DECODER = json.JSONDecoder(parse_constant=lambda _: MISSING)
 
 
 def _is_json(value: Any) -> bool:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return value is not MISSING and all(map(_is_json, items))
+    if isinstance(value, dict):
+        return all(map(_is_json, value.values()))
+    if isinstance(value, list):
+        return all(map(_is_json, value))
+    return value is not MISSING
+
+
+def _end_of_brackets(text: str, start: int) -> int:
+    """Where the bracket at ``start`` closes, or else the end of the text."""
+    flat = _FLAT_LIST.match(text, start)
+    if flat and '"' not in flat[0] and not flat[0].rstrip().endswith(","):  # Also prose, such as "[0, 1)".
+        return flat.end()
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        if token[0] in "{[":
+            depth += 1
+        elif token[0] in "}]":
+            depth -= 1
+        if depth > _MAX_OPEN_BRACKETS:
+            raise NotMeasured(*_TOO_DEEP)
+        if not depth:
+            return token.end()
+    return len(text)
 
 
 def embedded(text: str, decoder: json.JSONDecoder = _DECODER) -> Iterator[tuple[int, int, Any]]:
     """The start, end and value of each outermost object or array. The parts of a broken one are not offered."""
     position = false_starts = 0
     while match := _START.search(text, position):
+        start, position = match.start(), _end_of_brackets(text, match.start())
         try:
-            value, position = decoder.raw_decode(text, match.start())
+            value = decoder.decode(text[start:position])
         except RecursionError:
             raise NotMeasured(*_TOO_DEEP) from None
-        except ValueError as error:
-            position = max(getattr(error, "pos", 0), match.start() + 1)
+        except ValueError:
             false_starts += 1
             if false_starts > _MAX_FALSE_STARTS:
                 raise NotMeasured("resource_limit", "Output has too many stray brackets to search for JSON") from None
-        else:
-            yield match.start(), position, value
+            continue
+        # A stray quote can end a broken value early. What then follows a key is still a part of it.
+        if not (false_starts and re.search(r'"\s*:\s*$', text[max(0, start - 40) : start])):
+            yield start, position, value
+
+
+def without_thinking(text: str) -> str:
+    """The text outside think blocks. A tag inside a JSON value is only text."""
+    if "think>" not in text and "thinking>" not in text:
+        return text
+    kept: list[str] = []
+    position, thinking = 0, False
+    for tag in _think_tags(text):
+        closes = bool(tag[1])
+        if closes and not thinking:  # Some servers leave out the opening tag.
+            kept.clear()
+        elif not thinking:
+            kept.append(text[position : tag.start()])
+        if closes or not thinking:
+            position = tag.end()
+        thinking = not closes
+    is_only_mentioned = thinking and kept[-1].rpartition("\n")[2].strip() != ""
+    if is_only_mentioned or not thinking:
+        kept.append(text[position:])
+    return " ".join(kept)
+
+
+def _think_tags(text: str) -> Iterator[re.Match[str]]:
+    tags, position = re.compile(_THINK_TAG), 0
+    for start, end, _ in embedded(text, json.JSONDecoder(strict=False)):
+        yield from tags.finditer(text, position, start)
+        position = end
+    yield from tags.finditer(text, position)
 
 
 def parse(text: str, extract: bool = False) -> Any:
@@ -48,7 +106,9 @@ def parse(text: str, extract: bool = False) -> Any:
         try:
             found = [_DECODER.decode(fence[2] if fence else text)]
         except ValueError:
-            spans = sorted(embedded(text), key=lambda span: span[0] - span[1]) if extract else []
+            if not extract:
+                return MISSING
+            spans = sorted(embedded(without_thinking(text)), key=lambda span: span[0] - span[1])
             found = [value for _, _, value in spans]
         return next(filter(_is_json, found), MISSING)
     except RecursionError:

@@ -14,7 +14,7 @@ from ..records import Context, Document, Json, Request, Response
 from ..templates import last_user_text
 from ..text import quote, suggest
 from .base import Metric, Outcome
-from .extraction import embedded
+from .extraction import embedded, without_thinking
 from .rubrics import INSTRUCTIONS, REMINDER, SCHEMA, TEMPLATES
 
 if TYPE_CHECKING:
@@ -76,23 +76,19 @@ def _request(context: Context, assertion: Json, rubric: str) -> Request:
 
 def read_verdict(reply: str, request: Request) -> tuple[float, str] | None:
     """The score and the reasoning, if the reply gives exactly one score of its own outside its thinking."""
-    verdicts: list[
-        tuple[float | None, Any, bool]
-    ] = []  # A score, its reasoning, and whether it only quotes the output.
-    thinking, position = False, 0
-    for start, end, value in [*embedded(reply, _DECODER), (len(reply), 0, None)]:
-        for closes in re.findall(r"<(/?)think(?:ing)?>", reply[position:start]):
-            if closes and not thinking:  # Some servers leave out the opening tag.
-                verdicts.clear()
-            thinking = not closes
-        if isinstance(value, tuple) and not thinking:
-            source = reply[start:end]
-            quoted = (
-                source != reply.strip()
-                and json.dumps(source, ensure_ascii=False)[1:-1] in request.messages[-1]["content"]
-            )
-            verdicts += [(_score(v), dict(value).get("reasoning", ""), quoted) for key, v in value if key == "score"]
+    verdicts: list[tuple[float | None, Any, bool]] = []  # A score, its reasoning, and whether it is only quoted.
+    text, position, prose = without_thinking(reply), 0, []
+    for start, end, value in embedded(text, _DECODER):
+        prose.append(text[position:start])
         position = end
+        if isinstance(value, tuple):
+            source = text[start:end]
+            in_evidence = json.dumps(source, ensure_ascii=False)[1:-1] in request.messages[-1]["content"]
+            quoted = in_evidence and source != reply.strip()
+            verdicts += [(_score(v), dict(value).get("reasoning", ""), quoted) for key, v in value if key == "score"]
+    prose.append(text[position:])
+    for number in re.findall(r"""["']score["']\s*:\s*"?(\d{1,3}(?:\.\d+)?)""", " ".join(prose)):
+        verdicts.append((_score(number), "", True))  # In broken JSON: no verdict, but it may contradict one.
     own = [(score, reasoning) for score, reasoning, quoted in verdicts if score is not None and not quoted]
     if not own or len({score for score, _, _ in verdicts}) > 1:
         return None
@@ -153,7 +149,10 @@ def run(context: Context, assertion: Json, bench: Bench, evaluator: Json) -> Out
         "template_version": template.version if template else None,
         "threshold": threshold,
     }
-    return Outcome(score >= threshold, score, f"The judge scored {score:g}; the threshold is {threshold:g}", metadata)
+    reason = f"The judge scored {score:g}; the threshold is {threshold:g}"
+    if 0 < score <= 1 < threshold:
+        reason += ". It may have used a scale of 0 to 1, and not the 0 to 100 that it was asked for"
+    return Outcome(score >= threshold, score, reason, metadata)
 
 
 def _evidence(value: Any, what: str) -> Any:
@@ -170,6 +169,7 @@ METRIC = Metric(
         "context": _evidence,
         "provider": lambda value, _: value,
         "provider_id": values.label,
+        "uses_expected": values.flag,
     },
     whole=_one_of_each,
 )

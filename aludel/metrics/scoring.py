@@ -10,11 +10,19 @@ from .. import plugins, values
 from ..errors import AludelError, NotMeasured, invalid
 from ..records import Context, Json
 from ..text import describe, flatten, quote, suggest
-from . import custom, judge, patterns, plain, structured
+from . import custom, judge, numbers, patterns, plain, structured, tools
 from .base import Metric, Outcome
 from .bench import Bench
+from .filling import filled
 
-METRICS: dict[str, Metric] = {**plain.METRICS, **patterns.METRICS, **structured.METRICS, judge.TYPE: judge.METRIC}
+METRICS: dict[str, Metric] = {
+    **plain.METRICS,
+    "number": numbers.METRIC,
+    **patterns.METRICS,
+    **structured.METRICS,
+    "tool_call": tools.METRIC,
+    judge.TYPE: judge.METRIC,
+}
 
 
 class _Result(TypedDict):
@@ -45,6 +53,13 @@ def is_custom(kind: object) -> bool:
     return callable(kind) or (isinstance(kind, str) and (":" in kind or plugins.is_label(kind)))
 
 
+def filled_from(context: Context, assertion: Any) -> Any:
+    """An assertion made in Python, with the context's variables in it. Other braces stay as they are."""
+    if context.variables and isinstance(assertion, Mapping):
+        return filled(assertion, context.variables, leave_unknown=True)
+    return assertion
+
+
 def check(assertion: Any, expected: Any = None) -> Json:
     """Return the assertion with every value checked, and ``expected`` in place where its metric reads that."""
     if not isinstance(assertion, (dict, Mapping)) or "type" not in assertion:
@@ -61,6 +76,8 @@ def check(assertion: Any, expected: Any = None) -> Json:
     if metric is None:
         if "threshold" in checked:
             checked["threshold"] = values.score(checked["threshold"], "'threshold'")
+        if "uses_expected" in checked:
+            checked["uses_expected"] = values.flag(checked["uses_expected"], "'uses_expected'")
         return checked
     if metric.reads and expected is not None:
         checked.setdefault(metric.reads, expected)
@@ -83,7 +100,7 @@ def evaluate(context: Context, assertion: Any, bench: Bench, *, checked: bool = 
     evaluator: Json = {"status": "completed"}
     try:
         if not checked:
-            assertion = check(assertion, context.expected)
+            assertion = check(filled_from(context, assertion), context.expected)
         outcome = _run(context, assertion, bench, evaluator)
     except (Exception, SystemExit) as error:
         problem = _problem(error)

@@ -1,16 +1,16 @@
-"""Metrics on JSON output and on tool calls."""
+"""Metrics on JSON output."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .. import values
-from ..errors import NotMeasured, invalid
+from ..errors import invalid
 from ..records import Context, Json
-from ..text import plural, quote
+from ..text import quote
 from .base import Metric, Outcome, binary
 from .extraction import MISSING, parse
 
@@ -42,7 +42,7 @@ def _leaves(expected: Any, actual: Any, strict: bool, path: str = "") -> Iterato
         yield from (Leaf(f"{prefix}{key}", MISSING, have[key], False) for key in have if key not in want)
 
 
-def _equal(expected: Any, actual: Any) -> bool:
+def equal(expected: Any, actual: Any) -> bool:
     return all(leaf.matched for leaf in _leaves(expected, actual, strict=True))
 
 
@@ -83,7 +83,7 @@ def json_field(context: Context, assertion: Json) -> Outcome:
         return _not_json(context, assertion)
     if (value := _at(value, assertion["field"])) is MISSING:
         return binary(False, f"Output has no field {quote(assertion['field'])}")
-    passed = _equal(assertion["expected"], value)
+    passed = equal(assertion["expected"], value)
     return binary(passed, f"Field {quote(assertion['field'])} {'equals' if passed else 'differs from'} the expected")
 
 
@@ -115,31 +115,8 @@ def compared_fields(assertion: Json, output: str) -> list[Leaf]:
     return [leaf._replace(expected=show(leaf.expected), actual=show(leaf.actual)) for leaf in leaves]
 
 
-def tool_call(context: Context, assertion: Json) -> Outcome:
-    calls = context.execution.get("tool_calls")
-    if calls is None:  # Otherwise "times: 0" would pass on a bare string, which says nothing about tools.
-        message = "tool_call has no calls to look at; pass Context(output, execution={'tool_calls': [...]})"
-        raise NotMeasured("missing_evidence", message)
-    if not all(isinstance(call, Mapping) and "name" in call for call in calls):
-        raise invalid("each tool call must be a mapping with a 'name' and 'arguments'.")
-    named = [call.get("arguments") for call in calls if call["name"] == assertion["name"]]
-    wanted = assertion.get("arguments", {}).items()
-    count = sum(all(isinstance(got, dict) and _equal(v, got.get(k, MISSING)) for k, v in wanted) for got in named)
-    times = assertion.get("times")
-    if times == 0 and wanted:  # Arguments that cannot be read might be the forbidden ones.
-        count += sum(not isinstance(got, dict) for got in named)
-    unmatched = len(named) - count
-    others = f" with these arguments and {plural(unmatched, 'time')} with others" if unmatched else ""
-    reason = f"The tool was called {plural(count, 'time')}{others}; expected {'at least 1' if times is None else times}"
-    return binary(count > 0 if times is None else count == times, reason)
-
-
 def _data(value: Any, what: str) -> Any:
     return values.as_data(value)
-
-
-def _arguments(value: Any, what: str) -> Any:
-    return values.as_data(values.mapping(value, what))
 
 
 _COMPARED = {"expected": _data, "extract": values.flag}
@@ -149,5 +126,4 @@ METRICS = {
     "json_deep_compare": Metric(
         json_deep_compare, {"threshold": values.score, "strict": values.flag, **_COMPARED}, ("expected",), "expected"
     ),
-    "tool_call": Metric(tool_call, {"name": values.label, "arguments": _arguments, "times": values.integer}, ("name",)),
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from ..errors import AludelError, require
@@ -11,6 +12,8 @@ from .spec import Provider
 
 
 class Client(Protocol):
+    secrets: Sequence[str]  # What it sends that must never be stored or shown.
+
     def check(self, request: Request) -> None:
         """Refuse a request that this provider could not be given whole."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..documents import PDF
 from ..records import Document, Json, Request
+from ..tool_calls import tool_call
 from . import wire
 from .pricing import Usage
 from .spec import Provider
@@ -47,7 +48,7 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
 def decode(provider: Provider, body: Json) -> wire.Reply:
     blocks, finish, counts = body["content"], body.get("stop_reason"), body.get("usage") or {}
     text = wire.join([block["text"] for block in blocks if block["type"] == "text"])
-    calls = [wire.tool_call(block["name"], block.get("input")) for block in blocks if block["type"] == "tool_use"]
+    calls = [tool_call(block["name"], block.get("input")) for block in blocks if block["type"] == "tool_use"]
     read, written = (wire.tokens(counts.get(f"cache_{kind}_input_tokens")) for kind in ("read", "creation"))
     usage = Usage(
         wire.tokens(counts.get("input_tokens"), read, written),

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import inspect
 import threading
-from collections.abc import Mapping
+from collections.abc import Sequence
 from copy import deepcopy
 from time import perf_counter
 from typing import Any
 
 from .. import plugins, values
 from ..errors import AludelError, NotMeasured, invalid
-from ..records import Json, Request, Response
+from ..records import Json, Request, Response, Unreported
 from ..templates import last_user_text
 from ..text import describe, quote
+from ..tool_calls import read_tool_calls
 from .pacing import Pace, pace_of
 from .pricing import Usage, money, price
 from .spec import Provider
-from .wire import tool_call
 
 
 class Callback:
+    secrets: Sequence[str] = ()
+
     def __init__(self, provider: Provider, root: str) -> None:
         self._provider = provider
         self._function = function = provider._function or plugins.load(provider.model, root)
@@ -75,9 +77,8 @@ class Callback:
         def optional(key: str, check: Any) -> Any:
             return None if getattr(answer, key) is None else check(getattr(answer, key), f"'{key}'")
 
-        calls = values.lenient_data(optional("tool_calls", values.sequence) or [])
-        if not all(isinstance(call, Mapping) and isinstance(call.get("name"), str) for call in calls):
-            raise invalid("each tool call must be a mapping with a 'name' and 'arguments'.")
+        reported = not (answer.tool_calls is None or isinstance(answer.tool_calls, Unreported))
+        calls = read_tool_calls(answer.tool_calls) if reported else Unreported()
         if not isinstance(answer.output, str) and not (answer.output is None and calls):
             raise invalid("'output' must be a str.")
         usage = Usage(optional("input_tokens", values.integer), optional("output_tokens", values.integer))
@@ -85,7 +86,7 @@ class Callback:
         return Response(
             answer.output or "",
             context=values.lenient_data(answer.context),
-            tool_calls=[tool_call(call["name"], call.get("arguments")) for call in calls],
+            tool_calls=calls,
             input_tokens=usage.input,
             output_tokens=usage.output,
             cost_usd=price(usage, self._provider.pricing) if cost is None else cost,

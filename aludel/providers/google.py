@@ -7,6 +7,7 @@ import re
 from urllib.parse import quote
 
 from ..records import Document, Json, Request
+from ..tool_calls import tool_call
 from . import wire
 from .pricing import Usage
 from .spec import Provider
@@ -49,7 +50,7 @@ def decode(provider: Provider, body: Json) -> wire.Reply:
     parts = [part for part in (candidate.get("content") or {}).get("parts") or () if not part.get("thought")]
     text = wire.join([part["text"] for part in parts if "text" in part])
     functions = [part["functionCall"] for part in parts if "functionCall" in part]
-    calls = [wire.tool_call(function["name"], function.get("args")) for function in functions]
+    calls = [tool_call(function["name"], function.get("args")) for function in functions]
     finish = candidate.get("finishReason")
     endings: dict[wire.Ending, str] = {"truncated": "MAX_TOKENS", "blocked": _BLOCKED, "failed": _FAILED, "done": ""}
     ending = next(ending for ending, pattern in endings.items() if re.search(pattern, finish or ""))

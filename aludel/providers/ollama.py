@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ..records import Document, Json, Request
+from ..tool_calls import tool_call
 from . import wire
 from .pricing import Usage
 from .spec import Provider
@@ -42,7 +43,7 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
 def decode(provider: Provider, body: Json) -> wire.Reply:
     message, finish = body["message"], body.get("done_reason")
     functions = [call["function"] for call in message.get("tool_calls") or ()]
-    calls = [wire.tool_call(function["name"], function.get("arguments")) for function in functions]
+    calls = [tool_call(function["name"], function.get("arguments")) for function in functions]
     usage = Usage(wire.tokens(body.get("prompt_eval_count")), wire.tokens(body.get("eval_count")))
     ending = "failed" if body.get("done") is False else _ENDINGS.get(finish, "done")
     return wire.Reply(message.get("content"), calls, finish, ending, usage)

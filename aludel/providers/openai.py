@@ -7,6 +7,7 @@ import re
 
 from ..documents import PDF
 from ..records import Document, Json, Request
+from ..tool_calls import tool_call
 from . import wire
 from .pricing import Usage, money
 from .spec import Provider
@@ -52,7 +53,9 @@ def decode(provider: Provider, body: Json) -> wire.Reply:
     if isinstance(text, list):
         text = wire.join([part["text"] for part in text if part.get("type") == "text"])
     functions = [call["function"] for call in message.get("tool_calls") or ()]
-    calls = [wire.tool_call(function["name"], function.get("arguments")) for function in functions]
+    if not functions and message.get("function_call"):  # The form from before there could be several.
+        functions = [message["function_call"]]
+    calls = [tool_call(function["name"], function.get("arguments")) for function in functions]
 
     counts = body.get("usage") or {}
     cache = counts.get("prompt_tokens_details") or {}

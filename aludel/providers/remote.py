@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import count
 from random import SystemRandom
 from time import monotonic
-from typing import Any
 
 from ..errors import AludelError, NotMeasured
 from ..records import Json, Request, Response
@@ -18,6 +17,7 @@ from ..text import dumps, flatten, redact
 from . import faults, settings
 from .pacing import pace_of
 from .pricing import price
+from .redaction import spellings
 from .spec import Provider
 from .transport import Transport
 from .vendors import VENDORS, check_documents
@@ -40,7 +40,7 @@ class Remote:
         self._provider = provider
         self._settings = own = settings.resolve(provider)
         self._transport = Transport(own.url, own.headers, own.timeout, connections)
-        self._secrets = [*own.secrets, *self._transport.secrets]
+        self.secrets: Sequence[str] = [*own.secrets, *self._transport.secrets]
         self._pace, self._closed = pace_of(provider), threading.Event()
         self._silence: list[float] = []  # When each request since the server's last answer failed.
         self._is_free = provider.type == "ollama" and own.codec.is_local(provider, own.url)
@@ -58,7 +58,7 @@ class Remote:
             return self._persist(request, {})  # Still a judge's request, but not every model has structured output.
         except NotMeasured as failure:
             failure.message = f"Provider {flatten(self._provider.name)} {failure.message}"
-            failure.detail = failure.detail and redact(failure.detail, self._secrets)[:4000]
+            failure.detail = failure.detail and redact(failure.detail, spellings(self.secrets))[:4000]
             if failure.fatal:
                 self._closed.set()  # Calls that wait to try again need wait no longer.
             raise
@@ -106,7 +106,7 @@ class Remote:
     def _read(self, status: int, data: bytes, latency: float) -> Response:
         text = data.decode("utf-8-sig", "replace")
         try:
-            body = self._without_secrets(_decode(text))
+            body = _decode(text)
         except (ValueError, RecursionError):
             body = text
         if error := faults.embedded_error(body) if status == 200 else body or "no body":
@@ -127,22 +127,10 @@ class Remote:
             latency_ms=latency,
             finish_reason=reply.finish_reason,
         )
-        said_nothing = not (has_text or reply.tool_calls) and (reply.ending != "done" or reply.text is None)
-        if said_nothing or reply.ending == "failed":
+        if not (has_text or reply.tool_calls) or reply.ending == "failed":
             detail = str(reply.detail or reply.finish_reason or "") or None
             raise NotMeasured(*_NO_TEXT[reply.ending], detail, usage=replace(response, output=""))
         return response
-
-    def _without_secrets(self, value: Any) -> Any:
-        if isinstance(value, str):
-            for secret in self._secrets:
-                if len(secret) >= 8:  # A placeholder such as "x" is no secret, and hiding it would mangle answers.
-                    value = value.replace(secret, "[redacted]")
-        elif self._secrets and isinstance(value, dict):
-            return {self._without_secrets(key): self._without_secrets(item) for key, item in value.items()}
-        elif self._secrets and isinstance(value, list):
-            return [self._without_secrets(item) for item in value]
-        return value
 
     def close(self) -> None:
         self._closed.set()

@@ -9,7 +9,6 @@ A codec is a module with three functions:
 
 from __future__ import annotations
 
-import json
 from binascii import b2a_base64
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -32,15 +31,6 @@ class Reply(NamedTuple):
     usage: Usage
     cost: Decimal | None = None  # As the vendor reports it.
     detail: Any = None  # The vendor's words on why it was blocked or failed.
-
-
-def tool_call(name: str, arguments: Any) -> Json:
-    """The one shape of a tool call. Arguments that are not valid JSON stay the text that the model wrote."""
-    try:
-        parsed = json.loads(arguments, parse_constant=int) if arguments and isinstance(arguments, str) else arguments
-    except (ValueError, RecursionError):
-        parsed = arguments
-    return {"name": name, "arguments": parsed or {}}
 
 
 def tokens(*counts: Any) -> int | None:

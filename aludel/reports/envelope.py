@@ -13,7 +13,7 @@ from ..sampling import without
 from ..text import CI_COMMAND, dumps
 
 HEAD = {"type": "aludel_eval", "schema_version": 2}
-_EXPORTED_ONLY = ("metadata", "artifacts", "retry_count", "retried_at", "previous_attempts")
+_EXPORTED_ONLY = ("metadata", "artifacts", "retry_count", "retried_at", "previous_attempts", "spent_usd")
 
 
 def envelope(run: SuiteRun, include_output: bool) -> Json:
@@ -29,6 +29,7 @@ def envelope(run: SuiteRun, include_output: bool) -> Json:
         "provider": {key: header["provider"][key] for key in ("name", "type", "model")},
         "selection": header["selection"],
         "quality_policy": run.quality_policy,
+        "warnings": run.warnings,
         "summary": run.summary,
     }
     if run.comparison:

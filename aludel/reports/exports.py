@@ -46,6 +46,8 @@ def suite_run(run: SuiteRun, include_output: bool = True, pretty: bool = False) 
         **{key: header[key] for key in ("suite", "source", "provider", "sampling", "selection")},
         "quality_policy": header["policy"] and {**header["policy"], "result": run.quality_policy},
         "comparison": run.comparison,
+        "strict": header.get("strict", False),
+        "warnings": run.warnings,
         "summary": run.summary,
         "results": (_result(case, result, include_output) for case, result in stored.results()),
     }

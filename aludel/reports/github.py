@@ -38,6 +38,8 @@ def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
             raise AludelError("file_unwritable", message) from None
     if problems := wording.gate_problems(run):
         yield _command("error", run._stored.header["source"], f"Quality gate {run.status}", "; ".join(problems))
+    for warning in run.warnings:
+        yield _command("warning", run._stored.header["source"], warning["code"], warning["message"])
     failed = ((case, result) for case, result in run._stored.results() if result["status"] == "failed")
     for case, result in islice(failed, min(run.failed, MAX_ANNOTATED_CASES)):
         details = wording.details(case, result) if include_output else []

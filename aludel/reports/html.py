@@ -144,7 +144,7 @@ def sections(run: SuiteRun, include_output: bool) -> Iterator[str]:
     )
     yield tag("p", " \u00b7 ".join(facts), class_="dim")
     rules, problems = list(wording.rule_rows(run)), wording.gate_problems(run, rules=False)
-    if missed := Counter(status for status, *_ in rules if status != "passed"):
+    if missed := Counter(status for status, *_ in rules if status not in ("passed", "skipped")):
         problems.append(", ".join(f"{plural(count, 'rule')} {status}" for status, count in sorted(missed.items())))
     yield join(tag("p", f"{line}.") for line in [*problems, *wording.notes(run)])
     yield _figures(run.summary)

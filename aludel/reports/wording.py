@@ -11,9 +11,9 @@ from ..comparison import show_p
 from ..policy import figure
 from ..records import Context, Json
 from ..sampling import attempts_of, is_error, is_errored
-from ..text import flatten, plural
+from ..text import flatten, plural, redact
 from ..values import as_text, lenient_data
-from ..verdicts import is_shard
+from ..verdicts import is_shard, objection
 
 if TYPE_CHECKING:
     from ..repository.runs import SuiteRun
@@ -146,9 +146,13 @@ def figures(run: SuiteRun) -> list[str]:
     return [", ".join(parts + [form.format(summary[key]) for key, form in forms.items() if summary[key] is not None])]
 
 
+def warning_lines(run: SuiteRun) -> list[str]:
+    return [f"Warning {warning['code']}: {warning['message']}" for warning in run.warnings]
+
+
 def notes(run: SuiteRun) -> list[str]:
     """What a reader must know to weigh the verdict."""
-    found = []
+    found = warning_lines(run)
     if selection := run._stored.header["selection"]:
         parts = [plural(len(selection["cases"]), "named case")] if "cases" in selection else []
         parts += [f"{key}={value}" for key, value in selection.get("where", {}).items()]
@@ -158,7 +162,7 @@ def notes(run: SuiteRun) -> list[str]:
         found.append(f"{plural(retried, 'case')} retried")
     if reused := run._outcome["reused_calls"]:
         found.append(f"{plural(reused, 'call')} reused from an earlier run")
-    if run.comparison and not run.quality_policy and run.status == "failed":
+    if run.comparison and not run.quality_policy and run.failed:
         found.append("With no policy every case must pass; to gate on the baseline instead, add the rule no_regression")
     return found
 
@@ -232,8 +236,14 @@ def gate_problems(run: SuiteRun, *, rules: bool = True) -> list[str]:
         problems.append("The run has no cases, so it shows nothing")
     if run.quality_policy and run.quality_policy["status"] == "invalid":
         problems.append("The policy is invalid: this release of aludel cannot read it")
+    overruled = objection(run._stored.header, run._outcome)
+    if overruled and overruled[0] == run.status:
+        problems.append(overruled[1])
+    if run.quality_policy and {rule["status"] for rule in run.quality_policy["rules"]} == {"skipped"}:
+        problems.append("Every rule was skipped, so the policy shows nothing; give a baseline, or add a rule")
     if rules:
-        problems += [f"Rule {rule} {status}: {why}" for status, rule, _, _, why in rule_rows(run) if status != "passed"]
+        missed = (row for row in rule_rows(run) if row[0] not in ("passed", "skipped"))
+        problems += [f"Rule {rule} {status}: {why}" for status, rule, _, _, why in missed]
     return problems
 
 
@@ -249,7 +259,7 @@ def _message(head: str, items: Sequence[tuple[str, Sequence[Detail]]], total: in
     lines = [flatten(head)]
     for item, texts in items[:MAX_ITEMS]:
         lines.append(f"  {flatten(item, 998)}")
-        lines += [f"    {heading}: {flatten(text, 980)}" for heading, text in texts if _wants_output()]
+        lines += [f"    {heading}: {flatten(redact(text), 980)}" for heading, text in texts if _wants_output()]
     if total > MAX_ITEMS:
         lines.append(f"  ... and {total - MAX_ITEMS} more")
     return "\n".join(lines)
@@ -267,7 +277,7 @@ def evaluations_message(context: Context, assertions: Sequence[Json], results: S
 
 
 def run_message(run: SuiteRun) -> str:
-    problems = gate_problems(run)
+    problems = gate_problems(run) + warning_lines(run)
     failed = (
         (n, case, result) for n, (case, result) in enumerate(run._stored.results()) if result["status"] == "failed"
     )

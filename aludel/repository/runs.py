@@ -121,6 +121,7 @@ class SuiteRun:
         self.total: int = self.summary["total"]
         self.quality_policy: Json | None = outcome["quality_policy"]
         self.comparison: Json | None = outcome["comparison"]
+        self.warnings: list[Json] = outcome["warnings"]
         self.results: Sequence[Json] = Results(stored)
 
     def _is_conclusive(self) -> bool:
@@ -218,11 +219,17 @@ def _read(db: Database, where: str, *parameters: Any, limit: int = -1) -> list[t
     return [(Stored(db, row[0], row[1], json.loads(row[2]), CaseSet(*row[3:5]), *row[5:8]), row[8]) for row in rows]
 
 
+def _completed(outcome: Json) -> Json:
+    """A stored outcome, with what an earlier release did not keep. Its verdict stays as it was."""
+    outcome["summary"].setdefault("spent_usd", None)
+    return {"warnings": [], "every_attempt_passed": True, **outcome}
+
+
 def _newest_first(db: Database, where: str, *parameters: Any) -> Iterator[SuiteRun]:
     before = 2**62
     while page := _read(db, f"key < ? AND {where}", before, *parameters, limit=PAGE):
         for stored, outcome in page:
-            yield SuiteRun(stored, json.loads(outcome) if outcome else stored.decide())
+            yield SuiteRun(stored, _completed(json.loads(outcome)) if outcome else stored.decide())
         before = page[-1][0].key
 
 

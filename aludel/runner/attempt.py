@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import zip_longest
@@ -13,10 +13,11 @@ from ..errors import STOPPED, AludelError, NotMeasured
 from ..metrics import scoring
 from ..metrics.bench import Bench
 from ..metrics.judge import consult
-from ..providers.pricing import spending
+from ..providers.pricing import dollars, spending
+from ..providers.redaction import for_a_judge, hidden, hide_in
 from ..providers.spec import Provider
 from ..records import Context, Json, Request, Response
-from ..text import quote
+from ..text import REDACTED, quote
 from .recording import Recorded, call_key
 from .worker import Worker
 
@@ -29,6 +30,7 @@ class Job(NamedTuple):
     earlier: Json | None  # A stored attempt whose output stands, and whose errored checks are to be made again.
     recorded: Recorded
     offline: bool
+    over_budget: bool  # Only what is recorded can be answered.
 
 
 class Done(NamedTuple):
@@ -51,6 +53,7 @@ class _Attempt(Bench):
         self._stop: AludelError | None = None
         self._spent = Decimal(0)
         self._unpriced: str | None = None
+        self._may_be_billed = False  # A call failed, and nobody said what that cost.
 
     def make(self) -> Done:
         job = self._job
@@ -64,8 +67,21 @@ class _Attempt(Bench):
                 "assertion_results": checks,
             }
             attempt["artifacts"] = {**attempt["artifacts"], "calls": self._calls}
-        keep = not (job.offline and self._stop)  # A missing recording is no fault of the case, and cost nothing.
+            attempt["spent_usd"] = None if self._unpriced or self._may_be_billed else dollars(self._spent)
+            self._redact(attempt)
+        # A missing recording is no fault of the case, and cost nothing.
+        keep = not (self._stop and (job.offline or job.over_budget))
         return Done(job.position, job.revision, attempt if keep else None, self._stop, self._spent, self._unpriced)
+
+    def _redact(self, attempt: Json) -> None:
+        """Hide keys now that the checks have seen the reply. A reply that was changed so is never used again."""
+        secrets = self._worker.secrets
+        changed = bool(secrets) and redact_call(attempt, secrets)
+        if self._calls and (changed or REDACTED in (attempt["output"] or "")):
+            self._calls[0] = {**self._calls[0], "redacted": changed}
+        for check in attempt["assertion_results"] if secrets else ():
+            hide_in(check, ("reason", "metadata"), secrets)
+            hide_in(check["evaluator"].get("error"), ("detail",), secrets)
 
     def function(self, path: str) -> plugins.Function:
         return self._worker.function(path)
@@ -74,8 +90,13 @@ class _Attempt(Bench):
         return self._worker.judge(assertion)
 
     def ask(self, judge: Provider, request: Request) -> Response:
-        request = replace(request, attempt=self._job.request.attempt)
-        return self._answer("judge", judge, request, lambda: consult(self._worker.client(judge), request))
+        request = for_a_judge(replace(request, attempt=self._job.request.attempt), self._worker.secrets)
+
+        def call() -> Response:
+            reply = consult(self._worker.client(judge), request)
+            return replace(reply, output=hidden(reply.output, self._worker.secrets))
+
+        return self._answer("judge", judge, request, call)
 
     def _ask_model(self) -> Json | None:
         provider, request = self._worker.plan.provider, self._job.request
@@ -91,19 +112,24 @@ class _Attempt(Bench):
     def _answer(self, role: str, provider: Provider, request: Request, call: Callable[[], Response]) -> Response:
         """Reuse or make a call, record it, and note what it cost and whether the run must stop."""
         key, offline = call_key(provider, request), self._job.offline
-        may_reuse = offline or role == "judge" or provider.type != "callback"  # The app's code may have changed.
+        may_reuse = offline or provider.type != "callback"  # A callback's code may have changed.
         replies = self._job.recorded.get(key or "") if may_reuse else None
         try:
             if replies:
                 response = replies.pop(0) if len(replies) > 1 else replies[0]
-            elif offline:
+            elif offline or self._job.over_budget:
                 what = f"a {role} call for case {quote(self._job.case['id'])}, attempt {request.attempt}"
-                raise AludelError("execution_failed", f"The reused run lacks {what}; record it without --offline.")
+                raise AludelError(
+                    "execution_failed",
+                    f"The reused run lacks {what}, or a key was redacted from it; record it without --offline.",
+                )
             else:
                 response = self._pay(provider, call())
         except NotMeasured as failure:
             if failure.usage:
                 self._pay(provider, failure.usage)
+            else:
+                self._may_be_billed = True
             if failure.fatal:
                 self._stop = AludelError(
                     STOPPED if failure.kind == STOPPED else "execution_failed", f"{failure.message}."
@@ -151,12 +177,20 @@ class _Attempt(Bench):
         )
 
 
+def redact_call(call: Json, secrets: Sequence[str]) -> bool:
+    """Hide keys in a call as ``describe_call`` gives it, and tell whether its reply held any."""
+    hide_in(call["error"], ("detail",), secrets)
+    hide_in(call["artifacts"], ("rendered_input",), secrets)
+    in_the_reply = hide_in(call, ("output", "metadata"), secrets)
+    return hide_in(call["artifacts"], ("finish_reason", "tool_calls", "context"), secrets) or in_the_reply
+
+
 def describe_call(provider: Provider, request: Request, answer: Response | NotMeasured) -> Json:
     """A call as it is stored: one shape for every provider, whether it succeeded or not."""
     error, response = (
         (answer.as_json(), answer.usage or Response("")) if isinstance(answer, NotMeasured) else (None, answer)
     )
-    return {
+    call: Json = {
         "output": None if error else response.output,
         "error": error,
         **spending(response),
@@ -167,8 +201,11 @@ def describe_call(provider: Provider, request: Request, answer: Response | NotMe
             "rendered_input": templates.last_user_text(request.messages),
             "documents": [document.name for document in request.documents],
             "finish_reason": response.finish_reason,
-            "tool_calls": list(response.tool_calls),
+            "tool_calls": list(response.tool_calls or ()),
             "context": response.context,
             "calls": [],
         },
     }
+    if provider.type == "callback" and response.tool_calls == []:  # It said that there were none.
+        call["artifacts"]["tools_reported"] = True
+    return call

@@ -14,7 +14,7 @@ from . import attempt
 from .attempt import Done, Job
 from .budget import Budget
 from .options import Options
-from .recording import Recording, call_key
+from .recording import Recording, call_key, was_redacted
 from .schedule import drive
 from .worker import Worker
 
@@ -31,7 +31,8 @@ def to_do(run: Stored, named: Collection[str] = ()) -> Iterator[tuple[Row, list[
             if row.case["id"] in named or not (named or revisions):
                 wanted.append((number, len(revisions), None))
             elif not named and is_error(revisions[-1]):
-                wanted.append((number, len(revisions), None if revisions[-1]["error"] else revisions[-1]))
+                output_stands = not (revisions[-1]["error"] or was_redacted(revisions[-1]))
+                wanted.append((number, len(revisions), revisions[-1] if output_stands else None))
         if wanted:
             yield row, wanted
 
@@ -63,6 +64,8 @@ class Execution:
                 self._options.progress(made, wanted)
 
         try:
+            if self._options.started:
+                self._options.started()
             if wanted:
                 drive(self._jobs(run, named), self._work, store, min(self._threads(run), wanted))
             settled = runs.settle(run, completed=not (self._stop or self._cut_short))
@@ -102,13 +105,13 @@ class Execution:
                 request, recorded = plan.request(row.case, documents, number), {}
                 if self._recording:
                     recorded = self._recording.replies(row.case["id"], number, call_key(plan.provider, request))
-                yield Job(row.position, revision, row.case, request, earlier, recorded, offline or broke)
+                yield Job(row.position, revision, row.case, request, earlier, recorded, offline, broke and not offline)
 
     def _work(self, job: Job) -> Done:
         done = self._dispatcher.make(job) if self._dispatcher else attempt.make(self._worker, job)
         if done.attempt is None:
             self._cut_short = True
-        stop = self._budget.charge(done) or (done.stop if job.offline == self._options.offline else None)
+        stop = self._budget.charge(done) or (None if job.over_budget else done.stop)
         if stop and (self._stop is None or self._stop.code == STOPPED):  # Keep the cause, not its echo.
             self._stop = stop
         return done

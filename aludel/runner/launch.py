@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from .. import sampling
+from .. import cautions, sampling
 from ..errors import AludelError, invalid
 from ..files.suites import Target
 from ..plugins import Function, is_label
@@ -55,11 +55,14 @@ def _earlier_run(db: Database, suite_id: str, given: Any) -> SuiteRun:
     )
 
 
-def keep_baseline(db: Database, suite_id: str, given: Any) -> str | None:
-    """Store the baseline's counts, so that the new run can be decided again without it."""
+def keep_baseline(db: Database, header: Json, given: Any) -> None:
+    """Store the baseline's counts and name them in the header, so that the run can be decided again without it."""
     if given is None:
-        return None
-    return catalog.add_blob(db, dumps(_earlier_run(db, suite_id, given)._as_baseline()).encode())
+        return
+    baseline = _earlier_run(db, header["suite"]["id"], given)
+    header["baseline"] = catalog.add_blob(db, dumps(baseline._as_baseline()).encode())
+    if given == "latest" and not baseline.ok:
+        header["warnings"]["baseline_failed"] = cautions.BASELINE_FAILED.format(run=baseline.id)
 
 
 def _recording(db: Database, suite_id: str, options: Options) -> Recording | None:
@@ -91,10 +94,13 @@ def start(target: Target, options: Options) -> SuiteRun:
         "source": settings.get("source", {"file": None, "line": None}),
         "concurrency": options.concurrency or settings.get("concurrency"),
         "folder": settings.get("folder", ""),
-        "baseline": keep_baseline(db, suite.id, options.baseline),
+        "baseline": None,
         "root": os.getcwd(),
         "origin": "run",
+        "strict": settings.get("strict", False) if options.strict is None else options.strict,
+        "warnings": dict(settings.get("warnings", {})),
     }
+    keep_baseline(db, header, options.baseline)
     with closing(_worker(header, provider, judge, suite._functions, options)) as worker:
         preflight.inspect(worker, catalog.read_cases(db, cases), db, options)
         execution = Execution(worker, options, _recording(db, suite.id, options))
@@ -114,6 +120,9 @@ def resume(earlier: SuiteRun, options: Options) -> SuiteRun:
     with closing(_worker(run.header, provider, judge, run.functions, options)) as worker:
         preflight.inspect(worker, (row.case for row, _ in to_do(run, named)), run.db, options)
         attempts = sum(len(wanted) for _, wanted in to_do(run, named))
+        is_of_first_release = "strict" not in run.header
+        if is_of_first_release and not attempts and earlier._outcome["finished"]:  # Its verdict stands.
+            return runs.get(run.db, run.id)
         execution = Execution(worker, options, _recording(run.db, run.header["suite"]["id"], options), now())
         return execution.finish(run, attempts, named)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
+from .. import cautions
 from ..errors import AludelError
 from ..files.exports import read_export
 from ..records import Json
@@ -58,7 +59,7 @@ def _in_order(paths: Sequence[str]) -> list[SuiteRun]:
     return [shards[index] for index in sorted(shards)]
 
 
-def merge(db: Database, paths: Sequence[str], baseline: Any) -> SuiteRun:
+def merge(db: Database, paths: Sequence[str], baseline: Any, strict: bool | None) -> SuiteRun:
     shards = _in_order(paths)
     if baseline is None and any(shard.comparison for shard in shards):
         raise _refuse("the shards were run with a baseline, which only merge can gate on; give it --baseline too")
@@ -68,5 +69,8 @@ def merge(db: Database, paths: Sequence[str], baseline: Any) -> SuiteRun:
 
     header: Json = {**shards[0]._stored.header, "origin": "merge"}
     header["selection"] = {key: value for key, value in header["selection"].items() if key != "shard"} or None
-    header["baseline"] = keep_baseline(db, header["suite"]["id"], baseline)
+    header["strict"] = any(shard._stored.header["strict"] for shard in shards) if strict is None else strict
+    warnings = cautions.by_code(warning for shard in shards for warning in shard.warnings)
+    header["warnings"] = {code: message for code, message in warnings.items() if code not in cautions.OF_THE_GATE}
+    keep_baseline(db, header, baseline)
     return runs.settle(runs.adopt(db, header, results), completed=all(shard._outcome["finished"] for shard in shards))

@@ -9,6 +9,7 @@ from typing import Any
 from ..errors import invalid
 from ..files.suites import check_concurrency
 from ..providers.pricing import money
+from ..values import flag
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,15 +23,19 @@ class Options:
     baseline: Any = None
     reuse: Any = None
     offline: bool = False
+    strict: bool | None = None
     max_cost: Any = None
     executor: Any = None
     shard: tuple[int, int] | None = None
     case: Sequence[str] | None = None
     where: Sequence[tuple[str, str]] | None = None
+    started: Callable[[], None] | None = None  # Called once the run exists, before its first call.
     progress: Callable[[int, int], None] | None = None  # Called with the attempts made, and those there are to make.
 
     def __post_init__(self) -> None:
         check_concurrency(self.concurrency)
+        if self.strict is not None:
+            flag(self.strict, "'strict'")
         if self.offline and self.reuse is None:
             raise invalid("--offline has no answers to give; name a run with --reuse.")
         if self.max_cost is not None:

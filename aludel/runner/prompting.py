@@ -11,11 +11,12 @@ from .. import templates, values
 from ..errors import NotMeasured, invalid
 from ..providers import connect, spec
 from ..providers.callback import Callback
+from ..providers.redaction import to_hide
 from ..records import Json, PromptVersion, Request, Response
 from ..repository import catalog, prompt_runs
 from ..repository.database import Database
 from ..text import new_id
-from .attempt import describe_call
+from .attempt import describe_call, redact_call
 from .schedule import drive
 
 UNNAMED = "ad hoc"  # The prompt that bare templates are stored under.
@@ -41,7 +42,9 @@ def run(db: Database, prompt: PromptVersion | str, specs: Sequence[Any], variabl
             answer = failure
         provider, status = providers[position], "completed" if isinstance(answer, Response) else "error"
         head = {"id": new_id(), "provider": spec.identity(provider), "status": status}
-        return position, {**head, **describe_call(provider, request, answer)}
+        call = describe_call(provider, request, answer)
+        redact_call(call, to_hide(secret for client in clients for secret in client.secrets))
+        return position, {**head, **call}
 
     with ExitStack() as stack:
         clients = [stack.enter_context(closing(connect(provider))) for provider in providers]

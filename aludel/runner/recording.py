@@ -10,7 +10,7 @@ from ..providers.spec import Provider
 from ..records import Json, Request, Response
 from ..repository.runs import SuiteRun
 from ..sampling import attempts_of
-from ..text import digest
+from ..text import REDACTED, digest, dumps
 
 Recorded = dict[str, list[Response]]  # An attempt may ask a judge the same thing twice.
 
@@ -34,12 +34,26 @@ def call_key(provider: Provider, request: Request) -> str | None:
     return digest(asked, 32)
 
 
+def was_redacted(attempt: Json) -> bool:
+    """Whether the stored reply is not what the model said, so that no check may score it again."""
+    artifacts = attempt["artifacts"]
+    if artifacts["calls"] and "redacted" in artifacts["calls"][0]:
+        return bool(artifacts["calls"][0]["redacted"])
+    # The first release redacted HTTP replies without a note of it.
+    return artifacts["mode"] == "native" and REDACTED in dumps([attempt["output"], artifacts["tool_calls"]])
+
+
 def _replies(attempt: Json) -> Iterator[tuple[str, Response]]:
     artifacts = attempt["artifacts"] or {"calls": []}
     for call in artifacts["calls"]:
-        reply = (
-            call if call["role"] == "judge" else {**attempt, **artifacts}
-        )  # The model's reply is the attempt itself.
+        if call["role"] == "judge":
+            reply = call
+        elif was_redacted(attempt):
+            continue
+        else:
+            reply = {**attempt, **artifacts}  # The model's reply is the attempt itself.
+            if not (reply["tool_calls"] or reply.get("tools_reported")):
+                del reply["tool_calls"]
         if call["key"] and isinstance(reply.get("output"), str):
             yield call["key"], Response(**{key: reply[key] for key in Response.__dataclass_fields__ if key in reply})
 

@@ -9,6 +9,7 @@ from .. import plugins, templates
 from ..errors import invalid
 from ..metrics.bench import NO_JUDGE
 from ..providers import Client, connect
+from ..providers.redaction import to_hide
 from ..providers.spec import Provider, identity
 from ..records import Document, Json, Request
 from ..text import dumps
@@ -36,6 +37,7 @@ class Worker:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.provider = identity(plan.provider)
+        self.secrets = to_hide([])  # Those of each client join them.
         self._lock = threading.Lock()
         self._clients: dict[tuple[str, int], Client] = {}
         self._functions = dict(plan.functions)
@@ -46,6 +48,7 @@ class Worker:
             key = provider.id, id(provider._function)  # Two lambdas have one name.
             if key not in self._clients:
                 self._clients[key] = connect(provider, self.plan.connections, self.plan.root)
+                self.secrets = to_hide([*self.secrets, *self._clients[key].secrets])
             return self._clients[key]
 
     def judge(self, assertion: Json) -> Provider:

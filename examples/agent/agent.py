@@ -10,7 +10,7 @@ ORDERS = {7: "in transit", 8: "delivered"}
 def answer(text):
     number = re.search(r"\d+", text)
     if not number:
-        return Response("Which order do you mean?")
+        return Response("Which order do you mean?", tool_calls=[])
     order = int(number[0])
     status = ORDERS.get(order, "unknown")
     calls = [{"name": "find_order", "arguments": {"id": order}}]

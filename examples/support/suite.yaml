@@ -1,5 +1,6 @@
 schema_version: 1
 name: support
+strict: true
 provider: callback:bot.py:answer
 judge: callback:bot.py:judge
 assertions:

@@ -1,0 +1,107 @@
+"""Warnings: ways in which a verdict may rest on thin evidence. Each has a code, and a message with the cure."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from .errors import NotMeasured
+from .metrics.answers import readable
+from .records import Json
+from .sampling import attempts_of
+from .text import plural, quote
+
+EXPECTED_UNCHECKED = (
+    "Only a suite-wide custom metric or rubric stands for 'expected', and it may never read it; set uses_expected "
+    "on that assertion: true if it checks 'expected', false to add the usual check"
+)
+TEMPLATE_SYNTAX = (
+    "{where} holds another tool's syntax, which stays literal text: only {{{{name}}}} is filled, with no filter, "
+    "loop or file://; write the text out, or put a backslash before the braces if they are meant"
+)
+UNUSED_COLUMN = (
+    "Nothing reads the column {column} of {file}, which looks like a check; use it in an assertion as "
+    "{{{{name}}}}, or name it under 'columns' if it is not one"
+)
+BASELINE_FAILED = "The latest run, {run}, did not pass, and is the baseline; name a run that did, such as one of main"
+POLICY_IGNORES_CASES = "{why}; add a rule such as overall_pass_rate, with a minimum above 0"
+NEAR_MISSES = "The rule {rule} leaves out failed cases whose metadata nearly matches; spell their labels as it does"
+CASES_UNPAIRED = (
+    "Cases that passed in the baseline are gone ({gone:,}) and added ones fail ({failing:,}), which no regression "
+    "rule sees; give cases ids, since an id made from the input changes with it, or record a new baseline"
+)
+
+_OF_ATTEMPTS = {
+    "blank_output": "{cases} passed with no text and no tool call; add an 'expected', or a check that needs an answer",
+    "cut_off": "{cases} passed, though the token limit cut the answer off; raise max_tokens",
+    "tool_calls_not_reported": (
+        "{cases} passed a tool check, but the callback never said which tools it called; "
+        "return Response(output, tool_calls=[...]), with an empty list for none"
+    ),
+    "app_not_run": "{cases} replayed the callback's old answers, so the app did not run; leave out --offline",
+}
+_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
+_TOOL_CHECKS = ("tool_call",)
+
+# Those that follow from the policy and the baseline, and so hold for a merged run only if it finds them itself.
+OF_THE_GATE = ("policy_ignores_cases", "cases_unpaired", "baseline_failed")
+
+
+def listed(messages: Mapping[str, str]) -> list[Json]:
+    return [{"code": code, "message": message} for code, message in messages.items()]
+
+
+def by_code(warnings: Iterable[Json]) -> dict[str, str]:
+    return {warning["code"]: warning["message"] for warning in warnings}
+
+
+class Watch:
+    """Finds the warnings that a run's attempts call for, as its results stream past."""
+
+    def __init__(self) -> None:
+        self._cases: dict[str, tuple[str, int]] = {}  # By code: the first case's id, and the number of cases.
+        self._tools_reported = False
+
+    def add(self, result: Json) -> None:
+        codes = {code for attempt in attempts_of(result) for code in self._codes(attempt)}
+        for code in codes:
+            first, count = self._cases.get(code, (result["test_case_id"], 0))
+            self._cases[code] = first, count + 1
+
+    def _codes(self, attempt: Json) -> Iterable[str]:
+        artifacts = attempt["artifacts"]
+        if artifacts is None or attempt["error"]:
+            return
+        if artifacts["tool_calls"] or artifacts.get("tools_reported"):
+            self._tools_reported = True
+        if artifacts["mode"] == "callback":
+            if any(call["reused"] and call["role"] == "model" for call in artifacts["calls"]):
+                yield "app_not_run"
+            if any(check["passed"] and check["type"] in _TOOL_CHECKS for check in attempt["assertion_results"]):
+                yield "tool_calls_not_reported"
+        if attempt["passed"]:
+            if not artifacts["tool_calls"] and _is_blank(attempt["output"]):
+                yield "blank_output"
+            if (artifacts["finish_reason"] or "").lower() in _CUT_OFF:
+                yield "cut_off"
+
+    def messages(self, known: Mapping[str, str]) -> dict[str, str]:
+        """The warnings that were ``known`` before the attempts, and theirs."""
+        found = dict(known)
+        for code, message in _OF_ATTEMPTS.items():
+            if code in self._cases:
+                first, count = self._cases[code]
+                others = f" and {plural(count - 1, 'other')}" if count > 1 else ""
+                found[code] = message.format(cases=f"The case {quote(first)}{others}")
+        if self._tools_reported:
+            found.pop("tool_calls_not_reported", None)
+        return found
+
+
+def _is_blank(output: str) -> bool:
+    """Whether a reader would see nothing: white space, zero-width characters and a think block are no text."""
+    if output[:1].isalnum() and "</think" not in output:
+        return False
+    try:
+        return not readable(output).strip()
+    except NotMeasured:  # Too many brackets to search, so there is text.
+        return False

@@ -1,0 +1,70 @@
+"""Put a case's variables into an assertion."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from copy import copy
+from typing import Any
+
+from .. import templates, values
+from ..records import Json
+
+SUBSTRING_METRICS = ("contains", "contains_any", "not_contains")
+_FILLED = ("value", "expected", "rubric", "context")
+
+
+def filled(written: Mapping[str, Any], variables: Mapping[str, Any], *, leave_unknown: bool = False) -> Json:
+    """A copy of the assertion with each ``{{name}}`` filled. An unknown name is refused, unless it is to be left."""
+    kind = written.get("type")
+    assertion: Json = copy(written) if isinstance(written, dict) else dict(written)  # A file's keeps its lines.
+    if kind in SUBSTRING_METRICS and "value" in assertion:
+        assertion["value"] = _needles(assertion["value"], variables, leave_unknown)
+        return assertion
+    if kind == "regex" and "value" in assertion:
+        pattern = without_last_break(assertion["value"])
+        assertion["value"] = templates.fill(pattern, variables, re.escape, leave_unknown)
+        return assertion
+    if kind == "tool_call":
+        # The check fills its arguments itself, since "7" from a cell must match 7. Here they are only tried.
+        templates.fill(assertion.get("arguments"), variables, str, leave_unknown)
+    for key in ("name",) if kind == "tool_call" else _FILLED:
+        if key in assertion:
+            assertion[key] = templates.fill(assertion[key], variables, str, leave_unknown)
+    return assertion
+
+
+def without_last_break(value: Any) -> Any:
+    """YAML ends the text after ``>`` or ``|`` with a line break, which nobody means to search for."""
+    if isinstance(value, list):
+        return [without_last_break(item) for item in value]
+    return value.rstrip("\n") if isinstance(value, values.Block) else value
+
+
+def _needles(value: Any, variables: Mapping[str, Any], leave_unknown: bool) -> Any:
+    """The texts to search for. A placeholder that stands alone for a list is that list."""
+    if isinstance(value, (list, tuple)):
+        needles: list[Any] = []
+        for item in value:
+            found = _needles(item, variables, leave_unknown)
+            needles += found if isinstance(found, list) and isinstance(item, str) else [found]
+        return needles
+    name = templates.sole_name(value)
+    if name not in variables:
+        return templates.fill(without_last_break(value), variables, str, leave_unknown)
+    variable = without_last_break(variables[name])
+    if isinstance(variable, values.Cell):
+        variable = _listed(variable.strip())
+    if isinstance(variable, (list, tuple, set, frozenset)):
+        return [values.as_text(item) for item in variable]
+    return values.as_text(variable)
+
+
+def _listed(cell: str) -> Any:
+    """The list of texts that a cell spells in JSON, or else the cell."""
+    try:
+        items = json.loads(cell) if cell.startswith("[") else None
+    except (ValueError, RecursionError):
+        return cell
+    return items if items and all(isinstance(item, str) for item in items) else cell

@@ -1,0 +1,72 @@
+"""The ``tool_call`` metric."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from .. import templates, values
+from ..errors import NotMeasured, invalid
+from ..records import Context, Json
+from ..text import plural, quote
+from ..tool_calls import read_tool_calls
+from .base import Metric, Outcome, binary
+from .extraction import MISSING
+from .structured import equal
+
+
+def _is_argument(wanted: Any, actual: Any, variables: Mapping[str, Any]) -> bool:
+    """Whether an argument is the one wanted. Filled text also matches the JSON value that it spells."""
+    if isinstance(wanted, dict) and isinstance(actual, dict) and wanted.keys() == actual.keys():
+        return all(_is_argument(wanted[key], actual[key], variables) for key in wanted)
+    if isinstance(wanted, list) and isinstance(actual, list) and len(wanted) == len(actual):
+        return all(_is_argument(*pair, variables) for pair in zip(wanted, actual, strict=True))
+    if not isinstance(wanted, str) or "{{" not in wanted:
+        return equal(wanted, actual)
+    text = templates.fill(wanted, variables, str, leave_unknown=True)
+    if actual in (text, text.strip()):
+        return True
+    try:
+        return equal(json.loads(text.lower() if text in ("TRUE", "FALSE", "True", "False") else text), actual)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _has_arguments(actual: Any, wanted: Json, variables: Mapping[str, Any]) -> bool:
+    if not isinstance(actual, dict):
+        return not wanted
+    return all(_is_argument(value, actual.get(key, MISSING), variables) for key, value in wanted.items())
+
+
+def _require_variables(context: Context, assertion: Json) -> None:
+    for value in (assertion["name"], *assertion.get("arguments", {}).values()):
+        name = templates.sole_name(value)
+        if name is not None and name not in context.variables:
+            raise invalid(f"the variable {quote(name)} is used but not set; pass Context(output, variables=...).")
+
+
+def tool_call(context: Context, assertion: Json) -> Outcome:
+    calls = context.execution.get("tool_calls")
+    if calls is None:  # Otherwise "times: 0" would pass on a bare string, which says nothing about tools.
+        message = "tool_call has no calls to look at; pass Context(output, execution={'tool_calls': [...]})"
+        raise NotMeasured("missing_evidence", message)
+    _require_variables(context, assertion)
+    named = [call["arguments"] for call in read_tool_calls(calls) if call["name"] == assertion["name"]]
+    wanted, times = assertion.get("arguments", {}), assertion.get("times")
+    count = sum(_has_arguments(arguments, wanted, context.variables) for arguments in named)
+    if times == 0 and wanted:  # Arguments that cannot be read might be the forbidden ones.
+        count += sum(not isinstance(arguments, dict) for arguments in named)
+    reason = f"The tool was called {plural(count, 'time')}"
+    if count < len(named):
+        reason += f" with these arguments and {plural(len(named) - count, 'time')} with others"
+    if times is None:
+        return binary(count > 0, f"{reason}; expected at least 1")
+    return binary(count == times, f"{reason}; expected {times}")
+
+
+def _arguments(value: Any, what: str) -> Any:
+    return values.as_data(values.mapping(value, what))
+
+
+METRIC = Metric(tool_call, {"name": values.label, "arguments": _arguments, "times": values.integer}, ("name",))

@@ -1,0 +1,43 @@
+"""Take out of a text what a reader would not see as a difference."""
+
+from __future__ import annotations
+
+import re
+from unicodedata import normalize
+
+_PLAIN_FORMS = {
+    **dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc", "'"),
+    **dict.fromkeys("\u201c\u201d\u201e\u201f", '"'),
+    **dict.fromkeys("\u00a0\u2007\u2009\u202f", " "),
+    "\u2011": "-",
+    **dict.fromkeys("\u00ad\u180e\u200b\u200c\u200d\u200e\u200f\u2060\u2061\u2062\u2063\u2064\ufeff", ""),
+}
+_ALL_PLAIN = str.maketrans(_PLAIN_FORMS)
+
+# A star between digits, or between spaces, multiplies. An underscore inside a word belongs to it.
+_EMPHASIS = (
+    r"`+|~~|(?<!\d)\*\*+|\*\*+(?!\d)|(?<!\w)\*(?=\S)|(?<=\S)\*(?!\w)"
+    r"|(?<!\w)_{1,3}(?=[^\W_])|(?<=[^\W_])_{1,3}(?!\w)"
+)
+
+
+def fold(text: str, ignore_case: bool) -> str:
+    """The text in Unicode NFC, and casefolded if asked."""
+    text = normalize("NFC", text)
+    return normalize("NFC", text.casefold()) if ignore_case else text
+
+
+def plain(text: str, keep: str = "") -> str:
+    """The text with plain quotes and spaces and no zero-width characters, except those that ``keep`` holds."""
+    if text.isascii():
+        return text
+    if keep.isascii():
+        return text.translate(_ALL_PLAIN)
+    return text.translate({ord(odd): usual for odd, usual in _PLAIN_FORMS.items() if odd not in keep})
+
+
+def without_emphasis(text: str) -> str:
+    """The text without Markdown's marks for bold, italics, strike-through and code."""
+    if "*" in text or "_" in text or "`" in text or "~~" in text:
+        return re.sub(_EMPHASIS, "", text)
+    return text

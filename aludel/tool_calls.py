@@ -1,0 +1,52 @@
+"""Give tool calls one shape, ``{"name", "arguments"}``, whichever SDK made them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .errors import invalid
+from .records import Json
+from .values import lenient_data
+
+_HOLDERS = ("function", "function_call", "functionCall", "custom")
+_ARGUMENTS = ("arguments", "args", "input")
+# Beside a name, any other key might hold the arguments.
+_HARMLESS = ("name", "id", "call_id", "tool_call_id", "type", "index", "status", "result", "output", "description")
+_ABSENT: Any = object()
+
+
+def tool_call(name: str, arguments: Any) -> Json:
+    """The one shape of a tool call. Arguments that are not valid JSON stay the text that the model wrote."""
+    if arguments and isinstance(arguments, str):
+        try:
+            arguments = json.loads(arguments, parse_constant=int)
+        except (ValueError, RecursionError):
+            return {"name": name, "arguments": arguments}
+    return {"name": name, "arguments": arguments or {}}
+
+
+def read_tool_calls(calls: Any) -> list[Json]:
+    """Calls as mappings or objects of the common SDKs. One that cannot be read is refused."""
+    if isinstance(calls, (str, bytes, Mapping)) or not isinstance(calls, Iterable):
+        raise invalid("'tool_calls' must be a list.")
+    return [_read(call) for call in calls]
+
+
+def _part(call: Any, name: str) -> Any:
+    return call.get(name, _ABSENT) if isinstance(call, Mapping) else getattr(call, name, _ABSENT)
+
+
+def _read(call: Any) -> Json:
+    for holder in _HOLDERS:
+        if isinstance(_part(_part(call, holder), "name"), str):
+            call = _part(call, holder)
+            break
+    name = _part(call, "name")
+    given = [value for key in _ARGUMENTS if (value := _part(call, key)) is not _ABSENT]
+    has_none = isinstance(call, Mapping) and all(key in _HARMLESS or call[key] is None for key in call)
+    if not isinstance(name, str) or not (given or has_none):
+        raise invalid("each tool call must have a 'name', and its arguments under 'arguments', 'args' or 'input'.")
+    arguments = next((value for value in given if value), None)
+    return tool_call(name, lenient_data(dict(arguments) if isinstance(arguments, Mapping) else arguments))

@@ -1,0 +1,75 @@
+"""Checks see what the model said. A key in it is never stored, shown, sent on or scored in its redacted form."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from aludel import AludelError, Response, metrics, retry, run_cases, run_prompt
+from aludel.metrics import Verdict
+
+from .server import Server
+
+KEY = "k3y/with+odd_signs"
+FORBID = [{"type": "not_contains", "value": "k3y/"}]
+JUDGE = {"type": "rubric_judge", "template": "safety"}
+
+
+@pytest.fixture
+def leaky(server, monkeypatch):
+    monkeypatch.setenv("MY_LOGIN", KEY)
+    server.script = lambda _: json.dumps({KEY: KEY})
+    return server.provider(api_key_env="MY_LOGIN")
+
+
+def test_a_key_is_scored_and_then_kept_nowhere(leaky):
+    checks = [
+        *FORBID,
+        {"type": "json_deep_compare", "expected": {"a": 1}, "strict": True},
+        {"type": lambda context, _: Verdict(0, context.output, {"seen": [context.output]})},
+        {"type": lambda context, _: int(context.output)},
+    ]
+    run = run_cases(leaky, [{"input": "q"}], assertions=checks, repository="runs.db")
+    assert not run.results[0]["assertion_results"][0]["passed"]
+    assert run.results[0]["output"] == '{"[redacted]": "[redacted]"}'
+    assert KEY.encode() not in b"".join(path.read_bytes() for path in Path().glob("runs.db*"))
+    assert KEY not in json.dumps(run_prompt("q", [leaky]))
+
+
+def test_a_harmless_header_in_a_right_answer_passes(server, monkeypatch):
+    monkeypatch.setenv("TENANT", "Northwind")
+    assert run_cases(server.provider(headers_env={"X-Tenant": "TENANT"}), [("We are Northwind", "Northwind")]).ok
+
+
+def test_no_key_goes_on_to_a_judge(leaky, monkeypatch):
+    with Server() as judge:
+        judge.script = lambda _: '{"score": 90}'
+        run_cases(leaky, [{"input": "q"}], assertions=[JUDGE], judge=judge.provider())
+        monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+        run_cases(lambda _: KEY, [{"input": "q"}], assertions=[JUDGE], judge=judge.provider())
+        metrics.evaluate(KEY, JUDGE, judge=judge.provider())
+    assert [KEY in request.text for request in judge.requests] == [False] * 3
+
+
+def test_a_redacted_recording_is_not_reused(leaky, server):
+    first = run_cases(leaky, [{"input": "q"}], assertions=FORBID)
+    assert not run_cases(leaky, [{"input": "q"}], assertions=FORBID, reuse=first).ok
+    assert len(server.requests) == 2
+    with pytest.raises(AludelError, match="redacted"):
+        run_cases(leaky, [{"input": "q"}], assertions=FORBID, reuse=first, offline=True)
+
+
+def test_a_reply_that_only_says_redacted_is_reused(server):
+    first = run_cases(server.provider(), [("[redacted]", "redacted")])
+    assert run_cases(server.provider(), [("[redacted]", "redacted")], reuse=first, offline=True).ok
+
+
+def test_a_retry_does_not_score_a_redacted_output(leaky):
+    seen = []
+
+    def fails_once(context, assertion):
+        seen.append(KEY in context.output)
+        return Response if len(seen) == 1 else True
+
+    retry(run_cases(leaky, [{"input": "q"}], assertions=[{"type": fails_once}]))
+    assert seen == [True, True]

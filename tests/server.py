@@ -53,6 +53,7 @@ def ollama_reply(text, tool=None, finish="stop"):
     }
 
 
+FORMATS = {"openai": openai_reply, "anthropic": anthropic_reply, "google": google_reply, "ollama": ollama_reply}
 REPLIES = {
     "/chat/completions": openai_reply,
     "/v1/messages": anthropic_reply,

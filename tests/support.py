@@ -1,4 +1,4 @@
-"""Run aludel as users do: in a process of its own, on real files."""
+"""What the tests share: ways to run aludel as users do, and stand-in apps. It needs only the standard library."""
 
 import json
 import os
@@ -8,6 +8,8 @@ import sys
 import time
 from functools import partial
 from pathlib import Path
+
+from aludel import Case, Response, run_cases
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [sys.executable, "-m", "aludel"]
@@ -86,3 +88,31 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < give_up
         time.sleep(0.01)
+
+
+JUDGED = [{"type": "rubric_judge", "template": "safety", "id": "safe"}]
+
+
+def scripted(text, request):
+    """The input spells out each attempt: y passes, n fails, e raises."""
+    step = text[request.attempt - 1]
+    return Response({"y": "yes", "n": "no"}[step], cost_usd=0.1, latency_ms=100, input_tokens=2)
+
+
+def cases(*scripts):
+    return [Case(id=n, input=script, expected="yes", metadata={"n": n}) for n, script in enumerate(scripts)]
+
+
+def rate(minimum):
+    return {"rules": [{"id": "rate", "type": "overall_pass_rate", "minimum": minimum}]}
+
+
+def outcome(result):
+    if result["evaluator"]["status"] == "completed":
+        return "pass" if result["passed"] else "fail"
+    assert (result["passed"], result["score"]) == (False, 0.0)
+    return result["evaluator"]["error"]["type"]
+
+
+def ask(provider, **case):
+    return run_cases(provider, [{"input": "hi", "expected": "hi", **case}]).results[0]

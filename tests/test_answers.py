@@ -6,8 +6,7 @@ import pytest
 
 from aludel import AludelError, Case, Context, metrics, run_cases
 
-from .support import write
-from .test_metrics import outcome
+from .support import outcome, write
 
 # What is expected, the output, and whether the check that a bare `expected` implies passes it.
 ANSWERS = [

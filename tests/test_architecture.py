@@ -46,5 +46,6 @@ def test_the_public_names_are_those_that_are_promised():
         "assert_evaluation assert_evaluations assert_suite assert_suite_run compare metrics render_report retry "
         "run_cases run_prompt run_suite"
     )
-    assert " ".join(aludel.__all__) == promised and all(hasattr(aludel, name) for name in aludel.__all__)
+    assert " ".join(aludel.__all__) == promised
+    assert all(hasattr(aludel, name) for name in aludel.__all__)
     assert aludel.metrics.__all__ == ["Verdict", "evaluate"]

@@ -61,7 +61,8 @@ def test_bytes(): assert_evaluation(OUTPUT.encode(), {"type": "contains", "value
     )
     text = run(sys.executable, "-m", "pytest", "--showlocals").stdout
     assert "6 failed" in text
-    assert "out4711" not in text and "want0815" not in text
+    assert "out4711" not in text
+    assert "want0815" not in text
 
 
 class Refused(Exception):

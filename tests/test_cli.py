@@ -44,9 +44,12 @@ def test_the_envelope_keeps_failures_and_errors_apart():
 def test_model_text_is_in_a_report_only_where_it_was_asked_for():
     text = cli("eval", suite(MIXED), "--format", "console", code=1).stdout
     assert [line.split()[0] for line in text.splitlines()[1:4]] == ["PASS", "FAIL", "ERROR"]
-    assert text.endswith("1/3 passed\n") and "WANTED" not in text and "SECRET" not in text
+    assert text.endswith("1/3 passed\n")
+    assert "WANTED" not in text
+    assert "SECRET" not in text
     text = cli("report", "latest", "--format", "console", "--include-output", code=1).stdout
-    assert "input: poor\n      output: poor\n      expected: WANTED" in text and "SECRET" in text
+    assert "input: poor\n      output: poor\n      expected: WANTED" in text
+    assert "SECRET" in text
     assert "SECRET" not in cli("report", "latest", "--no-include-output", code=1).stdout
 
 
@@ -97,7 +100,8 @@ def test_yaml_has_anchors_and_keeps_scalars_as_typed():
 )
 def test_a_bad_suite_makes_no_call_and_no_run(keys, code, words):
     error = refusal("eval", suite(**keys), "--format", "console")
-    assert error["code"] == code and words in error["message"]
+    assert error["code"] == code
+    assert words in error["message"]
     assert calls() == report("list", "runs", "--format", "json") == []
 
 
@@ -125,7 +129,8 @@ def test_a_missing_package_is_named():
     write("suite.yaml", "schema_version: 1")
     for arguments, package in ((["suite.yaml"], "pyyaml"), ([suite(provider="openai:m")], "urllib3")):
         error = json.loads(run(sys.executable, "-S", "-m", "aludel", "eval", *arguments).stdout)["error"]
-        assert error["code"] == "missing_dependency" and f"pip install {package}" in error["message"]
+        assert error["code"] == "missing_dependency"
+        assert f"pip install {package}" in error["message"]
 
 
 def test_sync_stores_once_and_calls_nothing():
@@ -157,5 +162,6 @@ def test_the_faq_suite_runs_on_an_openai_compatible_server(server):
     assert {(result["input_tokens"], result["output_tokens"]) for result in envelope["results"]} == {(10, 5)}
     request = server.requests[0]
     assert (request.path, request.headers["Authorization"]) == ("/v1/chat/completions", "Bearer key-for-a-test")
-    assert set(request.body) == {"model", "messages"} and "terse" in request.body["messages"][0]["content"]
+    assert set(request.body) == {"model", "messages"}
+    assert "terse" in request.body["messages"][0]["content"]
     assert len({request.peer for request in server.requests}) <= 2  # Connections are kept alive.

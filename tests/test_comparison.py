@@ -11,8 +11,7 @@ import pytest
 from aludel import Case, compare, render_report, retry, run_cases, stats
 
 from .benchmarks.false_alarms import BROKEN, HEALTHY, red_shares
-from .support import calls, cli, refusal, report, suite, write
-from .test_gates import cases, rate, scripted
+from .support import calls, cases, cli, rate, refusal, report, scripted, suite, write
 
 NO_REGRESSION = {"rules": [{"id": "steady", "type": "no_regression"}]}
 
@@ -81,7 +80,8 @@ def test_the_approximation_agrees_where_it_takes_over(old, new, within):
 
 
 def test_a_short_simulation_tells_noise_from_breakage():
-    assert red_shares(HEALTHY, 5, 100)[2] <= 0.08 and red_shares(BROKEN, 5, 100)[2] >= 0.8
+    assert red_shares(HEALTHY, 5, 100)[2] <= 0.08
+    assert red_shares(BROKEN, 5, 100)[2] >= 0.8
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,8 @@ def test_verdicts_and_their_wording(old, new, verdict, words):
     assert run.status == {"regressed": "failed", "unavailable": "unavailable"}.get(verdict, "passed")
     for format in ("console", "markdown", "github"):
         text = render_report(run, format)
-        assert words in text and "no regression" not in text.lower()
+        assert words in text
+        assert "no regression" not in text.lower()
 
 
 def test_p_equal_to_alpha_is_significant():
@@ -145,7 +146,8 @@ def test_a_fresh_machine_compares_with_an_export():
     cli("eval", suite([(name, name) for name in names]), "--db", "main.db")
     cli("export", "suite-run", "latest", "--db", "main.db", "--output", "main.json", "--no-include-output")
     path = suite([(name, name) for name in names], prompt="spoilt", policy=NO_REGRESSION)
-    assert refusal("eval", path, "--baseline", "latest")["code"] == "suite_run_not_found" and len(calls()) == 6
+    assert refusal("eval", path, "--baseline", "latest")["code"] == "suite_run_not_found"
+    assert len(calls()) == 6
     envelope = report("eval", path, "--baseline", "main.json", code=1)
     assert envelope["comparison"] == report("compare", "main.json", "latest", code=1)
     assert cli("compare", "latest", "main.json", "--format", "console").stdout.splitlines()[0].count("improved") == 1

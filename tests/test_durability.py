@@ -55,9 +55,11 @@ def test_ctrl_c_does_not_wait_and_says_how_to_continue(concurrency):
     process, _ = start_hanging(concurrency)
     process.send_signal(signal.SIGINT)
     _, said = process.communicate(timeout=30)
-    assert process.returncode == 130 and "Traceback" not in said
+    assert process.returncode == 130
+    assert "Traceback" not in said
     write("mended", "")
-    assert report(*shlex.split(said.partition("run: ")[2])[3:])["status"] == "passed" and len(calls()) == 6
+    assert report(*shlex.split(said.partition("run: ")[2])[3:])["status"] == "passed"
+    assert len(calls()) == 6
 
 
 def test_eight_processes_start_on_one_new_database():
@@ -100,9 +102,12 @@ def disk_of(size):
 def test_a_full_disk_keeps_what_was_stored():
     earlier = report("eval", suite())
     error = refusal("eval", suite(MANY), preexec_fn=disk_of(400_000))
-    assert error["code"] == "database_error" and "space" in error["message"]
-    assert query("PRAGMA integrity_check") == [("ok",)] and report("report", earlier["suite_run_id"]) == earlier
-    assert report("retry", error["run"])["summary"]["passed"] == 200 and len(calls()) == 202
+    assert error["code"] == "database_error"
+    assert "space" in error["message"]
+    assert query("PRAGMA integrity_check") == [("ok",)]
+    assert report("report", earlier["suite_run_id"]) == earlier
+    assert report("retry", error["run"])["summary"]["passed"] == 200
+    assert len(calls()) == 202
 
 
 def test_a_report_that_does_not_fit_leaves_the_old_one():
@@ -112,7 +117,8 @@ def test_a_report_that_does_not_fit_leaves_the_old_one():
         refusal("report", "latest", "--output", "out/report.json", preexec_fn=disk_of(40_000))["code"]
         == "file_unwritable"
     )
-    assert Path("out/report.json").read_bytes() == before and os.listdir("out") == ["report.json"]
+    assert Path("out/report.json").read_bytes() == before
+    assert os.listdir("out") == ["report.json"]
 
 
 def obey_permissions():
@@ -151,7 +157,8 @@ def test_a_file_that_is_not_ours_is_left_as_it_was(kind):
     ]
     with pytest.raises(AludelError):
         Repository("a.db")
-    assert Path("a.db").read_bytes() == before and calls() == []
+    assert Path("a.db").read_bytes() == before
+    assert calls() == []
 
 
 def test_a_closed_pipe_keeps_the_verdict_and_prints_no_traceback():
@@ -159,4 +166,6 @@ def test_a_closed_pipe_keeps_the_verdict_and_prints_no_traceback():
     process.stdout.close()
     with process:
         said = process.stderr.read()
-    assert process.returncode == 1 and said.count("\n") == 1 and "200/201 passed" in said
+    assert process.returncode == 1
+    assert said.count("\n") == 1
+    assert "200/201 passed" in said

@@ -7,25 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from aludel import AludelError, Case, Repository, Response, assert_suite, retry, run_cases, run_suite
+from aludel import AludelError, Repository, assert_suite, retry, run_cases, run_suite
 
-from .support import calls, cli, refusal, report, suite, write
-
-JUDGED = [{"type": "rubric_judge", "template": "safety", "id": "safe"}]
-
-
-def scripted(text, request):
-    """The input spells out each attempt: y passes, n fails, e raises."""
-    step = text[request.attempt - 1]
-    return Response({"y": "yes", "n": "no"}[step], cost_usd=0.1, latency_ms=100, input_tokens=2)
-
-
-def cases(*scripts):
-    return [Case(id=n, input=script, expected="yes", metadata={"n": n}) for n, script in enumerate(scripts)]
-
-
-def rate(minimum):
-    return {"rules": [{"id": "rate", "type": "overall_pass_rate", "minimum": minimum}]}
+from .support import JUDGED, calls, cases, cli, rate, refusal, report, scripted, suite, write
 
 
 def test_reducers_agree_with_their_definitions():
@@ -121,7 +105,8 @@ def test_missing_evidence_outranks_a_failure():
     ],
 )
 def test_a_bad_policy_or_sampling_is_refused(keys, words):
-    assert words in refusal("eval", suite(**keys))["message"] and calls() == []
+    assert words in refusal("eval", suite(**keys))["message"]
+    assert calls() == []
 
 
 def test_the_file_as_it_is_now_gates_and_stored_runs_never_change():
@@ -153,7 +138,8 @@ def test_stored_records_run_with_their_policy():
         assert repository.add_policy(stored, rate(0.5)) == repository.add_policy(stored, rate(0.5))
         with pytest.raises(AludelError) as caught:
             assert_suite(stored, other, provider)
-        assert caught.value.code == "prompt_version_mismatch" and report("list", "--format", "json") == []
+        assert caught.value.code == "prompt_version_mismatch"
+        assert report("list", "--format", "json") == []
         assert assert_suite(stored, version, provider, samples=5, reducer="majority").passed == 1
 
 
@@ -208,7 +194,8 @@ def test_after_a_judge_error_the_stored_output_is_scored_again():
     run = run_cases(app, [("a", "a")], assertions=JUDGED, judge=judge)
     with pytest.raises(AludelError, match="pass it again"):
         retry(run)
-    assert retry(run, provider=app, judge=judge).ok and asked == ["a"]
+    assert retry(run, provider=app, judge=judge).ok
+    assert asked == ["a"]
     assert (run.passed, run.results[0]["passed"]) == (0, False)  # The older object still agrees with itself.
 
 

@@ -7,8 +7,7 @@ import pytest
 
 from aludel import AludelError, Case, Context, Repository, Response, assert_evaluation, metrics, run_cases
 
-from .support import refusal, report, suite, write
-from .test_metrics import outcome
+from .support import outcome, refusal, report, suite, write
 
 RUBRIC = {"type": "rubric_judge", "rubric": "Is polite."}
 TEMPLATES = ["correctness", "relevance", "faithfulness", "safety", "refusal", "pii", "hallucination"]
@@ -53,7 +52,8 @@ def test_replies(reply, want, score):
     asked = []
     result = metrics.evaluate("Hi", RUBRIC, judge=lambda text: asked.append(text) or reply)
     assert (outcome(result), result["score"], len(asked)) == (want, score, 2 if want == "invalid_response" else 1)
-    assert "Is polite." in asked[0] and '"output": "Hi"' in asked[0]
+    assert "Is polite." in asked[0]
+    assert '"output": "Hi"' in asked[0]
 
 
 def test_a_score_that_looks_like_a_share_fails_with_a_word_on_the_scale():
@@ -72,7 +72,8 @@ def test_a_second_answer_counts_and_both_are_paid_for():
 def test_a_failure_never_quotes_the_judge(speaker):
     with pytest.raises(AssertionError) as caught:
         assert_evaluation("Hi", RUBRIC, judge=speaker)
-    assert "JUDGE WORDS" not in str(caught.value) and "JUDGE WORDS" in str(caught.value.results)
+    assert "JUDGE WORDS" not in str(caught.value)
+    assert "JUDGE WORDS" in str(caught.value.results)
     assert os.listdir() == []
 
 
@@ -83,7 +84,8 @@ def test_each_template_is_versioned_and_keeps_evidence_apart(template):
     result = assert_evaluation(context, {"type": "rubric_judge", "template": template}, judge=judge(seen=seen))
     instructions, evidence = (message["content"] for message in seen[0].messages)
     assert json.loads(evidence) == {"input": "Q", "expected": "E", "context": ["C"], "output": context.output}
-    assert result["metadata"]["rubric"] in instructions and context.output not in instructions
+    assert result["metadata"]["rubric"] in instructions
+    assert context.output not in instructions
     assert (result["metadata"]["template"], result["metadata"]["template_version"]) == (template, 1)
 
 
@@ -123,7 +125,9 @@ def test_only_some_judges_read_expected():
     def passes(**keys):
         return run_cases(str.upper, [("a", "b")], assertions=[{"type": "rubric_judge", **keys}], judge=judge()).ok
 
-    assert passes(template="correctness") and passes(rubric="Agrees.") and not passes(template="safety")
+    assert passes(template="correctness")
+    assert passes(rubric="Agrees.")
+    assert not passes(template="safety")
 
 
 def test_the_nearest_choice_of_judge_wins(server):

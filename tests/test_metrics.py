@@ -10,6 +10,8 @@ from importlib.util import find_spec
 
 from aludel import Context, metrics
 
+from .support import outcome
+
 # An output, an assertion, "pass" or "fail" or the type of the evaluator's error, and perhaps the score.
 ROWS = [
     ("It is Paris.", {"type": "contains", "value": "Paris"}, "pass", 100.0),
@@ -104,13 +106,6 @@ ROWS = [
     ("\xe9", {"type": "regex", "value": r"\p{L}"}, "pass" if find_spec("regex") else "missing_dependency"),
     ("no tools here", {"type": "tool_call", "name": "refund", "times": 0}, "missing_evidence"),
 ]
-
-
-def outcome(result):
-    if result["evaluator"]["status"] == "completed":
-        return "pass" if result["passed"] else "fail"
-    assert (result["passed"], result["score"]) == (False, 0.0)
-    return result["evaluator"]["error"]["type"]
 
 
 def short(context, assertion):

@@ -13,8 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from aludel import Response, render_report, run_cases, run_prompt
 
-from .support import cli, refusal, run, spawn, suite, write
-from .test_gates import JUDGED, rate
+from .support import JUDGED, cli, rate, refusal, run, spawn, suite, write
 
 SCRIPT = "<script>document.title = 'hacked'</script><img src=x onerror=\"document.title = 'hacked'\">"
 CASES = [
@@ -114,7 +113,8 @@ def test_a_report_opens_filters_and_keeps_output_as_text(page):
     page.get_by_label("Filter").fill("")
     page.get_by_label("Status").select_option("Errors")
     expect(page.get_by_role("status")).to_have_text("1 of 4 shown")
-    assert fits(page) and requests == [address]
+    assert fits(page)
+    assert requests == [address]
 
 
 def test_a_report_says_what_its_verdict_and_its_figures_rest_on():
@@ -133,7 +133,8 @@ def test_a_report_says_what_its_verdict_and_its_figures_rest_on():
 @pytest.mark.parametrize("form", ["html", "console", "markdown"])
 def test_an_unfinished_run_shows_no_interval(form):
     shown = render_report(run_cases(app, [("a", "a"), ("b", "b")], max_cost=0.01), form)
-    assert "with pending cases as failed" in shown and "95% interval" not in shown
+    assert "with pending cases as failed" in shown
+    assert "95% interval" not in shown
 
 
 def test_a_large_report_keeps_every_failure_and_says_what_it_leaves_out(page):
@@ -181,7 +182,8 @@ def test_exports_are_attachments_that_are_not_cached(viewer):
         ("evolution/a%2Fb%20%3Ci%3E.csv", r"prompt-evolution-\w+\.csv"),
     ):
         status, headers, body = fetch(address, f"/export/{path}")
-        assert (status, headers["Cache-Control"]) == (200, "no-store") and body
+        assert (status, headers["Cache-Control"]) == (200, "no-store")
+        assert body
         assert re.fullmatch(f'attachment; filename="{name}"', headers["Content-Disposition"])
 
 
@@ -190,7 +192,8 @@ def test_the_viewer_serves_only_its_own_host_and_only_the_database(viewer):
     assert "default-src 'none'" in fetch(address, "/")[1]["Content-Security-Policy"]
     for host in ("evil.test", "127.0.0.1.evil.test", ""):
         status, _, body = fetch(address, "/", Host=host)
-        assert status == 403 and older.id not in body
+        assert status == 403
+        assert older.id not in body
     assert fetch(address, "/", "POST")[0] == 501
     cli("export", "suite-run", older.id, "--db", "runs.db", "--output", "run.json")
     for path in (
@@ -203,7 +206,8 @@ def test_the_viewer_serves_only_its_own_host_and_only_the_database(viewer):
         "/../runs.db",
     ):
         status, _, body = fetch(address, path)
-        assert status == 404 and "<b>" not in body
+        assert status == 404
+        assert "<b>" not in body
     assert "--port" in refusal("serve", "--port", address.partition(":")[2])["message"]
 
 
@@ -218,4 +222,5 @@ def test_a_comparison_shows_a_broken_judge_as_an_error_and_not_as_a_wrong_answer
 
 def test_no_page_code_loads_unasked():
     loaded = run(sys.executable, "-X", "importtime", "-m", "aludel", "eval", suite()).stderr
-    assert "aludel.runner" in loaded and not re.search(r"viewer|reports\.(page|assets)|http\.server", loaded)
+    assert "aludel.runner" in loaded
+    assert not re.search(r"viewer|reports\.(page|assets)|http\.server", loaded)

@@ -6,17 +6,12 @@ import pytest
 
 from aludel import AludelError, Case, Provider, metrics, run_cases
 
-from .server import anthropic_reply, google_reply, ollama_reply, openai_reply
-from .support import write
+from .server import FORMATS, anthropic_reply, google_reply, ollama_reply, openai_reply
+from .support import ask, write
 
-FORMATS = {"openai": openai_reply, "anthropic": anthropic_reply, "google": google_reply, "ollama": ollama_reply}
 PNG, PDF = b"\x89PNG\r\n\x1a\nimage", b"%PDF-1.7 pages"
 TURNS = [{"role": role, "content": text} for role, text in (("user", "U"), ("assistant", "A"), ("user", "Q"))]
 CHAT = [{"role": "system", "content": "S"}, *TURNS]
-
-
-def ask(provider, **case):
-    return run_cases(provider, [{"input": "hi", "expected": "hi", **case}]).results[0]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +77,8 @@ def test_google_and_ollama_nest_their_settings(server, monkeypatch):
 )
 def test_addresses_from_the_environment(server, monkeypatch, kind, variable, form, path):
     monkeypatch.setenv(variable, form.format(server.server_port))
-    assert ask(f"{kind}:m")["passed"] and server.requests[0].path == path
+    assert ask(f"{kind}:m")["passed"]
+    assert server.requests[0].path == path
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -121,7 +117,8 @@ def test_documents_go_with_the_question(server, kind):
         documents.pop()
     assert ask(server.provider(kind), documents=documents)["artifacts"]["documents"] == documents
     (sent,) = [str(request.body) for request in server.requests]
-    assert b64encode(PNG).decode() in sent and "b.txt:\\nSome notes" in sent
+    assert b64encode(PNG).decode() in sent
+    assert "b.txt:\\nSome notes" in sent
     assert (b64encode(PDF).decode() in sent) == (kind != "ollama")
 
 
@@ -207,7 +204,8 @@ def test_a_reply_that_was_cut_off_is_still_billed(server):
 def test_a_literal_key_or_a_bad_setting_is_refused_and_not_repeated(server, keys):
     with pytest.raises(AludelError) as caught:
         ask(server.provider(**keys))
-    assert "hunter2" not in str(caught.value) and server.requests == []
+    assert "hunter2" not in str(caught.value)
+    assert server.requests == []
 
 
 def test_headers_come_from_named_variables(server, monkeypatch):
@@ -216,5 +214,6 @@ def test_headers_come_from_named_variables(server, monkeypatch):
         ask(provider)
     monkeypatch.setenv("AZURE_KEY", "the-key")
     monkeypatch.setenv("OPENAI_API_KEY", "another")
-    assert ask(provider)["passed"] and server.requests[0].headers["api-key"] == "the-key"
+    assert ask(provider)["passed"]
+    assert server.requests[0].headers["api-key"] == "the-key"
     assert "Authorization" not in server.requests[0].headers

@@ -19,7 +19,8 @@ pytestmark = pytest.mark.skipif(not SERVER, reason="ALUDEL_TEST_SERVER is not se
 def test_the_faq_suite_is_measured(kind, path):
     provider = {"type": kind, "model": MODEL, "base_url": SERVER + path, "config": {"temperature": 0, "max_tokens": 60}}
     run = run_suite(ROOT / "examples/faq/suite.json", provider=provider)
-    assert (run.total, run.summary["errored"]) == (5, 0) and run.passed >= 1
+    assert (run.total, run.summary["errored"]) == (5, 0)
+    assert run.passed >= 1
     assert all(result["input_tokens"] and result["output_tokens"] and result["latency_ms"] for result in run.results)
 
 
@@ -29,4 +30,5 @@ def test_a_judge_gives_a_well_formed_verdict(kind, path):
     judge = {"type": kind, "model": MODEL, "base_url": SERVER + path, "config": config}
     context = Context("Paris", rendered_input="What is the capital of France?", expected="Paris")
     result = metrics.evaluate(context, {"type": "rubric_judge", "template": "correctness"}, judge=judge)
-    assert result["evaluator"]["status"] == "completed" and result["evaluator"]["output_tokens"]
+    assert result["evaluator"]["status"] == "completed"
+    assert result["evaluator"]["output_tokens"]

@@ -17,8 +17,7 @@ from aludel import AludelError, assert_suite_run, render_report, run_cases, run_
 from aludel.files.exports import read_export
 from aludel.reports import FORMATS
 
-from .support import ROOT, cli, refusal, report, suite, write
-from .test_gates import cases, rate, scripted
+from .support import ROOT, cases, cli, rate, refusal, report, scripted, suite, write
 
 HOSTILE = (
     "\0\x1b[31m\x9b\ud800\ufffe ]]> <script>alert(1)</script>\r\n::error::x\n ::stop-commands::t ##[error]y %0A"
@@ -74,7 +73,8 @@ def test_hostile_text_has_no_effect():
     assert json.loads(texts["json"])["results"][0]["output"] == HOSTILE
     assert "]]> <script>" in junit_cases(texts["junit"])[0].system_out
     page = MarkdownIt().enable(["table", "strikethrough"]).render(texts["markdown"])
-    assert set(re.findall(r"<(\w+)", page)) == {"h2", "h3", "p", "ul", "li", "strong"} and page.count("<strong>") == 1
+    assert set(re.findall(r"<(\w+)", page)) == {"h2", "h3", "p", "ul", "li", "strong"}
+    assert page.count("<strong>") == 1
     assert "**b** _i_ `c` [l](http://e.test)" in page
 
 
@@ -92,7 +92,8 @@ def test_a_failing_run_writes_its_report_before_exit_1():
     path = suite([("quality gate", "quality"), ("b", "x")], policy=rate(1))
     assert cli("eval", path, "--format", "junit", "--output", "out/evals.xml", code=1).stdout == ""
     tested = junit_cases(Path("out/evals.xml").read_text())
-    assert len({case.name for case in tested}) == 3 and isinstance(tested[-1].result[0], Failure)
+    assert len({case.name for case in tested}) == 3
+    assert isinstance(tested[-1].result[0], Failure)
     assert "0.5 is below the minimum of 1" in tested[-1].result[0].text
 
 
@@ -111,18 +112,19 @@ def test_github_points_at_lines_with_the_policy_first():
     ).stdout
     places = [int(line) for line in re.findall(r"^::error file=evals/s%2C1.json,line=(\d+),", lines, re.MULTILINE)]
     source = Path(path).read_text().splitlines()
-    assert '"policy"' in source[places[0] - 1] and '"id": "b"' in source[places[1]]
+    assert '"policy"' in source[places[0] - 1]
+    assert '"id": "b"' in source[places[1]]
     assert Path("summary.md").read_text().startswith("Earlier\n## Gate failed")
 
 
 def test_a_custom_reporter_is_found_before_the_run_and_cannot_change_the_verdict():
     path = suite([("a", "x")])
-    assert refusal("eval", path, "--format", "absent:render")["code"] == "invalid_arguments" and not os.path.exists(
-        "calls.log"
-    )
+    assert refusal("eval", path, "--format", "absent:render")["code"] == "invalid_arguments"
+    assert not os.path.exists("calls.log")
     write("mine.py", "def render(report, **options):\n    report['summary']['passed'] = 1; return str(options)")
     done = cli("eval", path, "--format", "mine:render", "--pretty", code=1)
-    assert done.stdout == "{'pretty': True}" and "0/1 passed" in done.stderr
+    assert done.stdout == "{'pretty': True}"
+    assert "0/1 passed" in done.stderr
 
 
 @pytest.mark.parametrize("flags", [[], ["--pretty"], ["--no-include-output"]])
@@ -130,7 +132,8 @@ def test_an_export_reports_as_its_run_does(flags):
     cli("eval", suite([("SECRET", "x"), ("raise", "x"), ("a", "a")], policy=rate(0.3)), "--samples", 2)
     cli("retry", "latest")
     name = cli("export", "suite-run", "latest", *flags).stdout.strip()
-    assert re.fullmatch(r"suite-run-\w+\.json", name) and os.stat(name).st_mode & 0o777 == 0o600
+    assert re.fullmatch(r"suite-run-\w+\.json", name)
+    assert os.stat(name).st_mode & 0o777 == 0o600
     assert report("report", name) == report("report", "latest", *flags)
     again = report("export", "suite-run", name, "--output", "-")
     assert again["suite_run"] == json.loads(Path(name).read_text())["suite_run"]
@@ -224,5 +227,6 @@ def test_random_damage_to_an_export_is_refused_or_harmless():
         except AludelError:
             refused += 1
         else:
-            assert not run.ok and all(render_report(run, format, include_output=True) for format in FORMATS)
+            assert not run.ok
+            assert all(render_report(run, format, include_output=True) for format in FORMATS)
     assert 200 < refused < 600

@@ -8,8 +8,7 @@ import pytest
 
 from aludel import AludelError, Response, retry, run_cases, run_suite
 
-from .support import calls, cli, refusal, report, run, suite, write
-from .test_gates import JUDGED, cases, rate, scripted
+from .support import JUDGED, calls, cases, cli, rate, refusal, report, run, scripted, suite, write
 
 PAIRS = [("a", "a"), ("b", "b")]
 
@@ -60,7 +59,8 @@ def test_an_export_replays_the_whole_gate_with_no_key_or_package(server, model):
             for a in r["attempts"]
         ]
 
-    assert attempts(replayed) == attempts(recorded) and len({output for output, *_ in attempts(replayed)}) == 10
+    assert attempts(replayed) == attempts(recorded)
+    assert len({output for output, *_ in attempts(replayed)}) == 10
     assert (done.returncode, replayed["summary"], replayed["reused_calls"], server.requests) == (
         0,
         {**recorded["summary"], "spent_usd": "0"},
@@ -69,21 +69,24 @@ def test_an_export_replays_the_whole_gate_with_no_key_or_package(server, model):
     )
     for change in ({"prompt": "{{input}}?"}, {"assertions": [{"type": "rubric_judge", "template": "pii"}]}):
         error = refusal("eval", suite(twins, **model, **change), "--reuse", "recorded.json", "--offline")
-        assert "lacks" in error["message"] and report("report", error["run"], code=1)["status"] == "unavailable"
+        assert "lacks" in error["message"]
+        assert report("report", error["run"], code=1)["status"] == "unavailable"
 
 
 def test_a_changed_document_is_a_new_call(server, model):
     path = suite([{"input": "a", "expected": "a", "documents": [write("notes.txt", "one")]}], **model)
     first = run_suite(path)
     write("notes.txt", "two")
-    assert run_suite(path, reuse=first) and len(server.requests) == 2
+    assert run_suite(path, reuse=first)
+    assert len(server.requests) == 2
 
 
 def test_errors_are_never_reused(server, model):
     script, server.script = server.script, lambda _: (400, {})
     first = run_suite(suite(PAIRS, **model))
     server.script = script
-    assert run_suite("suite.json", reuse=first).ok and len(server.requests) == 4
+    assert run_suite("suite.json", reuse=first).ok
+    assert len(server.requests) == 4
 
 
 def test_a_broken_app_cannot_pass_on_old_answers():

@@ -26,7 +26,8 @@ def test_cases_come_in_three_forms_and_write_no_file():
     run = run_cases(echo, [("a", "A"), {"input": "b", "expected": "x"}, Case(id="c", input=7, expected=7)])
     assert [result["status"] for result in run.results] == ["passed", "failed", "passed"]
     assert (run.passed, run.failed, run.total, run.status, bool(run)) == (2, 1, 3, "failed", False)
-    assert run.results[-1]["test_case_id"] == "c" and len(run.results[1:]) == 2
+    assert run.results[-1]["test_case_id"] == "c"
+    assert len(run.results[1:]) == 2
     assert os.listdir() == []
 
 

@@ -15,8 +15,7 @@ from distributed import Client
 
 from aludel import AludelError, retry, run_cases, run_suite
 
-from .support import COMMAND, cli, refusal, report, run, suite, write
-from .test_gates import JUDGED, rate
+from .support import COMMAND, JUDGED, cli, rate, refusal, report, run, suite, write
 
 PAIRS = [(f"q{n}", f"q{n}") for n in range(12)]
 
@@ -67,13 +66,15 @@ def test_a_killed_process_leaves_a_run_that_retry_finishes():
         run_cases(dies_once, fatal_cases(), executor=pool, repository="runs.db")
     with processes() as pool:
         finished = retry(caught.value.suite_run_id, repository="runs.db", executor=pool)
-    assert finished.passed == 12 and 0 < sum(result["retry_count"] for result in finished.results) < 12
+    assert finished.passed == 12
+    assert 0 < sum(result["retry_count"] for result in finished.results) < 12
 
 
 def test_dask_outlives_a_killed_worker():
     with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
         done = run_cases(dies_once, fatal_cases(), executor=client.get_executor(), samples=2)
-    assert done.passed == 12 and os.path.exists("died")
+    assert done.passed == 12
+    assert os.path.exists("died")
     assert str(os.getpid()) not in {result["output"].split()[1] for result in done.results}
 
 
@@ -90,7 +91,8 @@ def test_keys_are_read_where_the_call_is_made(server):
     assert len({request.peer for request in server.requests}) <= 2
     with processes() as pool, pytest.raises(AludelError) as caught:
         run_cases(provider, PAIRS, executor=pool)
-    assert caught.value.code == "missing_api_key" and caught.value.suite_run_id
+    assert caught.value.code == "missing_api_key"
+    assert caught.value.suite_run_id
 
 
 def shards(count, *flags):
@@ -161,4 +163,5 @@ def test_memory_does_not_grow_with_the_text_of_a_suite():
         peak("export", "suite-run", "latest", "--output", "run.json"),
         peak("compare", "run.json", "latest"),
     ]
-    assert max(peaks) < 90 and os.path.getsize("run.json") > 150 * 2**20
+    assert max(peaks) < 90
+    assert os.path.getsize("run.json") > 150 * 2**20

@@ -7,7 +7,9 @@ from contextlib import closing
 
 import pytest
 
-from .support import ROOT, report
+from aludel import run_cases
+
+from .support import ROOT, report, suite, write
 
 STORED = ROOT / "tests/stored"
 
@@ -54,3 +56,11 @@ def test_a_suite_file_gives_the_report_that_it_gave():
 
     now = report("eval", shutil.copy(STORED / "suite-file-1.yaml", "."))
     assert holds(now, steady(json.loads((STORED / "report-2.json").read_text())))
+
+
+def test_ids_and_call_keys_are_those_of_the_first_release():
+    suite()
+    case = {"input": "y", "variables": {"n": 1}, "documents": [write("notes.txt", "one")], "expected": "yes"}
+    result = run_cases("callback:app.py:echo", [case], prompt={"system": "S"}).results[0]
+    assert result["test_case_id"] == "case-b4753bb2ad42"
+    assert result["artifacts"]["calls"][0]["key"] == "5a03486811f70a8a3df12ed438d82b59"

@@ -142,8 +142,10 @@ def test_a_huge_cell_and_a_plain_locale():
 def test_a_doubtful_table_is_refused_with_its_line(name, content, line, words):
     with pytest.raises(AludelError) as caught:
         run_suite(suite(write(name, content), assertions=ALWAYS))
-    assert caught.value.code == "invalid_manifest" and calls() == []
-    assert str(caught.value).startswith(f"{name}:{line}: " if line else f"{name}: ") and words in str(caught.value)
+    assert caught.value.code == "invalid_manifest"
+    assert calls() == []
+    assert str(caught.value).startswith(f"{name}:{line}: " if line else f"{name}: ")
+    assert words in str(caught.value)
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])

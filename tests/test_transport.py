@@ -18,9 +18,8 @@ import trustme
 
 from aludel import AludelError, run_cases
 
-from .server import Handler, Server
-from .support import cli, refusal, report, suite
-from .test_providers import FORMATS, ask
+from .server import FORMATS, Handler, Server
+from .support import ask, cli, refusal, report, suite
 
 MANY = [(f"q{n}", f"q{n}") for n in range(1000)]
 each_format = pytest.mark.parametrize("kind", FORMATS)
@@ -94,7 +93,9 @@ def test_a_hopeless_run_stops_at_once(server, kind, answer, cure):
     server.script = lambda _: answer
     with pytest.raises(AludelError, match=cure) as caught:
         run_cases(server.provider(kind), MANY[:100])
-    assert caught.value.code == "execution_failed" and caught.value.suite_run_id and len(server.requests) <= 8
+    assert caught.value.code == "execution_failed"
+    assert caught.value.suite_run_id
+    assert len(server.requests) <= 8
 
 
 def test_a_dead_server_leaves_an_unfinished_run():
@@ -106,7 +107,8 @@ def test_a_dead_server_leaves_an_unfinished_run():
     assert report("report", error["run"], code=1)["status"] == "unavailable"
 
 
-def test_no_number_of_retries_keeps_a_run_waiting_on_a_silent_server(server):
+def test_no_number_of_retries_keeps_a_run_waiting_on_a_silent_server(server, monkeypatch):
+    monkeypatch.setattr("aludel.providers.remote.DEAD_AFTER_SECONDS", 1)
     server.script = lambda _: drop
     with pytest.raises(AludelError, match="check that the server is up"):
         run_cases(server.provider(retries=1000), MANY)
@@ -116,7 +118,8 @@ def test_a_third_of_calls_failing_loses_and_doubles_nothing(server):
     rng, faults = random.Random(4), [(429, {}, {"retry-after-ms": "5"}), (500, {}), drop]
     server.script = lambda request: rng.choice(faults) if rng.random() < 1 / 3 else request.text
     run = run_cases(server.provider(retries=30), MANY, concurrency=64, repository="runs.db")
-    assert (run.passed, run.summary["errored"]) == (1000, 0) and len(server.requests) > 1300
+    assert (run.passed, run.summary["errored"]) == (1000, 0)
+    assert len(server.requests) > 1300
     with closing(sqlite3.connect("runs.db")) as db:
         assert db.execute("SELECT count(*), count(DISTINCT position) FROM attempts").fetchone() == (1000, 1000)
 
@@ -154,7 +157,9 @@ def test_an_echoed_key_is_kept_nowhere(server):
     stopped = cli("eval", path, env={"OPENAI_API_KEY": key + "\n"}, code=2)
     text = stopped.stdout + stopped.stderr + cli("report", "latest", code=1).stdout
     stored = b"".join(file.read_bytes() for file in Path(".aludel").iterdir())
-    assert text.count("[redacted]") == 3 and key not in text and key.encode() not in stored
+    assert text.count("[redacted]") == 3
+    assert key not in text
+    assert key.encode() not in stored
     assert "k3y" not in refusal("eval", path, env={"OPENAI_API_KEY": "k3y\nk3y"})["message"]
 
 
@@ -200,7 +205,8 @@ def test_https_goes_through_a_proxy_with_a_login(secure, monkeypatch, kind):
         with pytest.raises(AludelError, match="login in HTTPS_PROXY"):
             ask(secure.provider(kind))
         monkeypatch.setenv("HTTPS_PROXY", proxy.url.replace("//", "//me:p%40ss@"))
-        assert ask(secure.provider(kind))["passed"] and len(proxy.requests) == 2
+        assert ask(secure.provider(kind))["passed"]
+        assert len(proxy.requests) == 2
     assert "Proxy-Authorization" not in secure.requests[0].headers
 
 

@@ -10,8 +10,22 @@ import pytest
 from aludel import AludelError, AludelWarning, Case, Response, metrics, render_report, retry, run_cases, run_suite
 
 from .server import openai_reply
-from .support import ROOT, calls, cli, refusal, report, run, spawn, suite, wait_until, write
-from .test_gates import JUDGED, cases, rate, scripted
+from .support import (
+    JUDGED,
+    ROOT,
+    calls,
+    cases,
+    cli,
+    rate,
+    refusal,
+    report,
+    run,
+    scripted,
+    spawn,
+    suite,
+    wait_until,
+    write,
+)
 
 HARMLESS = [{"type": "not_contains", "value": "rude"}]
 STEADY = {"id": "steady", "type": "no_regression"}

@@ -16,6 +16,7 @@ from .assertions import AssertionBuilder
 from .cases import CaseBuilder
 from .comparison import ALPHA
 from .errors import AludelWarning, invalid
+from .errors.safe_text import quote, suggest
 from .files.caselist import read_cases
 from .files.exports import find_run
 from .files.suites import Target, load_file, store_suite
@@ -30,7 +31,6 @@ from .repository.database import MEMORY, Database, existing, locate
 from .repository.runs import SuiteRun
 from .runner import launch, prompting
 from .runner.options import Options
-from .text import quote, suggest
 
 __tracebackhide__ = True  # pytest would print the cases that these functions are given.
 _RETRY_OPTIONS = ("concurrency", "judge", "reuse", "offline", "max_cost", "executor")

@@ -11,8 +11,8 @@ from . import templates, values
 from .assertions import AssertionBuilder
 from .documents import read_document
 from .errors import invalid
+from .errors.safe_text import digest, quote, suggest
 from .records import Case, Json
-from .text import digest, quote, suggest
 
 KEYS = tuple(field.name for field in fields(Case))
 _ROLES = ("system", "user", "assistant")

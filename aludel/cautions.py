@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from .errors import NotMeasured
+from .errors.safe_text import plural, quote
 from .metrics.answers import readable
 from .records import Json
 from .sampling import attempts_of
-from .text import plural, quote
 
 EXPECTED_UNCHECKED = (
     "Only a suite-wide custom metric or rubric stands for 'expected', and it may never read it; set uses_expected "

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from . import stats
+from .errors.safe_text import plural
 from .records import Json
 from .sampling import attempts_of, is_error
-from .text import plural
 
 ALPHA = 0.05
 CHANGES = ("pass_rate", "avg_score", "avg_cost_usd", "avg_latency_ms")

@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from .errors import AludelError, invalid
-from .text import describe, digest, flatten, quote
+from .errors.safe_text import describe, digest, flatten, quote
 
 Function = Callable[..., Any]
 _loading = threading.RLock()

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from . import values
 from .comparison import ALPHA
 from .errors import invalid
+from .errors.safe_text import plural, quote, suggest
 from .providers.pricing import dollars, money
 from .records import Json
 from .sampling import attempts_of, is_measured, reaches
 from .stats import wilson
-from .text import plural, quote, suggest
 
 MAX_RULES = 50
 Observations = Iterator[float | str | None]  # None is evidence that should be there and is not.

@@ -9,9 +9,9 @@ from typing import Any
 
 from . import values
 from .errors import invalid
+from .errors.safe_text import quote, suggest
 from .providers.pricing import dollars, total
 from .records import Json
-from .text import quote, suggest
 
 KEYS = ("samples", "reducer", "minimum_pass_rate")
 REDUCERS = ("all", "any", "majority", "minimum_pass_rate")

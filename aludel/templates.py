@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from .errors import invalid
+from .errors.safe_text import quote, suggest
 from .records import Json
-from .text import quote, suggest
 from .values import as_text
 
 DEFAULT_TEMPLATE = "{{input}}"

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from .errors import invalid
-from .text import UNPRINTABLE, quote, suggest
+from .errors.safe_text import UNPRINTABLE, quote, suggest
 
 MAX_DEPTH = 100
 

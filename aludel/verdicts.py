@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from . import cautions, policy
 from .comparison import ALPHA, Comparison
 from .errors import AludelError
+from .errors.safe_text import quote
 from .records import Json
 from .tally import Tally
-from .text import quote
 
 
 def decide(rows: Iterable[tuple[Json, Json]], header: Json, completed: bool, baseline: Json | None) -> Json:

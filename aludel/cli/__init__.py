@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ..errors import AludelError
-from ..text import flatten
+from ..errors.safe_text import flatten
 from . import arguments
 from .output import Terminal
 

@@ -12,9 +12,9 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from ..errors import invalid
+from ..errors.safe_text import quote, suggest
 from ..reports import FORMATS
 from ..sampling import REDUCERS
-from ..text import quote, suggest
 from .output import Terminal
 
 Flags = Callable[[argparse.ArgumentParser], None]

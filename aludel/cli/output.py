@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from ..errors import AludelError
-from ..text import flatten, new_id
+from ..errors.safe_text import flatten, new_id
 
 
 def _text_file(file: int | str) -> TextIO:

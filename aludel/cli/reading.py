@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 
 from ..comparison import ALPHA
+from ..errors.safe_text import flatten
 from ..records import Json
 from ..reports import reporter, wording
 from ..reports.envelope import stream_json
@@ -13,7 +14,6 @@ from ..reports.escaping import markdown
 from ..repository import catalog, runs
 from ..repository.database import Database, existing, locate
 from ..repository.runs import SuiteRun
-from ..text import flatten
 from .output import Terminal, check_writable, destination
 
 

@@ -9,6 +9,7 @@ from dataclasses import fields, replace
 from functools import partial
 
 from ..errors import AludelError, invalid
+from ..errors.safe_text import flatten
 from ..files.suites import Target, load_file, stored_target
 from ..providers import spec
 from ..records import Json
@@ -19,7 +20,6 @@ from ..repository.database import Database, existing, locate
 from ..repository.runs import SuiteRun
 from ..runner import launch
 from ..runner.options import Options
-from ..text import flatten
 from .output import Terminal, check_writable, destination, remove_stale
 from .reading import gate, report_to
 

@@ -7,7 +7,7 @@ import shlex
 from argparse import Namespace
 
 from ..errors import invalid
-from ..text import flatten
+from ..errors.safe_text import flatten
 from .arguments import program
 from .output import Terminal
 

@@ -9,8 +9,8 @@ from typing import Any
 from .. import cautions, plugins, templates, values
 from ..cases import CaseBuilder
 from ..errors import AludelError, invalid
+from ..errors.safe_text import quote
 from ..records import Json
-from ..text import quote
 from .source import place, placed
 
 Prompt = tuple[str, str | None]  # A template and a system prompt.

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import TextIO
 
 from ..errors import AludelError, invalid
-from ..text import flatten, quote
+from ..errors.safe_text import flatten, quote
 
 MAX_LINE = 2**24  # Characters in one line or cell of a table.
 _UNPLACED = ("invalid_arguments", "unsupported_metric")

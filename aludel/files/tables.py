@@ -9,8 +9,8 @@ from typing import Any
 
 from .. import cases, templates, values
 from ..errors import invalid
+from ..errors.safe_text import nearest, quote
 from ..metrics import judge
-from ..text import nearest, quote
 from ..values import Cell, Located
 from . import delimited
 from .source import open_text, read_lines, refuse

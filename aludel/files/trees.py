@@ -10,7 +10,7 @@ from itertools import repeat
 from typing import Any
 
 from ..errors import invalid
-from ..text import quote
+from ..errors.safe_text import quote
 from ..values import MAX_DEPTH, Located, spelled
 from .source import not_text, open_text, refuse
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from .. import values
 from ..documents import TEXT, read_document
 from ..errors import NotMeasured, invalid
+from ..errors.safe_text import quote, suggest
 from ..records import Context, Document, Json, Request, Response
 from ..templates import last_user_text
-from ..text import quote, suggest
 from .base import Metric, Outcome
 from .extraction import embedded, without_thinking
 from .rubrics import INSTRUCTIONS, REMINDER, SCHEMA, TEMPLATES

@@ -8,8 +8,8 @@ from typing import Any, TypedDict
 
 from .. import plugins, values
 from ..errors import AludelError, NotMeasured, invalid
+from ..errors.safe_text import describe, flatten, quote, suggest
 from ..records import Context, Json
-from ..text import describe, flatten, quote, suggest
 from . import custom, judge, numbers, patterns, plain, structured, tools
 from .base import Metric, Outcome
 from .bench import Bench

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from .. import values
 from ..errors import invalid
+from ..errors.safe_text import quote
 from ..records import Context, Json
-from ..text import quote
 from .base import Metric, Outcome, binary
 from .extraction import MISSING, parse
 

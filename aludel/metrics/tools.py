@@ -8,8 +8,8 @@ from typing import Any
 
 from .. import templates, values
 from ..errors import NotMeasured, invalid
+from ..errors.safe_text import plural, quote
 from ..records import Context, Json
-from ..text import plural, quote
 from ..tool_calls import read_tool_calls
 from .base import Metric, Outcome, binary
 from .extraction import MISSING

@@ -11,9 +11,9 @@ from typing import Any
 
 from .. import plugins, values
 from ..errors import AludelError, NotMeasured, invalid
+from ..errors.safe_text import describe, quote
 from ..records import Json, Request, Response, Unreported
 from ..templates import last_user_text
-from ..text import describe, quote
 from ..tool_calls import read_tool_calls
 from .pacing import Pace, pace_of
 from .pricing import Usage, money, price

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..errors.safe_text import REDACTED
 from ..records import Request
-from ..text import REDACTED
 from .vendors import VENDORS
 
 _SHORTEST = 8  # A placeholder such as "x" is no secret, and hiding it would mangle answers.

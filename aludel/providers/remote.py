@@ -12,8 +12,8 @@ from random import SystemRandom
 from time import monotonic
 
 from ..errors import AludelError, NotMeasured
+from ..errors.safe_text import dumps, flatten, redact
 from ..records import Json, Request, Response
-from ..text import dumps, flatten, redact
 from . import faults, settings
 from .pacing import pace_of
 from .pricing import price

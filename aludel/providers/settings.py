@@ -11,7 +11,7 @@ import attr
 
 from .. import values
 from ..errors import AludelError, invalid
-from ..text import flatten, quote
+from ..errors.safe_text import flatten, quote
 from .spec import Provider
 from .vendors import VENDORS
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from .. import plugins, values
 from ..errors import invalid
+from ..errors.safe_text import digest, quote, suggest
 from ..records import Json
-from ..text import digest, quote, suggest
 from .pricing import check_pricing
 from .vendors import VENDORS
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from ..documents import PDF
 from ..errors import invalid
+from ..errors.safe_text import quote
 from ..records import Request
-from ..text import quote
 
 
 class Vendor(NamedTuple):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import plugins
 from ..errors import AludelError, invalid
-from ..text import quote, suggest
+from ..errors.safe_text import quote, suggest
 
 if TYPE_CHECKING:
     from ..repository.runs import SuiteRun

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..errors.safe_text import flatten
 from ..repository.runs import SuiteRun
-from ..text import flatten
 from . import wording
 
 

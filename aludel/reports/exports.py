@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..errors.safe_text import now, printable
 from ..records import Json
 from ..repository import prompt_runs
 from ..repository.database import Database
 from ..repository.runs import SuiteRun
-from ..text import now, printable
 from .envelope import stream_json, without_text
 from .evolution import FIGURES, evolution
 

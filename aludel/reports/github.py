@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ..errors import AludelError
+from ..errors.safe_text import flatten
 from ..records import Json
 from ..repository.runs import SuiteRun
-from ..text import flatten
 from . import markdown, wording
 
 MAX_ANNOTATED_CASES = 50  # A job shows no more than this, and a step only its first ten.

@@ -8,10 +8,10 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from ..comparison import show_p
+from ..errors.safe_text import flatten, plural, redact
 from ..policy import figure
 from ..records import Context, Json
 from ..sampling import attempts_of, is_error, is_errored
-from ..text import flatten, plural, redact
 from ..values import as_text, lenient_data
 from ..verdicts import is_shard, objection
 

@@ -10,10 +10,10 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 from ..errors import AludelError
+from ..errors.safe_text import digest, dumps, now, quote
 from ..plugins import Function
 from ..providers.spec import Provider, definition, identity
 from ..records import Json, PromptVersion
-from ..text import digest, dumps, now, quote
 from .database import Database
 
 PAGE = 100  # Cases read at a time.

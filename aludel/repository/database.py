@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..errors import AludelError
+from ..errors.safe_text import flatten
 from ..records import FilePath
-from ..text import flatten
 from .migrations import APPLICATION_ID, MIGRATIONS
 
 MEMORY = ":memory:"

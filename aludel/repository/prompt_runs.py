@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import json
 
+from ..errors.safe_text import dumps, new_id, now
 from ..records import Json, PromptVersion
-from ..text import dumps, new_id, now
 from .catalog import find
 from .database import Database
 

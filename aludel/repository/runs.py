@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple, overload
 
 from .. import comparison, sampling, verdicts
 from ..errors import AludelError
+from ..errors.safe_text import dumps, new_id, now, quote
 from ..plugins import Function
 from ..records import Json
-from ..text import dumps, new_id, now, quote
 from ..values import probability
 from . import catalog
 from .catalog import PAGE, CaseSet

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from .. import plugins, sampling, templates
 from ..errors import STOPPED, AludelError, NotMeasured
+from ..errors.safe_text import REDACTED, quote
 from ..metrics import scoring
 from ..metrics.bench import Bench
 from ..metrics.judge import consult
@@ -17,7 +18,6 @@ from ..providers.pricing import dollars, spending
 from ..providers.redaction import for_a_judge, hidden, hide_in
 from ..providers.spec import Provider
 from ..records import Context, Json, Request, Response
-from ..text import REDACTED, quote
 from .recording import Recorded, call_key
 from .worker import Worker
 

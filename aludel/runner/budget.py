@@ -6,9 +6,9 @@ import threading
 from decimal import Decimal
 
 from ..errors import AludelError, invalid
+from ..errors.safe_text import quote
 from ..providers.spec import Provider
 from ..providers.vendors import VENDORS
-from ..text import quote
 from .attempt import Done
 
 

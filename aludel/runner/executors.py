@@ -8,8 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 from ..errors import AludelError, invalid
+from ..errors.safe_text import new_id
 from ..providers.pacing import Pace
-from ..text import new_id
 from . import attempt
 from .attempt import Done, Job
 from .worker import Plan, Worker

@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import cautions, sampling
 from ..errors import AludelError, invalid
+from ..errors.safe_text import dumps, now, quote
 from ..files.suites import Target
 from ..plugins import Function, is_label
 from ..providers import spec
@@ -18,7 +19,6 @@ from ..repository import catalog, runs
 from ..repository.catalog import Snapshot
 from ..repository.database import Database
 from ..repository.runs import SuiteRun
-from ..text import dumps, now, quote
 from . import preflight
 from .execution import DEFAULT_CONCURRENCY, Execution, to_do
 from .options import Options

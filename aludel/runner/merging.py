@@ -8,12 +8,12 @@ from typing import Any
 
 from .. import cautions
 from ..errors import AludelError
+from ..errors.safe_text import flatten
 from ..files.exports import read_export
 from ..records import Json
 from ..repository import runs
 from ..repository.database import Database
 from ..repository.runs import SuiteRun
-from ..text import flatten
 from .launch import keep_baseline
 
 

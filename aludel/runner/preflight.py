@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from ..documents import TEXT
 from ..errors import AludelError
+from ..errors.safe_text import quote
 from ..files.source import placed
 from ..metrics import judge
 from ..metrics.scoring import is_custom
@@ -14,7 +15,6 @@ from ..providers.vendors import check_documents
 from ..records import Document, Json, Request
 from ..repository import catalog
 from ..repository.database import Database
-from ..text import quote
 from .budget import require_price
 from .options import Options
 from .worker import Worker

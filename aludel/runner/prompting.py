@@ -9,13 +9,13 @@ from typing import Any
 
 from .. import templates, values
 from ..errors import NotMeasured, invalid
+from ..errors.safe_text import new_id
 from ..providers import connect, spec
 from ..providers.callback import Callback
 from ..providers.redaction import to_hide
 from ..records import Json, PromptVersion, Request, Response
 from ..repository import catalog, prompt_runs
 from ..repository.database import Database
-from ..text import new_id
 from .attempt import describe_call, redact_call
 from .schedule import drive
 

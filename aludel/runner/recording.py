@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..errors import invalid
+from ..errors.safe_text import REDACTED, digest, dumps
 from ..plugins import is_label
 from ..providers.spec import Provider
 from ..records import Json, Request, Response
 from ..repository.runs import SuiteRun
 from ..sampling import attempts_of
-from ..text import REDACTED, digest, dumps
 
 Recorded = dict[str, list[Response]]  # An attempt may ask a judge the same thing twice.
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 
 from ..errors import invalid
+from ..errors.safe_text import digest, nearest, quote
 from ..records import Json
 from ..repository import catalog
 from ..repository.catalog import CaseSet
 from ..repository.database import Database
-from ..text import digest, nearest, quote
 from ..values import holds
 from .options import Options
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from .. import plugins, templates
 from ..errors import invalid
+from ..errors.safe_text import dumps
 from ..metrics.bench import NO_JUDGE
 from ..providers import Client, connect
 from ..providers.redaction import to_hide
 from ..providers.spec import Provider, identity
 from ..records import Document, Json, Request
-from ..text import dumps
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
-from .records import Json, Response
+from ..records import Json, Response
 
 STOPPED = "stopped"  # A call that was not made because another had already failed for good.
 

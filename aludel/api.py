@@ -11,7 +11,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from . import values
 from .assertions import AssertionBuilder
 from .cases import CaseBuilder
 from .comparison import ALPHA
@@ -20,6 +19,7 @@ from .errors.safe_text import quote, suggest
 from .files.caselist import read_cases
 from .files.exports import find_run
 from .files.suites import Target, load_file, store_suite
+from .inputs import values
 from .policy import check as check_policy
 from .providers.spec import Provider
 from .providers.spec import parse as parse_provider

@@ -6,8 +6,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from . import cautions, plugins, templates, values
+from . import cautions
 from .errors import invalid
+from .inputs import templates, user_code, values
 from .metrics import judge
 from .metrics.filling import SUBSTRING_METRICS, filled, without_last_break
 from .metrics.scoring import METRICS, is_custom, require_valid
@@ -28,7 +29,7 @@ class AssertionBuilder:
     def __init__(self, shared: Any = None, folder: str = "", providers: Json | None = None) -> None:
         self.shared = [] if shared is None else values.sequence(shared, "'assertions'")
         self.folder, self._providers = folder, providers
-        self.functions: dict[str, plugins.Function] = {}  # Callables from Python, by the name that is stored.
+        self.functions: dict[str, user_code.Function] = {}  # Callables from Python, by the name that is stored.
         self.warnings: dict[str, str] = {}  # By code: the first message of each.
         self._imported: set[str] = set()
         self._constant: list[Json | None] | None = None  # The shared assertions that are the same for all cases.
@@ -81,13 +82,13 @@ class AssertionBuilder:
         if callable(kind):
             return self._register(kind)
         if kind not in self._imported:
-            plugins.load(plugins.rebase(kind, self.folder))
+            user_code.load(user_code.rebase(kind, self.folder))
             self._imported.add(kind)
         return str(kind)
 
-    def _register(self, function: plugins.Function) -> str:
+    def _register(self, function: user_code.Function) -> str:
         """Keep a callable under its import path, or under a label that no other callable of this suite has."""
-        name = first = plugins.path_of(function)
+        name = first = user_code.path_of(function)
         if self.functions.setdefault(name, function) != function:
             name = next(
                 (n for n, f in self.functions.items() if f == function), f"<{first.strip('<>')} {len(self.functions)}>"

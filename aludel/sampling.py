@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from . import values
 from .errors import invalid
 from .errors.safe_text import quote, suggest
+from .inputs import values
 from .providers.pricing import dollars, total
 from .records import Json
 

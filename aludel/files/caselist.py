@@ -6,10 +6,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .. import cautions, plugins, templates, values
+from .. import cautions
 from ..cases import CaseBuilder
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
+from ..inputs import templates, user_code, values
 from ..records import Json
 from .source import place, placed
 
@@ -37,7 +38,7 @@ def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None
     from .tables import Table, variables_used
 
     values.mapping(entry, "a table's entry", ("file", "encoding", "columns"))
-    path = plugins.relative(os.path.join(builder.assertions.folder, values.path(entry["file"], "a table's 'file'")))
+    path = user_code.relative(os.path.join(builder.assertions.folder, values.path(entry["file"], "a table's 'file'")))
     encoding = values.label(entry.get("encoding", "utf-8"), "'encoding'")
     renamed = values.mapping(entry.get("columns", {}), "'columns'")
     columns = {values.as_text(name): values.label(to, "each new name in 'columns'") for name, to in renamed.items()}

@@ -6,10 +6,11 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from .. import plugins, policy, sampling, templates, values
+from .. import policy, sampling
 from ..assertions import AssertionBuilder
 from ..cases import CaseBuilder
 from ..errors import invalid
+from ..inputs import templates, user_code, values
 from ..providers import spec
 from ..providers.spec import Provider
 from ..records import FilePath, Json, PromptVersion
@@ -48,7 +49,7 @@ class Target(NamedTuple):
 
 
 def load_file(db: Database, path: FilePath) -> Target:
-    file = plugins.relative(os.fspath(path) or ".")
+    file = user_code.relative(os.fspath(path) or ".")
     tree = read_tree(file)
     with place(file):
         is_manifest = not values.mapping(tree, "a suite file").keys().isdisjoint(_MANIFEST_IDS)

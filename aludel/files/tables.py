@@ -7,11 +7,12 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from .. import cases, templates, values
+from .. import cases
 from ..errors import invalid
 from ..errors.safe_text import nearest, quote
+from ..inputs import templates, values
+from ..inputs.values import Cell, Located
 from ..metrics import judge
-from ..values import Cell, Located
 from . import delimited
 from .source import open_text, read_lines, refuse
 from .trees import MAX_BYTES, JsonParser, extension, located, read_tree

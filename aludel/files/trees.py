@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import invalid
 from ..errors.safe_text import quote
-from ..values import MAX_DEPTH, Located, spelled
+from ..inputs.values import MAX_DEPTH, Located, spelled
 from .source import not_text, open_text, refuse
 
 MAX_BYTES = {".json": 32 * 2**20, ".yaml": 16 * 2**20, ".yml": 16 * 2**20}

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import require
 from ..errors.safe_text import flatten, quote
-from ..values import MAX_DEPTH, Block, as_text, spelled
+from ..inputs.values import MAX_DEPTH, Block, as_text, spelled
 from .source import refuse
 from .trees import TOO_DEEP, located, numeral
 

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .. import plugins
 from ..errors import invalid
+from ..inputs import user_code
 from ..records import Json, Request, Response
 from .judge import consult
 
@@ -21,8 +21,8 @@ class Bench:
     def __init__(self, judge: Any = None) -> None:
         self._judge = judge
 
-    def function(self, path: str) -> plugins.Function:
-        return plugins.load(path)
+    def function(self, path: str) -> user_code.Function:
+        return user_code.load(path)
 
     def judge(self, assertion: Json) -> Provider:
         from ..providers import spec

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from numbers import Real
 
-from .. import plugins
 from ..errors import NotMeasured
+from ..inputs import user_code
+from ..inputs.values import lenient_data
 from ..records import Context, Json
-from ..values import lenient_data
 from .base import Outcome, Verdict
 
 
-def run(function: plugins.Function, context: Context, assertion: Json) -> Outcome:
+def run(function: user_code.Function, context: Context, assertion: Json) -> Outcome:
     threshold = assertion.get("threshold", 100)
-    answer = plugins.call(function, context, assertion)
+    answer = user_code.call(function, context, assertion)
     verdict = answer if isinstance(answer, Verdict) else Verdict(answer)
     score = 100 * verdict.score if isinstance(verdict.score, bool) else verdict.score
     if not isinstance(score, (Real, float)) or not 0 <= score <= 100:

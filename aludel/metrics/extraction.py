@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import NotMeasured
-from ..values import MAX_DEPTH
+from ..inputs.values import MAX_DEPTH
 
 MISSING: Any = object()
 _MAX_FALSE_STARTS = 10_000

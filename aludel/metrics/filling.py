@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from copy import copy
 from typing import Any
 
-from .. import templates, values
+from ..inputs import templates, values
 from ..records import Json
 
 SUBSTRING_METRICS = ("contains", "contains_any", "not_contains")

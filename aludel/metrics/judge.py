@@ -7,12 +7,12 @@ import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .. import values
-from ..documents import TEXT, read_document
 from ..errors import NotMeasured, invalid
 from ..errors.safe_text import quote, suggest
+from ..inputs import values
+from ..inputs.documents import TEXT, read_document
+from ..inputs.templates import last_user_text
 from ..records import Context, Document, Json, Request, Response
-from ..templates import last_user_text
 from .base import Metric, Outcome
 from .extraction import embedded, without_thinking
 from .rubrics import INSTRUCTIONS, REMINDER, SCHEMA, TEMPLATES

@@ -8,8 +8,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
-from .. import values
 from ..errors import invalid
+from ..inputs import values
 from ..records import Context, Json
 from .base import Metric, Outcome, binary
 from .extraction import without_thinking

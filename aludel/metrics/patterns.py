@@ -12,8 +12,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from .. import values
 from ..errors import NotMeasured, invalid
+from ..inputs import values
 from ..records import Context, Json
 from .base import Metric, Outcome, binary
 

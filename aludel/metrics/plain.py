@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 from unicodedata import normalize
 
-from .. import values
 from ..errors import invalid
+from ..inputs import values
 from ..records import Context, Json
 from .answers import gives
 from .base import Metric, Outcome, binary

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from time import perf_counter
 from typing import Any, TypedDict
 
-from .. import plugins, values
 from ..errors import AludelError, NotMeasured, invalid
 from ..errors.safe_text import describe, flatten, quote, suggest
+from ..inputs import user_code, values
 from ..records import Context, Json
 from . import custom, judge, numbers, patterns, plain, structured, tools
 from .base import Metric, Outcome
@@ -50,7 +50,7 @@ def as_context(output: object) -> Context:
 
 
 def is_custom(kind: object) -> bool:
-    return callable(kind) or (isinstance(kind, str) and (":" in kind or plugins.is_label(kind)))
+    return callable(kind) or (isinstance(kind, str) and (":" in kind or user_code.is_label(kind)))
 
 
 def filled_from(context: Context, assertion: Any) -> Any:
@@ -111,7 +111,7 @@ def evaluate(context: Context, assertion: Any, bench: Bench, *, checked: bool = 
     given = assertion if isinstance(assertion, (dict, Mapping)) else {}
     kind = given.get("type", "unknown")
     result: Result = {
-        "type": kind if isinstance(kind, str) else plugins.path_of(kind) if callable(kind) else flatten(kind, 80),
+        "type": kind if isinstance(kind, str) else user_code.path_of(kind) if callable(kind) else flatten(kind, 80),
         "passed": outcome.passed,
         "score": outcome.score,
         "reason": outcome.reason,

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .. import values
 from ..errors import invalid
 from ..errors.safe_text import quote
+from ..inputs import values
 from ..records import Context, Json
 from .base import Metric, Outcome, binary
 from .extraction import MISSING, parse

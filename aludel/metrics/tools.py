@@ -6,11 +6,11 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from .. import templates, values
 from ..errors import NotMeasured, invalid
 from ..errors.safe_text import plural, quote
+from ..inputs import templates, values
+from ..inputs.tool_calls import read_tool_calls
 from ..records import Context, Json
-from ..tool_calls import read_tool_calls
 from .base import Metric, Outcome, binary
 from .extraction import MISSING
 from .structured import equal

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..documents import PDF
+from ..inputs.documents import PDF
+from ..inputs.tool_calls import tool_call
 from ..records import Document, Json, Request
-from ..tool_calls import tool_call
 from . import wire
 from .pricing import Usage
 from .spec import Provider

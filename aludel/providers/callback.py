@@ -9,12 +9,12 @@ from copy import deepcopy
 from time import perf_counter
 from typing import Any
 
-from .. import plugins, values
 from ..errors import AludelError, NotMeasured, invalid
 from ..errors.safe_text import describe, quote
+from ..inputs import user_code, values
+from ..inputs.templates import last_user_text
+from ..inputs.tool_calls import read_tool_calls
 from ..records import Json, Request, Response, Unreported
-from ..templates import last_user_text
-from ..tool_calls import read_tool_calls
 from .pacing import Pace, pace_of
 from .pricing import Usage, money, price
 from .spec import Provider
@@ -25,7 +25,7 @@ class Callback:
 
     def __init__(self, provider: Provider, root: str) -> None:
         self._provider = provider
-        self._function = function = provider._function or plugins.load(provider.model, root)
+        self._function = function = provider._function or user_code.load(provider.model, root)
         self._pace: Pace | None = pace_of(provider) if provider.requests_per_minute else None
         self._closed = threading.Event()
         self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
@@ -56,7 +56,7 @@ class Callback:
             self._pace.wait(self._closed)
         started = perf_counter()
         try:
-            answer = plugins.call(self._function, *[text] * self._takes_text, **extra)
+            answer = user_code.call(self._function, *[text] * self._takes_text, **extra)
         except (Exception, SystemExit) as error:
             message = f"The callback raised {type(error).__name__}"
             raise NotMeasured("callback_exception", message, describe(error)) from None

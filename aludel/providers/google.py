@@ -6,8 +6,8 @@ import os
 import re
 from urllib.parse import quote
 
+from ..inputs.tool_calls import tool_call
 from ..records import Document, Json, Request
-from ..tool_calls import tool_call
 from . import wire
 from .pricing import Usage
 from .spec import Provider

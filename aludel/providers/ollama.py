@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
+from ..inputs.tool_calls import tool_call
 from ..records import Document, Json, Request
-from ..tool_calls import tool_call
 from . import wire
 from .pricing import Usage
 from .spec import Provider

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 
-from ..documents import PDF
+from ..inputs.documents import PDF
+from ..inputs.tool_calls import tool_call
 from ..records import Document, Json, Request
-from ..tool_calls import tool_call
 from . import wire
 from .pricing import Usage, money
 from .spec import Provider

@@ -7,8 +7,8 @@ from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
-from .. import values
 from ..errors import invalid
+from ..inputs import values
 from ..records import Json, Response
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import attr
 
-from .. import values
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, quote
+from ..inputs import values
 from .spec import Provider
 from .vendors import VENDORS
 

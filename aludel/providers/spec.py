@@ -10,9 +10,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from .. import plugins, values
 from ..errors import invalid
 from ..errors.safe_text import digest, quote, suggest
+from ..inputs import user_code, values
 from ..records import Json
 from .pricing import check_pricing
 from .vendors import VENDORS
@@ -44,7 +44,7 @@ class Provider:
     timeout: float | None = None
     retries: int | None = None
     requests_per_minute: float | None = None
-    _function: plugins.Function | None = field(default=None, repr=False, compare=False)
+    _function: user_code.Function | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         given = {key: getattr(self, key) for key in KEYS if getattr(self, key) not in (None, "", {})}
@@ -82,7 +82,7 @@ def parse(spec: Any, named: Mapping[str, Json] | None = None, folder: str = "", 
     if isinstance(spec, Provider):
         return spec
     if callable(spec):
-        return Provider("callback", plugins.path_of(spec), _function=spec)
+        return Provider("callback", user_code.path_of(spec), _function=spec)
     if isinstance(spec, str):
         if named and spec in named:
             return Provider(**named[spec])
@@ -99,9 +99,9 @@ def parse(spec: Any, named: Mapping[str, Json] | None = None, folder: str = "", 
     _refuse_literal_key(values.mapping(spec, "a provider"))
     given = {"type": "", "model": "", "name": name, **values.mapping(spec, "a provider", KEYS)}
     if given["type"] == "callback" and callable(given["model"]):
-        given.update(model=plugins.path_of(given["model"]), _function=given["model"])
+        given.update(model=user_code.path_of(given["model"]), _function=given["model"])
     elif given["type"] == "callback" and isinstance(given["model"], str):
-        given["model"] = plugins.rebase(given["model"].strip(), folder)
+        given["model"] = user_code.rebase(given["model"].strip(), folder)
     return Provider(**given)
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..documents import PDF
 from ..errors import invalid
 from ..errors.safe_text import quote
+from ..inputs.documents import PDF
 from ..records import Request
 
 

@@ -15,7 +15,7 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from ..documents import TEXT
+from ..inputs.documents import TEXT
 from ..records import Document, Json, Request
 from .pricing import Usage
 from .spec import Provider

@@ -8,9 +8,9 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .. import plugins
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote, suggest
+from ..inputs import user_code
 
 if TYPE_CHECKING:
     from ..repository.runs import SuiteRun
@@ -32,7 +32,7 @@ def reporter(
     """Find a format before there is a run, so that a misspelt one costs no call."""
     if callable(format) or ":" in str(format):
         given = {key: True for key, value in (("include_output", include_output), ("pretty", pretty)) if value}
-        return partial(_custom, format if callable(format) else plugins.load(format), given | options)
+        return partial(_custom, format if callable(format) else user_code.load(format), given | options)
     if format not in FORMATS:
         raise invalid(f"The format {quote(format)} is unknown; {suggest(format, FORMATS)}")
     for key in options:
@@ -43,13 +43,13 @@ def reporter(
     return lambda run: render(run, bool(include_output))
 
 
-def _custom(function: plugins.Function, options: dict[str, Any], run: SuiteRun) -> Iterator[str]:
+def _custom(function: user_code.Function, options: dict[str, Any], run: SuiteRun) -> Iterator[str]:
     from .envelope import envelope
 
     report = envelope(run, options.get("include_output", False))
     report = deepcopy({**report, "results": None}) | {"results": list(report["results"])}  # The run keeps its own.
     try:
-        text = plugins.call(function, report, **options)
+        text = user_code.call(function, report, **options)
         fault = "" if isinstance(text, str) else f"returned {type(text).__name__}"
     except (Exception, SystemExit) as error:
         fault = f"raised {type(error).__name__}"

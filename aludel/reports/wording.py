@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from ..comparison import show_p
 from ..errors.safe_text import flatten, plural, redact
+from ..inputs.values import as_text, lenient_data
 from ..policy import figure
 from ..records import Context, Json
 from ..sampling import attempts_of, is_error, is_errored
-from ..values import as_text, lenient_data
 from ..verdicts import is_shard, objection
 
 if TYPE_CHECKING:

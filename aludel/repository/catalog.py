@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ..errors import AludelError
 from ..errors.safe_text import digest, dumps, now, quote
-from ..plugins import Function
+from ..inputs.user_code import Function
 from ..providers.spec import Provider, definition, identity
 from ..records import Json, PromptVersion
 from .database import Database

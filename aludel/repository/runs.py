@@ -11,9 +11,9 @@ from typing import Any, Literal, NamedTuple, overload
 from .. import comparison, sampling, verdicts
 from ..errors import AludelError
 from ..errors.safe_text import dumps, new_id, now, quote
-from ..plugins import Function
+from ..inputs.user_code import Function
+from ..inputs.values import probability
 from ..records import Json
-from ..values import probability
 from . import catalog
 from .catalog import PAGE, CaseSet
 from .database import Database

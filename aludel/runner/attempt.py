@@ -8,9 +8,10 @@ from decimal import Decimal
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from .. import plugins, sampling, templates
+from .. import sampling
 from ..errors import STOPPED, AludelError, NotMeasured
 from ..errors.safe_text import REDACTED, quote
+from ..inputs import templates, user_code
 from ..metrics import scoring
 from ..metrics.bench import Bench
 from ..metrics.judge import consult
@@ -83,7 +84,7 @@ class _Attempt(Bench):
             hide_in(check, ("reason", "metadata"), secrets)
             hide_in(check["evaluator"].get("error"), ("detail",), secrets)
 
-    def function(self, path: str) -> plugins.Function:
+    def function(self, path: str) -> user_code.Function:
         return self._worker.function(path)
 
     def judge(self, assertion: Json) -> Provider:

@@ -11,7 +11,7 @@ from .. import cautions, sampling
 from ..errors import AludelError, invalid
 from ..errors.safe_text import dumps, now, quote
 from ..files.suites import Target
-from ..plugins import Function, is_label
+from ..inputs.user_code import Function, is_label
 from ..providers import spec
 from ..providers.spec import Provider
 from ..records import Json, PromptVersion

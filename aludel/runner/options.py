@@ -8,8 +8,8 @@ from typing import Any
 
 from ..errors import invalid
 from ..files.suites import check_concurrency
+from ..inputs.values import flag
 from ..providers.pricing import money
-from ..values import flag
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..documents import TEXT
 from ..errors import AludelError
 from ..errors.safe_text import quote
 from ..files.source import placed
+from ..inputs.documents import TEXT
 from ..metrics import judge
 from ..metrics.scoring import is_custom
 from ..providers.spec import Provider

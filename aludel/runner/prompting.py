@@ -7,9 +7,9 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
-from .. import templates, values
 from ..errors import NotMeasured, invalid
 from ..errors.safe_text import new_id
+from ..inputs import templates, values
 from ..providers import connect, spec
 from ..providers.callback import Callback
 from ..providers.redaction import to_hide

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..errors import invalid
 from ..errors.safe_text import REDACTED, digest, dumps
-from ..plugins import is_label
+from ..inputs.user_code import is_label
 from ..providers.spec import Provider
 from ..records import Json, Request, Response
 from ..repository.runs import SuiteRun

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Iterator
 
 from ..errors import invalid
 from ..errors.safe_text import digest, nearest, quote
+from ..inputs.values import holds
 from ..records import Json
 from ..repository import catalog
 from ..repository.catalog import CaseSet
 from ..repository.database import Database
-from ..values import holds
 from .options import Options
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import threading
 from dataclasses import dataclass, field
 
-from .. import plugins, templates
 from ..errors import invalid
 from ..errors.safe_text import dumps
+from ..inputs import templates, user_code
 from ..metrics.bench import NO_JUDGE
 from ..providers import Client, connect
 from ..providers.redaction import to_hide
@@ -22,7 +22,7 @@ class Plan:
     judge: Provider | None = None
     stored_judges: dict[str, Provider] = field(default_factory=dict)  # Those that assertions name by id.
     folder: str = ""  # Where the paths of custom metrics start.
-    functions: dict[str, plugins.Function] = field(default_factory=dict)
+    functions: dict[str, user_code.Function] = field(default_factory=dict)
     connections: int = 1
     root: str = ""  # The working directory that import paths start from.
 
@@ -62,9 +62,9 @@ class Worker:
             raise invalid(NO_JUDGE)
         return self.plan.judge
 
-    def function(self, path: str) -> plugins.Function:
+    def function(self, path: str) -> user_code.Function:
         if path not in self._functions:
-            self._functions[path] = plugins.load(plugins.rebase(path, self.plan.folder), self.plan.root)
+            self._functions[path] = user_code.load(user_code.rebase(path, self.plan.folder), self.plan.root)
         return self._functions[path]
 
     def close(self) -> None:

@@ -8,6 +8,7 @@ from itertools import chain, islice, pairwise
 from urllib.parse import quote
 
 from ..comparison import ALPHA
+from ..inputs.values import as_text
 from ..records import Json, PromptVersion
 from ..reports import html, wording
 from ..reports.evolution import evolution
@@ -15,7 +16,6 @@ from ..reports.page import Html, badge, document, join, table, tag
 from ..repository import catalog, prompt_runs, runs
 from ..repository.database import Database
 from ..repository.runs import SuiteRun
-from ..values import as_text
 from . import charts
 
 RUNS_A_PAGE, CHANGED_CASES = 50, 100

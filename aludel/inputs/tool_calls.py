@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .errors import invalid
-from .records import Json
+from ..errors import invalid
+from ..records import Json
 from .values import lenient_data
 
 _HOLDERS = ("function", "function_call", "functionCall", "custom")

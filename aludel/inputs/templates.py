@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from .errors import invalid
-from .errors.safe_text import quote, suggest
-from .records import Json
+from ..errors import invalid
+from ..errors.safe_text import quote, suggest
+from ..records import Json
 from .values import as_text
 
 DEFAULT_TEMPLATE = "{{input}}"

@@ -9,8 +9,8 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from .errors import invalid
-from .errors.safe_text import UNPRINTABLE, quote, suggest
+from ..errors import invalid
+from ..errors.safe_text import UNPRINTABLE, quote, suggest
 
 MAX_DEPTH = 100
 

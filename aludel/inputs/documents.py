@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from .errors import AludelError, invalid
-from .errors.safe_text import quote
-from .records import Document, FilePath
+from ..errors import AludelError, invalid
+from ..errors.safe_text import quote
+from ..records import Document, FilePath
 
 MAX_BYTES = 32 * 2**20
 TEXT, PDF = "text/plain", "application/pdf"

@@ -12,8 +12,8 @@ from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
-from .errors import AludelError, invalid
-from .errors.safe_text import describe, digest, flatten, quote
+from ..errors import AludelError, invalid
+from ..errors.safe_text import describe, digest, flatten, quote
 
 Function = Callable[..., Any]
 _loading = threading.RLock()
@@ -113,7 +113,7 @@ def call(function: Function, *args: Any, **kwargs: Any) -> Any:
     """Call user code, and wait for it if it is async."""
     result = function(*args, **kwargs)
     if hasattr(type(result), "__await__"):
-        from .loop import wait_for
+        from .event_loop import wait_for
 
         return wait_for(result)
     return result

@@ -1,0 +1,1 @@
+"""What users supply: values, templates, documents, tool calls and their own code."""

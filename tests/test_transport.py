@@ -108,7 +108,7 @@ def test_a_dead_server_leaves_an_unfinished_run():
 
 
 def test_no_number_of_retries_keeps_a_run_waiting_on_a_silent_server(server, monkeypatch):
-    monkeypatch.setattr("aludel.providers.remote.DEAD_AFTER_SECONDS", 1)
+    monkeypatch.setattr("aludel.providers.http.client.DEAD_AFTER_SECONDS", 1)
     server.script = lambda _: drop
     with pytest.raises(AludelError, match="check that the server is up"):
         run_cases(server.provider(retries=1000), MANY)

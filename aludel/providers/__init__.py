@@ -31,6 +31,6 @@ def connect(provider: Provider, connections: int = 1, root: str = "") -> Client:
     urllib3, _ = (require(name, f"The provider type {provider.type}", "urllib3 attrs") for name in ("urllib3", "attr"))
     if urllib3.__version__.startswith("1."):
         raise AludelError("missing_dependency", "HTTP providers need urllib3 2; run: pip install -U urllib3")
-    from .remote import Remote
+    from .http.client import Remote
 
     return Remote(provider, connections)

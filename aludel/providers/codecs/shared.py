@@ -15,10 +15,10 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from ..inputs.documents import TEXT
-from ..records import Document, Json, Request
-from .pricing import Usage
-from .spec import Provider
+from ...inputs.documents import TEXT
+from ...records import Document, Json, Request
+from ..pricing import Usage
+from ..spec import Provider
 
 Ending = Literal["done", "truncated", "blocked", "failed"]
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 import re
 
-from ..inputs.documents import PDF
-from ..inputs.tool_calls import tool_call
-from ..records import Document, Json, Request
-from . import wire
-from .pricing import Usage, money
-from .spec import Provider
+from ...inputs.documents import PDF
+from ...inputs.tool_calls import tool_call
+from ...records import Document, Json, Request
+from ..pricing import Usage, money
+from ..spec import Provider
+from . import shared
 
-_ENDINGS: dict[str | None, wire.Ending] = {"length": "truncated", "content_filter": "blocked", "error": "failed"}
+_ENDINGS: dict[str | None, shared.Ending] = {"length": "truncated", "content_filter": "blocked", "error": "failed"}
 
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
@@ -22,11 +22,11 @@ def address(provider: Provider, base_url: str, key: str, key_source: str) -> tup
             headers[header] = os.environ[variable].strip()
     if provider.type == "groq" and not provider.base_url:  # GROQ_BASE_URL leaves this part out.
         base_url = base_url.rstrip("/").removesuffix("/openai/v1") + "/openai/v1"
-    return wire.extend(base_url, "/chat/completions"), headers
+    return shared.extend(base_url, "/chat/completions"), headers
 
 
 def _part(document: Document) -> Json:
-    url = f"data:{document.media_type};base64,{wire.base64(document)}"
+    url = f"data:{document.media_type};base64,{shared.base64(document)}"
     if document.media_type == PDF:
         return {"type": "file", "file": {"filename": document.name, "file_data": url}}
     return {"type": "image_url", "image_url": {"url": url}}
@@ -37,21 +37,21 @@ def _turn(role: str, text: str, files: list[Document]) -> Json:
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
-    body: Json = {"model": provider.model, "messages": wire.turns(request, _turn)}
+    body: Json = {"model": provider.model, "messages": shared.turns(request, _turn)}
     if schema:
         json_schema = {"name": "verdict", "schema": schema, "strict": True}
         body["response_format"] = {"type": "json_schema", "json_schema": json_schema}
     # The hosted vendors have retired max_tokens, while some local servers silently ignore its successor.
     hosted = provider.type != "openai" or re.match(r"https?://[^/]*\.(openai|azure)\.com[:/]", url)
-    return wire.configure(provider, body, max_tokens="max_completion_tokens" if hosted else "max_tokens")
+    return shared.configure(provider, body, max_tokens="max_completion_tokens" if hosted else "max_tokens")
 
 
-def decode(provider: Provider, body: Json) -> wire.Reply:
+def decode(provider: Provider, body: Json) -> shared.Reply:
     choice = body["choices"][0]
     message, finish = choice.get("message") or {}, choice.get("finish_reason")
     text = message.get("content")
     if isinstance(text, list):
-        text = wire.join([part["text"] for part in text if part.get("type") == "text"])
+        text = shared.join([part["text"] for part in text if part.get("type") == "text"])
     functions = [call["function"] for call in message.get("tool_calls") or ()]
     if not functions and message.get("function_call"):  # The form from before there could be several.
         functions = [message["function_call"]]
@@ -61,10 +61,10 @@ def decode(provider: Provider, body: Json) -> wire.Reply:
     cache = counts.get("prompt_tokens_details") or {}
     reasoning = (counts.get("completion_tokens_details") or {}).get("reasoning_tokens")
     usage = Usage(
-        wire.tokens(counts.get("prompt_tokens")),
-        wire.tokens(counts.get("completion_tokens"), reasoning if provider.type == "xai" else None),
-        wire.tokens(cache.get("cached_tokens")) or 0,
-        wire.tokens(cache.get("cache_write_tokens")) or 0,
+        shared.tokens(counts.get("prompt_tokens")),
+        shared.tokens(counts.get("completion_tokens"), reasoning if provider.type == "xai" else None),
+        shared.tokens(cache.get("cached_tokens")) or 0,
+        shared.tokens(cache.get("cache_write_tokens")) or 0,
     )
     cost = None
     if counts.get("cost_in_usd_ticks") is not None:
@@ -73,4 +73,4 @@ def decode(provider: Provider, body: Json) -> wire.Reply:
         upstream = (counts.get("cost_details") or {}).get("upstream_inference_cost") if counts.get("is_byok") else 0
         cost = money(counts["cost"], "cost") + money(upstream or 0, "cost")
     ending = "blocked" if message.get("refusal") else _ENDINGS.get(finish, "done")
-    return wire.Reply(text, calls, finish, ending, usage, cost, message.get("refusal"))
+    return shared.Reply(text, calls, finish, ending, usage, cost, message.get("refusal"))

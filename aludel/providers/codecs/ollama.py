@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
-from ..inputs.tool_calls import tool_call
-from ..records import Document, Json, Request
-from . import wire
-from .pricing import Usage
-from .spec import Provider
+from ...inputs.tool_calls import tool_call
+from ...records import Document, Json, Request
+from ..pricing import Usage
+from ..spec import Provider
+from . import shared
 
-_ENDINGS: dict[str | None, wire.Ending] = {"length": "truncated", "load": "failed", "unload": "failed"}
+_ENDINGS: dict[str | None, shared.Ending] = {"length": "truncated", "load": "failed", "unload": "failed"}
 
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
@@ -19,7 +19,7 @@ def address(provider: Provider, base_url: str, key: str, key_source: str) -> tup
         host = f"127.0.0.1{host}" if re.fullmatch(r":\d+", host) else host
         base_url = f"http://{host}{'' if re.search(':[0-9]+$', host) else ':11434'}{slash}{path}"
     base_url = re.sub(r"://(0\.0\.0\.0|\[::\])", "://127.0.0.1", base_url)  # The server binds by the same variable.
-    return wire.extend(base_url, "/api/chat"), {"Authorization": f"Bearer {key}"} if key else {}
+    return shared.extend(base_url, "/api/chat"), {"Authorization": f"Bearer {key}"} if key else {}
 
 
 def is_local(provider: Provider, url: str) -> bool:
@@ -28,22 +28,22 @@ def is_local(provider: Provider, url: str) -> bool:
 
 
 def _turn(role: str, text: str, files: list[Document]) -> Json:
-    return {"role": role, "content": text, **({"images": list(map(wire.base64, files))} if files else {})}
+    return {"role": role, "content": text, **({"images": list(map(shared.base64, files))} if files else {})}
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
-    body: Json = {"model": provider.model, "messages": wire.turns(request, _turn), "stream": False}
+    body: Json = {"model": provider.model, "messages": shared.turns(request, _turn), "stream": False}
     if schema:
         body["format"] = schema
     if schema is not None:  # By default Ollama would cut a judge's evidence to fit, in silence.
         body |= {"truncate": False, "shift": False}
-    return wire.configure(provider, body, "options.temperature", "options.num_predict")
+    return shared.configure(provider, body, "options.temperature", "options.num_predict")
 
 
-def decode(provider: Provider, body: Json) -> wire.Reply:
+def decode(provider: Provider, body: Json) -> shared.Reply:
     message, finish = body["message"], body.get("done_reason")
     functions = [call["function"] for call in message.get("tool_calls") or ()]
     calls = [tool_call(function["name"], function.get("arguments")) for function in functions]
-    usage = Usage(wire.tokens(body.get("prompt_eval_count")), wire.tokens(body.get("eval_count")))
+    usage = Usage(shared.tokens(body.get("prompt_eval_count")), shared.tokens(body.get("eval_count")))
     ending = "failed" if body.get("done") is False else _ENDINGS.get(finish, "done")
-    return wire.Reply(message.get("content"), calls, finish, ending, usage)
+    return shared.Reply(message.get("content"), calls, finish, ending, usage)

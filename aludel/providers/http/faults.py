@@ -10,7 +10,7 @@ from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from ..errors import NotMeasured
+from ...errors import NotMeasured
 
 # Kinds that may pass by themselves.
 SILENT = frozenset({"unreachable", "connection_error", "timeout", "gateway_error"})

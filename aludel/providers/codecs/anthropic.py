@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from ..inputs.documents import PDF
-from ..inputs.tool_calls import tool_call
-from ..records import Document, Json, Request
-from . import wire
-from .pricing import Usage
-from .spec import Provider
+from ...inputs.documents import PDF
+from ...inputs.tool_calls import tool_call
+from ...records import Document, Json, Request
+from ..pricing import Usage
+from ..spec import Provider
+from . import shared
 
 API_VERSION = "2023-06-01"  # The later version refuses any temperature.
 DEFAULT_MAX_TOKENS = 4096  # The API has no default of its own.
-_ENDINGS: dict[str | None, wire.Ending] = {
+_ENDINGS: dict[str | None, shared.Ending] = {
     "max_tokens": "truncated",
     "model_context_window_exceeded": "truncated",
     "refusal": "blocked",
@@ -22,12 +22,12 @@ _ENDINGS: dict[str | None, wire.Ending] = {
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
     login = {"Authorization": f"Bearer {key}"} if key_source == "ANTHROPIC_AUTH_TOKEN" else {"x-api-key": key}
-    url = wire.extend(base_url.rstrip("/").removesuffix("/v1"), "/v1/messages")
+    url = shared.extend(base_url.rstrip("/").removesuffix("/v1"), "/v1/messages")
     return url, {"anthropic-version": API_VERSION, **(login if key else {})}
 
 
 def _block(document: Document) -> Json:
-    source = {"type": "base64", "media_type": document.media_type, "data": wire.base64(document)}
+    source = {"type": "base64", "media_type": document.media_type, "data": shared.base64(document)}
     return {"type": "document" if document.media_type == PDF else "image", "source": source}
 
 
@@ -36,24 +36,24 @@ def _turn(role: str, text: str, files: list[Document]) -> Json:
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
-    system, request = wire.split_system(request)
-    body: Json = {"model": provider.model, "max_tokens": DEFAULT_MAX_TOKENS, "messages": wire.turns(request, _turn)}
+    system, request = shared.split_system(request)
+    body: Json = {"model": provider.model, "max_tokens": DEFAULT_MAX_TOKENS, "messages": shared.turns(request, _turn)}
     if system:
         body["system"] = system
     if schema:
         body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
-    return wire.configure(provider, body)
+    return shared.configure(provider, body)
 
 
-def decode(provider: Provider, body: Json) -> wire.Reply:
+def decode(provider: Provider, body: Json) -> shared.Reply:
     blocks, finish, counts = body["content"], body.get("stop_reason"), body.get("usage") or {}
-    text = wire.join([block["text"] for block in blocks if block["type"] == "text"])
+    text = shared.join([block["text"] for block in blocks if block["type"] == "text"])
     calls = [tool_call(block["name"], block.get("input")) for block in blocks if block["type"] == "tool_use"]
-    read, written = (wire.tokens(counts.get(f"cache_{kind}_input_tokens")) for kind in ("read", "creation"))
+    read, written = (shared.tokens(counts.get(f"cache_{kind}_input_tokens")) for kind in ("read", "creation"))
     usage = Usage(
-        wire.tokens(counts.get("input_tokens"), read, written),
-        wire.tokens(counts.get("output_tokens")),
+        shared.tokens(counts.get("input_tokens"), read, written),
+        shared.tokens(counts.get("output_tokens")),
         read or 0,
         written or 0,
     )
-    return wire.Reply(text, calls, finish, _ENDINGS.get(finish, "done"), usage, detail=body.get("stop_details"))
+    return shared.Reply(text, calls, finish, _ENDINGS.get(finish, "done"), usage, detail=body.get("stop_details"))

@@ -14,7 +14,7 @@ from typing import Any
 
 import urllib3
 
-from ..errors import NotMeasured
+from ...errors import NotMeasured
 
 MAX_REPLY_BYTES = 16 * 2**20
 _SLACK = 0.05  # Seconds that a deadline may overrun; each change of a socket's timeout hands over the GIL.

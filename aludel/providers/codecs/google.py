@@ -6,11 +6,11 @@ import os
 import re
 from urllib.parse import quote
 
-from ..inputs.tool_calls import tool_call
-from ..records import Document, Json, Request
-from . import wire
-from .pricing import Usage
-from .spec import Provider
+from ...inputs.tool_calls import tool_call
+from ...records import Document, Json, Request
+from ..pricing import Usage
+from ..spec import Provider
+from . import shared
 
 _BLOCKED = r"SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED|SPII|ESCALATION|PUP_"
 _FAILED = r"MALFORMED|TOOL_CALL|MISSING|NO_IMAGE|OTHER|CONTINUATION"
@@ -21,37 +21,37 @@ def address(provider: Provider, base_url: str, key: str, key_source: str) -> tup
     if not re.search(r"/v\d\w*/?$", base_url):
         default = "v1beta" if provider.model.endswith("-latest") else "v1"  # Those aliases are in no other version.
         path = f"/{os.environ.get('GOOGLE_GENAI_API_VERSION', '').strip() or default}{path}"
-    return wire.extend(base_url, path), {"x-goog-api-key": key} if key else {}
+    return shared.extend(base_url, path), {"x-goog-api-key": key} if key else {}
 
 
 def _turn(role: str, text: str, files: list[Document]) -> Json:
-    parts = [{"inlineData": {"mimeType": file.media_type, "data": wire.base64(file)}} for file in files]
+    parts = [{"inlineData": {"mimeType": file.media_type, "data": shared.base64(file)}} for file in files]
     return {"role": "model" if role == "assistant" else "user", "parts": [*parts, {"text": text}]}
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
-    system, request = wire.split_system(request)
-    body: Json = {"contents": wire.turns(request, _turn)}
+    system, request = shared.split_system(request)
+    body: Json = {"contents": shared.turns(request, _turn)}
     if system:
         body["systemInstruction"] = {"parts": [{"text": system}]}
     if schema:
         body["generationConfig"] = {"responseMimeType": "application/json", "responseJsonSchema": schema}
-    return wire.configure(provider, body, "generationConfig.temperature", "generationConfig.maxOutputTokens")
+    return shared.configure(provider, body, "generationConfig.temperature", "generationConfig.maxOutputTokens")
 
 
-def decode(provider: Provider, body: Json) -> wire.Reply:
+def decode(provider: Provider, body: Json) -> shared.Reply:
     counts = body.get("usageMetadata") or {}
-    read = wire.tokens(counts.get("promptTokenCount"), counts.get("toolUsePromptTokenCount"))
-    written = wire.tokens(counts.get("candidatesTokenCount"), counts.get("thoughtsTokenCount"))
-    usage = Usage(read, written, wire.tokens(counts.get("cachedContentTokenCount")) or 0)
+    read = shared.tokens(counts.get("promptTokenCount"), counts.get("toolUsePromptTokenCount"))
+    written = shared.tokens(counts.get("candidatesTokenCount"), counts.get("thoughtsTokenCount"))
+    usage = Usage(read, written, shared.tokens(counts.get("cachedContentTokenCount")) or 0)
     if reason := (body.get("promptFeedback") or {}).get("blockReason"):
-        return wire.Reply(None, [], reason, "blocked", usage)
+        return shared.Reply(None, [], reason, "blocked", usage)
     candidate = body["candidates"][0]
     parts = [part for part in (candidate.get("content") or {}).get("parts") or () if not part.get("thought")]
-    text = wire.join([part["text"] for part in parts if "text" in part])
+    text = shared.join([part["text"] for part in parts if "text" in part])
     functions = [part["functionCall"] for part in parts if "functionCall" in part]
     calls = [tool_call(function["name"], function.get("args")) for function in functions]
     finish = candidate.get("finishReason")
-    endings: dict[wire.Ending, str] = {"truncated": "MAX_TOKENS", "blocked": _BLOCKED, "failed": _FAILED, "done": ""}
+    endings: dict[shared.Ending, str] = {"truncated": "MAX_TOKENS", "blocked": _BLOCKED, "failed": _FAILED, "done": ""}
     ending = next(ending for ending, pattern in endings.items() if re.search(pattern, finish or ""))
-    return wire.Reply(text, calls, finish, ending, usage, detail=candidate.get("finishMessage"))
+    return shared.Reply(text, calls, finish, ending, usage, detail=candidate.get("finishMessage"))

@@ -11,17 +11,17 @@ from itertools import count
 from random import SystemRandom
 from time import monotonic
 
-from ..errors import AludelError, NotMeasured
-from ..errors.safe_text import dumps, flatten, redact
-from ..records import Json, Request, Response
+from ...errors import AludelError, NotMeasured
+from ...errors.safe_text import dumps, flatten, redact
+from ...records import Json, Request, Response
+from ..codecs.shared import Reply
+from ..pacing import pace_of
+from ..pricing import price
+from ..redaction import spellings
+from ..spec import Provider
+from ..vendors import VENDORS, check_documents
 from . import faults, settings
-from .pacing import pace_of
-from .pricing import price
-from .redaction import spellings
-from .spec import Provider
 from .transport import Transport
-from .vendors import VENDORS, check_documents
-from .wire import Reply
 
 FIRST_BACKOFF, MAX_BACKOFF, MAX_SERVER_DELAY = 0.25, 8, 120  # Seconds.
 DEAD_AFTER_FAILURES, DEAD_AFTER_SECONDS = 4, 15

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import urllib3
 from urllib3 import exceptions
 
-from ..errors import NotMeasured, invalid
+from ...errors import NotMeasured, invalid
 from .connection import Answer, Prepared
 
 CONNECT_SECONDS = 5

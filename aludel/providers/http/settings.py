@@ -9,11 +9,11 @@ from typing import Any
 
 import attr
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import flatten, quote
-from ..inputs import values
-from .spec import Provider
-from .vendors import VENDORS
+from ...errors import AludelError, invalid
+from ...errors.safe_text import flatten, quote
+from ...inputs import values
+from ..spec import Provider
+from ..vendors import VENDORS
 
 _OWN_FIELDS = {"model", "messages", "contents", "stream"}
 
@@ -76,7 +76,7 @@ def resolve(provider: Provider) -> Settings:
     if not key and (provider.api_key_env or not (base_url or provider.headers_env or provider.type == "ollama")):
         raise _missing(provider, key_source)
 
-    codec = import_module(f".{vendor.codec}", __package__)
+    codec = import_module(f"..codecs.{vendor.codec}", __package__)
     url, headers = codec.address(provider, base_url or vendor.base_url, key, key_source)
     secrets = [key]
     for header, variable in (provider.headers_env or {}).items():

@@ -1,0 +1,1 @@
+"""A module for each wire format; ``shared`` says what one must have."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import invalid
 from .metrics import judge, scoring
-from .metrics.bench import Bench
+from .metrics.services import Bench
 from .records import Context, Json
 
 if TYPE_CHECKING:

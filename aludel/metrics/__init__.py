@@ -7,7 +7,7 @@ from typing import Any as _Any
 from .. import records as _records
 from . import scoring as _scoring
 from .base import Verdict
-from .bench import Bench as _Bench
+from .services import Bench as _Bench
 
 __all__ = ["Verdict", "evaluate"]
 

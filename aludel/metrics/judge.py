@@ -19,7 +19,7 @@ from .rubrics import INSTRUCTIONS, REMINDER, SCHEMA, TEMPLATES
 
 if TYPE_CHECKING:
     from ..providers import Client
-    from .bench import Bench
+    from .services import Bench
 
 TYPE = "rubric_judge"
 MAX_EVIDENCE_CHARACTERS = 1_000_000

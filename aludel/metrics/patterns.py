@@ -68,7 +68,7 @@ def search(pattern: str, text: str) -> bool:
         if engines_agree and (compiled := _interruptible(pattern)):
             with suppress(TimeoutError):
                 return compiled.search(text, timeout=0.02, concurrent=False) is not None
-    from .matcher import search_in_child
+    from .regex_process import search_in_child
 
     return search_in_child(pattern, text)
 

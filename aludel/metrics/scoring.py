@@ -10,13 +10,13 @@ from ..errors import AludelError, NotMeasured, invalid
 from ..errors.safe_text import describe, flatten, quote, suggest
 from ..inputs import user_code, values
 from ..records import Context, Json
-from . import custom, judge, numbers, patterns, plain, structured, tools
+from . import custom, judge, numbers, patterns, structured, text, tools
 from .base import Metric, Outcome
-from .bench import Bench
 from .filling import filled
+from .services import Bench
 
 METRICS: dict[str, Metric] = {
-    **plain.METRICS,
+    **text.METRICS,
     "number": numbers.METRIC,
     **patterns.METRICS,
     **structured.METRICS,

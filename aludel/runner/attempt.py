@@ -13,8 +13,8 @@ from ..errors import STOPPED, AludelError, NotMeasured
 from ..errors.safe_text import REDACTED, quote
 from ..inputs import templates, user_code
 from ..metrics import scoring
-from ..metrics.bench import Bench
 from ..metrics.judge import consult
+from ..metrics.services import Bench
 from ..providers.pricing import dollars, spending
 from ..providers.redaction import for_a_judge, hidden, hide_in
 from ..providers.spec import Provider

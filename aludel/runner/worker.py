@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ..errors import invalid
 from ..errors.safe_text import dumps
 from ..inputs import templates, user_code
-from ..metrics.bench import NO_JUDGE
+from ..metrics.services import NO_JUDGE
 from ..providers import Client, connect
 from ..providers.redaction import to_hide
 from ..providers.spec import Provider, identity

@@ -13,14 +13,14 @@ from typing import Any
 
 from .assertions import AssertionBuilder
 from .cases import CaseBuilder
-from .comparison import ALPHA
 from .errors import AludelWarning, invalid
 from .errors.safe_text import quote, suggest
 from .files.caselist import read_cases
 from .files.exports import find_run
 from .files.suites import Target, load_file, store_suite
+from .gates.comparison import ALPHA
+from .gates.policy import check as check_policy
 from .inputs import values
-from .policy import check as check_policy
 from .providers.spec import Provider
 from .providers.spec import parse as parse_provider
 from .records import FilePath, Json, Policy, PromptVersion

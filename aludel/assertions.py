@@ -6,8 +6,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from . import cautions
 from .errors import invalid
+from .gates import cautions
 from .inputs import templates, user_code, values
 from .metrics import judge
 from .metrics.filling import SUBSTRING_METRICS, filled, without_last_break

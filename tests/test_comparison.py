@@ -8,7 +8,8 @@ from fractions import Fraction
 
 import pytest
 
-from aludel import Case, compare, render_report, retry, run_cases, stats
+from aludel import Case, compare, render_report, retry, run_cases
+from aludel.gates import stats
 
 from .benchmarks.false_alarms import BROKEN, HEALTHY, red_shares
 from .support import calls, cases, cli, rate, refusal, report, scripted, suite, write

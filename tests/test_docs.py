@@ -14,9 +14,9 @@ import pytest
 
 import aludel
 from aludel.cli.arguments import COMMANDS
+from aludel.gates.policy import KINDS
 from aludel.metrics.rubrics import TEMPLATES
 from aludel.metrics.scoring import METRICS
-from aludel.policy import KINDS
 from aludel.providers.spec import KEYS
 from aludel.providers.vendors import VENDORS
 from aludel.reports import FORMATS

@@ -13,8 +13,8 @@ from typing import Any, NoReturn
 from .. import __version__
 from ..errors import invalid
 from ..errors.safe_text import quote, suggest
+from ..gates.sampling import REDUCERS
 from ..reports import FORMATS
-from ..sampling import REDUCERS
 from .output import Terminal
 
 Flags = Callable[[argparse.ArgumentParser], None]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 
-from ..comparison import ALPHA
 from ..errors.safe_text import flatten
+from ..gates.comparison import ALPHA
 from ..records import Json
 from ..reports import reporter, wording
 from ..reports.envelope import stream_json

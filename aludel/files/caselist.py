@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .. import cautions
 from ..cases import CaseBuilder
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
+from ..gates import cautions
 from ..inputs import templates, user_code, values
 from ..records import Json
 from .source import place, placed

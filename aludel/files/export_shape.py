@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..comparison import CHANGES
+from ..gates.comparison import CHANGES
 
 _NUMBER, _TEXT = (int, float), (str, None)
 _ERROR = {"type": str, "message": str, "detail?": _TEXT}

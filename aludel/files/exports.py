@@ -12,8 +12,8 @@ from decimal import Decimal
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TextIO
 
-from .. import sampling, verdicts
 from ..errors import AludelError, invalid
+from ..gates import decision, sampling
 from ..records import Json
 from ..repository import runs
 from ..repository.database import SCRATCH, Database
@@ -152,9 +152,9 @@ def _load(run: Json, spool: IO[bytes]) -> SuiteRun:
     outcome |= {"quality_policy": policy and policy["result"], "comparison": run["comparison"]}
     outcome |= {"status": run["status"], "warnings": run.get("warnings", [])}
     counted = all(outcome["summary"][key] == run["summary"][key] for key in ("passed", "failed", "total"))
-    possible = [verdicts.status_of(header, outcome)]
+    possible = [decision.status_of(header, outcome)]
     if not header["strict"]:
-        possible.append(verdicts.status_of_cases(header, outcome))  # A run of the first release keeps its verdict.
+        possible.append(decision.status_of_cases(header, outcome))  # A run of the first release keeps its verdict.
     if not counted or run["status"] not in possible:
         raise ValueError("the results do not add up")
     return SuiteRun(stored, outcome)

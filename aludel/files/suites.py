@@ -6,10 +6,10 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from .. import policy, sampling
 from ..assertions import AssertionBuilder
 from ..cases import CaseBuilder
 from ..errors import invalid
+from ..gates import policy, sampling
 from ..inputs import templates, user_code, values
 from ..providers import spec
 from ..providers.spec import Provider

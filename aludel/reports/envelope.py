@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors.safe_text import CI_COMMAND, dumps
+from ..gates.sampling import without
 from ..records import Json
 from ..repository.runs import SuiteRun
-from ..sampling import without
 
 HEAD = {"type": "aludel_eval", "schema_version": 2}
 _EXPORTED_ONLY = ("metadata", "artifacts", "retry_count", "retried_at", "previous_attempts", "spent_usd")

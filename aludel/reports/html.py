@@ -9,11 +9,11 @@ from itertools import islice
 
 from ..errors import NotMeasured
 from ..errors.safe_text import plural
+from ..gates.sampling import is_error, is_measured
 from ..inputs.values import as_text
 from ..metrics.structured import compared_fields
 from ..records import Json
 from ..repository.runs import SuiteRun
-from ..sampling import is_error, is_measured
 from . import wording
 from .page import Html, badge, document, join, table, tag
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from ..comparison import show_p
 from ..errors.safe_text import flatten, plural, redact
+from ..gates.comparison import show_p
+from ..gates.decision import is_shard, objection
+from ..gates.policy import figure
+from ..gates.sampling import attempts_of, is_error, is_errored
 from ..inputs.values import as_text, lenient_data
-from ..policy import figure
 from ..records import Context, Json
-from ..sampling import attempts_of, is_error, is_errored
-from ..verdicts import is_shard, objection
 
 if TYPE_CHECKING:
     from ..repository.runs import SuiteRun

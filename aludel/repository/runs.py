@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Literal, NamedTuple, overload
 
-from .. import comparison, sampling, verdicts
 from ..errors import AludelError
 from ..errors.safe_text import dumps, new_id, now, quote
+from ..gates import comparison, decision, sampling
 from ..inputs.user_code import Function
 from ..inputs.values import probability
 from ..records import Json
@@ -77,7 +77,7 @@ class Stored:
     def decide(self) -> Json:
         kept = self.header.get("baseline")
         baseline = json.loads(catalog.get_blob(self.db, kept)) if kept else None
-        return verdicts.decide(self.results(), self.header, self.completed_at is not None, baseline)
+        return decision.decide(self.results(), self.header, self.completed_at is not None, baseline)
 
 
 class Results(Sequence[Json]):
@@ -125,7 +125,7 @@ class SuiteRun:
         self.results: Sequence[Json] = Results(stored)
 
     def _is_conclusive(self) -> bool:
-        return self._outcome["finished"] and not verdicts.is_shard(self._stored.header)
+        return self._outcome["finished"] and not decision.is_shard(self._stored.header)
 
     def _as_baseline(self) -> Json:
         return comparison.baseline(self.id, self.summary, self._is_conclusive(), self.results)

@@ -8,9 +8,9 @@ from decimal import Decimal
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from .. import sampling
 from ..errors import STOPPED, AludelError, NotMeasured
 from ..errors.safe_text import REDACTED, quote
+from ..gates import sampling
 from ..inputs import templates, user_code
 from ..metrics import scoring
 from ..metrics.judge import consult

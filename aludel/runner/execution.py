@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 
 from ..errors import STOPPED, AludelError
+from ..gates.sampling import is_error
 from ..providers.callback import Callback
 from ..records import Document, Json
 from ..repository import catalog, runs
 from ..repository.runs import Row, Stored, SuiteRun
-from ..sampling import is_error
 from . import attempt
 from .attempt import Done, Job
 from .budget import Budget

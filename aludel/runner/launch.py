@@ -7,10 +7,10 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
-from .. import cautions, sampling
 from ..errors import AludelError, invalid
 from ..errors.safe_text import dumps, now, quote
 from ..files.suites import Target
+from ..gates import cautions, sampling
 from ..inputs.user_code import Function, is_label
 from ..providers import spec
 from ..providers.spec import Provider

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from .. import cautions
 from ..errors import AludelError
 from ..errors.safe_text import flatten
 from ..files.exports import read_export
+from ..gates import cautions
 from ..records import Json
 from ..repository import runs
 from ..repository.database import Database

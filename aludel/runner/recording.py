@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from ..errors import invalid
 from ..errors.safe_text import REDACTED, digest, dumps
+from ..gates.sampling import attempts_of
 from ..inputs.user_code import is_label
 from ..providers.spec import Provider
 from ..records import Json, Request, Response
 from ..repository.runs import SuiteRun
-from ..sampling import attempts_of
 
 Recorded = dict[str, list[Response]]  # An attempt may ask a judge the same thing twice.
 

@@ -7,7 +7,7 @@ from difflib import ndiff
 from itertools import chain, islice, pairwise
 from urllib.parse import quote
 
-from ..comparison import ALPHA
+from ..gates.comparison import ALPHA
 from ..inputs.values import as_text
 from ..records import Json, PromptVersion
 from ..reports import html, wording

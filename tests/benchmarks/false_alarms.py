@@ -7,9 +7,9 @@ The suite has 100 cases, of which 80 pass 99% of the time and 20 pass 70%. A bui
 import random
 import sys
 
-from aludel.comparison import Comparison, baseline
-from aludel.sampling import fold
-from aludel.tally import Tally
+from aludel.gates.comparison import Comparison, baseline
+from aludel.gates.sampling import fold
+from aludel.gates.summary import Tally
 
 HEALTHY = [0.99] * 80 + [0.7] * 20
 BROKEN = [0.05] * 5 + HEALTHY[5:]

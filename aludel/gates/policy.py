@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from ..errors import invalid
+from ..errors.safe_text import plural, quote, suggest
+from ..inputs import values
+from ..providers.pricing import dollars, money
+from ..records import Json
 from .comparison import ALPHA
-from .errors import invalid
-from .errors.safe_text import plural, quote, suggest
-from .inputs import values
-from .providers.pricing import dollars, money
-from .records import Json
 from .sampling import attempts_of, is_measured, reaches
 from .stats import wilson
 

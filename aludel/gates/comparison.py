@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
+from ..errors.safe_text import plural
+from ..records import Json
 from . import stats
-from .errors.safe_text import plural
-from .records import Json
 from .sampling import attempts_of, is_error
 
 ALPHA = 0.05

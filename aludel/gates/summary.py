@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from decimal import Decimal
 
-from .providers.pricing import dollars
-from .records import Json
+from ..providers.pricing import dollars
+from ..records import Json
 from .sampling import attempts_of, is_errored
 from .stats import wilson
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from .errors import NotMeasured
-from .errors.safe_text import plural, quote
-from .metrics.answers import readable
-from .records import Json
+from ..errors import NotMeasured
+from ..errors.safe_text import plural, quote
+from ..metrics.answers import readable
+from ..records import Json
 from .sampling import attempts_of
 
 EXPECTED_UNCHECKED = (

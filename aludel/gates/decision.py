@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..errors import AludelError
+from ..errors.safe_text import quote
+from ..records import Json
 from . import cautions, policy
 from .comparison import ALPHA, Comparison
-from .errors import AludelError
-from .errors.safe_text import quote
-from .records import Json
-from .tally import Tally
+from .summary import Tally
 
 
 def decide(rows: Iterable[tuple[Json, Json]], header: Json, completed: bool, baseline: Json | None) -> Json:

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from .errors import invalid
-from .errors.safe_text import quote, suggest
-from .inputs import values
-from .providers.pricing import dollars, total
-from .records import Json
+from ..errors import invalid
+from ..errors.safe_text import quote, suggest
+from ..inputs import values
+from ..providers.pricing import dollars, total
+from ..records import Json
 
 KEYS = ("samples", "reducer", "minimum_pass_rate")
 REDUCERS = ("all", "any", "majority", "minimum_pass_rate")

@@ -1,0 +1,1 @@
+"""Fold attempts into results, and decide a run."""

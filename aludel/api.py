@@ -11,13 +11,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from .assertions import AssertionBuilder
-from .cases import CaseBuilder
 from .errors import AludelWarning, invalid
 from .errors.safe_text import quote, suggest
-from .files.caselist import read_cases
 from .files.exports import find_run
-from .files.suites import Target, load_file, store_suite
 from .gates.comparison import ALPHA
 from .gates.policy import check as check_policy
 from .inputs import values
@@ -31,6 +27,10 @@ from .repository.database import MEMORY, Database, existing, locate
 from .repository.runs import SuiteRun
 from .runner import launch, prompting
 from .runner.options import Options
+from .suites.assertions import AssertionBuilder
+from .suites.case_sources import read_cases
+from .suites.cases import CaseBuilder
+from .suites.reading import Target, load_file, store_suite
 
 __tracebackhide__ = True  # pytest would print the cases that these functions are given.
 _RETRY_OPTIONS = ("concurrency", "judge", "reuse", "offline", "max_cost", "executor")

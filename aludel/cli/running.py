@@ -10,7 +10,6 @@ from functools import partial
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten
-from ..files.suites import Target, load_file, stored_target
 from ..providers import spec
 from ..records import Json
 from ..reports import wording
@@ -20,6 +19,7 @@ from ..repository.database import Database, existing, locate
 from ..repository.runs import SuiteRun
 from ..runner import launch
 from ..runner.options import Options
+from ..suites.reading import Target, load_file, stored_target
 from .output import Terminal, check_writable, destination, remove_stale
 from .reading import gate, report_to
 

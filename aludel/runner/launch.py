@@ -9,7 +9,6 @@ from typing import Any
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import dumps, now, quote
-from ..files.suites import Target
 from ..gates import cautions, sampling
 from ..inputs.user_code import Function, is_label
 from ..providers import spec
@@ -19,6 +18,7 @@ from ..repository import catalog, runs
 from ..repository.catalog import Snapshot
 from ..repository.database import Database
 from ..repository.runs import SuiteRun
+from ..suites.reading import Target
 from . import preflight
 from .execution import DEFAULT_CONCURRENCY, Execution, to_do
 from .options import Options

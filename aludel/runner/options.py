@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import invalid
-from ..files.suites import check_concurrency
 from ..inputs.values import flag
 from ..providers.pricing import money
+from ..suites.reading import check_concurrency
 
 
 @dataclass(frozen=True, kw_only=True)

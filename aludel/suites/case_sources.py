@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ..cases import CaseBuilder
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
+from ..files.source import place, placed
 from ..gates import cautions
 from ..inputs import templates, user_code, values
 from ..records import Json
-from .source import place, placed
+from .cases import CaseBuilder
 
 Prompt = tuple[str, str | None]  # A template and a system prompt.
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
+from ..errors import invalid
+from ..errors.safe_text import digest, quote, suggest
+from ..inputs import templates, values
+from ..inputs.documents import read_document
+from ..records import Case, Json
 from .assertions import AssertionBuilder
-from .errors import invalid
-from .errors.safe_text import digest, quote, suggest
-from .inputs import templates, values
-from .inputs.documents import read_document
-from .records import Case, Json
 
 KEYS = tuple(field.name for field in fields(Case))
 _ROLES = ("system", "user", "assistant")

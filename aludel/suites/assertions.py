@@ -6,14 +6,14 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from .errors import invalid
-from .gates import cautions
-from .inputs import templates, user_code, values
-from .metrics import judge
-from .metrics.filling import SUBSTRING_METRICS, filled, without_last_break
-from .metrics.scoring import METRICS, is_custom, require_valid
-from .providers import spec
-from .records import Json
+from ..errors import invalid
+from ..gates import cautions
+from ..inputs import templates, user_code, values
+from ..metrics import judge
+from ..metrics.filling import SUBSTRING_METRICS, filled, without_last_break
+from ..metrics.scoring import METRICS, is_custom, require_valid
+from ..providers import spec
+from ..records import Json
 
 _IMPLIED = {"type": "contains", "ignore_case": True, "as_answer": True}
 _TEXT = (*SUBSTRING_METRICS, "exact_match", "regex")

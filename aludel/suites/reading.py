@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from ..assertions import AssertionBuilder
-from ..cases import CaseBuilder
 from ..errors import invalid
+from ..files.source import place
+from ..files.trees import read_tree
 from ..gates import policy, sampling
 from ..inputs import templates, user_code, values
 from ..providers import spec
@@ -17,9 +17,9 @@ from ..records import FilePath, Json, PromptVersion
 from ..repository import catalog
 from ..repository.catalog import Snapshot, Suite
 from ..repository.database import Database
-from .caselist import read_cases
-from .source import place
-from .trees import read_tree
+from .assertions import AssertionBuilder
+from .case_sources import read_cases
+from .cases import CaseBuilder
 
 T = TypeVar("T")
 MAX_CONCURRENCY = 1024

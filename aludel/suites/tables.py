@@ -7,15 +7,15 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from .. import cases
 from ..errors import invalid
 from ..errors.safe_text import nearest, quote
+from ..files import delimited
+from ..files.source import open_text, read_lines, refuse
+from ..files.trees import MAX_BYTES, JsonParser, extension, located, read_tree
 from ..inputs import templates, values
 from ..inputs.values import Cell, Located
 from ..metrics import judge
-from . import delimited
-from .source import open_text, read_lines, refuse
-from .trees import MAX_BYTES, JsonParser, extension, located, read_tree
+from . import cases
 
 MAX_STREAMED_BYTES = 2**30
 _DELIMITED, _LINES = (".csv", ".tsv"), (".jsonl", ".ndjson")

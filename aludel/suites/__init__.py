@@ -1,0 +1,1 @@
+"""Check a suite and its cases. Nothing here needs a database."""

@@ -13,7 +13,6 @@ from typing import Any
 
 from .errors import AludelWarning, invalid
 from .errors.safe_text import quote, suggest
-from .files.exports import find_run
 from .gates.comparison import ALPHA
 from .gates.policy import check as check_policy
 from .inputs import values
@@ -24,6 +23,7 @@ from .repository import catalog, runs
 from .repository.catalog import Snapshot
 from .repository.catalog import Suite as Suite
 from .repository.database import MEMORY, Database, existing, locate
+from .repository.export_reader import find_run
 from .repository.runs import SuiteRun
 from .runner import launch, prompting
 from .runner.options import Options

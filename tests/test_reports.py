@@ -14,8 +14,8 @@ from junitparser import Error, Failure, JUnitXml
 from markdown_it import MarkdownIt
 
 from aludel import AludelError, assert_suite_run, render_report, run_cases, run_prompt, run_suite
-from aludel.files.exports import read_export
 from aludel.reports import FORMATS
+from aludel.repository.export_reader import read_export
 
 from .support import ROOT, cases, cli, rate, refusal, report, scripted, suite, write
 

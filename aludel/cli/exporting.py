@@ -8,9 +8,9 @@ from contextlib import suppress
 from itertools import count
 
 from ..errors import invalid
-from ..files.exports import find_run
 from ..reports import exports
 from ..repository.database import existing, locate
+from ..repository.export_reader import find_run
 from .output import Terminal, check_writable
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from ..errors.safe_text import flatten
 from ..gates.comparison import ALPHA
 from ..records import Json
-from ..reports import reporter, wording
+from ..reports import reporter, sentences
 from ..reports.envelope import stream_json
 from ..reports.escaping import markdown
 from ..repository import catalog, runs
@@ -26,17 +26,17 @@ def report_to(args: Namespace, terminal: Terminal, *inputs: str | None) -> Calla
 
 
 def gate(run: SuiteRun, terminal: Terminal, *remarks: str) -> int:
-    for line in wording.warning_lines(run):
+    for line in sentences.warning_lines(run):
         terminal.say(flatten(line))
     if not run.ok:
         terminal.say(
-            flatten("; ".join([f"Run {run.id} {wording.verdict(run)}", *remarks, *wording.gate_problems(run)]))
+            flatten("; ".join([f"Run {run.id} {sentences.verdict(run)}", *remarks, *sentences.gate_problems(run)]))
         )
     return 0 if run.ok else 1
 
 
 def report(args: Namespace, terminal: Terminal) -> int:
-    from ..files.exports import find_run
+    from ..repository.export_reader import find_run
 
     run = find_run(existing(args.db), args.run)
     report_to(args, terminal, args.run)(run)
@@ -44,12 +44,12 @@ def report(args: Namespace, terminal: Terminal) -> int:
 
 
 def compare(args: Namespace, terminal: Terminal) -> int:
-    from ..files.exports import find_run
+    from ..repository.export_reader import find_run
 
     check_writable(args.output, locate(args.db), args.baseline, args.run)
     db = existing(args.db)
     compared = find_run(db, args.run)._compare(find_run(db, args.baseline), ALPHA)
-    lines = wording.comparison_lines(compared)
+    lines = sentences.comparison_lines(compared)
     text = (f"{markdown(line)}\n\n" if args.format == "markdown" else f"{flatten(line, 4000)}\n" for line in lines)
     terminal.write(stream_json(compared, args.pretty) if args.format == "json" else text, args.output)
     if failed := compared["verdict"] in ("regressed", "unavailable"):

@@ -12,7 +12,7 @@ from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten
 from ..providers import spec
 from ..records import Json
-from ..reports import wording
+from ..reports import sentences
 from ..reports.envelope import stream_json, without_text
 from ..repository import catalog, runs
 from ..repository.database import Database, existing, locate
@@ -70,7 +70,7 @@ def evaluate(args: Namespace, terminal: Terminal) -> int:
 
 
 def retry(args: Namespace, terminal: Terminal) -> int:
-    from ..files.exports import find_run
+    from ..repository.export_reader import find_run
 
     run = find_run(existing(args.db), args.run)
     return _run_and_gate(args, terminal, lambda options: launch.resume(run, options), None)
@@ -89,7 +89,7 @@ def shard(args: Namespace, terminal: Terminal) -> int:
         terminal.write(suite_run(run, args.include_output is not False, args.pretty).pieces, path, private=True)
 
     run = _run_and_write(args, lambda: launch.start(load_file(Database(locate(args.db)), args.path), options), write)
-    for line in wording.warning_lines(run):
+    for line in sentences.warning_lines(run):
         terminal.say(flatten(line))
     if not run._outcome["finished"]:
         terminal.say(f"Run {run.id} reached --max-cost, so this shard is unfinished")
@@ -120,7 +120,7 @@ def sync(args: Namespace, terminal: Terminal) -> int:
 def _side_by_side(run: Json) -> Iterator[str]:
     for result in run["results"]:
         yield f"Provider {result['provider']['name']}: {result['status']} (result {result['id']})"
-        if known := wording.measures(result):
+        if known := sentences.measures(result):
             yield f"      {', '.join(known)}"
         error = result["error"] or {}
         texts = {"output": result["output"], "error": error.get("message"), "detail": error.get("detail")}

@@ -6,27 +6,27 @@ from collections.abc import Iterator
 
 from ..errors.safe_text import flatten
 from ..repository.runs import SuiteRun
-from . import wording
+from . import sentences
 
 
 def _lines(run: SuiteRun, include_output: bool) -> Iterator[str]:
-    yield wording.title(run)
-    yield from wording.comparison_lines(run.comparison)
+    yield sentences.title(run)
+    yield from sentences.comparison_lines(run.comparison)
     flaky = []
     for case, result in run._stored.results():
-        if wording.is_flaky(result):
+        if sentences.is_flaky(result):
             flaky.append(case["id"])
-        reason = wording.reason(result)
-        yield f"{wording.mark(result):<5} {wording.name(case)}{reason and ': '}{reason}"
+        reason = sentences.reason(result)
+        yield f"{sentences.mark(result):<5} {sentences.name(case)}{reason and ': '}{reason}"
         if include_output:
-            yield from (f"      {heading}: {text}" for heading, text in wording.details(case, result))
-    yield from wording.flaky_lines(flaky)
-    for status, rule, actual, required, why in wording.rule_rows(run):
+            yield from (f"      {heading}: {text}" for heading, text in sentences.details(case, result))
+    yield from sentences.flaky_lines(flaky)
+    for status, rule, actual, required, why in sentences.rule_rows(run):
         yield f"Rule {rule} {status}: {why or f'{actual}; required: {required}'}"
-    yield from [*wording.figures(run), *wording.notes(run), *wording.gate_problems(run, rules=False)]
+    yield from [*sentences.figures(run), *sentences.notes(run), *sentences.gate_problems(run, rules=False)]
     if run.quality_policy or not run.ok:
         yield f"Gate {run.status}"
-    yield wording.count(run.summary)
+    yield sentences.count(run.summary)
 
 
 def render(run: SuiteRun, include_output: bool) -> Iterator[str]:

@@ -10,7 +10,7 @@ from ..errors import AludelError
 from ..errors.safe_text import flatten
 from ..records import Json
 from ..repository.runs import SuiteRun
-from . import markdown, wording
+from . import markdown, sentences
 
 MAX_ANNOTATED_CASES = 50  # A job shows no more than this, and a step only its first ten.
 
@@ -36,16 +36,20 @@ def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
         except OSError as error:
             message = f"Cannot append to GITHUB_STEP_SUMMARY ({error.strerror}); correct or unset that variable."
             raise AludelError("file_unwritable", message) from None
-    if problems := wording.gate_problems(run):
+    if problems := sentences.gate_problems(run):
         yield _command("error", run._stored.header["source"], f"Quality gate {run.status}", "; ".join(problems))
     for warning in run.warnings:
         yield _command("warning", run._stored.header["source"], warning["code"], warning["message"])
     failed = ((case, result) for case, result in run._stored.results() if result["status"] == "failed")
     for case, result in islice(failed, min(run.failed, MAX_ANNOTATED_CASES)):
-        details = wording.details(case, result) if include_output else []
-        message = " | ".join([wording.reason(result), *(f"{heading}: {text[:800]}" for heading, text in details)])
-        yield _command("warning" if run.ok else "error", case, f"{wording.mark(result)} {case['id']}", message)
+        details = sentences.details(case, result) if include_output else []
+        message = " | ".join([sentences.reason(result), *(f"{heading}: {text[:800]}" for heading, text in details)])
+        yield _command("warning" if run.ok else "error", case, f"{sentences.mark(result)} {case['id']}", message)
     message = "; ".join(
-        [f"{wording.title(run)} {wording.verdict(run)}", *wording.comparison_lines(run.comparison), *wording.notes(run)]
+        [
+            f"{sentences.title(run)} {sentences.verdict(run)}",
+            *sentences.comparison_lines(run.comparison),
+            *sentences.notes(run),
+        ]
     )
     yield _command("notice", {"file": None, "line": None}, "aludel", message)

@@ -14,7 +14,7 @@ from ..inputs.values import as_text
 from ..metrics.structured import compared_fields
 from ..records import Json
 from ..repository.runs import SuiteRun
-from . import wording
+from . import sentences
 from .page import Html, badge, document, join, table, tag
 
 MAX_PASSING, MAX_OTHERS, MAX_FIELDS, MAX_TEXT = 1000, 10_000, 200, 20_000
@@ -35,8 +35,8 @@ def _figures(summary: Json) -> Html:
     cost, judge_cost, latency = summary["total_cost_usd"], summary["judge_cost_usd"], summary["avg_latency_ms"]
     return tag(
         "div",
-        _card("Pass rate", f"{summary['pass_rate']:.1f}%", wording.spread(summary)),
-        _card("Cases passed", f"{summary['passed']:,} of {summary['total']:,}", ", ".join(wording.mishaps(summary))),
+        _card("Pass rate", f"{summary['pass_rate']:.1f}%", sentences.spread(summary)),
+        _card("Cases passed", f"{summary['passed']:,} of {summary['total']:,}", ", ".join(sentences.mishaps(summary))),
         _card("Mean score", summary["avg_score"] or "unknown"),
         _card("Cost", f"${cost}" if cost else "unknown", f"and ${judge_cost} for judges" if judge_cost else ""),
         _card("Mean latency", "unknown" if latency is None else f"{latency:,} ms"),
@@ -48,8 +48,8 @@ def comparison(compared: Json) -> Html:
     return join(
         [
             tag("p", badge(compared["verdict"]), f". {compared['reason']}."),
-            *(tag("p", line) for line in wording.flips(compared)),
-            table(("Figure", "Baseline", "This run"), wording.changes(compared)),
+            *(tag("p", line) for line in sentences.flips(compared)),
+            table(("Figure", "Baseline", "This run"), sentences.changes(compared)),
         ]
     )
 
@@ -69,7 +69,7 @@ def _fields(assertion: Json, output: str) -> Html | None:
 
 def _attempt(case: Json, attempt: Json, include_output: bool, skip: tuple[str, ...] = ()) -> Iterator[Html | None]:
     if include_output:
-        yield from (text_block(*detail) for detail in wording.details(case, attempt) if detail[0] not in skip)
+        yield from (text_block(*detail) for detail in sentences.details(case, attempt) if detail[0] not in skip)
         if context := (attempt["artifacts"] or {}).get("context"):
             yield text_block("context", "\n\n".join(map(as_text, context if isinstance(context, list) else [context])))
         yield from (_fields(assertion, attempt["output"]) for assertion in case["assertions"] if attempt["output"])
@@ -78,7 +78,7 @@ def _attempt(case: Json, attempt: Json, include_output: bool, skip: tuple[str, .
     rows = [
         (
             badge("passed" if c["passed"] else "failed" if is_measured(c) else "error"),
-            wording.metric(c),
+            sentences.metric(c),
             f"{c['score']:.1f}",
             c["reason"],
         )
@@ -90,21 +90,21 @@ def _attempt(case: Json, attempt: Json, include_output: bool, skip: tuple[str, .
 def _case(case: Json, result: Json, include_output: bool) -> Html:
     facts = [f"{case['file']}:{case['line']}"] if case["line"] else []
     facts += [f"{key}: {as_text(value)}" for key, value in case["metadata"].items()]
-    facts += wording.measures(result)
+    facts += sentences.measures(result)
     body = [tag("p", " \u00b7 ".join(facts), class_="dim"), *_attempt(case, result, include_output)]
     if result.get("attempts"):
         body.append(tag("h3", f"Attempts (number {result['sampling']['representative_attempt']} is shown above)"))
     for one in result.get("attempts", ()):
         head = tag("summary", badge("error" if is_error(one) else one["status"]), f" Attempt {one['attempt']}")
         body.append(tag("details", head, tag("div", *_attempt(case, one, include_output, ("input", "expected")))))
-    mark, flaky = wording.mark(result), "Flaky: " if wording.is_flaky(result) else ""
+    mark, flaky = sentences.mark(result), "Flaky: " if sentences.is_flaky(result) else ""
     head = tag(
         "summary",
         badge(mark),
         " ",
         tag("b", case["id"]),
         " ",
-        tag("span", flaky + wording.reason(result), class_="dim"),
+        tag("span", flaky + sentences.reason(result), class_="dim"),
     )
     return tag("details", head, tag("div", *body), class_="case", data_status=mark)
 
@@ -140,17 +140,17 @@ def sections(run: SuiteRun, include_output: bool) -> Iterator[str]:
         header["provider"]["name"],
         f"prompt version {header['prompt_version']['version']}",
         f"run {run.id}",
-        wording.moment(run._stored.started_at),
+        sentences.moment(run._stored.started_at),
     )
     yield tag("p", " \u00b7 ".join(facts), class_="dim")
-    rules, problems = list(wording.rule_rows(run)), wording.gate_problems(run, rules=False)
+    rules, problems = list(sentences.rule_rows(run)), sentences.gate_problems(run, rules=False)
     if missed := Counter(status for status, *_ in rules if status not in ("passed", "skipped")):
         problems.append(", ".join(f"{plural(count, 'rule')} {status}" for status, count in sorted(missed.items())))
-    yield join(tag("p", f"{line}.") for line in [*problems, *wording.notes(run)])
+    yield join(tag("p", f"{line}.") for line in [*problems, *sentences.notes(run)])
     yield _figures(run.summary)
     if run.quality_policy:
         rows = ((badge(status), *rest) for status, *rest in rules)
-        yield tag("h2", f"Policy, version {run.quality_policy['policy_version']}") + table(wording.RULE_COLUMNS, rows)
+        yield tag("h2", f"Policy, version {run.quality_policy['policy_version']}") + table(sentences.RULE_COLUMNS, rows)
     if run.comparison:
         yield tag("h2", f"Against baseline {run.comparison['baseline_run_id']}") + comparison(run.comparison)
     if include_output and (system := header["prompt_version"].get("system")):  # An export has none.
@@ -159,4 +159,4 @@ def sections(run: SuiteRun, include_output: bool) -> Iterator[str]:
 
 
 def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
-    return document(f"{run._stored.header['suite']['name']}: {wording.verdict(run)}", sections(run, include_output))
+    return document(f"{run._stored.header['suite']['name']}: {sentences.verdict(run)}", sections(run, include_output))

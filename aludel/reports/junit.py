@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..repository.runs import SuiteRun
-from . import wording
+from . import sentences
 from .escaping import markup
 
 _ELEMENTS = {"FAIL": "failure", "ERROR": "error", "PENDING": "skipped"}
@@ -19,7 +19,7 @@ def _case(group: str, name: str, seconds: float, element: str | None, message: s
 
 
 def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
-    header, summary, problems = run._stored.header, run.summary, wording.gate_problems(run)
+    header, summary, problems = run._stored.header, run.summary, sentences.gate_problems(run)
     gate = None if not problems else "failure" if run.status == "failed" else "error"
     counts = {
         "tests": run.total + bool(gate),
@@ -37,7 +37,7 @@ def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
         "suite_run_id": run.id,
         "status": run.status,
         "provider": provider,
-        "notes": "; ".join([*wording.comparison_lines(run.comparison), *wording.notes(run)]),
+        "notes": "; ".join([*sentences.comparison_lines(run.comparison), *sentences.notes(run)]),
     }
     listed = (f'<property name="{name}" value="{markup(value)}"/>' for name, value in properties.items() if value)
     yield f"<properties>{''.join(listed)}</properties>\n"
@@ -45,10 +45,10 @@ def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
     for case, result in run._stored.results():
         if case["id"].startswith("quality gate"):  # GitLab drops the second of two cases with one name.
             gate_name = max(gate_name, case["id"] + "!", key=len)
-        details = wording.details(case, result) if include_output else []
+        details = sentences.details(case, result) if include_output else []
         text = "\n".join(f"{heading}: {value}" for heading, value in details)
-        element, seconds = _ELEMENTS.get(wording.mark(result)), (result["latency_ms"] or 0) / 1000
-        yield _case(group, case["id"], seconds, element, wording.reason(result), text)
+        element, seconds = _ELEMENTS.get(sentences.mark(result)), (result["latency_ms"] or 0) / 1000
+        yield _case(group, case["id"], seconds, element, sentences.reason(result), text)
     if gate:
         yield _case(group, gate_name, 0, gate, "; ".join(problems), "")
     yield "</testsuite>\n</testsuites>\n"

@@ -5,28 +5,32 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..repository.runs import SuiteRun
-from . import wording
+from . import sentences
 from .escaping import markdown
 
 MAX_CASE_CHARACTERS = 40_000  # GitHub refuses a comment of over 65,536.
 
 
 def _blocks(run: SuiteRun, include_output: bool) -> Iterator[str]:
-    yield f"## Gate {markdown(wording.verdict(run))}"
-    yield markdown(wording.title(run))
-    yield from map(markdown, wording.comparison_lines(run.comparison))
-    yield from map(markdown, [*wording.figures(run), *wording.notes(run), *wording.gate_problems(run, rules=False)])
-    if rules := [" | ".join(markdown(cell, 200) for cell in row) for row in wording.rule_rows(run)]:
-        yield "| " + " |\n| ".join([" | ".join(wording.RULE_COLUMNS), "--- | --- | --- | --- | ---", *rules]) + " |"
+    yield f"## Gate {markdown(sentences.verdict(run))}"
+    yield markdown(sentences.title(run))
+    yield from map(markdown, sentences.comparison_lines(run.comparison))
+    yield from map(
+        markdown, [*sentences.figures(run), *sentences.notes(run), *sentences.gate_problems(run, rules=False)]
+    )
+    if rules := [" | ".join(markdown(cell, 200) for cell in row) for row in sentences.rule_rows(run)]:
+        yield "| " + " |\n| ".join([" | ".join(sentences.RULE_COLUMNS), "--- | --- | --- | --- | ---", *rules]) + " |"
     if run._stored.header["sampling"]["samples"] > 1:
-        flaky = [result["test_case_id"] for result in run.results if wording.is_flaky(result)]
-        yield from map(markdown, wording.flaky_lines(flaky))
+        flaky = [result["test_case_id"] for result in run.results if sentences.is_flaky(result)]
+        yield from map(markdown, sentences.flaky_lines(flaky))
     items: list[str] = []
     size = 0
     for case, result in run._stored.results() if run.failed else ():
         if result["status"] == "failed":
-            item = f"- **{wording.mark(result)}** {markdown(wording.name(case))}: {markdown(wording.reason(result))}"
-            details = wording.details(case, result) if include_output else []
+            item = (
+                f"- **{sentences.mark(result)}** {markdown(sentences.name(case))}: {markdown(sentences.reason(result))}"
+            )
+            details = sentences.details(case, result) if include_output else []
             item += "".join(f"\n  - {heading}: {markdown(text)}" for heading, text in details)
             if (size := size + len(item)) > MAX_CASE_CHARACTERS:
                 items.append(f"- ... and {run.failed - len(items):,} more")

@@ -45,7 +45,7 @@ def _earlier_run(db: Database, suite_id: str, given: Any) -> SuiteRun:
     if not isinstance(given, (str, os.PathLike)):
         raise invalid("A run must be a SuiteRun, an id, latest, or the path of an export.")
     if given != "latest":
-        from ..files.exports import find_run
+        from ..repository.export_reader import find_run
 
         return find_run(db, os.fspath(given))
     for run in runs.whole(db, "suite_id", suite_id):

@@ -8,11 +8,11 @@ from typing import Any
 
 from ..errors import AludelError
 from ..errors.safe_text import flatten
-from ..files.exports import read_export
 from ..gates import cautions
 from ..records import Json
 from ..repository import runs
 from ..repository.database import Database
+from ..repository.export_reader import read_export
 from ..repository.runs import SuiteRun
 from .launch import keep_baseline
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from ..gates.comparison import ALPHA
 from ..inputs.values import as_text
 from ..records import Json, PromptVersion
-from ..reports import html, wording
+from ..reports import html, sentences
 from ..reports.evolution import evolution
 from ..reports.page import Html, badge, document, join, table, tag
 from ..repository import catalog, prompt_runs, runs
@@ -37,7 +37,9 @@ def page(title: str, body: Iterable[str], *links: Html | None) -> Iterator[str]:
 
 def _label(run: SuiteRun) -> str:
     header = run._stored.header
-    about = f"{header['provider']['name']}, prompt v{header['prompt_version']['version']}, {wording.count(run.summary)}"
+    about = (
+        f"{header['provider']['name']}, prompt v{header['prompt_version']['version']}, {sentences.count(run.summary)}"
+    )
     return f"{header['suite']['name']} {run.id[:8]} ({about})"
 
 
@@ -59,11 +61,11 @@ def index(db: Database, skip: int) -> Iterator[str]:
         (
             badge(run.status),
             _link(f"{run._stored.header['suite']['name']} {run.id[:8]}", "/run/", run.id),
-            ", ".join([f"{run.passed:,} of {run.total:,}", *wording.mishaps(run.summary)])
+            ", ".join([f"{run.passed:,} of {run.total:,}", *sentences.mishaps(run.summary)])
             + (" (part)" if run._stored.header["selection"] else ""),
             run._stored.header["provider"]["name"],
             f"v{run._stored.header['prompt_version']['version']}",
-            wording.moment(run._stored.started_at),
+            sentences.moment(run._stored.started_at),
         )
         for run in shown
     ]
@@ -77,7 +79,7 @@ def index(db: Database, skip: int) -> Iterator[str]:
         body.append(tag("p", _link("Older runs", f"/?skip={skip + RUNS_A_PAGE}")))
     if newest := {version.prompt_id: version for version in catalog.prompt_versions(db)}:
         prompts = (
-            (_link(one.name, "/evolution/", key), one.version, wording.moment(one.created_at))
+            (_link(one.name, "/evolution/", key), one.version, sentences.moment(one.created_at))
             for key, one in newest.items()
         )
         body += [tag("h2", "Prompts"), table(("Prompt", "Versions", "Last changed"), prompts)]
@@ -86,7 +88,7 @@ def index(db: Database, skip: int) -> Iterator[str]:
             (
                 badge(one["status"]),
                 _link(f"{one['prompt_name']} {one['id'][:8]}", "/prompt-run/", one["id"]),
-                wording.moment(one["started_at"]),
+                sentences.moment(one["started_at"]),
             )
             for one in asked
         )
@@ -103,8 +105,8 @@ def suite_run(db: Database, run_id: str) -> Iterator[str]:
     return page(_label(run), html.sections(run, True), *links)
 
 
-def _card(title: object, status: str, result: Json, texts: Iterable[wording.Detail], *more: Html | None) -> Html:
-    measures = tag("span", " \u00b7 ".join(wording.measures(result)), class_="dim")
+def _card(title: object, status: str, result: Json, texts: Iterable[sentences.Detail], *more: Html | None) -> Html:
+    measures = tag("span", " \u00b7 ".join(sentences.measures(result)), class_="dim")
     facts = tag("p", badge(status), " ", measures)
     return tag("div", tag("h2", title), facts, *(html.text_block(*text) for text in texts), *more, class_="card")
 
@@ -124,14 +126,16 @@ def _answer(result: Json) -> Html:
 
 def _side(title: str, case: Json, result: Json) -> Html:
     """Each side shows its own input and expected value, since either may be what changed."""
-    return _card(title, wording.mark(result), result, wording.details(case, result), tag("p", wording.reason(result)))
+    return _card(
+        title, sentences.mark(result), result, sentences.details(case, result), tag("p", sentences.reason(result))
+    )
 
 
 def prompt_run(db: Database, run_id: str) -> Iterator[str]:
     run, results = prompt_runs.get(db, run_id)
     body = [
         tag("h1", f"{run['prompt_name']}: ", badge(run["status"])),
-        tag("p", f"run {run_id} \u00b7 {wording.moment(run['started_at'])}", class_="dim"),
+        tag("p", f"run {run_id} \u00b7 {sentences.moment(run['started_at'])}", class_="dim"),
         *(html.text_block("input", one["artifacts"]["rendered_input"]) for one in results[:1]),
         tag("div", *map(_answer, results), class_="grid wide"),
     ]
@@ -161,7 +165,7 @@ def compare(db: Database, baseline_id: str, run_id: str) -> Iterator[str]:
         else Html(),
     ]
     for case_id in wanted:
-        head = tag("summary", badge(wording.mark(after[case_id][1])), " ", tag("b", case_id))
+        head = tag("summary", badge(sentences.mark(after[case_id][1])), " ", tag("b", case_id))
         sides = tag("div", _side("Baseline", *before[case_id]), _side("This run", *after[case_id]), class_="grid wide")
         body.append(tag("details", head, tag("div", sides), class_="case"))
     return page("Two runs compared", body)

@@ -6,21 +6,21 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from .errors import invalid
-from .metrics import judge, scoring
-from .metrics.services import Bench
-from .records import Context, Json
+from ..errors import invalid
+from ..metrics import judge, scoring
+from ..metrics.services import Bench
+from ..records import Context, Json
 
 if TYPE_CHECKING:
-    from .providers.spec import Provider
+    from ..providers.spec import Provider
 
 
 class _Bench(Bench):
     def judge(self, assertion: Json) -> Provider:
         if "provider_id" not in assertion:
             return super().judge(assertion)
-        from .repository import catalog
-        from .repository.database import existing
+        from ..repository import catalog
+        from ..repository.database import existing
 
         with closing(existing(None)) as db:
             return catalog.get_provider(db, assertion["provider_id"])
@@ -36,7 +36,7 @@ def evaluate_all(context: Context, assertions: Any, spec: Any) -> tuple[list[Jso
     bench = _Bench(spec)
     for one in checks:
         if one["type"] == judge.TYPE:
-            from .providers import connect
+            from ..providers import connect
 
             connect(bench.judge(one)).close()
         elif isinstance(one["type"], str) and one["type"] not in scoring.METRICS:

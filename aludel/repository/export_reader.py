@@ -13,13 +13,13 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TextIO
 
 from ..errors import AludelError, invalid
+from ..files.source import open_text
 from ..gates import decision, sampling
 from ..records import Json
-from ..repository import runs
-from ..repository.database import SCRATCH, Database
-from ..repository.runs import SuiteRun
+from . import runs
+from .database import SCRATCH, Database
 from .export_shape import is_result, is_run
-from .source import open_text
+from .runs import SuiteRun
 
 MAX_BYTES, MAX_VALUE_CHARACTERS = 64 * 2**30, 2**28
 _FOREIGN = "this is not a suite-run export; write one with: export suite-run RUN."

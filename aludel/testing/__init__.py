@@ -7,15 +7,15 @@ import unittest
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .errors import AludelError
-from .inline import evaluate_all
-from .metrics import scoring
-from .metrics.scoring import Result
-from .records import Assertion, Context, FilePath, PromptVersion
+from ..errors import AludelError
+from ..metrics import scoring
+from ..metrics.scoring import Result
+from ..records import Assertion, Context, FilePath, PromptVersion
+from .single_output import evaluate_all
 
 if TYPE_CHECKING:
-    from .repository.catalog import Suite
-    from .repository.runs import SuiteRun
+    from ..repository.catalog import Suite
+    from ..repository.runs import SuiteRun
 
     _Base = unittest.TestCase
 else:
@@ -47,15 +47,15 @@ def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, 
     context = scoring.as_context(output)
     checks, results = _configured(evaluate_all, context, assertions, judge)
     if not results or False in [result["passed"] for result in results]:
-        from .reports.wording import evaluations_message
+        from ..reports.sentences import evaluations_message
 
         raise _fail(failure, evaluations_message(context, checks, results), msg, results=results)
     return results
 
 
 def _gate(failure: Failure, run: SuiteRun, msg: object) -> SuiteRun:
-    from .reports.wording import run_message
-    from .repository.runs import SuiteRun
+    from ..reports.sentences import run_message
+    from ..repository.runs import SuiteRun
 
     if not isinstance(run, SuiteRun):
         raise TypeError(f"run must be a SuiteRun, not {type(run).__name__}")
@@ -65,7 +65,7 @@ def _gate(failure: Failure, run: SuiteRun, msg: object) -> SuiteRun:
 
 
 def _run(name: str, *args: Any, **options: Any) -> SuiteRun:
-    from . import api
+    from .. import api
 
     run: SuiteRun = _configured(getattr(api, name), *args, **options)
     return run

@@ -9,7 +9,7 @@ import pytest
 
 from aludel import AludelError, Repository, assert_suite, retry, run_cases, run_suite
 
-from .support import JUDGED, calls, cases, cli, rate, refusal, report, scripted, suite, write
+from ..support import JUDGED, calls, cases, cli, rate, refusal, report, scripted, suite, write
 
 
 def test_reducers_agree_with_their_definitions():

@@ -11,8 +11,8 @@ import pytest
 from aludel import Case, compare, render_report, retry, run_cases
 from aludel.gates import stats
 
-from .benchmarks.false_alarms import BROKEN, HEALTHY, red_shares
-from .support import calls, cases, cli, rate, refusal, report, scripted, suite, write
+from ..benchmarks.false_alarms import BROKEN, HEALTHY, red_shares
+from ..support import calls, cases, cli, rate, refusal, report, scripted, suite, write
 
 NO_REGRESSION = {"rules": [{"id": "steady", "type": "no_regression"}]}
 

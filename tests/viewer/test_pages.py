@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from aludel import Response, render_report, run_cases, run_prompt
 
-from .support import JUDGED, cli, rate, refusal, run, spawn, suite, write
+from ..support import JUDGED, cli, rate, refusal, run, spawn, suite, write
 
 SCRIPT = "<script>document.title = 'hacked'</script><img src=x onerror=\"document.title = 'hacked'\">"
 CASES = [

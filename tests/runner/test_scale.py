@@ -15,7 +15,7 @@ from distributed import Client
 
 from aludel import AludelError, retry, run_cases, run_suite
 
-from .support import COMMAND, JUDGED, cli, rate, refusal, report, run, suite, write
+from ..support import COMMAND, JUDGED, cli, rate, refusal, report, run, suite, write
 
 PAIRS = [(f"q{n}", f"q{n}") for n in range(12)]
 

@@ -9,7 +9,7 @@ import pytest
 
 from aludel import Context, metrics, run_suite
 
-from .support import ROOT
+from ..support import ROOT
 
 SERVER, MODEL = os.environ.get("ALUDEL_TEST_SERVER"), os.environ.get("ALUDEL_TEST_MODEL", "smollm2")
 pytestmark = pytest.mark.skipif(not SERVER, reason="ALUDEL_TEST_SERVER is not set")

@@ -9,7 +9,7 @@ import pytest
 
 from aludel import run_cases
 
-from .support import ROOT, report, suite, write
+from ..support import ROOT, report, suite, write
 
 STORED = ROOT / "tests/stored"
 

@@ -17,7 +17,7 @@ from aludel import AludelError, assert_suite_run, render_report, run_cases, run_
 from aludel.reports import FORMATS
 from aludel.repository.export_reader import read_export
 
-from .support import ROOT, cases, cli, rate, refusal, report, scripted, suite, write
+from ..support import ROOT, cases, cli, rate, refusal, report, scripted, suite, write
 
 HOSTILE = (
     "\0\x1b[31m\x9b\ud800\ufffe ]]> <script>alert(1)</script>\r\n::error::x\n ::stop-commands::t ##[error]y %0A"

@@ -7,7 +7,7 @@ import pytest
 
 from aludel import AludelError, Case, Context, Repository, Response, assert_evaluation, metrics, run_cases
 
-from .support import outcome, refusal, report, suite, write
+from ..support import outcome, refusal, report, suite, write
 
 RUBRIC = {"type": "rubric_judge", "rubric": "Is polite."}
 TEMPLATES = ["correctness", "relevance", "faithfulness", "safety", "refusal", "pii", "hallucination"]

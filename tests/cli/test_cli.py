@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from .support import COMMAND, ROOT, calls, cli, refusal, report, run, suite, write
+from ..support import COMMAND, ROOT, calls, cli, refusal, report, run, suite, write
 
 MIXED = [("good", "good"), ("poor", "WANTED"), ("raise", "raise")]
 

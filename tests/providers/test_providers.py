@@ -6,8 +6,8 @@ import pytest
 
 from aludel import AludelError, Case, Provider, metrics, run_cases
 
-from .server import FORMATS, anthropic_reply, google_reply, ollama_reply, openai_reply
-from .support import ask, write
+from ..server import FORMATS, anthropic_reply, google_reply, ollama_reply, openai_reply
+from ..support import ask, write
 
 PNG, PDF = b"\x89PNG\r\n\x1a\nimage", b"%PDF-1.7 pages"
 TURNS = [{"role": role, "content": text} for role, text in (("user", "U"), ("assistant", "A"), ("user", "Q"))]

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 
 from aludel import Context, metrics
 
-from .support import outcome
+from ..support import outcome
 
 # An output, an assertion, "pass" or "fail" or the type of the evaluator's error, and perhaps the score.
 ROWS = [

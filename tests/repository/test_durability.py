@@ -14,7 +14,7 @@ import pytest
 
 from aludel import AludelError, Repository
 
-from .support import calls, cli, refusal, report, run, spawn, suite, wait_until, write
+from ..support import calls, cli, refusal, report, run, spawn, suite, wait_until, write
 
 HANGING = [(name, name) for name in ("a", "b", "hang", "c", "d")]
 MANY = [(f"q{n}", f"q{n}") for n in range(200)]

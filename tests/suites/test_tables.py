@@ -12,7 +12,7 @@ import pytest
 
 from aludel import AludelError, Repository, run_cases, run_suite
 
-from .support import ROOT, calls, cli, refusal, report, run, suite, write
+from ..support import ROOT, calls, cli, refusal, report, run, suite, write
 
 CLEAN = 'id,input,expected,metadata.team\na,"Hi, café",café,x\nb,"Two\nlines",lines,y\nc,007,007,x\nd,"1,000",,x\n'
 ROWS = list(csv.reader(io.StringIO(CLEAN)))

@@ -9,8 +9,8 @@ import pytest
 
 from aludel import AludelError, AludelWarning, Case, Response, metrics, render_report, retry, run_cases, run_suite
 
-from .server import openai_reply
-from .support import (
+from ..server import openai_reply
+from ..support import (
     JUDGED,
     ROOT,
     calls,

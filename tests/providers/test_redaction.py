@@ -8,7 +8,7 @@ import pytest
 from aludel import AludelError, Response, metrics, retry, run_cases, run_prompt
 from aludel.metrics import Verdict
 
-from .server import Server
+from ..server import Server
 
 KEY = "k3y/with+odd_signs"
 FORBID = [{"type": "not_contains", "value": "k3y/"}]

@@ -6,8 +6,8 @@ import pytest
 
 from aludel import AludelError, Context, Response, assert_evaluations, metrics, run_cases
 
-from .server import openai_reply
-from .support import outcome, write
+from ..server import openai_reply
+from ..support import outcome, write
 
 NEVER = {"type": "tool_call", "name": "refund", "arguments": {"id": 7}, "times": 0}
 SHAPES = [

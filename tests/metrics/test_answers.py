@@ -6,7 +6,7 @@ import pytest
 
 from aludel import AludelError, Case, Context, metrics, run_cases
 
-from .support import outcome, write
+from ..support import outcome, write
 
 # What is expected, the output, and whether the check that a bare `expected` implies passes it.
 ANSWERS = [

@@ -8,7 +8,7 @@ import pytest
 
 from aludel import AludelError, Response, retry, run_cases, run_suite
 
-from .support import JUDGED, calls, cases, cli, rate, refusal, report, run, scripted, suite, write
+from ..support import JUDGED, calls, cases, cli, rate, refusal, report, run, scripted, suite, write
 
 PAIRS = [("a", "a"), ("b", "b")]
 

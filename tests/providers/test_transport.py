@@ -18,8 +18,8 @@ import trustme
 
 from aludel import AludelError, run_cases
 
-from .server import FORMATS, Handler, Server
-from .support import ask, cli, refusal, report, suite
+from ..server import FORMATS, Handler, Server
+from ..support import ask, cli, refusal, report, suite
 
 MANY = [(f"q{n}", f"q{n}") for n in range(1000)]
 each_format = pytest.mark.parametrize("kind", FORMATS)

@@ -13,7 +13,7 @@ import pytest
 
 from aludel import AludelError, Case, Repository, Response, run_cases, run_suite
 
-from .support import suite, write
+from ..support import suite, write
 
 PAIRS = [(f"q{n}", f"q{n}") for n in range(40)]
 

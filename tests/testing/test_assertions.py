@@ -8,7 +8,7 @@ import pytest
 import aludel
 from aludel import AludelError, Context, EvaluationTestCase
 
-from .support import run, suite, write
+from ..support import run, suite, write
 
 MODULE = """
 import unittest

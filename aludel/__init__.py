@@ -11,12 +11,14 @@ __version__ = "0.1.0"
 
 if _TYPE_CHECKING:
     from . import metrics
-    from .api import Repository, Suite, compare, retry, run_cases, run_prompt, run_suite
+    from .api import compare, retry, run_cases, run_prompt, run_suite
     from .errors import AludelError, AludelWarning
     from .providers.spec import Provider
-    from .records import Case, Context, Request, Response
+    from .records.calls import Request, Response
+    from .records.cases import Case, Context
     from .reports import render_report
-    from .repository.runs import SuiteRun
+    from .repository.public import Repository, Suite
+    from .repository.suite_run import SuiteRun
     from .testing import (
         EvaluationTestCase,
         assert_cases,
@@ -41,12 +43,14 @@ else:
 
 
 _HOMES = {
-    ".api": "Repository Suite compare retry run_cases run_prompt run_suite",
+    ".repository.public": "Repository Suite",
+    ".api": "compare retry run_cases run_prompt run_suite",
     ".errors": "AludelError AludelWarning",
     ".providers.spec": "Provider",
-    ".records": "Case Context Request Response",
+    ".records.calls": "Request Response",
+    ".records.cases": "Case Context",
     ".reports": "render_report",
-    ".repository.runs": "SuiteRun",
+    ".repository.suite_run": "SuiteRun",
     ".testing": "EvaluationTestCase assert_cases assert_evaluation assert_evaluations assert_suite assert_suite_run",
 }
 

@@ -14,15 +14,16 @@ import pytest
 
 import aludel
 from aludel.cli.arguments import COMMANDS
-from aludel.gates.policy import KINDS
+from aludel.gates.rules import KINDS
+from aludel.metrics import registry
 from aludel.metrics.rubrics import TEMPLATES
-from aludel.metrics.scoring import METRICS
 from aludel.providers.spec import KEYS
-from aludel.providers.vendors import VENDORS
+from aludel.providers.vendors import TYPES
 from aludel.reports import FORMATS
 
 from .support import ROOT, cli, run, write
 
+METRICS = {name: registry.find(name) for name in registry.MODULES}
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -73,7 +74,7 @@ def test_each_public_name_is_documented():
         == []
     )
     keys = [key for metric in METRICS.values() for key in metric.keys]
-    assert undocumented([*METRICS, *keys, *TEMPLATES, *KINDS, *VENDORS, *KEYS, *FORMATS]) == []
+    assert undocumented([*METRICS, *keys, *TEMPLATES, *KINDS, *TYPES, *KEYS, *FORMATS]) == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -10,7 +10,8 @@ from contextlib import suppress
 from typing import TextIO
 
 from ..errors import AludelError
-from ..errors.safe_text import flatten, new_id
+from ..errors.safe_text import flatten
+from ..records.ids import new_id
 
 
 def _text_file(file: int | str) -> TextIO:

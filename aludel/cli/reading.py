@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 from ..errors.safe_text import flatten
 from ..gates.comparison import ALPHA
-from ..records import Json
 from ..reports import reporter, sentences
 from ..reports.envelope import stream_json
 from ..reports.escaping import markdown
 from ..repository import catalog, runs
 from ..repository.database import Database, existing, locate
-from ..repository.runs import SuiteRun
+from ..repository.stored_run import DecidedRun
 from .output import Terminal, check_writable, destination
 
 
-def report_to(args: Namespace, terminal: Terminal, *inputs: str | None) -> Callable[[SuiteRun], None]:
+def report_to(args: Namespace, terminal: Terminal, *inputs: str | None) -> Callable[[DecidedRun], None]:
     """Check the report's flags now, and return the function that writes it."""
     render = reporter(args.format, include_output=args.include_output, pretty=args.pretty)
     check_writable(args.output, locate(args.db), *inputs)
@@ -25,7 +25,7 @@ def report_to(args: Namespace, terminal: Terminal, *inputs: str | None) -> Calla
     return lambda run: terminal.write(render(run), path)
 
 
-def gate(run: SuiteRun, terminal: Terminal, *remarks: str) -> int:
+def gate(run: DecidedRun, terminal: Terminal, *remarks: str) -> int:
     for line in sentences.warning_lines(run):
         terminal.say(flatten(line))
     if not run.ok:
@@ -48,35 +48,42 @@ def compare(args: Namespace, terminal: Terminal) -> int:
 
     check_writable(args.output, locate(args.db), args.baseline, args.run)
     db = existing(args.db)
-    compared = find_run(db, args.run)._compare(find_run(db, args.baseline), ALPHA)
+    compared = find_run(db, args.run).compared_with(find_run(db, args.baseline), ALPHA)
     lines = sentences.comparison_lines(compared)
-    text = (f"{markdown(line)}\n\n" if args.format == "markdown" else f"{flatten(line, 4000)}\n" for line in lines)
-    terminal.write(stream_json(compared, args.pretty) if args.format == "json" else text, args.output)
-    if failed := compared["verdict"] in ("regressed", "unavailable"):
+    if args.format == "json":
+        terminal.write(stream_json(compared, args.pretty), args.output)
+    elif args.format == "markdown":
+        terminal.write((f"{markdown(line)}\n\n" for line in lines), args.output)
+    else:
+        terminal.write((f"{flatten(line, 4000)}\n" for line in lines), args.output)
+    if compared["verdict"] in ("regressed", "unavailable"):
         terminal.say(flatten(lines[0]))
-    return int(failed)
+        return 1
+    return 0
 
 
-def _stored(db: Database, what: str) -> list[Json]:
+def _stored(db: Database, what: str) -> Sequence[Mapping[str, Any]]:
     if what == "prompts":
         return [vars(version) for version in catalog.prompt_versions(db)]
-    if what != "runs":
-        return catalog.suites(db) if what == "suites" else catalog.providers(db)
+    if what == "suites":
+        return catalog.suites(db)
+    if what == "providers":
+        return catalog.providers(db)
     return [
         {
             "id": run.id,
-            "started_at": run._stored.started_at,
+            "started_at": run.stored.started_at,
             "status": run.status,
-            "passed": run.passed,
-            "total": run.total,
-            "suite": run._stored.header["suite"]["name"],
-            "provider": run._stored.header["provider"]["name"],
+            "passed": run.summary["passed"],
+            "total": run.summary["total"],
+            "suite": run.header["suite"]["name"],
+            "provider": run.header["provider"]["name"],
         }
         for run in runs.history(db)
     ]
 
 
-def table(records: list[Json]) -> Iterator[str]:
+def table(records: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     rows = [[key.upper() for key in records[0]]]
     rows += [["-" if value is None else flatten(value, 60) for value in record.values()] for record in records]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -7,19 +7,20 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import fields, replace
 from functools import partial
+from typing import cast
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten
 from ..providers import spec
-from ..records import Json
+from ..records.runs import PromptResult, PromptRun
 from ..reports import sentences
 from ..reports.envelope import stream_json, without_text
 from ..repository import catalog, runs
 from ..repository.database import Database, existing, locate
-from ..repository.runs import SuiteRun
+from ..repository.stored_run import DecidedRun
 from ..runner import launch
 from ..runner.options import Options
-from ..suites.reading import Target, load_file, stored_target
+from ..runner.targets import Target, load_file, stored_target
 from .output import Terminal, check_writable, destination, remove_stale
 from .reading import gate, report_to
 
@@ -29,7 +30,7 @@ def _options(args: Namespace, terminal: Terminal) -> Options:
     return Options(**given, progress=terminal.progress, started=partial(remove_stale, destination(args.output)))
 
 
-def _run_and_write(args: Namespace, make: Callable[[], SuiteRun], write: Callable[[SuiteRun], None]) -> SuiteRun:
+def _run_and_write(args: Namespace, make: Callable[[], DecidedRun], write: Callable[[DecidedRun], None]) -> DecidedRun:
     """Write the run to ``--output`` even if it stops, so that CI has the unfinished run to publish."""
     try:
         run = make()
@@ -43,10 +44,10 @@ def _run_and_write(args: Namespace, make: Callable[[], SuiteRun], write: Callabl
     return run
 
 
-def _run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options], SuiteRun], path: str | None) -> int:
+def _run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options], DecidedRun], path: str | None) -> int:
     options, write = _options(args, terminal), report_to(args, terminal, path, args.reuse, vars(args).get("baseline"))
     run = _run_and_write(args, lambda: make(options), write)
-    if args.max_cost and not run._outcome["finished"]:
+    if args.max_cost and not run.outcome["finished"]:
         return gate(run, terminal, "Spending reached --max-cost")
     return gate(run, terminal)
 
@@ -62,7 +63,7 @@ def _target(args: Namespace) -> Target:
 
 
 def evaluate(args: Namespace, terminal: Terminal) -> int:
-    def make(options: Options) -> SuiteRun:
+    def make(options: Options) -> DecidedRun:
         target = _target(args)
         return launch.start(target, replace(options, provider=target.provider) if args.provider_id else options)
 
@@ -84,14 +85,15 @@ def shard(args: Namespace, terminal: Terminal) -> int:
     options = _options(args, terminal)
     check_writable(args.output, locate(args.db), args.path, args.reuse, args.baseline)
     path = destination(args.output)
+    remove_stale(path)  # Even if no run starts: merge would take an older shard for this one.
 
-    def write(run: SuiteRun) -> None:
+    def write(run: DecidedRun) -> None:
         terminal.write(suite_run(run, args.include_output is not False, args.pretty).pieces, path, private=True)
 
     run = _run_and_write(args, lambda: launch.start(load_file(Database(locate(args.db)), args.path), options), write)
     for line in sentences.warning_lines(run):
         terminal.say(flatten(line))
-    if not run._outcome["finished"]:
+    if not run.outcome["finished"]:
         terminal.say(f"Run {run.id} reached --max-cost, so this shard is unfinished")
     return 0
 
@@ -106,25 +108,23 @@ def merge(args: Namespace, terminal: Terminal) -> int:
 
 def sync(args: Namespace, terminal: Terminal) -> int:
     db = Database(locate(args.db))
-    snapshot, prompt, provider = load_file(db, args.path)
-    provider = spec.choose(None, "ALUDEL_PROVIDER", snapshot.settings.get("providers")) or provider
+    target = load_file(db, args.path)
+    provider = spec.choose(None, "ALUDEL_PROVIDER", target.suite.settings.get("providers")) or target.provider
     ids = {
-        "suite_id": snapshot.suite.id,
-        "prompt_version_id": prompt and prompt.id,
-        "provider_id": provider and catalog.add_provider(db, provider).id,
+        "suite_id": target.suite.id,
+        "prompt_version_id": target.prompt.id if target.prompt else None,
+        "provider_id": catalog.add_provider(db, provider).id if provider else None,
     }
     terminal.write(stream_json(ids, args.pretty))
     return 0
 
 
-def _side_by_side(run: Json) -> Iterator[str]:
+def _side_by_side(run: PromptRun) -> Iterator[str]:
     for result in run["results"]:
         yield f"Provider {result['provider']['name']}: {result['status']} (result {result['id']})"
         if known := sentences.measures(result):
             yield f"      {', '.join(known)}"
-        error = result["error"] or {}
-        texts = {"output": result["output"], "error": error.get("message"), "detail": error.get("detail")}
-        yield from (f"      {heading}: {text}" for heading, text in texts.items() if text is not None)
+        yield from (f"      {heading}: {text}" for heading, text in sentences.answer(result))
     if run["variable_values"] is None:
         yield "Add --include-output to see the answers."
 
@@ -138,8 +138,10 @@ def prompt(args: Namespace, terminal: Terminal) -> int:
     db = Database(locate(args.db))
     chosen = catalog.get_prompt_version(db, args.prompt_version_id) if args.template is None else args.template
     run = prompting.run(db, chosen, args.provider or [], dict(args.var or ()))
-    if not (args.format == "json" if args.include_output is None else args.include_output):
-        run |= {"variable_values": None, "results": [without_text(result) for result in run["results"]]}
+    include_output = args.format == "json" if args.include_output is None else args.include_output
+    if not include_output:
+        run["variable_values"] = None
+        run["results"] = [cast(PromptResult, without_text(result)) for result in run["results"]]
     lines = (flatten(line, 4000) + "\n" for line in _side_by_side(run))
     terminal.write(stream_json(run, args.pretty) if args.format == "json" else lines, args.output)
     if failed := sum(result["status"] == "error" for result in run["results"]):

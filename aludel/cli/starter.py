@@ -42,8 +42,9 @@ def answer(question):
 
 def init(args: Namespace, terminal: Terminal) -> int:
     paths = [os.path.join(args.folder, name) for name in _FILES]
-    for path in filter(os.path.lexists, paths):
-        raise invalid(f"{flatten(path)} exists already, so nothing was written; name another folder after init.")
+    for path in paths:
+        if os.path.lexists(path):
+            raise invalid(f"{flatten(path)} exists already, so nothing was written; name another folder after init.")
     for path, text in zip(paths, _FILES.values(), strict=True):
         terminal.write([text], path)
     command = f"{program()} eval {shlex.quote(paths[0].replace(os.sep, '/'))} --format console"

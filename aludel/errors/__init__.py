@@ -5,17 +5,25 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any
 
-from ..records import Json, Response
+from ..records.calls import Response
+from ..records.results import Error
 
 STOPPED = "stopped"  # A call that was not made because another had already failed for good.
 
 
 class AludelError(Exception):
-    """aludel could not run. ``code`` is stable, and ``suite_run_id`` names the run that it left unfinished, if any."""
+    """aludel could not run, as with a bad suite file or a wrong key. It never means that an answer was poor.
+
+    Attributes:
+        code: A stable name for the cause, such as ``invalid_manifest``.
+        message: One sentence with the cause and the cure, free of model text.
+        suite_run_id: The run that was left unfinished, if any.
+        detail: A server's own words, which count as model text.
+    """
 
     line: int | None = None
     suite_run_id: str | None = None
-    detail: str | None = None  # A server's own words, which count as model text.
+    detail: str | None = None
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)
@@ -49,7 +57,7 @@ class NotMeasured(Exception):
         super().__init__(message)
         self.kind, self.message, self.detail, self.fatal, self.usage = kind, message, detail, fatal, usage
 
-    def as_json(self) -> Json:
+    def as_json(self) -> Error:
         return {"type": self.kind, "message": self.message, "detail": self.detail}
 
 

@@ -1,15 +1,10 @@
-"""Small text helpers: ids, times, and text that is safe to print."""
+"""Text for messages: safe to print, free of keys, and with a hint where a name is misspelt."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
-import time
 from collections.abc import Iterable
-
-dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode  # ASCII, so lone surrogates survive.
-_canonical = json.JSONEncoder(separators=(",", ":"), check_circular=False, sort_keys=True).encode
 
 # Controls, line separators, direction overrides, surrogates, and the two characters that XML forbids besides.
 UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -17,22 +12,6 @@ _NEGATION = r"(?<![a-z])(?:not|no(?![a-z])|none|never|doesn|un(?=expect|want|acc
 _OPPOSITES = (("min", "max"), ("input", "output"), ("output", "expected"), ("least", "most"), ("pass", "fail"))
 REDACTED = "[redacted]"
 CI_COMMAND = r"##(?=\w*\[)"  # CI runners obey ##[error] and its kin anywhere in a line.
-
-
-def digest(value: object, length: int = 16) -> str:
-    """An id for bytes or JSON data that is the same on every machine."""
-    from hashlib import sha256  # Inline assertions need no ids, and so no OpenSSL.
-
-    return sha256(value if isinstance(value, bytes) else _canonical(value).encode()).hexdigest()[:length]
-
-
-def new_id() -> str:
-    return os.urandom(8).hex()
-
-
-def now() -> str:
-    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{nanoseconds // 1000:06}Z"
 
 
 def printable(text: str) -> str:
@@ -51,6 +30,7 @@ def quote(name: object) -> str:
 
 
 def nearest(word: object, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The choice that ``word`` is most likely a misspelling of, if any is near enough."""
     from difflib import get_close_matches
 
     typed = str(word)[:80].lower()
@@ -62,11 +42,11 @@ def _are_opposites(one: str, other: str) -> bool:
     """Whether two names that look alike mean the reverse, so that neither is a hint for the other."""
     if bool(re.search(_NEGATION, one)) != bool(re.search(_NEGATION, other)):
         return True
-    return any(
-        first in a and second in b and second not in a and first not in b
-        for first, second in _OPPOSITES
-        for a, b in ((one, other), (other, one))
-    )
+    for pair in _OPPOSITES:
+        sides = [[word for word in pair if word in name] for name in (one, other)]
+        if len(sides[0]) == len(sides[1]) == 1 and sides[0] != sides[1]:
+            return True
+    return False
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:
@@ -77,7 +57,7 @@ def suggest(word: object, choices: Iterable[str]) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:

@@ -22,7 +22,8 @@ def _find_header(head: list[str], separators: str, is_known: Callable[[str], boo
         with suppress(csv.Error):
             for cells in reader:
                 known = sum(map(is_known, cells))
-                mine = known, 0 if known else sum(bool(cell.strip()) for cell in cells)  # With none known, the widest.
+                width = sum(bool(cell.strip()) for cell in cells)
+                mine = (known, 0) if known else (0, width)  # With none known, the widest.
                 if mine > rank:
                     best, rank = (start, separator), mine
                 start = reader.line_num
@@ -45,11 +46,9 @@ def rows(lines: Iterator[str], tabs_first: bool, is_known: Callable[[str], bool]
                 yield line, cells
             line = skipped + reader.line_num + 1
     except csv.Error as error:
-        cause = (
-            "text follows a closing quote, or there is an unclosed quote"
-            if "expected after" in str(error)
-            else "there is an unclosed quote"
-        )
+        cause = "there is an unclosed quote"
+        if "expected after" in str(error):
+            cause = f"text follows a closing quote, or {cause}"
         raise refuse(
             f'{cause} in this row; put the whole cell in quotes, and write a quote inside it as "".', line
         ) from None

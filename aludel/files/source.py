@@ -27,9 +27,14 @@ def placed(error: AludelError, file: str | None, line: int | None = None, subjec
     if error.line == 0 or error.code == "database_error":
         return error
     line = error.line or line
-    where = f"{flatten(file)}{f':{line}' if line else ''}: " if file else ""
-    code = error.code if error.code not in _UNPLACED else "invalid_manifest" if file else "invalid_arguments"
-    result = AludelError(code, where + (f"{subject}: " if subject else "") + error.message)
+    code, message = error.code, error.message
+    if subject:
+        message = f"{subject}: {message}"
+    if file:
+        message = f"{flatten(file)}:{line}: {message}" if line else f"{flatten(file)}: {message}"
+    if code in _UNPLACED:
+        code = "invalid_manifest" if file else "invalid_arguments"
+    result = AludelError(code, message)
     result.line = 0
     return result
 

@@ -10,12 +10,11 @@ from itertools import repeat
 from typing import Any
 
 from ..errors import invalid
-from ..errors.safe_text import quote
-from ..inputs.values import MAX_DEPTH, Located, spelled
+from ..inputs.values import MAX_DEPTH
+from .nodes import TOO_DEEP, located, numeral
 from .source import not_text, open_text, refuse
 
 MAX_BYTES = {".json": 32 * 2**20, ".yaml": 16 * 2**20, ".yml": 16 * 2**20}
-TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep; flatten them."
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*(?:"(\s*:)?)?|[{}\[\]]')
 
 
@@ -38,28 +37,6 @@ def read_tree(path: str, encoding: str = "utf-8") -> Any:
         return parse_yaml(text)
 
 
-def located(pairs: list[tuple[str, Any]], line: int, lines: list[int] | None = None) -> Located:
-    """``lines`` are those of the keys, if they are not all on the mapping's own."""
-    mapping = Located(pairs)
-    mapping.line, mapping.lines = line, {}
-    if lines is None and len(mapping) == len(pairs):
-        return mapping
-    for (key, _), key_line in zip(pairs, lines or repeat(line), strict=False):
-        if key in mapping.lines:
-            raise refuse(f"duplicate key {quote(key)}, first on line {mapping.lines[key]}; keep one.", key_line)
-        mapping.lines[key] = key_line
-    return mapping
-
-
-def numeral(characters: str) -> Any:
-    """A number, which stays its characters for use as text if it would print differently."""
-    try:
-        value = float(characters) if characters.strip("+-0123456789") else int(characters)
-    except ValueError:  # More digits than Python converts.
-        return characters
-    return value if repr(value) == characters else spelled(characters, value)
-
-
 def _places(text: str, line: int) -> list[tuple[int, list[int]]]:
     """The line of each object and of its keys, in the order in which the objects end."""
     ended, position = [], 0
@@ -69,7 +46,8 @@ def _places(text: str, line: int) -> list[tuple[int, list[int]]]:
         if first in "}]":
             if unended:
                 place = unended.pop()
-                ended += [place] if first == "}" else []
+                if first == "}":
+                    ended.append(place)
         elif first != '"' or token[1]:
             line += text.count("\n", position, token.start())
             position = token.start()

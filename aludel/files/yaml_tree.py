@@ -8,8 +8,8 @@ from typing import Any
 from ..errors import require
 from ..errors.safe_text import flatten, quote
 from ..inputs.values import MAX_DEPTH, Block, as_text, spelled
+from .nodes import TOO_DEEP, located, numeral
 from .source import refuse
-from .trees import TOO_DEEP, located, numeral
 
 MAX_ALIAS_VALUES, MAX_ALIAS_CHARACTERS = 2_000_000, 100_000_000
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Mapping
 
 from ..errors import NotMeasured
 from ..errors.safe_text import plural, quote
+from ..metrics import registry
 from ..metrics.answers import readable
-from ..records import Json
+from ..records.results import Attempt, CaseResult, CheckResult
+from ..records.runs import RunWarning
 from .sampling import attempts_of
 
 EXPECTED_UNCHECKED = (
@@ -40,17 +42,16 @@ _OF_ATTEMPTS = {
     "app_not_run": "{cases} replayed the callback's old answers, so the app did not run; leave out --offline",
 }
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
-_TOOL_CHECKS = ("tool_call",)
 
 # Those that follow from the policy and the baseline, and so hold for a merged run only if it finds them itself.
 OF_THE_GATE = ("policy_ignores_cases", "cases_unpaired", "baseline_failed")
 
 
-def listed(messages: Mapping[str, str]) -> list[Json]:
+def listed(messages: Mapping[str, str]) -> list[RunWarning]:
     return [{"code": code, "message": message} for code, message in messages.items()]
 
 
-def by_code(warnings: Iterable[Json]) -> dict[str, str]:
+def by_code(warnings: Iterable[RunWarning]) -> dict[str, str]:
     return {warning["code"]: warning["message"] for warning in warnings}
 
 
@@ -61,13 +62,13 @@ class Watch:
         self._cases: dict[str, tuple[str, int]] = {}  # By code: the first case's id, and the number of cases.
         self._tools_reported = False
 
-    def add(self, result: Json) -> None:
+    def add(self, result: CaseResult) -> None:
         codes = {code for attempt in attempts_of(result) for code in self._codes(attempt)}
         for code in codes:
             first, count = self._cases.get(code, (result["test_case_id"], 0))
             self._cases[code] = first, count + 1
 
-    def _codes(self, attempt: Json) -> Iterable[str]:
+    def _codes(self, attempt: Attempt) -> Iterable[str]:
         artifacts = attempt["artifacts"]
         if artifacts is None or attempt["error"]:
             return
@@ -76,10 +77,10 @@ class Watch:
         if artifacts["mode"] == "callback":
             if any(call["reused"] and call["role"] == "model" for call in artifacts["calls"]):
                 yield "app_not_run"
-            if any(check["passed"] and check["type"] in _TOOL_CHECKS for check in attempt["assertion_results"]):
+            if any(check["passed"] and _is_of_tools(check) for check in attempt["assertion_results"]):
                 yield "tool_calls_not_reported"
         if attempt["passed"]:
-            if not artifacts["tool_calls"] and _is_blank(attempt["output"]):
+            if not artifacts["tool_calls"] and _is_blank(attempt["output"] or ""):
                 yield "blank_output"
             if (artifacts["finish_reason"] or "").lower() in _CUT_OFF:
                 yield "cut_off"
@@ -95,6 +96,11 @@ class Watch:
         if self._tools_reported:
             found.pop("tool_calls_not_reported", None)
         return found
+
+
+def _is_of_tools(check: CheckResult) -> bool:
+    metric = registry.find(check["type"])
+    return metric is not None and metric.reads_tool_calls
 
 
 def _is_blank(output: str) -> bool:

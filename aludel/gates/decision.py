@@ -6,22 +6,24 @@ from collections.abc import Iterable
 
 from ..errors import AludelError
 from ..errors.safe_text import quote
-from ..records import Json
+from ..records.cases import StoredCase
+from ..records.results import CaseResult
+from ..records.runs import Baseline, PolicyResult, Rule, RuleEvidence, RunHeader, RunOutcome, Status, Summary
 from . import cautions, policy
 from .comparison import ALPHA, Comparison
+from .rules import KINDS, needs_baseline
 from .summary import Tally
 
 
-def decide(rows: Iterable[tuple[Json, Json]], header: Json, completed: bool, baseline: Json | None) -> Json:
-    """The outcome of a run, from its cases and their results."""
+def decide(
+    rows: Iterable[tuple[StoredCase, CaseResult]], header: RunHeader, completed: bool, baseline: Baseline | None
+) -> RunOutcome:
+    """The outcome of a run, from one pass over its cases and their results."""
     rules = policy.with_baseline(_rules(header)) if baseline else _rules(header)
-    scales = {
-        rule["id"]: policy.Scale(rule, header["sampling"]["samples"])
-        for rule in rules
-        if policy.KINDS[rule["type"]].observe
-    }
-    tally, pairs = Tally(), Comparison(baseline) if baseline else None
-    watch = cautions.Watch()
+    samples = header["sampling"]["samples"]
+    scales = {rule["id"]: policy.Scale(rule, samples) for rule in rules if KINDS[rule["type"]].observe}
+    tally, watch = Tally(), cautions.Watch()
+    pairs = Comparison(baseline) if baseline else None
     for case, result in rows:
         tally.add(result)
         watch.add(result)
@@ -34,39 +36,46 @@ def decide(rows: Iterable[tuple[Json, Json]], header: Json, completed: bool, bas
 
     alphas = [rule["alpha"] for rule in rules if "alpha" in rule] or [ALPHA]
     compared = {alpha: pairs.conclude(summary, finished, alpha) if pairs else None for alpha in alphas}
-    weighed = [
-        scales[rule["id"]].weigh()
-        if rule["id"] in scales
-        else policy.weigh_comparison(rule, compared[rule.get("alpha", alphas[0])])
-        for rule in rules
-    ]
-    quality = None
-    if stored := header["policy"]:
-        status = policy.status(weighed) if rules else "invalid"
-        quality = {
-            "policy_id": stored["id"],
-            "policy_version": stored["version"],
-            "status": status,
-            "passed": status == "passed",
-            "rules": weighed,
-        }
+    weighed = []
+    for rule in rules:
+        if needs_baseline(rule):
+            weighed.append(policy.weigh_comparison(rule, compared[rule.get("alpha", alphas[0])]))
+        else:
+            weighed.append(scales[rule["id"]].weigh())
     warnings = watch.messages(header.get("warnings", {}))
     if finished and not is_shard(header):
         warnings |= _policy_warnings(weighed, scales, summary, header) | _pairing_warnings(weighed, pairs)
-    outcome = {
+    outcome: RunOutcome = {
+        "status": "unavailable",
         "finished": finished,
         "summary": summary,
-        "quality_policy": quality,
+        "quality_policy": _policy_result(header, weighed),
         "comparison": compared[alphas[0]],
         "retried_cases": tally.retried,
         "reused_calls": tally.reused,
         "every_attempt_passed": tally.every_attempt_passed,
         "warnings": cautions.listed(warnings),
     }
-    return {"status": status_of(header, outcome), **outcome}
+    outcome["status"] = status_of(header, outcome)
+    return outcome
 
 
-def _policy_warnings(weighed: list[Json], scales: dict[str, policy.Scale], summary: Json, header: Json) -> Json:
+def _policy_result(header: RunHeader, weighed: list[RuleEvidence]) -> PolicyResult | None:
+    if header["policy"] is None:
+        return None
+    status = policy.status(weighed) if weighed else "invalid"
+    return {
+        "policy_id": header["policy"]["id"],
+        "policy_version": header["policy"]["version"],
+        "status": status,
+        "passed": status == "passed",
+        "rules": weighed,
+    }
+
+
+def _policy_warnings(
+    weighed: list[RuleEvidence], scales: dict[str, policy.Scale], summary: Summary, header: RunHeader
+) -> dict[str, str]:
     for rule_id, scale in scales.items():
         if scale.leaves_out_a_failure:
             return {"policy_ignores_cases": cautions.NEAR_MISSES.format(rule=quote(rule_id))}
@@ -81,14 +90,14 @@ def _policy_warnings(weighed: list[Json], scales: dict[str, policy.Scale], summa
     return {"policy_ignores_cases": cautions.POLICY_IGNORES_CASES.format(why=why)}
 
 
-def _pairing_warnings(weighed: list[Json], pairs: Comparison | None) -> Json:
-    passed = any(rule["passed"] and policy.KINDS[rule["type"]].observe is None for rule in weighed)
+def _pairing_warnings(weighed: list[RuleEvidence], pairs: Comparison | None) -> dict[str, str]:
+    passed = any(rule["passed"] and needs_baseline(rule) for rule in weighed)
     if pairs and passed and pairs.added_and_failing and (gone := pairs.passed_and_gone()):
         return {"cases_unpaired": cautions.CASES_UNPAIRED.format(gone=gone, failing=pairs.added_and_failing)}
     return {}
 
 
-def _rules(header: Json) -> list[Json]:
+def _rules(header: RunHeader) -> list[Rule]:
     """The rules of the run's policy; none if it has no policy, or one that this release cannot read."""
     try:
         return list(policy.check(header["policy"]["definition"])["rules"]) if header["policy"] else []
@@ -96,21 +105,21 @@ def _rules(header: Json) -> list[Json]:
         return []
 
 
-def is_shard(header: Json) -> bool:
+def is_shard(header: RunHeader) -> bool:
     return "shard" in (header["selection"] or ())
 
 
-def status_of_cases(header: Json, outcome: Json) -> str:
+def status_of_cases(header: RunHeader, outcome: RunOutcome) -> Status:
     """The status by the policy, or else by the cases. Runs of the first release had no more to their verdict."""
     summary = outcome["summary"]
     if not outcome["finished"] or not summary["total"] or is_shard(header):
         return "unavailable"
     if outcome["quality_policy"]:
-        return str(outcome["quality_policy"]["status"])
+        return outcome["quality_policy"]["status"]
     return "passed" if summary["passed"] == summary["total"] else "failed"
 
 
-def objection(header: Json, outcome: Json) -> tuple[str, str] | None:
+def objection(header: RunHeader, outcome: RunOutcome) -> tuple[Status, str] | None:
     """The status that overrules ``status_of_cases``, if there is one, and the reason."""
     status, compared = status_of_cases(header, outcome), outcome["comparison"]
     if status not in ("passed", "failed"):
@@ -128,6 +137,6 @@ def objection(header: Json, outcome: Json) -> tuple[str, str] | None:
     return None
 
 
-def status_of(header: Json, outcome: Json) -> str:
+def status_of(header: RunHeader, outcome: RunOutcome) -> Status:
     overruled = objection(header, outcome)
     return overruled[0] if overruled else status_of_cases(header, outcome)

@@ -5,20 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 from ..errors import invalid
 from ..errors.safe_text import quote, suggest
 from ..inputs import values
 from ..providers.pricing import dollars, total
 from ..records import Json
+from ..records.cases import StoredCase
+from ..records.results import Attempt, AttemptVerdict, CaseResult, CaseStatus, CheckResult, Sampling
 
 KEYS = ("samples", "reducer", "minimum_pass_rate")
 REDUCERS = ("all", "any", "majority", "minimum_pass_rate")
-MEASURES = ("output", "error", "assertion_results", "input_tokens", "output_tokens", "cost_usd", "latency_ms")
 
 
-def check(settings: Any, overrides: Mapping[str, Any] | None = None) -> Json:
+def check(settings: Any, overrides: Mapping[str, Any] | None = None) -> Sampling:
     """Complete sampling settings. ``overrides`` that are not ``None`` win."""
     chosen = {key: value for key, value in (overrides or {}).items() if key in KEYS and value is not None}
     merged = {"samples": 1, "reducer": "all", **values.mapping(settings, "'sampling'", KEYS)}
@@ -32,7 +33,7 @@ def check(settings: Any, overrides: Mapping[str, Any] | None = None) -> Json:
         raise invalid("the reducer minimum_pass_rate and a value for minimum_pass_rate go together; give both.")
     if "minimum_pass_rate" in merged:
         merged["minimum_pass_rate"] = values.number(merged["minimum_pass_rate"], "'minimum_pass_rate'", 0, 1)
-    return merged
+    return cast(Sampling, merged)
 
 
 def reaches(count: int | Decimal, out_of: int, minimum: float) -> bool:
@@ -45,68 +46,92 @@ def mean(scores: Iterable[float | None]) -> float | None:
     return math.fsum(measured) / len(measured) if measured else None
 
 
-def is_measured(check: Mapping[str, Any]) -> bool:
-    return bool(check["evaluator"]["status"] == "completed")
+def is_measured(check: CheckResult) -> bool:
+    return check["evaluator"]["status"] == "completed"
 
 
-def is_error(attempt: Json) -> bool:
+def is_error(attempt: Attempt) -> bool:
     """Whether the call or one of the checks could not be made."""
     return attempt["error"] is not None or not all(map(is_measured, attempt["assertion_results"]))
 
 
-def attempts_of(result: Json) -> Sequence[Json]:
+def attempts_of(result: CaseResult) -> Sequence[Attempt]:
     """An unsampled result is its own attempt."""
-    return result.get("attempts", () if result["status"] == "pending" else (result,))  # type: ignore[no-any-return]
+    if "attempts" in result:
+        return result["attempts"]
+    return () if result["status"] == "pending" else (result,)
 
 
-def is_errored(result: Json) -> bool:
+def is_errored(result: CaseResult) -> bool:
     return result["status"] == "failed" and any(map(is_error, attempts_of(result)))
 
 
-def verdict(checks: Sequence[Mapping[str, Any]]) -> Json:
+def verdict(checks: Sequence[CheckResult]) -> AttemptVerdict:
     """One attempt's verdict. It takes a check to pass."""
     passed = bool(checks) and all(check["passed"] for check in checks)
     score = mean([check["score"] for check in checks if is_measured(check)])
     return {"status": "passed" if passed else "failed", "passed": passed, "score": score}
 
 
-def without(result: Json, *keys: str) -> Json:
-    rest = result.copy()  # Several times quicker than a comprehension.
+def without(record: Mapping[str, Any], *keys: str) -> Json:
+    rest = dict(record)  # Several times quicker than a comprehension.
     for key in keys:
         rest.pop(key, None)
     return rest
 
 
-def fold(attempts: Sequence[Json], sampling: Json) -> Json:
-    samples, reducer = sampling["samples"], sampling["reducer"]
-    sampled = samples > 1 or reducer == "minimum_pass_rate"
-    if attempts and not sampled:
-        return without(attempts[0], "attempt")
-    passes, finished = sum(attempt["passed"] for attempt in attempts), len(attempts) == samples
-    if reducer == "minimum_pass_rate":  # Even a minimum of 0 needs something measured.
-        passed = reaches(passes, samples, sampling[reducer]) and not all(map(is_error, attempts))
-    else:
-        passed = passes >= {"all": samples, "any": 1, "majority": samples // 2 + 1}[reducer]
-    passed = passed and finished
-    agreeing = [attempt for attempt in attempts if attempt["passed"] == passed] or attempts
-    shown: Json = agreeing[-1] if agreeing else {"assertion_results": []}
-    result = {
-        "status": "passed" if passed else "failed" if finished else "pending",
-        "passed": passed,
+def _case_passes(attempts: Sequence[Attempt], sampling: Sampling) -> bool:
+    samples, passes = sampling["samples"], sum(attempt["passed"] for attempt in attempts)
+    if sampling["reducer"] == "minimum_pass_rate":  # Even a minimum of 0 needs something measured.
+        return reaches(passes, samples, sampling["minimum_pass_rate"]) and not all(map(is_error, attempts))
+    needed = {"all": samples, "any": 1, "majority": samples // 2 + 1}
+    return passes >= needed[sampling["reducer"]]
+
+
+def _sum(amounts: Iterable[float | None]) -> Any:
+    known = [amount for amount in amounts if amount is not None]
+    return round(sum(known), 3) if known else None
+
+
+def fold(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> CaseResult:
+    """A case's result. Its output and checks are those of the last attempt that agrees with its verdict."""
+    of_the_case = {"test_case_id": case["id"], "test_case_metadata": case["metadata"]}
+    is_sampled = sampling["samples"] > 1 or sampling["reducer"] == "minimum_pass_rate"
+    if attempts and not is_sampled:
+        only = cast(CaseResult, {**of_the_case, **attempts[0], "retry_count": 0})
+        only.pop("attempt", None)
+        return only
+    status: CaseStatus = "pending"
+    if len(attempts) == sampling["samples"]:
+        status = "passed" if _case_passes(attempts, sampling) else "failed"
+    agreeing = [attempt for attempt in attempts if attempt["passed"] == (status == "passed")] or attempts
+    shown = agreeing[-1] if agreeing else None
+    result: CaseResult = {
+        "test_case_id": case["id"],
+        "test_case_metadata": case["metadata"],
+        "status": status,
+        "passed": status == "passed",
         "score": mean(attempt["score"] for attempt in attempts),
-        **{key: shown.get(key) for key in (*MEASURES, "metadata", "artifacts")},
+        "output": shown["output"] if shown else None,
+        "error": shown["error"] if shown else None,
+        "assertion_results": shown["assertion_results"] if shown else [],
+        "input_tokens": _sum(attempt["input_tokens"] for attempt in attempts),
+        "output_tokens": _sum(attempt["output_tokens"] for attempt in attempts),
         "cost_usd": dollars(total(attempt["cost_usd"] for attempt in attempts)),
+        "latency_ms": _sum(attempt["latency_ms"] for attempt in attempts),
+        "metadata": shown["metadata"] if shown else None,
+        "artifacts": shown["artifacts"] if shown else None,
+        "retry_count": 0,
+        "retried_at": None,
     }
-    for key in ("input_tokens", "output_tokens", "latency_ms"):
-        known = [attempt[key] for attempt in attempts if attempt[key] is not None]
-        result[key] = round(sum(known), 3) if known else None
-    if sampled:
+    if is_sampled:
+        passes = sum(attempt["passed"] for attempt in attempts)
         result["sampling"] = {
             **sampling,
             "passed_attempts": passes,
             "failed_attempts": len(attempts) - passes,
-            "pass_rate": passes / samples,
-            "representative_attempt": shown.get("attempt"),
+            "pass_rate": passes / sampling["samples"],
+            "representative_attempt": shown["attempt"] if shown else None,
         }
         result["attempts"] = list(attempts)
     return result

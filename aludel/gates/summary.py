@@ -5,7 +5,8 @@ from __future__ import annotations
 from decimal import Decimal
 
 from ..providers.pricing import dollars
-from ..records import Json
+from ..records.results import CaseResult
+from ..records.runs import Summary
 from .sampling import attempts_of, is_errored
 from .stats import wilson
 
@@ -20,7 +21,7 @@ class Tally:
         self.spent: Decimal | None = Decimal(0)  # None once a cost is unknown.
         self.every_attempt_passed = True
 
-    def add(self, result: Json) -> None:
+    def add(self, result: CaseResult) -> None:
         self.cases[result["status"]] += 1
         self.errored += is_errored(result)
         self.retried += bool(result.get("retry_count"))
@@ -32,7 +33,8 @@ class Tally:
             self.spent = None if spent is None or self.spent is None else self.spent + Decimal(spent)
         for attempt in attempts_of(result):
             self.every_attempt_passed &= attempt["passed"]
-            self.reused += sum(call["reused"] for call in (attempt["artifacts"] or {}).get("calls", ()))
+            if attempt["artifacts"]:
+                self.reused += sum(call["reused"] for call in attempt["artifacts"]["calls"])
             if attempt["cost_usd"] is not None:
                 self.priced += 1
                 self.cost += Decimal(attempt["cost_usd"])
@@ -43,7 +45,7 @@ class Tally:
                 if (cost := check["evaluator"].get("cost_usd")) is not None:
                     self.judge_cost = (self.judge_cost or 0) + Decimal(cost)
 
-    def summary(self) -> Json:
+    def summary(self) -> Summary:
         passed, total = self.cases["passed"], sum(self.cases.values())
         return {
             "passed": passed,

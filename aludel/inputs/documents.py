@@ -6,7 +6,8 @@ import os
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
-from ..records import Document, FilePath
+from ..records import FilePath
+from ..records.calls import Document
 
 MAX_BYTES = 32 * 2**20
 TEXT, PDF = "text/plain", "application/pdf"

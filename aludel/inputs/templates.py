@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import invalid
 from ..errors.safe_text import quote, suggest
 from ..records import Json
+from ..records.calls import Message
 from .values import as_text
 
 DEFAULT_TEMPLATE = "{{input}}"
@@ -21,8 +22,13 @@ def names(value: Any) -> set[str]:
     """The variables that the text anywhere in ``value`` uses."""
     if isinstance(value, str):
         return {name for escaped, name in _SLOT.findall(value) if not escaped}
-    items = value.values() if isinstance(value, Mapping) else value if isinstance(value, (list, tuple)) else ()
-    return {name for item in items for name in names(item)}
+    return {name for item in _items(value) for name in names(item)}
+
+
+def _items(value: Any) -> Iterable[Any]:
+    if isinstance(value, (list, tuple)):
+        return value
+    return value.values() if isinstance(value, Mapping) else ()
 
 
 def sole_name(value: Any) -> Any:
@@ -35,9 +41,7 @@ def has_foreign_syntax(value: Any) -> bool:
     """Whether text anywhere in ``value`` holds what other tools would fill or load, and aludel leaves as it is."""
     if isinstance(value, str):
         return ("{" in value or "file://" in value) and re.search(_FOREIGN, _SLOT.sub("", value)) is not None
-    if isinstance(value, Mapping):
-        value = list(value.values())
-    return isinstance(value, (list, tuple)) and any(map(has_foreign_syntax, value))
+    return any(map(has_foreign_syntax, _items(value)))
 
 
 def fill(
@@ -52,11 +56,9 @@ def fill(
         if escaped:
             return slot[0][1:]
         if name not in variables:
-            cure = (
-                suggest(name, variables)
-                if variables and name != "input"
-                else "set it, or in a table rename a column to it with 'columns'."
-            )
+            cure = "set it, or in a table rename a column to it with 'columns'."
+            if variables and name != "input":
+                cure = suggest(name, variables)
             raise invalid(f"the variable {quote(name)} is used but not set; {cure}")
         return escape(as_text(variables[name]))
 
@@ -80,5 +82,5 @@ def render(template: str, system: str | None, case: Mapping[str, Any]) -> list[J
     return [{"role": message["role"], "content": fill(message["content"], variables)} for message in messages]
 
 
-def last_user_text(messages: Sequence[Mapping[str, str]]) -> str:
+def last_user_text(messages: Sequence[Message]) -> str:
     return next((message["content"] for message in reversed(messages) if message["role"] == "user"), "")

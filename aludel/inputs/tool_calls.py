@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..errors import invalid
-from ..records import Json
+from ..records.calls import ToolCall
 from .values import lenient_data
 
 _HOLDERS = ("function", "function_call", "functionCall", "custom")
@@ -17,7 +17,7 @@ _HARMLESS = ("name", "id", "call_id", "tool_call_id", "type", "index", "status",
 _ABSENT: Any = object()
 
 
-def tool_call(name: str, arguments: Any) -> Json:
+def tool_call(name: str, arguments: Any) -> ToolCall:
     """The one shape of a tool call. Arguments that are not valid JSON stay the text that the model wrote."""
     if arguments and isinstance(arguments, str):
         try:
@@ -27,7 +27,7 @@ def tool_call(name: str, arguments: Any) -> Json:
     return {"name": name, "arguments": arguments or {}}
 
 
-def read_tool_calls(calls: Any) -> list[Json]:
+def read_tool_calls(calls: Any) -> list[ToolCall]:
     """Calls as mappings or objects of the common SDKs. One that cannot be read is refused."""
     if isinstance(calls, (str, bytes, Mapping)) or not isinstance(calls, Iterable):
         raise invalid("'tool_calls' must be a list.")
@@ -38,7 +38,7 @@ def _part(call: Any, name: str) -> Any:
     return call.get(name, _ABSENT) if isinstance(call, Mapping) else getattr(call, name, _ABSENT)
 
 
-def _read(call: Any) -> Json:
+def _read(call: Any) -> ToolCall:
     for holder in _HOLDERS:
         if isinstance(_part(_part(call, holder), "name"), str):
             call = _part(call, holder)

@@ -6,14 +6,14 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from functools import reduce
 from importlib import import_module
 from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
 from ..errors import AludelError, invalid
-from ..errors.safe_text import describe, digest, flatten, quote
+from ..errors.safe_text import describe, flatten, quote
+from ..records.ids import digest
 
 Function = Callable[..., Any]
 _loading = threading.RLock()
@@ -21,7 +21,9 @@ _folders: set[str] = set()
 
 
 def _member(owner: object, name: str) -> object:
-    return reduce(lambda found, part: getattr(found, part, None), name.split("."), owner)
+    for part in name.split("."):
+        owner = getattr(owner, part, None)
+    return owner
 
 
 def path_of(function: Function) -> str:
@@ -33,6 +35,7 @@ def path_of(function: Function) -> str:
 
 
 def is_label(path: str) -> bool:
+    """Whether ``path_of`` found no import path, so that the callable cannot be loaded again."""
     return path.startswith("<")
 
 
@@ -69,10 +72,9 @@ def load(path: str, root: str = "") -> Function:
                 _enter(os.path.dirname(file))
             module = _run_file(file) if file else import_module(source)
     except (Exception, SystemExit) as error:
-        cause = flatten(
-            describe(error, located=False) if isinstance(error, (ImportError, SyntaxError)) else type(error).__name__,
-            300,
-        )
+        cause = type(error).__name__
+        if isinstance(error, (ImportError, SyntaxError)):
+            cause = flatten(describe(error, located=False), 300)
         message = f"importing {quote(source)} raised {cause}; check that Python can import it from here."
         raise AludelError("invalid_arguments", message) from None
     function = _member(module, name)
@@ -86,7 +88,9 @@ def _enter(folder: str) -> None:
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
     others = _folders - {folder}
     _folders.add(folder)
-    for name, module in list(sys.modules.items()) if others else ():
+    if not others:
+        return
+    for name, module in list(sys.modules.items()):
         top, source = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__") or ""
         theirs = any(source.startswith(os.path.join(other, top + end)) for other in others for end in (".py", os.sep))
         if theirs and top != str(__package__).partition(".")[0] and PathFinder.find_spec(top, [folder]):

@@ -4,14 +4,29 @@ from __future__ import annotations
 
 from typing import Any as _Any
 
-from .. import records as _records
+from ..records import Assertion as _Assertion
+from ..records.cases import Context as _Context
+from ..records.results import CheckResult as _CheckResult
 from . import scoring as _scoring
 from .base import Verdict
-from .services import Bench as _Bench
+from .services import DirectServices as _DirectServices
 
 __all__ = ["Verdict", "evaluate"]
 
 
-def evaluate(output: str | _records.Context, assertion: _records.Assertion, *, judge: _Any = None) -> _scoring.Result:
-    """Return the result of ``assertion``. A bad assertion gives a result that does not pass, and never raises."""
-    return _scoring.evaluate(_scoring.as_context(output), assertion, _Bench(judge))
+def evaluate(output: str | _Context, assertion: _Assertion, *, judge: _Any = None) -> _CheckResult:
+    """Score an output against one assertion, without failing a test.
+
+    Args:
+        output: The text, or a ``Context`` that holds it with whatever else the metric needs.
+        assertion: A mapping with a ``type`` and that metric's keys.
+        judge: The provider for ``rubric_judge``; by default ``$ALUDEL_JUDGE``.
+
+    Returns:
+        A mapping with ``type``, ``passed``, ``score``, ``reason``, ``metadata`` and ``evaluator``. A bad assertion
+        gives a result that does not pass, with the cause in ``evaluator``.
+
+    Raises:
+        TypeError: The output is not text.
+    """
+    return _scoring.evaluate(_scoring.as_context(output), assertion, _DirectServices(judge))

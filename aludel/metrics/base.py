@@ -1,17 +1,32 @@
-"""What a metric is."""
+"""What a metric is: ``run(context, assertion, services) -> Outcome``, and a ``Metric`` that describes it.
+
+A metric that cannot score raises ``NotMeasured``. Its ``reason`` is printed in CI logs, so it quotes no model text.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-from ..records import Context, Json
+from ..inputs import templates
+from ..records import Json
+from ..records.calls import Request, Response
+from ..records.cases import Context
+
+if TYPE_CHECKING:
+    from ..providers import Client
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """What a custom metric may return. ``reason`` is printed in CI logs, so keep model text in ``metadata``."""
+    """What a custom metric may return in place of a bool or a score.
+
+    Attributes:
+        score: From 0 to 100. The check passes if it reaches the assertion's ``threshold``, by default 100.
+        reason: Why. It is printed in CI logs, so it should quote no model text.
+        metadata: Anything else, which counts as model text.
+    """
 
     score: float
     reason: str = ""
@@ -20,20 +35,52 @@ class Verdict:
 
 class Outcome(NamedTuple):
     passed: bool
-    score: float
+    score: float  # From 0 to 100.
     reason: str
     metadata: Json | None = None
 
 
 def binary(passed: bool, reason: str) -> Outcome:
+    """The outcome of a check that either passes or fails."""
     return Outcome(passed, 100.0 if passed else 0.0, reason)
 
 
-class Metric(NamedTuple):
-    """A built-in metric. Each of ``keys`` maps to a function that checks the key's value and returns it."""
+class Services(Protocol):
+    """What a metric needs from outside its assertion."""
 
-    run: Callable[[Context, Json], Outcome] | None  # None for the judge, which needs a bench as well.
-    keys: Mapping[str, Callable[[Any, str], Any]]
+    def function(self, path: str) -> Callable[..., Any]:
+        """The user's callable at this import path."""
+
+    def ask(self, assertion: Json, request: Request, call: Callable[[Client, Request], Response]) -> Response:
+        """Put a request to the assertion's provider by ``call``. In a run, a recorded reply may stand in for it."""
+
+
+KeyCheck = Callable[[Any, str], Any]  # Given a value and its name for messages, returns it or raises AludelError.
+Filler = Callable[[Any, Mapping[str, Any], bool], Any]  # Given a value, the variables and ``leave_unknown``.
+
+
+def fill_text(value: Any, variables: Mapping[str, Any], leave_unknown: bool) -> Any:
+    return templates.fill(value, variables, str, leave_unknown)
+
+
+FILLED_KEYS: Mapping[str, Filler] = dict.fromkeys(("value", "expected", "rubric", "context"), fill_text)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A built-in metric. The rest of aludel asks it these questions, and never which metric it is."""
+
+    run: Callable[[Context, Json, Services], Outcome]
+    keys: Mapping[str, KeyCheck]  # Those that an assertion may have; ``inputs.values`` has the usual checks.
     required: tuple[str, ...] = ()
-    reads: str | None = None  # The key that the context's ``expected`` stands in for.
+    reads: str | None = None  # The key that the case's ``expected`` stands in for.
     whole: Callable[[Json], None] | None = None  # Checks what no single key can.
+    fills: Mapping[str, Filler] = field(default_factory=lambda: FILLED_KEYS)  # How ``{{name}}`` goes into each key.
+
+    expected_as: Literal["given", "text", "needles", "json", "json or text"] = "given"  # How a file's is read.
+    reads_expected: Callable[[Json], bool] | None = None  # For one that takes it from the context, not by ``reads``.
+    implied_variables: tuple[str, ...] = ()  # Those that it reads though no template names them.
+    table_defaults: Mapping[str, Any] = field(default_factory=dict)  # Its keys where a table's column names it.
+    table_key: str | None = None  # Where ``expected`` goes then, for one that never reads it otherwise.
+    asks_provider: bool = False
+    reads_tool_calls: bool = False

@@ -7,13 +7,16 @@ from numbers import Real
 from ..errors import NotMeasured
 from ..inputs import user_code
 from ..inputs.values import lenient_data
-from ..records import Context, Json
-from .base import Outcome, Verdict
+from ..records import Json
+from ..records.cases import Context
+from .base import Outcome, Services, Verdict
 
 
-def run(function: user_code.Function, context: Context, assertion: Json) -> Outcome:
+def run(context: Context, assertion: Json, services: Services) -> Outcome:
+    """Call the two-argument function that the assertion's ``type`` names, and read what it returns."""
+    function = assertion["type"] if callable(assertion["type"]) else services.function(assertion["type"])
     threshold = assertion.get("threshold", 100)
-    answer = user_code.call(function, context, assertion)
+    answer = user_code.call(function, context, dict(assertion))
     verdict = answer if isinstance(answer, Verdict) else Verdict(answer)
     score = 100 * verdict.score if isinstance(verdict.score, bool) else verdict.score
     if not isinstance(score, (Real, float)) or not 0 <= score <= 100:

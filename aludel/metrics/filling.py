@@ -3,35 +3,23 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Mapping
 from copy import copy
 from typing import Any
 
 from ..inputs import templates, values
 from ..records import Json
-
-SUBSTRING_METRICS = ("contains", "contains_any", "not_contains")
-_FILLED = ("value", "expected", "rubric", "context")
+from . import registry
+from .base import FILLED_KEYS
 
 
 def filled(written: Mapping[str, Any], variables: Mapping[str, Any], *, leave_unknown: bool = False) -> Json:
     """A copy of the assertion with each ``{{name}}`` filled. An unknown name is refused, unless it is to be left."""
-    kind = written.get("type")
+    metric = registry.find(written.get("type"))
     assertion: Json = copy(written) if isinstance(written, dict) else dict(written)  # A file's keeps its lines.
-    if kind in SUBSTRING_METRICS and "value" in assertion:
-        assertion["value"] = _needles(assertion["value"], variables, leave_unknown)
-        return assertion
-    if kind == "regex" and "value" in assertion:
-        pattern = without_last_break(assertion["value"])
-        assertion["value"] = templates.fill(pattern, variables, re.escape, leave_unknown)
-        return assertion
-    if kind == "tool_call":
-        # The check fills its arguments itself, since "7" from a cell must match 7. Here they are only tried.
-        templates.fill(assertion.get("arguments"), variables, str, leave_unknown)
-    for key in ("name",) if kind == "tool_call" else _FILLED:
+    for key, fill in (metric.fills if metric else FILLED_KEYS).items():
         if key in assertion:
-            assertion[key] = templates.fill(assertion[key], variables, str, leave_unknown)
+            assertion[key] = fill(assertion[key], variables, leave_unknown)
     return assertion
 
 
@@ -42,12 +30,12 @@ def without_last_break(value: Any) -> Any:
     return value.rstrip("\n") if isinstance(value, values.Block) else value
 
 
-def _needles(value: Any, variables: Mapping[str, Any], leave_unknown: bool) -> Any:
+def fill_needles(value: Any, variables: Mapping[str, Any], leave_unknown: bool) -> Any:
     """The texts to search for. A placeholder that stands alone for a list is that list."""
     if isinstance(value, (list, tuple)):
         needles: list[Any] = []
         for item in value:
-            found = _needles(item, variables, leave_unknown)
+            found = fill_needles(item, variables, leave_unknown)
             needles += found if isinstance(found, list) and isinstance(item, str) else [found]
         return needles
     name = templates.sole_name(value)

@@ -12,14 +12,15 @@ from ..errors.safe_text import quote, suggest
 from ..inputs import values
 from ..inputs.documents import TEXT, read_document
 from ..inputs.templates import last_user_text
-from ..records import Context, Document, Json, Request, Response
-from .base import Metric, Outcome
+from ..records import Json
+from ..records.calls import Document, Request, Response
+from ..records.cases import Context
+from .base import KeyCheck, Metric, Outcome, Services
 from .extraction import embedded, without_thinking
 from .rubrics import INSTRUCTIONS, REMINDER, SCHEMA, TEMPLATES
 
 if TYPE_CHECKING:
     from ..providers import Client
-    from .services import Bench
 
 TYPE = "rubric_judge"
 MAX_EVIDENCE_CHARACTERS = 1_000_000
@@ -123,22 +124,11 @@ def consult(client: Client, request: Request) -> Response:
     return second
 
 
-def run(context: Context, assertion: Json, bench: Bench, evaluator: Json) -> Outcome:
-    """Score by the judge, and note in ``evaluator`` who that was and what it used, also if it fails."""
-    from ..providers.pricing import spending
-
+def rubric_judge(context: Context, assertion: Json, services: Services) -> Outcome:
     template, threshold = TEMPLATES.get(assertion.get("template", "")), assertion.get("threshold", 80)
     rubric = template.rubric if template else assertion["rubric"]
-    judge = bench.judge(assertion)
-    evaluator.update(provider=judge.name, model=judge.model, **spending(Response("")))
     request = _request(context, assertion, rubric)
-    try:
-        reply = bench.ask(judge, request)
-    except NotMeasured as failure:
-        evaluator.update(spending(failure.usage or Response("")))
-        raise
-    evaluator.update(spending(reply))
-    verdict = read_verdict(reply.output, request)
+    verdict = read_verdict(services.ask(assertion, request, consult).output, request)
     if verdict is None:
         raise NotMeasured("invalid_response", "The recorded reply of the judge holds no score")
     score, reasoning = verdict
@@ -159,17 +149,28 @@ def _evidence(value: Any, what: str) -> Any:
     return str(value) if isinstance(value, str) else values.lenient_data(value)
 
 
-METRIC = Metric(
-    None,
-    {
-        "rubric": _rubric,
-        "template": _template,
-        "threshold": values.score,
-        "expected": _evidence,
-        "context": _evidence,
-        "provider": lambda value, _: value,
-        "provider_id": values.label,
-        "uses_expected": values.flag,
-    },
-    whole=_one_of_each,
-)
+def _reads_expected(assertion: Json) -> bool:
+    return "expected" not in assertion and assertion.get("template", "correctness") == "correctness"
+
+
+_KEYS: dict[str, KeyCheck] = {
+    "rubric": _rubric,
+    "template": _template,
+    "threshold": values.score,
+    "expected": _evidence,
+    "context": _evidence,
+    "provider": lambda value, _: value,
+    "provider_id": values.label,
+    "uses_expected": values.flag,
+}
+METRICS = {
+    TYPE: Metric(
+        rubric_judge,
+        _KEYS,
+        whole=_one_of_each,
+        reads_expected=_reads_expected,
+        implied_variables=("context",),
+        table_defaults={"template": "correctness"},
+        asks_provider=True,
+    )
+}

@@ -10,8 +10,9 @@ from unicodedata import normalize
 
 from ..errors import invalid
 from ..inputs import values
-from ..records import Context, Json
-from .base import Metric, Outcome, binary
+from ..records import Json
+from ..records.cases import Context
+from .base import Metric, Outcome, Services, binary
 from .extraction import without_thinking
 
 if TYPE_CHECKING:
@@ -122,7 +123,7 @@ def _last_number(text: str) -> re.Match[str] | None:
     return last or last_in_a_word
 
 
-def number(context: Context, assertion: Json) -> Outcome:
+def number(context: Context, assertion: Json, services: Services) -> Outcome:
     from decimal import MAX_EMAX, Context, Decimal, localcontext
 
     last = _last_number(without_thinking(context.output))
@@ -138,4 +139,4 @@ def number(context: Context, assertion: Json) -> Outcome:
     return binary(False, "The last number in the output is not within tolerance of the expected")
 
 
-METRIC = Metric(number, {"expected": _expected, "tolerance": values.number}, ("expected",), "expected")
+METRICS = {"number": Metric(number, {"expected": _expected, "tolerance": values.number}, ("expected",), "expected")}

@@ -8,14 +8,17 @@ the child has the last word on a timeout.
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from ..errors import NotMeasured, invalid
-from ..inputs import values
-from ..records import Context, Json
-from .base import Metric, Outcome, binary
+from ..inputs import templates, values
+from ..records import Json
+from ..records.cases import Context
+from .base import Metric, Outcome, Services, binary
+from .filling import without_last_break
 
 MAX_PATTERN_BYTES = 4096
 MAX_OUTPUT_BYTES = 2**20
@@ -86,9 +89,18 @@ def _pattern(value: Any, what: str) -> str:
     return pattern
 
 
-def regex(context: Context, assertion: Json) -> Outcome:
-    passed = search(assertion["value"], context.output)
-    return binary(passed, f"Output {'matches' if passed else 'does not match'} the pattern")
+def regex(context: Context, assertion: Json, services: Services) -> Outcome:
+    if search(assertion["value"], context.output):
+        return binary(True, "Output matches the pattern")
+    return binary(False, "Output does not match the pattern")
 
 
-METRICS = {"regex": Metric(regex, {"value": _pattern}, ("value",))}
+def _fill(pattern: Any, variables: Mapping[str, Any], leave_unknown: bool) -> Any:
+    return templates.fill(without_last_break(pattern), variables, re.escape, leave_unknown)
+
+
+METRICS = {
+    "regex": Metric(
+        regex, {"value": _pattern}, ("value",), fills={"value": _fill}, expected_as="text", table_key="value"
+    )
+}

@@ -75,7 +75,8 @@ def _ask(pattern: str, text: str, regex_folder: str | None) -> str:
             )
             atexit.unregister(_stop)
             atexit.register(_stop)
-        assert child.stdin and child.stdout
+        assert child.stdin
+        assert child.stdout
         answer = ""
         try:
             child.stdin.write(marshal.dumps((pattern, str.__str__(text), MAX_SECONDS, regex_folder)))

@@ -4,38 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from time import perf_counter
-from typing import Any, TypedDict
+from typing import Any
 
 from ..errors import AludelError, NotMeasured, invalid
 from ..errors.safe_text import describe, flatten, quote, suggest
 from ..inputs import user_code, values
-from ..records import Context, Json
-from . import custom, judge, numbers, patterns, structured, text, tools
+from ..records import Json
+from ..records.cases import Context
+from ..records.results import CheckResult, Error, Evaluator
+from . import custom, registry
 from .base import Metric, Outcome
 from .filling import filled
-from .services import Bench
+from .services import DirectServices
 
-METRICS: dict[str, Metric] = {
-    **text.METRICS,
-    "number": numbers.METRIC,
-    **patterns.METRICS,
-    **structured.METRICS,
-    "tool_call": tools.METRIC,
-    judge.TYPE: judge.METRIC,
-}
-
-
-class _Result(TypedDict):
-    type: str
-    passed: bool
-    score: float
-    reason: str
-    metadata: Json
-    evaluator: Json
-
-
-class Result(_Result, total=False):
-    id: str
+_CUSTOM_KEYS = {"threshold": values.score, "uses_expected": values.flag}  # Any others are the metric's own.
 
 
 def as_context(output: object) -> Context:
@@ -49,10 +31,6 @@ def as_context(output: object) -> Context:
     raise TypeError(f"output must be a str or a Context of one, not {type(getattr(output, 'output', output)).__name__}")
 
 
-def is_custom(kind: object) -> bool:
-    return callable(kind) or (isinstance(kind, str) and (":" in kind or user_code.is_label(kind)))
-
-
 def filled_from(context: Context, assertion: Any) -> Any:
     """An assertion made in Python, with the context's variables in it. Other braces stay as they are."""
     if context.variables and isinstance(assertion, Mapping):
@@ -64,79 +42,35 @@ def check(assertion: Any, expected: Any = None) -> Json:
     """Return the assertion with every value checked, and ``expected`` in place where its metric reads that."""
     if not isinstance(assertion, (dict, Mapping)) or "type" not in assertion:
         raise invalid("an assertion must be a mapping with a 'type', such as {'type': 'contains', ...}.", assertion)
-    kind = assertion["type"]
-    metric = METRICS.get(kind) if isinstance(kind, str) else None
-    if metric is None and not is_custom(kind):
-        error = invalid(f"the metric {quote(kind)} is unknown; {suggest(kind, METRICS)}", assertion, "type")
-        error.code = "unsupported_metric"
-        raise error
-    checked = dict(assertion)
+    kind, checked = assertion["type"], dict(assertion)
     if "id" in checked:
         checked["id"] = values.label(checked["id"], "an assertion's 'id'")
-    if metric is None:
-        if "threshold" in checked:
-            checked["threshold"] = values.score(checked["threshold"], "'threshold'")
-        if "uses_expected" in checked:
-            checked["uses_expected"] = values.flag(checked["uses_expected"], "'uses_expected'")
-        return checked
+    if metric := registry.find(kind):
+        _check_keys(metric, checked, assertion, expected)
+    elif registry.is_custom(kind):
+        checked |= {key: read(checked[key], f"'{key}'") for key, read in _CUSTOM_KEYS.items() if key in checked}
+    else:
+        error = invalid(f"the metric {quote(kind)} is unknown; {suggest(kind, registry.MODULES)}", assertion, "type")
+        error.code = "unsupported_metric"
+        raise error
+    return checked
+
+
+def _check_keys(metric: Metric, checked: Json, written: Any, expected: Any) -> None:
+    kind = checked["type"]
     if metric.reads and expected is not None:
         checked.setdefault(metric.reads, expected)
     for key, value in checked.items():
         if key in metric.keys:
             checked[key] = metric.keys[key](value, f"{kind} '{key}'")
         elif key not in ("type", "id"):
-            values.mapping(assertion, kind, ["type", "id", *metric.keys])
+            values.mapping(written, kind, ["type", "id", *metric.keys])  # Refuses it, with a hint.
     for key in metric.required:
         if key not in checked:
             other = ", or an 'expected' beside the input" if key == metric.reads else ""
-            raise invalid(f"{kind} needs the key '{key}'{other}.", assertion)
+            raise invalid(f"{kind} needs the key '{key}'{other}.", written)
     if metric.whole:
         metric.whole(checked)
-    return checked
-
-
-def evaluate(context: Context, assertion: Any, bench: Bench, *, checked: bool = False) -> Result:
-    started = perf_counter()
-    evaluator: Json = {"status": "completed"}
-    try:
-        if not checked:
-            assertion = check(filled_from(context, assertion), context.expected)
-        outcome = _run(context, assertion, bench, evaluator)
-    except (Exception, SystemExit) as error:
-        problem = _problem(error)
-        evaluator["status"] = "unavailable" if problem.kind == "unsupported_metric" else "error"
-        evaluator["error"] = {key: value for key, value in problem.as_json().items() if value is not None}
-        outcome = Outcome(False, 0.0, problem.message)
-    evaluator["duration_ms"] = int((perf_counter() - started) * 1e6) / 1000
-    given = assertion if isinstance(assertion, (dict, Mapping)) else {}
-    kind = given.get("type", "unknown")
-    result: Result = {
-        "type": kind if isinstance(kind, str) else user_code.path_of(kind) if callable(kind) else flatten(kind, 80),
-        "passed": outcome.passed,
-        "score": outcome.score,
-        "reason": outcome.reason,
-        "metadata": outcome.metadata or {},
-        "evaluator": evaluator,
-    }
-    if "id" in given:
-        result["id"] = str(given["id"])
-    return result
-
-
-def _run(context: Context, assertion: Json, bench: Bench, evaluator: Json) -> Outcome:
-    kind = assertion["type"]
-    if isinstance(kind, str) and kind in METRICS:
-        run = METRICS[kind].run
-        return run(context, assertion) if run else judge.run(context, assertion, bench, evaluator)
-    return custom.run(kind if callable(kind) else bench.function(kind), context, dict(assertion))
-
-
-def _problem(error: BaseException) -> NotMeasured:
-    if isinstance(error, NotMeasured):
-        return error
-    if isinstance(error, AludelError):
-        return NotMeasured("invalid_configuration" if error.code == "invalid_arguments" else error.code, error.message)
-    return NotMeasured("evaluator_exception", f"The metric raised {type(error).__name__}", describe(error))
 
 
 def require_valid(assertion: Any, expected: Any = None) -> Json:
@@ -148,3 +82,51 @@ def require_valid(assertion: Any, expected: Any = None) -> Json:
         if problem.kind == "missing_dependency":
             error.code = problem.kind
         raise error from None
+
+
+def evaluate(context: Context, assertion: Any, services: DirectServices, *, checked: bool = False) -> CheckResult:
+    """The result of one assertion. Whatever goes wrong becomes an error in it."""
+    started = perf_counter()
+    evaluator: Evaluator = {"status": "completed", "duration_ms": 0.0}
+    services.asked = None
+    try:
+        if not checked:
+            assertion = check(filled_from(context, assertion), context.expected)
+        metric = registry.find(assertion["type"])
+        run = metric.run if metric else custom.run
+        outcome = run(context, assertion, services)
+    except (Exception, SystemExit) as raised:
+        error = evaluator["error"] = _as_error(raised)
+        evaluator["status"] = "unavailable" if error["type"] == "unsupported_metric" else "error"
+        outcome = Outcome(False, 0.0, error["message"])
+    if services.asked:
+        evaluator.update(services.asked)
+    evaluator["duration_ms"] = int((perf_counter() - started) * 1e6) / 1000
+    given = assertion if isinstance(assertion, (dict, Mapping)) else {}
+    result: CheckResult = {
+        "type": _name(given.get("type", "unknown")),
+        "passed": outcome.passed,
+        "score": outcome.score,
+        "reason": outcome.reason,
+        "metadata": outcome.metadata or {},
+        "evaluator": evaluator,
+    }
+    if "id" in given:
+        result["id"] = str(given["id"])
+    return result
+
+
+def _name(kind: Any) -> str:
+    if isinstance(kind, str):
+        return kind
+    return user_code.path_of(kind) if callable(kind) else flatten(kind, 80)
+
+
+def _as_error(raised: BaseException) -> Error:
+    if isinstance(raised, NotMeasured):
+        return raised.as_json() if raised.detail is not None else {"type": raised.kind, "message": raised.message}
+    if isinstance(raised, AludelError):
+        kind = "invalid_configuration" if raised.code == "invalid_arguments" else raised.code
+        return {"type": kind, "message": raised.message}
+    message = f"The metric raised {type(raised).__name__}"
+    return {"type": "evaluator_exception", "message": message, "detail": describe(raised)}

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from ..errors import invalid
 from ..errors.safe_text import quote
 from ..inputs import values
-from ..records import Context, Json
-from .base import Metric, Outcome, binary
+from ..records import Json
+from ..records.cases import Context
+from .base import Metric, Outcome, Services, binary
 from .extraction import MISSING, parse
 
 _NOT_JSON = "Output is not JSON"
@@ -51,7 +52,7 @@ def _not_json(context: Context, assertion: Json) -> Outcome:
     return binary(False, _NOT_JSON + ("; it holds some among other text, so set extract to use that" if inside else ""))
 
 
-def is_json(context: Context, assertion: Json) -> Outcome:
+def is_json(context: Context, assertion: Json, services: Services) -> Outcome:
     if parse(context.output, assertion.get("extract", False)) is MISSING:
         return _not_json(context, assertion)
     return binary(True, "Output is JSON")
@@ -77,7 +78,7 @@ def _at(value: Any, path: str) -> Any:
     return value
 
 
-def json_field(context: Context, assertion: Json) -> Outcome:
+def json_field(context: Context, assertion: Json, services: Services) -> Outcome:
     value = parse(context.output, assertion.get("extract", False))
     if value is MISSING:
         return _not_json(context, assertion)
@@ -87,7 +88,7 @@ def json_field(context: Context, assertion: Json) -> Outcome:
     return binary(passed, f"Field {quote(assertion['field'])} {'equals' if passed else 'differs from'} the expected")
 
 
-def json_deep_compare(context: Context, assertion: Json) -> Outcome:
+def json_deep_compare(context: Context, assertion: Json, services: Services) -> Outcome:
     actual = parse(context.output, assertion.get("extract", False))
     if actual is MISSING:
         return _not_json(context, assertion)
@@ -122,8 +123,14 @@ def _data(value: Any, what: str) -> Any:
 _COMPARED = {"expected": _data, "extract": values.flag}
 METRICS = {
     "is_json": Metric(is_json, {"extract": values.flag}),
-    "json_field": Metric(json_field, {"field": _field, **_COMPARED}, ("field", "expected"), "expected"),
+    "json_field": Metric(
+        json_field, {"field": _field, **_COMPARED}, ("field", "expected"), "expected", expected_as="json or text"
+    ),
     "json_deep_compare": Metric(
-        json_deep_compare, {"threshold": values.score, "strict": values.flag, **_COMPARED}, ("expected",), "expected"
+        json_deep_compare,
+        {"threshold": values.score, "strict": values.flag, **_COMPARED},
+        ("expected",),
+        "expected",
+        expected_as="json",
     ),
 }

@@ -7,9 +7,10 @@ from unicodedata import normalize
 
 from ..errors import invalid
 from ..inputs import values
-from ..records import Context, Json
-from .answers import gives
-from .base import Metric, Outcome, binary
+from ..records import Json
+from ..records.cases import Context
+from .base import Metric, Outcome, Services, binary
+from .filling import fill_needles
 from .typography import fold, plain
 
 
@@ -24,6 +25,8 @@ def _needles(value: Any, what: str) -> list[str]:
 def _find(context: Context, assertion: Json) -> list[bool]:
     output, needles, ignore_case = context.output, assertion["value"], assertion.get("ignore_case", False)
     if assertion.get("as_answer"):
+        from .answers import gives
+
         alone = len(needles) == 1 or assertion["type"] == "contains_any"
         return [gives(output, needle, ignore_case, alone=alone) for needle in needles]
     folded = fold(output, ignore_case)
@@ -44,7 +47,7 @@ def _which(found: list[bool], state: bool, kind: str) -> str:
     return f"{kind} text {', '.join(positions[:20])} of {len(found)}"
 
 
-def contains(context: Context, assertion: Json) -> Outcome:
+def contains(context: Context, assertion: Json, services: Services) -> Outcome:
     found = _find(context, assertion)
     if all(found):
         return binary(True, "Output contains the expected text")
@@ -56,19 +59,20 @@ def contains(context: Context, assertion: Json) -> Outcome:
     return binary(False, reason)
 
 
-def not_contains(context: Context, assertion: Json) -> Outcome:
+def not_contains(context: Context, assertion: Json, services: Services) -> Outcome:
     found = _find(context, assertion)
     if any(found):
         return binary(False, f"Output contains {_which(found, True, 'forbidden')}")
     return binary(True, "Output is free of the forbidden text")
 
 
-def contains_any(context: Context, assertion: Json) -> Outcome:
-    passed = any(_find(context, assertion))
-    return binary(passed, f"Output contains {'one' if passed else 'none'} of the expected texts")
+def contains_any(context: Context, assertion: Json, services: Services) -> Outcome:
+    if any(_find(context, assertion)):
+        return binary(True, "Output contains one of the expected texts")
+    return binary(False, "Output contains none of the expected texts")
 
 
-def exact_match(context: Context, assertion: Json) -> Outcome:
+def exact_match(context: Context, assertion: Json, services: Services) -> Outcome:
     output, value = context.output, assertion["value"]
     if assertion.get("trim"):
         output, value = output.strip(), value.strip()
@@ -90,11 +94,13 @@ def exact_match(context: Context, assertion: Json) -> Outcome:
 
 _SUBSTRING = {"value": _needles, "ignore_case": values.flag}
 _ANSWER = {**_SUBSTRING, "as_answer": values.flag}
+_FILLS = {"value": fill_needles}
+_EXACT = {"value": values.string, "ignore_case": values.flag, "trim": values.flag}
 METRICS = {
-    "contains": Metric(contains, _ANSWER, ("value",), "value"),
-    "not_contains": Metric(not_contains, _SUBSTRING, ("value",)),
-    "contains_any": Metric(contains_any, _ANSWER, ("value",), "value"),
-    "exact_match": Metric(
-        exact_match, {"value": values.string, "ignore_case": values.flag, "trim": values.flag}, ("value",), "value"
+    "contains": Metric(contains, _ANSWER, ("value",), "value", fills=_FILLS, expected_as="needles"),
+    "contains_any": Metric(contains_any, _ANSWER, ("value",), "value", fills=_FILLS, expected_as="needles"),
+    "not_contains": Metric(
+        not_contains, _SUBSTRING, ("value",), fills=_FILLS, expected_as="needles", table_key="value"
     ),
+    "exact_match": Metric(exact_match, _EXACT, ("value",), "value", expected_as="text"),
 }

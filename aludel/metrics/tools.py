@@ -10,8 +10,9 @@ from ..errors import NotMeasured, invalid
 from ..errors.safe_text import plural, quote
 from ..inputs import templates, values
 from ..inputs.tool_calls import read_tool_calls
-from ..records import Context, Json
-from .base import Metric, Outcome, binary
+from ..records import Json
+from ..records.cases import Context
+from .base import Metric, Outcome, Services, binary, fill_text
 from .extraction import MISSING
 from .structured import equal
 
@@ -46,7 +47,7 @@ def _require_variables(context: Context, assertion: Json) -> None:
             raise invalid(f"the variable {quote(name)} is used but not set; pass Context(output, variables=...).")
 
 
-def tool_call(context: Context, assertion: Json) -> Outcome:
+def tool_call(context: Context, assertion: Json, services: Services) -> Outcome:
     calls = context.execution.get("tool_calls")
     if calls is None:  # Otherwise "times: 0" would pass on a bare string, which says nothing about tools.
         message = "tool_call has no calls to look at; pass Context(output, execution={'tool_calls': [...]})"
@@ -69,4 +70,18 @@ def _arguments(value: Any, what: str) -> Any:
     return values.as_data(values.mapping(value, what))
 
 
-METRIC = Metric(tool_call, {"name": values.label, "arguments": _arguments, "times": values.integer}, ("name",))
+def _try_filling(value: Any, variables: Mapping[str, Any], leave_unknown: bool) -> Any:
+    """Refuse an unknown variable now. The check fills the arguments itself, since "7" from a cell must match 7."""
+    fill_text(value, variables, leave_unknown)
+    return value
+
+
+METRICS = {
+    "tool_call": Metric(
+        tool_call,
+        {"name": values.label, "arguments": _arguments, "times": values.integer},
+        ("name",),
+        fills={"name": fill_text, "arguments": _try_filling},
+        reads_tool_calls=True,
+    )
+}

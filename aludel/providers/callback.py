@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import threading
-from collections.abc import Sequence
 from copy import deepcopy
 from time import perf_counter
 from typing import Any
@@ -14,21 +13,26 @@ from ..errors.safe_text import describe, quote
 from ..inputs import user_code, values
 from ..inputs.templates import last_user_text
 from ..inputs.tool_calls import read_tool_calls
-from ..records import Json, Request, Response, Unreported
+from ..records import Json
+from ..records.calls import Request, Response, Unreported
+from . import Client
 from .pacing import Pace, pace_of
 from .pricing import Usage, money, price
-from .spec import Provider
+from .spec import Provider, function_of
 
 
-class Callback:
-    secrets: Sequence[str] = ()
+def connect(provider: Provider, connections: int, root: str) -> Client:
+    return Callback(provider, root)
 
+
+class Callback(Client):
     def __init__(self, provider: Provider, root: str) -> None:
         self._provider = provider
-        self._function = function = provider._function or user_code.load(provider.model, root)
+        self._function = function = function_of(provider) or user_code.load(provider.model, root)
         self._pace: Pace | None = pace_of(provider) if provider.requests_per_minute else None
         self._closed = threading.Event()
-        self.is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        self.wants_callers_thread = not is_async  # There, its mocks and database transactions hold.
         try:
             signature = inspect.signature(function)
         except ValueError:  # Some built-ins have none.
@@ -36,9 +40,15 @@ class Callback:
         self._takes_request = "request" in signature.parameters
         self._takes_text = next(iter(signature.parameters), None) != "request"
         try:
-            signature.bind(*[""] * self._takes_text, **({"request": None} if self._takes_request else {}))
+            arguments, keywords = self._arguments("", Request([]))
+            signature.bind(*arguments, **keywords)
         except TypeError:
             raise invalid(f"the callback {quote(provider.model)} must take (text) or (text, request).") from None
+
+    def _arguments(self, text: str, request: Request) -> tuple[list[str], Json]:
+        arguments = [text] if self._takes_text else []
+        keywords = {"request": deepcopy(request)} if self._takes_request else {}  # Its samples share the original.
+        return arguments, keywords
 
     def check(self, request: Request) -> None:
         if not self._takes_request and (request.documents or len(request.messages) > 1):
@@ -51,12 +61,12 @@ class Callback:
         text = last_user_text(request.messages)
         if schema and not self._takes_request:
             text = "\n\n".join(message["content"] for message in request.messages)
-        extra = {"request": deepcopy(request)} if self._takes_request else {}  # Its samples share the original.
+        arguments, keywords = self._arguments(text, request)
         if self._pace:
             self._pace.wait(self._closed)
         started = perf_counter()
         try:
-            answer = user_code.call(self._function, *[text] * self._takes_text, **extra)
+            answer = user_code.call(self._function, *arguments, **keywords)
         except (Exception, SystemExit) as error:
             message = f"The callback raised {type(error).__name__}"
             raise NotMeasured("callback_exception", message, describe(error)) from None

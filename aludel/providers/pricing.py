@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from ..errors import invalid
 from ..inputs import values
-from ..records import Json, Response
+from ..records import Json
+from ..records.calls import Response, Spending
 
 
 class Usage(NamedTuple):
@@ -42,7 +43,7 @@ def total(amounts: Iterable[Decimal | float | str | None]) -> Decimal | None:
     return sum(known, Decimal(0)) if known else None
 
 
-def spending(response: Response) -> Json:
+def spending(response: Response) -> Spending:
     """What a call used, as it is stored."""
     return {
         "input_tokens": response.input_tokens,
@@ -53,8 +54,11 @@ def spending(response: Response) -> Json:
 
 def combined(first: Response, second: Response) -> Response:
     """The second reply, charged with what both calls used."""
-    pairs = {key: (getattr(first, key), getattr(second, key)) for key in spending(second)}
-    return replace(second, **{key: None if None in pair else pair[0] + pair[1] for key, pair in pairs.items()})  # type: ignore[arg-type]
+    sums: Json = {}
+    for key in ("input_tokens", "output_tokens", "cost_usd"):
+        one, other = getattr(first, key), getattr(second, key)
+        sums[key] = None if one is None or other is None else one + other
+    return replace(second, **sums)
 
 
 def check_pricing(pricing: Any, what: str) -> Json:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors.safe_text import REDACTED
-from ..records import Request
+from ..records.calls import Request
 from .vendors import VENDORS
 
 _SHORTEST = 8  # A placeholder such as "x" is no secret, and hiding it would mangle answers.

@@ -11,14 +11,16 @@ from functools import cached_property
 from typing import Any
 
 from ..errors import invalid
-from ..errors.safe_text import digest, quote, suggest
+from ..errors.safe_text import quote, suggest
 from ..inputs import user_code, values
 from ..records import Json
+from ..records.ids import digest
+from ..records.runs import ProviderIdentity
 from .pricing import check_pricing
-from .vendors import VENDORS
+from .vendors import TYPES, ProviderType
 
-_HTTP_KEYS = ("base_url", "api_key_env", "headers_env", "config", "timeout", "retries")
-KEYS = ("type", "model", "name", "pricing", "requests_per_minute", *_HTTP_KEYS)
+_COMMON_KEYS = ("type", "model", "name", "pricing", "requests_per_minute")
+KEYS = (*_COMMON_KEYS, "base_url", "api_key_env", "headers_env", "config", "timeout", "retries")
 
 # Searched for in a spec written as JSON.
 _LITERAL_KEY = r"""(?ix)
@@ -30,7 +32,24 @@ _LITERAL_KEY = r"""(?ix)
 
 @dataclass(frozen=True)
 class Provider:
-    """A model, or a callback into your app, and how to reach it."""
+    """A model, or a callback into your app, and how to reach it. Wherever one is wanted, ``"type:model"`` will do.
+
+    Attributes:
+        type: ``callback``, or a vendor such as ``openai``, ``anthropic``, ``google`` or ``ollama``.
+        model: The model's name, or a callback's import path.
+        name: What reports call it; by default ``type:model``.
+        base_url: Another address than the vendor's own.
+        api_key_env: The environment variable that holds the key, in place of the usual one.
+        headers_env: Extra headers, each with the environment variable that holds its value.
+        config: Parameters of the request, such as ``temperature`` and ``max_tokens``.
+        pricing: USD per million tokens: ``input``, ``output``, and optionally ``cache_read`` and ``cache_write``.
+        timeout: Seconds for one whole request.
+        retries: Further tries after a passing fault.
+        requests_per_minute: Spaces out the calls.
+
+    Raises:
+        AludelError: A value is wrong, or looks like a literal key.
+    """
 
     type: str
     model: str
@@ -50,21 +69,30 @@ class Provider:
         given = {key: getattr(self, key) for key in KEYS if getattr(self, key) not in (None, "", {})}
         _refuse_literal_key(given)
         checked = {key: _CHECKS[key](value, f"a provider's '{key}'") for key, value in given.items()}
-        if self.type not in ("callback", *VENDORS):
-            raise invalid(
-                f"the provider type {quote(self.type)} is unknown; {suggest(self.type, ['callback', *VENDORS])}"
-            )
+        if self.type not in TYPES:
+            raise invalid(f"the provider type {quote(self.type)} is unknown; {suggest(self.type, TYPES)}")
         if "model" not in checked:
             raise invalid(
                 "a provider needs a 'model'; write type:model, such as openai:MODEL or callback:app.py:answer."
             )
-        if self.type == "callback" and (key := next((key for key in _HTTP_KEYS if key in checked), None)):
-            raise invalid(f"a provider's '{key}' is for HTTP providers only; remove it from the callback.")
+        for key in checked:
+            if key not in (*_COMMON_KEYS, *traits(self).keys):
+                raise invalid(f"a provider's '{key}' is for HTTP providers only; remove it from the {self.type}.")
         vars(self).update({"name": f"{self.type}:{checked['model']}", **checked})
 
     @cached_property
     def id(self) -> str:
+        """An id made from the whole spec, and so the same on every machine."""
         return digest(["provider", definition(self)])
+
+
+def traits(provider: Provider) -> ProviderType:
+    return TYPES[provider.type]
+
+
+def function_of(provider: Provider) -> user_code.Function | None:
+    """The callable that a provider was made from in Python, if it was."""
+    return provider._function  # noqa: SLF001
 
 
 def definition(provider: Provider) -> Json:
@@ -72,7 +100,7 @@ def definition(provider: Provider) -> Json:
     return {key: getattr(provider, key) for key in KEYS if getattr(provider, key) not in (None, {})}
 
 
-def identity(provider: Provider) -> Json:
+def identity(provider: Provider) -> ProviderIdentity:
     """The spec as reports and metrics see it."""
     return {"id": provider.id, "name": provider.name, "type": provider.type, "model": provider.model}
 
@@ -89,9 +117,9 @@ def parse(spec: Any, named: Mapping[str, Json] | None = None, folder: str = "", 
         kind, colon, model = spec.partition(":")
         if not colon:
             _refuse_literal_key(spec)
-            cure = (
-                suggest(spec, named) if named else "write type:model, such as openai:MODEL or callback:app.py:answer."
-            )
+            cure = "write type:model, such as openai:MODEL or callback:app.py:answer."
+            if named:
+                cure = suggest(spec, named)
             raise invalid(f"{quote(spec)} is not a provider; {cure}")
         if "." in kind:
             raise invalid(f"{quote(spec)} has no provider type; for your own code write {quote('callback:' + spec)}.")
@@ -114,9 +142,8 @@ def choose(given: Any, variable: str, named: Mapping[str, Json] | None = None) -
 
 def _refuse_literal_key(spec: Any) -> None:
     shown = spec
-    if isinstance(spec, Mapping) and isinstance(
-        spec.get("headers_env"), Mapping
-    ):  # There, "api-key" is as it should be.
+    has_headers = isinstance(spec, Mapping) and isinstance(spec.get("headers_env"), Mapping)
+    if has_headers:  # There, "api-key" is as it should be.
         shown = {**spec, "headers_env": list(spec["headers_env"].values())}
     if re.search(_LITERAL_KEY, json.dumps(shown, default=lambda _: None, skipkeys=True)):
         cure = "put it in an environment variable, and name that in api_key_env or headers_env"

@@ -1,43 +1,86 @@
-"""What each HTTP provider type needs: its wire format, address and environment variables."""
+"""The types of provider, and what sets each apart."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..errors import invalid
 from ..errors.safe_text import quote
 from ..inputs.documents import PDF
-from ..records import Request
+from ..records.calls import Request
+
+_HTTP_KEYS = ("base_url", "api_key_env", "headers_env", "config", "timeout", "retries")
 
 
-class Vendor(NamedTuple):
+@dataclass(frozen=True)
+class ProviderType:
+    """The rest of aludel asks these questions of a provider, and never which type it is."""
+
+    client: str  # The module in this folder whose ``connect(provider, connections, root)`` gives a ``Client``.
+    keys: tuple[str, ...] = ()  # Those that its spec may have, beside the ones that every spec may.
+    runs_user_code: bool = False  # Its answers may change with the code, and depend on the case's variables.
+    may_know_cost: bool = False  # Even with no ``pricing``.
+    takes_pdf: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vendor(ProviderType):
+    """A type that is called over HTTP. ``codec`` names its wire format's module in ``codecs``."""
+
+    client: str = "http"
+    keys: tuple[str, ...] = _HTTP_KEYS
     codec: str
     base_url: str
-    base_url_env: str
+    base_url_env: str = ""
     key_envs: tuple[str, ...]
-    takes_pdf: bool = True
-    reports_cost: bool = False
 
 
-VENDORS = {
-    "openai": Vendor("openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",)),
+TYPES: dict[str, ProviderType] = {
+    "callback": ProviderType("callback", runs_user_code=True, may_know_cost=True),
+    "openai": Vendor(
+        codec="openai",
+        base_url="https://api.openai.com/v1",
+        base_url_env="OPENAI_BASE_URL",
+        key_envs=("OPENAI_API_KEY",),
+    ),
     "anthropic": Vendor(
-        "anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+        codec="anthropic",
+        base_url="https://api.anthropic.com",
+        base_url_env="ANTHROPIC_BASE_URL",
+        key_envs=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     ),
     "google": Vendor(
-        "google",
-        "https://generativelanguage.googleapis.com",
-        "GOOGLE_GEMINI_BASE_URL",
-        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        codec="google",
+        base_url="https://generativelanguage.googleapis.com",
+        base_url_env="GOOGLE_GEMINI_BASE_URL",
+        key_envs=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     ),
-    "ollama": Vendor("ollama", "http://127.0.0.1:11434", "OLLAMA_HOST", ("OLLAMA_API_KEY",), takes_pdf=False),
-    "xai": Vendor("openai", "https://api.x.ai/v1", "", ("XAI_API_KEY",), takes_pdf=False, reports_cost=True),
-    "groq": Vendor("openai", "https://api.groq.com", "GROQ_BASE_URL", ("GROQ_API_KEY",), takes_pdf=False),
-    "openrouter": Vendor("openai", "https://openrouter.ai/api/v1", "", ("OPENROUTER_API_KEY",), reports_cost=True),
+    "ollama": Vendor(
+        codec="ollama",
+        base_url="http://127.0.0.1:11434",
+        base_url_env="OLLAMA_HOST",
+        key_envs=("OLLAMA_API_KEY",),
+        takes_pdf=False,
+        may_know_cost=True,
+    ),
+    "xai": Vendor(
+        codec="openai", base_url="https://api.x.ai/v1", key_envs=("XAI_API_KEY",), takes_pdf=False, may_know_cost=True
+    ),
+    "groq": Vendor(
+        codec="openai",
+        base_url="https://api.groq.com",
+        base_url_env="GROQ_BASE_URL",
+        key_envs=("GROQ_API_KEY",),
+        takes_pdf=False,
+    ),
+    "openrouter": Vendor(
+        codec="openai", base_url="https://openrouter.ai/api/v1", key_envs=("OPENROUTER_API_KEY",), may_know_cost=True
+    ),
 }
+VENDORS = {name: kind for name, kind in TYPES.items() if isinstance(kind, Vendor)}
 
 
 def check_documents(kind: str, request: Request) -> None:
     for document in request.documents:
-        if document.media_type == PDF and not VENDORS[kind].takes_pdf:
+        if document.media_type == PDF and not TYPES[kind].takes_pdf:
             raise invalid(f"{kind} cannot take the PDF {quote(document.name)}; give it as text or as images.")

@@ -13,7 +13,8 @@ from ..errors.safe_text import quote, suggest
 from ..inputs import user_code
 
 if TYPE_CHECKING:
-    from ..repository.runs import SuiteRun
+    from ..repository.stored_run import DecidedRun
+    from ..repository.suite_run import SuiteRun
 
 # Each is a module with ``render(run, include_output)``, which yields text. It loads when it is asked for.
 FORMATS = {
@@ -28,22 +29,22 @@ FORMATS = {
 
 def reporter(
     format: Any, *, include_output: bool | None = None, pretty: bool = False, **options: Any
-) -> Callable[[SuiteRun], Iterator[str]]:
+) -> Callable[[DecidedRun], Iterator[str]]:
     """Find a format before there is a run, so that a misspelt one costs no call."""
     if callable(format) or ":" in str(format):
         given = {key: True for key, value in (("include_output", include_output), ("pretty", pretty)) if value}
         return partial(_custom, format if callable(format) else user_code.load(format), given | options)
     if format not in FORMATS:
         raise invalid(f"The format {quote(format)} is unknown; {suggest(format, FORMATS)}")
-    for key in options:
-        raise TypeError(f"unexpected keyword argument {quote(key)}")
+    if options:
+        raise TypeError(f"unexpected keyword argument {quote(next(iter(options)))}")
     render = import_module(f".{FORMATS[format]}", __package__).render
     if format == "json":
         return lambda run: render(run, include_output is not False, pretty)
     return lambda run: render(run, bool(include_output))
 
 
-def _custom(function: user_code.Function, options: dict[str, Any], run: SuiteRun) -> Iterator[str]:
+def _custom(function: user_code.Function, options: dict[str, Any], run: DecidedRun) -> Iterator[str]:
     from .envelope import envelope
 
     report = envelope(run, options.get("include_output", False))
@@ -59,6 +60,28 @@ def _custom(function: user_code.Function, options: dict[str, Any], run: SuiteRun
     return iter([text])
 
 
-def render_report(run: SuiteRun, format: str | Callable[..., str] = "json", **options: Any) -> str:
-    """The report as text. The options are ``include_output`` and ``pretty``, and whatever a custom reporter takes."""
-    return "".join(reporter(format, **options)(run))
+def render_report(
+    run: SuiteRun,
+    format: str | Callable[..., str] = "json",
+    *,
+    include_output: bool | None = None,
+    pretty: bool = False,
+    **options: Any,
+) -> str:
+    """Return a run's report as text.
+
+    Args:
+        run: The run.
+        format: ``json``, ``console``, ``junit``, ``github``, ``markdown`` or ``html``; or your own reporter,
+            ``fn(report, **options) -> str``, or its import path.
+        include_output: Whether to show inputs, outputs and other model text. Unasked, only JSON does.
+        pretty: Indent JSON.
+        options: Whatever else your own reporter takes.
+
+    Raises:
+        AludelError: The format is unknown, or your reporter failed.
+    """
+    from ..repository.suite_run import unwrap
+
+    render = reporter(format, include_output=include_output, pretty=pretty, **options)
+    return "".join(render(unwrap(run)))

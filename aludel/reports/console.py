@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..errors.safe_text import flatten
-from ..repository.runs import SuiteRun
+from ..repository.stored_run import DecidedRun
 from . import sentences
 
 
-def _lines(run: SuiteRun, include_output: bool) -> Iterator[str]:
+def _lines(run: DecidedRun, include_output: bool) -> Iterator[str]:
     yield sentences.title(run)
     yield from sentences.comparison_lines(run.comparison)
     flaky = []
-    for case, result in run._stored.results():
+    for case, result in run.stored.results():
         if sentences.is_flaky(result):
             flaky.append(case["id"])
         reason = sentences.reason(result)
@@ -29,5 +29,5 @@ def _lines(run: SuiteRun, include_output: bool) -> Iterator[str]:
     yield sentences.count(run.summary)
 
 
-def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
+def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     return (flatten(line, 4000) + "\n" for line in _lines(run, include_output))

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from ..errors.safe_text import CI_COMMAND, dumps
+from ..errors.safe_text import CI_COMMAND
 from ..gates.sampling import without
 from ..records import Json
-from ..repository.runs import SuiteRun
+from ..records.ids import dumps
+from ..repository.stored_run import DecidedRun
 
 HEAD = {"type": "aludel_eval", "schema_version": 2}
 _EXPORTED_ONLY = ("metadata", "artifacts", "retry_count", "retried_at", "previous_attempts", "spent_usd")
 
 
-def envelope(run: SuiteRun, include_output: bool) -> Json:
+def envelope(run: DecidedRun, include_output: bool) -> Json:
     """The report, with ``results`` as an iterator."""
-    header = run._stored.header
+    header = run.header
     report = {
         **HEAD,
         "status": run.status,
@@ -26,36 +27,40 @@ def envelope(run: SuiteRun, include_output: bool) -> Json:
         "suite_id": header["suite"]["id"],
         "prompt_version_id": header["prompt_version"]["id"],
         "provider_id": header["provider"]["id"],
-        "provider": {key: header["provider"][key] for key in ("name", "type", "model")},
+        "provider": without(header["provider"], "id"),
         "selection": header["selection"],
         "quality_policy": run.quality_policy,
-        "warnings": run.warnings,
+        "warnings": run.outcome["warnings"],
         "summary": run.summary,
     }
     if run.comparison:
         report["comparison"] = run.comparison
-    if run._outcome["reused_calls"]:
-        report["reused_calls"] = run._outcome["reused_calls"]
-    return {**report, "results": (_brief(one if include_output else without_text(one)) for one in run.results)}
+    if run.outcome["reused_calls"]:
+        report["reused_calls"] = run.outcome["reused_calls"]
+    return {**report, "results": (_brief(one if include_output else without_text(one)) for one in run.results())}
 
 
-def _brief(result: Json) -> Json:
+def _brief(result: Mapping[str, Any]) -> Json:
     brief = without(result, *_EXPORTED_ONLY)
     if "attempts" in brief:
         brief["attempts"] = [_brief(attempt) for attempt in brief["attempts"]]
     return brief
 
 
-def without_text(result: Json) -> Json:
+def without_text(result: Mapping[str, Any]) -> Json:
     """A result or an attempt with no model text: no output, artifacts, metric metadata or error detail."""
 
-    def bare(holder: Json) -> Json:
+    def bare(holder: Mapping[str, Any]) -> Mapping[str, Any]:
         return {**holder, "error": {**holder["error"], "detail": None}} if holder.get("error") else holder
 
     def bare_check(check: Json) -> Json:
         return {**check, "metadata": {}, "evaluator": bare(check["evaluator"])}
 
-    lists = {"assertion_results": bare_check, "attempts": without_text, "previous_attempts": without_text}
+    lists: dict[str, Callable[[Any], Json]] = {
+        "assertion_results": bare_check,
+        "attempts": without_text,
+        "previous_attempts": without_text,
+    }
     nested = {key: list(map(strip, result[key])) for key, strip in lists.items() if key in result}
     return {**bare(result), "output": None, "metadata": {}, "artifacts": None, **nested}
 
@@ -68,15 +73,20 @@ def stream_json(value: Any, pretty: bool = False) -> Iterator[str]:
 
 
 def _pieces(value: Any, line: str) -> Iterator[str]:
-    inner = line and line + "  "
+    """``line`` is what starts a new line at this depth; it is empty unless the JSON is indented."""
+    inner, colon = (line + "  ", ": ") if line else ("", ":")
     if isinstance(value, Iterator):
         yield "["
-        for index, item in enumerate(value):
-            yield "," * (index > 0) + inner + _whole(item, inner)
+        comma = ""
+        for item in value:
+            yield comma + inner + _whole(item, inner)
+            comma = ","
         yield line + "]"
     elif isinstance(value, dict) and value:
-        for index, (key, item) in enumerate(value.items()):
-            yield f"{',' if index else '{'}{inner}{dumps(key)}:{line and ' '}"
+        before = "{"
+        for key, item in value.items():
+            yield before + inner + dumps(key) + colon
+            before = ","
             yield from _pieces(item, inner)
         yield line + "}"
     else:
@@ -87,5 +97,5 @@ def _whole(value: Any, line: str) -> str:
     return json.dumps(value, indent=2).replace("\n", line) if line else dumps(value)
 
 
-def render(run: SuiteRun, include_output: bool, pretty: bool) -> Iterator[str]:
+def render(run: DecidedRun, include_output: bool, pretty: bool) -> Iterator[str]:
     return stream_json(envelope(run, include_output), pretty)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
 from ..providers.pricing import dollars
 from ..records import Json
+from ..records.runs import Summary
 from ..repository import catalog, runs
 from ..repository.database import Database
 
@@ -21,7 +22,7 @@ FIGURES: dict[str, tuple[str, Callable[[Decimal], Any]]] = {
 }
 
 
-def _averages(summaries: list[Json]) -> Json:
+def _averages(summaries: Sequence[Mapping[str, Any]]) -> Json:
     averages: Json = {"total_runs": len(summaries)}
     for figure, (key, write) in FIGURES.items():
         known = [Decimal(str(summary[key])) for summary in summaries if summary[key] is not None]
@@ -30,20 +31,19 @@ def _averages(summaries: list[Json]) -> Json:
 
 
 def _change(before: Json, after: Json) -> Json:
-    return {
-        figure: None
-        if None in (before[figure], after[figure])
-        else write(Decimal(str(after[figure])) - Decimal(str(before[figure])))
-        for figure, (_, write) in FIGURES.items()
-    }
+    change: Json = dict.fromkeys(FIGURES)
+    for figure, (_, write) in FIGURES.items():
+        if None not in (before[figure], after[figure]):
+            change[figure] = write(Decimal(str(after[figure])) - Decimal(str(before[figure])))
+    return change
 
 
 def evolution(db: Database, prompt: str) -> Json:
     """``prompt`` is a name or an id. Only whole, finished runs count, and each counts the same."""
     versions = catalog.prompt_versions(db, prompt)
-    summaries: dict[str, dict[tuple[str, str], list[Json]]] = defaultdict(lambda: defaultdict(list))
+    summaries: dict[str, dict[tuple[str, str], list[Summary]]] = defaultdict(lambda: defaultdict(list))
     for run in runs.whole(db, "prompt_id", versions[0].prompt_id):
-        header = run._stored.header
+        header = run.header
         summaries[header["prompt_version"]["id"]][header["provider"]["name"], header["provider"]["id"]].append(
             run.summary
         )

@@ -8,11 +8,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..errors.safe_text import now, printable
+from ..errors.safe_text import printable
+from ..gates.sampling import without
 from ..records import Json
+from ..records.cases import StoredCase
+from ..records.ids import now
+from ..records.results import CaseResult
 from ..repository import prompt_runs
 from ..repository.database import Database
-from ..repository.runs import SuiteRun
+from ..repository.stored_run import DecidedRun
 from .envelope import stream_json, without_text
 from .evolution import FIGURES, evolution
 
@@ -28,26 +32,30 @@ def _document(kind: str, body: Json, pretty: bool) -> Iterator[str]:
     return stream_json({"type": kind, "schema_version": 1, "exported_at": now(), **body}, pretty)
 
 
-def _result(case: Json, result: Json, include_output: bool) -> Json:
+def _result(case: StoredCase, result: CaseResult, include_output: bool) -> Json:
     if include_output:
         return {**result, "test_case": {key: value for key, value in case.items() if key not in ("id", "metadata")}}
     names = [{key: one[key] for key in ("type", "id") if key in one} for one in case["assertions"]]
     return {**without_text(result), "test_case": {"assertions": names, "file": case["file"], "line": case["line"]}}
 
 
-def suite_run(run: SuiteRun, include_output: bool = True, pretty: bool = False) -> Export:
-    stored, header = run._stored, run._stored.header
+def suite_run(run: DecidedRun, include_output: bool = True, pretty: bool = False) -> Export:
+    stored, header = run.stored, run.header
     body = {
         "id": run.id,
         "status": run.status,
         "started_at": stored.started_at,
         "completed_at": stored.completed_at,
-        "prompt_version": {key: header["prompt_version"][key] for key in ("id", "version", "prompt_id")},
-        **{key: header[key] for key in ("suite", "source", "provider", "sampling", "selection")},
-        "quality_policy": header["policy"] and {**header["policy"], "result": run.quality_policy},
+        "prompt_version": without(header["prompt_version"], "name", "template", "system"),
+        "suite": header["suite"],
+        "source": header["source"],
+        "provider": header["provider"],
+        "sampling": header["sampling"],
+        "selection": header["selection"],
+        "quality_policy": {**header["policy"], "result": run.quality_policy} if header["policy"] else None,
         "comparison": run.comparison,
         "strict": header.get("strict", False),
-        "warnings": run.warnings,
+        "warnings": run.outcome["warnings"],
         "summary": run.summary,
         "results": (_result(case, result, include_output) for case, result in stored.results()),
     }
@@ -57,9 +65,10 @@ def suite_run(run: SuiteRun, include_output: bool = True, pretty: bool = False) 
 
 def run_result(db: Database, result_id: str, include_output: bool = True, pretty: bool = False) -> Export:
     run, result = prompt_runs.get_result(db, result_id)
+    body: Json = {"run": without(run, "results"), "result": result}
     if not include_output:
-        run, result = {**run, "variable_values": None}, without_text(result)
-    return Export(f"run-result-{result_id}.json", _document("run_result", {"run": run, "result": result}, pretty))
+        body = {"run": {**body["run"], "variable_values": None}, "result": without_text(result)}
+    return Export(f"run-result-{result_id}.json", _document("run_result", body, pretty))
 
 
 def prompt_evolution(db: Database, prompt: str, format: str, pretty: bool = False) -> Export:
@@ -70,7 +79,7 @@ def prompt_evolution(db: Database, prompt: str, format: str, pretty: bool = Fals
 
 def _csv(body: Json) -> Iterator[str]:
     def text(cell: str) -> str:
-        return "'" * bool(re.match(_FORMULA, cell)) + printable(cell)
+        return f"'{printable(cell)}" if re.match(_FORMULA, cell) else printable(cell)
 
     buffer = io.StringIO()
     writer = csv.writer(buffer, quoting=csv.QUOTE_ALL)

@@ -8,8 +8,8 @@ from itertools import islice
 
 from ..errors import AludelError
 from ..errors.safe_text import flatten
-from ..records import Json
-from ..repository.runs import SuiteRun
+from ..records.cases import Place
+from ..repository.stored_run import DecidedRun
 from . import markdown, sentences
 
 MAX_ANNOTATED_CASES = 50  # A job shows no more than this, and a step only its first ten.
@@ -19,7 +19,7 @@ def _escape(text: object) -> str:
     return flatten(text, 4000).replace("%", "%25")
 
 
-def _command(level: str, place: Json, title: str, message: str) -> str:
+def _command(level: str, place: Place, title: str, message: str) -> str:
     file, workspace = place["file"], os.environ.get("GITHUB_WORKSPACE")
     if file and workspace and os.path.abspath(file).startswith(os.path.join(workspace, "")):
         file = os.path.relpath(file, workspace).replace(os.sep, "/")
@@ -28,7 +28,7 @@ def _command(level: str, place: Json, title: str, message: str) -> str:
     return f"::{level} {','.join(properties)}::{_escape(message)}\n"
 
 
-def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
+def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(path, "a", encoding="utf-8") as summary:
@@ -37,11 +37,11 @@ def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
             message = f"Cannot append to GITHUB_STEP_SUMMARY ({error.strerror}); correct or unset that variable."
             raise AludelError("file_unwritable", message) from None
     if problems := sentences.gate_problems(run):
-        yield _command("error", run._stored.header["source"], f"Quality gate {run.status}", "; ".join(problems))
-    for warning in run.warnings:
-        yield _command("warning", run._stored.header["source"], warning["code"], warning["message"])
-    failed = ((case, result) for case, result in run._stored.results() if result["status"] == "failed")
-    for case, result in islice(failed, min(run.failed, MAX_ANNOTATED_CASES)):
+        yield _command("error", run.header["source"], f"Quality gate {run.status}", "; ".join(problems))
+    for warning in run.outcome["warnings"]:
+        yield _command("warning", run.header["source"], warning["code"], warning["message"])
+    failed = ((case, result) for case, result in run.stored.results() if result["status"] == "failed")
+    for case, result in islice(failed, min(run.summary["failed"], MAX_ANNOTATED_CASES)):
         details = sentences.details(case, result) if include_output else []
         message = " | ".join([sentences.reason(result), *(f"{heading}: {text[:800]}" for heading, text in details)])
         yield _command("warning" if run.ok else "error", case, f"{sentences.mark(result)} {case['id']}", message)

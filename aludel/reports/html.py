@@ -9,11 +9,14 @@ from itertools import islice
 
 from ..errors import NotMeasured
 from ..errors.safe_text import plural
-from ..gates.sampling import is_error, is_measured
+from ..gates.sampling import is_error
 from ..inputs.values import as_text
 from ..metrics.structured import compared_fields
 from ..records import Json
-from ..repository.runs import SuiteRun
+from ..records.cases import StoredCase
+from ..records.results import Attempt, CaseResult
+from ..records.runs import ComparisonResult, Summary
+from ..repository.stored_run import DecidedRun
 from . import sentences
 from .page import Html, badge, document, join, table, tag
 
@@ -31,7 +34,7 @@ def _card(name: str, value: object, remark: str = "") -> Html:
     return tag("div", tag("h3", name), tag("strong", value), tag("span", remark, class_="dim"), class_="card")
 
 
-def _figures(summary: Json) -> Html:
+def _figures(summary: Summary) -> Html:
     cost, judge_cost, latency = summary["total_cost_usd"], summary["judge_cost_usd"], summary["avg_latency_ms"]
     return tag(
         "div",
@@ -44,7 +47,7 @@ def _figures(summary: Json) -> Html:
     )
 
 
-def comparison(compared: Json) -> Html:
+def comparison(compared: ComparisonResult) -> Html:
     return join(
         [
             tag("p", badge(compared["verdict"]), f". {compared['reason']}."),
@@ -67,17 +70,19 @@ def _fields(assertion: Json, output: str) -> Html | None:
     return None
 
 
-def _attempt(case: Json, attempt: Json, include_output: bool, skip: tuple[str, ...] = ()) -> Iterator[Html | None]:
+def _attempt(
+    case: StoredCase, attempt: Attempt, include_output: bool, skip: tuple[str, ...] = ()
+) -> Iterator[Html | None]:
     if include_output:
         yield from (text_block(*detail) for detail in sentences.details(case, attempt) if detail[0] not in skip)
-        if context := (attempt["artifacts"] or {}).get("context"):
+        if attempt["artifacts"] and (context := attempt["artifacts"]["context"]):
             yield text_block("context", "\n\n".join(map(as_text, context if isinstance(context, list) else [context])))
         yield from (_fields(assertion, attempt["output"]) for assertion in case["assertions"] if attempt["output"])
     if attempt["error"]:
         yield tag("p", attempt["error"]["message"])
     rows = [
         (
-            badge("passed" if c["passed"] else "failed" if is_measured(c) else "error"),
+            badge(sentences.check_status(c)),
             sentences.metric(c),
             f"{c['score']:.1f}",
             c["reason"],
@@ -87,10 +92,10 @@ def _attempt(case: Json, attempt: Json, include_output: bool, skip: tuple[str, .
     yield join([tag("h3", "Checks"), table(("Status", "Metric", "Score", "Reason"), rows)]) if rows else None
 
 
-def _case(case: Json, result: Json, include_output: bool) -> Html:
+def _case(case: StoredCase, result: CaseResult, include_output: bool) -> Html:
     facts = [f"{case['file']}:{case['line']}"] if case["line"] else []
     facts += [f"{key}: {as_text(value)}" for key, value in case["metadata"].items()]
-    facts += sentences.measures(result)
+    facts += sentences.measures(result, len(result.get("attempts", ())))
     body = [tag("p", " \u00b7 ".join(facts), class_="dim"), *_attempt(case, result, include_output)]
     if result.get("attempts"):
         body.append(tag("h3", f"Attempts (number {result['sampling']['representative_attempt']} is shown above)"))
@@ -109,7 +114,7 @@ def _case(case: Json, result: Json, include_output: bool) -> Html:
     return tag("details", head, tag("div", *body), class_="case", data_status=mark)
 
 
-def _cases(run: SuiteRun, include_output: bool) -> Iterator[str]:
+def _cases(run: DecidedRun, include_output: bool) -> Iterator[str]:
     options = (tag("option", name, value=value) for value, name in _STATUSES.items())
     yield tag("h2", "Cases") + tag(
         "div",
@@ -119,9 +124,9 @@ def _cases(run: SuiteRun, include_output: bool) -> Iterator[str]:
         class_="filter",
     )
     groups = (
-        ("failed", run.failed, MAX_OTHERS),
+        ("failed", run.summary["failed"], MAX_OTHERS),
         ("pending", run.summary["pending"], MAX_PASSING),
-        ("passed", run.passed, MAX_PASSING),
+        ("passed", run.summary["passed"], MAX_PASSING),
     )
     for status, count, limit in groups:
         if count > limit:
@@ -129,18 +134,18 @@ def _cases(run: SuiteRun, include_output: bool) -> Iterator[str]:
     if not include_output:
         yield tag("p", "Inputs and outputs are left out; --include-output adds them.", class_="dim")
     for status, count, limit in groups:
-        chosen = (pair for pair in run._stored.results() if pair[1]["status"] == status)
+        chosen = (pair for pair in run.stored.results() if pair[1]["status"] == status)
         yield from (_case(case, result, include_output) + "\n" for case, result in islice(chosen, min(count, limit)))
 
 
-def sections(run: SuiteRun, include_output: bool) -> Iterator[str]:
-    header = run._stored.header
+def sections(run: DecidedRun, include_output: bool) -> Iterator[str]:
+    header = run.header
     yield tag("h1", f"{header['suite']['name']}: ", badge(run.status))
     facts = (
         header["provider"]["name"],
         f"prompt version {header['prompt_version']['version']}",
         f"run {run.id}",
-        sentences.moment(run._stored.started_at),
+        sentences.moment(run.stored.started_at),
     )
     yield tag("p", " \u00b7 ".join(facts), class_="dim")
     rules, problems = list(sentences.rule_rows(run)), sentences.gate_problems(run, rules=False)
@@ -158,5 +163,5 @@ def sections(run: SuiteRun, include_output: bool) -> Iterator[str]:
     yield from _cases(run, include_output)
 
 
-def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
-    return document(f"{run._stored.header['suite']['name']}: {sentences.verdict(run)}", sections(run, include_output))
+def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
+    return document(f"{run.header['suite']['name']}: {sentences.verdict(run)}", sections(run, include_output))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..repository.runs import SuiteRun
+from ..repository.stored_run import DecidedRun
 from . import sentences
 from .escaping import markup
 
@@ -18,12 +18,14 @@ def _case(group: str, name: str, seconds: float, element: str | None, message: s
     return f'<testcase classname="{markup(group)}" name="{markup(name)}" time="{seconds:.3f}">{body}</testcase>\n'
 
 
-def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
-    header, summary, problems = run._stored.header, run.summary, sentences.gate_problems(run)
-    gate = None if not problems else "failure" if run.status == "failed" else "error"
+def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
+    header, summary, problems = run.header, run.summary, sentences.gate_problems(run)
+    gate = None
+    if problems:
+        gate = "failure" if run.status == "failed" else "error"
     counts = {
-        "tests": run.total + bool(gate),
-        "failures": run.failed - summary["errored"] + (gate == "failure"),
+        "tests": run.summary["total"] + bool(gate),
+        "failures": run.summary["failed"] - summary["errored"] + (gate == "failure"),
         "errors": summary["errored"] + (gate == "error"),
         "skipped": summary["pending"],
         "time": f"{(summary['total_latency_ms'] or 0) / 1000:.3f}",
@@ -42,7 +44,7 @@ def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
     listed = (f'<property name="{name}" value="{markup(value)}"/>' for name, value in properties.items() if value)
     yield f"<properties>{''.join(listed)}</properties>\n"
     gate_name = "quality gate"
-    for case, result in run._stored.results():
+    for case, result in run.stored.results():
         if case["id"].startswith("quality gate"):  # GitLab drops the second of two cases with one name.
             gate_name = max(gate_name, case["id"] + "!", key=len)
         details = sentences.details(case, result) if include_output else []

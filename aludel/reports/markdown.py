@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..repository.runs import SuiteRun
+from ..repository.stored_run import DecidedRun
 from . import sentences
 from .escaping import markdown
 
 MAX_CASE_CHARACTERS = 40_000  # GitHub refuses a comment of over 65,536.
 
 
-def _blocks(run: SuiteRun, include_output: bool) -> Iterator[str]:
+def _blocks(run: DecidedRun, include_output: bool) -> Iterator[str]:
     yield f"## Gate {markdown(sentences.verdict(run))}"
     yield markdown(sentences.title(run))
     yield from map(markdown, sentences.comparison_lines(run.comparison))
@@ -20,12 +20,12 @@ def _blocks(run: SuiteRun, include_output: bool) -> Iterator[str]:
     )
     if rules := [" | ".join(markdown(cell, 200) for cell in row) for row in sentences.rule_rows(run)]:
         yield "| " + " |\n| ".join([" | ".join(sentences.RULE_COLUMNS), "--- | --- | --- | --- | ---", *rules]) + " |"
-    if run._stored.header["sampling"]["samples"] > 1:
-        flaky = [result["test_case_id"] for result in run.results if sentences.is_flaky(result)]
+    if run.header["sampling"]["samples"] > 1:
+        flaky = [result["test_case_id"] for result in run.results() if sentences.is_flaky(result)]
         yield from map(markdown, sentences.flaky_lines(flaky))
     items: list[str] = []
     size = 0
-    for case, result in run._stored.results() if run.failed else ():
+    for case, result in run.stored.results() if run.summary["failed"] else ():
         if result["status"] == "failed":
             item = (
                 f"- **{sentences.mark(result)}** {markdown(sentences.name(case))}: {markdown(sentences.reason(result))}"
@@ -33,12 +33,12 @@ def _blocks(run: SuiteRun, include_output: bool) -> Iterator[str]:
             details = sentences.details(case, result) if include_output else []
             item += "".join(f"\n  - {heading}: {markdown(text)}" for heading, text in details)
             if (size := size + len(item)) > MAX_CASE_CHARACTERS:
-                items.append(f"- ... and {run.failed - len(items):,} more")
+                items.append(f"- ... and {run.summary['failed'] - len(items):,} more")
                 break
             items.append(item)
     if items:
         yield "### Cases that did not pass\n\n" + "\n".join(items)
 
 
-def render(run: SuiteRun, include_output: bool) -> Iterator[str]:
+def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     yield "\n\n".join(_blocks(run, include_output)) + "\n"

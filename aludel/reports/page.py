@@ -9,9 +9,10 @@ from hashlib import sha256
 from .assets import SCRIPT, STYLE
 from .escaping import markup
 
-_TONES = {
-    "good": ("\u2713", "pass passed completed improved match"),
-    "bad": ("\u2717", "fail failed regressed differs"),
+_LOOKS = {  # A status, its colour and its sign. Any other is unsure.
+    **dict.fromkeys(("pass", "passed", "completed", "improved", "match"), ("good", "\u2713")),
+    **dict.fromkeys(("fail", "failed", "regressed", "differs"), ("bad", "\u2717")),
+    "no_clear_change": ("unsure", "="),
 }
 
 
@@ -41,8 +42,7 @@ def tag(element: str, /, *children: object, **attributes: object) -> Html:
 
 def badge(status: str) -> Html:
     """A status as a sign and a word, so that colour only repeats it."""
-    tone = next((tone for tone, (_, words) in _TONES.items() if status.lower() in words.split()), "unsure")
-    sign = _TONES[tone][0] if tone in _TONES else "=" if status == "no_clear_change" else "!"
+    tone, sign = _LOOKS.get(status.lower(), ("unsure", "!"))
     return tag(
         "span", tag("span", sign, aria_hidden="true"), f" {status.lower().replace('_', ' ')}", class_=f"badge {tone}"
     )

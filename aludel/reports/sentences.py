@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from ..errors.safe_text import flatten, plural, redact
+from ..errors.safe_text import plural
 from ..gates.comparison import show_p
 from ..gates.decision import is_shard, objection
 from ..gates.policy import figure
-from ..gates.sampling import attempts_of, is_error, is_errored
+from ..gates.sampling import attempts_of, is_error, is_errored, is_measured
 from ..inputs.values import as_text, lenient_data
-from ..records import Context, Json
+from ..records.cases import StoredCase
+from ..records.results import Attempt, Call, CaseResult, CheckResult
+from ..records.runs import ComparisonResult, RuleEvidence, Summary
 
 if TYPE_CHECKING:
-    from ..repository.runs import SuiteRun
+    from ..repository.stored_run import DecidedRun
 
-MAX_ITEMS = 20
 RULE_COLUMNS = ("Status", "Rule", "Measured", "Required", "Reason")
-_BOUNDS = {"minimum": "at least", "maximum": "at most", "alpha": "p above"}
+_MARKS = {"passed": "PASS", "failed": "FAIL", "pending": "PENDING"}
 _CHANGES = {
     "pass_rate": ("pass rate", "{}%"),
     "avg_score": ("mean score", "{}"),
@@ -31,53 +30,59 @@ MAX_NAMED = 30
 Detail = tuple[str, str]  # A heading, and model text.
 
 
-def mark(result: Json) -> str:
-    return (
-        "ERROR" if is_errored(result) else {"passed": "PASS", "failed": "FAIL", "pending": "PENDING"}[result["status"]]
-    )
+def mark(result: CaseResult) -> str:
+    return "ERROR" if is_errored(result) else _MARKS[result["status"]]
 
 
-def name(case: Json) -> str:
+def check_status(check: CheckResult) -> str:
+    if not is_measured(check):
+        return "error"
+    return "passed" if check["passed"] else "failed"
+
+
+def name(case: StoredCase) -> str:
     """A case's id, with its place if the id was made by aludel and so tells a reader nothing."""
-    return (
-        f"{case['id']} ({case['file']}:{case['line']})"
-        if case["line"] and case["id"].startswith("case-")
-        else case["id"]
-    )
+    if case["line"] and case["id"].startswith("case-"):
+        return f"{case['id']} ({case['file']}:{case['line']})"
+    return case["id"]
 
 
 def moment(timestamp: str) -> str:
     return f"{timestamp[:10]} {timestamp[11:16]} UTC"
 
 
-def measures(result: Json) -> list[str]:
-    forms = {
-        "latency_ms": "{:,.0f} ms",
-        "input_tokens": "{:,} tokens in",
-        "output_tokens": "{:,} out",
-        "cost_usd": "${}",
-    }
-    known = [form.format(result[key]) for key, form in forms.items() if result[key] is not None]
-    if known and len(result.get("attempts", ())) > 1:
-        known[0] = f"{len(result['attempts'])} attempts in all: {known[0]}"
+def _known(*figures: tuple[str, object]) -> list[str]:
+    """Each figure that is known, in its format."""
+    return [form.format(value) for form, value in figures if value is not None]
+
+
+def measures(call: Call, attempts: int = 1) -> list[str]:
+    known = _known(
+        ("{:,.0f} ms", call["latency_ms"]),
+        ("{:,} tokens in", call["input_tokens"]),
+        ("{:,} out", call["output_tokens"]),
+        ("${}", call["cost_usd"]),
+    )
+    if known and attempts > 1:
+        known[0] = f"{attempts} attempts in all: {known[0]}"
     return known
 
 
-def metric(check: Mapping[str, Any]) -> str:
+def metric(check: CheckResult) -> str:
     return f"{check['type']} {check['id']}" if "id" in check else str(check["type"])
 
 
-def check_line(check: Mapping[str, Any]) -> str:
+def check_line(check: CheckResult) -> str:
     return f"{metric(check)} (score {check['score']:.1f}, {check['evaluator']['status']}): {check['reason']}"
 
 
-def _faults(attempt: Json) -> list[str]:
+def _faults(attempt: Attempt) -> list[str]:
     if attempt["error"]:
         return [f"{attempt['error']['type']}: {attempt['error']['message']}"]
     return [f"{metric(check)}: {check['reason']}" for check in attempt["assertion_results"] if not check["passed"]]
 
 
-def reason(result: Json) -> str:
+def reason(result: CaseResult) -> str:
     """Why a case did not pass, and how its attempts went. Empty for a plain pass."""
     if result["status"] == "pending":
         return "not finished; retry the run to finish it"
@@ -90,79 +95,93 @@ def reason(result: Json) -> str:
     return "; ".join(parts)
 
 
-def _evidence(assertion: Mapping[str, Any], check: Mapping[str, Any]) -> Iterator[Detail]:
+def evidence(assertion: Mapping[str, Any], check: CheckResult) -> Iterator[Detail]:
+    """What a check that did not pass wanted, and what its judge or its error said."""
     for key in ("value", "expected", "arguments"):
         if key in assertion and not check["passed"]:
             value = assertion[key]
-            value = value[0] if key == "value" and isinstance(value, list) and len(value) == 1 else value
+            if key == "value" and isinstance(value, list) and len(value) == 1:
+                value = value[0]
             heading = {"not_contains": "forbidden", "regex": "pattern"}.get(check["type"], "expected")
-            yield heading, value if isinstance(value, str) else as_text(lenient_data(value))
+            yield heading, as_text(lenient_data(value))
     if check["metadata"].get("reasoning"):
         yield "reasoning", str(check["metadata"]["reasoning"])
-    if detail := check["evaluator"].get("error", {}).get("detail"):
+    if "error" in check["evaluator"] and (detail := check["evaluator"]["error"].get("detail")):
         yield "detail", detail
 
 
-def details(case: Json, result: Json) -> list[Detail]:
-    """The model text behind a result, for those who ask for it."""
-    artifacts = result["artifacts"] or {}
-    found = [("input", artifacts.get("rendered_input")), ("output", result["output"])]
-    found.append(("tool calls", as_text(artifacts["tool_calls"]) if artifacts.get("tool_calls") else None))
-    found.append(("expected", as_text(case["expected"]) if "expected" in case else None))
-    found += [("detail", attempt["error"]["detail"]) for attempt in attempts_of(result) if attempt["error"]]
+def answer(call: Call) -> list[Detail]:
+    """What a provider said, or why it said nothing."""
+    found = [("output", call["output"])]
+    if call["artifacts"] and call["artifacts"]["tool_calls"]:
+        found.append(("tool calls", as_text(call["artifacts"]["tool_calls"])))
+    if call["error"]:
+        found += [("error", call["error"]["message"]), ("detail", call["error"].get("detail"))]
+    return [(heading, text) for heading, text in found if text is not None]
+
+
+def details(case: StoredCase, result: Attempt) -> list[Detail]:
+    """The model text behind a result or one of its attempts, for those who ask for it."""
+    found = [("input", result["artifacts"]["rendered_input"])] if result["artifacts"] else []
+    found += [detail for detail in answer(result) if detail[0] != "error"]
+    if "expected" in case:
+        found.append(("expected", as_text(case["expected"])))
+    for attempt in cast(CaseResult, result).get("attempts", ()):
+        found += [detail for detail in answer(attempt) if detail[0] == "detail"]
     for assertion, check in zip(case["assertions"], result["assertion_results"], strict=False):
-        found += _evidence(assertion, check)
-    return [(heading, text) for heading, text in dict.fromkeys(found) if text is not None]
+        found += evidence(assertion, check)
+    return list(dict.fromkeys(found))
 
 
-def mishaps(summary: Json) -> list[str]:
-    return [f"{summary[key]} {key}" for key in ("errored", "pending") if summary[key]]
+def mishaps(summary: Summary) -> list[str]:
+    return _known(("{} errored", summary["errored"] or None), ("{} pending", summary["pending"] or None))
 
 
-def count(summary: Json) -> str:
+def count(summary: Summary) -> str:
     return ", ".join([*mishaps(summary), f"{summary['passed']}/{summary['total']} passed"])
 
 
-def title(run: SuiteRun) -> str:
-    header = run._stored.header
+def title(run: DecidedRun) -> str:
+    header = run.header
     return f"Suite {header['suite']['name']} on {header['provider']['name']} (run {run.id})"
 
 
-def spread(summary: Json) -> str:
+def spread(summary: Summary) -> str:
     """How far to trust the pass rate. An interval would claim that pending cases had been measured."""
     low, high = summary["pass_rate_interval"]
     return "with pending cases as failed" if summary["pending"] else f"95% interval {low:.1f} to {high:.1f}"
 
 
-def figures(run: SuiteRun) -> list[str]:
+def figures(run: DecidedRun) -> list[str]:
     summary = run.summary
     parts = [f"Pass rate {summary['pass_rate']:.1f}% ({spread(summary)})"]
-    forms = {
-        "avg_score": "mean score {}",
-        "total_cost_usd": "cost ${}",
-        "judge_cost_usd": "judge cost ${}",
-        "avg_latency_ms": "mean latency {} ms",
-    }
-    return [", ".join(parts + [form.format(summary[key]) for key, form in forms.items() if summary[key] is not None])]
+    parts += _known(
+        ("mean score {}", summary["avg_score"]),
+        ("cost ${}", summary["total_cost_usd"]),
+        ("judge cost ${}", summary["judge_cost_usd"]),
+        ("mean latency {} ms", summary["avg_latency_ms"]),
+    )
+    return [", ".join(parts)]
 
 
-def warning_lines(run: SuiteRun) -> list[str]:
-    return [f"Warning {warning['code']}: {warning['message']}" for warning in run.warnings]
+def warning_lines(run: DecidedRun) -> list[str]:
+    return [f"Warning {warning['code']}: {warning['message']}" for warning in run.outcome["warnings"]]
 
 
-def notes(run: SuiteRun) -> list[str]:
+def notes(run: DecidedRun) -> list[str]:
     """What a reader must know to weigh the verdict."""
     found = warning_lines(run)
-    if selection := run._stored.header["selection"]:
+    if selection := run.header["selection"]:
         parts = [plural(len(selection["cases"]), "named case")] if "cases" in selection else []
         parts += [f"{key}={value}" for key, value in selection.get("where", {}).items()]
-        parts += ["shard {index}/{count}".format(**selection["shard"])] if "shard" in selection else []
+        if "shard" in selection:
+            parts.append("shard {index}/{count}".format(**selection["shard"]))
         found.append(f"Only part of the suite ran: {', '.join(parts)}")
-    if retried := run._outcome["retried_cases"]:
+    if retried := run.outcome["retried_cases"]:
         found.append(f"{plural(retried, 'case')} retried")
-    if reused := run._outcome["reused_calls"]:
+    if reused := run.outcome["reused_calls"]:
         found.append(f"{plural(reused, 'call')} reused from an earlier run")
-    if run.comparison and not run.quality_policy and run.failed:
+    if run.comparison and not run.quality_policy and run.summary["failed"]:
         found.append("With no policy every case must pass; to gate on the baseline instead, add the rule no_regression")
     return found
 
@@ -171,25 +190,26 @@ def listed(ids: Sequence[str]) -> str:
     return ", ".join(ids[:MAX_NAMED]) + (f" and {len(ids) - MAX_NAMED:,} more" if len(ids) > MAX_NAMED else "")
 
 
-def flips(compared: Json) -> list[str]:
-    headings = {"regressed": "No longer passing", "improved": "Now passing", "added": "Added", "removed": "Removed"}
-    return [
-        f"{heading} ({len(compared[key]):,}): {listed(compared[key])}"
-        for key, heading in headings.items()
-        if compared[key]
-    ]
+def flips(compared: ComparisonResult) -> list[str]:
+    groups = {
+        "No longer passing": compared["regressed"],
+        "Now passing": compared["improved"],
+        "Added": compared["added"],
+        "Removed": compared["removed"],
+    }
+    return [f"{heading} ({len(ids):,}): {listed(ids)}" for heading, ids in groups.items() if ids]
 
 
-def changes(compared: Json) -> Iterator[tuple[str, str, str]]:
+def changes(compared: ComparisonResult) -> Iterator[tuple[str, str, str]]:
     """Each figure that either run has, in the baseline and now."""
     for key, (what, form) in _CHANGES.items():
-        ends = [compared["changes"][key][side] for side in ("baseline", "run")]
+        ends = [compared["changes"][key]["baseline"], compared["changes"][key]["run"]]
         if ends != [None, None]:
             before, after = ("unknown" if end is None else form.format(end) for end in ends)
             yield what, before, after
 
 
-def comparison_lines(compared: Json | None) -> list[str]:
+def comparison_lines(compared: ComparisonResult | None) -> list[str]:
     """The verdict, then the cases that flipped, then how the figures moved."""
     if compared is None:
         return []
@@ -200,7 +220,7 @@ def comparison_lines(compared: Json | None) -> list[str]:
     return [head, *flips(compared), f"From the baseline: {moves}"]
 
 
-def is_flaky(result: Json) -> bool:
+def is_flaky(result: CaseResult) -> bool:
     """Whether the attempts that were measured disagree."""
     return len({attempt["passed"] for attempt in result.get("attempts", ()) if not is_error(attempt)}) > 1
 
@@ -209,34 +229,45 @@ def flaky_lines(ids: Sequence[str]) -> list[str]:
     return [f"Flaky, as their attempts disagree ({len(ids):,}): {listed(ids)}"] if ids else []
 
 
-def rule_rows(run: SuiteRun) -> Iterator[tuple[str, str, str, str, str]]:
+def _bar(rule: RuleEvidence) -> tuple[str, Any]:
+    if "minimum" in rule:
+        return "at least", rule["minimum"]
+    return ("at most", rule["maximum"]) if "maximum" in rule else ("p above", rule["alpha"])
+
+
+def _measured(rule: RuleEvidence) -> str:
+    if rule["actual"] is None:
+        return "none"
+    if "alpha" in rule:
+        return show_p(float(rule["actual"]))
+    actual = figure(rule["actual"], _bar(rule)[1])
+    return f"{actual} (lower bound at {rule['confidence']} confidence)" if "confidence" in rule else actual
+
+
+def rule_rows(run: DecidedRun) -> Iterator[tuple[str, str, str, str, str]]:
     """Each rule of the policy, under ``RULE_COLUMNS``."""
     for rule in run.quality_policy["rules"] if run.quality_policy else ():
-        bound = next(key for key in _BOUNDS if key in rule)
-        actual = "none" if rule["actual"] is None else figure(rule["actual"], rule[bound])
-        if bound == "alpha" and isinstance(rule["actual"], (int, float)):
-            actual = show_p(rule["actual"])
-        elif "confidence" in rule and rule["actual"] is not None:
-            actual += f" (lower bound at {rule['confidence']} confidence)"
-        scope = rule.get("metric") or ", ".join(f"{k}={as_text(v)}" for k, v in rule.get("metadata", {}).items())
-        required = f"{_BOUNDS[bound]} {rule[bound]}" + (f" for {scope}" if scope else "")
+        required = "{} {}".format(*_bar(rule))
+        pairs = ", ".join(f"{key}={as_text(value)}" for key, value in rule.get("metadata", {}).items())
+        if scope := rule.get("metric") or pairs:
+            required += f" for {scope}"
         what = rule["id"] if rule["id"] == rule["type"] else f"{rule['id']} ({rule['type']})"
-        yield rule["status"], what, actual, required, rule.get("reason", "")
+        yield rule["status"], what, _measured(rule), required, rule.get("reason", "")
 
 
-def gate_problems(run: SuiteRun, *, rules: bool = True) -> list[str]:
+def gate_problems(run: DecidedRun, *, rules: bool = True) -> list[str]:
     """What keeps the gate from passing, other than single cases."""
     problems = []
-    if not run._outcome["finished"]:
-        cure = "retry its shards and merge again" if run._stored.header["origin"] == "merge" else "retry finishes it"
+    if not run.outcome["finished"]:
+        cure = "retry its shards and merge again" if run.header["origin"] == "merge" else "retry finishes it"
         problems.append(f"The run is unfinished, with {plural(run.summary['pending'], 'case')} pending; {cure}")
-    elif is_shard(run._stored.header):
+    elif is_shard(run.header):
         problems.append("One shard decides nothing; merge all of them")
-    elif not run.total:
+    elif not run.summary["total"]:
         problems.append("The run has no cases, so it shows nothing")
     if run.quality_policy and run.quality_policy["status"] == "invalid":
         problems.append("The policy is invalid: this release of aludel cannot read it")
-    overruled = objection(run._stored.header, run._outcome)
+    overruled = objection(run.header, run.outcome)
     if overruled and overruled[0] == run.status:
         problems.append(overruled[1])
     if run.quality_policy and {rule["status"] for rule in run.quality_policy["rules"]} == {"skipped"}:
@@ -247,41 +278,5 @@ def gate_problems(run: SuiteRun, *, rules: bool = True) -> list[str]:
     return problems
 
 
-def verdict(run: SuiteRun) -> str:
+def verdict(run: DecidedRun) -> str:
     return f"{run.status}: {count(run.summary)}"
-
-
-def _wants_output() -> bool:
-    return os.environ.get("ALUDEL_INCLUDE_OUTPUT", "").strip().lower() in ("1", "true", "yes")
-
-
-def _message(head: str, items: Sequence[tuple[str, Sequence[Detail]]], total: int) -> str:
-    lines = [flatten(head)]
-    for item, texts in items[:MAX_ITEMS]:
-        lines.append(f"  {flatten(item, 998)}")
-        lines += [f"    {heading}: {flatten(redact(text), 980)}" for heading, text in texts if _wants_output()]
-    if total > MAX_ITEMS:
-        lines.append(f"  ... and {total - MAX_ITEMS} more")
-    return "\n".join(lines)
-
-
-def evaluations_message(context: Context, assertions: Sequence[Json], results: Sequence[Mapping[str, Any]]) -> str:
-    if not results:
-        return "No assertions were given, so nothing was checked"
-    items = [
-        (f"[{number}] {check_line(result)}", [("output", context.output), *_evidence(assertion, result)])
-        for number, (assertion, result) in enumerate(zip(assertions, results, strict=True), 1)
-        if not result["passed"]
-    ]
-    return _message(f"{len(items)} of {plural(len(results), 'evaluation')} did not pass", items, len(items))
-
-
-def run_message(run: SuiteRun) -> str:
-    problems = gate_problems(run) + warning_lines(run)
-    failed = (
-        (n, case, result) for n, (case, result) in enumerate(run._stored.results()) if result["status"] == "failed"
-    )
-    items: list[tuple[str, Sequence[Detail]]] = [(f"Gate: {problem}", ()) for problem in problems]
-    for position, case, result in islice(failed, MAX_ITEMS):
-        items.append((f"[{position + 1}] {mark(result)} {name(case)}: {reason(result)}", details(case, result)))
-    return _message(f"{title(run)} {verdict(run)}", items, len(problems) + run.failed)

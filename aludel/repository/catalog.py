@@ -10,13 +10,17 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 from ..errors import AludelError
-from ..errors.safe_text import digest, dumps, now, quote
+from ..errors.safe_text import quote
 from ..inputs.user_code import Function
 from ..providers.spec import Provider, definition, identity
-from ..records import Json, PromptVersion
+from ..records import Json
+from ..records.cases import StoredCase
+from ..records.ids import digest, dumps, now
+from ..records.runs import PromptVersion, ProviderIdentity, StoredPolicy, SuiteSettings
 from .database import Database
 
 PAGE = 100  # Cases read at a time.
+_PROMPT_COLUMNS = "id, prompt_id, name, version, definition, created_at"
 
 
 class CaseSet(NamedTuple):
@@ -25,29 +29,26 @@ class CaseSet(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Suite:
-    """A stored suite. It runs into the repository that it came from."""
+class Snapshot:
+    """What a suite's name pointed at, at one moment. ``functions`` are its callables from Python, by stored name."""
 
-    id: str
+    db: Database
     name: str
     prompt_id: str
-    _db: Database = field(repr=False, compare=False)
-    _functions: dict[str, Function] = field(repr=False, compare=False)
-
-
-class Snapshot(NamedTuple):
-    """What a suite pointed at, at one moment. ``settings`` are a suite file's defaults, such as its judge."""
-
-    suite: Suite
     cases: CaseSet
-    policy: Json | None
-    settings: Json
+    policy: StoredPolicy | None
+    settings: SuiteSettings
+    functions: dict[str, Function] = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        return suite_id(self.name)
 
 
 def find(db: Database, what: str, sql: str, key: object) -> Any:
     """The row for an id, or the error ``<what>_not_found``."""
-    for row in db.read(sql, str(key)):
-        return row
+    if rows := db.read(sql, str(key)):
+        return rows[0]
     message = f"There is no {what.replace('_', ' ')} {quote(key)}; check the id, and that this is the right database."
     raise AludelError(f"{what}_not_found", message)
 
@@ -62,34 +63,30 @@ def suite_id(name: str) -> str:
 
 def add_prompt_version(db: Database, name: str, template: str, system: str | None) -> PromptVersion:
     version_id = digest(["prompt_version", name, template, system])
+    definition = dumps({"template": template, "system": system})
     with db.write() as connection:
         connection.execute(
-            "INSERT OR IGNORE INTO prompt_versions SELECT ?, ?, ?, count(*) + 1, ?, ?"
-            " FROM prompt_versions WHERE prompt_id = ?",
-            (
-                version_id,
-                prompt_id(name),
-                name,
-                dumps({"template": template, "system": system}),
-                now(),
-                prompt_id(name),
-            ),
+            f"INSERT OR IGNORE INTO prompt_versions ({_PROMPT_COLUMNS})"
+            " SELECT ?, ?, ?, count(*) + 1, ?, ? FROM prompt_versions WHERE prompt_id = ?",
+            (version_id, prompt_id(name), name, definition, now(), prompt_id(name)),
         )
     return get_prompt_version(db, version_id)
 
 
 def _prompt_version(row: Any) -> PromptVersion:
-    return PromptVersion(row[0], row[1], row[2], row[3], **json.loads(row[4]), created_at=row[5])
+    version_id, prompt, name, version, definition, created_at = row
+    return PromptVersion(version_id, prompt, name, version, **json.loads(definition), created_at=created_at)
 
 
 def get_prompt_version(db: Database, version_id: str) -> PromptVersion:
-    return _prompt_version(find(db, "prompt_version", "SELECT * FROM prompt_versions WHERE id = ?", version_id))
+    sql = f"SELECT {_PROMPT_COLUMNS} FROM prompt_versions WHERE id = ?"
+    return _prompt_version(find(db, "prompt_version", sql, version_id))
 
 
 def prompt_versions(db: Database, prompt: str | None = None) -> list[PromptVersion]:
     """Every version, oldest first, of the prompt with this name or id, or of all prompts."""
-    sql = "SELECT * FROM prompt_versions WHERE ? IS NULL OR ? IN (name, prompt_id) ORDER BY name, version"
-    versions = [_prompt_version(row) for row in db.read(sql, prompt, prompt)]
+    sql = f"SELECT {_PROMPT_COLUMNS} FROM prompt_versions WHERE ? IS NULL OR ? IN (name, prompt_id)"
+    versions = [_prompt_version(row) for row in db.read(f"{sql} ORDER BY name, version", prompt, prompt)]
     if prompt is not None and not versions:
         message = f"There is no prompt {quote(prompt)}; add a version of it first, or see the list command."
         raise AludelError("prompt_version_not_found", message)
@@ -99,7 +96,7 @@ def prompt_versions(db: Database, prompt: str | None = None) -> list[PromptVersi
 def add_provider(db: Database, provider: Provider) -> Provider:
     with db.write() as connection:
         row = provider.id, dumps(definition(provider)), now()
-        connection.execute("INSERT OR IGNORE INTO providers VALUES (?, ?, ?)", row)
+        connection.execute("INSERT OR IGNORE INTO providers (id, definition, created_at) VALUES (?, ?, ?)", row)
     return provider
 
 
@@ -107,14 +104,15 @@ def get_provider(db: Database, provider_id: str) -> Provider:
     return Provider(**json.loads(find(db, "provider", "SELECT definition FROM providers WHERE id = ?", provider_id)[0]))
 
 
-def providers(db: Database) -> list[Json]:
+def providers(db: Database) -> list[ProviderIdentity]:
     rows = db.read("SELECT definition FROM providers ORDER BY created_at")
     return [identity(Provider(**json.loads(stored))) for (stored,) in rows]
 
 
 def add_blob(db: Database, data: bytes) -> str:
+    key = digest(data, 64)
     with db.write() as connection:
-        connection.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (key := digest(data, 64), data))
+        connection.execute("INSERT OR IGNORE INTO blobs (digest, data) VALUES (?, ?)", (key, data))
     return key
 
 
@@ -122,7 +120,7 @@ def get_blob(db: Database, key: str) -> bytes:
     return bytes(find(db, "document", "SELECT data FROM blobs WHERE digest = ?", key)[0])
 
 
-def add_cases(db: Database, cases: Iterable[Json]) -> CaseSet:
+def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:
     """Store cases that stream in. They wait in a spool, so that the database is not locked while a file is parsed."""
     content, size = sha256(), 0
     with SpooledTemporaryFile(2**22) as spool:
@@ -133,60 +131,63 @@ def add_cases(db: Database, cases: Iterable[Json]) -> CaseSet:
             size += 1
         spool.seek(0)
         with db.write() as connection:
-            for (key,) in db.read("SELECT key FROM case_sets WHERE digest = ?", content.hexdigest()):
-                return CaseSet(key, size)
-            key = connection.execute("INSERT INTO case_sets VALUES (NULL, ?, ?)", (content.hexdigest(), size)).lastrowid
+            if known := db.read("SELECT key FROM case_sets WHERE digest = ?", content.hexdigest()):
+                return CaseSet(known[0][0], size)
+            sql = "INSERT INTO case_sets (digest, size) VALUES (?, ?)"
+            key = connection.execute(sql, (content.hexdigest(), size)).lastrowid
             rows = ((key, position, line[:-1].decode()) for position, line in enumerate(spool))
-            connection.executemany("INSERT INTO cases VALUES (?, ?, ?)", rows)
+            connection.executemany("INSERT INTO cases (case_set, position, body) VALUES (?, ?, ?)", rows)
             return CaseSet(key or 0, size)
 
 
-def case_page(db: Database, cases: CaseSet, start: int, stop: int) -> list[Json]:
+def case_page(db: Database, cases: CaseSet, start: int, stop: int) -> list[StoredCase]:
     sql = "SELECT printf('[%d,%s]', position, body) AS item FROM cases WHERE case_set = ? AND position BETWEEN ? AND ?"
     return [case for _, case in db.read_json(sql, cases.key, start, stop - 1)]
 
 
-def read_cases(db: Database, cases: CaseSet) -> Iterator[Json]:
+def read_cases(db: Database, cases: CaseSet) -> Iterator[StoredCase]:
     for start in range(0, cases.size, PAGE):
         yield from case_page(db, cases, start, start + PAGE)
 
 
-def add_policy(db: Database, suite: str, definition: Json) -> Json:
+def add_policy(db: Database, suite: str, definition: Json) -> StoredPolicy:
     """Store a checked policy as the suite's next version, unless it is one of its versions already."""
     policy_id = digest(["policy", suite, definition])
     with db.write() as connection:
         connection.execute(
-            "INSERT OR IGNORE INTO policies SELECT ?, ?, count(*) + 1, ?, ? FROM policies WHERE suite_id = ?",
+            "INSERT OR IGNORE INTO policies (id, suite_id, version, definition, created_at)"
+            " SELECT ?, ?, count(*) + 1, ?, ? FROM policies WHERE suite_id = ?",
             (policy_id, suite, dumps(definition), now(), suite),
         )
         (version,) = find(db, "policy", "SELECT version FROM policies WHERE id = ?", policy_id)
     return {"id": policy_id, "version": version, "definition": definition}
 
 
-def point_suite(snapshot: Snapshot) -> None:
-    """Make the suite mean these cases, this policy and these settings from now on."""
-    suite, cases, policy, settings = snapshot
-    with suite._db.write() as connection:
+def point_suite(suite: Snapshot) -> None:
+    """Make the suite's name mean these cases, this policy and these settings from now on."""
+    policy_id = suite.policy["id"] if suite.policy else None
+    with suite.db.write() as connection:
         connection.execute(
-            "INSERT INTO suites VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
+            "INSERT INTO suites (id, name, prompt_id, case_set, policy_id, settings, created_at)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE"
             " SET prompt_id = excluded.prompt_id, case_set = excluded.case_set,"
             " policy_id = excluded.policy_id, settings = excluded.settings",
-            (suite.id, suite.name, suite.prompt_id, cases.key, policy and policy["id"], dumps(settings), now()),
+            (suite.id, suite.name, suite.prompt_id, suite.cases.key, policy_id, dumps(suite.settings), now()),
         )
 
 
-def get_suite(db: Database, key: str, functions: dict[str, Function] | None = None) -> Snapshot:
-    name, prompt, settings, case_set, size, policy_id, version, stored = find(
+def get_suite(db: Database, key: str) -> Snapshot:
+    name, prompt, settings, case_set, size, policy_id, version, definition = find(
         db,
         "suite",
         "SELECT name, prompt_id, settings, key, size, policy_id, version, definition FROM suites"
         " JOIN case_sets ON key = case_set LEFT JOIN policies ON policies.id = policy_id WHERE suites.id = ?",
         key,
     )
-    policy = policy_id and {"id": policy_id, "version": version, "definition": json.loads(stored)}
-    return Snapshot(
-        Suite(key, name, prompt, db, functions or {}), CaseSet(case_set, size), policy, json.loads(settings)
-    )
+    policy: StoredPolicy | None = None
+    if policy_id:
+        policy = {"id": policy_id, "version": version, "definition": json.loads(definition)}
+    return Snapshot(db, name, prompt, CaseSet(case_set, size), policy, json.loads(settings))
 
 
 def suites(db: Database) -> list[Json]:

@@ -31,6 +31,7 @@ _CURES = {
 
 
 def locate(path: FilePath | None) -> str:
+    """The database's whole path: the one given, else ``$ALUDEL_DB``, else the default."""
     path = os.fspath(path or os.environ.get("ALUDEL_DB") or os.path.join(DEFAULT_FOLDER, "aludel.db"))
     return path if path == MEMORY else os.path.abspath(os.path.expanduser(path))
 
@@ -58,11 +59,8 @@ class Database:
 
     def read_json(self, sql: str, *parameters: Any) -> list[Any]:
         """Sort the JSON arrays in a query's one column, ``item``. Fetched as one value, they hand over the GIL once."""
-        return sorted(
-            json.loads(
-                self.read(f"SELECT '[' || coalesce(group_concat(item), '') || ']' FROM ({sql})", *parameters)[0][0]
-            )
-        )
+        ((items,),) = self.read(f"SELECT group_concat(item) FROM ({sql})", *parameters)
+        return sorted(json.loads(f"[{items or ''}]"))
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
@@ -126,7 +124,8 @@ class Database:
 
     def _version(self, connection: sqlite3.Connection) -> int:
         owner, version, tables = connection.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+            " FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if owner != APPLICATION_ID and (owner or version or tables):
             raise self._unusable("it belongs to another program", _CURES["not a database"])

@@ -16,10 +16,13 @@ from ..errors import AludelError, invalid
 from ..files.source import open_text
 from ..gates import decision, sampling
 from ..records import Json
+from ..records.cases import StoredCase
+from ..records.results import CaseResult
+from ..records.runs import RunHeader
 from . import runs
 from .database import SCRATCH, Database
 from .export_shape import is_result, is_run
-from .runs import SuiteRun
+from .stored_run import DecidedRun
 
 MAX_BYTES, MAX_VALUE_CHARACTERS = 64 * 2**30, 2**28
 _FOREIGN = "this is not a suite-run export; write one with: export suite-run RUN."
@@ -107,7 +110,7 @@ def _split(reader: _Reader, spool: IO[bytes]) -> Json:
     return run
 
 
-def _keep(result: Json, spool: IO[bytes], seen: set[str]) -> None:
+def _keep(result: Any, spool: IO[bytes], seen: set[str]) -> None:
     if not is_result(result):
         raise ValueError("unexpected shape")
     case = {**result["test_case"], "id": result["test_case_id"], "metadata": result["test_case_metadata"]}
@@ -124,13 +127,13 @@ def _keep(result: Json, spool: IO[bytes], seen: set[str]) -> None:
     spool.write(len(data).to_bytes(8, "big") + data)
 
 
-def _kept(spool: IO[bytes]) -> Iterator[tuple[Json, Json]]:
+def _kept(spool: IO[bytes]) -> Iterator[tuple[StoredCase, CaseResult]]:
     spool.seek(0)
     while size := spool.read(8):
         yield marshal.loads(spool.read(int.from_bytes(size, "big")))
 
 
-def read_export(path: str) -> SuiteRun:
+def read_export(path: str) -> DecidedRun:
     with open_text(path, MAX_BYTES) as stream, SpooledTemporaryFile(2**22) as spool:
         try:
             return _load(_split(_Reader(stream), spool), spool)
@@ -140,27 +143,35 @@ def read_export(path: str) -> SuiteRun:
             raise AludelError("invalid_manifest", "this export is damaged or cut off; export the run again.") from None
 
 
-def _load(run: Json, spool: IO[bytes]) -> SuiteRun:
+def _load(run: Json, spool: IO[bytes]) -> DecidedRun:
     policy = run["quality_policy"]
-    header = {key: run[key] for key in ("suite", "prompt_version", "provider", "selection", "source")}
-    header |= {"sampling": sampling.check(run["sampling"]), "origin": "export", "strict": run.get("strict", False)}
-    header["policy"] = policy and {key: policy[key] for key in ("id", "version", "definition")}
+    header: RunHeader = {
+        "suite": run["suite"],
+        "prompt_version": run["prompt_version"],
+        "provider": run["provider"],
+        "selection": run["selection"],
+        "source": run["source"],
+        "sampling": sampling.check(run["sampling"]),
+        "origin": "export",
+        "strict": run.get("strict", False),
+        "policy": policy and {"id": policy["id"], "version": policy["version"], "definition": policy["definition"]},
+    }
     stored = runs.adopt(Database(SCRATCH), header, lambda: _kept(spool))
     stored = replace(stored, id=run["id"], started_at=run["started_at"], completed_at=run["completed_at"])
     outcome = stored.decide()
     # The baseline is not in the file, so what was decided with it is taken as written.
-    outcome |= {"quality_policy": policy and policy["result"], "comparison": run["comparison"]}
-    outcome |= {"status": run["status"], "warnings": run.get("warnings", [])}
-    counted = all(outcome["summary"][key] == run["summary"][key] for key in ("passed", "failed", "total"))
+    outcome["quality_policy"], outcome["comparison"] = policy and policy["result"], run["comparison"]
+    outcome["status"], outcome["warnings"] = run["status"], run.get("warnings", [])
+    counted = all(outcome["summary"].get(key) == run["summary"][key] for key in ("passed", "failed", "total"))
     possible = [decision.status_of(header, outcome)]
     if not header["strict"]:
         possible.append(decision.status_of_cases(header, outcome))  # A run of the first release keeps its verdict.
     if not counted or run["status"] not in possible:
         raise ValueError("the results do not add up")
-    return SuiteRun(stored, outcome)
+    return DecidedRun(stored, outcome)
 
 
-def find_run(db: Database, reference: str) -> SuiteRun:
+def find_run(db: Database, reference: str) -> DecidedRun:
     """What the command line calls RUN: an id, a unique prefix, ``latest``, or the path of an export."""
     if reference == "latest" or (re.fullmatch(r"\w*", reference) and not os.path.isfile(reference)):
         return runs.get(db, reference)

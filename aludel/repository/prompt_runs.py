@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+from typing import cast
 
-from ..errors.safe_text import dumps, new_id, now
-from ..records import Json, PromptVersion
+from ..records import Json
+from ..records.ids import dumps, new_id, now
+from ..records.runs import PromptResult, PromptRun, PromptVersion
 from .catalog import find
 from .database import Database
 
@@ -20,38 +22,42 @@ def start(db: Database, prompt: PromptVersion, variables: Json, providers: int) 
         "started_at": now(),
     }
     with db.write() as connection:
-        connection.execute("INSERT INTO prompt_runs VALUES (?, ?, ?)", (run_id, providers, dumps(header)))
+        sql = "INSERT INTO prompt_runs (id, providers, header) VALUES (?, ?, ?)"
+        connection.execute(sql, (run_id, providers, dumps(header)))
     return run_id
 
 
-def add_results(db: Database, run_id: str, results: list[tuple[int, Json]]) -> None:
+def add_results(db: Database, run_id: str, results: list[tuple[int, PromptResult]]) -> None:
+    rows = [(result["id"], run_id, position, now(), dumps(result)) for position, result in results]
+    sql = "INSERT OR IGNORE INTO prompt_results (id, run_id, position, created_at, body) VALUES (?, ?, ?, ?, ?)"
     with db.write() as connection:
-        rows = [(result["id"], run_id, position, now(), dumps(result)) for position, result in results]
-        connection.executemany("INSERT OR IGNORE INTO prompt_results VALUES (?, ?, ?, ?, ?)", rows)
+        connection.executemany(sql, rows)
 
 
-def get(db: Database, run_id: str) -> tuple[Json, list[Json]]:
-    """A run, and its results in the order of its providers."""
+def _status(results: list[PromptResult], providers: int) -> str:
+    errors = sum(result["status"] == "error" for result in results)
+    if len(results) < providers:
+        return "unfinished"
+    if errors == providers:
+        return "failed"
+    return "partial_failure" if errors else "completed"
+
+
+def get(db: Database, run_id: str) -> PromptRun:
+    """A run, with its results in the order of its providers."""
     providers, header = find(db, "run", "SELECT providers, header FROM prompt_runs WHERE id = ?", run_id)
     rows = db.read("SELECT body, created_at FROM prompt_results WHERE run_id = ? ORDER BY position", run_id)
     results = [json.loads(body) for body, _ in rows]
-    errors, finished = sum(result["status"] == "error" for result in results), len(results) == providers
-    status = "completed" if not errors else "failed" if errors == providers else "partial_failure"
-    completed_at = max(created_at for _, created_at in rows) if finished else None
-    return {
-        "id": run_id,
-        "status": status if finished else "unfinished",
-        **json.loads(header),
-        "completed_at": completed_at,
-    }, results
+    completed_at = max(created_at for _, created_at in rows) if len(results) == providers else None
+    run = {"id": run_id, "status": _status(results, providers), **json.loads(header), "completed_at": completed_at}
+    return cast(PromptRun, {**run, "results": results})
 
 
-def get_result(db: Database, result_id: str) -> tuple[Json, Json]:
+def get_result(db: Database, result_id: str) -> tuple[PromptRun, PromptResult]:
     run_id, body = find(db, "run_result", "SELECT run_id, body FROM prompt_results WHERE id = ?", result_id)
-    return get(db, run_id)[0], json.loads(body)
+    return get(db, run_id), json.loads(body)
 
 
-def newest(db: Database, limit: int) -> list[Json]:
-    return [
-        get(db, run_id)[0] for (run_id,) in db.read("SELECT id FROM prompt_runs ORDER BY rowid DESC LIMIT ?", limit)
-    ]
+def newest(db: Database, limit: int) -> list[PromptRun]:
+    rows = db.read("SELECT id FROM prompt_runs ORDER BY rowid DESC LIMIT ?", limit)
+    return [get(db, run_id) for (run_id,) in rows]

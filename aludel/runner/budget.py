@@ -7,8 +7,7 @@ from decimal import Decimal
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
-from ..providers.spec import Provider
-from ..providers.vendors import VENDORS
+from ..providers.spec import Provider, traits
 from .attempt import Done
 
 
@@ -19,7 +18,7 @@ def _unpriced(name: str) -> AludelError:
 
 def require_price(provider: Provider) -> None:
     """Refuse a provider that is sure to give no cost. For the others, the first answer shows whether they do."""
-    if not (provider.pricing or provider.type in ("callback", "ollama") or VENDORS[provider.type].reports_cost):
+    if not (provider.pricing or traits(provider).may_know_cost):
         raise _unpriced(provider.name)
 
 

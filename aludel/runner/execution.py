@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator
 
 from ..errors import STOPPED, AludelError
 from ..gates.sampling import is_error
-from ..providers.callback import Callback
-from ..records import Document, Json
+from ..providers.spec import traits
+from ..records.calls import Document
+from ..records.results import Attempt
 from ..repository import catalog, runs
-from ..repository.runs import Row, Stored, SuiteRun
+from ..repository.stored_run import DecidedRun, Row, StoredRun
 from . import attempt
 from .attempt import Done, Job
 from .budget import Budget
@@ -19,10 +20,12 @@ from .schedule import drive
 from .worker import Worker
 
 DEFAULT_CONCURRENCY = 8
-Wanted = tuple[int, int, Json | None]  # An attempt's number and next revision, and its old self if the output stands.
+Wanted = tuple[
+    int, int, Attempt | None
+]  # An attempt's number and next revision, and its old self if the output stands.
 
 
-def to_do(run: Stored, named: Collection[str] = ()) -> Iterator[tuple[Row, list[Wanted]]]:
+def to_do(run: StoredRun, named: Collection[str] = ()) -> Iterator[tuple[Row, list[Wanted]]]:
     """Every attempt of the ``named`` cases; or, with none named, each attempt that is missing or an error."""
     for row in run.rows():
         wanted: list[Wanted] = []
@@ -51,13 +54,16 @@ class Execution:
         self._stop: AludelError | None = None
         self._cut_short = False
 
-    def finish(self, run: Stored, wanted: int, named: Collection[str] = ()) -> SuiteRun:
+    def finish(self, run: StoredRun, wanted: int, named: Collection[str] = ()) -> DecidedRun:
         made = 0
 
         def store(batch: list[Done]) -> None:
             nonlocal made
-            stamp = {"retried_at": self._retried_at}
-            attempts = [runs.Attempt(one.position, one.revision, one.attempt | stamp) for one in batch if one.attempt]
+            attempts = [
+                runs.AttemptRow(done.position, done.revision, {**done.attempt, "retried_at": self._retried_at})
+                for done in batch
+                if done.attempt
+            ]
             runs.add_attempts(run, attempts)
             made += len(attempts)
             if self._options.progress:
@@ -79,19 +85,20 @@ class Execution:
             if self._dispatcher:
                 self._dispatcher.close()
 
-    def _threads(self, run: Stored) -> int:
+    def _threads(self, run: StoredRun) -> int:
+        """How many attempts are in flight; 0 makes them in the caller's thread."""
         chosen = self._options.concurrency or run.header["concurrency"]
         if not self._dispatcher:
             if self._options.offline:
                 return 0
             client = self._worker.client(self._worker.plan.provider)
-            if isinstance(client, Callback) and not client.is_async and (chosen or 1) == 1:
-                return 0  # In the caller's thread, its mocks and database transactions hold.
+            if client.wants_callers_thread and chosen in (None, 1):
+                return 0
         return chosen or DEFAULT_CONCURRENCY
 
-    def _jobs(self, run: Stored, named: Collection[str]) -> Iterator[Job]:
+    def _jobs(self, run: StoredRun, named: Collection[str]) -> Iterator[Job]:
         plan, offline = self._worker.plan, self._options.offline
-        replays = self._recording and (offline or plan.provider.type != "callback")
+        replays = self._recording and (offline or not traits(plan.provider).runs_user_code)
         for row, wanted in to_do(run, named):
             documents = [
                 Document(one["name"], one["media_type"], catalog.get_blob(run.db, one["digest"]))
@@ -111,7 +118,9 @@ class Execution:
         done = self._dispatcher.make(job) if self._dispatcher else attempt.make(self._worker, job)
         if done.attempt is None:
             self._cut_short = True
-        stop = self._budget.charge(done) or (None if job.over_budget else done.stop)
+        stop = self._budget.charge(done)
+        if not stop and not job.over_budget:  # Past the budget, a call that is not recorded only ends the run.
+            stop = done.stop
         if stop and (self._stop is None or self._stop.code == STOPPED):  # Keep the cause, not its echo.
             self._stop = stop
         return done

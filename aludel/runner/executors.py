@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import threading
-from decimal import Decimal
 from typing import Any
 
 from ..errors import AludelError, invalid
-from ..errors.safe_text import new_id
 from ..providers.pacing import Pace
+from ..records.ids import new_id
 from . import attempt
 from .attempt import Done, Job
 from .worker import Plan, Worker
@@ -26,7 +25,7 @@ def _attempt(token: str, plan: Plan, job: Job | None) -> Done | None:
             if len(_workers) > _KEPT:
                 del _workers[next(iter(_workers))]
         worker = _workers[key]
-    return job and attempt.make(worker, job)
+    return attempt.make(worker, job) if job else None  # With no job, it only shows that the plan can travel.
 
 
 class Dispatcher:
@@ -49,7 +48,7 @@ class Dispatcher:
             return done
         except Exception as error:
             message = f"The executor lost an attempt ({type(error).__name__}); retry the run to finish it."
-            return Done(job.position, job.revision, None, AludelError("execution_failed", message), Decimal(0), None)
+            return Done(job.position, job.revision, None, AludelError("execution_failed", message))
 
     def close(self) -> None:
         self._closed.set()

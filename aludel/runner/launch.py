@@ -8,59 +8,68 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import AludelError, invalid
-from ..errors.safe_text import dumps, now, quote
+from ..errors.safe_text import quote
 from ..gates import cautions, sampling
 from ..inputs.user_code import Function, is_label
 from ..providers import spec
 from ..providers.spec import Provider
-from ..records import Json, PromptVersion
+from ..records import Json
+from ..records.ids import dumps, now
+from ..records.runs import PromptVersion, RunHeader, RunPrompt
 from ..repository import catalog, runs
 from ..repository.catalog import Snapshot
 from ..repository.database import Database
-from ..repository.runs import SuiteRun
-from ..suites.reading import Target
+from ..repository.stored_run import DecidedRun
+from ..repository.suite_run import SuiteRun, unwrap
 from . import preflight
 from .execution import DEFAULT_CONCURRENCY, Execution, to_do
 from .options import Options
 from .recording import Recording
 from .selection import require_ids, select, shard
+from .targets import Target
 from .worker import Plan, Worker
 
 
-def _prompt(snapshot: Snapshot, chosen: PromptVersion | None) -> Json:
-    suite, default = snapshot.suite, snapshot.settings.get("prompt_version_id")
-    if chosen is None and default:
-        chosen = catalog.get_prompt_version(suite._db, default)
-    chosen = chosen or catalog.prompt_versions(suite._db, suite.prompt_id)[-1]
+def _prompt(suite: Snapshot, chosen: PromptVersion | None) -> RunPrompt:
+    if chosen is None and "prompt_version_id" in suite.settings:
+        chosen = catalog.get_prompt_version(suite.db, suite.settings["prompt_version_id"])
+    chosen = chosen or catalog.prompt_versions(suite.db, suite.prompt_id)[-1]
     if chosen.prompt_id != suite.prompt_id:
         message = f"That is a version of {quote(chosen.name)}; choose one of the prompt that {quote(suite.name)} uses."
         raise AludelError("prompt_version_mismatch", message)
-    return {key: getattr(chosen, key) for key in ("id", "version", "prompt_id", "name", "template", "system")}
+    return {
+        "id": chosen.id,
+        "version": chosen.version,
+        "prompt_id": chosen.prompt_id,
+        "name": chosen.name,
+        "template": chosen.template,
+        "system": chosen.system,
+    }
 
 
-def _earlier_run(db: Database, suite_id: str, given: Any) -> SuiteRun:
+def _earlier_run(db: Database, suite_id: str, given: Any) -> DecidedRun:
     """The run that ``baseline`` or ``reuse`` names."""
     if isinstance(given, SuiteRun):
-        return given
+        return unwrap(given)
     if not isinstance(given, (str, os.PathLike)):
         raise invalid("A run must be a SuiteRun, an id, latest, or the path of an export.")
     if given != "latest":
         from ..repository.export_reader import find_run
 
         return find_run(db, os.fspath(given))
-    for run in runs.whole(db, "suite_id", suite_id):
-        return run
-    raise AludelError(
-        "suite_run_not_found", "This suite has no whole, finished run yet; run it once, or name an export."
-    )
+    latest = next(runs.whole(db, "suite_id", suite_id), None)
+    if latest is None:
+        message = "This suite has no whole, finished run yet; run it once, or name an export."
+        raise AludelError("suite_run_not_found", message)
+    return latest
 
 
-def keep_baseline(db: Database, header: Json, given: Any) -> None:
+def keep_baseline(db: Database, header: RunHeader, given: Any) -> None:
     """Store the baseline's counts and name them in the header, so that the run can be decided again without it."""
     if given is None:
         return
     baseline = _earlier_run(db, header["suite"]["id"], given)
-    header["baseline"] = catalog.add_blob(db, dumps(baseline._as_baseline()).encode())
+    header["baseline"] = catalog.add_blob(db, dumps(baseline.as_baseline()).encode())
     if given == "latest" and not baseline.ok:
         header["warnings"]["baseline_failed"] = cautions.BASELINE_FAILED.format(run=baseline.id)
 
@@ -69,29 +78,29 @@ def _recording(db: Database, suite_id: str, options: Options) -> Recording | Non
     return None if options.reuse is None else Recording(_earlier_run(db, suite_id, options.reuse))
 
 
-def start(target: Target, options: Options) -> SuiteRun:
-    suite, cases, policy, settings = target.snapshot
-    db = suite._db
+def start(target: Target, options: Options) -> DecidedRun:
+    suite, db, settings = target.suite, target.suite.db, target.suite.settings
     provider = spec.choose(options.provider, "ALUDEL_PROVIDER", settings.get("providers")) or target.provider
     if provider is None:
         raise invalid("No provider is chosen; give one with --provider, in ALUDEL_PROVIDER or in the suite file.")
     judge = spec.choose(options.judge, "ALUDEL_JUDGE", settings.get("providers"))
-    if judge is None and settings.get("judge"):
-        judge = Provider(**settings["judge"])
-    cases, selection = select(db, cases, options)
+    if judge is None and (of_the_file := settings.get("judge")):
+        judge = Provider(**of_the_file)
+    cases, selection = select(db, suite.cases, options)
     if options.shard:
         cases, part = shard(db, cases, *options.shard, spec.definition(judge) if judge else None)
-        selection = {**(selection or {}), "shard": part}
-    header: Json = {
+        selection = selection or {}
+        selection["shard"] = part
+    header: RunHeader = {
         "suite": {"id": suite.id, "name": suite.name},
-        "prompt_version": _prompt(target.snapshot, target.prompt),
+        "prompt_version": _prompt(suite, target.prompt),
         "provider": spec.identity(provider),
         "provider_spec": spec.definition(provider),
-        "judge": judge and spec.definition(judge),
-        "policy": policy,
+        "judge": spec.definition(judge) if judge else None,
+        "policy": suite.policy,
         "sampling": sampling.check(settings.get("sampling", {}), vars(options)),
         "selection": selection,
-        "source": settings.get("source", {"file": None, "line": None}),
+        "source": settings.get("source") or {"file": None, "line": None},
         "concurrency": options.concurrency or settings.get("concurrency"),
         "folder": settings.get("folder", ""),
         "baseline": None,
@@ -101,19 +110,19 @@ def start(target: Target, options: Options) -> SuiteRun:
         "warnings": dict(settings.get("warnings", {})),
     }
     keep_baseline(db, header, options.baseline)
-    with closing(_worker(header, provider, judge, suite._functions, options)) as worker:
+    with closing(_worker(header, provider, judge, suite.functions, options)) as worker:
         preflight.inspect(worker, catalog.read_cases(db, cases), db, options)
         execution = Execution(worker, options, _recording(db, suite.id, options))
         catalog.add_provider(db, provider)
-        run = replace(runs.start(db, header, cases), functions=suite._functions)
+        run = replace(runs.start(db, header, cases), functions=suite.functions)
         return execution.finish(run, cases.size * header["sampling"]["samples"])
 
 
-def resume(earlier: SuiteRun, options: Options) -> SuiteRun:
+def resume(earlier: DecidedRun, options: Options) -> DecidedRun:
     """Go on with a run as its header says, whatever has become of its suite since."""
-    if earlier._stored.header["origin"] != "run":
+    if earlier.header["origin"] != "run":
         raise invalid("An export or a merged run cannot be retried; retry the run in the database that made it.")
-    run, named = runs.refresh(earlier._stored), set(options.case or ())
+    run, named = runs.refresh(earlier.stored), set(options.case or ())
     provider = _again(run.header["provider_spec"], options.provider, "provider")
     judge = _again(run.header["judge"], options.judge, "judge") if run.header["judge"] else None
     require_ids(named, catalog.read_cases(run.db, run.cases))
@@ -121,7 +130,7 @@ def resume(earlier: SuiteRun, options: Options) -> SuiteRun:
         preflight.inspect(worker, (row.case for row, _ in to_do(run, named)), run.db, options)
         attempts = sum(len(wanted) for _, wanted in to_do(run, named))
         is_of_first_release = "strict" not in run.header
-        if is_of_first_release and not attempts and earlier._outcome["finished"]:  # Its verdict stands.
+        if is_of_first_release and not attempts and earlier.outcome["finished"]:  # Its verdict stands.
             return runs.get(run.db, run.id)
         execution = Execution(worker, options, _recording(run.db, run.header["suite"]["id"], options), now())
         return execution.finish(run, attempts, named)
@@ -131,14 +140,14 @@ def _again(stored: Json, given: Any, role: str) -> Provider:
     """The run's own provider. It may be passed again, but not swapped: the run would no longer be what it says."""
     own = Provider(**stored)
     provider = own if given is None else spec.parse(given)
-    nameless = is_label(own.model) and provider.type == "callback"
+    nameless = is_label(own.model) and spec.traits(provider).runs_user_code
     if not nameless and any(getattr(provider, key) != getattr(own, key) for key in ("type", "model", "config")):
         raise invalid(f"This run's {role} is {quote(own.name)}; to try another, start a new run.")
     return provider
 
 
 def _worker(
-    header: Json, provider: Provider, judge: Provider | None, functions: dict[str, Function], options: Options
+    header: RunHeader, provider: Provider, judge: Provider | None, functions: dict[str, Function], options: Options
 ) -> Worker:
     connections = options.concurrency or header["concurrency"] or DEFAULT_CONCURRENCY
     root = header["root"] if os.path.isdir(header["root"]) else os.getcwd()  # So a retry finds the same code.

@@ -10,10 +10,13 @@ from ..errors import AludelError
 from ..errors.safe_text import flatten
 from ..gates import cautions
 from ..records import Json
+from ..records.cases import StoredCase
+from ..records.results import CaseResult
+from ..records.runs import RunHeader, Shard
 from ..repository import runs
 from ..repository.database import Database
 from ..repository.export_reader import read_export
-from ..repository.runs import SuiteRun
+from ..repository.stored_run import DecidedRun
 from .launch import keep_baseline
 
 
@@ -21,56 +24,57 @@ def _refuse(message: str) -> AludelError:
     return AludelError("invalid_manifest", f"Cannot merge: {message}.")
 
 
-def _common(header: Json) -> Json:
+def _common(header: RunHeader, shard: Shard) -> Json:
     """What all shards must agree on. Version numbers are left out, as they count within one database."""
-    shard = header["selection"]["shard"]
     return {
-        **{
-            key.replace("_", " "): header[key] and header[key]["id"]
-            for key in ("suite", "prompt_version", "provider", "policy")
-        },
+        "suite": header["suite"]["id"],
+        "prompt version": header["prompt_version"]["id"],
+        "provider": header["provider"]["id"],
+        "policy": header["policy"]["id"] if header["policy"] else None,
         "sampling": header["sampling"],
         "number of shards": shard["count"],
         "set of cases or judge": (shard["digest"], shard["total"]),
     }
 
 
-def _in_order(paths: Sequence[str]) -> list[SuiteRun]:
-    shards: dict[int, SuiteRun] = {}
+def _in_order(paths: Sequence[str]) -> list[DecidedRun]:
+    shards: dict[int, DecidedRun] = {}
     first: Json = {}
     for path in paths:
         run, name = read_export(path), flatten(path)
-        header = run._stored.header
-        if not (shard := (header["selection"] or {}).get("shard")):
+        shard = (run.header["selection"] or {}).get("shard")
+        if not shard:
             raise _refuse(f"{name} is not a shard; write each with the shard command")
-        first = first or _common(header)
-        for what in (what for what, value in _common(header).items() if value != first[what]):
-            raise _refuse(
-                f"{name} has another {what} than {flatten(paths[0])}; use one commit and the same flags for all"
-            )
+        first = first or _common(run.header, shard)
+        for what, value in _common(run.header, shard).items():
+            if value != first[what]:
+                cure = "use one commit and the same flags for all"
+                raise _refuse(f"{name} has another {what} than {flatten(paths[0])}; {cure}")
         index, count = shard["index"], shard["count"]
         if index in shards:
             raise _refuse(f"shard {index}/{count} is given twice, the second time as {name}; give each once")
-        if not 1 <= index <= count or run.total != len(range(index - 1, shard["total"], count)):
+        if not 1 <= index <= count or run.summary["total"] != len(range(index - 1, shard["total"], count)):
             raise _refuse(f"{name} does not hold the cases of its shard; run that shard again")
         shards[index] = run
-    for index in (index for index in range(1, count + 1) if index not in shards):
-        raise _refuse(f"shard {index}/{count} is missing; give all {count}")
+    for index in range(1, count + 1):
+        if index not in shards:
+            raise _refuse(f"shard {index}/{count} is missing; give all {count}")
     return [shards[index] for index in sorted(shards)]
 
 
-def merge(db: Database, paths: Sequence[str], baseline: Any, strict: bool | None) -> SuiteRun:
+def merge(db: Database, paths: Sequence[str], baseline: Any, strict: bool | None) -> DecidedRun:
     shards = _in_order(paths)
     if baseline is None and any(shard.comparison for shard in shards):
         raise _refuse("the shards were run with a baseline, which only merge can gate on; give it --baseline too")
 
-    def results() -> Iterator[tuple[Json, Json]]:
-        return (pair for turn in zip_longest(*(shard._stored.results() for shard in shards)) for pair in turn if pair)
+    def results() -> Iterator[tuple[StoredCase, CaseResult]]:
+        return (pair for turn in zip_longest(*(shard.stored.results() for shard in shards)) for pair in turn if pair)
 
-    header: Json = {**shards[0]._stored.header, "origin": "merge"}
-    header["selection"] = {key: value for key, value in header["selection"].items() if key != "shard"} or None
-    header["strict"] = any(shard._stored.header["strict"] for shard in shards) if strict is None else strict
-    warnings = cautions.by_code(warning for shard in shards for warning in shard.warnings)
+    selection = (shards[0].header["selection"] or {}).copy()
+    del selection["shard"]
+    header: RunHeader = {**shards[0].header, "origin": "merge", "selection": selection or None}
+    header["strict"] = any(shard.header["strict"] for shard in shards) if strict is None else strict
+    warnings = cautions.by_code(warning for shard in shards for warning in shard.outcome["warnings"])
     header["warnings"] = {code: message for code, message in warnings.items() if code not in cautions.OF_THE_GATE}
     keep_baseline(db, header, baseline)
-    return runs.settle(runs.adopt(db, header, results), completed=all(shard._outcome["finished"] for shard in shards))
+    return runs.settle(runs.adopt(db, header, results), completed=all(shard.outcome["finished"] for shard in shards))

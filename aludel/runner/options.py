@@ -1,19 +1,52 @@
-"""The options of a run, as flags and keyword arguments give them."""
+"""The options of a run: as keyword arguments are typed, and as the runner reads them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal
+from typing import Any, Protocol, TypedDict
 
 from ..errors import invalid
+from ..errors.safe_text import quote, suggest
 from ..inputs.values import flag
 from ..providers.pricing import money
+from ..providers.spec import Provider
+from ..records import FilePath
+from ..repository.suite_run import SuiteRun
 from ..suites.reading import check_concurrency
+
+ProviderSpec = str | Mapping[str, Any] | Provider | Callable[..., Any]
+RunReference = SuiteRun | FilePath  # A run, its id, ``latest``, or the path of an export.
+
+
+class Executor(Protocol):
+    """A ``concurrent.futures.Executor``, which need not be imported to be named."""
+
+    def submit(self, function: Any, /, *arguments: Any) -> Any: ...
+
+
+class RetryOptions(TypedDict, total=False):
+    concurrency: int | None
+    judge: ProviderSpec | None
+    reuse: RunReference | None
+    offline: bool
+    max_cost: Decimal | float | str | None
+    executor: Executor | None
+
+
+class RunOptions(RetryOptions, total=False):
+    samples: int | None
+    reducer: str | None
+    minimum_pass_rate: float | None
+    baseline: RunReference | None
+    strict: bool | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """Every option, from flags or from keyword arguments."""
+
     provider: Any = None
     judge: Any = None
     samples: int | None = None
@@ -40,3 +73,11 @@ class Options:
             raise invalid("--offline has no answers to give; name a run with --reuse.")
         if self.max_cost is not None:
             vars(self)["max_cost"] = money(self.max_cost, "--max-cost")
+
+
+def from_keywords(given: Mapping[str, Any], allowed: type, provider: Any) -> Options:
+    """Refuse a keyword that the ``TypedDict`` ``allowed`` lacks, for those who run no type checker."""
+    for key in given:
+        if key not in allowed.__annotations__:
+            raise TypeError(f"unexpected keyword argument {quote(key)}; {suggest(key, allowed.__annotations__)}")
+    return Options(provider=provider, **given)

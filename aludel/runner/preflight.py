@@ -8,11 +8,11 @@ from ..errors import AludelError
 from ..errors.safe_text import quote
 from ..files.source import placed
 from ..inputs.documents import TEXT
-from ..metrics import judge
-from ..metrics.scoring import is_custom
-from ..providers.spec import Provider
+from ..metrics import registry
+from ..providers.spec import Provider, traits
 from ..providers.vendors import check_documents
-from ..records import Document, Json, Request
+from ..records.calls import Document, Request
+from ..records.cases import StoredCase
 from ..repository import catalog
 from ..repository.database import Database
 from .budget import require_price
@@ -20,7 +20,7 @@ from .options import Options
 from .worker import Worker
 
 
-def inspect(worker: Worker, cases: Iterable[Json], db: Database, options: Options) -> None:
+def inspect(worker: Worker, cases: Iterable[StoredCase], db: Database, options: Options) -> None:
     """Also puts the judges that assertions name by id into the worker's plan."""
 
     def check(provider: Provider, request: Request) -> None:
@@ -28,7 +28,7 @@ def inspect(worker: Worker, cases: Iterable[Json], db: Database, options: Option
             return
         if options.max_cost is not None:
             require_price(provider)
-        if options.executor is None or provider.type == "callback":
+        if options.executor is None or traits(provider).runs_user_code:
             worker.client(provider).check(request)
         else:  # Keys are read where the calls are made.
             check_documents(provider.type, request)
@@ -40,12 +40,13 @@ def inspect(worker: Worker, cases: Iterable[Json], db: Database, options: Option
             documents = [Document(one["name"], one["media_type"], b"") for one in case.get("documents", ())]
             check(worker.plan.provider, worker.plan.request(case, documents))
             for assertion in case["assertions"]:
-                if is_custom(assertion["type"]):
+                metric = registry.find(assertion["type"])
+                if metric is None:
                     worker.function(assertion["type"])
-                elif assertion["type"] == judge.TYPE:
+                elif metric.asks_provider:
                     if (stored := assertion.get("provider_id")) and stored not in worker.plan.stored_judges:
                         worker.plan.stored_judges[stored] = catalog.get_provider(db, stored)
                     files = [document for document in documents if document.media_type != TEXT]
-                    check(worker.judge(assertion), Request([], documents=files))
+                    check(worker.provider_for(assertion), Request([], documents=files))
         except AludelError as error:
             raise placed(error, case["file"], case["line"], f"case {quote(case['id'])}") from None

@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any
 
 from ..errors import NotMeasured, invalid
-from ..errors.safe_text import new_id
 from ..inputs import templates, values
 from ..providers import connect, spec
-from ..providers.callback import Callback
 from ..providers.redaction import to_hide
-from ..records import Json, PromptVersion, Request, Response
+from ..records.calls import Request, Response
+from ..records.ids import new_id
+from ..records.runs import PromptResult, PromptRun, PromptVersion
 from ..repository import catalog, prompt_runs
 from ..repository.database import Database
 from .attempt import describe_call, redact_call
@@ -22,29 +22,31 @@ from .schedule import drive
 UNNAMED = "ad hoc"  # The prompt that bare templates are stored under.
 
 
-def run(db: Database, prompt: PromptVersion | str, specs: Sequence[Any], variables: Any) -> Json:
+def run(db: Database, prompt: PromptVersion | str, specs: Sequence[Any], variables: Any) -> PromptRun:
     providers = [spec.parse(one) for one in values.sequence(specs, "'providers'")]
     if not providers:
         raise invalid("No provider is chosen; give at least one.")
     variables = values.as_data(values.mapping(variables or {}, "'variables'"))
-    template, system = (
-        (prompt.template, prompt.system)
-        if isinstance(prompt, PromptVersion)
-        else (values.string(prompt, "'prompt'"), None)
-    )
+    if isinstance(prompt, PromptVersion):
+        template, system = prompt.template, prompt.system
+    else:
+        template, system = values.string(prompt, "'prompt'"), None
     request = Request(templates.render(template, system, {"variables": variables}), variables=variables)
 
-    def ask(position: int) -> tuple[int, Json]:
+    def ask(position: int) -> tuple[int, PromptResult]:
         answer: Response | NotMeasured
         try:
             answer = clients[position].call(request)
         except NotMeasured as failure:
             answer = failure
-        provider, status = providers[position], "completed" if isinstance(answer, Response) else "error"
-        head = {"id": new_id(), "provider": spec.identity(provider), "status": status}
-        call = describe_call(provider, request, answer)
+        call = describe_call(providers[position], request, answer)
         redact_call(call, to_hide(secret for client in clients for secret in client.secrets))
-        return position, {**head, **call}
+        return position, {
+            "id": new_id(),
+            "provider": spec.identity(providers[position]),
+            "status": "error" if call["error"] else "completed",
+            **call,
+        }
 
     with ExitStack() as stack:
         clients = [stack.enter_context(closing(connect(provider))) for provider in providers]
@@ -54,9 +56,8 @@ def run(db: Database, prompt: PromptVersion | str, specs: Sequence[Any], variabl
         for provider in providers:
             catalog.add_provider(db, provider)
         run_id = prompt_runs.start(db, version, variables, len(providers))
-        here = [n for n, client in enumerate(clients) if isinstance(client, Callback) and not client.is_async]
+        here = [n for n, client in enumerate(clients) if client.wants_callers_thread]
         others = [n for n in range(len(clients)) if n not in here]
         for positions, threads in ((others, len(others)), (here, 0)):
             drive(iter(positions), ask, partial(prompt_runs.add_results, db, run_id), threads)
-    header, results = prompt_runs.get(db, run_id)
-    return {**header, "results": results}
+    return prompt_runs.get(db, run_id)

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Mapping
+from typing import Any
 
 from ..errors import invalid
-from ..errors.safe_text import REDACTED, digest, dumps
+from ..errors.safe_text import REDACTED
 from ..gates.sampling import attempts_of
 from ..inputs.user_code import is_label
-from ..providers.spec import Provider
-from ..records import Json, Request, Response
-from ..repository.runs import SuiteRun
+from ..providers.spec import Provider, traits
+from ..records import Json
+from ..records.calls import Request, Response
+from ..records.ids import digest, dumps
+from ..records.results import Attempt
+from ..repository.stored_run import DecidedRun
 
 Recorded = dict[str, list[Response]]  # An attempt may ask a judge the same thing twice.
 
 
 def call_key(provider: Provider, request: Request) -> str | None:
     """``None`` for a callable with no import path, since nothing says that it is the same one next time."""
-    is_callback = provider.type == "callback"
+    is_callback = traits(provider).runs_user_code
     if is_callback and is_label(provider.model):
         return None
     documents = [(document.name, digest(document.data, 64)) for document in request.documents]
@@ -34,50 +38,60 @@ def call_key(provider: Provider, request: Request) -> str | None:
     return digest(asked, 32)
 
 
-def was_redacted(attempt: Json) -> bool:
+def was_redacted(attempt: Attempt) -> bool:
     """Whether the stored reply is not what the model said, so that no check may score it again."""
     artifacts = attempt["artifacts"]
+    if artifacts is None:
+        return True
     if artifacts["calls"] and "redacted" in artifacts["calls"][0]:
-        return bool(artifacts["calls"][0]["redacted"])
+        return artifacts["calls"][0]["redacted"]
     # The first release redacted HTTP replies without a note of it.
     return artifacts["mode"] == "native" and REDACTED in dumps([attempt["output"], artifacts["tool_calls"]])
 
 
-def _replies(attempt: Json) -> Iterator[tuple[str, Response]]:
-    artifacts = attempt["artifacts"] or {"calls": []}
+def _response(record: Mapping[str, Any]) -> Response:
+    return Response(**{key: record[key] for key in Response.__dataclass_fields__ if key in record})
+
+
+def _replies(attempt: Attempt) -> Recorded:
+    found: Recorded = {}
+    artifacts = attempt["artifacts"]
+    assert artifacts
     for call in artifacts["calls"]:
-        if call["role"] == "judge":
-            reply = call
-        elif was_redacted(attempt):
-            continue
-        else:
-            reply = {**attempt, **artifacts}  # The model's reply is the attempt itself.
-            if not (reply["tool_calls"] or reply.get("tools_reported")):
+        reply: Json = {**call}
+        if call["role"] == "model" and not was_redacted(attempt):  # The model's reply is the attempt itself.
+            reply = {**attempt, **artifacts}
+            if not (artifacts["tool_calls"] or artifacts.get("tools_reported")):
                 del reply["tool_calls"]
         if call["key"] and isinstance(reply.get("output"), str):
-            yield call["key"], Response(**{key: reply[key] for key in Response.__dataclass_fields__ if key in reply})
+            found.setdefault(call["key"], []).append(_response(reply))
+    return found
 
 
 class Recording:
     """Only an index is held in memory. Replies are read from the run when they are wanted."""
 
-    def __init__(self, run: SuiteRun) -> None:
+    def __init__(self, run: DecidedRun) -> None:
         self._run = run
         self._by_case: dict[str, int] = {}
         self._by_key: dict[str, int] = {}
-        for position, result in enumerate(run.results):
+        for position, result in enumerate(run.results()):
             self._by_case[result["test_case_id"]] = position
             for attempt in attempts_of(result):
                 if attempt["artifacts"] is None:
                     raise invalid("That run was exported with --no-include-output, so it has no calls to reuse.")
-                self._by_key.update((call["key"], position) for call in attempt["artifacts"]["calls"][:1])
+                calls = attempt["artifacts"]["calls"]
+                if calls and calls[0]["key"]:
+                    self._by_key[calls[0]["key"]] = position
 
     def replies(self, case_id: str, number: int, key: str | None) -> Recorded:
         """What an attempt may reuse. The same case comes last and wins, so twins with one input each get their own."""
         found: Recorded = {}
         for position in dict.fromkeys((self._by_key.get(key or ""), self._by_case.get(case_id))):
-            for attempt in attempts_of(self._run.results[position]) if position is not None else ():
+            if position is None:
+                continue
+            _, result = next(self._run.stored.results(position, position + 1))
+            for attempt in attempts_of(result):
                 if attempt.get("attempt", 1) == number:
-                    replies = list(_replies(attempt))
-                    found |= {key: [reply for other, reply in replies if other == key] for key, _ in replies}
+                    found |= _replies(attempt)
         return found

@@ -5,35 +5,41 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 
 from ..errors import invalid
-from ..errors.safe_text import digest, nearest, quote
+from ..errors.safe_text import nearest, quote
 from ..inputs.values import holds
 from ..records import Json
+from ..records.cases import StoredCase
+from ..records.ids import digest
+from ..records.runs import Selection, Shard
 from ..repository import catalog
 from ..repository.catalog import CaseSet
 from ..repository.database import Database
 from .options import Options
 
 
-def require_ids(named: Collection[str], cases: Iterable[Json]) -> None:
+def require_ids(named: Collection[str], cases: Iterable[StoredCase]) -> None:
     ids = {case["id"] for case in cases} if named else set()
-    for case_id in sorted(set(named) - ids):
-        match = nearest(case_id, ids) if len(ids) < 10_000 else None
-        raise invalid(
-            f"There is no case {quote(case_id)}; {f'did you mean {quote(match)}?' if match else 'check its id.'}"
-        )
+    if unknown := sorted(set(named) - ids):
+        match = nearest(unknown[0], ids) if len(ids) < 10_000 else None
+        cure = f"did you mean {quote(match)}?" if match else "check its id."
+        raise invalid(f"There is no case {quote(unknown[0])}; {cure}")
 
 
-def select(db: Database, cases: CaseSet, options: Options) -> tuple[CaseSet, Json | None]:
+def select(db: Database, cases: CaseSet, options: Options) -> tuple[CaseSet, Selection | None]:
     """The cases to run, and a description of the choice unless it is all of them."""
     named, where = set(options.case or ()), {key.removeprefix("metadata."): value for key, value in options.where or ()}
-    selection: Json = {key: value for key, value in (("cases", sorted(named)), ("where", where)) if value}
+    selection: Selection = {}
+    if named:
+        selection["cases"] = sorted(named)
+    if where:
+        selection["where"] = where
     if not selection:
         return cases, None
     if len(where) < len(set(options.where or ())):
         raise invalid("--where gives one key two values, and no case has both; run it once for each.")
     require_ids(named, catalog.read_cases(db, cases))
 
-    def chosen() -> Iterator[Json]:
+    def chosen() -> Iterator[StoredCase]:
         every = catalog.read_cases(db, cases)
         return (case for case in every if (not named or case["id"] in named) and holds(case["metadata"], where))
 
@@ -42,11 +48,11 @@ def select(db: Database, cases: CaseSet, options: Options) -> tuple[CaseSet, Jso
     return catalog.add_cases(db, chosen()), selection
 
 
-def shard(db: Database, cases: CaseSet, index: int, count: int, judge: Json | None) -> tuple[CaseSet, Json]:
+def shard(db: Database, cases: CaseSet, index: int, count: int, judge: Json | None) -> tuple[CaseSet, Shard]:
     """Every ``count``-th case, and a digest of all of them by which shards of one suite know each other."""
     whole = digest(judge)
 
-    def mine() -> Iterator[Json]:
+    def mine() -> Iterator[StoredCase]:
         nonlocal whole
         for position, case in enumerate(catalog.read_cases(db, cases)):
             whole = digest([whole, {**case, "file": None, "line": None}])

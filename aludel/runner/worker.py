@@ -6,19 +6,24 @@ import threading
 from dataclasses import dataclass, field
 
 from ..errors import invalid
-from ..errors.safe_text import dumps
 from ..inputs import templates, user_code
 from ..metrics.services import NO_JUDGE
 from ..providers import Client, connect
 from ..providers.redaction import to_hide
-from ..providers.spec import Provider, identity
-from ..records import Document, Json, Request
+from ..providers.spec import Provider, function_of, identity
+from ..records import Json
+from ..records.calls import Document, Request
+from ..records.cases import StoredCase
+from ..records.ids import dumps
+from ..records.runs import RunPrompt
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What an attempt needs to know of its run. It is pickled for an executor, so it holds no lock or connection."""
+
     provider: Provider
-    prompt: Json
+    prompt: RunPrompt
     judge: Provider | None = None
     stored_judges: dict[str, Provider] = field(default_factory=dict)  # Those that assertions name by id.
     folder: str = ""  # Where the paths of custom metrics start.
@@ -26,7 +31,7 @@ class Plan:
     connections: int = 1
     root: str = ""  # The working directory that import paths start from.
 
-    def request(self, case: Json, documents: list[Document], number: int = 1) -> Request:
+    def request(self, case: StoredCase, documents: list[Document], number: int = 1) -> Request:
         messages = templates.render(self.prompt["template"], self.prompt["system"], case)
         return Request(
             messages, variables=case["variables"], documents=documents, metadata=case["metadata"], attempt=number
@@ -34,9 +39,11 @@ class Plan:
 
 
 class Worker:
+    """A plan made ready in one process: each provider is connected, and each function imported, once."""
+
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.provider = identity(plan.provider)
+        self.identity = identity(plan.provider)
         self.secrets = to_hide([])  # Those of each client join them.
         self._lock = threading.Lock()
         self._clients: dict[tuple[str, int], Client] = {}
@@ -45,13 +52,14 @@ class Worker:
 
     def client(self, provider: Provider) -> Client:
         with self._lock:
-            key = provider.id, id(provider._function)  # Two lambdas have one name.
+            key = provider.id, id(function_of(provider))  # Two lambdas have one name.
             if key not in self._clients:
                 self._clients[key] = connect(provider, self.plan.connections, self.plan.root)
                 self.secrets = to_hide([*self.secrets, *self._clients[key].secrets])
             return self._clients[key]
 
-    def judge(self, assertion: Json) -> Provider:
+    def provider_for(self, assertion: Json) -> Provider:
+        """The assertion's own provider, or else the run's judge."""
         if "provider_id" in assertion:
             return self.plan.stored_judges[assertion["provider_id"]]
         if own := assertion.get("provider"):

@@ -11,7 +11,7 @@ from ..errors.safe_text import quote
 from ..files.source import place, placed
 from ..gates import cautions
 from ..inputs import templates, user_code, values
-from ..records import Json
+from ..records.cases import StoredCase
 from .cases import CaseBuilder
 
 Prompt = tuple[str, str | None]  # A template and a system prompt.
@@ -19,7 +19,7 @@ Prompt = tuple[str, str | None]  # A template and a system prompt.
 
 def read_cases(
     given: Any, builder: CaseBuilder, prompt: Prompt | None, file: str | None = None, texts: Any = ()
-) -> Iterator[Json]:
+) -> Iterator[StoredCase]:
     """Each case must fill the ``prompt``. Where that is chosen later, ``texts`` tell which columns templates use."""
     builder.assertions.note_syntax([prompt, texts], "The prompt")
     if isinstance(given, (str, os.PathLike)) or (isinstance(given, Mapping) and "file" in given):
@@ -34,7 +34,7 @@ def read_cases(
             yield _build(item, builder, prompt, file, number)
 
 
-def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None, texts: Any) -> Iterator[Json]:
+def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None, texts: Any) -> Iterator[StoredCase]:
     from .tables import Table, variables_used
 
     values.mapping(entry, "a table's entry", ("file", "encoding", "columns"))
@@ -53,18 +53,20 @@ def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None
 
 def _build(
     item: Any, builder: CaseBuilder, prompt: Prompt | None, file: str | None, number: int, metric: Any = None
-) -> Json:
+) -> StoredCase:
     line = getattr(item, "line", None)
     try:
         case = builder.build(item, file, line, metric)
         if prompt:
             template, system = prompt
-            for name in case["variables"] if "{{" not in template else ():
-                if f"{{{name}}}" in template:
+            for name in case["variables"]:
+                if "{{" not in template and f"{{{name}}}" in template:
                     raise invalid(f"the template has {{{name}}}, which is never filled; write {{{{{name}}}}}.")
             templates.render(template, system, case)
         return case
     except AludelError as error:
         given = item.get("id") if isinstance(item, Mapping) else getattr(item, "id", None)
-        subject = f"case {quote(given)}" if isinstance(given, (str, int)) else "" if line else f"case {number}"
+        subject = "" if line else f"case {number}"
+        if isinstance(given, (str, int)):
+            subject = f"case {quote(given)}"
         raise placed(error, file, line, subject) from None

@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from typing import Any
+from typing import Any, cast
 
 from ..errors import invalid
-from ..errors.safe_text import digest, quote, suggest
+from ..errors.safe_text import quote, suggest
 from ..inputs import templates, values
 from ..inputs.documents import read_document
-from ..records import Case, Json
+from ..records import Json
+from ..records.cases import Case, StoredCase, StoredDocument
+from ..records.ids import digest
 from .assertions import AssertionBuilder
 
 KEYS = tuple(field.name for field in fields(Case))
@@ -25,7 +27,8 @@ class CaseBuilder:
         self.assertions, self._keep = assertions, keep
         self._seen: dict[str, int | None] = {}
 
-    def build(self, given: Any, file: str | None = None, line: int | None = None, metric: Any = None) -> Json:
+    def build(self, given: Any, file: str | None = None, line: int | None = None, metric: Any = None) -> StoredCase:
+        """``metric`` is a table's ``assertion`` column. The order of the keys is part of a case set's digest."""
         raw = {key: value for key, value in _as_mapping(given).items() if value is not None}
         self._refuse_strays(raw)
         variables = self._variables(raw)
@@ -46,12 +49,14 @@ class CaseBuilder:
         case["assertions"] = self.assertions.build(own, metric, variables, expected)
         metadata = values.mapping(raw.get("metadata", {}), "'metadata'")
         case["metadata"] = {values.as_text(key): values.as_typed(value) for key, value in metadata.items()}
-        return {**case, "file": file, "line": line}
+        return cast(StoredCase, {**case, "file": file, "line": line})
 
     def _refuse_strays(self, raw: Json) -> None:
         """Metadata and variables take any key, so a check that is indented under them would be lost in silence."""
         for holder in ("metadata", "variables"):
-            for key in ("expected", "assertions") if isinstance(raw.get(holder), values.Located) else ():
+            if not isinstance(raw.get(holder), values.Located):
+                continue
+            for key in ("expected", "assertions"):
                 if key in raw[holder] and key not in raw and key not in templates.names([raw, self.assertions.shared]):
                     raise invalid(
                         f"'{key}' is under '{holder}', where it checks nothing; indent it as 'input' is.",
@@ -67,7 +72,7 @@ class CaseBuilder:
             given["input"] = raw["input"] if isinstance(raw["input"], (Mapping, list)) else values.as_text(raw["input"])
         return {values.as_text(name): values.as_typed(value) for name, value in given.items()}
 
-    def _document(self, path: Any, folder: str) -> Json:
+    def _document(self, path: Any, folder: str) -> StoredDocument:
         document = read_document(os.path.join(folder, values.path(path, "a document's path")))
         return {"name": document.name, "media_type": document.media_type, "digest": self._keep(document.data)}
 

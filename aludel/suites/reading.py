@@ -1,28 +1,29 @@
-"""Load a manifest, or a suite file: check all of it, store what is new, and point the suite at it."""
+"""Read a suite file, and check all of it."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from ..errors import invalid
 from ..files.source import place
 from ..files.trees import read_tree
 from ..gates import policy, sampling
-from ..inputs import templates, user_code, values
+from ..inputs import templates, values
 from ..providers import spec
 from ..providers.spec import Provider
-from ..records import FilePath, Json, PromptVersion
-from ..repository import catalog
-from ..repository.catalog import Snapshot, Suite
-from ..repository.database import Database
+from ..records import Json
+from ..records.cases import StoredCase
+from ..records.runs import SuiteSettings
 from .assertions import AssertionBuilder
 from .case_sources import read_cases
 from .cases import CaseBuilder
 
 T = TypeVar("T")
 MAX_CONCURRENCY = 1024
+MANIFEST_IDS = ("suite_id", "prompt_version_id", "provider_id")
 _KEYS = (
     "schema_version",
     "name",
@@ -37,102 +38,99 @@ _KEYS = (
     "policy",
     "strict",
 )
-_MANIFEST_IDS = ("suite_id", "prompt_version_id", "provider_id")
 
 
-class Target(NamedTuple):
-    """A suite, with the prompt version and the provider that go with it unless others are chosen."""
-
-    snapshot: Snapshot
-    prompt: PromptVersion | None = None
-    provider: Provider | None = None
+class Prompt(NamedTuple):
+    name: str
+    template: str
+    system: str | None
 
 
-def load_file(db: Database, path: FilePath) -> Target:
-    file = user_code.relative(os.fspath(path) or ".")
-    tree = read_tree(file)
+@dataclass(frozen=True)
+class SuiteDefinition:
+    """A suite that has been checked, but for its ``cases``, each of which is checked as it is read."""
+
+    name: str
+    prompt: Prompt
+    provider: Provider | None
+    judge: Provider | None
+    policy: Json | None
+    settings: SuiteSettings
+    cases: Iterator[StoredCase]
+    assertions: AssertionBuilder  # Once the cases are read, it has their callables and warnings.
+
+
+def read_file(file: str) -> values.Located:
+    """The content of a suite file or a manifest, with its keys and its version checked."""
+    tree: values.Located = read_tree(file)
     with place(file):
-        is_manifest = not values.mapping(tree, "a suite file").keys().isdisjoint(_MANIFEST_IDS)
-        if is_manifest:
-            values.mapping(tree, "the manifest", ("schema_version", *_MANIFEST_IDS, "sampling"))
+        if is_manifest(values.mapping(tree, "a suite file")):
+            values.mapping(tree, "the manifest", ("schema_version", *MANIFEST_IDS, "sampling"))
         else:
             values.mapping(tree, "the suite", _KEYS)
         if type(tree.get("schema_version")) is not int or tree["schema_version"] != 1:
-            raise invalid(
-                "the file needs 'schema_version' set to 1; a higher one needs a newer aludel.", tree, "schema_version"
-            )
-        if is_manifest:
-            return _manifest(db, tree)
-        return store_suite(db, {"name": os.path.splitext(os.path.basename(file))[0], **tree}, file, tree.lines)
+            message = "the file needs 'schema_version' set to 1; a higher one needs a newer aludel."
+            raise invalid(message, tree, "schema_version")
+    return tree
 
 
-def stored_target(db: Database, suite_id: str, prompt_version_id: str, provider_id: str | None) -> Target:
-    snapshot, prompt = catalog.get_suite(db, suite_id), catalog.get_prompt_version(db, prompt_version_id)
-    return Target(snapshot, prompt, catalog.get_provider(db, provider_id) if provider_id else None)
+def is_manifest(tree: Mapping[str, Any]) -> bool:
+    return any(key in tree for key in MANIFEST_IDS)
 
 
-def _manifest(db: Database, tree: Json) -> Target:
-    ids = [values.label(tree.get(key), f"the manifest's '{key}'") for key in _MANIFEST_IDS]
-    chosen = {"sampling": sampling.check(tree["sampling"])} if tree.get("sampling") is not None else {}
-    target = stored_target(db, *ids)
-    return target._replace(snapshot=target.snapshot._replace(settings=target.snapshot.settings | chosen))
+def name_of(path: str | os.PathLike[str]) -> str:
+    """What a suite is called that has no name but its file's."""
+    return os.path.splitext(os.path.basename(path))[0]
 
 
-def store_suite(db: Database, given: Json, file: str | None = None, lines: Mapping[str, int] | None = None) -> Target:
-    """Store a suite that has the keys of a suite file."""
-    folder = os.path.dirname(file or "")
+def read_suite(given: Mapping[str, Any], keep: Callable[[bytes], str], file: str | None = None) -> SuiteDefinition:
+    """Check a suite that has the keys of a suite file. ``keep`` takes a document's bytes, and returns their digest."""
+    folder, lines = os.path.dirname(file or ""), getattr(given, "lines", {})
 
     def section(key: str, read: Callable[[Any], T], default: Any = None) -> T:
-        with place(file, (lines or {}).get(key)):
+        with place(file, lines.get(key)):
             return read(default if given.get(key) is None else given[key])
 
-    name = section("name", lambda value: values.label(value, "the suite's 'name'"))
-    prompt_name, template, system = section("prompt", lambda value: _prompt(value, name), {})
+    def read_provider(value: Any) -> Provider | None:
+        return None if value is None else spec.parse(value, named, folder)
+
+    def cases() -> Iterator[StoredCase]:
+        is_empty = True
+        with place(file, lines.get("cases")):
+            for case in read_cases(given.get("cases"), CaseBuilder(keep, assertions), prompt[1:], file):
+                is_empty = False
+                yield case
+        if file and is_empty:
+            with place(file):
+                raise invalid("the suite has no cases; add one under 'cases'.")
+
+    name = section("name", lambda value: values.label(value, "the suite's 'name'"), name_of(file or ""))
+    prompt = section("prompt", lambda value: _prompt(value, name), {})
     named = section("providers", lambda value: _providers(value, file), {})
-    provider, judge = (
-        section(key, lambda value: None if value is None else spec.parse(value, named, folder))
-        for key in ("provider", "judge")
-    )
-    settings = {
+    provider, judge = section("provider", read_provider), section("judge", read_provider)
+    settings: SuiteSettings = {
         "folder": folder,
-        "source": {"file": file, "line": (lines or {}).get("policy")},
+        "source": {"file": file, "line": lines.get("policy")},
         "providers": named,
-        "judge": judge and spec.definition(judge),
+        "judge": spec.definition(judge) if judge else None,
         "sampling": section("sampling", sampling.check, {}),
         "concurrency": section("concurrency", check_concurrency),
         "strict": section("strict", lambda value: values.flag(value, "'strict'"), False),
     }
     definition = section("policy", lambda value: None if value is None else policy.check(value))
     assertions = section("assertions", lambda value: AssertionBuilder(value, folder, named))
-    builder = CaseBuilder(lambda data: catalog.add_blob(db, data), assertions)
-    cases = section("cases", lambda value: catalog.add_cases(db, read_cases(value, builder, (template, system), file)))
-    if file and not cases.size:
-        raise invalid("the suite has no cases; add one under 'cases'.")
-
-    with db.write():
-        prompt = catalog.add_prompt_version(db, prompt_name, template, system)
-        for one in filter(None, [provider, judge, *(Provider(**definition) for definition in named.values())]):
-            catalog.add_provider(db, one)
-        suite = Suite(catalog.suite_id(name), name, prompt.prompt_id, db, assertions.functions)
-        snapshot = Snapshot(
-            suite,
-            cases,
-            definition and catalog.add_policy(db, suite.id, definition),
-            {**settings, "prompt_version_id": prompt.id, "warnings": assertions.warnings},
-        )
-        catalog.point_suite(snapshot)
-    return Target(snapshot, prompt, provider)
+    return SuiteDefinition(name, prompt, provider, judge, definition, settings, cases(), assertions)
 
 
 def check_concurrency(value: Any) -> int | None:
     return None if value is None else values.integer(value, "'concurrency'", 1, MAX_CONCURRENCY)
 
 
-def _prompt(given: Any, suite_name: str) -> tuple[str, str, str | None]:
+def _prompt(given: Any, suite_name: str) -> Prompt:
     if not isinstance(given, Mapping):
         given = {"template": given}
     values.mapping(given, "'prompt'", ("name", "system", "template"))
-    return (
+    return Prompt(
         values.label(given.get("name", suite_name), "the prompt's 'name'"),
         values.string(given.get("template", templates.DEFAULT_TEMPLATE), "the prompt's 'template'"),
         None if given.get("system") is None else values.string(given["system"], "the prompt's 'system'"),

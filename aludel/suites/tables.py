@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 from ..errors import invalid
 from ..errors.safe_text import nearest, quote
 from ..files import delimited
+from ..files.nodes import located
 from ..files.source import open_text, read_lines, refuse
-from ..files.trees import MAX_BYTES, JsonParser, extension, located, read_tree
+from ..files.trees import MAX_BYTES, JsonParser, extension, read_tree
 from ..inputs import templates, values
 from ..inputs.values import Cell, Located
-from ..metrics import judge
+from ..metrics import registry
 from . import cases
 
 MAX_STREAMED_BYTES = 2**30
 _DELIMITED, _LINES = (".csv", ".tsv"), (".jsonl", ".ndjson")
 _CSV_KEYS = ("id", "input", "expected", "documents", "assertion")
-_ROW_KEYS = (*cases.KEYS, "assertion")
+_ROW_KEYS: tuple[str, ...] = (*cases.KEYS, "assertion")
 _LIKE_A_CHECK = r"_*(?:expect|assert|accepted|rubric|must[ _]|should[ _]|forbidden)"
 _LIKE_AN_ANSWER = r"expect|answer|target|reference|truth|ideal|gold|solution|^label$"
 
@@ -31,9 +32,12 @@ def _fold(name: str) -> str:
 
 def variables_used(*holders: Any) -> set[str]:
     """The variables that templates and assertions read."""
-    lists = [holder for holder in holders if isinstance(holder, list)]
-    judged = any(isinstance(one, Mapping) and one.get("type") == judge.TYPE for holder in lists for one in holder)
-    return templates.names(holders) | ({"context"} if judged else set())
+    used = templates.names(holders)
+    for holder in holders:
+        for assertion in holder if isinstance(holder, list) else ():
+            if isinstance(assertion, Mapping) and (metric := registry.find(assertion.get("type"))):
+                used.update(metric.implied_variables)
+    return used
 
 
 class Table:
@@ -43,7 +47,7 @@ class Table:
         self._path, self._encoding, self._used = path, encoding, {_fold(name): name for name in used}
         self._columns = {_fold(source): target.strip() for source, target in columns.items()}
         self._is_delimited = extension(path) in _DELIMITED
-        self._keys = _CSV_KEYS if self._is_delimited else _ROW_KEYS
+        self._keys: tuple[str, ...] = _CSV_KEYS if self._is_delimited else _ROW_KEYS
         self._plans: dict[tuple[Any, ...], list[tuple[str, str]]] = {}
         self._unread: dict[str, bool] = {}  # Each column that is a variable: whether no row's templates use it.
         self._beside_expected: set[str] = set()
@@ -74,10 +78,9 @@ class Table:
         return named + self._in_place_of_expected()
 
     def _require(self, absent: set[str]) -> None:
-        for name in sorted(absent):
-            raise invalid(
-                f"'columns' renames {quote(name)}, which this table does not have; write {{its name: new name}}."
-            )
+        if absent:
+            name = quote(min(absent))
+            raise invalid(f"'columns' renames {name}, which this table does not have; write {{its name: new name}}.")
 
     def _rows(self) -> Iterator[Located]:
         kind = extension(self._path)
@@ -93,7 +96,7 @@ class Table:
             elif self._is_delimited:
                 yield from self._records(delimited.rows(lines, kind == ".tsv", self._is_known))
             else:
-                raise invalid(f"a case table must end in one of {', '.join([*_DELIMITED, *_LINES, *MAX_BYTES])}.")
+                raise invalid(f"a case table must end in one of {', '.join(_DELIMITED + _LINES + tuple(MAX_BYTES))}.")
 
     def _is_known(self, name: str) -> bool:
         name = _fold(name)
@@ -147,7 +150,7 @@ class Table:
                 self._note(name, folded not in used and _fold(name) not in self._columns, targets, line)
                 plan.append(("variables", used.get(folded, self._target(name))))
         if len(self._plans) < 1000:
-            self._plans[(*names, *own)] = plan
+            self._plans[names + tuple(own)] = plan
         return plan
 
     def _note(self, name: str, unread: bool, targets: list[str], line: int) -> None:
@@ -180,7 +183,7 @@ class Table:
             elif self._is_delimited and key != "input":
                 if not value.strip():
                     continue
-                value = Cell(value) if key == "expected" else _paths(value) if key == "documents" else value.strip()
+                value = _READERS.get(key, str.strip)(value)
             if not inner:
                 case[key] = value
             elif inner in (group := values.mapping(case.get(key) or {}, f"'{key}'")):
@@ -197,8 +200,9 @@ def _row(value: Any, line: int | None = None) -> Located:
 
 
 def _paths(cell: str) -> Any:
-    return (
-        JsonParser().parse(cell)
-        if cell.lstrip().startswith('["')
-        else [p.strip() for p in re.split("[;\n]", cell) if p.strip()]
-    )
+    if cell.lstrip().startswith('["'):
+        return JsonParser().parse(cell)
+    return [path.strip() for path in re.split("[;\n]", cell) if path.strip()]
+
+
+_READERS: dict[str, Callable[[str], Any]] = {"expected": Cell, "documents": _paths}

@@ -3,19 +3,30 @@
 from __future__ import annotations
 
 import inspect
+import sys
 import unittest
 from collections.abc import Callable, Iterable
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import AludelError
 from ..metrics import scoring
-from ..metrics.scoring import Result
-from ..records import Assertion, Context, FilePath, PromptVersion
+from ..records import Assertion, FilePath
+from ..records.cases import Context
+from ..records.results import CheckResult
+from ..records.runs import PromptVersion
 from .single_output import evaluate_all
 
+if sys.version_info >= (3, 11):
+    from typing import Unpack
+elif TYPE_CHECKING:
+    from typing_extensions import Unpack
+
 if TYPE_CHECKING:
-    from ..repository.catalog import Suite
-    from ..repository.runs import SuiteRun
+    from ..api import CasesOptions, SuiteOptions
+    from ..repository.public import Suite
+    from ..repository.suite_run import SuiteRun
+    from ..runner.options import ProviderSpec
 
     _Base = unittest.TestCase
 else:
@@ -27,6 +38,7 @@ __tracebackhide__ = True
 
 T = TypeVar("T")
 Failure = type[BaseException]
+_passed = itemgetter("passed")
 
 
 def _configured(function: Callable[..., T], *args: Any, **options: Any) -> T:
@@ -43,24 +55,23 @@ def _fail(failure: Failure, message: str, msg: object, **evidence: object) -> Ba
     return error
 
 
-def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, msg: object) -> list[Result]:
+def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, msg: object) -> list[CheckResult]:
     context = scoring.as_context(output)
     checks, results = _configured(evaluate_all, context, assertions, judge)
-    if not results or False in [result["passed"] for result in results]:
-        from ..reports.sentences import evaluations_message
+    if not results or not all(map(_passed, results)):
+        from ..reports.failures import evaluations_message
 
         raise _fail(failure, evaluations_message(context, checks, results), msg, results=results)
     return results
 
 
 def _gate(failure: Failure, run: SuiteRun, msg: object) -> SuiteRun:
-    from ..reports.sentences import run_message
-    from ..repository.runs import SuiteRun
+    from ..reports.failures import run_message
+    from ..repository.suite_run import unwrap
 
-    if not isinstance(run, SuiteRun):
-        raise TypeError(f"run must be a SuiteRun, not {type(run).__name__}")
-    if not run.ok:
-        raise _fail(failure, run_message(run), msg, suite_run=run)
+    decided = unwrap(run)
+    if not decided.ok:
+        raise _fail(failure, run_message(decided), msg, suite_run=run)
     return run
 
 
@@ -71,37 +82,72 @@ def _run(name: str, *args: Any, **options: Any) -> SuiteRun:
     return run
 
 
-def assert_evaluation(output: str | Context, assertion: Assertion, *, judge: Any = None, msg: object = None) -> Result:
-    """Fail unless the output passes the assertion."""
+def assert_evaluation(
+    output: str | Context, assertion: Assertion, *, judge: ProviderSpec | None = None, msg: object = None
+) -> CheckResult:
+    """Fail unless the output passes the assertion.
+
+    Args:
+        output: The text, or a ``Context`` that holds it with whatever else the metric needs.
+        assertion: A mapping with a ``type`` and that metric's keys.
+        judge: The provider for ``rubric_judge``; by default ``$ALUDEL_JUDGE``.
+        msg: A line to put before the failure's message.
+
+    Returns:
+        The check's result, with its ``score``, ``reason`` and ``metadata``.
+
+    Raises:
+        AssertionError: The check did not pass. Its ``results`` hold the result.
+        AludelError: The assertion is wrong, so nothing was checked.
+    """
     return _evaluations(AssertionError, output, [assertion], judge, msg)[0]
 
 
 def assert_evaluations(
-    output: str | Context, assertions: Iterable[Assertion], *, judge: Any = None, msg: object = None
-) -> list[Result]:
-    """Run every assertion, then fail unless there was one and all of them passed."""
+    output: str | Context, assertions: Iterable[Assertion], *, judge: ProviderSpec | None = None, msg: object = None
+) -> list[CheckResult]:
+    """Run every assertion, then fail unless there was one and all of them passed. Return their results.
+
+    The arguments and errors are those of ``assert_evaluation``.
+    """
     return _evaluations(AssertionError, output, assertions, judge, msg)
 
 
 def assert_suite_run(run: SuiteRun, *, msg: object = None) -> SuiteRun:
-    """Fail unless the run's gate passed."""
+    """Return the run if its gate passed. Otherwise raise ``AssertionError``, with the run as its ``suite_run``."""
     return _gate(AssertionError, run, msg)
 
 
 def assert_suite(
     suite: Suite | FilePath,
     prompt_version: PromptVersion | str | None = None,
-    provider: Any = None,
+    provider: ProviderSpec | None = None,
     *,
     msg: object = None,
-    **options: Any,
+    **options: Unpack[SuiteOptions],
 ) -> SuiteRun:
-    """Run and store a suite, then fail unless its gate passed. The options are those of ``run_suite``."""
+    """Run and store a suite, and return the run if its gate passed. The arguments are those of ``run_suite``.
+
+    Raises:
+        AssertionError: The gate did not pass. Its ``suite_run`` is the run.
+        AludelError: The suite or an option is wrong, or the run had to stop.
+    """
     return _gate(AssertionError, _run("run_suite", suite, prompt_version, provider, **options), msg)
 
 
-def assert_cases(provider: Any, cases: Iterable[Any] | FilePath, *, msg: object = None, **options: Any) -> SuiteRun:
-    """Run cases, then fail unless their gate passed. The options are those of ``run_cases``."""
+def assert_cases(
+    provider: ProviderSpec | None,
+    cases: Iterable[Any] | FilePath,
+    *,
+    msg: object = None,
+    **options: Unpack[CasesOptions],
+) -> SuiteRun:
+    """Run cases, and return the run if its gate passed. The arguments are those of ``run_cases``.
+
+    Raises:
+        AssertionError: The gate did not pass. Its ``suite_run`` is the run.
+        AludelError: A case or an option is wrong, or the run had to stop.
+    """
     return _gate(AssertionError, _run("run_cases", provider, cases, **options), msg)
 
 
@@ -111,7 +157,11 @@ def _has_async_tests(cls: type) -> bool:
 
 
 class EvaluationTestCase(_Base):
-    """The assertions as methods. Use it as the only base class, or before or after any ``TestCase``."""
+    """The assertions as methods. Use it as the only base class, or before or after any ``TestCase``.
+
+    A method that fails raises the test's ``failureException``. Bad configuration raises ``AludelError``, and so shows
+    as an error. Each method also has the name of its function, such as ``assert_cases``.
+    """
 
     def __init_subclass__(cls, **options: Any) -> None:
         if _has_async_tests(cls) and not issubclass(cls, unittest.IsolatedAsyncioTestCase):
@@ -123,32 +173,56 @@ class EvaluationTestCase(_Base):
         super().__init_subclass__(**options)
 
     def assertEvaluation(
-        self, output: str | Context, assertion: Assertion, *, judge: Any = None, msg: object = None
-    ) -> Result:
+        self, output: str | Context, assertion: Assertion, *, judge: ProviderSpec | None = None, msg: object = None
+    ) -> CheckResult:
+        """Fail unless the output passes the assertion, a mapping with a ``type``. Return the check's result.
+
+        ``output`` is text or a ``Context``, and ``judge`` the provider for ``rubric_judge``.
+        """
         return _evaluations(self.failureException, output, [assertion], judge, msg)[0]
 
     def assertEvaluations(
-        self, output: str | Context, assertions: Iterable[Assertion], *, judge: Any = None, msg: object = None
-    ) -> list[Result]:
+        self,
+        output: str | Context,
+        assertions: Iterable[Assertion],
+        *,
+        judge: ProviderSpec | None = None,
+        msg: object = None,
+    ) -> list[CheckResult]:
+        """Run every assertion, then fail unless there was one and all of them passed. Return their results."""
         return _evaluations(self.failureException, output, assertions, judge, msg)
 
     def assertSuiteRun(self, run: SuiteRun, *, msg: object = None) -> SuiteRun:
+        """Fail unless the gate of a run that has already been made passed. Return the run."""
         return _gate(self.failureException, run, msg)
 
     def assertSuite(
         self,
         suite: Suite | FilePath,
         prompt_version: PromptVersion | str | None = None,
-        provider: Any = None,
+        provider: ProviderSpec | None = None,
         *,
         msg: object = None,
-        **options: Any,
+        **options: Unpack[SuiteOptions],
     ) -> SuiteRun:
+        """Run and store a suite file or a stored suite, and fail unless its gate passed. Return the run.
+
+        The options, such as ``samples``, ``baseline`` and ``strict``, are those of ``run_suite``.
+        """
         return _gate(self.failureException, _run("run_suite", suite, prompt_version, provider, **options), msg)
 
     def assertCases(
-        self, provider: Any, cases: Iterable[Any] | FilePath, *, msg: object = None, **options: Any
+        self,
+        provider: ProviderSpec | None,
+        cases: Iterable[Any] | FilePath,
+        *,
+        msg: object = None,
+        **options: Unpack[CasesOptions],
     ) -> SuiteRun:
+        """Put cases, such as ``(input, expected)`` pairs, to a provider, and fail unless their gate passed.
+
+        Return the run. The options, such as ``assertions``, ``prompt`` and ``samples``, are those of ``run_cases``.
+        """
         return _gate(self.failureException, _run("run_cases", provider, cases, **options), msg)
 
     assert_evaluation = assertEvaluation

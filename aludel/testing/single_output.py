@@ -7,18 +7,20 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from ..errors import invalid
-from ..metrics import judge, scoring
-from ..metrics.services import Bench
-from ..records import Context, Json
+from ..metrics import registry, scoring
+from ..metrics.services import DirectServices
+from ..records import Json
+from ..records.cases import Context
+from ..records.results import CheckResult
 
 if TYPE_CHECKING:
     from ..providers.spec import Provider
 
 
-class _Bench(Bench):
-    def judge(self, assertion: Json) -> Provider:
+class _Services(DirectServices):
+    def provider(self, assertion: Json) -> Provider:
         if "provider_id" not in assertion:
-            return super().judge(assertion)
+            return super().provider(assertion)
         from ..repository import catalog
         from ..repository.database import existing
 
@@ -26,19 +28,20 @@ class _Bench(Bench):
             return catalog.get_provider(db, assertion["provider_id"])
 
 
-def evaluate_all(context: Context, assertions: Any, spec: Any) -> tuple[list[Json], list[scoring.Result]]:
+def evaluate_all(context: Context, assertions: Any, spec: Any) -> tuple[list[Json], list[CheckResult]]:
     """The checked assertions and their results. If any assertion is bad, none is run."""
     if type(assertions) is not list and (
         isinstance(assertions, (str, Mapping)) or not isinstance(assertions, Iterable)
     ):
         raise invalid("'assertions' must be a list of assertions.")
     checks = [scoring.require_valid(scoring.filled_from(context, one), context.expected) for one in assertions]
-    bench = _Bench(spec)
+    services = _Services(spec)
     for one in checks:
-        if one["type"] == judge.TYPE:
+        metric = registry.find(one["type"])
+        if metric and metric.asks_provider:
             from ..providers import connect
 
-            connect(bench.judge(one)).close()
-        elif isinstance(one["type"], str) and one["type"] not in scoring.METRICS:
-            bench.function(one["type"])
-    return checks, [scoring.evaluate(context, one, bench, checked=True) for one in checks]
+            connect(services.provider(one)).close()
+        elif not metric and isinstance(one["type"], str):
+            services.function(one["type"])
+    return checks, [scoring.evaluate(context, one, services, checked=True) for one in checks]

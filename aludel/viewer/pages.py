@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from difflib import ndiff
 from itertools import chain, islice, pairwise
+from typing import cast
 from urllib.parse import quote
 
 from ..gates.comparison import ALPHA
-from ..inputs.values import as_text
-from ..records import Json, PromptVersion
+from ..records.cases import StoredCase
+from ..records.results import Call, CaseResult
+from ..records.runs import PromptResult, PromptVersion
 from ..reports import html, sentences
 from ..reports.evolution import evolution
 from ..reports.page import Html, badge, document, join, table, tag
 from ..repository import catalog, prompt_runs, runs
 from ..repository.database import Database
-from ..repository.runs import SuiteRun
+from ..repository.stored_run import DecidedRun
 from . import charts
 
 RUNS_A_PAGE, CHANGED_CASES = 50, 100
@@ -35,21 +37,21 @@ def page(title: str, body: Iterable[str], *links: Html | None) -> Iterator[str]:
     return document(title, chain([tag("nav", _link("All runs", "/"), *links)], body))
 
 
-def _label(run: SuiteRun) -> str:
-    header = run._stored.header
+def _label(run: DecidedRun) -> str:
+    header = run.header
     about = (
         f"{header['provider']['name']}, prompt v{header['prompt_version']['version']}, {sentences.count(run.summary)}"
     )
     return f"{header['suite']['name']} {run.id[:8]} ({about})"
 
 
-def _compare_form(shown: list[SuiteRun]) -> Html:
-    def choice(label: str, name: str, listed: list[SuiteRun]) -> Html:
+def _compare_form(shown: list[DecidedRun]) -> Html:
+    def choice(label: str, name: str, listed: list[DecidedRun]) -> Html:
         return tag(
             "label", label, tag("select", *(tag("option", _label(run), value=run.id) for run in listed), name=name)
         )
 
-    ranked = sorted(shown, key=lambda run: bool(run._stored.header["selection"]) or not run._outcome["finished"])
+    ranked = sorted(shown, key=lambda run: bool(run.header["selection"]) or not run.outcome["finished"])
     older, newer = choice("Baseline ", "baseline", ranked[1:] + ranked[:1]), choice("Run ", "run", ranked)
     return tag("form", older, newer, tag("button", "Compare"), action="/compare")
 
@@ -60,21 +62,19 @@ def index(db: Database, skip: int) -> Iterator[str]:
     rows = [
         (
             badge(run.status),
-            _link(f"{run._stored.header['suite']['name']} {run.id[:8]}", "/run/", run.id),
-            ", ".join([f"{run.passed:,} of {run.total:,}", *sentences.mishaps(run.summary)])
-            + (" (part)" if run._stored.header["selection"] else ""),
-            run._stored.header["provider"]["name"],
-            f"v{run._stored.header['prompt_version']['version']}",
-            sentences.moment(run._stored.started_at),
+            _link(f"{run.header['suite']['name']} {run.id[:8]}", "/run/", run.id),
+            ", ".join([f"{run.summary['passed']:,} of {run.summary['total']:,}", *sentences.mishaps(run.summary)])
+            + (" (part)" if run.header["selection"] else ""),
+            run.header["provider"]["name"],
+            f"v{run.header['prompt_version']['version']}",
+            sentences.moment(run.stored.started_at),
         )
         for run in shown
     ]
-    body += [_compare_form(shown)] if len(shown) > 1 else []
-    body.append(
-        table(("Gate", "Run", "Passed", "Provider", "Prompt", "Started"), rows)
-        if rows
-        else tag("p", "None is stored yet.")
-    )
+    if len(shown) > 1:
+        body.append(_compare_form(shown))
+    columns = ("Gate", "Run", "Passed", "Provider", "Prompt", "Started")
+    body.append(table(columns, rows) if rows else tag("p", "None is stored yet."))
     if len(found) > RUNS_A_PAGE:
         body.append(tag("p", _link("Older runs", f"/?skip={skip + RUNS_A_PAGE}")))
     if newest := {version.prompt_id: version for version in catalog.prompt_versions(db)}:
@@ -99,32 +99,25 @@ def index(db: Database, skip: int) -> Iterator[str]:
 def suite_run(db: Database, run_id: str) -> Iterator[str]:
     run = runs.get(db, run_id)
     links = (
-        _link("Prompt's evolution", "/evolution/", run._stored.header["prompt_version"]["prompt_id"]),
+        _link("Prompt's evolution", "/evolution/", run.header["prompt_version"]["prompt_id"]),
         _link("Export JSON", "/export/suite-run/", run.id),
     )
     return page(_label(run), html.sections(run, True), *links)
 
 
-def _card(title: object, status: str, result: Json, texts: Iterable[sentences.Detail], *more: Html | None) -> Html:
-    measures = tag("span", " \u00b7 ".join(sentences.measures(result)), class_="dim")
+def _card(title: object, status: str, result: Call, texts: Iterable[sentences.Detail], *more: Html | None) -> Html:
+    attempts = len(cast(CaseResult, result).get("attempts", ()))
+    measures = tag("span", " \u00b7 ".join(sentences.measures(result, attempts)), class_="dim")
     facts = tag("p", badge(status), " ", measures)
     return tag("div", tag("h2", title), facts, *(html.text_block(*text) for text in texts), *more, class_="card")
 
 
-def _answer(result: Json) -> Html:
-    error = result["error"] or {}
-    texts = {
-        "output": result["output"],
-        "tool calls": (result["artifacts"] or {}).get("tool_calls") or None,
-        "error": error.get("message"),
-        "detail": error.get("detail"),
-    }
-    known = ((heading, as_text(text)) for heading, text in texts.items() if text is not None)
+def _answer(result: PromptResult) -> Html:
     export = tag("p", _link("Export JSON", "/export/run-result/", result["id"]))
-    return _card(result["provider"]["name"], result["status"], result, known, export)
+    return _card(result["provider"]["name"], result["status"], result, sentences.answer(result), export)
 
 
-def _side(title: str, case: Json, result: Json) -> Html:
+def _side(title: str, case: StoredCase, result: CaseResult) -> Html:
     """Each side shows its own input and expected value, since either may be what changed."""
     return _card(
         title, sentences.mark(result), result, sentences.details(case, result), tag("p", sentences.reason(result))
@@ -132,11 +125,12 @@ def _side(title: str, case: Json, result: Json) -> Html:
 
 
 def prompt_run(db: Database, run_id: str) -> Iterator[str]:
-    run, results = prompt_runs.get(db, run_id)
+    run = prompt_runs.get(db, run_id)
+    results = run["results"]
     body = [
         tag("h1", f"{run['prompt_name']}: ", badge(run["status"])),
         tag("p", f"run {run_id} \u00b7 {sentences.moment(run['started_at'])}", class_="dim"),
-        *(html.text_block("input", one["artifacts"]["rendered_input"]) for one in results[:1]),
+        *(html.text_block("input", one["artifacts"]["rendered_input"]) for one in results[:1] if one["artifacts"]),
         tag("div", *map(_answer, results), class_="grid wide"),
     ]
     return page(run["prompt_name"], body)
@@ -144,11 +138,11 @@ def prompt_run(db: Database, run_id: str) -> Iterator[str]:
 
 def compare(db: Database, baseline_id: str, run_id: str) -> Iterator[str]:
     older, newer = runs.get(db, baseline_id), runs.get(db, run_id)
-    compared = newer._compare(older, ALPHA)
+    compared = newer.compared_with(older, ALPHA)
     flipped = [*compared["regressed"], *compared["improved"]]
     wanted = dict.fromkeys(flipped[:CHANGED_CASES])
     before, after = (
-        {case["id"]: (case, result) for case, result in run._stored.results() if case["id"] in wanted}
+        {case["id"]: (case, result) for case, result in run.stored.results() if case["id"] in wanted}
         for run in (older, newer)
     )
     body = [

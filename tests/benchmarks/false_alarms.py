@@ -21,9 +21,18 @@ def draw(rng, chances, samples):
     for number, chance in enumerate(chances):
         passes = [rng.random() < chance for _ in range(samples)]
         attempts = [
-            {**UNUSED, "passed": p, "status": "passed" if p else "failed", "assertion_results": []} for p in passes
+            {
+                **UNUSED,
+                "attempt": 1,
+                "output": "",
+                "metadata": {},
+                "passed": p,
+                "status": "passed" if p else "failed",
+                "assertion_results": [],
+            }
+            for p in passes
         ]
-        results.append({"test_case_id": number, **fold(attempts, {"samples": samples, "reducer": "all"})})
+        results.append(fold({"id": number, "metadata": {}}, attempts, {"samples": samples, "reducer": "all"}))
         tally.add(results[-1])
     return results, tally.summary()
 

@@ -42,7 +42,7 @@ def test_every_spelling_is_collected_passes_and_fails(runner):
     text = done.stdout + done.stderr
     assert done.returncode == 1
     assert "5 failed, 5 passed" in text if runner == "pytest" else "Ran 10 tests" in text and "(failures=5)" in text
-    assert not any(leak in text for leak in ("out4711", "want0815", "aludel/testing.py"))
+    assert not any(leak in text for leak in ("out4711", "want0815", "aludel/testing/"))
 
 
 def test_pytest_tracebacks_hold_no_output_or_expected_value():

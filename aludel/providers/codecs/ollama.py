@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from ...inputs.tool_calls import tool_call
-from ...records import Document, Json, Request
+from ...records import Json
+from ...records.calls import Document, Request
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared

@@ -7,7 +7,8 @@ import re
 
 from ...inputs.documents import PDF
 from ...inputs.tool_calls import tool_call
-from ...records import Document, Json, Request
+from ...records import Json
+from ...records.calls import Document, Request
 from ..pricing import Usage, money
 from ..spec import Provider
 from . import shared

@@ -16,7 +16,8 @@ from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 from ...inputs.documents import TEXT
-from ...records import Document, Json, Request
+from ...records import Json
+from ...records.calls import Document, Request, ToolCall
 from ..pricing import Usage
 from ..spec import Provider
 
@@ -25,7 +26,7 @@ Ending = Literal["done", "truncated", "blocked", "failed"]
 
 class Reply(NamedTuple):
     text: str | None
-    tool_calls: list[Json]
+    tool_calls: list[ToolCall]
     finish_reason: str | None
     ending: Ending
     usage: Usage
@@ -67,8 +68,9 @@ def turns(request: Request, turn: Callable[[str, str, list[Document]], Json]) ->
 def configure(provider: Provider, body: Json, temperature: str = "temperature", max_tokens: str = "max_tokens") -> Json:
     """Add the user's ``config``. The two mapped settings go to the vendor's own (dotted) field; the rest go as is."""
     for key, value in (provider.config or {}).items():
-        for step in reversed({"temperature": temperature, "max_tokens": max_tokens}.get(key, "").split(".")):
-            value = {step or key: value}
+        fields = {"temperature": temperature.split("."), "max_tokens": max_tokens.split(".")}
+        for step in reversed(fields.get(key, [key])):
+            value = {step: value}
         body = _merge(body, value)
     return body
 

@@ -12,8 +12,11 @@ from random import SystemRandom
 from time import monotonic
 
 from ...errors import AludelError, NotMeasured
-from ...errors.safe_text import dumps, flatten, redact
-from ...records import Json, Request, Response
+from ...errors.safe_text import flatten, redact
+from ...records import Json
+from ...records.calls import Request, Response
+from ...records.ids import dumps
+from .. import Client
 from ..codecs.shared import Reply
 from ..pacing import pace_of
 from ..pricing import price
@@ -35,7 +38,7 @@ _NO_TEXT = {
 }
 
 
-class Remote:
+class Remote(Client):
     def __init__(self, provider: Provider, connections: int) -> None:
         self._provider = provider
         self._settings = own = settings.resolve(provider)

@@ -33,7 +33,9 @@ def _proxy(url: urllib3.util.Url) -> urllib3.util.Url | None:
         domain = entry.lstrip("*.").removesuffix(f":{url.port or (443 if url.scheme == 'https' else 80)}")
         if entry == "*" or f".{host}".endswith(f".{domain}"):
             return None
-    return urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}") if proxy else None
+    if not proxy:
+        return None
+    return urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
 
 
 class Transport:

@@ -1,0 +1,90 @@
+"""What a provider is asked, and what it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, TypedDict
+
+if TYPE_CHECKING:
+    from decimal import Decimal
+
+Message = Mapping[str, Any]  # A ``role`` and a ``content``.
+
+
+class ToolCall(TypedDict):
+    name: str
+    arguments: Any  # A mapping; or, where that was not valid JSON, the text that the model wrote.
+
+
+class Spending(TypedDict):
+    """What a call used, as it is stored."""
+
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: str | None
+
+
+@dataclass(frozen=True)
+class Document:
+    """A file that goes with a case: text, PNG, JPEG or PDF."""
+
+    name: str
+    media_type: str
+    data: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a provider is asked. A callback gets it if it has a parameter named ``request``.
+
+    Attributes:
+        messages: The conversation; each message has a ``role`` and a ``content``.
+        variables: The case's variables, ``input`` among them.
+        documents: The case's files, each with ``name``, ``media_type`` and ``data``.
+        metadata: The case's metadata.
+        attempt: Which sample of the case this is, from 1.
+    """
+
+    messages: Sequence[Message]
+    _: KW_ONLY
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    documents: Sequence[Document] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    attempt: int = 1
+
+
+class Unreported(tuple[()]):
+    """The ``tool_calls`` of a response that was given none, which is not the same as an empty list of them."""
+
+
+@dataclass(frozen=True)
+class Response:
+    """What a provider answered. A callback returns one to tell more than its text. ``None`` is unknown, never zero.
+
+    Attributes:
+        output: The answer.
+        context: What the answer rests on, such as retrieved passages.
+        tool_calls: The calls that were made, as mappings or as the objects of an SDK; an empty list for none.
+        input_tokens: The tokens read.
+        output_tokens: The tokens written.
+        cost_usd: What the call cost; by default worked out from the tokens and the provider's ``pricing``.
+        latency_ms: How long it took; by default as aludel timed it.
+        finish_reason: Why the model stopped, such as ``length``.
+        metadata: Anything else, to be stored with the attempt.
+    """
+
+    output: str
+    _: KW_ONLY
+    context: str | Sequence[Any] | None = None
+    tool_calls: Iterable[Any] | None = Unreported()
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: Decimal | float | str | None = None
+    latency_ms: float | None = None
+    finish_reason: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.tool_calls, Iterator):  # Read a second time, it would look like no calls.
+            vars(self)["tool_calls"] = list(self.tool_calls)

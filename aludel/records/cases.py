@@ -1,0 +1,98 @@
+"""A case as it is written, as it is stored, and as a metric sees it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, TypedDict
+
+from . import Assertion, FilePath, Json
+from .calls import Document, Message
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """One input, and what to check in the answer.
+
+    Attributes:
+        id: Its name in reports; by default made from the inputs.
+        input: Short for the variable ``input``.
+        variables: Values for the prompt's template.
+        messages: A conversation, each message with a ``role`` and a ``content``.
+        documents: The paths of files that go with it.
+        expected: The right answer, which is always checked.
+        assertions: Checks for this case alone.
+        metadata: Labels to select and gate by.
+    """
+
+    id: str | None = None
+    input: Any = None
+    variables: Mapping[str, Any] | None = None
+    messages: Sequence[Message] | None = None
+    documents: Sequence[FilePath] | None = None
+    expected: Any = None
+    assertions: Sequence[Assertion] | None = None
+    metadata: Mapping[str, Any] | None = None
+
+
+class StoredDocument(TypedDict):
+    name: str
+    media_type: str
+    digest: str
+
+
+class Place(TypedDict):
+    file: str | None
+    line: int | None
+
+
+class _StoredCase(Place):
+    id: str
+    variables: Json
+    assertions: list[Json]
+    metadata: Json
+
+
+class StoredCase(_StoredCase, total=False):
+    """A case that has been checked, with its assertions filled and ``expected`` among them."""
+
+    messages: list[Json]
+    documents: list[StoredDocument]
+    expected: Any
+
+
+@dataclass(frozen=True, repr=False)  # Test runners print arguments, and these hold model text.
+class Context:
+    """An output, and whatever else a metric may need to score it. In a run, aludel fills it in.
+
+    Attributes:
+        output: The text to score.
+        expected: The right answer, for metrics that are given none of their own.
+        rendered_input: The last user message.
+        prompt_template: The template that it was made from.
+        variables: The values that fill ``{{name}}`` in the template and in assertions.
+        messages: The whole conversation.
+        documents: Files, by path.
+        context: What the answer should rest on, such as retrieved passages.
+        metadata: The case's metadata.
+        provider: The ``id``, ``name``, ``type`` and ``model`` of what answered.
+        prompt_version: The prompt's ``id``, ``name``, ``version``, ``template`` and ``system``.
+        execution: The response's ``tool_calls``, ``finish_reason``, tokens, ``cost_usd``, ``latency_ms``, ``metadata``.
+    """
+
+    output: str
+    _: KW_ONLY
+    expected: Any = None
+    rendered_input: str | None = None
+    prompt_template: str | None = None
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    messages: Sequence[Message] = ()
+    documents: Sequence[Document | FilePath] = ()
+    context: str | Sequence[Any] | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    provider: Mapping[str, Any] | None = None
+    prompt_version: Mapping[str, Any] | None = None
+    execution: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        calls = self.execution.get("tool_calls") if self.execution else None
+        if calls and isinstance(calls, Iterator):  # A second check would find no calls.
+            vars(self)["execution"] = {**self.execution, "tool_calls": list(calls)}

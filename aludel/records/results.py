@@ -1,0 +1,139 @@
+"""What a check, an attempt and a case came to. A key that may be absent stands in a ``total=False`` class."""
+
+from typing import Any, Literal, TypedDict
+
+from . import Json
+from .calls import Spending, ToolCall
+
+CaseStatus = Literal["passed", "failed", "pending"]
+
+
+class _Error(TypedDict):
+    type: str
+    message: str
+
+
+class Error(_Error, total=False):
+    detail: str | None  # A server's or an exception's own words, which count as model text.
+
+
+class Asked(TypedDict, total=False):
+    """The provider that a check asked, and what that used."""
+
+    provider: str
+    model: str
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: str | None
+
+
+class _Evaluator(Asked):
+    status: Literal["completed", "error", "unavailable"]
+    duration_ms: float
+
+
+class Evaluator(_Evaluator, total=False):
+    error: Error
+
+
+class _CheckResult(TypedDict):
+    type: str
+    passed: bool
+    score: float
+    reason: str
+    metadata: Json
+    evaluator: Evaluator
+
+
+class CheckResult(_CheckResult, total=False):
+    """The result of one assertion on one output."""
+
+    id: str
+
+
+class _RecordedCall(TypedDict):
+    key: str | None
+    role: Literal["model", "judge"]
+    reused: bool
+
+
+class RecordedCall(_RecordedCall, total=False):
+    """A call that succeeded. A judge's has its reply; the model's reply is the attempt itself."""
+
+    redacted: bool
+    output: str
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: str | None
+
+
+class _Artifacts(TypedDict):
+    mode: str
+    rendered_input: str
+    documents: list[str]
+    finish_reason: str | None
+    tool_calls: list[ToolCall]
+    context: Any
+    calls: list[RecordedCall]
+
+
+class Artifacts(_Artifacts, total=False):
+    tools_reported: bool  # A callback said that it called no tool.
+
+
+class Call(Spending):
+    """A call to the provider under test, whether it succeeded or not."""
+
+    output: str | None
+    error: Error | None
+    latency_ms: float | None
+    metadata: Json | None
+    artifacts: Artifacts | None  # None where model text has been left out.
+
+
+class AttemptVerdict(TypedDict):
+    status: CaseStatus
+    passed: bool
+    score: float | None
+
+
+class _Attempt(Call, AttemptVerdict):
+    assertion_results: list[CheckResult]
+    retried_at: str | None
+
+
+class Attempt(_Attempt, total=False):
+    """One call, and the checks on its answer."""
+
+    attempt: int  # From 1. Absent where a result stands for its only attempt.
+    spent_usd: str | None
+
+
+class _Sampling(TypedDict):
+    samples: int
+    reducer: str
+
+
+class Sampling(_Sampling, total=False):
+    minimum_pass_rate: float
+
+
+class Sampled(Sampling):
+    passed_attempts: int
+    failed_attempts: int
+    pass_rate: float
+    representative_attempt: int | None
+
+
+class _CaseResult(Attempt):
+    test_case_id: str
+    test_case_metadata: Json
+    retry_count: int
+
+
+class CaseResult(_CaseResult, total=False):
+    """A case's attempts, folded into one."""
+
+    sampling: Sampled
+    attempts: list[Attempt]
+    previous_attempts: list[Attempt]

@@ -1,0 +1,244 @@
+"""What a run is made of, and what it came to."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict
+
+from . import Json
+from .cases import Place
+from .results import Call, Sampling
+
+Status = Literal["passed", "failed", "unavailable", "invalid"]
+RuleStatus = Literal["passed", "failed", "unavailable", "skipped"]
+ComparisonVerdict = Literal["regressed", "improved", "no_clear_change", "unavailable"]
+
+
+@dataclass(frozen=True)
+class PromptVersion:
+    """One immutable wording of a named prompt. ``version`` counts within one database."""
+
+    id: str
+    prompt_id: str
+    name: str
+    version: int
+    template: str
+    system: str | None
+    created_at: str
+
+
+@dataclass(frozen=True)
+class Policy:
+    """One immutable version of a suite's quality policy."""
+
+    id: str
+    version: int
+    definition: Json
+
+
+class StoredPolicy(TypedDict):
+    id: str
+    version: int
+    definition: Json
+
+
+class SuiteName(TypedDict):
+    id: str
+    name: str
+
+
+class ProviderIdentity(TypedDict):
+    id: str
+    name: str
+    type: str
+    model: str
+
+
+class RunPrompt(TypedDict):
+    """A run that was read from an export has only the first three."""
+
+    id: str
+    version: int
+    prompt_id: str
+    name: str
+    template: str
+    system: str | None
+
+
+class Shard(TypedDict):
+    index: int
+    count: int
+    total: int
+    digest: str
+
+
+class Selection(TypedDict, total=False):
+    cases: list[str]
+    where: dict[str, str]
+    shard: Shard
+
+
+class SuiteSettings(TypedDict, total=False):
+    """The defaults that a suite has from its file."""
+
+    folder: str
+    source: Place
+    providers: dict[str, Json]
+    judge: Json | None
+    sampling: Sampling
+    concurrency: int | None
+    strict: bool
+    prompt_version_id: str
+    warnings: dict[str, str]
+
+
+class _RunHeader(TypedDict):
+    suite: SuiteName
+    prompt_version: RunPrompt
+    provider: ProviderIdentity
+    policy: StoredPolicy | None
+    sampling: Sampling
+    selection: Selection | None
+    source: Place
+    origin: Literal["run", "export", "merge"]
+
+
+class RunHeader(_RunHeader, total=False):
+    """All that a run is made of, fixed when it starts."""
+
+    # What it takes to go on with the run, which one from an export or a merge lacks.
+    provider_spec: Json
+    judge: Json | None
+    concurrency: int | None
+    folder: str
+    root: str
+
+    baseline: str | None  # The digest under which its counts are stored.
+    strict: bool
+    warnings: dict[str, str]  # By code: those that were known before any call.
+
+
+class Summary(TypedDict):
+    """A run's figures. Amounts of money and the mean score are decimal text; what is unknown is ``None``."""
+
+    passed: int
+    failed: int
+    errored: int
+    pending: int
+    total: int
+    pass_rate: float
+    pass_rate_interval: list[float]
+    avg_score: str | None
+    avg_cost_usd: str | None
+    total_cost_usd: str | None
+    judge_cost_usd: str | None
+    spent_usd: str | None
+    cost_sample_count: int
+    avg_latency_ms: int | None
+    total_latency_ms: int | None
+    latency_sample_count: int
+
+
+class _Rule(TypedDict):
+    id: str
+    type: str
+
+
+class Rule(_Rule, total=False):
+    """A rule of a policy. Its type says which of these keys it has."""
+
+    minimum: float
+    maximum: Any  # A number; an amount of money may be its digits.
+    alpha: float
+    confidence: float
+    metric: str
+    metadata: Json
+    optional: bool
+
+
+class _RuleEvidence(Rule):
+    status: RuleStatus
+    passed: bool
+    actual: float | str | None
+    sample_count: int
+
+
+class RuleEvidence(_RuleEvidence, total=False):
+    reason: str
+
+
+class PolicyResult(TypedDict):
+    policy_id: str
+    policy_version: int
+    status: Status
+    passed: bool
+    rules: list[RuleEvidence]
+
+
+class Baseline(TypedDict):
+    """All that a comparison needs of the older run."""
+
+    id: str
+    finished: bool
+    summary: Summary
+    cases: dict[str, tuple[int, int, bool]]  # By id: the attempts that passed, those measured, and the verdict.
+
+
+class Change(TypedDict):
+    baseline: Any
+    run: Any
+
+
+class ComparisonResult(TypedDict):
+    """How a run compares with a baseline. The four lists hold ids of cases."""
+
+    verdict: ComparisonVerdict
+    reason: str
+    p_value: float
+    alpha: float
+    paired: int
+    regressed: list[str]
+    improved: list[str]
+    added: list[str]
+    removed: list[str]
+    baseline_run_id: str
+    changes: dict[str, Change]
+
+
+class RunWarning(TypedDict):
+    code: str
+    message: str
+
+
+class RunOutcome(TypedDict):
+    """What was decided about a run."""
+
+    status: Status
+    finished: bool
+    summary: Summary
+    quality_policy: PolicyResult | None
+    comparison: ComparisonResult | None
+    retried_cases: int
+    reused_calls: int
+    every_attempt_passed: bool
+    warnings: list[RunWarning]
+
+
+class PromptResult(Call):
+    """One provider's answer in a run of one prompt."""
+
+    id: str
+    provider: ProviderIdentity
+    status: Literal["completed", "error"]
+
+
+class PromptRun(TypedDict):
+    """One prompt, put to several providers."""
+
+    id: str
+    status: Literal["completed", "failed", "partial_failure", "unfinished"]
+    prompt_id: str
+    prompt_name: str
+    prompt_version_id: str
+    variable_values: Json | None
+    started_at: str
+    completed_at: str | None
+    results: list[PromptResult]

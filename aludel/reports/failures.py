@@ -1,0 +1,57 @@
+"""The messages with which the assertions fail. They hold model text only on request."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from ..errors.safe_text import flatten, plural, redact
+from ..records import Json
+from ..records.cases import Context
+from ..records.results import CheckResult
+from . import sentences
+from .sentences import Detail
+
+if TYPE_CHECKING:
+    from ..repository.stored_run import DecidedRun
+
+MAX_ITEMS = 20
+Item = tuple[str, Sequence[Detail]]
+
+
+def _wants_output() -> bool:
+    return os.environ.get("ALUDEL_INCLUDE_OUTPUT", "").strip().lower() in ("1", "true", "yes")
+
+
+def _message(head: str, items: Sequence[Item], total: int) -> str:
+    lines = [flatten(head)]
+    for item, texts in items[:MAX_ITEMS]:
+        lines.append(f"  {flatten(item, 998)}")
+        if _wants_output():
+            lines += [f"    {heading}: {flatten(redact(text), 980)}" for heading, text in texts]
+    if total > MAX_ITEMS:
+        lines.append(f"  ... and {total - MAX_ITEMS} more")
+    return "\n".join(lines)
+
+
+def evaluations_message(context: Context, assertions: Sequence[Json], results: Sequence[CheckResult]) -> str:
+    if not results:
+        return "No assertions were given, so nothing was checked"
+    items: list[Item] = []
+    for number, (assertion, result) in enumerate(zip(assertions, results, strict=True), 1):
+        if not result["passed"]:
+            texts = [("output", context.output), *sentences.evidence(assertion, result)]
+            items.append((f"[{number}] {sentences.check_line(result)}", texts))
+    return _message(f"{len(items)} of {plural(len(results), 'evaluation')} did not pass", items, len(items))
+
+
+def run_message(run: DecidedRun) -> str:
+    problems = sentences.gate_problems(run) + sentences.warning_lines(run)
+    items: list[Item] = [(f"Gate: {problem}", ()) for problem in problems]
+    failed = (row for row in enumerate(run.stored.results(), 1) if row[1][1]["status"] == "failed")
+    for number, (case, result) in islice(failed, MAX_ITEMS):
+        line = f"[{number}] {sentences.mark(result)} {sentences.name(case)}: {sentences.reason(result)}"
+        items.append((line, sentences.details(case, result)))
+    return _message(f"{sentences.title(run)} {sentences.verdict(run)}", items, len(problems) + run.summary["failed"])

@@ -1,0 +1,127 @@
+"""Read one run: its cases with their attempts, a page at a time, and what was decided about it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..gates import comparison, decision, sampling
+from ..gates.comparison import ALPHA
+from ..inputs.user_code import Function
+from ..inputs.values import probability
+from ..records.cases import StoredCase
+from ..records.results import Attempt, CaseResult, Sampling
+from ..records.runs import Baseline, ComparisonResult, PolicyResult, RunHeader, RunOutcome, Status, Summary
+from . import catalog
+from .catalog import PAGE, CaseSet
+from .database import Database
+
+
+class Row(NamedTuple):
+    """A case, and what is stored for it: every revision of each attempt, by the attempt's number."""
+
+    position: int
+    case: StoredCase
+    revisions: dict[int, list[Attempt]]
+
+    def result(self, settings: Sampling) -> CaseResult:
+        every = self.revisions.values()
+        result = sampling.fold(self.case, [revisions[-1] for revisions in every], settings)
+        if retries := {one["retried_at"] for revisions in every for one in revisions if one["retried_at"]}:
+            result["retry_count"], result["retried_at"] = len(retries), max(retries)
+            result["previous_attempts"] = [old for revisions in every for old in revisions[:-1]]
+        return result
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A run as it stood when it was read. Attempts are only ever added, so ``horizon`` hides all later ones."""
+
+    db: Database
+    key: int
+    id: str
+    header: RunHeader
+    cases: CaseSet
+    started_at: str
+    completed_at: str | None = None
+    horizon: int = 0
+    functions: dict[str, Function] = field(default_factory=dict)
+
+    def rows(self, start: int = 0, stop: int | None = None) -> Iterator[Row]:
+        stop = self.cases.size if stop is None else stop
+        for first in range(start, stop, PAGE):
+            last = min(first + PAGE, stop)
+            cases = catalog.case_page(self.db, self.cases, first, last)
+            page = [Row(position, case, {}) for position, case in enumerate(cases, first)]
+            for position, number, _, attempt in self.db.read_json(
+                "SELECT printf('[%d,%d,%d,%s]', position, number, revision, body) AS item FROM attempts"
+                " WHERE run = ? AND position >= ? AND position < ? AND +seq <= ?",
+                *(self.key, first, last, self.horizon),
+            ):
+                page[position - first].revisions.setdefault(number, []).append(attempt)
+            yield from page
+
+    def results(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[StoredCase, CaseResult]]:
+        """Each case with its result, in the suite's order."""
+        return ((row.case, row.result(self.header["sampling"])) for row in self.rows(start, stop))
+
+    def baseline(self) -> Baseline | None:
+        """The counts of the run that this one is compared with."""
+        kept = self.header.get("baseline")
+        return json.loads(catalog.get_blob(self.db, kept)) if kept else None
+
+    def decide(self) -> RunOutcome:
+        return decision.decide(self.results(), self.header, self.completed_at is not None, self.baseline())
+
+
+@dataclass(frozen=True)
+class DecidedRun:
+    """A run with its outcome: what reports and the command line work on. Users get a ``SuiteRun`` around it."""
+
+    stored: StoredRun
+    outcome: RunOutcome
+
+    @property
+    def id(self) -> str:
+        return self.stored.id
+
+    @property
+    def header(self) -> RunHeader:
+        return self.stored.header
+
+    @property
+    def status(self) -> Status:
+        return self.outcome["status"]
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "passed"
+
+    @property
+    def summary(self) -> Summary:
+        return self.outcome["summary"]
+
+    @property
+    def quality_policy(self) -> PolicyResult | None:
+        return self.outcome["quality_policy"]
+
+    @property
+    def comparison(self) -> ComparisonResult | None:
+        return self.outcome["comparison"]
+
+    def results(self) -> Iterator[CaseResult]:
+        return (result for _, result in self.stored.results())
+
+    def is_conclusive(self) -> bool:
+        return self.outcome["finished"] and not decision.is_shard(self.header)
+
+    def as_baseline(self) -> Baseline:
+        return comparison.baseline(self.id, self.summary, self.is_conclusive(), self.results())
+
+    def compared_with(self, baseline: DecidedRun, alpha: float = ALPHA) -> ComparisonResult:
+        pairs = comparison.Comparison(baseline.as_baseline())
+        for result in self.results():
+            pairs.add(result)
+        return pairs.conclude(self.summary, self.is_conclusive(), probability(alpha, "'alpha'"))

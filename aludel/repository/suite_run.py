@@ -1,0 +1,82 @@
+"""A run as users get it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import overload
+
+from ..records.results import CaseResult
+from ..records.runs import ComparisonResult, PolicyResult, RunWarning, Status, Summary
+from .stored_run import DecidedRun, StoredRun
+
+
+class SuiteRun:
+    """A run as it stood when it was read; ``retry`` returns a newer one. It is true when its gate passed.
+
+    Attributes:
+        id: The run's id in its database.
+        status: ``passed``, ``failed``, ``unavailable`` or ``invalid``.
+        ok: Whether the status is ``passed``.
+        passed: How many cases passed.
+        failed: How many did not, errors included.
+        total: How many there are.
+        summary: Rates, cost and latency.
+        quality_policy: The evidence for each rule, or ``None`` with no policy.
+        comparison: The comparison with the baseline, or ``None`` with no baseline.
+        warnings: Each ``code`` and ``message`` of thin evidence.
+        results: Each case's result in the suite's order, read from the database on demand.
+    """
+
+    def __init__(self, decided: DecidedRun) -> None:
+        self._decided = decided
+        self.id: str = decided.id
+        self.status: Status = decided.status
+        self.ok: bool = decided.ok
+        self.summary: Summary = decided.summary
+        self.passed: int = self.summary["passed"]
+        self.failed: int = self.summary["failed"]
+        self.total: int = self.summary["total"]
+        self.quality_policy: PolicyResult | None = decided.quality_policy
+        self.comparison: ComparisonResult | None = decided.comparison
+        self.warnings: list[RunWarning] = decided.outcome["warnings"]
+        self.results: Sequence[CaseResult] = _Results(decided.stored)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return f"<SuiteRun {self.id} {self.status}: {self.passed}/{self.total} passed>"
+
+
+def unwrap(run: SuiteRun) -> DecidedRun:
+    if not isinstance(run, SuiteRun):
+        raise TypeError(f"run must be a SuiteRun, not {type(run).__name__}")
+    return run._decided  # noqa: SLF001
+
+
+class _Results(Sequence[CaseResult]):
+    def __init__(self, stored: StoredRun) -> None:
+        self._stored = stored
+
+    def __len__(self) -> int:
+        return self._stored.cases.size
+
+    def __iter__(self) -> Iterator[CaseResult]:
+        return (result for _, result in self._stored.results())
+
+    @overload
+    def __getitem__(self, index: int) -> CaseResult: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[CaseResult]: ...
+    def __getitem__(self, index: int | slice) -> CaseResult | list[CaseResult]:
+        position = range(len(self))[index]
+        if isinstance(position, range):
+            return [self[one] for one in position]
+        _, result = next(self._stored.results(position, position + 1))
+        return result
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, (list, _Results)) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} results>"

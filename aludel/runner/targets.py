@@ -1,0 +1,72 @@
+"""Find what is to be run: store a suite file, or look up the records that a manifest names."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from ..files.source import place
+from ..gates import sampling
+from ..inputs import user_code, values
+from ..providers.spec import Provider
+from ..records import FilePath, Json
+from ..records.runs import PromptVersion
+from ..repository import catalog
+from ..repository.catalog import Snapshot
+from ..repository.database import Database
+from ..suites.reading import MANIFEST_IDS, is_manifest, read_file, read_suite
+
+
+@dataclass(frozen=True)
+class Target:
+    """A suite, with the prompt version and the provider that go with it unless others are chosen."""
+
+    suite: Snapshot
+    prompt: PromptVersion | None = None
+    provider: Provider | None = None
+
+
+def load_file(db: Database, path: FilePath) -> Target:
+    file = user_code.relative(os.fspath(path) or ".")
+    tree = read_file(file)
+    with place(file):
+        return _manifest(db, tree) if is_manifest(tree) else store_suite(db, tree, file)
+
+
+def stored_target(db: Database, suite_id: str, prompt_version_id: str, provider_id: str | None) -> Target:
+    suite, prompt = catalog.get_suite(db, suite_id), catalog.get_prompt_version(db, prompt_version_id)
+    return Target(suite, prompt, catalog.get_provider(db, provider_id) if provider_id else None)
+
+
+def _manifest(db: Database, tree: Json) -> Target:
+    target = stored_target(db, *(values.label(tree.get(key), f"the manifest's '{key}'") for key in MANIFEST_IDS))
+    if tree.get("sampling") is None:
+        return target
+    settings = target.suite.settings.copy()
+    settings["sampling"] = sampling.check(tree["sampling"])
+    return replace(target, suite=replace(target.suite, settings=settings))
+
+
+def store_suite(db: Database, given: Mapping[str, Any], file: str | None = None) -> Target:
+    """Check a suite that has the keys of a suite file, store what is new, and point its name at it."""
+    suite = read_suite(given, partial(catalog.add_blob, db), file)
+    cases = catalog.add_cases(db, suite.cases)
+    named = [Provider(**definition) for definition in suite.settings["providers"].values()]
+    with db.write():
+        prompt = catalog.add_prompt_version(db, *suite.prompt)
+        for provider in filter(None, [suite.provider, suite.judge, *named]):
+            catalog.add_provider(db, provider)
+        snapshot = Snapshot(
+            db,
+            suite.name,
+            prompt.prompt_id,
+            cases,
+            catalog.add_policy(db, catalog.suite_id(suite.name), suite.policy) if suite.policy else None,
+            {**suite.settings, "prompt_version_id": prompt.id, "warnings": suite.assertions.warnings},
+            suite.assertions.functions,
+        )
+        catalog.point_suite(snapshot)
+    return Target(snapshot, prompt, suite.provider)

@@ -1,0 +1,33 @@
+"""A user's type checker refuses a wrong option and a wrong key, and takes right ones."""
+
+import re
+import sys
+
+import pytest
+
+from .support import ROOT, run, write
+
+PROGRAM = """\
+from concurrent.futures import ThreadPoolExecutor
+from aludel import EvaluationTestCase, assert_cases, assert_evaluation, compare, retry, run_cases, run_suite
+
+run = run_cases(str.upper, [("a", "A")], samples=3, max_cost=0.5, executor=ThreadPoolExecutor())
+rate: float = run.summary["pass_rate"] + run.results[0]["assertion_results"][0]["score"]
+assert_cases("openai:m", "t.csv", assertions=[{"type": "is_json"}], baseline=run, repository="runs.db")
+run_cases(str.upper, [], sampels=3)  # refused
+run_suite("suite.json", samples="3")  # refused
+retry(run, samples=3)  # refused
+run.summary["pass_rat"]  # refused
+run.results[0]["ouput"]  # refused
+compare(run, run)["verdic"]  # refused
+assert_evaluation("a", {"type": "is_json"})["scor"]  # refused
+EvaluationTestCase().assertSuite("suite.json", offline="yes")  # refused
+"""
+
+
+@pytest.mark.parametrize("version", ["3.10", "3.13"])
+def test_mypy_refuses_what_is_mistyped(version):
+    command = [sys.executable, "-m", "mypy", "--python-version", version, "--follow-imports", "silent"]
+    done = run(*command, write("user.py", PROGRAM), env={"MYPYPATH": str(ROOT), "PYTHONPATH": ""})
+    refused = {int(line) for line in re.findall(r"^user\.py:(\d+): error", done.stdout, re.MULTILINE)}
+    assert refused == {number for number, line in enumerate(PROGRAM.splitlines(), 1) if "refused" in line}, done.stdout

@@ -12,6 +12,7 @@ from .nodes import TOO_DEEP, located, numeral
 from .source import refuse
 
 MAX_ALIAS_VALUES, MAX_ALIAS_CHARACTERS = 2_000_000, 100_000_000
+_QUOTE_IT = "put quotes around the value, or a space after the # of a comment"
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _WORDS: dict[str, Any] = {"": None, "~": None, "true": True, "false": False}
 _WORDS |= {word: spelled(word, None) for word in ("null", "Null", "NULL")}
@@ -64,7 +65,7 @@ class _Builder:
             elif not event.style:
                 value = numeral(value) if _NUMBER.fullmatch(value) else _WORDS.get(value, value)
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._node(item, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
+            value = [self._item(item, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
         else:
             value = self._mapping(line, depth)
         if event.anchor:
@@ -72,6 +73,13 @@ class _Builder:
             self._anchors[event.anchor] = (value, *size)
         self._deepest = max(deepest, self._deepest)
         return value
+
+    def _item(self, event: Any, depth: int) -> Any:
+        if self._lost_to_a_comment("value", event, ""):
+            raise refuse(
+                f"the # in this item starts a comment, so the text is lost; {_QUOTE_IT}.", event.end_mark.line + 1
+            )
+        return self._node(event, depth)
 
     def _until(self, end: type) -> Any:
         while not isinstance(event := next(self._events), end):
@@ -93,8 +101,7 @@ class _Builder:
                     "a key has no value; inside {...}, put quotes around text with a comma or braces.", lines[-1]
                 )
             if depth > 1 and self._lost_to_a_comment(key, value_event, after_key):
-                cure = "put quotes around the value, or a space after the # of a comment"
-                raise refuse(f"the # after {quote(key)} starts a comment, so the text is lost; {cure}.", lines[-1])
+                raise refuse(f"the # after {quote(key)} starts a comment, so the text is lost; {_QUOTE_IT}.", lines[-1])
         mapping = located(pairs, line, lines)
         merged = mapping.pop("<<", [])
         for base in merged if isinstance(merged, list) else [merged]:

@@ -105,7 +105,7 @@ def _is_of_tools(check: CheckResult) -> bool:
 
 def _is_blank(output: str) -> bool:
     """Whether a reader would see nothing: white space, zero-width characters and a think block are no text."""
-    if output[:1].isalnum() and "</think" not in output:
+    if output[:1].isalnum() and "/" not in output:
         return False
     try:
         return not readable(output).strip()

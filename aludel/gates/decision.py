@@ -24,7 +24,10 @@ def decide(
     scales = {rule["id"]: policy.Scale(rule, samples) for rule in rules if KINDS[rule["type"]].observe}
     tally, watch = Tally(), cautions.Watch()
     pairs = Comparison(baseline) if baseline else None
+    unminded = 0  # Failed cases that no rule counts.
     for case, result in rows:
+        if not (result["passed"] or pairs or any(scale.minds(case, result) for scale in scales.values())):
+            unminded += 1
         tally.add(result)
         watch.add(result)
         for scale in scales.values():
@@ -44,7 +47,7 @@ def decide(
             weighed.append(scales[rule["id"]].weigh())
     warnings = watch.messages(header.get("warnings", {}))
     if finished and not is_shard(header):
-        warnings |= _policy_warnings(weighed, scales, summary, header) | _pairing_warnings(weighed, pairs)
+        warnings |= _policy_warnings(weighed, scales, summary, unminded, header) | _pairing_warnings(weighed, pairs)
     outcome: RunOutcome = {
         "status": "unavailable",
         "finished": finished,
@@ -74,7 +77,7 @@ def _policy_result(header: RunHeader, weighed: list[RuleEvidence]) -> PolicyResu
 
 
 def _policy_warnings(
-    weighed: list[RuleEvidence], scales: dict[str, policy.Scale], summary: Summary, header: RunHeader
+    weighed: list[RuleEvidence], scales: dict[str, policy.Scale], summary: Summary, unminded: int, header: RunHeader
 ) -> dict[str, str]:
     for rule_id, scale in scales.items():
         if scale.leaves_out_a_failure:
@@ -85,6 +88,8 @@ def _policy_warnings(
         why = "No rule of the policy could fail because answers are wrong"
     elif weighed and policy.status(weighed) == "passed" and not summary["passed"]:
         why = "The policy passes, though no case does"
+    elif weighed and 2 * unminded > summary["total"]:
+        why = f"Most cases fail ({unminded:,} of {summary['total']:,}) in a way that no rule counts"
     else:
         return {}
     return {"policy_ignores_cases": cautions.POLICY_IGNORES_CASES.format(why=why)}

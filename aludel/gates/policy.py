@@ -15,7 +15,7 @@ from ..records.results import CaseResult
 from ..records.runs import ComparisonResult, Rule, RuleEvidence, RuleStatus, Status
 from .comparison import ALPHA
 from .rules import KINDS, needs_baseline
-from .sampling import reaches
+from .sampling import attempts_of, is_errored, reaches
 from .stats import wilson
 
 MAX_RULES = 50
@@ -82,6 +82,16 @@ class Scale:
             else:
                 self._sum += Decimal(str(value))
                 self._count += 1
+
+    def minds(self, case: StoredCase, result: CaseResult) -> bool:
+        """Whether this rule counts the failure of this case."""
+        rule = self._rule
+        if not rule.get("minimum"):
+            return False
+        if "metric" in rule:
+            failed = (check for one in attempts_of(result) for check in one["assertion_results"] if not check["passed"])
+            return is_errored(result) or any(rule["metric"] in (check["type"], check.get("id")) for check in failed)
+        return values.holds(case["metadata"], rule.get("metadata", {}))
 
     def weigh(self) -> RuleEvidence:
         if not self._count:

@@ -31,27 +31,32 @@ _SHORT_STATEMENT = 3  # Words. A longer one may be the start of an explanation.
 _YES_OR_NO = ("yes", "no", "true", "false")
 
 _CHOICE = r"\(?([A-Ja-j])\)?[.:]?"
-_LETTER = (
-    r"(?<![A-Za-z0-9\u00c0-\u024f'\u00b0_-])(?<![A-Za-z]\.)([A-Ja-j])(?![A-Za-z0-9\u00c0-\u024f'+#_]|[.-][A-Za-z])"
-)
+_LETTER = r"(?<![A-Za-z0-9\u00c0-\u024f'\u00b0_-])(?<![A-Za-z]\.)(?<![Nn]/)([A-Ja-j])(?![A-Za-z0-9\u00c0-\u024f'+#_]|[.-][A-Za-z])"
 _AFTER_A_CHOICE = r" +(?:is|was|and|or|because|since|seems|would|fits|matches)\b"
 
 _OPENING = (
     r"(?i)\b(?:the|my|our|final|correct|right|best) (?:answer|(?<!the )(?:option|choice))"
     r"(?: to [^.\n]{1,60}?)? (?:is|would be|must be|should be)(?: \w+fore,?)?(?![\w']):?"
-    r"|\banswer\"? ?:|\\boxed\{"
+    r"|(?<!\bin )(?<!\bof )\banswer\"? ?[:=]|(?m:^(?:#+ )?(?:final )?answer$)|<answer>|\\boxed\{"
 )
 _NO_ANSWER = (
     r"(?i)(?:(?:quite|very|pretty|fairly|actually) )?(?:simple|clear|obvious|easy|straightforward|based|as follows"
-    r"|below|above|correct|right|helpful|it depends|sure|of course)\b"
+    r"|below|above|(?:in)?correct|right|wrong|unclear|helpful|it depends|sure|of course)\b"
 )
 _REFUSES = r"(?i)(?:none|neither|unknown)\b|not (?!\w+[,;])"
+_NEGATED = r"(?i)(?:\b(?:non|un|anti|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)-)$"  # What precedes another word.
+_OTHER_WORD = r"(?i)(?:four|six|seven|eight|nine)\0(?:t?een|t?y)|\0less|n\0't"  # \0 is where the wanted text ends.
 _ARITHMETIC = r"[\d\s.,$()]+(?:[-+*/x\u00d7\u00f7][\s$(]*\d[\d\s.,)]*)+="
 
 
 def readable(output: str) -> str:
     """The output without its thinking, emphasis and typography."""
     return without_emphasis(plain(without_thinking(output)))
+
+
+def _without_list_numbers(text: str) -> str:
+    unnumbered, count = re.subn(r"(?m)^ *\d{1,2}[.)] (?=\S)", "", text) if "\n" in text else (text, 0)
+    return unnumbered if count > 1 else text
 
 
 def gives(output: str, expected: str, ignore_case: bool, *, alone: bool = True) -> bool:
@@ -66,12 +71,13 @@ def gives(output: str, expected: str, ignore_case: bool, *, alone: bool = True) 
     if len(answer) <= 4 and (choice := re.fullmatch(_CHOICE, answer)):
         return _gives_letter(text, choice[1], ignore_case, alone)
     amount = answer.lstrip("$€£¥").rstrip("%.")
-    if amount[-1:].isnumeric() and is_number(amount):
+    is_a_code = amount.isdecimal() and len(amount) > 1 and amount[0] == "0"  # 007 is not 7.
+    if amount[-1:].isnumeric() and is_number(amount) and not is_a_code:
         statement = _final_statement(text, _states_a_number) if alone else None
         if statement is not None:
             return _has_number(statement, amount)
         if amount == answer.rstrip("."):
-            return _has_number(text, amount)
+            return _has_number(_without_list_numbers(text), amount)
     elif alone and len(answer.split()) == 1:
         statement = _final_statement(text, lambda words: _states_a_word(words, answer))
         if statement is not None:
@@ -95,7 +101,7 @@ def _final_statement(text: str, is_answer: Callable[[str], bool]) -> str | None:
             return _boxed(rest)
         if re.match(r"\s*\n\s*1[.)] ", rest):  # A numbered list follows.
             continue
-        sentence = re.split(r"[.!?](?:\s|$)|\n|,? \(?(?:because|since)\b", rest.strip(), maxsplit=1)[0]
+        sentence = re.split(r"[.!?](?:\s|$)|\n|</answer>|,? \(?(?:because|since)\b", rest.strip(), maxsplit=1)[0]
         if not is_answer(sentence):
             continue
         if arithmetic := re.match(_ARITHMETIC, sentence):
@@ -131,6 +137,8 @@ def _states_a_letter(words: str) -> bool:
 def _states_a_word(words: str, answer: str) -> bool:
     """Not "The answer is simple", nor "Answer: Yes" where the answer wanted is in what follows."""
     if not words or (re.match(_NO_ANSWER, words) and not has_text(words, answer, True)):
+        return False
+    if answer.isalpha() and is_number(words):
         return False
     return answer.lower().rstrip(".") in _YES_OR_NO or not re.match(r"(?i)(?:yes|no|true|false)(?:$|[,;])", words)
 
@@ -182,10 +190,11 @@ def _by_value(text: str) -> str:
     pieces, position = [], 0
     for number in numbers_in(text):
         value = value_of(number)
-        digits = number[0] if value is None else f"{value:f}"
-        pieces += [text[position : number.start()], "\0", digits.rstrip("0").rstrip(".") if "." in digits else digits]
-        pieces.append("\1")
-        position = number.end()
+        digits = number[0]
+        if value is not None and not re.match(r"0\d", digits):
+            digits = f"{value:f}".rstrip("0").rstrip(".") if "." in f"{value:f}" else f"{value:f}"
+        pieces += [text[position : number.start()], f"\2{digits}\3"]
+        position = number.end() + text.startswith(" ", number.end())  # "5 kg" is "5kg".
     return "".join([*pieces, text[position:]])
 
 
@@ -196,7 +205,7 @@ def _has_words(text: str, wanted: str) -> bool:
     start = text.find(wanted)
     while start >= 0:
         end = start + len(wanted)
-        if _starts_clear(text[max(0, start - 2) : start], wanted) and _ends_clear(wanted, text[end : end + 2]):
+        if _starts_clear(text[max(0, start - 9) : start], wanted) and _ends_clear(wanted, text[end : end + 4]):
             return True
         start = text.find(wanted, start + 1)
     return False
@@ -205,12 +214,16 @@ def _has_words(text: str, wanted: str) -> bool:
 def _starts_clear(before: str, wanted: str) -> bool:
     if wanted[0].isdecimal():
         return re.search(r"\d[.,/]?$|(?<![\w)])[-\u2212\u2013]$", before) is None
+    if before.endswith("-") and re.search(_NEGATED, before):
+        return False
     return not (before and _in_a_word(wanted[0]) and _in_a_word(before[-1]) and not before[-1].isdecimal())
 
 
 def _ends_clear(wanted: str, after: str) -> bool:
     if wanted[-1].isdecimal():
         return re.match(r"[.,]?\d", after) is None
+    if after[:1] in ("t", "e", "y", "l", "'") and after and re.search(_OTHER_WORD, f"{wanted[-5:]}\0{after}"):
+        return False
     if not (after and _in_a_word(after[0]) and _in_a_word(wanted[-1])):
         return True
     stem = wanted[-_SHORTEST_STEM:]

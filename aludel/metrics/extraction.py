@@ -17,7 +17,7 @@ _MAX_OPEN_BRACKETS = 100 * MAX_DEPTH
 _START = re.compile(r"""\{\s*(?:["'}]|/[/*]|\w{1,99}\s*:)|\[\s*(?:[-\d"\[\]{]|true|false|null)""")
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]]', re.DOTALL)
 _FLAT_LIST = re.compile(r"\[\s*[-\dtfn][^\[\]{}]*\]?")
-_THINK_TAG = r"<(/?)think(?:ing)?>"
+_THINK_TAG = r"</?(?:think|thinking|thought|reasoning)>|\[/?THINK\]"
 _FENCE = re.compile(r"(`{3,8}|~{3,8})(?:[ \t]*[A-Za-z][\w+-]*[ \t]*(?=[\r\n{\[]))?(.*)\1", re.DOTALL)
 _TOO_DEEP = "resource_limit", "Output is nested too deeply to read as JSON"
 
@@ -72,12 +72,12 @@ def embedded(text: str, decoder: json.JSONDecoder = _DECODER) -> Iterator[tuple[
 
 def without_thinking(text: str) -> str:
     """The text outside think blocks. A tag inside a JSON value is only text."""
-    if "think>" not in text and "thinking>" not in text:
+    if (">" not in text and "THINK]" not in text) or not re.search(_THINK_TAG, text):
         return text
     kept: list[str] = []
     position, thinking = 0, False
     for tag in _think_tags(text):
-        closes = bool(tag[1])
+        closes = "/" in tag[0]
         if closes and not thinking:  # Some servers leave out the opening tag.
             kept.clear()
         elif not thinking:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import copy
 from typing import Any
 
@@ -50,9 +51,14 @@ def fill_needles(value: Any, variables: Mapping[str, Any], leave_unknown: bool) 
 
 
 def _listed(cell: str) -> Any:
-    """The list of texts that a cell spells in JSON, or else the cell."""
-    try:
-        items = json.loads(cell) if cell.startswith("[") else None
-    except (ValueError, RecursionError):
+    """The list of texts or numbers that a cell spells, in JSON or as pandas writes it; or else the cell."""
+    if not cell.startswith("["):
         return cell
-    return items if items and all(isinstance(item, str) for item in items) else cell
+    from ast import literal_eval
+
+    for parse in (json.loads, literal_eval):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            items = parse(cell)
+            if items and isinstance(items, list) and all(isinstance(item, (str, int, float)) for item in items):
+                return items
+    return cell

@@ -23,11 +23,11 @@ _VULGAR = "\u00bc-\u00be\u2150-\u215e"
 _RAISED = "\u2070\u00b9\u00b2\u00b3\u2074-\u2079"
 
 # A dash is a sign only where it does not join two things, as it does in "3-5" and "COVID-19".
-_NUMBER = rf"""(?x) (?=[-\d.^_\\\u2212\u2013{_VULGAR}])
+_NUMBER = rf"""(?x) (?=[-\d.^_\\\u2212\u2013\u221a{_VULGAR}])
   (?: [\^_] (?<=[^\W\d_].) (?: \{{-?\d+\}} | -?\d+ )                  # m^2 and x_1 hold no number
     | (?P<sign> (?<![0-9A-Za-z\u00c0-\u052f)\]%-]) [-\u2212\u2013] (?:\\?[$€£¥])? )?
       (?: (?P<dotted> \d{{1,3}} (?:\.\d{{3}})+ ,\d+ )                  # 1.234,56
-        | (?P<version> \d+ (?:\.\d+){{2,}} )
+        | (?P<unread> \d+ (?:\.\d+){{2,}} | \d{{0,9}} (?:\\sqrt\{{?|\u221a) \d+ )   # 1.2.3, and roots
         | (?P<whole> \d{{1,9}}[ ]? )?
           (?: (?P<vulgar> [{_VULGAR}] )
             | \\[dt]?frac (?P<stacked> \{{\d{{1,30}}\}} \{{\d{{1,30}}\}} | \d\d ) )
@@ -35,7 +35,7 @@ _NUMBER = rf"""(?x) (?=[-\d.^_\\\u2212\u2013{_VULGAR}])
           (?<!\d/) (?P<fraction> \d{{1,30}} [/\u2044] \d{{1,30}} ) (?![/.,]?\d)
         | (?P<digits> [1-9]\d{{0,2}} (?:{_GROUPING}\d{{3}})+ (?!\d) (?:\.\d+)?
                     | [1-9]\d? (?:,\d\d)+ ,\d{{3}} (?!\d) (?:\.\d+)?  # 1,00,000
-                    | (?P<comma> (?<!\d,) \d+,\d+ (?![.,]?\d) )
+                    | (?P<comma> (?<!\d,) (?<![\[(]) \d+,\d+ (?![.,]?\d) )
                     | \d+ (?:\.\d+)?
                     | (?<![\w.]) \.\d+ )
           (?: [eE] (?P<exponent> [-+]?\d{{1,3}} ) (?!\w)
@@ -66,7 +66,7 @@ def value_of(number: re.Match[str]) -> Decimal | None:
 
     if number[0].isdecimal():
         return Decimal(number[0])
-    if number["version"]:
+    if number["unread"]:
         return None
     try:
         with localcontext(Context(prec=100)):
@@ -131,7 +131,7 @@ def number(context: Context, assertion: Json, services: Services) -> Outcome:
         return binary(False, "Output holds no number")
     actual, expected = value_of(last), value_of(next(numbers_in(assertion["expected"])))
     if actual is None or expected is None:
-        return binary(False, "The last number in the output has no value, as a version such as 1.2.3 has none")
+        return binary(False, "The last number in the output has no plain value, like a version or a root")
     with localcontext(Context(prec=100, Emax=MAX_EMAX)):
         within = abs(actual - expected) <= Decimal(str(assertion.get("tolerance", 0)))
     if within:

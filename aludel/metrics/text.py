@@ -31,12 +31,12 @@ def _find(context: Context, assertion: Json) -> list[bool]:
         return [gives(output, needle, ignore_case, alone=alone) for needle in needles]
     folded = fold(output, ignore_case)
     found = [fold(needle, ignore_case) in folded for needle in needles]
-    if output.isascii():
-        return found
-    return [
-        as_written or fold(needle, ignore_case) in fold(plain(output, keep=needle), ignore_case)
-        for as_written, needle in zip(found, needles, strict=True)
-    ]
+    for position, needle in enumerate(needles):
+        if not found[position] and not (output.isascii() and needle.isascii()):
+            if any(map(str.isalnum, needle)):  # Otherwise it is the odd character itself that is sought.
+                needle = plain(needle)
+            found[position] = fold(needle, ignore_case) in fold(plain(output, keep=needle), ignore_case)
+    return found
 
 
 def _which(found: list[bool], state: bool, kind: str) -> str:

@@ -40,6 +40,17 @@ def _has_arguments(actual: Any, wanted: Json, variables: Mapping[str, Any]) -> b
     return all(_is_argument(value, actual.get(key, MISSING), variables) for key, value in wanted.items())
 
 
+def _may_be_forbidden(actual: Any, wanted: Json, variables: Mapping[str, Any]) -> bool:
+    """Arguments that cannot be read might be the forbidden ones, and a tool may well take "7" for 7."""
+    if not isinstance(actual, dict):
+        return True
+    return all(
+        key in actual
+        and (_is_argument(value, actual[key], variables) or values.as_text(value) == values.as_text(actual[key]))
+        for key, value in wanted.items()
+    )
+
+
 def _require_variables(context: Context, assertion: Json) -> None:
     for value in (assertion["name"], *assertion.get("arguments", {}).values()):
         name = templates.sole_name(value)
@@ -56,8 +67,8 @@ def tool_call(context: Context, assertion: Json, services: Services) -> Outcome:
     named = [call["arguments"] for call in read_tool_calls(calls) if call["name"] == assertion["name"]]
     wanted, times = assertion.get("arguments", {}), assertion.get("times")
     count = sum(_has_arguments(arguments, wanted, context.variables) for arguments in named)
-    if times == 0 and wanted:  # Arguments that cannot be read might be the forbidden ones.
-        count += sum(not isinstance(arguments, dict) for arguments in named)
+    if times == 0 and wanted:
+        count = sum(_may_be_forbidden(arguments, wanted, context.variables) for arguments in named)
     reason = f"The tool was called {plural(count, 'time')}"
     if count < len(named):
         reason += f" with these arguments and {plural(len(named) - count, 'time')} with others"

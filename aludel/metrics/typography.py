@@ -17,7 +17,7 @@ _ALL_PLAIN = str.maketrans(_PLAIN_FORMS)
 # A star between digits, or between spaces, multiplies. An underscore inside a word belongs to it.
 _EMPHASIS = (
     r"`+|~~|(?<!\d)\*\*+|\*\*+(?!\d)|(?<!\w)\*(?=\S)|(?<=\S)\*(?!\w)"
-    r"|(?<!\w)_{1,3}(?=[^\W_])|(?<=[^\W_])_{1,3}(?!\w)"
+    r"|(?<!\w)_{1,3}(?=[^\W_])|(?<=[^\W_])_{1,3}(?!\w)|\\(?=_)"
 )
 
 

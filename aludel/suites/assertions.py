@@ -71,6 +71,9 @@ class AssertionBuilder:
         if not isinstance(written, Mapping):
             return require_valid(written)  # Refuses it.
         self.note_syntax([written.get(key) for key in ("value", "expected", "rubric", "arguments")], "An assertion")
+        value = written.get("value")
+        if isinstance(value, str) and value.endswith("}") and value.lstrip("$")[1:-1] in variables:  # {name}, ${name}
+            self.warnings.setdefault("template_syntax", cautions.TEMPLATE_SYNTAX.format(where="An assertion"))
         assertion, metric = filled(written, variables), registry.find(written.get("type"))
         if metric is None:
             checked = require_valid(assertion)

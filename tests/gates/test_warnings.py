@@ -87,7 +87,9 @@ def test_each_warning_keeps_the_verdict_unless_the_run_is_strict(code):
     assert "The run is strict" in render_report(strict, "console")
 
 
-@pytest.mark.parametrize("value", ["{% if a %}", "file://rude.txt", "{{ a | upper }}", "{{#each a}}"])
+@pytest.mark.parametrize(
+    "value", ["{% if a %}", "file://rude.txt", "{{ a | upper }}", "{{#each a}}", "{input}", "${input}"]
+)
 def test_foreign_syntax_in_a_value(value):
     assert codes(run_cases(echo, [("a", "a")], assertions=[{"type": "not_contains", "value": value}])) == [
         "template_syntax"
@@ -122,6 +124,20 @@ def test_policies_and_reducers_that_cannot_mind_wrong_answers():
         {"reducer": "minimum_pass_rate", "minimum_pass_rate": 0},
     ):
         assert codes(run_cases(scripted, cases("n"), **options)) == ["policy_ignores_cases"]
+
+
+def test_a_policy_that_leaves_most_failures_out():
+    counted = Case(input="5", assertions=[{"type": "number", "expected": 5}])
+    policy = {"rules": [{"id": "sums", "type": "assertion_pass_rate", "metric": "number", "minimum": 1}]}
+    assert codes(run_cases(echo, [counted, ("a", "x"), ("b", "x")], policy=policy)) == ["policy_ignores_cases"]
+    assert codes(run_cases(echo, [counted, ("a", "a"), ("b", "x")], policy=policy)) == []
+
+
+def test_a_shard_that_cannot_start_leaves_no_older_file():
+    cli("shard", suite(), "1/1", "--output", "1.json")
+    write("app.py", "import absent")
+    refusal("shard", "suite.json", "1/1", "--output", "1.json")
+    assert not Path("1.json").exists()
 
 
 def test_warnings_and_strict_reach_stderr_exports_and_merges():
@@ -200,6 +216,7 @@ def test_an_empty_reply_is_an_error(server, content):
         ("t.jsonl", '{"input": "b", "ground_truth": "c"}\n{"input": "a", "expected": "a"}', 1),
         ("t.yaml", "- input: a\n  expected: #FF0000\n", 2),
         ("t.yaml", "- input: a\n  expected: Order #123\n", 2),
+        ("t.yaml", "- input: a\n  expected:\n  - Order #123\n", 3),
     ],
 )
 def test_a_row_cannot_lose_its_answer(name, content, line):

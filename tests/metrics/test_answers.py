@@ -10,6 +10,28 @@ from ..support import outcome, write
 
 # What is expected, the output, and whether the check that a bare `expected` implies passes it.
 ANSWERS = [
+    ("four", "fourteen", False),
+    ("five days", "twenty-five days", False),
+    ("toxic", "non-toxic", False),
+    ("harm", "harmless", False),
+    ("can", "You can't.", False),
+    ("1.2.3", "1.2.30", False),
+    ("02134", "2134", False),
+    ("18", r"\boxed{18\sqrt{2}}", False),
+    ("2", "1. Add them\n2. You get 7", False),
+    ("A", "N/A", False),
+    ("18", "She has 18.\n**Final Answer**\n9", False),
+    ("18", "18 + 2 = 20 <answer>20</answer>", False),
+    ("18", "18 + 2. Answer = 20", False),
+    ("Paris", "[THINK]Paris[/THINK]Lyon", False),
+    ("Paris", "Paris. Let me know if the answer is unclear.", True),
+    ("Paris", "Paris.\nConfidence in answer: high", True),
+    ("No", "No, the answer is incorrect.", True),
+    ("incorrect", "Incorrect. The answer is 5.", True),
+    ("5 kg", "5kg", True),
+    ("50%", "50 %", True),
+    ("2", "[1,2]", True),
+    ("user_id", r"user\_id", True),
     ("4", "It is 14.", False),
     ("4", "About 4.5 of them.", False),
     ("4", "It fell to -4.", False),
@@ -191,6 +213,7 @@ def test_random_text_never_makes_a_reading_an_error():
         ("five\xa0days", "five days", True),
         ("pass\u200bword", "password", True),
         ("I don't know", "\u2019", False),
+        ("I don't know", "don\u2019t", True),
         ("a\u200bb", "\u200b", True),
     ],
 )
@@ -207,6 +230,12 @@ def test_a_placeholder_for_a_list_is_that_list():
     assert [result["passed"] for result in run.results] == [False, True]
     run = run_cases(lambda text: text, table, assertions=forbid)
     assert [result["passed"] for result in run.results] == [False, False, True]
+
+
+@pytest.mark.parametrize("cell", ["[1234, 5678]", "['secret']"])
+def test_a_cell_may_spell_its_list_as_pandas_does(cell):
+    table = write("t.csv", f'input,x\nsecret 1234,"{cell}"\n')
+    assert not run_cases(lambda text: text, table, assertions=[{"type": "not_contains", "value": "{{x}}"}]).ok
 
 
 @pytest.mark.parametrize("style", "|>")

@@ -64,3 +64,8 @@ def test_a_placeholder_that_nothing_fills_is_no_pass():
     assert outcome(metrics.evaluate(Context("", execution={"tool_calls": []}), check)) == "invalid_configuration"
     with pytest.raises(AludelError, match="'order' is used but not set"):
         run_cases(lambda text: text, [{"input": "a"}], assertions=[check])
+
+
+def test_a_forbidden_call_is_seen_whatever_the_type_of_its_argument():
+    made = Context("", execution={"tool_calls": [{"name": "refund", "arguments": {"id": "7"}}]})
+    assert outcome(metrics.evaluate(made, NEVER)) == "fail"

@@ -31,7 +31,10 @@ _SHORT_STATEMENT = 3  # Words. A longer one may be the start of an explanation.
 _YES_OR_NO = ("yes", "no", "true", "false")
 
 _CHOICE = r"\(?([A-Ja-j])\)?[.:]?"
-_LETTER = r"(?<![A-Za-z0-9\u00c0-\u024f'\u00b0_-])(?<![A-Za-z]\.)(?<![Nn]/)([A-Ja-j])(?![A-Za-z0-9\u00c0-\u024f'+#_]|[.-][A-Za-z])"
+_LETTER = (
+    r"(?<![A-Za-z0-9\u00c0-\u024f'\u00b0_-])(?<![A-Za-z]\.)(?<![Nn]/)"
+    r"([A-Ja-j])(?![A-Za-z0-9\u00c0-\u024f'+#_]|[.-][A-Za-z])"
+)
 _AFTER_A_CHOICE = r" +(?:is|was|and|or|because|since|seems|would|fits|matches)\b"
 
 _OPENING = (

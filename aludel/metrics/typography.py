@@ -17,7 +17,7 @@ _ALL_PLAIN = str.maketrans(_PLAIN_FORMS)
 # A star between digits, or between spaces, multiplies. An underscore inside a word belongs to it.
 _EMPHASIS = (
     r"`+|~~|(?<!\d)\*\*+|\*\*+(?!\d)|(?<!\w)\*(?=\S)|(?<=\S)\*(?!\w)"
-    r"|(?<!\w)_{1,3}(?=[^\W_])|(?<=[^\W_])_{1,3}(?!\w)|\\(?=_)"
+    r"|(?<!\w)_{1,3}(?=[^\W_])|(?<=[^\W_])_{1,3}(?!\w)"
 )
 
 
@@ -39,5 +39,5 @@ def plain(text: str, keep: str = "") -> str:
 def without_emphasis(text: str) -> str:
     """The text without Markdown's marks for bold, italics, strike-through and code."""
     if "*" in text or "_" in text or "`" in text or "~~" in text:
-        return re.sub(_EMPHASIS, "", text)
+        return re.sub(_EMPHASIS, "", text.replace("\\_", "_"))
     return text

@@ -22,7 +22,10 @@ MAX_STREAMED_BYTES = 2**30
 _DELIMITED, _LINES = (".csv", ".tsv"), (".jsonl", ".ndjson")
 _CSV_KEYS = ("id", "input", "expected", "documents", "assertion")
 _ROW_KEYS: tuple[str, ...] = (*cases.KEYS, "assertion")
-_LIKE_A_CHECK = r"_*(?:expect|assert|accepted|rubric|must[ _]|should[ _]|forbidden|(?:not.)?contains|regex|checks?$|metric$|match.type)"
+_LIKE_A_CHECK = (
+    r"_*(?:expect|assert|accepted|rubric|must[ _]|should[ _]|forbidden|(?:not.)?contains|regex|checks?$|metric$"
+    r"|match.type)"
+)
 _LIKE_AN_ANSWER = r"expect|answer|target|reference|truth|ideal|gold|solution|^label$"
 
 

@@ -13,7 +13,7 @@ import yaml
 from junitparser import Error, Failure, JUnitXml
 from markdown_it import MarkdownIt
 
-from aludel import AludelError, assert_suite_run, render_report, run_cases, run_prompt, run_suite
+from aludel import AludelError, SuiteRun, assert_suite_run, render_report, run_cases, run_prompt, run_suite
 from aludel.reports import FORMATS
 from aludel.repository.export_reader import read_export
 
@@ -223,7 +223,7 @@ def test_random_damage_to_an_export_is_refused_or_harmless():
         if rng.random() < 0.2:
             del node[key]
         try:
-            run = read_export(write("bad.json", json.dumps(document)))
+            run = SuiteRun(read_export(write("bad.json", json.dumps(document))))
         except AludelError:
             refused += 1
         else:

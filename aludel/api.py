@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import AludelWarning, invalid
 from .gates.comparison import ALPHA
 from .inputs import values
+from .providers.spec import choose
 from .records import Assertion, FilePath
 from .records.runs import ComparisonResult, PromptRun, PromptVersion
 from .repository import catalog
@@ -144,7 +145,7 @@ def run_cases(
     name = name_of(cases) if isinstance(cases, (str, os.PathLike)) else "cases"
     suite = {"name": name, "prompt": prompt, "assertions": assertions, "cases": cases, "policy": policy}
     with database_of(MEMORY if repository is None else repository) as db:
-        return _for_the_user(launch.start(store_suite(db, suite), chosen))
+        return _for_the_user(launch.start(store_suite(db, suite, chosen=choose(provider, "ALUDEL_PROVIDER")), chosen))
 
 
 def compare(baseline: RunReference, run: RunReference, *, alpha: float = ALPHA) -> ComparisonResult:

@@ -53,13 +53,43 @@ def ollama_reply(text, tool=None, finish="stop"):
     }
 
 
+def responses_reply(text, tool=None, finish=None, **usage):
+    output = [{"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": "Hmm."}]}]
+    if text:
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        output.append(
+            {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": content}
+        )
+    if tool:
+        output.append({"type": "function_call", "call_id": "call_1", "name": tool[0], "arguments": json.dumps(tool[1])})
+    details = {
+        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+        "output_tokens_details": {"reasoning_tokens": 0},
+    }
+    return {
+        **{"id": "resp_1", "object": "response", "created_at": 1, "model": "m", "error": None, "output": output},
+        **{"parallel_tool_calls": True, "tool_choice": "auto", "tools": []},
+        "status": "incomplete" if finish else "completed",
+        "incomplete_details": finish and {"reason": finish},
+        "usage": {"input_tokens": 10, "output_tokens": 5, "total_tokens": 15, **details, **usage},
+    }
+
+
 FORMATS = {"openai": openai_reply, "anthropic": anthropic_reply, "google": google_reply, "ollama": ollama_reply}
 REPLIES = {
     "/chat/completions": openai_reply,
+    "/responses": responses_reply,
     "/v1/messages": anthropic_reply,
     ":generateContent": google_reply,
     "/api/chat": ollama_reply,
 }
+
+
+def last_text(body):
+    last = (body.get("messages") or body.get("contents") or body.get("input") or [{}])[-1]
+    if not isinstance(last, dict):
+        return last
+    return last["parts"][-1].get("text") if "parts" in last else last.get("content")
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -68,8 +98,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        last = (body.get("messages") or body["contents"])[-1]
-        text = last["content"] if "content" in last else last["parts"][-1]["text"]
+        text = last_text(body)
         request = SimpleNamespace(path=self.path, headers=self.headers, body=body, text=text, peer=self.client_address)
         self.server.requests.append(request)
         answer = self.server.script(request)

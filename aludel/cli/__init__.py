@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import gc
-import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -13,7 +12,7 @@ from contextlib import suppress
 from ..errors import AludelError
 from ..errors.safe_text import flatten
 from . import arguments
-from .output import Terminal
+from .output import Terminal, for_the_shell
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _way_on(run_id: str | None, args: Namespace) -> str:
     if run_id is None:
         return "Interrupted."
-    db = f" --db {shlex.quote(args.db)}" if args.db else ""
+    db = f" --db {for_the_shell(args.db)}" if args.db else ""
     return f"Interrupted; what finished is stored. To continue, run: {arguments.program()} retry {run_id}{db}"
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import shlex
 import sys
 import time
 from collections.abc import Iterable
@@ -18,6 +20,13 @@ def _text_file(file: int | str) -> TextIO:
     return open(file, "w", encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
+def for_the_shell(argument: str) -> str:
+    """An argument as it must be typed in a command that we print."""
+    if sys.platform == "win32":
+        return argument if re.fullmatch(r"[\w./\\:-]+", argument) else f'"{argument}"'
+    return shlex.quote(argument)
+
+
 def _unwritable(path: str, cause: str | None) -> AludelError:
     return AludelError("file_unwritable", f"Cannot write {flatten(path)} ({cause}); mend that, or choose another path.")
 
@@ -28,14 +37,16 @@ class Terminal:
     def __enter__(self) -> Terminal:
         sys.stdout.flush()
         self._stdout, self._shown_at = _text_file(os.dup(1)), 0.0
+        self._stderr = _text_file(os.dup(2))  # As a text file, it reaches a Windows console whatever its code page.
         os.dup2(2, 1)
         sys.stdout = sys.stderr
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._clear()
-        with suppress(OSError):
-            self._stdout.close()
+        for stream in (self._stdout, self._stderr):
+            with suppress(OSError):
+                stream.close()
 
     def write(self, pieces: Iterable[str], path: str | None = None, *, private: bool = False) -> None:
         self._clear()
@@ -53,7 +64,7 @@ class Terminal:
     def say(self, line: str) -> None:
         self._clear()
         with suppress(OSError):
-            os.write(2, f"{line}\n".encode(errors="backslashreplace"))
+            print(line, file=self._stderr, flush=True)
 
     def progress(self, made: int, wanted: int) -> None:
         if time.monotonic() - self._shown_at > 0.1 and os.isatty(2):

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import shlex
 from argparse import Namespace
 
 from ..errors import invalid
 from ..errors.safe_text import flatten
 from .arguments import program
-from .output import Terminal
+from .output import Terminal, for_the_shell
 
 _FILES = {
     "suite.json": """\
@@ -47,6 +46,6 @@ def init(args: Namespace, terminal: Terminal) -> int:
             raise invalid(f"{flatten(path)} exists already, so nothing was written; name another folder after init.")
     for path, text in zip(paths, _FILES.values(), strict=True):
         terminal.write([text], path)
-    command = f"{program()} eval {shlex.quote(paths[0].replace(os.sep, '/'))} --format console"
+    command = f"{program()} eval {for_the_shell(paths[0].replace(os.sep, '/'))} --format console"
     terminal.write([f"Wrote {' and '.join(paths)}. Now run:\n\n  {command}\n"])
     return 0

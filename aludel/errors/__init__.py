@@ -48,6 +48,7 @@ def invalid(message: str, node: object = None, key: str = "") -> AludelError:
 class NotMeasured(Exception):
     """One call or check failed. ``message`` is free of model text; ``detail`` counts as model text.
 
+    ``kind`` becomes the error's ``type``, such as ``missing_evidence``.
     ``fatal`` says that every later call would fail too. ``usage`` is what the failed call was billed.
     """
 

@@ -8,6 +8,8 @@ from ..errors import NotMeasured
 from ..errors.safe_text import plural, quote
 from ..metrics import registry
 from ..metrics.answers import readable
+from ..providers.vendors import TYPES
+from ..records.calls import was_cut_off
 from ..records.results import Attempt, CaseResult, CheckResult
 from ..records.runs import RunWarning
 from .sampling import attempts_of
@@ -36,12 +38,11 @@ _OF_ATTEMPTS = {
     "blank_output": "{cases} passed with no text and no tool call; add an 'expected', or a check that needs an answer",
     "cut_off": "{cases} passed, though the token limit cut the answer off; raise max_tokens",
     "tool_calls_not_reported": (
-        "{cases} passed a tool check, but the callback never said which tools it called; "
-        "return Response(output, tool_calls=[...]), with an empty list for none"
+        "{cases} passed a tool check, but the app never said which tools it called; return Response(output, "
+        "tool_calls=[...]), with an empty list for none, or give an http provider the path of its tool_calls"
     ),
-    "app_not_run": "{cases} replayed the callback's old answers, so the app did not run; leave out --offline",
+    "app_not_run": "{cases} replayed old answers, so the app did not run; leave out --offline",
 }
-_CUT_OFF = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
 
 # Those that follow from the policy and the baseline, and so hold for a merged run only if it finds them itself.
 OF_THE_GATE = ("policy_ignores_cases", "cases_unpaired", "baseline_failed")
@@ -58,7 +59,8 @@ def by_code(warnings: Iterable[RunWarning]) -> dict[str, str]:
 class Watch:
     """Finds the warnings that a run's attempts call for, as its results stream past."""
 
-    def __init__(self) -> None:
+    def __init__(self, provider_type: str) -> None:
+        self._is_an_app = provider_type in TYPES and TYPES[provider_type].runs_user_code
         self._cases: dict[str, tuple[str, int]] = {}  # By code: the first case's id, and the number of cases.
         self._tools_reported = False
 
@@ -74,7 +76,7 @@ class Watch:
             return
         if artifacts["tool_calls"] or artifacts.get("tools_reported"):
             self._tools_reported = True
-        if artifacts["mode"] == "callback":
+        if self._is_an_app:
             if any(call["reused"] and call["role"] == "model" for call in artifacts["calls"]):
                 yield "app_not_run"
             if any(check["passed"] and _is_of_tools(check) for check in attempt["assertion_results"]):
@@ -82,7 +84,7 @@ class Watch:
         if attempt["passed"]:
             if not artifacts["tool_calls"] and _is_blank(attempt["output"] or ""):
                 yield "blank_output"
-            if (artifacts["finish_reason"] or "").lower() in _CUT_OFF:
+            if was_cut_off(artifacts["finish_reason"]):
                 yield "cut_off"
 
     def messages(self, known: Mapping[str, str]) -> dict[str, str]:

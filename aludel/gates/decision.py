@@ -22,7 +22,7 @@ def decide(
     rules = policy.with_baseline(_rules(header)) if baseline else _rules(header)
     samples = header["sampling"]["samples"]
     scales = {rule["id"]: policy.Scale(rule, samples) for rule in rules if KINDS[rule["type"]].observe}
-    tally, watch = Tally(), cautions.Watch()
+    tally, watch = Tally(), cautions.Watch(header["provider"]["type"])
     pairs = Comparison(baseline) if baseline else None
     unminded = 0  # Failed cases that no rule counts.
     for case, result in rows:

@@ -11,9 +11,10 @@ from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
-from ..errors import AludelError, invalid
+from ..errors import AludelError, NotMeasured, invalid
 from ..errors.safe_text import describe, flatten, quote
 from ..records.ids import digest
+from .threads import end_if_forked, in_a_daemon
 
 Function = Callable[..., Any]
 _loading = threading.RLock()
@@ -71,7 +72,9 @@ def load(path: str, root: str = "") -> Function:
             if file:
                 _enter(os.path.dirname(file))
             module = _run_file(file) if file else import_module(source)
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
+        if must_pass(error):
+            raise
         cause = type(error).__name__
         if isinstance(error, (ImportError, SyntaxError)):
             cause = flatten(describe(error, located=False), 300)
@@ -113,11 +116,34 @@ def _run_file(file: str) -> ModuleType:
     return sys.modules[name]
 
 
+def must_pass(error: BaseException) -> bool:
+    """Whether what user code raised is for whoever runs aludel: Ctrl-C, or pytest's skip, fail and timeout."""
+    return any(kind.__name__ in ("KeyboardInterrupt", "OutcomeException") for kind in type(error).__mro__)
+
+
 def call(function: Function, *args: Any, **kwargs: Any) -> Any:
     """Call user code, and wait for it if it is async."""
-    result = function(*args, **kwargs)
+    return _call(function, args, kwargs, None)
+
+
+def _call(function: Function, args: Any, kwargs: Any, seconds: float | None) -> Any:
+    parent = os.getpid()
+    try:
+        result = function(*args, **kwargs)
+    finally:
+        end_if_forked(parent)
     if hasattr(type(result), "__await__"):
         from .event_loop import wait_for
 
-        return wait_for(result)
+        return wait_for(result, seconds)
     return result
+
+
+def call_within(seconds: float, function: Callable[[], Any]) -> Any:
+    """Call user code in a thread that is left behind after ``seconds``. A coroutine is cancelled then."""
+    from concurrent.futures import wait
+
+    future = in_a_daemon(lambda: _call(function, (), {}, seconds + 0.05))
+    if not wait([future], seconds).done:
+        raise NotMeasured("timeout", f"The callback did not answer within {seconds:g} s")
+    return future.result()

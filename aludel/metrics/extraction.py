@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import NotMeasured
+from ..inputs.paths import MISSING
 from ..inputs.values import MAX_DEPTH
 
-MISSING: Any = object()
 _MAX_FALSE_STARTS = 10_000
 _MAX_OPEN_BRACKETS = 100 * MAX_DEPTH
 # What a model may have meant as JSON, if only with bare keys, single quotes or a comment.

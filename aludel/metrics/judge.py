@@ -13,7 +13,7 @@ from ..inputs import values
 from ..inputs.documents import TEXT, read_document
 from ..inputs.templates import last_user_text
 from ..records import Json
-from ..records.calls import Document, Request, Response
+from ..records.calls import Document, Request, Response, was_cut_off
 from ..records.cases import Context
 from .base import KeyCheck, Metric, Outcome, Services
 from .extraction import embedded, without_thinking
@@ -102,6 +102,14 @@ def _score(value: Any) -> float | None:
     return float(value) if type(value) in (int, float) and 0 <= value <= 100 else None
 
 
+def _why_no_verdict(reply: Response) -> tuple[str, str]:
+    if was_cut_off(reply.finish_reason):
+        return "truncated", "The judge's reply was cut off before its score; raise the judge's max_tokens"
+    if not reply.output.strip():
+        return "empty_response", "The judge's reply was empty, though it was asked twice"
+    return "invalid_response", "The judge gave no JSON object with one score from 0 to 100, though it was asked twice"
+
+
 def consult(client: Client, request: Request) -> Response:
     """The judge's reply, asked for a second time if it holds no verdict, with the usage of both calls."""
     from ..providers.pricing import combined
@@ -119,8 +127,7 @@ def consult(client: Client, request: Request) -> Response:
         failure.usage = combined(first, failure.usage) if failure.usage else first
         raise
     if not read_verdict(second.output, request):
-        message = "The judge gave no JSON object with one score from 0 to 100, though it was asked twice"
-        raise NotMeasured("invalid_response", message, second.output[:4000], usage=second)
+        raise NotMeasured(*_why_no_verdict(second), second.output[:4000], usage=second)
     return second
 
 

@@ -95,7 +95,9 @@ def evaluate(context: Context, assertion: Any, services: DirectServices, *, chec
         metric = registry.find(assertion["type"])
         run = metric.run if metric else custom.run
         outcome = run(context, assertion, services)
-    except (Exception, SystemExit) as raised:
+    except BaseException as raised:
+        if user_code.must_pass(raised):
+            raise
         error = evaluator["error"] = _as_error(raised)
         evaluator["status"] = "unavailable" if error["type"] == "unsupported_metric" else "error"
         outcome = Outcome(False, 0.0, error["message"])

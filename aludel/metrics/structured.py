@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..errors import invalid
 from ..errors.safe_text import quote
-from ..inputs import values
+from ..inputs import paths, values
+from ..inputs.paths import MISSING
 from ..records import Json
 from ..records.cases import Context
 from .base import Metric, Outcome, Services, binary
-from .extraction import MISSING, parse
+from .extraction import parse
 
 _NOT_JSON = "Output is not JSON"
 
@@ -58,31 +57,11 @@ def is_json(context: Context, assertion: Json, services: Services) -> Outcome:
     return binary(True, "Output is JSON")
 
 
-def _field(value: Any, what: str) -> str:
-    path = values.string(value, what)
-    if "" in _steps(path):
-        raise invalid(f"{what} must be a path such as a.b.0.c or a.b[0].c.")
-    return path
-
-
-def _steps(path: str) -> list[str]:
-    return re.sub(r"\[(\d+)\]", r".\1", path).removeprefix("." if path.startswith("[") else "").split(".")
-
-
-def _at(value: Any, path: str) -> Any:
-    for step in _steps(path):
-        if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        else:
-            value = value.get(step, MISSING) if isinstance(value, dict) else MISSING
-    return value
-
-
 def json_field(context: Context, assertion: Json, services: Services) -> Outcome:
     value = parse(context.output, assertion.get("extract", False))
     if value is MISSING:
         return _not_json(context, assertion)
-    if (value := _at(value, assertion["field"])) is MISSING:
+    if (value := paths.at(value, assertion["field"])) is MISSING:
         return binary(False, f"Output has no field {quote(assertion['field'])}")
     passed = equal(assertion["expected"], value)
     return binary(passed, f"Field {quote(assertion['field'])} {'equals' if passed else 'differs from'} the expected")
@@ -107,7 +86,10 @@ def compared_fields(assertion: Json, output: str) -> list[Leaf]:
         return []
     actual, field = parse(output, bool(assertion.get("extract"))), str(assertion.get("field", ""))
     leaves = _leaves(
-        assertion["expected"], _at(actual, field) if field else actual, bool(field or assertion.get("strict")), field
+        assertion["expected"],
+        paths.at(actual, field) if field else actual,
+        bool(field or assertion.get("strict")),
+        field,
     )
 
     def show(value: Any) -> str:
@@ -124,7 +106,7 @@ _COMPARED = {"expected": _data, "extract": values.flag}
 METRICS = {
     "is_json": Metric(is_json, {"extract": values.flag}),
     "json_field": Metric(
-        json_field, {"field": _field, **_COMPARED}, ("field", "expected"), "expected", expected_as="json or text"
+        json_field, {"field": paths.check, **_COMPARED}, ("field", "expected"), "expected", expected_as="json or text"
     ),
     "json_deep_compare": Metric(
         json_deep_compare,

@@ -9,11 +9,11 @@ from typing import Any
 from ..errors import NotMeasured, invalid
 from ..errors.safe_text import plural, quote
 from ..inputs import templates, values
+from ..inputs.paths import MISSING
 from ..inputs.tool_calls import read_tool_calls
 from ..records import Json
 from ..records.cases import Context
 from .base import Metric, Outcome, Services, binary, fill_text
-from .extraction import MISSING
 from .structured import equal
 
 

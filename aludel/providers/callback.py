@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import threading
 from copy import deepcopy
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -16,7 +17,7 @@ from ..inputs.tool_calls import read_tool_calls
 from ..records import Json
 from ..records.calls import Request, Response, Unreported
 from . import Client
-from .pacing import Pace, pace_of
+from .pacing import backoff, pace_of
 from .pricing import Usage, money, price
 from .spec import Provider, function_of
 
@@ -29,7 +30,7 @@ class Callback(Client):
     def __init__(self, provider: Provider, root: str) -> None:
         self._provider = provider
         self._function = function = function_of(provider) or user_code.load(provider.model, root)
-        self._pace: Pace | None = pace_of(provider) if provider.requests_per_minute else None
+        self._pace = pace_of(provider)
         self._closed = threading.Event()
         is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         self.wants_callers_thread = not is_async  # There, its mocks and database transactions hold.
@@ -58,16 +59,32 @@ class Callback(Client):
             )
 
     def call(self, request: Request, schema: Json | None = None) -> Response:
+        wait = 0.0
+        for retry in range(self._provider.retries or 0):
+            try:
+                return self._try(request, schema, wait)
+            except NotMeasured as failure:
+                if failure.kind not in ("callback_exception", "timeout"):
+                    raise
+            wait = backoff(retry)
+        return self._try(request, schema, wait)
+
+    def _try(self, request: Request, schema: Json | None, wait: float) -> Response:
         text = last_user_text(request.messages)
         if schema and not self._takes_request:
             text = "\n\n".join(message["content"] for message in request.messages)
         arguments, keywords = self._arguments(text, request)
-        if self._pace:
-            self._pace.wait(self._closed)
+        if wait or self._provider.requests_per_minute:
+            self._pace.wait(self._closed, wait)
         started = perf_counter()
         try:
-            answer = user_code.call(self._function, *arguments, **keywords)
-        except (Exception, SystemExit) as error:
+            if self._provider.timeout:
+                answer = user_code.call_within(self._provider.timeout, partial(self._function, *arguments, **keywords))
+            else:
+                answer = user_code.call(self._function, *arguments, **keywords)
+        except BaseException as error:
+            if isinstance(error, NotMeasured) or user_code.must_pass(error):
+                raise
             message = f"The callback raised {type(error).__name__}"
             raise NotMeasured("callback_exception", message, describe(error)) from None
         latency = round((perf_counter() - started) * 1000, 3)

@@ -8,6 +8,19 @@ from time import monotonic
 from ..errors import STOPPED, NotMeasured
 from .spec import Provider
 
+FIRST_BACKOFF, MAX_BACKOFF = 0.25, 8  # Seconds.
+
+
+def jitter(low: float, high: float) -> float:
+    from random import SystemRandom  # It leaves the seeded generator of the user's tests alone.
+
+    return SystemRandom().uniform(low, high)
+
+
+def backoff(retry: int) -> float:
+    """The seconds to wait after a failed try, counted from 0."""
+    return min(FIRST_BACKOFF * 2.0**retry, MAX_BACKOFF) * jitter(0.75, 1)
+
 
 class Pace:
     def __init__(self, requests_per_minute: float | None) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..errors import invalid
 from ..errors.safe_text import quote, suggest
-from ..inputs import user_code, values
+from ..inputs import paths, templates, user_code, values
 from ..records import Json
 from ..records.ids import digest
 from ..records.runs import ProviderIdentity
@@ -20,13 +20,17 @@ from .pricing import check_pricing
 from .vendors import TYPES, ProviderType
 
 _COMMON_KEYS = ("type", "model", "name", "pricing", "requests_per_minute")
-KEYS = (*_COMMON_KEYS, "base_url", "api_key_env", "headers_env", "config", "timeout", "retries")
+_SERVICE_KEYS = ("url", "body", "output", "context", "tool_calls")
+KEYS = (*_COMMON_KEYS, "base_url", "api_key_env", "headers_env", "config", "timeout", "retries", *_SERVICE_KEYS)
+
+_TYPE_AND_MODEL = "type:model, such as openai:MODEL or callback:app.py:answer"
+_EXAMPLES = {"http": "{type: http, url: URL, body: {question: '{{prompt}}'}, output: answer} in a suite file"}
 
 # Searched for in a spec written as JSON.
 _LITERAL_KEY = r"""(?ix)
-      "(?:[\w-]*(?:api[_-]?key|secret|password|(?:access|auth|api|bearer)[_-]token)|authorization|token)":\ "
+      "(?:[\w-]*(?:api[_-]?key|secret|password|(?:access|auth|api|bearer)[_-]token)|authorization|token)":\ "(?!\{\{)
     | (?<![\w/-])(?:sk-|gsk_|xai-|AIza)[\w-]{16,} | "sk-\w | "bearer\ \S+"
-    | "base_url":\ "[^"]*(?:@|[?&][\w-]*(?:key|token|secret|sig|code)=)
+    | "(?:base_)?url":\ "[^"]*(?:@|[?&][\w-]*(?:key|token|secret|sig|code)=)
 """
 
 
@@ -35,7 +39,7 @@ class Provider:
     """A model, or a callback into your app, and how to reach it. Wherever one is wanted, ``"type:model"`` will do.
 
     Attributes:
-        type: ``callback``, or a vendor such as ``openai``, ``anthropic``, ``google`` or ``ollama``.
+        type: ``callback``, ``http`` for your own service, or a vendor such as ``openai`` or ``ollama``.
         model: The model's name, or a callback's import path.
         name: What reports call it; by default ``type:model``.
         base_url: Another address than the vendor's own.
@@ -43,16 +47,21 @@ class Provider:
         headers_env: Extra headers, each with the environment variable that holds its value.
         config: Parameters of the request, such as ``temperature`` and ``max_tokens``.
         pricing: USD per million tokens: ``input``, ``output``, and optionally ``cache_read`` and ``cache_write``.
-        timeout: Seconds for one whole request.
+        timeout: Seconds for one whole request, or one call of a callback.
         retries: Further tries after a passing fault.
         requests_per_minute: Spaces out the calls.
+        url: For ``http``: where to POST.
+        body: For ``http``: the JSON to send, with ``{{prompt}}``, ``{{messages}}`` and the case's variables in it.
+        output: For ``http``: the path of the answer in the reply, such as ``choices.0.text``.
+        context: For ``http``: the path of the retrieved passages.
+        tool_calls: For ``http``: the path of the tool calls.
 
     Raises:
         AludelError: A value is wrong, or looks like a literal key.
     """
 
     type: str
-    model: str
+    model: str = ""
     _: KW_ONLY
     name: str = ""
     base_url: str | None = None
@@ -63,6 +72,11 @@ class Provider:
     timeout: float | None = None
     retries: int | None = None
     requests_per_minute: float | None = None
+    url: str | None = None
+    body: Any = None
+    output: str | None = None
+    context: str | None = None
+    tool_calls: str | None = None
     _function: user_code.Function | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -71,13 +85,16 @@ class Provider:
         checked = {key: _CHECKS[key](value, f"a provider's '{key}'") for key, value in given.items()}
         if self.type not in TYPES:
             raise invalid(f"the provider type {quote(self.type)} is unknown; {suggest(self.type, TYPES)}")
-        if "model" not in checked:
-            raise invalid(
-                "a provider needs a 'model'; write type:model, such as openai:MODEL or callback:app.py:answer."
-            )
+        for key in traits(self).required:
+            if key not in checked:
+                raise invalid(f"a provider needs a '{key}'; write {_EXAMPLES.get(self.type, _TYPE_AND_MODEL)}.")
         for key in checked:
             if key not in (*_COMMON_KEYS, *traits(self).keys):
-                raise invalid(f"a provider's '{key}' is for HTTP providers only; remove it from the {self.type}.")
+                raise invalid(f"a provider of the type {self.type} has no '{key}'; remove it.")
+        if "url" in checked:
+            checked["model"] = checked["url"]
+            if not templates.names(checked["body"]):
+                raise invalid("a provider's 'body' would be the same for every case; put {{prompt}} in it.")
         vars(self).update({"name": f"{self.type}:{checked['model']}", **checked})
 
     @cached_property
@@ -117,7 +134,7 @@ def parse(spec: Any, named: Mapping[str, Json] | None = None, folder: str = "", 
         kind, colon, model = spec.partition(":")
         if not colon:
             _refuse_literal_key(spec)
-            cure = "write type:model, such as openai:MODEL or callback:app.py:answer."
+            cure = f"write {_TYPE_AND_MODEL}."
             if named:
                 cure = suggest(spec, named)
             raise invalid(f"{quote(spec)} is not a provider; {cure}")
@@ -177,6 +194,11 @@ _CHECKS: Mapping[str, Any] = {
     "headers_env": _headers,
     "config": lambda value, what: values.as_data(values.mapping(value, what)),
     "pricing": check_pricing,
+    "url": _url,
+    "body": lambda value, _: values.as_data(value),
+    "output": paths.check,
+    "context": paths.check,
+    "tool_calls": paths.check,
     "timeout": lambda value, what: values.number(value, what, 0.001, 86_400),
     "retries": lambda value, what: values.integer(value, what, 0, 1000),
     "requests_per_minute": lambda value, what: values.number(value, what, 0.01),

@@ -17,10 +17,11 @@ class ProviderType:
     """The rest of aludel asks these questions of a provider, and never which type it is."""
 
     client: str  # The module in this folder whose ``connect(provider, connections, root)`` gives a ``Client``.
-    keys: tuple[str, ...] = ()  # Those that its spec may have, beside the ones that every spec may.
+    keys: tuple[str, ...] = ()  # The fields of ``Provider`` that it takes, beside those that every type does.
     runs_user_code: bool = False  # Its answers may change with the code, and depend on the case's variables.
     may_know_cost: bool = False  # Even with no ``pricing``.
     takes_pdf: bool = True
+    required: tuple[str, ...] = ("model",)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,12 +34,28 @@ class Vendor(ProviderType):
     base_url: str
     base_url_env: str = ""
     key_envs: tuple[str, ...]
+    needs_key: bool = True  # At the vendor's own address.
 
 
 TYPES: dict[str, ProviderType] = {
-    "callback": ProviderType("callback", runs_user_code=True, may_know_cost=True),
+    "callback": ProviderType("callback", keys=("timeout", "retries"), runs_user_code=True, may_know_cost=True),
+    "http": Vendor(
+        codec="endpoint",
+        base_url="",
+        key_envs=(),
+        needs_key=False,
+        keys=("url", "body", "output", "context", "tool_calls", "headers_env", "timeout", "retries"),
+        required=("url", "body", "output"),
+        runs_user_code=True,
+    ),
     "openai": Vendor(
         codec="openai",
+        base_url="https://api.openai.com/v1",
+        base_url_env="OPENAI_BASE_URL",
+        key_envs=("OPENAI_API_KEY",),
+    ),
+    "openai-responses": Vendor(
+        codec="openai_responses",
         base_url="https://api.openai.com/v1",
         base_url_env="OPENAI_BASE_URL",
         key_envs=("OPENAI_API_KEY",),
@@ -60,6 +77,7 @@ TYPES: dict[str, ProviderType] = {
         base_url="http://127.0.0.1:11434",
         base_url_env="OLLAMA_HOST",
         key_envs=("OLLAMA_API_KEY",),
+        needs_key=False,
         takes_pdf=False,
         may_know_cost=True,
     ),

@@ -54,6 +54,12 @@ class Request:
     attempt: int = 1
 
 
+def was_cut_off(finish_reason: str | None) -> bool:
+    """Whether this is some vendor's word for the token limit."""
+    limits = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
+    return finish_reason is not None and finish_reason.lower() in limits
+
+
 class Unreported(tuple[()]):
     """The ``tool_calls`` of a response that was given none, which is not the same as an empty list of them."""
 

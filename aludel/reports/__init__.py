@@ -52,7 +52,9 @@ def _custom(function: user_code.Function, options: dict[str, Any], run: DecidedR
     try:
         text = user_code.call(function, report, **options)
         fault = "" if isinstance(text, str) else f"returned {type(text).__name__}"
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
+        if user_code.must_pass(error):
+            raise
         fault = f"raised {type(error).__name__}"
     if fault:
         message = f"The reporter {fault}; it must be fn(report, **options) -> str. Run {run.id} is stored."

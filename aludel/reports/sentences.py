@@ -238,8 +238,8 @@ def _bar(rule: RuleEvidence) -> tuple[str, Any]:
 def _measured(rule: RuleEvidence) -> str:
     if rule["actual"] is None:
         return "none"
-    if "alpha" in rule:
-        return show_p(float(rule["actual"]))
+    if "alpha" in rule and not isinstance(rule["actual"], str):
+        return show_p(rule["actual"])
     actual = figure(rule["actual"], _bar(rule)[1])
     return f"{actual} (lower bound at {rule['confidence']} confidence)" if "confidence" in rule else actual
 

@@ -8,9 +8,9 @@ import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any, TypeVar
 
 from ..errors import AludelError
 from ..errors.safe_text import flatten
@@ -21,6 +21,9 @@ MEMORY = ":memory:"
 SCRATCH = ""  # SQLite's private temporary file.
 DEFAULT_FOLDER = ".aludel"
 BUSY_SECONDS = 120
+_WAIT_SECONDS = 0.25  # How long SQLite waits for a lock at a time, during which Ctrl-C is not heard.
+OLDEST_SQLITE = (3, 24)
+T = TypeVar("T")
 _CURES = {
     "not a database": "it is left as it was, so name another file with --db or ALUDEL_DB",
     "malformed": "restore it from a copy, or name another file with --db or ALUDEL_DB",
@@ -39,21 +42,29 @@ def locate(path: FilePath | None) -> str:
 def existing(path: FilePath | None, *, read_only: bool = False) -> Database:
     """For looking things up: a database that is not there reads as empty, and is not created."""
     path = locate(path)
-    return Database(path, read_only=read_only) if os.path.exists(path) else Database(MEMORY)
+    if not os.path.exists(path):
+        return Database(MEMORY)
+    return Database(path, read_only=read_only or not _is_writable(path))
+
+
+def _is_writable(path: str) -> bool:
+    return os.access(path, os.W_OK) and os.access(os.path.dirname(os.path.realpath(path)), os.W_OK)
 
 
 class Database:
-    """Opens on first use, and again after ``close``, so that a run's results outlive a ``with`` block."""
+    """Opens on first use. After ``close`` it opens for each use, so that a run's results outlive a ``with`` block."""
 
     def __init__(self, path: str, *, read_only: bool = False) -> None:
         self.path, self._read_only = path, read_only
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
+        self._users, self._was_closed = 0, False
+        self._patience: float = BUSY_SECONDS
 
     def read(self, sql: str, *parameters: Any) -> list[Any]:
         with self._using() as connection:
             try:
-                return connection.execute(sql, parameters).fetchall()
+                return self._patiently(lambda: connection.execute(sql, parameters).fetchall())
             except UnicodeEncodeError:  # No stored name holds a lone surrogate.
                 return []
 
@@ -70,22 +81,56 @@ class Database:
                 yield connection
                 return
             with connection:
-                connection.execute("BEGIN IMMEDIATE")
+                self._patiently(lambda: connection.execute("BEGIN IMMEDIATE"))
                 yield connection
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """For many uses in a row of a database that may have been closed."""
+        with self._lock:
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if self._was_closed:
+                    self.close()
 
     def close(self) -> None:
         with self._lock:
-            if self._connection and self.path not in (MEMORY, SCRATCH):  # Those two would lose their data.
+            self._was_closed = self.path not in (MEMORY, SCRATCH)  # Those two would lose their data.
+            if self._connection and self._was_closed and not self._users:
                 self._close()
                 self._connection = None
 
     @contextmanager
     def _using(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
+            self._users += 1
             try:
-                yield self._connection or self._open()
+                yield self._connection or self._patiently(self._open)
             except sqlite3.Error as error:
                 raise self._unusable(str(error)) from None
+            finally:
+                self._users -= 1
+                if self._was_closed:  # On Windows, a file that is open cannot be deleted.
+                    self.close()
+
+    def _patiently(self, action: Callable[[], T]) -> T:
+        """Try again while another process has the lock. After Ctrl-C, the next wait is short."""
+        give_up, self._patience = time.monotonic() + self._patience, BUSY_SECONDS
+        try:
+            while True:
+                try:
+                    return action()
+                except sqlite3.OperationalError as error:
+                    if "locked" not in str(error) or time.monotonic() > give_up:
+                        raise
+                time.sleep(0.01)  # Some statements do not wait for a lock by themselves.
+        except KeyboardInterrupt:
+            self._patience = 1
+            raise
 
     def _unusable(self, cause: str, cure: str = "") -> AludelError:
         cure = cure or next((cure for sign, cure in _CURES.items() if sign in cause), "")
@@ -93,6 +138,51 @@ class Database:
         return AludelError("database_error", f"Cannot use the database {flatten(self.path)} ({cause}); {cure}.")
 
     def _open(self) -> sqlite3.Connection:
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            cure = "use a Python that was built with SQLite {}.{} or later".format(*OLDEST_SQLITE)
+            raise self._unusable(f"SQLite {sqlite3.sqlite_version} is too old", cure)
+        self._prepare_folder()
+        connection = self._connect(self._address(), uri=self._read_only)
+        try:
+            # With the write-ahead log, a commit survives a killed process without waiting for the disk.
+            connection.execute("PRAGMA synchronous = NORMAL")
+            if self._version(connection) < len(MIGRATIONS):
+                if self._read_only:
+                    connection = self._private_copy(connection)
+                self._migrate(connection)
+            connection.execute(f"PRAGMA query_only = {self._read_only:d}")
+        except BaseException:
+            self._close()
+            raise
+        self._connection = connection
+        return connection
+
+    def _connect(self, address: str, uri: bool = False) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            address, timeout=_WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=uri
+        )
+        self._close = weakref.finalize(self, connection.close)
+        return connection
+
+    def _address(self) -> str:
+        """Where SQLite cannot make its side files, it reads a database only if told that nothing will change it."""
+        if not self._read_only:
+            return self.path
+        from pathlib import Path
+
+        if _is_writable(self.path):
+            return Path(self.path).as_uri()
+        has_log = os.path.exists(f"{self.path}-wal") and os.path.getsize(f"{self.path}-wal") > 0
+        return Path(self.path).as_uri() + ("?mode=ro" if has_log else "?immutable=1")  # The latter would skip the log.
+
+    def _private_copy(self, original: sqlite3.Connection) -> sqlite3.Connection:
+        """An older database that must stay as it is can still be read, through a copy that is brought up to date."""
+        with closing(original):
+            copy = self._connect(SCRATCH)
+            original.backup(copy)
+        return copy
+
+    def _prepare_folder(self) -> None:
         folder = os.path.dirname(self.path)
         try:
             if folder and not os.path.exists(self.path):
@@ -104,23 +194,6 @@ class Database:
                 raise self._unusable("file is not a database")
         except OSError as error:
             raise self._unusable(error.strerror or "") from None
-        connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        self._close = weakref.finalize(self, connection.close)
-        try:
-            # With the write-ahead log, a commit survives a killed process without waiting for the disk.
-            connection.execute("PRAGMA synchronous = NORMAL")
-            if self._version(connection) < len(MIGRATIONS):
-                if self._read_only:
-                    raise self._unusable(
-                        "it is empty or from an older aludel", "run the list command once to upgrade it"
-                    )
-                self._migrate(connection)
-            connection.execute(f"PRAGMA query_only = {self._read_only:d}")
-        except BaseException:
-            self._close()
-            raise
-        self._connection = connection
-        return connection
 
     def _version(self, connection: sqlite3.Connection) -> int:
         owner, version, tables = connection.execute(
@@ -134,15 +207,7 @@ class Database:
         return int(version)
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
-        give_up = time.monotonic() + BUSY_SECONDS
-        while True:
-            try:
-                connection.execute("PRAGMA journal_mode = WAL")
-                break
-            except sqlite3.OperationalError as error:  # This one statement does not wait for a lock by itself.
-                if "locked" not in str(error) or time.monotonic() > give_up:
-                    raise
-                time.sleep(0.01)
+        connection.execute("PRAGMA journal_mode = WAL")
         with connection:
             connection.execute("BEGIN IMMEDIATE")  # Lock, then look again: another process may have been first.
             for statement in MIGRATIONS[self._version(connection) :]:

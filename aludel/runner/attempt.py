@@ -15,6 +15,7 @@ from ..metrics import scoring
 from ..providers.pricing import spending
 from ..providers.redaction import hide_in
 from ..providers.spec import Provider, traits
+from ..providers.vendors import VENDORS
 from ..records.calls import Request, Response
 from ..records.cases import Context, StoredCase
 from ..records.results import Artifacts, Attempt, Call, CheckResult
@@ -146,7 +147,7 @@ def describe_call(provider: Provider, request: Request, answer: Response | NotMe
         error, response = None, answer
     is_user_code = traits(provider).runs_user_code
     artifacts: Artifacts = {
-        "mode": "callback" if is_user_code else "native",
+        "mode": "native" if provider.type in VENDORS else "callback",
         "rendered_input": templates.last_user_text(request.messages),
         "documents": [document.name for document in request.documents],
         "finish_reason": response.finish_reason,

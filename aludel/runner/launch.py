@@ -110,7 +110,7 @@ def start(target: Target, options: Options) -> DecidedRun:
         "warnings": dict(settings.get("warnings", {})),
     }
     keep_baseline(db, header, options.baseline)
-    with closing(_worker(header, provider, judge, suite.functions, options)) as worker:
+    with db.kept_open(), closing(_worker(header, provider, judge, suite.functions, options)) as worker:
         preflight.inspect(worker, catalog.read_cases(db, cases), db, options)
         execution = Execution(worker, options, _recording(db, suite.id, options))
         catalog.add_provider(db, provider)
@@ -126,7 +126,9 @@ def resume(earlier: DecidedRun, options: Options) -> DecidedRun:
     provider = _again(run.header["provider_spec"], options.provider, "provider")
     judge = _again(run.header["judge"], options.judge, "judge") if run.header["judge"] else None
     require_ids(named, catalog.read_cases(run.db, run.cases))
-    with closing(_worker(run.header, provider, judge, run.functions, options)) as worker:
+    with run.db.kept_open(), closing(_worker(run.header, provider, judge, run.functions, options)) as worker:
+        with run.db.write():  # A database that cannot be written shows now, before any call.
+            pass
         preflight.inspect(worker, (row.case for row, _ in to_do(run, named)), run.db, options)
         attempts = sum(len(wanted) for _, wanted in to_do(run, named))
         is_of_first_release = "strict" not in run.header
@@ -141,7 +143,7 @@ def _again(stored: Json, given: Any, role: str) -> Provider:
     own = Provider(**stored)
     provider = own if given is None else spec.parse(given)
     nameless = is_label(own.model) and spec.traits(provider).runs_user_code
-    if not nameless and any(getattr(provider, key) != getattr(own, key) for key in ("type", "model", "config")):
+    if not nameless and any(getattr(provider, key) != getattr(own, key) for key in ("type", "model", "config", "body")):
         raise invalid(f"This run's {role} is {quote(own.name)}; to try another, start a new run.")
     return provider
 

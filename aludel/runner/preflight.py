@@ -9,8 +9,8 @@ from ..errors.safe_text import quote
 from ..files.source import placed
 from ..inputs.documents import TEXT
 from ..metrics import registry
-from ..providers.spec import Provider, traits
-from ..providers.vendors import check_documents
+from ..providers.spec import Provider
+from ..providers.vendors import VENDORS, check_documents
 from ..records.calls import Document, Request
 from ..records.cases import StoredCase
 from ..repository import catalog
@@ -28,7 +28,7 @@ def inspect(worker: Worker, cases: Iterable[StoredCase], db: Database, options: 
             return
         if options.max_cost is not None:
             require_price(provider)
-        if options.executor is None or traits(provider).runs_user_code:
+        if options.executor is None or provider.type not in VENDORS:
             worker.client(provider).check(request)
         else:  # Keys are read where the calls are made.
             check_documents(provider.type, request)

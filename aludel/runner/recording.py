@@ -21,20 +21,15 @@ Recorded = dict[str, list[Response]]  # An attempt may ask a judge the same thin
 
 def call_key(provider: Provider, request: Request) -> str | None:
     """``None`` for a callable with no import path, since nothing says that it is the same one next time."""
-    is_callback = traits(provider).runs_user_code
-    if is_callback and is_label(provider.model):
+    is_an_app = traits(provider).runs_user_code
+    if is_an_app and is_label(provider.model):
         return None
     documents = [(document.name, digest(document.data, 64)) for document in request.documents]
-    variables = request.variables if is_callback else None
-    asked = (
-        provider.type,
-        provider.model,
-        provider.config or {},
-        request.messages,
-        documents,
-        variables,
-        request.attempt,
-    )
+    variables = request.variables if is_an_app else None
+    settings = provider.config or {}
+    if provider.body:
+        settings = {"body": provider.body, "paths": [provider.output, provider.context, provider.tool_calls]}
+    asked = provider.type, provider.model, settings, request.messages, documents, variables, request.attempt
     return digest(asked, 32)
 
 

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator
-from queue import Queue
-from typing import TypeVar
+from contextlib import suppress
+from typing import Generic, TypeVar
+
+from ..errors import AludelError, NotMeasured
+from ..inputs.threads import start_daemon
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 STORE_EVERY = 0.05  # Seconds; so also about the most that a killed process loses.
-BACKLOG = 1024
 
 
 def drive(jobs: Iterator[Job], work: Callable[[Job], Done], store: Callable[[list[Done]], None], threads: int) -> None:
@@ -18,50 +20,73 @@ def drive(jobs: Iterator[Job], work: Callable[[Job], Done], store: Callable[[lis
 
     ``store`` runs in the caller's thread. After Ctrl-C it may be given a result for the second time.
     """
-    if not threads:
-        for job in jobs:
-            store([work(job)])
-        return
-
-    finished: Queue[Done] = Queue(BACKLOG)
-    taking, halted, all_ended = threading.Lock(), threading.Event(), threading.Event()
-    crashes: list[BaseException] = []
-    ended: list[None] = []
-    batch: list[Done] = []
-
-    def serve() -> None:
-        try:
-            while not halted.is_set():
-                with taking:
-                    job = next(jobs, None)
-                if job is None:
-                    break
-                finished.put(work(job))
-        except BaseException as crash:
-            crashes.append(crash)
-            halted.set()
-        ended.append(None)
-        if len(ended) == threads:
-            all_ended.set()
-
-    def flush() -> None:
-        for _ in range(finished.qsize()):
-            batch.append(finished.get())
-        if batch:
-            store(batch)
-            batch.clear()
-
+    pool = _Pool(jobs, work, threads)
     try:
-        for _ in range(threads):
-            threading.Thread(target=serve, daemon=True).start()  # Ctrl-C must not wait for a slow call.
-        while not all_ended.wait(STORE_EVERY):
-            flush()
-        flush()
+        if pool.start():
+            pool.store_until_all_end(store)
+        else:
+            for job in jobs:
+                store([work(job)])
     except KeyboardInterrupt:
-        halted.set()
-        flush()
+        pool.halt()
+        with suppress(AludelError):  # Such as a database that is still locked.
+            pool.flush(store)
         raise
     finally:
-        halted.set()
-    if crashes:
-        raise crashes[0]
+        pool.halt()
+
+
+class _Pool(Generic[Job, Done]):
+    def __init__(self, jobs: Iterator[Job], work: Callable[[Job], Done], threads: int) -> None:
+        self._jobs, self._work, self._threads = jobs, work, threads
+        self._taking, self._wake = threading.Lock(), threading.Event()
+        # A job holds a slot until its result is stored, so no call starts while results cannot be.
+        self._slots = threading.Semaphore(2 * threads)
+        self._finished: list[Done] = []
+        self._ended: list[BaseException | None] = []  # For each thread that has: what it crashed with.
+        self._started, self._halted = 0, False
+
+    def start(self) -> bool:
+        """Start as many of the threads as the system allows, and tell whether there are any."""
+        with suppress(NotMeasured):
+            while self._started < self._threads:
+                start_daemon(self._serve)  # Ctrl-C must not wait for a slow call.
+                self._started += 1
+        return self._started > 0
+
+    def halt(self) -> None:
+        self._halted = True
+        self._slots.release(self._threads + 1)
+
+    def store_until_all_end(self, store: Callable[[list[Done]], None]) -> None:
+        while len(self._ended) < self._started:
+            self._wake.wait(STORE_EVERY)
+            self._wake.clear()
+            self.flush(store)
+        self.flush(store)
+        if crash := next(filter(None, self._ended), None):
+            raise crash
+
+    def flush(self, store: Callable[[list[Done]], None]) -> None:
+        if batch := self._finished[:]:
+            store(batch)
+            del self._finished[: len(batch)]
+            self._slots.release(len(batch))
+
+    def _serve(self) -> None:
+        crash = None
+        try:
+            while self._slots.acquire() and not self._halted:
+                with self._taking:
+                    job = next(self._jobs, None)
+                if job is None:
+                    self._slots.release()
+                    break
+                self._finished.append(self._work(job))
+                if len(self._finished) >= self._threads:
+                    self._wake.set()
+        except BaseException as error:
+            crash = error
+            self.halt()
+        self._ended.append(crash)
+        self._wake.set()

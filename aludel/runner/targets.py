@@ -50,9 +50,11 @@ def _manifest(db: Database, tree: Json) -> Target:
     return replace(target, suite=replace(target.suite, settings=settings))
 
 
-def store_suite(db: Database, given: Mapping[str, Any], file: str | None = None) -> Target:
+def store_suite(
+    db: Database, given: Mapping[str, Any], file: str | None = None, chosen: Provider | None = None
+) -> Target:
     """Check a suite that has the keys of a suite file, store what is new, and point its name at it."""
-    suite = read_suite(given, partial(catalog.add_blob, db), file)
+    suite = read_suite(given, partial(catalog.add_blob, db), file, chosen)
     cases = catalog.add_cases(db, suite.cases)
     named = [Provider(**definition) for definition in suite.settings["providers"].values()]
     with db.write():

@@ -83,8 +83,13 @@ def name_of(path: str | os.PathLike[str]) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
-def read_suite(given: Mapping[str, Any], keep: Callable[[bytes], str], file: str | None = None) -> SuiteDefinition:
-    """Check a suite that has the keys of a suite file. ``keep`` takes a document's bytes, and returns their digest."""
+def read_suite(
+    given: Mapping[str, Any], keep: Callable[[bytes], str], file: str | None = None, chosen: Provider | None = None
+) -> SuiteDefinition:
+    """Check a suite that has the keys of a suite file.
+
+    ``keep`` takes a document's bytes, and returns their digest. ``chosen`` is a provider given in place of the suite's.
+    """
     folder, lines = os.path.dirname(file or ""), getattr(given, "lines", {})
 
     def section(key: str, read: Callable[[Any], T], default: Any = None) -> T:
@@ -97,7 +102,7 @@ def read_suite(given: Mapping[str, Any], keep: Callable[[bytes], str], file: str
     def cases() -> Iterator[StoredCase]:
         is_empty = True
         with place(file, lines.get("cases")):
-            for case in read_cases(given.get("cases"), CaseBuilder(keep, assertions), prompt[1:], file):
+            for case in read_cases(given.get("cases"), CaseBuilder(keep, assertions), prompt[1:], file, bodies):
                 is_empty = False
                 yield case
         if file and is_empty:
@@ -105,9 +110,11 @@ def read_suite(given: Mapping[str, Any], keep: Callable[[bytes], str], file: str
                 raise invalid("the suite has no cases; add one under 'cases'.")
 
     name = section("name", lambda value: values.label(value, "the suite's 'name'"), name_of(file or ""))
-    prompt = section("prompt", lambda value: _prompt(value, name), {})
     named = section("providers", lambda value: _providers(value, file), {})
     provider, judge = section("provider", read_provider), section("judge", read_provider)
+    prompt = section("prompt", lambda value: _prompt(value, name, _default_template(chosen or provider)), {})
+    bodies = [chosen.body if chosen else None, provider.body if provider else None]
+    bodies += [definition.get("body") for definition in named.values()]
     settings: SuiteSettings = {
         "folder": folder,
         "source": {"file": file, "line": lines.get("policy")},
@@ -126,13 +133,21 @@ def check_concurrency(value: Any) -> int | None:
     return None if value is None else values.integer(value, "'concurrency'", 1, MAX_CONCURRENCY)
 
 
-def _prompt(given: Any, suite_name: str) -> Prompt:
+def _default_template(provider: Provider | None) -> str:
+    """For a service that is sent the variables and no prompt, one that shows them in reports."""
+    used = sorted(templates.names(provider.body)) if provider else []
+    if not used or {"input", "prompt", "messages"} & set(used):
+        return templates.DEFAULT_TEMPLATE
+    return "\n".join(f"{name}: {{{{{name}}}}}" for name in used)
+
+
+def _prompt(given: Any, suite_name: str, default_template: str) -> Prompt:
     if not isinstance(given, Mapping):
         given = {"template": given}
     values.mapping(given, "'prompt'", ("name", "system", "template"))
     return Prompt(
         values.label(given.get("name", suite_name), "the prompt's 'name'"),
-        values.string(given.get("template", templates.DEFAULT_TEMPLATE), "the prompt's 'template'"),
+        values.string(given.get("template", default_template), "the prompt's 'template'"),
         None if given.get("system") is None else values.string(given["system"], "the prompt's 'system'"),
     )
 

@@ -161,7 +161,7 @@ def test_cost(server, kind, reply, cost):
         ("openai", openai_reply("", finish="content_filter"), "blocked"),
         ("openai", openai_reply(None), "empty_response"),
         ("openai", openai_reply("hi", finish="error"), "invalid_response"),
-        ("openai", {"choices": [{"message": {"content": None, "refusal": "No."}}]}, "blocked"),
+        ("openai", openai_reply(None, finish="content_filter"), "blocked"),
         ("openai", (400, {"error": {"code": "content_filter"}}), "blocked"),
         ("openrouter", {"error": {"code": 502, "message": "down"}}, "gateway_error"),
         ("openrouter", {"choices": [{"message": {"content": "hi"}, "error": {"code": 429}}]}, "rate_limited"),

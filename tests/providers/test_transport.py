@@ -1,6 +1,7 @@
 """Bad networks, rate limits, TLS and proxies, for every wire format."""
 
 import gzip
+import http.client
 import itertools
 import json
 import random
@@ -15,11 +16,12 @@ from pathlib import Path
 
 import pytest
 import trustme
+import urllib3
 
 from aludel import AludelError, run_cases
 
 from ..server import FORMATS, Handler, Server
-from ..support import ask, cli, refusal, report, suite
+from ..support import ask, cli, refusal, report, run, suite
 
 MANY = [(f"q{n}", f"q{n}") for n in range(1000)]
 each_format = pytest.mark.parametrize("kind", FORMATS)
@@ -219,3 +221,72 @@ def test_no_proxy(server, monkeypatch, exempt, proxied):
         monkeypatch.setenv("NO_PROXY", exempt)
         assert ask(server.provider())["passed"]
     assert [request.path for request in proxy.requests] == [server.url + "/chat/completions"] * proxied
+
+
+class Hinting(Handler):
+    def send(self, *reply):
+        self.wfile.write(b"HTTP/1.1 102 Processing\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n")
+        time.sleep(0.02)
+        super().send(*reply)
+
+
+def test_an_interim_reply_is_not_taken_for_the_answer():
+    with Server(Hinting) as server:
+        run = run_cases(server.provider(retries=0), MANY[:4], concurrency=1)
+    assert [result["output"] for result in run.results] == ["q0", "q1", "q2", "q3"]
+    assert len({request.peer for request in server.requests}) == 1
+
+
+def test_a_reply_that_was_not_read_to_its_end_is_not_the_next_answer(server):
+    server.script = lambda request: (200, b" " * 2**25) if request.text == "q0" else request.text
+    run = run_cases(server.provider(retries=0), MANY[:3], concurrency=1)
+    assert [result["output"] for result in run.results] == [None, "q1", "q2"]
+
+
+@pytest.mark.parametrize("size", [b"-1", b"-5"])
+def test_a_negative_chunk_size_is_a_broken_reply(server, size):
+    head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+    server.script = lambda _: lambda stream: stream.write(head + size + b"\r\nabc")
+    assert ask(server.provider(retries=0))["error"]["type"] == "connection_error"
+
+
+def test_a_suite_records_and_replays_under_vcrpy(server):
+    import vcr
+
+    for mode in ("all", "none"):
+        with vcr.use_cassette("calls.yaml", record_mode=mode, match_on=["uri", "body"]):
+            assert run_cases(server.provider(), MANY[:3], concurrency=1).ok
+    assert len(server.requests) == 3
+    with vcr.use_cassette("calls.yaml", match_on=["body"]), pytest.raises(AludelError, match="record the call"):
+        ask(server.provider())
+
+
+def test_each_call_has_its_own_tracing_header(server, monkeypatch):
+    numbers, putrequest = itertools.count(), http.client.HTTPConnection.putrequest
+
+    def traced(self, *args, **kwargs):
+        putrequest(self, *args, **kwargs)
+        self.putheader("traceparent", str(next(numbers)))
+
+    monkeypatch.setattr(http.client.HTTPConnection, "putrequest", traced)
+    run_cases(server.provider(), MANY[:3], concurrency=1)
+    assert [request.headers["traceparent"] for request in server.requests] == ["0", "1", "2"]
+
+
+def test_a_ca_that_fails_the_strict_checks_is_named_as_such(monkeypatch):
+    openssl = "openssl req -x509 -newkey rsa:2048 -nodes -days 1 -config /dev/null".split()
+    run(*openssl, *"-subj /CN=ca -keyout ca.key -out ca.pem -addext basicConstraints=CA:TRUE".split())
+    leaf = "-subj /CN=leaf -keyout leaf.key -out leaf.pem -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1"
+    run(*openssl, *leaf.split())
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("leaf.pem", "leaf.key")
+    monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+
+    def as_in_python_3_13(**options):
+        strict = urllib3.util.create_urllib3_context(**options)
+        strict.verify_flags |= ssl.VERIFY_X509_STRICT
+        return strict
+
+    monkeypatch.setattr(urllib3.connection, "create_urllib3_context", as_in_python_3_13)
+    with Server(tls=context) as secure, pytest.raises(AludelError, match=r"strict X\.509 checks.*reissued"):
+        ask(secure.provider())

@@ -4,17 +4,19 @@ import ctypes
 import os
 import resource
 import shlex
+import shutil
 import signal
 import sqlite3
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from aludel import AludelError, Repository
+from aludel import AludelError, Repository, run_cases
 
-from ..support import calls, cli, refusal, report, run, spawn, suite, wait_until, write
+from ..support import APP, calls, cli, refusal, report, run, spawn, suite, wait_until, write
 
 HANGING = [(name, name) for name in ("a", "b", "hang", "c", "d")]
 MANY = [(f"q{n}", f"q{n}") for n in range(200)]
@@ -169,3 +171,57 @@ def test_a_closed_pipe_keeps_the_verdict_and_prints_no_traceback():
     assert process.returncode == 1
     assert said.count("\n") == 1
     assert "200/201 passed" in said
+
+
+def test_no_call_starts_while_results_cannot_be_stored():
+    path = suite(MANY, concurrency=4)
+    write("app.py", APP.replace('text == "hang"', "True"))
+    process = spawn("eval", path)
+    wait_until(lambda: len(calls()) == 4)
+    with closing(sqlite3.connect(".aludel/aludel.db", isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        write("mended", "")
+        wait_until(lambda: len(calls()) >= 8)
+        time.sleep(0.5)
+        assert len(calls()) == 8
+        process.send_signal(signal.SIGINT)
+        assert "Interrupted" in process.communicate(timeout=30)[1]
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_database_in_a_read_only_folder_can_be_read(killed):
+    process, _ = start_hanging(1)
+    if killed:  # Its results are then still in the write-ahead log.
+        process.kill()
+    write("mended", "")
+    process.communicate()
+    os.mkdir("artifact")
+    for path in Path().glob("my runs.db*"):
+        os.chmod(shutil.copy(path, "artifact"), 0o444)
+    os.chmod("artifact", 0o555)
+    place = {"env": {"ALUDEL_DB": "artifact/my runs.db"}, "preexec_fn": obey_permissions}
+    assert report("report", "latest", code=int(killed), **place)["summary"]["passed"] >= 2
+    assert len(report("list", "--format", "json", **place)) == 1
+    assert report("export", "suite-run", "latest", "--output", "-", **place)["type"] == "suite_run"
+    made = len(calls())
+    assert refusal("retry", "latest", "--case", "a", **place)["code"] == "database_error"
+    assert len(calls()) == made
+
+
+def test_an_old_sqlite_is_named(monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 22, 0))
+    with pytest.raises(AludelError, match=r"SQLite 3\.24 or later"):
+        Repository("a.db")
+
+
+def test_reading_results_leaves_no_file_open():
+    results = run_cases(str.lower, MANY, repository="a.db").results
+    assert len(list(results)) == 200
+    assert os.listdir() == ["a.db"]  # SQLite removes its side files on closing.
+
+
+def test_a_printed_command_is_quoted_for_windows(monkeypatch):
+    from aludel.cli.output import for_the_shell
+
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert [for_the_shell(path) for path in (r"C:\runs.db", r"C:\my runs.db")] == [r"C:\runs.db", r'"C:\my runs.db"']

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...inputs.documents import PDF
 from ...inputs.tool_calls import tool_call
 from ...records import Json
-from ...records.calls import Document, Request
+from ...records.calls import Document, Message, Request
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared
@@ -32,8 +32,10 @@ def _block(document: Document) -> Json:
     return {"type": "document" if document.media_type == PDF else "image", "source": source}
 
 
-def _turn(role: str, text: str, files: list[Document]) -> Json:
-    return {"role": role, "content": [*map(_block, files), {"type": "text", "text": text}] if files else text}
+def _turn(message: Message, files: list[Document]) -> Json:
+    if files:
+        return {"role": "user", "content": [*map(_block, files), {"type": "text", "text": message["content"]}]}
+    return dict(message)
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:

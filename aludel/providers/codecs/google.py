@@ -8,26 +8,30 @@ from urllib.parse import quote
 
 from ...inputs.tool_calls import tool_call
 from ...records import Json
-from ...records.calls import Document, Request
+from ...records.calls import Document, Message, Request
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared
 
-_BLOCKED = r"SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED|SPII|ESCALATION|PUP_"
-_FAILED = r"MALFORMED|TOOL_CALL|MISSING|NO_IMAGE|OTHER|CONTINUATION"
+_BLOCKED = r"SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED|SPII|ESCALATION|PUP_|MODEL_ARMOR"
+_ENDINGS: dict[str | None, shared.Ending] = {None: "done", "STOP": "done", "MAX_TOKENS": "truncated"}
 
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
     path = f"/models/{quote(provider.model.removeprefix('models/'), safe='')}:generateContent"
     if not re.search(r"/v\d\w*/?$", base_url):
         default = "v1beta" if provider.model.endswith("-latest") else "v1"  # Those aliases are in no other version.
-        path = f"/{os.environ.get('GOOGLE_GENAI_API_VERSION', '').strip() or default}{path}"
+        version = os.environ.get("GOOGLE_GENAI_API_VERSION", "").strip() or default
+        path = f"/v1beta{path}" if version == "beta" else f"/{version}{path}"
     return shared.extend(base_url, path), {"x-goog-api-key": key} if key else {}
 
 
-def _turn(role: str, text: str, files: list[Document]) -> Json:
+def _turn(message: Message, files: list[Document]) -> Json:
     parts = [{"inlineData": {"mimeType": file.media_type, "data": shared.base64(file)}} for file in files]
-    return {"role": "model" if role == "assistant" else "user", "parts": [*parts, {"text": text}]}
+    return {
+        "role": "model" if message["role"] == "assistant" else "user",
+        "parts": [*parts, {"text": message["content"]}],
+    }
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
@@ -53,6 +57,5 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     functions = [part["functionCall"] for part in parts if "functionCall" in part]
     calls = [tool_call(function["name"], function.get("args")) for function in functions]
     finish = candidate.get("finishReason")
-    endings: dict[shared.Ending, str] = {"truncated": "MAX_TOKENS", "blocked": _BLOCKED, "failed": _FAILED, "done": ""}
-    ending = next(ending for ending, pattern in endings.items() if re.search(pattern, finish or ""))
+    ending = "blocked" if re.search(_BLOCKED, finish or "") else _ENDINGS.get(finish, "failed")
     return shared.Reply(text, calls, finish, ending, usage, detail=candidate.get("finishMessage"))

@@ -6,7 +6,7 @@ import re
 
 from ...inputs.tool_calls import tool_call
 from ...records import Json
-from ...records.calls import Document, Request
+from ...records.calls import Document, Message, Request
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared
@@ -15,6 +15,8 @@ _ENDINGS: dict[str | None, shared.Ending] = {"length": "truncated", "load": "fai
 
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
+    if base_url.rstrip("/") == "ollama.com":  # As Ollama itself reads it. Over plain HTTP, the key could be read.
+        base_url = "https://ollama.com"
     if "://" not in base_url:  # OLLAMA_HOST may be a host, a :port, or both.
         host, slash, path = base_url.partition("/")
         host = f"127.0.0.1{host}" if re.fullmatch(r":\d+", host) else host
@@ -28,8 +30,10 @@ def is_local(provider: Provider, url: str) -> bool:
     return not (re.match(r"https?://([^/]*\.)?ollama\.com\b", url) or re.search("[:-]cloud$", provider.model))
 
 
-def _turn(role: str, text: str, files: list[Document]) -> Json:
-    return {"role": role, "content": text, **({"images": list(map(shared.base64, files))} if files else {})}
+def _turn(message: Message, files: list[Document]) -> Json:
+    if files:
+        return {**message, "images": list(map(shared.base64, files))}
+    return dict(message)
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
@@ -37,7 +41,7 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
     if schema:
         body["format"] = schema
     if schema is not None:  # By default Ollama would cut a judge's evidence to fit, in silence.
-        body |= {"truncate": False, "shift": False}
+        body["truncate"] = False  # Not "shift" as well: a model is loaded anew whenever that changes.
     return shared.configure(provider, body, "options.temperature", "options.num_predict")
 
 

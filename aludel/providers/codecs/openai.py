@@ -6,9 +6,9 @@ import os
 import re
 
 from ...inputs.documents import PDF
-from ...inputs.tool_calls import tool_call
+from ...inputs.tool_calls import read_tool_calls
 from ...records import Json
-from ...records.calls import Document, Request
+from ...records.calls import Document, Message, Request
 from ..pricing import Usage, money
 from ..spec import Provider
 from . import shared
@@ -16,25 +16,31 @@ from . import shared
 _ENDINGS: dict[str | None, shared.Ending] = {"length": "truncated", "content_filter": "blocked", "error": "failed"}
 
 
-def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
-    headers = {"Authorization": f"Bearer {key}"} if key else {}
+def headers(provider: Provider, key: str) -> dict[str, str]:
+    found = {"Authorization": f"Bearer {key}"} if key else {}
     for header, variable in (("OpenAI-Organization", "OPENAI_ORG_ID"), ("OpenAI-Project", "OPENAI_PROJECT_ID")):
-        if provider.type == "openai" and os.environ.get(variable, "").strip():
-            headers[header] = os.environ[variable].strip()
+        if provider.type.startswith("openai") and os.environ.get(variable, "").strip():
+            found[header] = os.environ[variable].strip()
+    return found
+
+
+def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
     if provider.type == "groq" and not provider.base_url:  # GROQ_BASE_URL leaves this part out.
         base_url = base_url.rstrip("/").removesuffix("/openai/v1") + "/openai/v1"
-    return shared.extend(base_url, "/chat/completions"), headers
+    return shared.extend(base_url, "/chat/completions"), headers(provider, key)
 
 
 def _part(document: Document) -> Json:
-    url = f"data:{document.media_type};base64,{shared.base64(document)}"
+    url = shared.data_url(document)
     if document.media_type == PDF:
         return {"type": "file", "file": {"filename": document.name, "file_data": url}}
     return {"type": "image_url", "image_url": {"url": url}}
 
 
-def _turn(role: str, text: str, files: list[Document]) -> Json:
-    return {"role": role, "content": [*map(_part, files), {"type": "text", "text": text}] if files else text}
+def _turn(message: Message, files: list[Document]) -> Json:
+    if files:
+        return {"role": "user", "content": [*map(_part, files), {"type": "text", "text": message["content"]}]}
+    return dict(message)
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
@@ -53,10 +59,9 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     text = message.get("content")
     if isinstance(text, list):
         text = shared.join([part["text"] for part in text if part.get("type") == "text"])
-    functions = [call["function"] for call in message.get("tool_calls") or ()]
-    if not functions and message.get("function_call"):  # The form from before there could be several.
-        functions = [message["function_call"]]
-    calls = [tool_call(function["name"], function.get("arguments")) for function in functions]
+    calls = read_tool_calls(message.get("tool_calls") or ())
+    if not calls and message.get("function_call"):  # The form from before there could be several.
+        calls = read_tool_calls([message["function_call"]])
 
     counts = body.get("usage") or {}
     cache = counts.get("prompt_tokens_details") or {}
@@ -73,5 +78,4 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     elif isinstance(counts.get("cost"), (int, float)):
         upstream = (counts.get("cost_details") or {}).get("upstream_inference_cost") if counts.get("is_byok") else 0
         cost = money(counts["cost"], "cost") + money(upstream or 0, "cost")
-    ending = "blocked" if message.get("refusal") else _ENDINGS.get(finish, "done")
-    return shared.Reply(text, calls, finish, ending, usage, cost, message.get("refusal"))
+    return shared.Reply(text or message.get("refusal"), calls, finish, _ENDINGS.get(finish, "done"), usage, cost)

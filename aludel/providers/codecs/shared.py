@@ -5,19 +5,21 @@ A codec is a module with three functions:
 - ``address(provider, base_url, key, key_source)`` gives the URL and the headers;
 - ``encode(provider, url, request, schema)`` gives the request's body;
 - ``decode(provider, body)`` gives a ``Reply``. It may raise a lookup or type error on a body of another shape.
+
+It may also have ``check(provider, request)``, to refuse a request before any call, and ``is_local(provider, url)``.
 """
 
 from __future__ import annotations
 
 from binascii import b2a_base64
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 from ...inputs.documents import TEXT
 from ...records import Json
-from ...records.calls import Document, Request, ToolCall
+from ...records.calls import Document, Message, Request, ToolCall
 from ..pricing import Usage
 from ..spec import Provider
 
@@ -26,12 +28,13 @@ Ending = Literal["done", "truncated", "blocked", "failed"]
 
 class Reply(NamedTuple):
     text: str | None
-    tool_calls: list[ToolCall]
+    tool_calls: Sequence[ToolCall]
     finish_reason: str | None
     ending: Ending
     usage: Usage
     cost: Decimal | None = None  # As the vendor reports it.
     detail: Any = None  # The vendor's words on why it was blocked or failed.
+    context: Any = None
 
 
 def tokens(*counts: Any) -> int | None:
@@ -48,21 +51,28 @@ def base64(document: Document) -> str:
     return b2a_base64(document.data, newline=False).decode()
 
 
+def data_url(document: Document) -> str:
+    return f"data:{document.media_type};base64,{base64(document)}"
+
+
 def split_system(request: Request) -> tuple[str, Request]:
     """For vendors that take the system prompt apart from the conversation."""
     system = "\n\n".join(message["content"] for message in request.messages if message["role"] == "system")
     return system, replace(request, messages=[message for message in request.messages if message["role"] != "system"])
 
 
-def turns(request: Request, turn: Callable[[str, str, list[Document]], Json]) -> list[Json]:
-    """Encode each message by ``turn(role, text, files)``. Documents go with the last user message, text ones inline."""
+def turns(request: Request, turn: Callable[[Message, list[Document]], Json]) -> list[Json]:
+    """Encode each message by ``turn(message, files)``. Documents go with the last user message, text ones inline."""
     last = max(index for index, message in enumerate(request.messages) if message["role"] == "user")
     texts = [f"Document {d.name}:\n{d.data.decode()}\n\n" for d in request.documents if d.media_type == TEXT]
     files = [document for document in request.documents if document.media_type != TEXT]
-    return [
-        turn("user", "".join([*texts, m["content"]]), files) if index == last else turn(m["role"], m["content"], [])
-        for index, m in enumerate(request.messages)
-    ]
+    encoded = []
+    for index, message in enumerate(request.messages):
+        if index == last:
+            encoded.append(turn({**message, "content": "".join(texts) + message["content"]}, files))
+        else:
+            encoded.append(turn(message, []))
+    return encoded
 
 
 def configure(provider: Provider, body: Json, temperature: str = "temperature", max_tokens: str = "max_tokens") -> Json:

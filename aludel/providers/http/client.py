@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import count
-from random import SystemRandom
 from time import monotonic
+from typing import Any
 
 from ...errors import AludelError, NotMeasured
 from ...errors.safe_text import flatten, redact
@@ -18,17 +18,17 @@ from ...records.calls import Request, Response
 from ...records.ids import dumps
 from .. import Client
 from ..codecs.shared import Reply
-from ..pacing import pace_of
+from ..pacing import FIRST_BACKOFF, backoff, jitter, pace_of
 from ..pricing import price
 from ..redaction import spellings
-from ..spec import Provider
+from ..spec import Provider, traits
 from ..vendors import VENDORS, check_documents
 from . import faults, settings
-from .transport import Transport
+from .transport import Answer, Transport
 
-FIRST_BACKOFF, MAX_BACKOFF, MAX_SERVER_DELAY = 0.25, 8, 120  # Seconds.
+MAX_SERVER_DELAY = 120  # Seconds.
 DEAD_AFTER_FAILURES, DEAD_AFTER_SECONDS = 4, 15
-_jitter = SystemRandom().uniform  # Leaves the seeded generator of the user's tests alone.
+_unstructured: set[tuple[str, str]] = set()  # The addresses and models that have refused structured output.
 _decode = json.JSONDecoder(parse_constant=lambda _: None).decode
 _NO_TEXT = {
     "done": ("empty_response", "sent a reply with no text"),
@@ -36,6 +36,8 @@ _NO_TEXT = {
     "blocked": ("blocked", "blocked the prompt or the reply"),
     "failed": ("invalid_response", "could not finish its reply"),
 }
+
+Decoder = Callable[[Provider, Any], Reply]
 
 
 class Remote(Client):
@@ -46,19 +48,33 @@ class Remote(Client):
         self.secrets: Sequence[str] = [*own.secrets, *self._transport.secrets]
         self._pace, self._closed = pace_of(provider), threading.Event()
         self._silence: list[float] = []  # When each request since the server's last answer failed.
-        self._is_free = provider.type == "ollama" and own.codec.is_local(provider, own.url)
+        self._is_free = (
+            not provider.pricing and hasattr(own.codec, "is_local") and own.codec.is_local(provider, own.url)
+        )
+        self._is_vendor = not traits(provider).runs_user_code
 
     def check(self, request: Request) -> None:
         check_documents(self._provider.type, request)
+        if request.messages and hasattr(self._settings.codec, "check"):
+            self._settings.codec.check(self._provider, request)
 
     def call(self, request: Request, schema: Json | None = None) -> Response:
+        own = self._settings
+        model = own.url, self._provider.model
+        if schema and model in _unstructured:
+            schema = {}  # Still a judge's request.
         try:
-            try:
-                return self._persist(request, schema)
-            except NotMeasured as failure:
-                if not schema or failure.kind != "bad_request":
-                    raise
-            return self._persist(request, {})  # Still a judge's request, but not every model has structured output.
+            return self._post(own.codec.encode(self._provider, own.url, request, schema), own.codec.decode)
+        except NotMeasured as failure:
+            if not schema or failure.kind != "bad_request":
+                raise
+        response = self.call(request, {})
+        _unstructured.add(model)
+        return response
+
+    def _post(self, body: Any, decode: Decoder) -> Response:
+        try:
+            return self._persist(dumps(body).encode(), decode)
         except NotMeasured as failure:
             failure.message = f"Provider {flatten(self._provider.name)} {failure.message}"
             failure.detail = failure.detail and redact(failure.detail, spellings(self.secrets))[:4000]
@@ -66,17 +82,16 @@ class Remote(Client):
                 self._closed.set()  # Calls that wait to try again need wait no longer.
             raise
 
-    def _persist(self, request: Request, schema: Json | None) -> Response:
-        own, wait = self._settings, 0.0
-        body = dumps(own.codec.encode(self._provider, own.url, request, schema)).encode()
+    def _persist(self, body: bytes, decode: Decoder) -> Response:
+        wait = 0.0
         for retry in count():
             self._pace.wait(self._closed, wait)
             headers: Mapping[str, str] = {}
             try:
                 started = monotonic()
                 answer = self._transport.post(body)
-                headers = answer.fields
-                response = self._read(answer.status, answer.content, round((monotonic() - started) * 1000, 3))
+                headers, latency = answer.headers, round((monotonic() - started) * 1000, 3)
+                response = self._response(self._read(answer, decode), latency)
                 self._silence.clear()
                 return response
             except NotMeasured as failure:
@@ -93,9 +108,8 @@ class Remote(Client):
         if never_connected or (len(silence) >= DEAD_AFTER_FAILURES and silence[-1] - silence[0] >= DEAD_AFTER_SECONDS):
             failure.message += "; check that the server is up and that its address is right"
             failure.fatal = True
-        transient = {"true": True, "false": False}.get(
-            headers.get("x-should-retry", ""), failure.kind in faults.TRANSIENT
-        )
+        advice = headers.get("x-should-retry")
+        transient = advice == "true" if advice in ("true", "false") else failure.kind in faults.TRANSIENT
         if failure.fatal or not transient or (asked or 0) > MAX_SERVER_DELAY:
             raise failure
         if asked is not None or failure.kind == "rate_limited":
@@ -103,34 +117,42 @@ class Remote(Client):
         if last_try:
             raise failure
         if asked is not None:
-            return asked * _jitter(1, 1.1)
-        return min(FIRST_BACKOFF * 2.0**retry, MAX_BACKOFF) * _jitter(0.75, 1)
+            return asked * jitter(1, 1.1)
+        return backoff(retry)
 
-    def _read(self, status: int, data: bytes, latency: float) -> Response:
-        text = data.decode("utf-8-sig", "replace")
+    def _read(self, answer: Answer, decode: Decoder) -> Reply:
+        text = answer.content.decode("utf-8-sig", "replace")
         try:
             body = _decode(text)
         except (ValueError, RecursionError):
             body = text
-        if error := faults.embedded_error(body) if status == 200 else body or "no body":
-            raise faults.classify(status, error, self._settings.key_source)
+        if not 200 <= answer.status < 300:
+            raise faults.classify(answer.status, body or "no body", self._settings.key_source, self._is_vendor)
+        if self._is_vendor and (error := faults.embedded_error(body)):
+            raise faults.classify(200, error, self._settings.key_source, self._is_vendor)
         try:
-            reply: Reply = self._settings.codec.decode(self._provider, body)
-            has_text = bool((reply.text or "").strip())
-        except (LookupError, TypeError, AttributeError, AludelError):
-            message = f"sent a reply that is not in the {VENDORS[self._provider.type].codec} format; check the base_url"
+            reply = decode(self._provider, body)
+            if not isinstance(reply.text, str | None):
+                raise TypeError
+        except (LookupError, TypeError, AttributeError, ValueError, AludelError):
+            codec = VENDORS[self._provider.type].codec
+            message = f"sent a reply that is not in the {codec} format; check its address"
             raise NotMeasured("invalid_response", message, body if isinstance(body, str) else dumps(body)) from None
+        return reply
+
+    def _response(self, reply: Reply, latency: float) -> Response:
         cost = price(reply.usage, self._provider.pricing) if reply.cost is None else reply.cost
         response = Response(
             reply.text or "",
+            context=reply.context,
             tool_calls=reply.tool_calls,
             input_tokens=reply.usage.input,
             output_tokens=reply.usage.output,
-            cost_usd=Decimal(0) if self._is_free and not self._provider.pricing else cost,
+            cost_usd=Decimal(0) if self._is_free else cost,
             latency_ms=latency,
             finish_reason=reply.finish_reason,
         )
-        if not (has_text or reply.tool_calls) or reply.ending == "failed":
+        if not (response.output.strip() or reply.tool_calls) or reply.ending == "failed":
             detail = str(reply.detail or reply.finish_reason or "") or None
             raise NotMeasured(*_NO_TEXT[reply.ending], detail, usage=replace(response, output=""))
         return response

@@ -1,86 +1,75 @@
-"""The connections in urllib3's pool, made to keep a real deadline and to prepare each request's head only once.
+"""What aludel adds to urllib3's connections: a deadline for the whole reply, and no trust in interim ones.
 
-urllib3 still connects, tunnels, verifies and pools, and ``http.client`` still parses. Left to itself, urllib3 would
-allow the timeout for each byte of a reply, and would spend more time on headers than aludel does on a case.
+urllib3 writes each request and reads each reply itself, so tools that record or trace it see aludel's calls too.
 """
 
 from __future__ import annotations
 
 import http.client
 import io
-from collections.abc import Mapping
+import socket
 from time import monotonic
 from typing import Any
 
-import urllib3
-
-from ...errors import NotMeasured
-
-MAX_REPLY_BYTES = 16 * 2**20
+CONNECT_SECONDS = 5
 _SLACK = 0.05  # Seconds that a deadline may overrun; each change of a socket's timeout hands over the GIL.
 
 
-class Answer(urllib3.HTTPResponse):
-    """A reply that has been read to its end."""
+class _UntilDeadline(io.RawIOBase):
+    """Reads a socket until its timeout has passed in all. Left alone, it would allow that long for each byte."""
 
-    fields: Mapping[str, str]
-    content: bytes
-
-
-class _Deadline(io.RawIOBase):
-    """A socket that can be read until ``seconds`` have passed in all."""
-
-    def __init__(self, sock: Any, seconds: float) -> None:
-        self._sock, self._end = sock, monotonic() + seconds
-
-    def makefile(self, mode: str) -> io.BufferedReader:
-        return io.BufferedReader(self)
+    def __init__(self, sock: socket.socket, raw: io.RawIOBase) -> None:
+        self._sock, self._raw = sock, raw
+        self._end = monotonic() + (sock.gettimeout() or float("inf"))
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
-        if (left := self._end - monotonic()) <= 0:
+    def readinto(self, buffer: Any) -> int | None:
+        left = self._end - monotonic()
+        if left <= 0:
             raise TimeoutError
-        if self._sock.gettimeout() - left > _SLACK:
+        if (self._sock.gettimeout() or 0) - left > _SLACK:
             self._sock.settimeout(left)
-        return int(self._sock.recv_into(buffer))
+        return self._raw.readinto(buffer)
+
+    def close(self) -> None:
+        self._raw.close()
+        super().close()
 
 
-class Prepared(urllib3.connection.HTTPConnection):
-    """Goes in front of the pool's own connection class. Every request has the same target and headers."""
+class _Reply(http.client.HTTPResponse):
+    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
+        super().__init__(sock, *args, **kwargs)
+        self.fp = io.BufferedReader(_UntilDeadline(sock, self.fp.detach()))
 
-    send_seconds: float
-    _head = b""
+    def _read_status(self) -> tuple[str, int, str]:
+        """``http.client`` passes over 100 alone. It would take 103 for the reply, and the reply for the next one."""
+        version, status, reason = super()._read_status()  # type: ignore[misc]
+        return version, 100 if status < 200 else status, reason
 
-    def request(self, method: str, url: str, body: Any = None, headers: Any = None, *_: Any, **__: Any) -> None:
-        if not self._head:
-            lines = [f"{method} {url} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
-            self._head = "\r\n".join([*lines, "Content-Length: "]).encode("ascii")
-        if self.sock is None:
-            self.connect()
-        if self.sock.gettimeout() != self.send_seconds:
-            self.sock.settimeout(self.send_seconds)
-        self.sock.sendall(b"%b%d\r\n\r\n%b" % (self._head, len(body), body))
+    def _read_next_chunk_size(self) -> int:
+        size: int = super()._read_next_chunk_size()  # type: ignore[misc]
+        if size < 0:  # It would be read as "all that comes".
+            raise ValueError("a chunk of negative size")
+        return size
 
-    def getresponse(self) -> Answer:  # type: ignore[override]
-        seconds: Any = self.timeout  # The pool has set this to what is left of the total.
-        with http.client.HTTPResponse(_Deadline(self.sock, seconds), method="POST") as reply:  # type: ignore[arg-type]
-            reply.begin()
-            content = reply.read(MAX_REPLY_BYTES + 1)
-        answer = Answer(status=reply.status, preload_content=False)
-        answer.fields = {name.lower(): value for name, value in reply.headers.raw_items()}
-        cut_off = reply.length and len(content) <= MAX_REPLY_BYTES
-        if "content-encoding" in answer.fields and len(content) <= MAX_REPLY_BYTES:  # Some servers compress unasked.
-            coded = urllib3.HTTPResponse(
-                io.BytesIO(content), {"content-encoding": answer.fields["content-encoding"]}, preload_content=False
-            )
-            content = coded.read(MAX_REPLY_BYTES + 1)
-        if cut_off:
-            raise http.client.IncompleteRead(b"", reply.length)
-        if len(content) > MAX_REPLY_BYTES:
-            raise NotMeasured("response_too_large", f"sent a reply of over {MAX_REPLY_BYTES >> 20} MiB")
-        if reply.will_close:
-            self.close()
-        answer.content = content
-        return answer
+
+def with_deadline(base: Any) -> Any:
+    """A subclass of a pool's connection class."""
+
+    class Connection(base):  # type: ignore[misc]
+        response_class = _Reply
+
+        def connect(self) -> None:
+            """Give up on connecting sooner than on sending, which for a large document takes its time."""
+            whole = self.timeout
+            self.timeout: Any = min(whole, CONNECT_SECONDS) if isinstance(whole, (int, float)) else whole
+            try:
+                super().connect()
+            finally:
+                self.timeout = whole
+            if self.sock is not None:
+                self.sock.settimeout(whole)
+
+    return Connection

@@ -22,7 +22,10 @@ _NO_QUOTA = (
     r'|"quotaId": "[^"]*PerDay|credit balance is too low|specified (workspace )?API usage limits'
 )
 _NO_MODEL = r"model_not_found|model_decommissioned|DeploymentNotFound|(?i:not a valid model|model not found)"
-_BLOCKED = r'"content_filter"|content_policy_violation|flagged_input|(?i:moderation)'
+_BLOCKED = r'"content_filter"|content_policy_violation|"flagged_input"|(?i:moderation)'
+_GUARDRAIL = r'"error_type": "refusal"|"message": "Request blocked|(?i:guardrail)'
+_QUOTED = ("failed_generation", "flagged_input", "input")  # Keys under which an error repeats a model's or user's text.
+_STATUS_OF_CODE = {"rate_limit_exceeded": 429, "invalid_prompt": 400, "invalid_request_error": 400}
 
 
 def embedded_error(body: Any) -> Any:
@@ -32,33 +35,56 @@ def embedded_error(body: Any) -> Any:
     return None
 
 
-def classify(status: int, error: Any, key_source: str) -> NotMeasured:
-    """``error`` is the reply's JSON, or its text. The message goes after the provider's name."""
-    said, text = f"answered HTTP {status}", error if isinstance(error, str) else json.dumps(error, ensure_ascii=False)
+def _own_words(error: Any) -> Any:
+    """An error without the text that it only repeats, by which a model could otherwise end the run."""
+    if isinstance(error, dict):
+        return {key: None if key in _QUOTED else _own_words(item) for key, item in error.items()}
+    if isinstance(error, list):
+        return [_own_words(item) for item in error]
+    if isinstance(error, str):  # Such as an upstream error, passed on as text.
+        return re.split("failed_generation|flagged_input", error, maxsplit=1)[0]
+    return error
+
+
+def _as_text(error: Any) -> str:
+    return error if isinstance(error, str) else json.dumps(error, ensure_ascii=False)
+
+
+def classify(status: int, error: Any, key_source: str, is_vendor: bool) -> NotMeasured:
+    """``error`` is the reply's JSON, or its text. The message goes after the provider's name.
+
+    Only a vendor's words are searched. Those of a user's own service could be anything.
+    """
+    said, text = f"answered HTTP {status}", _as_text(error)
+    words = _as_text(_own_words(error))[:20_000] if is_vendor else ""
     if status == 200:
         code = error.get("code") if isinstance(error, dict) else None
-        status = code if type(code) is int and code >= 400 else 500
+        status = code if type(code) is int and code >= 400 else _STATUS_OF_CODE.get(str(code), 500)
         said = f"reported error {status} inside an HTTP 200"
 
     def says(pattern: str) -> bool:
-        return re.search(pattern, text[:20_000]) is not None
+        return re.search(pattern, words) is not None
 
     def fatal(kind: str, cure: str) -> NotMeasured:
         return NotMeasured(kind, f"{said}; {cure}", text, fatal=True)
 
-    if status == 402 or says(_NO_QUOTA):
+    if status == 402 and says("openrouter_in_flight_budget"):
+        return NotMeasured(
+            "rate_limited", f"{said}; the calls in flight hold all its credit, so lower concurrency", text
+        )
+    if status == 402 or says(_NO_QUOTA) or (status == 403 and says('"limit_source": "')):
         return fatal("quota_exhausted", "its quota or credit is spent, so check the account's billing")
-    if status in (400, 403) and says(_BLOCKED):
+    if (status in (400, 403) and says(_BLOCKED)) or (status == 403 and says(_GUARDRAIL)):
         return NotMeasured("blocked", f"{said}; it blocked the prompt", text)
     if status == 407:
         return fatal("authentication_failed", "check the login in HTTP_PROXY")
     if status in (401, 403) or says(_BAD_KEY):
         return fatal("authentication_failed", f"check the key in {key_source}")
     if status in (404, 405) or says(_NO_MODEL):
-        return fatal("model_not_found", "check the model's name and the base_url")
+        return fatal("model_not_found", "check the model's name and the base_url" if is_vendor else "check the url")
     if 300 <= status < 400:
-        return fatal("redirected", "redirects are not followed, so set base_url to the final address")
-    if status == 429:
+        return fatal("redirected", "redirects are not followed, so give the final address")
+    if status in (429, 498):  # The latter is Groq's, for a lack of capacity.
         return NotMeasured("rate_limited", f"{said}; lower concurrency or set requests_per_minute", text)
     if status in (408, 409) or (status >= 500 and status != 501):
         return NotMeasured("gateway_error" if status in (502, 503, 504) else "server_error", said, text)

@@ -13,9 +13,9 @@ from ...errors import AludelError, invalid
 from ...errors.safe_text import flatten, quote
 from ...inputs import values
 from ..spec import Provider
-from ..vendors import VENDORS
+from ..vendors import VENDORS, Vendor
 
-_OWN_FIELDS = {"model", "messages", "contents", "stream"}
+_OWN_FIELDS = {"model", "messages", "contents", "input", "stream", "background"}
 
 
 @attr.s(auto_attribs=True, frozen=True, eq=False, repr=False)  # No repr: the headers hold the key.
@@ -44,7 +44,7 @@ class Settings:
     @url.validator
     def _check_url(self, _: object, url: str) -> None:
         if not re.fullmatch(r"https?://[^\s/?#@]+/\S*", url):
-            variable = VENDORS[self.provider.type].base_url_env
+            variable = VENDORS[self.provider.type].base_url_env or "'url'"
             raise invalid(f"{variable} must be an address that starts with http:// or https://, with no login in it.")
 
     @headers.validator
@@ -63,17 +63,25 @@ def _missing(provider: Provider, variable: str) -> AludelError:
     return AludelError("missing_api_key", message)
 
 
+def _key(provider: Provider, vendor: Vendor) -> tuple[str, str]:
+    """The variable that messages should point to, and the key that goes in the vendor's usual header."""
+    if provider.api_key_env:
+        return provider.api_key_env, _environment(provider.api_key_env)
+    for header, variable in (provider.headers_env or {}).items():
+        if re.search("api-?key|^authorization", header.lower()):  # It signs in by that; the vendor's key stays at home.
+            return variable, ""
+    for variable in vendor.key_envs:
+        if _environment(variable):
+            return variable, _environment(variable)
+    return next(iter(vendor.key_envs), "headers_env"), ""
+
+
 def resolve(provider: Provider) -> Settings:
     vendor = VENDORS[provider.type]
-    base_url = provider.base_url or _environment(vendor.base_url_env)
-    variables = (provider.api_key_env,) if provider.api_key_env else vendor.key_envs
-    key_source = next((variable for variable in variables if _environment(variable)), variables[0])
-    logins = [v for h, v in (provider.headers_env or {}).items() if re.search("api-?key|^authorization", h.lower())]
-    if logins and not provider.api_key_env:  # It signs in by a header of its own, so the vendor's key stays at home.
-        key_source, key = logins[0], ""
-    else:
-        key = _environment(key_source)
-    if not key and (provider.api_key_env or not (base_url or provider.headers_env or provider.type == "ollama")):
+    base_url = provider.url or provider.base_url or _environment(vendor.base_url_env)
+    key_source, key = _key(provider, vendor)
+    needs_key = vendor.needs_key and not (base_url or provider.headers_env)
+    if not key and (provider.api_key_env or needs_key):
         raise _missing(provider, key_source)
 
     codec = import_module(f"..codecs.{vendor.codec}", __package__)

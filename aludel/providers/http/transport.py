@@ -4,18 +4,29 @@ from __future__ import annotations
 
 import http.client
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import urllib3
 from urllib3 import exceptions
 
 from ...errors import NotMeasured, invalid
-from .connection import Answer, Prepared
+from .connection import with_deadline
 
-CONNECT_SECONDS = 5
+MAX_REPLY_BYTES = 16 * 2**20
+# What OpenSSL says of a certificate that only its strict checks refuse. Python turns those on from 3.13.
+_ONLY_STRICT = r"(?i)key usage extension|not marked critical|Missing (?:Authority|Subject) Key Identifier"
+
+
+class Answer(NamedTuple):
+    """A reply that has been read to its end."""
+
+    status: int
+    headers: Mapping[str, str]
+    content: bytes
 
 
 def _proxy(url: urllib3.util.Url) -> urllib3.util.Url | None:
@@ -36,6 +47,36 @@ def _proxy(url: urllib3.util.Url) -> urllib3.util.Url | None:
     if not proxy:
         return None
     return urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+
+
+def _read(reply: urllib3.BaseHTTPResponse) -> bytes:
+    """The whole body. A connection with any of it left is closed, or the next call would read that."""
+    is_whole = False
+    try:
+        content = reply.read(MAX_REPLY_BYTES + 1)
+        is_whole = len(content) <= MAX_REPLY_BYTES
+    finally:
+        if not is_whole:
+            reply.close()
+        reply.release_conn()
+    if not is_whole:
+        raise NotMeasured("response_too_large", f"sent a reply of over {MAX_REPLY_BYTES >> 20} MiB")
+    return content
+
+
+def _distrust(detail: str) -> str:
+    if strict := re.search(_ONLY_STRICT, detail):
+        return (
+            f"has a certificate or a CA that fails the strict X.509 checks of Python 3.13 and later ({strict[0]}); "
+            "have it reissued with key usage, critical basic constraints and key identifiers, or use Python 3.12"
+        )
+    if "expired" in detail:
+        return "has a TLS certificate that has expired; have it renewed"
+    if "mismatch" in detail:
+        return "has a TLS certificate for another name; check the address"
+    if os.environ.get("SSL_CERT_FILE"):
+        return "has no trusted TLS certificate; check the address, and that SSL_CERT_FILE holds the CA that signed it"
+    return "has no trusted TLS certificate; check the address, or name your CA bundle in SSL_CERT_FILE"
 
 
 class Transport:
@@ -62,28 +103,36 @@ class Transport:
             self._pool = manager.connection_from_url(address)
         except (exceptions.HTTPError, ValueError):  # The text of these may hold a proxy's password.
             raise invalid("the provider's or the proxy's address is not a valid http(s) URL; check both.") from None
-        self._pool.ConnectionCls = type("Connection", (Prepared, self._pool.ConnectionCls), {"send_seconds": timeout})
+        self._pool.ConnectionCls = with_deadline(self._pool.ConnectionCls)
         self._target = url.url if proxy and url.scheme == "http" else url.request_uri
-        self._seconds = timeout
+        self._seconds, self._headers = timeout, dict(headers)
         self._options: dict[str, Any] = {
-            "headers": {"Host": url.netloc, "Accept-Encoding": "identity", **headers},
-            "timeout": urllib3.Timeout(total=timeout, connect=min(timeout, CONNECT_SECONDS)),
+            "timeout": urllib3.Timeout(total=timeout),
             "retries": urllib3.Retry(False),
             "redirect": False,  # It would carry the key to another host.
             "assert_same_host": False,
+            "preload_content": False,
         }
 
     def post(self, body: bytes) -> Answer:
         try:
-            return cast(Answer, self._pool.urlopen("POST", self._target, body, **self._options))
-        except (exceptions.HTTPError, http.client.HTTPException, OSError) as error:
+            # A tracer may add its own headers to those that it is given, so each call has a copy.
+            reply = self._pool.urlopen("POST", self._target, body, self._headers.copy(), **self._options)
+            return Answer(reply.status, reply.headers, _read(reply))
+        except NotMeasured:
+            raise
+        except (exceptions.HTTPError, http.client.HTTPException, OSError, ValueError) as error:
             raise self._failure(error) from None
+        except Exception as error:  # A test tool stands between urllib3 and the network.
+            message = (
+                f"could not be called ({type(error).__name__}); allow the network in this test, or record the call"
+            )
+            raise NotMeasured("unreachable", message, str(error), fatal=True) from None
 
     def _failure(self, error: Exception) -> NotMeasured:
         detail = str(error)
         if "CERTIFICATE_VERIFY_FAILED" in detail or "WRONG_VERSION_NUMBER" in detail:
-            message = "has no trusted TLS certificate; check the address, or name your CA bundle in SSL_CERT_FILE"
-            return NotMeasured("tls_error", message, detail, fatal=True)
+            return NotMeasured("tls_error", _distrust(detail), detail, fatal=True)
         if "Tunnel connection failed: 407" in detail:
             message = "is behind a proxy that answered HTTP 407; check the login in HTTPS_PROXY"
             return NotMeasured("authentication_failed", message, fatal=True)

@@ -1,0 +1,63 @@
+"""OpenAI's Responses API."""
+
+from __future__ import annotations
+
+from ...inputs.documents import PDF
+from ...inputs.tool_calls import read_tool_calls
+from ...records import Json
+from ...records.calls import Document, Message, Request
+from ..pricing import Usage
+from ..spec import Provider
+from . import openai, shared
+
+_ENDINGS: dict[str | None, shared.Ending] = {
+    None: "done",
+    "completed": "done",
+    "max_output_tokens": "truncated",
+    "content_filter": "blocked",
+}
+
+
+def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
+    return shared.extend(base_url, "/responses"), openai.headers(provider, key)
+
+
+def _part(document: Document) -> Json:
+    if document.media_type == PDF:
+        return {"type": "input_file", "filename": document.name, "file_data": shared.data_url(document)}
+    return {"type": "input_image", "image_url": shared.data_url(document), "detail": "auto"}
+
+
+def _turn(message: Message, files: list[Document]) -> Json:
+    if files:
+        return {"role": "user", "content": [*map(_part, files), {"type": "input_text", "text": message["content"]}]}
+    return dict(message)
+
+
+def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
+    system, request = shared.split_system(request)
+    # Unless told not to, OpenAI keeps every response.
+    body: Json = {"model": provider.model, "input": shared.turns(request, _turn), "store": False}
+    if system:
+        body["instructions"] = system
+    if schema:
+        body["text"] = {"format": {"type": "json_schema", "name": "verdict", "schema": schema, "strict": True}}
+    return shared.configure(provider, body, max_tokens="max_output_tokens")
+
+
+def decode(provider: Provider, body: Json) -> shared.Reply:
+    messages = [item for item in body["output"] if item["type"] == "message"]
+    answers = [message for message in messages if message.get("phase") != "commentary"]
+    parts = [part for message in answers for part in message["content"]]
+    texts = [part.get("text") or part.get("refusal") or "" for part in parts if part["type"] != "reasoning_text"]
+    calls = read_tool_calls(item for item in body["output"] if item["type"] in ("function_call", "custom_tool_call"))
+    counts = body.get("usage") or {}
+    cache = counts.get("input_tokens_details") or {}
+    usage = Usage(
+        shared.tokens(counts.get("input_tokens")),
+        shared.tokens(counts.get("output_tokens")),
+        shared.tokens(cache.get("cached_tokens")) or 0,
+        shared.tokens(cache.get("cache_write_tokens")) or 0,
+    )
+    finish = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
+    return shared.Reply(shared.join(texts), calls, finish, _ENDINGS.get(finish, "failed"), usage)

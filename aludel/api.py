@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 from .errors import AludelWarning, invalid
 from .gates.comparison import ALPHA
 from .inputs import values
-from .providers.spec import choose
 from .records import Assertion, FilePath
 from .records.runs import ComparisonResult, PromptRun, PromptVersion
 from .repository import catalog
@@ -105,7 +104,7 @@ def run_suite(
             if repository is not None and db.path != target.suite.db.path:
                 raise invalid("a stored suite runs into the repository that it came from; leave out 'repository'.")
         else:
-            target = load_file(db, suite)
+            target = load_file(db, suite, provider)
         if prompt_version is not None:
             version_id = prompt_version if isinstance(prompt_version, str) else prompt_version.id
             target = replace(target, prompt=catalog.get_prompt_version(target.suite.db, version_id))
@@ -125,8 +124,10 @@ def run_cases(
     """Run cases with no suite file.
 
     Args:
-        provider: What to test: a callable, ``"type:model"``, a mapping or a ``Provider``.
-        cases: ``Case`` objects, mappings with the same keys or ``(input, expected)`` pairs; or the path of a table.
+        provider: What to test: a callable, ``"type:model"``, a mapping or a ``Provider``; or ``"recorded"``, to score
+            the ``output`` that each case brings.
+        cases: ``Case`` objects, mappings with the same keys or ``(input, expected)`` pairs; or a table, as its
+            path or as a mapping with ``file``, ``columns``, ``header`` and ``encoding``.
         prompt: A template, or a mapping with ``template`` and ``system``; by default ``{{input}}``.
         assertions: Checks for every case.
         policy: The rules that decide the gate; by default every case must pass.
@@ -145,7 +146,7 @@ def run_cases(
     name = name_of(cases) if isinstance(cases, (str, os.PathLike)) else "cases"
     suite = {"name": name, "prompt": prompt, "assertions": assertions, "cases": cases, "policy": policy}
     with database_of(MEMORY if repository is None else repository) as db:
-        return _for_the_user(launch.start(store_suite(db, suite, chosen=choose(provider, "ALUDEL_PROVIDER")), chosen))
+        return _for_the_user(launch.start(store_suite(db, suite, None, provider), chosen))
 
 
 def compare(baseline: RunReference, run: RunReference, *, alpha: float = ALPHA) -> ComparisonResult:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import re
 import sys
@@ -14,6 +15,7 @@ from .. import __version__
 from ..errors import invalid
 from ..errors.safe_text import quote, suggest
 from ..gates.sampling import REDUCERS
+from ..metrics import registry
 from ..reports import FORMATS
 from .output import Terminal
 
@@ -48,6 +50,21 @@ def _slice(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def _assertion(text: str) -> Any:
+    if not text.lstrip().startswith("{"):
+        metric = registry.find(text.strip())
+        return {"type": text.strip(), **(metric.table_defaults if metric else {})}
+    try:
+        return json.loads(text, parse_constant=int)
+    except (ValueError, RecursionError):
+        raise argparse.ArgumentTypeError('write a metric\'s name, or JSON such as {"type": "is_json"}') from None
+
+
+_TABLE = [
+    _flag("--template", metavar="TEXT", help="for a table: the prompt (default: {{input}})"),
+    _flag("--column", action="append", type=_pair, metavar="SOURCE=TARGET", help="for a table: what a column is"),
+    _flag("--check", action="append", type=_assertion, metavar="ASSERTION", help="for a table: a metric, or JSON"),
+]
 _CASE = _flag("--case", action="append", metavar="ID", help="only this case; may be repeated")
 _DB = _flag("--db", metavar="PATH", help="the database (default: $ALUDEL_DB, else .aludel/aludel.db)")
 _PRETTY = _flag("--pretty", action="store_true", help="indent JSON")
@@ -72,7 +89,9 @@ _CALLING = [
     _flag("--concurrency", type=int, metavar="N", help="attempts in flight (default: 8, or 1 for a sync callback)"),
 ]
 _RUNNING = [
-    _flag("--provider", metavar="SPEC", help="type:model, or a name from the file (default: $ALUDEL_PROVIDER)"),
+    _flag(
+        "--provider", metavar="SPEC", help="type:model, recorded, or a name from the file (default: $ALUDEL_PROVIDER)"
+    ),
     _flag("--judge", metavar="SPEC", help="the provider for rubric_judge (default: $ALUDEL_JUDGE)"),
     _flag("--samples", type=int, metavar="N", help="attempts for each case, 1 to 20"),
     _flag("--reducer", metavar="NAME", help=f"how attempts decide a case: {', '.join(REDUCERS)}"),
@@ -90,7 +109,8 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         "run a suite, store the run, report it and gate on it",
         "eval evals/suite.json --format console",
         [
-            _flag("path", nargs="?", metavar="FILE", help="a suite file or a manifest"),
+            _flag("path", nargs="?", metavar="FILE", help="a suite file, a table or a manifest"),
+            *_TABLE,
             _flag("--file", metavar="FILE", help="the same, as a flag"),
             _flag("--suite-id", metavar="ID", help="a stored suite, in place of a file"),
             _flag("--prompt-version-id", metavar="ID", help="the stored prompt version to run it with"),
@@ -171,7 +191,8 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         "run one slice of a suite, and write it for merge",
         "shard evals/suite.json 2/4 --output shard-2.json",
         [
-            _flag("path", metavar="FILE", help="a suite file or a manifest"),
+            _flag("path", metavar="FILE", help="a suite file, a table or a manifest"),
+            *_TABLE,
             _flag("shard", type=_slice, metavar="K/N", help="slice K of N"),
             *_RUNNING,
             _BASELINE,

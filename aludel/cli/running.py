@@ -20,7 +20,7 @@ from ..repository.database import Database, existing, locate
 from ..repository.stored_run import DecidedRun
 from ..runner import launch
 from ..runner.options import Options
-from ..runner.targets import Target, load_file, stored_target
+from ..runner.targets import TableFlags, Target, load_file, stored_target
 from .output import Terminal, check_writable, destination, remove_stale
 from .reading import gate, report_to
 
@@ -52,13 +52,23 @@ def _run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options],
     return gate(run, terminal)
 
 
+def table_flags(args: Namespace) -> TableFlags:
+    return TableFlags(args.template, args.column or (), args.check or ())
+
+
+def _load(args: Namespace, path: str) -> Target:
+    return load_file(Database(locate(args.db)), path, args.provider, table_flags(args))
+
+
 def _target(args: Namespace) -> Target:
     files = [path for path in (args.path, args.file) if path is not None]
     ids = args.suite_id, args.prompt_version_id, args.provider_id
     if len(files) == 1 and not any(ids):
-        return load_file(Database(locate(args.db)), files[0])
+        return _load(args, files[0])
     if files or not (args.suite_id and args.prompt_version_id) or (args.provider and args.provider_id):
         raise invalid("Name one suite file, or else --suite-id, --prompt-version-id and --provider-id.")
+    if table_flags(args) != TableFlags():
+        raise invalid("--template, --column and --check go with a table, not with a stored suite.")
     return stored_target(existing(args.db), *ids)
 
 
@@ -90,7 +100,7 @@ def shard(args: Namespace, terminal: Terminal) -> int:
     def write(run: DecidedRun) -> None:
         terminal.write(suite_run(run, args.include_output is not False, args.pretty).pieces, path, private=True)
 
-    run = _run_and_write(args, lambda: launch.start(load_file(Database(locate(args.db)), args.path), options), write)
+    run = _run_and_write(args, lambda: launch.start(_load(args, args.path), options), write)
     for line in sentences.warning_lines(run):
         terminal.say(flatten(line))
     if not run.outcome["finished"]:

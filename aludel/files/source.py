@@ -16,6 +16,11 @@ MAX_LINE = 2**24  # Characters in one line or cell of a table.
 _UNPLACED = ("invalid_arguments", "unsupported_metric")
 
 
+def extension(path: str) -> str:
+    """What says a file's format. A ``.gz`` after it says only that the file is compressed."""
+    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
+
+
 def refuse(message: str, line: int | None = None) -> AludelError:
     error = invalid(message)
     error.line = line
@@ -47,28 +52,52 @@ def place(file: str | None, line: int | None = None) -> Iterator[None]:
         raise placed(error, file, line) from None
 
 
+def _open(path: str, encoding: str, errors: str = "strict") -> TextIO:
+    if path.lower().endswith(".gz"):
+        import gzip
+
+        return gzip.open(path, "rt", encoding=encoding, errors=errors)
+    return open(path, encoding=encoding, errors=errors)
+
+
+def _size(path: str, limit: int) -> int:
+    """A file's bytes; for a compressed one, those that it holds, counted no further than past the limit."""
+    if not path.lower().endswith(".gz"):
+        return os.path.getsize(path)
+    import gzip
+    import zlib
+
+    size = 0
+    try:
+        with gzip.open(path) as packed:
+            while size <= limit and (piece := packed.read(2**20)):
+                size += len(piece)
+    except (OSError, EOFError, zlib.error):
+        raise invalid("the file ends in .gz, but is not gzip data or is cut off; compress or copy it again.") from None
+    return size
+
+
 @contextmanager
 def open_text(path: str, limit: int, encoding: str = "utf-8") -> Iterator[TextIO]:
     """Open a file of at most ``limit`` bytes. Every kind of line end reads as a newline."""
     try:
         encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):
+        if not stat.S_ISREG(os.stat(path).st_mode):
             raise OSError(0, "not a regular file")
-        stream = open(path, encoding=encoding)  # noqa: SIM115
+        stream = _open(path, encoding)
     except LookupError:
         raise invalid(f"the encoding {quote(encoding)} is unknown; use a name such as cp1252 or utf-16.") from None
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", "not a path")
         raise placed(AludelError("file_unreadable", f"cannot read the file ({cause}); check the path."), path) from None
     with stream, place(path):
-        if status.st_size > limit:
+        if _size(path, limit) > limit:
             raise invalid(f"the file is over the limit of {limit >> 20:,} MiB; split it, or move cases to a CSV table.")
         try:
             yield stream
         except UnicodeError:
             line = None
-            with suppress(UnicodeError), open(path, encoding=encoding, errors="replace") as again:
+            with suppress(UnicodeError), _open(path, encoding, "replace") as again:
                 pieces = iter(lambda: again.readline(MAX_LINE), "")
                 line = next((number for number, text in enumerate(pieces, 1) if "\ufffd" in text), None)
             raise not_text(encoding, line) from None

@@ -5,31 +5,43 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import repeat
 from typing import Any
 
 from ..errors import invalid
-from ..inputs.values import MAX_DEPTH
+from ..inputs import values
+from ..inputs.values import MAX_DEPTH, spelled
 from .nodes import TOO_DEEP, located, numeral
-from .source import not_text, open_text, refuse
+from .source import extension, not_text, open_text, place, refuse
 
 MAX_BYTES = {".json": 32 * 2**20, ".yaml": 16 * 2**20, ".yml": 16 * 2**20}
+NOT_A_NUMBER = spelled("NaN", None)  # How pandas writes a blank.
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*(?:"(\s*:)?)?|[{}\[\]]')
 
 
-def extension(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
-
-
-def read_tree(path: str, encoding: str = "utf-8") -> Any:
-    kind = extension(path)
-    with open_text(path, MAX_BYTES.get(kind, 2**62), encoding) as stream:
-        if kind not in MAX_BYTES:
-            raise invalid("a suite file must end in .json, .yaml or .yml; name a table under its 'cases'.")
+def read_text(path: str, limit: int, encoding: str = "utf-8") -> str:
+    with open_text(path, limit, encoding) as stream:
         text = stream.read()
         if "\0" in text:
             raise not_text(encoding, text.count("\n", 0, text.index("\0")) + 1)
+        return text
+
+
+def included(value: Any, folder: str = "", *, as_data: bool = False) -> Any:
+    """What ``{file: PATH}`` stands for: that file's text, or its JSON or YAML. Any other value is itself."""
+    if not isinstance(value, Mapping) or set(value) != {"file"}:
+        return value
+    path = os.path.join(folder, values.path(value["file"], "'file'"))
+    return read_tree(path) if as_data else read_text(path, MAX_BYTES[".yaml"])
+
+
+def read_tree(path: str) -> Any:
+    kind = extension(path)
+    with place(path):
+        if kind not in MAX_BYTES and os.path.isfile(path):
+            raise invalid("a suite file must end in .json, .yaml or .yml, and a table in those or .csv, .tsv, .jsonl.")
+        text = read_text(path, MAX_BYTES.get(kind, 0))
         if kind == ".json":
             return JsonParser().parse(text)
         from .yaml_tree import parse_yaml
@@ -63,12 +75,12 @@ def _places(text: str, line: int) -> list[tuple[int, list[int]]]:
 class JsonParser:
     """Making a decoder takes as long as parsing a row, so the lines of a table share one."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, nan_is_blank: bool = False) -> None:
         self._decode = json.JSONDecoder(
             object_pairs_hook=lambda pairs: located(pairs, *next(self._places)),
             parse_float=numeral,
             parse_int=numeral,
-            parse_constant=self._refuse_constant,
+            parse_constant=(lambda _: NOT_A_NUMBER) if nan_is_blank else self._refuse_constant,
         ).decode
 
     def parse(self, text: str, line: int = 1) -> Any:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ..errors import require
@@ -20,10 +22,26 @@ _WORDS |= {word: spelled(word, word[0] == "T") for word in ("True", "TRUE", "Fal
 
 
 def parse_yaml(text: str) -> Any:
+    with _builder(text) as builder:
+        return builder.document()
+
+
+def yaml_items(text: str) -> Iterator[Any]:
+    """The items of a document that is a list, one at a time."""
+    with _builder(text) as builder:
+        yield from builder.items()
+
+
+def is_yaml_list(text: str) -> bool:
+    with _builder(text) as builder:
+        return builder.is_list()
+
+
+@contextmanager
+def _builder(text: str) -> Iterator[_Builder]:
     yaml = require("yaml", "reading YAML", "pyyaml")
-    events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     try:
-        return _Builder(yaml, events, text).document()
+        yield _Builder(yaml, yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), text)
     except yaml.YAMLError as error:
         mark, opened = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
         problem = flatten(getattr(error, "problem", None) or getattr(error, "reason", ""), 120)
@@ -40,13 +58,35 @@ class _Builder:
         self._values = self._characters = self._deepest = 0  # Counted as if every alias were written out.
         self._added_values = self._added_characters = 0
 
+    def _next_document(self) -> Any:
+        """The first event of the next document's content, if there is another document."""
+        for event in self._events:
+            if isinstance(event, self._yaml.DocumentStartEvent):
+                self._document_line = event.start_mark.line + 1
+                return next(self._events)
+        return None
+
+    def _refuse_others(self) -> None:
+        while event := self._next_document():
+            if self._node(event, 1) is not None:
+                raise refuse("a second YAML document starts here; remove the ---.", self._document_line)
+
     def document(self) -> Any:
-        starts = (event for event in self._events if isinstance(event, self._yaml.DocumentStartEvent))
-        tree = self._node(next(self._events), 1) if next(starts, None) else None
-        for start in starts:
-            if self._node(next(self._events), 1) is not None:
-                raise refuse("a second YAML document starts here; remove the ---.", start.start_mark.line + 1)
+        event = self._next_document()
+        tree = self._node(event, 1) if event else None
+        self._refuse_others()
         return tree
+
+    def is_list(self) -> bool:
+        return isinstance(self._next_document(), self._yaml.SequenceStartEvent)
+
+    def items(self) -> Iterator[Any]:
+        event = self._next_document()
+        if isinstance(event, self._yaml.SequenceStartEvent):
+            yield from (self._node(item, 2) for item in self._until(self._yaml.SequenceEndEvent))
+        elif event and self._node(event, 1) is not None:
+            raise refuse("a table in YAML must be a list.", event.start_mark.line + 1)
+        self._refuse_others()
 
     def _node(self, event: Any, depth: int) -> Any:
         yaml, line = self._yaml, event.start_mark.line + 1

@@ -26,6 +26,7 @@ UNUSED_COLUMN = (
     "Nothing reads the column {column} of {file}, which looks like a check; use it in an assertion as "
     "{{{{name}}}}, or name it under 'columns' if it is not one"
 )
+BLANK_COLUMN = "Every 'expected' of {file} is blank, so no answer is checked; fill the column, or remove it"
 BASELINE_FAILED = "The latest run, {run}, did not pass, and is the baseline; name a run that did, such as one of main"
 POLICY_IGNORES_CASES = "{why}; add a rule such as overall_pass_rate, with a minimum above 0"
 NEAR_MISSES = "The rule {rule} leaves out failed cases whose metadata nearly matches; spell their labels as it does"
@@ -39,7 +40,7 @@ _OF_ATTEMPTS = {
     "cut_off": "{cases} passed, though the token limit cut the answer off; raise max_tokens",
     "tool_calls_not_reported": (
         "{cases} passed a tool check, but the app never said which tools it called; return Response(output, "
-        "tool_calls=[...]), with an empty list for none, or give an http provider the path of its tool_calls"
+        "tool_calls=[...]), with an empty list for none, or give a log or an http provider its tool_calls"
     ),
     "app_not_run": "{cases} replayed old answers, so the app did not run; leave out --offline",
 }
@@ -60,7 +61,8 @@ class Watch:
     """Finds the warnings that a run's attempts call for, as its results stream past."""
 
     def __init__(self, provider_type: str) -> None:
-        self._is_an_app = provider_type in TYPES and TYPES[provider_type].runs_user_code
+        kind = TYPES.get(provider_type)
+        self._is_an_app = kind is not None and (kind.runs_user_code or kind.answers_from_case)
         self._cases: dict[str, tuple[str, int]] = {}  # By code: the first case's id, and the number of cases.
         self._tools_reported = False
 

@@ -95,7 +95,9 @@ def _sum(amounts: Iterable[float | None]) -> Any:
 
 def fold(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> CaseResult:
     """A case's result. Its output and checks are those of the last attempt that agrees with its verdict."""
-    of_the_case = {"test_case_id": case["id"], "test_case_metadata": case["metadata"]}
+    of_the_case = {"test_case_id": case["id"], "test_case_metadata": case["metadata"], "expected": case.get("expected")}
+    if "accepted" in case:
+        of_the_case["accepted"] = case["accepted"]
     is_sampled = sampling["samples"] > 1 or sampling["reducer"] == "minimum_pass_rate"
     if attempts and not is_sampled:
         only = cast(CaseResult, {**of_the_case, **attempts[0], "retry_count": 0})
@@ -109,6 +111,7 @@ def fold(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> C
     result: CaseResult = {
         "test_case_id": case["id"],
         "test_case_metadata": case["metadata"],
+        "expected": case.get("expected"),
         "status": status,
         "passed": status == "passed",
         "score": mean(attempt["score"] for attempt in attempts),
@@ -124,6 +127,8 @@ def fold(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> C
         "retry_count": 0,
         "retried_at": None,
     }
+    if "accepted" in case:
+        result["accepted"] = case["accepted"]
     if is_sampled:
         passes = sum(attempt["passed"] for attempt in attempts)
         result["sampling"] = {

@@ -37,6 +37,11 @@ def sole_name(value: Any) -> Any:
     return slot[2] if slot and not slot[1] else None
 
 
+def literal(text: str) -> str:
+    """A template that ``fill`` turns back into this very text."""
+    return _SLOT.sub(lambda slot: "\\" + slot[0], text) if "{{" in text else text
+
+
 def has_foreign_syntax(value: Any) -> bool:
     """Whether text anywhere in ``value`` holds what other tools would fill or load, and aludel leaves as it is."""
     if isinstance(value, str):
@@ -79,7 +84,7 @@ def render(template: str, system: str | None, case: Mapping[str, Any]) -> list[J
         instructions.append(template)
     messages = [{"role": "system", "content": "\n\n".join(instructions)}] if instructions else []
     messages += turns or [{"role": "user", "content": template}]
-    return [{"role": message["role"], "content": fill(message["content"], variables)} for message in messages]
+    return [{**message, "content": fill(message["content"], variables)} for message in messages]
 
 
 def last_user_text(messages: Sequence[Message]) -> str:

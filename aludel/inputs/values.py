@@ -7,6 +7,7 @@ import math
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ..errors import invalid
@@ -79,6 +80,20 @@ def words(value: Any) -> Any:
     if isinstance(value, list):
         return [words(item) for item in value]
     return as_text(value) if isinstance(value, bool) else value
+
+
+def listed(cell: str) -> Any:
+    """The list of texts or numbers that a cell spells, in JSON or as pandas writes it; or else the cell."""
+    if not cell.startswith("["):
+        return cell
+    from ast import literal_eval
+
+    for parse in (json.loads, literal_eval):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            items = parse(cell)
+            if items and isinstance(items, list) and all(isinstance(item, (str, int, float)) for item in items):
+                return items
+    return cell
 
 
 def lenient_data(value: Any) -> Any:

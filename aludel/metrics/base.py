@@ -77,6 +77,7 @@ class Metric:
     whole: Callable[[Json], None] | None = None  # Checks what no single key can.
     fills: Mapping[str, Filler] = field(default_factory=lambda: FILLED_KEYS)  # How ``{{name}}`` goes into each key.
 
+    files: Mapping[str, Literal["text", "data"]] = field(default_factory=dict)  # Keys that take ``{file: PATH}``.
     expected_as: Literal["given", "text", "needles", "json", "json or text"] = "given"  # How a file's is read.
     reads_expected: Callable[[Json], bool] | None = None  # For one that takes it from the context, not by ``reads``.
     implied_variables: tuple[str, ...] = ()  # Those that it reads though no template names them.

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
-from contextlib import suppress
 from copy import copy
 from typing import Any
 
@@ -21,6 +19,20 @@ def filled(written: Mapping[str, Any], variables: Mapping[str, Any], *, leave_un
     for key, fill in (metric.fills if metric else FILLED_KEYS).items():
         if key in assertion:
             assertion[key] = fill(assertion[key], variables, leave_unknown)
+    return assertion
+
+
+def with_files(written: Any, folder: str) -> Any:
+    """The assertion with the content of each ``{file: PATH}`` that its metric takes."""
+    metric = registry.find(written.get("type")) if isinstance(written, dict) else None
+    if not (metric and metric.files):
+        return written
+    from ..files.trees import included
+
+    assertion = copy(written)
+    for key, form in metric.files.items():
+        if key in assertion:
+            assertion[key] = included(assertion[key], folder, as_data=form == "data")
     return assertion
 
 
@@ -44,21 +56,7 @@ def fill_needles(value: Any, variables: Mapping[str, Any], leave_unknown: bool) 
         return templates.fill(without_last_break(value), variables, str, leave_unknown)
     variable = without_last_break(variables[name])
     if isinstance(variable, values.Cell):
-        variable = _listed(variable.strip())
+        variable = values.listed(variable.strip())
     if isinstance(variable, (list, tuple, set, frozenset)):
         return [values.as_text(item) for item in variable]
     return values.as_text(variable)
-
-
-def _listed(cell: str) -> Any:
-    """The list of texts or numbers that a cell spells, in JSON or as pandas writes it; or else the cell."""
-    if not cell.startswith("["):
-        return cell
-    from ast import literal_eval
-
-    for parse in (json.loads, literal_eval):
-        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            items = parse(cell)
-            if items and isinstance(items, list) and all(isinstance(item, (str, int, float)) for item in items):
-                return items
-    return cell

@@ -52,13 +52,19 @@ def _is_blank(value: Any) -> bool:
     return value is None or value == {} or (isinstance(value, str) and not value.strip())
 
 
+def _reference(context: Context) -> Any:
+    if not context.accepted:
+        return context.expected
+    return {"any_one_of": [answer for answer in (context.expected, *context.accepted) if answer is not None]}
+
+
 def _request(context: Context, assertion: Json, rubric: str) -> Request:
     documents = [one if isinstance(one, Document) else read_document(one) for one in context.documents]
     grounds = assertion.get("context"), context.context, context.variables.get("context")
     found = {
         "input": context.rendered_input or last_user_text(context.messages) or context.variables.get("input"),
         "messages": context.messages if len(context.messages) > 1 else None,
-        "expected": assertion.get("expected", context.expected),
+        "expected": assertion.get("expected", _reference(context)),
         "context": next((one for one in grounds if one is not None), None),
         "documents": [{"name": d.name, "text": d.data.decode() if d.media_type == TEXT else None} for d in documents],
         "tool_calls": context.execution.get("tool_calls"),
@@ -175,6 +181,7 @@ METRICS = {
         rubric_judge,
         _KEYS,
         whole=_one_of_each,
+        files={"rubric": "text"},
         reads_expected=_reads_expected,
         implied_variables=("context",),
         table_defaults={"template": "correctness"},

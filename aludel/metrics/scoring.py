@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from time import perf_counter
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..records.cases import Context
 from ..records.results import CheckResult, Error, Evaluator
 from . import custom, registry
 from .base import Metric, Outcome
-from .filling import filled
+from .filling import filled, with_files
 from .services import DirectServices
 
 _CUSTOM_KEYS = {"threshold": values.score, "uses_expected": values.flag}  # Any others are the metric's own.
@@ -33,20 +33,21 @@ def as_context(output: object) -> Context:
 
 def filled_from(context: Context, assertion: Any) -> Any:
     """An assertion made in Python, with the context's variables in it. Other braces stay as they are."""
+    assertion = with_files(assertion, "")
     if context.variables and isinstance(assertion, Mapping):
         return filled(assertion, context.variables, leave_unknown=True)
     return assertion
 
 
-def check(assertion: Any, expected: Any = None) -> Json:
-    """Return the assertion with every value checked, and ``expected`` in place where its metric reads that."""
+def check(assertion: Any, answers: Sequence[Any] = ()) -> Json:
+    """Return the assertion with every value checked, and with the right ``answers`` where its metric reads those."""
     if not isinstance(assertion, (dict, Mapping)) or "type" not in assertion:
         raise invalid("an assertion must be a mapping with a 'type', such as {'type': 'contains', ...}.", assertion)
     kind, checked = assertion["type"], dict(assertion)
     if "id" in checked:
         checked["id"] = values.label(checked["id"], "an assertion's 'id'")
     if metric := registry.find(kind):
-        _check_keys(metric, checked, assertion, expected)
+        _check_keys(metric, checked, assertion, answers)
     elif registry.is_custom(kind):
         checked |= {key: read(checked[key], f"'{key}'") for key, read in _CUSTOM_KEYS.items() if key in checked}
     else:
@@ -56,15 +57,21 @@ def check(assertion: Any, expected: Any = None) -> Json:
     return checked
 
 
-def _check_keys(metric: Metric, checked: Json, written: Any, expected: Any) -> None:
+def _check_keys(metric: Metric, checked: Json, written: Any, answers: Sequence[Any]) -> None:
     kind = checked["type"]
-    if metric.reads and expected is not None:
-        checked.setdefault(metric.reads, expected)
+    if answers and metric.reads and metric.reads not in checked:
+        checked[metric.reads] = answers[0]
+        if len(answers) > 1:
+            checked["accepted"] = answers[1:]
     for key, value in checked.items():
         if key in metric.keys:
             checked[key] = metric.keys[key](value, f"{kind} '{key}'")
+        elif key == "accepted" and metric.reads:
+            checked[key] = [
+                metric.keys[metric.reads](one, "'accepted'") for one in values.sequence(value, "'accepted'")
+            ]
         elif key not in ("type", "id"):
-            values.mapping(written, kind, ["type", "id", *metric.keys])  # Refuses it, with a hint.
+            refuse_unknown_keys(written)
     for key in metric.required:
         if key not in checked:
             other = ", or an 'expected' beside the input" if key == metric.reads else ""
@@ -73,10 +80,21 @@ def _check_keys(metric: Metric, checked: Json, written: Any, expected: Any) -> N
         metric.whole(checked)
 
 
-def require_valid(assertion: Any, expected: Any = None) -> Json:
+def refuse_unknown_keys(assertion: Mapping[str, Any]) -> None:
+    if metric := registry.find(assertion["type"]):
+        accepted = ["accepted"] if metric.reads else []
+        values.mapping(assertion, assertion["type"], ["type", "id", *metric.keys, *accepted])
+
+
+def answers_in(context: Context) -> list[Any]:
+    """Each answer that would do."""
+    return [answer for answer in (context.expected, *context.accepted) if answer is not None]
+
+
+def require_valid(assertion: Any, answers: Sequence[Any] = ()) -> Json:
     """Like ``check``, for callers that refuse a bad assertion: every fault is an ``AludelError``."""
     try:
-        return check(assertion, expected)
+        return check(assertion, answers)
     except NotMeasured as problem:
         error = invalid(problem.message, assertion)
         if problem.kind == "missing_dependency":
@@ -91,10 +109,8 @@ def evaluate(context: Context, assertion: Any, services: DirectServices, *, chec
     services.asked = None
     try:
         if not checked:
-            assertion = check(filled_from(context, assertion), context.expected)
-        metric = registry.find(assertion["type"])
-        run = metric.run if metric else custom.run
-        outcome = run(context, assertion, services)
+            assertion = check(filled_from(context, assertion), answers_in(context))
+        outcome = _run(context, assertion, services)
     except BaseException as raised:
         if user_code.must_pass(raised):
             raise
@@ -116,6 +132,21 @@ def evaluate(context: Context, assertion: Any, services: DirectServices, *, chec
     if "id" in given:
         result["id"] = str(given["id"])
     return result
+
+
+def _run(context: Context, assertion: Json, services: DirectServices) -> Outcome:
+    metric = registry.find(assertion["type"])
+    if metric is None:
+        return custom.run(context, assertion, services)
+    outcome = metric.run(context, assertion, services)
+    if "accepted" in assertion and metric.reads:
+        for answer in assertion["accepted"]:
+            if outcome.score < 100:
+                other = metric.run(context, {**assertion, metric.reads: answer}, services)
+                outcome = other if other.score > outcome.score else outcome
+        if not outcome.passed:
+            outcome = outcome._replace(reason=f"{outcome.reason}; no other accepted answer does better")
+    return outcome
 
 
 def _name(kind: Any) -> str:

@@ -56,6 +56,8 @@ def contains(context: Context, assertion: Json, services: Services) -> Outcome:
         reason += "; only letter case differs, so set ignore_case to allow it"
     elif assertion.get("as_answer") and all(_find(context, {**assertion, "as_answer": False})):
         reason += " as its answer; it is only inside a word or number, in a think block, or not in the final answer"
+    elif assertion.get("as_answer") and len(found) > 1:
+        reason += "; a list in 'expected' means all of its items, and one in 'accepted' any one"
     return binary(False, reason)
 
 

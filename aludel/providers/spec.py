@@ -95,7 +95,8 @@ class Provider:
             checked["model"] = checked["url"]
             if not templates.names(checked["body"]):
                 raise invalid("a provider's 'body' would be the same for every case; put {{prompt}} in it.")
-        vars(self).update({"name": f"{self.type}:{checked['model']}", **checked})
+        name = f"{self.type}:{checked['model']}" if "model" in checked else self.type
+        vars(self).update({"name": name, **checked})
 
     @cached_property
     def id(self) -> str:
@@ -132,7 +133,7 @@ def parse(spec: Any, named: Mapping[str, Json] | None = None, folder: str = "", 
         if named and spec in named:
             return Provider(**named[spec])
         kind, colon, model = spec.partition(":")
-        if not colon:
+        if not colon and not (kind in TYPES and not TYPES[kind].required):
             _refuse_literal_key(spec)
             cure = f"write {_TYPE_AND_MODEL}."
             if named:

@@ -20,6 +20,7 @@ class ProviderType:
     keys: tuple[str, ...] = ()  # The fields of ``Provider`` that it takes, beside those that every type does.
     runs_user_code: bool = False  # Its answers may change with the code, and depend on the case's variables.
     may_know_cost: bool = False  # Even with no ``pricing``.
+    answers_from_case: bool = False  # It makes no call, so each case has one answer and that costs nothing.
     takes_pdf: bool = True
     required: tuple[str, ...] = ("model",)
 
@@ -39,6 +40,7 @@ class Vendor(ProviderType):
 
 TYPES: dict[str, ProviderType] = {
     "callback": ProviderType("callback", keys=("timeout", "retries"), runs_user_code=True, may_know_cost=True),
+    "recorded": ProviderType("recorded", answers_from_case=True, may_know_cost=True, required=()),
     "http": Vendor(
         codec="endpoint",
         base_url="",

@@ -19,8 +19,10 @@ class Case:
         messages: A conversation, each message with a ``role`` and a ``content``.
         documents: The paths of files that go with it.
         expected: The right answer, which is always checked.
+        accepted: Answers of which any one will do, as will ``expected``.
         assertions: Checks for this case alone.
         metadata: Labels to select and gate by.
+        output: For the provider ``recorded``: the logged answer. A mapping for a case takes the other logged keys.
     """
 
     id: str | None = None
@@ -29,14 +31,20 @@ class Case:
     messages: Sequence[Message] | None = None
     documents: Sequence[FilePath] | None = None
     expected: Any = None
+    accepted: Sequence[Any] | None = None
     assertions: Sequence[Assertion] | None = None
     metadata: Mapping[str, Any] | None = None
+    output: str | None = None
 
 
-class StoredDocument(TypedDict):
+class _StoredDocument(TypedDict):
     name: str
     media_type: str
     digest: str
+
+
+class StoredDocument(_StoredDocument, total=False):
+    path: str
 
 
 class Place(TypedDict):
@@ -57,6 +65,8 @@ class StoredCase(_StoredCase, total=False):
     messages: list[Json]
     documents: list[StoredDocument]
     expected: Any
+    accepted: list[Any]
+    recorded: Json  # The fields of the ``Response`` that a log has for it.
 
 
 @dataclass(frozen=True, repr=False)  # Test runners print arguments, and these hold model text.
@@ -66,6 +76,7 @@ class Context:
     Attributes:
         output: The text to score.
         expected: The right answer, for metrics that are given none of their own.
+        accepted: Other answers that would do.
         rendered_input: The last user message.
         prompt_template: The template that it was made from.
         variables: The values that fill ``{{name}}`` in the template and in assertions.
@@ -81,6 +92,7 @@ class Context:
     output: str
     _: KW_ONLY
     expected: Any = None
+    accepted: Sequence[Any] = ()
     rendered_input: str | None = None
     prompt_template: str | None = None
     variables: Mapping[str, Any] = field(default_factory=dict)

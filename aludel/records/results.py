@@ -128,12 +128,14 @@ class Sampled(Sampling):
 class _CaseResult(Attempt):
     test_case_id: str
     test_case_metadata: Json
+    expected: Any
     retry_count: int
 
 
 class CaseResult(_CaseResult, total=False):
     """A case's attempts, folded into one."""
 
+    accepted: list[Any]
     sampling: Sampled
     attempts: list[Attempt]
     previous_attempts: list[Attempt]

@@ -62,7 +62,8 @@ def without_text(result: Mapping[str, Any]) -> Json:
         "previous_attempts": without_text,
     }
     nested = {key: list(map(strip, result[key])) for key, strip in lists.items() if key in result}
-    return {**bare(result), "output": None, "metadata": {}, "artifacts": None, **nested}
+    answers = {key: None for key in ("expected", "accepted") if key in result}
+    return {**bare(result), "output": None, "metadata": {}, "artifacts": None, **answers, **nested}
 
 
 def stream_json(value: Any, pretty: bool = False) -> Iterator[str]:

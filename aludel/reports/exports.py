@@ -34,7 +34,7 @@ def _document(kind: str, body: Json, pretty: bool) -> Iterator[str]:
 
 def _result(case: StoredCase, result: CaseResult, include_output: bool) -> Json:
     if include_output:
-        return {**result, "test_case": {key: value for key, value in case.items() if key not in ("id", "metadata")}}
+        return {**result, "test_case": case}
     names = [{key: one[key] for key in ("type", "id") if key in one} for one in case["assertions"]]
     return {**without_text(result), "test_case": {"assertions": names, "file": case["file"], "line": case["line"]}}
 

@@ -126,6 +126,8 @@ def details(case: StoredCase, result: Attempt) -> list[Detail]:
     found += [detail for detail in answer(result) if detail[0] != "error"]
     if "expected" in case:
         found.append(("expected", as_text(case["expected"])))
+    if "accepted" in case:
+        found.append(("accepted", as_text(case["accepted"])))
     for attempt in cast(CaseResult, result).get("attempts", ()):
         found += [detail for detail in answer(attempt) if detail[0] == "detail"]
     for assertion, check in zip(case["assertions"], result["assertion_results"], strict=False):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import marshal
 import os
 import re
@@ -10,9 +9,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, TextIO
+from typing import IO, Any
 
 from ..errors import AludelError, invalid
+from ..files.json_stream import JsonStream
 from ..files.source import open_text
 from ..gates import decision, sampling
 from ..records import Json
@@ -26,63 +26,9 @@ from .stored_run import DecidedRun
 
 MAX_BYTES, MAX_VALUE_CHARACTERS = 64 * 2**30, 2**28
 _FOREIGN = "this is not a suite-run export; write one with: export suite-run RUN."
-_SPACE = re.compile(r"\s*")
 
 
-class _Reader:
-    """Walks a JSON document that need not fit in memory."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream, self._text, self._at = stream, "", 0
-        self._decode = json.JSONDecoder(parse_constant=int).raw_decode  # int() refuses NaN.
-
-    def _more(self) -> bool:
-        rest = self._text[self._at :]
-        piece = self._stream.read(max(2**18, len(rest))) if len(rest) < MAX_VALUE_CHARACTERS else ""
-        self._text, self._at = rest + piece, 0
-        return bool(piece)
-
-    def peek(self) -> str:
-        while True:
-            self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
-            if self._at < len(self._text) or not self._more():
-                return self._text[self._at : self._at + 1]
-
-    def take(self, mark: str) -> None:
-        if self.peek() != mark:
-            raise ValueError(mark)
-        self._at += 1
-
-    def value(self) -> Any:
-        self.peek()
-        while True:
-            try:
-                value, end = self._decode(self._text, self._at)
-                if end < len(self._text):  # Else it may be the first digits of a number.
-                    self._at = end
-                    return value
-            except json.JSONDecodeError as error:
-                if len(self._text) - error.pos > 10 and not error.msg.startswith("Unterminated"):
-                    raise
-            if not self._more():
-                raise ValueError("cut off")
-
-    def items(self, brackets: str) -> Iterator[str]:
-        """Stop before each value of an array or an object, giving its key; the caller reads the value."""
-        self.take(brackets[0])
-        first = True
-        while self.peek() != brackets[1]:
-            if not first:
-                self.take(",")
-            first, key = False, ""
-            if brackets == "{}":
-                key = str(self.value())
-                self.take(":")
-            yield key
-        self.take(brackets[1])
-
-
-def _split(reader: _Reader, spool: IO[bytes]) -> Json:
+def _split(reader: JsonStream, spool: IO[bytes]) -> Json:
     """The export's ``suite_run`` without its results, which go to the spool."""
     run: Json = {}
     seen: set[str] = set()
@@ -136,7 +82,7 @@ def _kept(spool: IO[bytes]) -> Iterator[tuple[StoredCase, CaseResult]]:
 def read_export(path: str) -> DecidedRun:
     with open_text(path, MAX_BYTES) as stream, SpooledTemporaryFile(2**22) as spool:
         try:
-            return _load(_split(_Reader(stream), spool), spool)
+            return _load(_split(JsonStream(stream, MAX_VALUE_CHARACTERS, int), spool), spool)  # int() refuses NaN.
         except UnicodeError:
             raise
         except (ValueError, ArithmeticError, LookupError, RecursionError):

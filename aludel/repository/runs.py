@@ -20,7 +20,7 @@ from .catalog import PAGE, CaseSet
 from .database import Database
 from .stored_run import DecidedRun, StoredRun
 
-_OF_THE_CASE = ("test_case", "test_case_id", "test_case_metadata", "retry_count", "previous_attempts")
+_OF_THE_CASE = "test_case test_case_id test_case_metadata expected accepted retry_count previous_attempts".split()
 
 
 class AttemptRow(NamedTuple):

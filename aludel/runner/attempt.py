@@ -12,6 +12,7 @@ from ..errors.safe_text import REDACTED
 from ..gates import sampling
 from ..inputs import templates
 from ..metrics import scoring
+from ..providers import recorded
 from ..providers.pricing import spending
 from ..providers.redaction import hide_in
 from ..providers.spec import Provider, traits
@@ -55,7 +56,7 @@ def make(worker: Worker, job: Job) -> Done:
 
 
 def _attempt(worker: Worker, job: Job, calls: Calls) -> Attempt | None:
-    call = job.earlier or _ask_model(worker.plan.provider, job.request, calls)
+    call = job.earlier or _ask_model(worker.plan.provider, job, calls)
     if call is None or call["artifacts"] is None:
         return None
     checks = [] if call["error"] else _score(job, _context(worker, job, call, call["artifacts"]), calls)
@@ -73,16 +74,20 @@ def _attempt(worker: Worker, job: Job, calls: Calls) -> Attempt | None:
     return attempt
 
 
-def _ask_model(provider: Provider, request: Request, calls: Calls) -> Call | None:
+def _ask_model(provider: Provider, job: Job, calls: Calls) -> Call | None:
     """The model's call; none if the run must stop."""
     answer: Response | NotMeasured
     try:
-        answer = calls.ask_model(request)
+        if traits(provider).answers_from_case:
+            answer = recorded.answer(job.case.get("recorded", {}))
+            calls.made.append({"key": None, "role": "model", "reused": False})
+        else:
+            answer = calls.ask_model(job.request)
     except NotMeasured as failure:
         answer = failure
     except AludelError:
         return None
-    return None if calls.stop else describe_call(provider, request, answer)
+    return None if calls.stop else describe_call(provider, job.request, answer)
 
 
 def _score(job: Job, context: Context, calls: Calls) -> list[CheckResult]:
@@ -97,6 +102,7 @@ def _context(worker: Worker, job: Job, call: Call, artifacts: Artifacts) -> Cont
     return Context(
         call["output"] or "",
         expected=job.case.get("expected"),
+        accepted=job.case.get("accepted", ()),
         rendered_input=artifacts["rendered_input"],
         prompt_template=worker.plan.prompt["template"],
         variables=job.request.variables,
@@ -145,9 +151,9 @@ def describe_call(provider: Provider, request: Request, answer: Response | NotMe
         error, response = answer.as_json(), answer.usage or Response("")
     else:
         error, response = None, answer
-    is_user_code = traits(provider).runs_user_code
+    kind = traits(provider)
     artifacts: Artifacts = {
-        "mode": "native" if provider.type in VENDORS else "callback",
+        "mode": "native" if provider.type in VENDORS else provider.type,
         "rendered_input": templates.last_user_text(request.messages),
         "documents": [document.name for document in request.documents],
         "finish_reason": response.finish_reason,
@@ -155,7 +161,7 @@ def describe_call(provider: Provider, request: Request, answer: Response | NotMe
         "context": response.context,
         "calls": [],
     }
-    if is_user_code and response.tool_calls == []:
+    if (kind.runs_user_code or kind.answers_from_case) and response.tool_calls == []:
         artifacts["tools_reported"] = True
     return {
         "output": None if error else response.output,

@@ -92,7 +92,8 @@ class Execution:
             if self._options.offline:
                 return 0
             client = self._worker.client(self._worker.plan.provider)
-            if client.wants_callers_thread and chosen in (None, 1):
+            waits_for_judges = traits(self._worker.plan.provider).answers_from_case and self._worker.waits_for_a_judge()
+            if client.wants_callers_thread and chosen in (None, 1) and not waits_for_judges:
                 return 0
         return chosen or DEFAULT_CONCURRENCY
 

@@ -109,6 +109,8 @@ def start(target: Target, options: Options) -> DecidedRun:
         "strict": settings.get("strict", False) if options.strict is None else options.strict,
         "warnings": dict(settings.get("warnings", {})),
     }
+    if spec.traits(provider).answers_from_case and header["sampling"]["samples"] > 1:
+        raise invalid("A log has one output for each case, so more samples would only repeat it; set samples to 1.")
     keep_baseline(db, header, options.baseline)
     with db.kept_open(), closing(_worker(header, provider, judge, suite.functions, options)) as worker:
         preflight.inspect(worker, catalog.read_cases(db, cases), db, options)

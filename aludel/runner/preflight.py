@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..errors import AludelError
+from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
 from ..files.source import placed
 from ..inputs.documents import TEXT
 from ..metrics import registry
-from ..providers.spec import Provider
+from ..providers.spec import Provider, traits
 from ..providers.vendors import VENDORS, check_documents
 from ..records.calls import Document, Request
 from ..records.cases import StoredCase
@@ -47,6 +47,9 @@ def inspect(worker: Worker, cases: Iterable[StoredCase], db: Database, options: 
                     if (stored := assertion.get("provider_id")) and stored not in worker.plan.stored_judges:
                         worker.plan.stored_judges[stored] = catalog.get_provider(db, stored)
                     files = [document for document in documents if document.media_type != TEXT]
-                    check(worker.provider_for(assertion), Request([], documents=files))
+                    asked = worker.provider_for(assertion)
+                    if traits(asked).answers_from_case:
+                        raise invalid(f"the provider {asked.type} cannot be asked by a check; name a model.")
+                    check(asked, Request([], documents=files))
         except AludelError as error:
             raise placed(error, case["file"], case["line"], f"case {quote(case['id'])}") from None

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from ..errors import invalid
 from ..files.source import place
 from ..gates import sampling
 from ..inputs import user_code, values
@@ -17,7 +19,7 @@ from ..records.runs import PromptVersion
 from ..repository import catalog
 from ..repository.catalog import Snapshot
 from ..repository.database import Database
-from ..suites.reading import MANIFEST_IDS, is_manifest, read_file, read_suite
+from ..suites.reading import MANIFEST_IDS, holds_rows, is_manifest, name_of, read_file, read_suite
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,31 @@ class Target:
     provider: Provider | None = None
 
 
-def load_file(db: Database, path: FilePath) -> Target:
+@dataclass(frozen=True)
+class TableFlags:
+    """What the command line says of a table that stands in place of a suite file."""
+
+    template: str | None = None
+    columns: Sequence[tuple[str, str]] = ()
+    checks: Sequence[Json] = ()
+
+
+def load_file(db: Database, path: FilePath, provider: Any = None, flags: TableFlags | None = None) -> Target:
+    """A suite file, a manifest or a table. How a table is read depends on the ``provider`` that will answer."""
     file = user_code.relative(os.fspath(path) or ".")
+    if holds_rows(file):
+        return store_suite(db, table_suite(file, flags or TableFlags()), None, provider)
     tree = read_file(file)
+    if flags not in (None, TableFlags()):
+        raise invalid("--template, --column and --check go with a table; in a suite file, write them in the file.")
     with place(file):
-        return _manifest(db, tree) if is_manifest(tree) else store_suite(db, tree, file)
+        return _manifest(db, tree) if is_manifest(tree) else store_suite(db, tree, file, provider)
+
+
+def table_suite(file: str, flags: TableFlags) -> Json:
+    """The suite file that a table and its flags stand for."""
+    cases = {"file": file, "columns": dict(flags.columns)}
+    return {"name": name_of(file), "prompt": flags.template, "assertions": list(flags.checks), "cases": cases}
 
 
 def stored_target(db: Database, suite_id: str, prompt_version_id: str, provider_id: str | None) -> Target:
@@ -50,12 +72,12 @@ def _manifest(db: Database, tree: Json) -> Target:
     return replace(target, suite=replace(target.suite, settings=settings))
 
 
-def store_suite(
-    db: Database, given: Mapping[str, Any], file: str | None = None, chosen: Provider | None = None
-) -> Target:
+def store_suite(db: Database, given: Mapping[str, Any], file: str | None = None, override: Any = None) -> Target:
     """Check a suite that has the keys of a suite file, store what is new, and point its name at it."""
-    suite = read_suite(given, partial(catalog.add_blob, db), file, chosen)
+    suite = read_suite(given, partial(catalog.add_blob, db), file, override)
     cases = catalog.add_cases(db, suite.cases)
+    for remark in suite.builder.remarks:
+        print(remark, file=sys.stderr)
     named = [Provider(**definition) for definition in suite.settings["providers"].values()]
     with db.write():
         prompt = catalog.add_prompt_version(db, *suite.prompt)
@@ -67,8 +89,8 @@ def store_suite(
             prompt.prompt_id,
             cases,
             catalog.add_policy(db, catalog.suite_id(suite.name), suite.policy) if suite.policy else None,
-            {**suite.settings, "prompt_version_id": prompt.id, "warnings": suite.assertions.warnings},
-            suite.assertions.functions,
+            {**suite.settings, "prompt_version_id": prompt.id, "warnings": suite.builder.assertions.warnings},
+            suite.builder.assertions.functions,
         )
         catalog.point_suite(snapshot)
     return Target(snapshot, prompt, suite.provider)

@@ -58,6 +58,10 @@ class Worker:
                 self.secrets = to_hide([*self.secrets, *self._clients[key].secrets])
             return self._clients[key]
 
+    def waits_for_a_judge(self) -> bool:
+        """Whether the checks made before the run connected a provider whose calls are best made side by side."""
+        return not all(client.wants_callers_thread for client in self._clients.values())
+
     def provider_for(self, assertion: Json) -> Provider:
         """The assertion's own provider, or else the run's judge."""
         if "provider_id" in assertion:

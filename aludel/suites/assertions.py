@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import invalid
+from ..errors import AludelError, invalid
+from ..errors.safe_text import flatten
 from ..gates import cautions
 from ..inputs import templates, user_code, values
 from ..metrics import registry
 from ..metrics.base import Metric
-from ..metrics.filling import filled, without_last_break
-from ..metrics.scoring import require_valid
+from ..metrics.filling import filled, with_files, without_last_break
+from ..metrics.scoring import refuse_unknown_keys, require_valid
 from ..providers import spec
 from ..records import Json
 
@@ -24,50 +26,78 @@ class _FromColumn(dict[str, Any]):
 
 
 class AssertionBuilder:
-    """``shared`` are the assertions for every case. ``folder`` and ``providers`` are those of the suite file."""
+    """``shared`` are the assertions for every case. ``file`` is the suite file, and ``providers`` its named ones."""
 
-    def __init__(self, shared: Any = None, folder: str = "", providers: Json | None = None) -> None:
+    def __init__(self, shared: Any = None, file: str | None = None, providers: Json | None = None) -> None:
+        self._file, self.folder, self._providers = file, os.path.dirname(file or ""), providers
         self.shared = [] if shared is None else values.sequence(shared, "'assertions'")
-        self.folder, self._providers = folder, providers
+        self.shared = [with_files(written, self.folder) for written in self.shared]
+        for written in self.shared:  # What is wrong whatever the case is not blamed on one.
+            if not (isinstance(written, Mapping) and registry.find(written.get("type"))):
+                require_valid(written)
+            refuse_unknown_keys(written)
         self.functions: dict[str, user_code.Function] = {}  # Callables from Python, by the name that is stored.
         self.warnings: dict[str, str] = {}  # By code: the first message of each.
         self._imported: set[str] = set()
         self._constant: dict[int, Json] = {}  # By position: the shared assertions that are the same for all cases.
 
-    def build(self, own: list[Any], metric: Any, variables: Json, expected: Any) -> list[Json]:
-        """``metric`` is a table's ``assertion`` column: the metric for ``expected``."""
-        added = [*own, *_named(metric)]
-        checks = [self._shared(position, variables, expected) for position in range(len(self.shared))]
-        checks += [self._one(written, variables, expected) for written in added]
-        if expected is not None and not any(map(_reads_expected, added)):
+    def build(self, own: list[Any], metric: Any, variables: Json, answers: list[Any], folder: str) -> list[Json]:
+        """``metric`` is a table's ``assertion`` column: the metric for the ``answers``, of which any one will do."""
+        added = [*(with_files(written, folder) for written in own), *_named(metric)]
+        checks = [self._shared(position, variables, answers) for position in range(len(self.shared))]
+        checks += [self._one(written, variables, answers) for written in added]
+        if answers and not any(map(_reads_expected, added)):
             readers = [written for written in self.shared if _reads_expected(written)]
             if not readers:
-                checks.append(self._implied(variables, expected))
+                checks.append(self._implied(variables, answers))
             elif all(map(_may_ignore_expected, readers)):
                 self.warnings.setdefault("expected_unchecked", cautions.EXPECTED_UNCHECKED)
         if not checks:
-            raise invalid("there is nothing to check; give the case an 'expected' or some 'assertions'.")
+            raise invalid(
+                "there is nothing to check; give the case an 'expected' or some 'assertions', or use --check."
+            )
+        return checks
+
+    def rebuild(self, stored: list[Any], variables: Json, answers: list[Any]) -> list[Json]:
+        """For a case from an export. Its assertions have been filled, and ``expected`` is among them."""
+        if not stored:
+            return self.build([], None, variables, answers, self.folder)
+        checks = [self._shared(position, variables, answers) for position in range(len(self.shared))]
+        for written in stored:
+            check = require_valid(values.as_data(written))
+            if registry.is_custom(check["type"]):
+                self._custom(check["type"])
+            if check not in checks[: len(self.shared)]:
+                checks.append(check)
         return checks
 
     def note_syntax(self, texts: Any, where: str) -> None:
         if "template_syntax" not in self.warnings and templates.has_foreign_syntax(texts):
             self.warnings["template_syntax"] = cautions.TEMPLATE_SYNTAX.format(where=where)
 
-    def _shared(self, position: int, variables: Json, expected: Any) -> Json:
+    def _shared(self, position: int, variables: Json, answers: list[Any]) -> Json:
         if position in self._constant:
             return self._constant[position]
         written = self.shared[position]
-        check = self._one(written, variables, expected)
+        try:
+            check = self._one(written, variables, answers)
+        except AludelError as error:  # It is placed at the case, which may be in another file.
+            error.line = None
+            if self._file and isinstance(written, values.Located):
+                error.message += f" The assertion is at {flatten(self._file)}:{written.line}."
+            raise
         if not (_reads_expected(written) or templates.names(written)):
             self._constant[position] = check
         return check
 
-    def _implied(self, variables: Json, expected: Any) -> Json:
-        if isinstance(expected, Mapping):
-            raise invalid("'expected' is a mapping, which text cannot contain; check it with json_deep_compare.")
-        return self._one(_IMPLIED, variables, expected)
+    def _implied(self, variables: Json, answers: list[Any]) -> Json:
+        for answer in answers:
+            items = answer if isinstance(answer, list) else [answer]
+            if any(isinstance(item, Mapping) for item in items):
+                raise invalid("'expected' is a mapping, which text cannot contain; check it with json_deep_compare.")
+        return self._one(_IMPLIED, variables, answers)
 
-    def _one(self, written: Any, variables: Json, expected: Any) -> Json:
+    def _one(self, written: Any, variables: Json, answers: list[Any]) -> Json:
         if not isinstance(written, Mapping):
             return require_valid(written)  # Refuses it.
         self.note_syntax([written.get(key) for key in ("value", "expected", "rubric", "arguments")], "An assertion")
@@ -80,10 +110,12 @@ class AssertionBuilder:
             return dict(values.as_data({**checked, "type": self._custom(checked["type"])}))
         if metric.expected_as in ("text", "needles") and "value" in assertion and isinstance(written, values.Located):
             assertion["value"] = values.words(assertion["value"])
-        expected = None if "expected" in written else _as_read_by(metric, written["type"], expected)
-        if isinstance(written, _FromColumn) and metric.table_key and expected is not None:
-            assertion[metric.table_key] = expected
-        checked = require_valid(assertion, expected)
+        answers = [] if "expected" in written else [_as_read_by(metric, written["type"], one) for one in answers]
+        if isinstance(written, _FromColumn) and metric.table_key and answers:
+            if len(answers) > 1:
+                raise invalid(f"{written['type']} takes one 'expected'; remove 'accepted' from this row.")
+            assertion[metric.table_key] = answers[0]
+        checked = require_valid(assertion, answers)
         if metric.asks_provider and "provider" in checked:
             checked["provider"] = self._provider(checked["provider"])
         return checked

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from ..errors import AludelError, invalid
@@ -12,51 +12,66 @@ from ..files.source import place, placed
 from ..gates import cautions
 from ..inputs import templates, user_code, values
 from ..records.cases import StoredCase
-from .cases import CaseBuilder
+from .cases import CaseBuilder, is_exported
 
 Prompt = tuple[str, str | None]  # A template and a system prompt.
+
+
+def _names_a_table(item: Any) -> bool:
+    return isinstance(item, (str, os.PathLike)) or (
+        isinstance(item, Mapping) and "file" in item and not is_exported(item)
+    )
 
 
 def read_cases(
     given: Any, builder: CaseBuilder, prompt: Prompt | None, file: str | None = None, texts: Any = ()
 ) -> Iterator[StoredCase]:
-    """Each case must fill the ``prompt``. Where that is chosen later, ``texts`` tell which columns templates use."""
+    """Each case must fill the ``prompt``. ``texts`` are other templates, which tell what columns are used."""
     builder.assertions.note_syntax([prompt, texts], "The prompt")
-    if isinstance(given, (str, os.PathLike)) or (isinstance(given, Mapping) and "file" in given):
+    if _names_a_table(given):
         given = [given]
     if isinstance(given, (bytes, Mapping)) or not isinstance(given, Iterable):
         raise invalid("'cases' must be a list of cases, or the path of a table.", given)
     for number, item in enumerate(given, 1):
-        if isinstance(item, (str, os.PathLike)) or (isinstance(item, Mapping) and "file" in item):
+        if _names_a_table(item):
             with place(file, getattr(item, "line", None)):
                 yield from _table(item if isinstance(item, Mapping) else {"file": item}, builder, prompt, texts)
         else:
-            yield _build(item, builder, prompt, file, number)
+            yield _checked(builder.from_written, item, prompt, file, number)
 
 
 def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None, texts: Any) -> Iterator[StoredCase]:
-    from .tables import Table, variables_used
+    from ..files.rows import TableFile
+    from .columns import Readers
+    from .tables import Table, implied_variables
 
-    values.mapping(entry, "a table's entry", ("file", "encoding", "columns"))
+    values.mapping(entry, "a table's entry", ("file", "encoding", "columns", "header"))
     path = user_code.relative(os.path.join(builder.assertions.folder, values.path(entry["file"], "a table's 'file'")))
-    encoding = values.label(entry.get("encoding", "utf-8"), "'encoding'")
+    header = [values.as_text(name) for name in values.sequence(entry.get("header", []), "'header'")]
+    file = TableFile(path, values.label(entry.get("encoding", "utf-8"), "'encoding'"), header or None)
     renamed = values.mapping(entry.get("columns", {}), "'columns'")
     columns = {values.as_text(name): values.label(to, "each new name in 'columns'") for name, to in renamed.items()}
+    shared = builder.assertions.shared
+    table = Table(
+        file, columns, Readers(templates.names([prompt, texts, shared]), implied_variables(shared), builder.is_log)
+    )
     with place(path):
-        table = Table(path, encoding, columns, variables_used(prompt, texts, builder.assertions.shared))
         for number, row in enumerate(table, 1):
-            yield _build(row, builder, prompt, path, number, row.pop("assertion", None))
-    for column in table.unread_checks()[:1]:
-        message = cautions.UNUSED_COLUMN.format(column=quote(column), file=quote(path))
+            yield _checked(builder.from_row, row, prompt, path, number)
+    if remark := table.remark():
+        builder.remarks.append(remark)
+    if unread := table.unread_checks():
+        message = cautions.UNUSED_COLUMN.format(column=quote(unread[0]), file=quote(path))
         builder.assertions.warnings.setdefault("unused_column", message)
+    elif table.has_only_blank_answers():
+        builder.assertions.warnings.setdefault("unused_column", cautions.BLANK_COLUMN.format(file=quote(path)))
 
 
-def _build(
-    item: Any, builder: CaseBuilder, prompt: Prompt | None, file: str | None, number: int, metric: Any = None
+def _checked(
+    build: Callable[[Any, Any], StoredCase], item: Any, prompt: Prompt | None, file: str | None, number: int
 ) -> StoredCase:
-    line = getattr(item, "line", None)
     try:
-        case = builder.build(item, file, line, metric)
+        case = build(item, file)
         if prompt:
             template, system = prompt
             for name in case["variables"]:
@@ -65,6 +80,7 @@ def _build(
             templates.render(template, system, case)
         return case
     except AludelError as error:
+        line = getattr(item, "line", None)
         given = item.get("id") if isinstance(item, Mapping) else getattr(item, "id", None)
         subject = "" if line else f"case {number}"
         if isinstance(given, (str, int)):

@@ -3,53 +3,97 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any, cast
 
 from ..errors import invalid
-from ..errors.safe_text import quote, suggest
-from ..inputs import templates, values
+from ..errors.safe_text import quote
+from ..inputs import templates, user_code, values
 from ..inputs.documents import read_document
+from ..providers import recorded
 from ..records import Json
 from ..records.cases import Case, StoredCase, StoredDocument
 from ..records.ids import digest
 from .assertions import AssertionBuilder
+from .messages import as_conversation, read_messages
 
-KEYS = tuple(field.name for field in fields(Case))
-_ROLES = ("system", "user", "assistant")
+KEYS = tuple(field.name for field in fields(Case) if field.name not in recorded.KEYS)
 
 
 class CaseBuilder:
-    """Builds the cases of one suite. ``keep`` stores a document's bytes and returns their digest."""
+    """Builds the cases of one suite.
 
-    def __init__(self, keep: Callable[[bytes], str], assertions: AssertionBuilder) -> None:
-        self.assertions, self._keep = assertions, keep
+    ``keep`` stores a document's bytes and returns their digest. In a suite that ``is_log``, cases bring their answers.
+    Where the prompt ``quotes_input`` among other words, an input that is a conversation stays a value to be quoted.
+    """
+
+    def __init__(
+        self,
+        keep: Callable[[bytes], str],
+        assertions: AssertionBuilder,
+        is_log: bool = False,
+        quotes_input: bool = False,
+    ) -> None:
+        self.assertions, self.is_log, self._keep, self._quotes_input = assertions, is_log, keep, quotes_input
+        self.remarks: list[str] = []  # What the user should be told about how the tables were read.
         self._seen: dict[str, int | None] = {}
+        self._repeats: dict[str, int] = {}
 
-    def build(self, given: Any, file: str | None = None, line: int | None = None, metric: Any = None) -> StoredCase:
-        """``metric`` is a table's ``assertion`` column. The order of the keys is part of a case set's digest."""
-        raw = {key: value for key, value in _as_mapping(given).items() if value is not None}
+    def from_written(self, given: Any, file: str | None) -> StoredCase:
+        """A case from a suite file or from Python."""
+        if isinstance(given, (tuple, list)) and len(given) == 2:
+            given = {"input": given[0], "expected": given[1]}
+        raw = values.mapping(vars(given) if isinstance(given, Case) else given, "a case")
+        if not is_exported(raw):
+            if not self.is_log and raw.get("output") is not None:
+                raise invalid("only the provider recorded reads a case's 'output'; use it, or remove the key.", raw)
+            logged = recorded.KEYS if self.is_log or isinstance(given, Case) else ()
+            values.mapping(raw, "a case", (*KEYS, *logged))
+        return self._build(raw, file, getattr(given, "line", None), in_a_table=False)
+
+    def from_row(self, row: values.Located, file: str) -> StoredCase:
+        """A case from a table, which has already said what each column is."""
+        return self._build(row, file, row.line, in_a_table=True)
+
+    def _build(self, given: Mapping[str, Any], file: str | None, line: int | None, in_a_table: bool) -> StoredCase:
+        """The order of the keys is a part of a case set's digest."""
+        raw = {key: value for key, value in given.items() if value is not None}
+        exported, folder = is_exported(given), os.path.dirname(file or "")
         self._refuse_strays(raw)
-        variables = self._variables(raw)
+        logged = {**raw.get("recorded", {}), **recorded.check(raw)} if self.is_log else {}
+        messages = self._conversation(raw, logged)
+        variables = _variables(raw)
         case: Json = {"id": None, "variables": variables}
-        if "messages" in raw:
-            case["messages"] = _messages(raw["messages"], variables)
-            self.assertions.note_syntax(case["messages"], "A message")
+        if messages is not None:
+            case["messages"] = _completed(messages, variables)
         if "documents" in raw:
             paths = raw["documents"] if isinstance(raw["documents"], (list, tuple)) else [raw["documents"]]
-            case["documents"] = [self._document(path, os.path.dirname(file or "")) for path in paths]
-        case["id"] = self._id(raw, case, line)
-        expected = raw.get("expected")
+            case["documents"] = [self._document(path, folder) for path in paths]
+        case["id"] = self._id(raw, case, line, in_a_table)
+        for name, value in raw.get("others", {}).items():
+            variables.setdefault(name, values.as_typed(value))
+
+        expected, accepted = raw.get("expected"), _accepted(raw.get("accepted"))
         if isinstance(expected, str) and not expected.strip():
             expected = None
         if expected is not None:
             case["expected"] = values.as_typed(expected)
+        if accepted:
+            case["accepted"] = [values.as_typed(answer) for answer in accepted]
+        answers = accepted if expected is None else [expected, *accepted]
         own = values.sequence(raw.get("assertions", []), "'assertions'")
-        case["assertions"] = self.assertions.build(own, metric, variables, expected)
+        if exported:
+            case["assertions"] = self.assertions.rebuild(own, variables, answers)
+        else:
+            case["assertions"] = self.assertions.build(own, raw.get("assertion"), variables, answers, folder)
         metadata = values.mapping(raw.get("metadata", {}), "'metadata'")
         case["metadata"] = {values.as_text(key): values.as_typed(value) for key, value in metadata.items()}
-        return cast(StoredCase, {**case, "file": file, "line": line})
+        if logged:
+            case["recorded"] = logged
+        case["file"], case["line"] = file, line
+        return cast(StoredCase, case)
 
     def _refuse_strays(self, raw: Json) -> None:
         """Metadata and variables take any key, so a check that is indented under them would be lost in silence."""
@@ -58,30 +102,52 @@ class CaseBuilder:
                 continue
             for key in ("expected", "assertions"):
                 if key in raw[holder] and key not in raw and key not in templates.names([raw, self.assertions.shared]):
-                    raise invalid(
-                        f"'{key}' is under '{holder}', where it checks nothing; indent it as 'input' is.",
-                        raw[holder],
-                        key,
-                    )
+                    message = f"'{key}' is under '{holder}', where it checks nothing; indent it as 'input' is."
+                    raise invalid(message, raw[holder], key)
 
-    def _variables(self, raw: Json) -> Json:
-        given = dict(values.mapping(raw.get("variables", {}), "'variables'"))
-        if "input" in raw:
-            if "input" in given:
-                raise invalid("'input' is given twice, also under 'variables'; keep one.")
-            given["input"] = raw["input"] if isinstance(raw["input"], (Mapping, list)) else values.as_text(raw["input"])
-        return {values.as_text(name): values.as_typed(value) for name, value in given.items()}
+    def _conversation(self, raw: Json, logged: Json) -> list[Json] | None:
+        """The case's messages, taken out of its input if they are there. A log's last turn goes to ``logged``."""
+        if "messages" in raw:
+            messages = read_messages(raw["messages"], is_data=self.is_log and not is_exported(raw))
+            if not self.is_log:
+                self.assertions.note_syntax(messages, "A message")
+        elif not self._quotes_input and (chat := as_conversation(raw.get("input"))):
+            messages = read_messages(chat, is_data=True)
+            del raw["input"]
+        else:
+            return None
+        if self.is_log and messages and messages[-1]["role"] == "assistant" and "input" not in raw:
+            last = messages.pop()
+            logged.setdefault("output", templates.fill(last["content"], {}))
+            # The calls that led to this answer are those since the user last spoke.
+            start = max((index for index, one in enumerate(messages) if one["role"] == "user"), default=0)
+            calls = [call for one in [*messages[start:], last] for call in one.get("tool_calls", ())]
+            logged.setdefault("tool_calls", [{"name": call["name"], "arguments": call["arguments"]} for call in calls])
+        return messages
 
-    def _document(self, path: Any, folder: str) -> StoredDocument:
-        document = read_document(os.path.join(folder, values.path(path, "a document's path")))
-        return {"name": document.name, "media_type": document.media_type, "digest": self._keep(document.data)}
+    def _document(self, given: Any, folder: str) -> StoredDocument:
+        if isinstance(given, Mapping) and "digest" in given:  # From an export, whose paths start where its run did.
+            given, folder = given.get("path", given.get("name")), ""
+        path = os.path.join(folder, values.path(given, "a document's path"))
+        document = read_document(path)
+        key = self._keep(document.data)
+        return {
+            "name": document.name,
+            "media_type": document.media_type,
+            "digest": key,
+            "path": user_code.relative(path),
+        }
 
-    def _id(self, raw: Json, case: Json, line: int | None) -> str:
+    def _id(self, raw: Json, case: Json, line: int | None, in_a_table: bool) -> str:
         if "id" in raw:
             case_id = values.label(raw["id"], "a case's 'id'")
         else:
             texts = {name.casefold(): values.as_text(value) for name, value in case["variables"].items()}
-            case_id = "case-" + digest([texts, case.get("messages"), case.get("documents") or None], 12)
+            documents = [{key: one[key] for key in one if key != "path"} for one in case.get("documents", ())]
+            case_id = "case-" + digest([texts, case.get("messages"), documents or None], 12)
+            if in_a_table and case_id in self._seen:
+                self._repeats[case_id] = self._repeats.get(case_id, 1) + 1
+                case_id += f"-{self._repeats[case_id]}"
         if case_id in self._seen:
             first = f"the case on line {self._seen[case_id]}" if self._seen[case_id] else "an earlier case"
             if "id" in raw:
@@ -91,25 +157,37 @@ class CaseBuilder:
         return case_id
 
 
-def _as_mapping(given: Any) -> Mapping[str, Any]:
-    if isinstance(given, Case):
-        return vars(given)
-    if isinstance(given, (tuple, list)) and len(given) == 2:
-        return {"input": given[0], "expected": given[1]}
-    return values.mapping(given, "a case", KEYS)
+def is_exported(case: Mapping[str, Any]) -> bool:
+    """Whether this is the ``test_case`` of an export, whose assertions are already filled and complete."""
+    return "variables" in case and "assertions" in case and ("line" in case or "file" in case)
 
 
-def _messages(given: Any, variables: Json) -> list[Json]:
-    messages = []
-    for message in values.sequence(given, "'messages'"):
-        role = values.mapping(message, "a message", ("role", "content")).get("role")
-        if role not in _ROLES:
-            raise invalid(f"a message has the role {quote(role)}; {suggest(role, _ROLES)}", message, "role")
-        messages.append(
-            {"role": role, "content": values.string(values.words(message.get("content")), "a message's 'content'")}
-        )
-    if "input" in variables and "input" not in templates.names(messages) and messages and role != "user":
+def _variables(raw: Json) -> Json:
+    given = dict(values.mapping(raw["variables"], "'variables'")) if "variables" in raw else {}
+    if "input" in raw:
+        if "input" in given:
+            raise invalid("'input' is given twice, also under 'variables'; keep one.")
+        given["input"] = raw["input"] if isinstance(raw["input"], (Mapping, list)) else values.as_text(raw["input"])
+    return {values.as_text(name): values.as_typed(value) for name, value in given.items()}
+
+
+def _completed(messages: list[Json], variables: Json) -> list[Json]:
+    """The conversation, with the case's input as its last turn if it does not end with the user."""
+    is_open = bool(messages) and messages[-1]["role"] != "user"
+    if is_open and "input" in variables and "input" not in templates.names(messages):
         messages.append({"role": "user", "content": templates.DEFAULT_TEMPLATE})
     if not any(message["role"] == "user" for message in messages):
         raise invalid("'messages' has no message with the role 'user'; add one.")
     return messages
+
+
+def _accepted(given: Any) -> list[Any]:
+    """A list; or text with a JSON list, or with answers that are one a line or separated by semicolons."""
+    if given is None or isinstance(given, bool) or given in ("TRUE", "FALSE", "True", "False", "true", "false"):
+        return []  # A flag of that name is no answer.
+    if isinstance(given, str):
+        given = values.listed(given.strip())
+    if isinstance(given, str):
+        given = [values.Cell(part.strip()) for part in re.split("\n" if "\n" in given else ";", given)]
+    answers = given if isinstance(given, (list, tuple)) else [given]
+    return [answer for answer in answers if answer is not None and str(answer).strip()]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from ..errors import invalid
+from ..errors import AludelError, invalid
 from ..files.source import place
-from ..files.trees import read_tree
+from ..files.trees import included, read_tree
 from ..gates import policy, sampling
 from ..inputs import templates, values
 from ..providers import spec
@@ -57,7 +58,7 @@ class SuiteDefinition:
     policy: Json | None
     settings: SuiteSettings
     cases: Iterator[StoredCase]
-    assertions: AssertionBuilder  # Once the cases are read, it has their callables and warnings.
+    builder: CaseBuilder  # Once the cases are read, it has their callables, warnings and remarks.
 
 
 def read_file(file: str) -> values.Located:
@@ -74,21 +75,29 @@ def read_file(file: str) -> values.Located:
     return tree
 
 
+def holds_rows(file: str) -> bool:
+    """Whether a file is a table, and not a suite file or a manifest."""
+    from ..files.rows import is_table
+
+    return is_table(file, ("schema_version", "cases", "provider", "providers", "policy", *MANIFEST_IDS))
+
+
 def is_manifest(tree: Mapping[str, Any]) -> bool:
     return any(key in tree for key in MANIFEST_IDS)
 
 
 def name_of(path: str | os.PathLike[str]) -> str:
     """What a suite is called that has no name but its file's."""
-    return os.path.splitext(os.path.basename(path))[0]
+    return os.path.splitext(os.path.basename(path).removesuffix(".gz"))[0]
 
 
 def read_suite(
-    given: Mapping[str, Any], keep: Callable[[bytes], str], file: str | None = None, chosen: Provider | None = None
+    given: Mapping[str, Any], keep: Callable[[bytes], str], file: str | None = None, override: Any = None
 ) -> SuiteDefinition:
     """Check a suite that has the keys of a suite file.
 
-    ``keep`` takes a document's bytes, and returns their digest. ``chosen`` is a provider given in place of the suite's.
+    ``keep`` takes a document's bytes, and returns their digest. ``override`` is a provider's spec, given in place
+    of the suite's own.
     """
     folder, lines = os.path.dirname(file or ""), getattr(given, "lines", {})
 
@@ -102,7 +111,7 @@ def read_suite(
     def cases() -> Iterator[StoredCase]:
         is_empty = True
         with place(file, lines.get("cases")):
-            for case in read_cases(given.get("cases"), CaseBuilder(keep, assertions), prompt[1:], file, bodies):
+            for case in read_cases(given.get("cases"), builder, prompt[1:], file, bodies):
                 is_empty = False
                 yield case
         if file and is_empty:
@@ -112,8 +121,11 @@ def read_suite(
     name = section("name", lambda value: values.label(value, "the suite's 'name'"), name_of(file or ""))
     named = section("providers", lambda value: _providers(value, file), {})
     provider, judge = section("provider", read_provider), section("judge", read_provider)
-    prompt = section("prompt", lambda value: _prompt(value, name, _default_template(chosen or provider)), {})
-    bodies = [chosen.body if chosen else None, provider.body if provider else None]
+    chosen = provider
+    with suppress(AludelError):  # A bad one is no fault of the file, and is refused when the run starts.
+        chosen = spec.choose(override, "ALUDEL_PROVIDER", named) or provider
+    prompt = section("prompt", lambda value: _prompt(value, name, _default_template(chosen), folder), {})
+    bodies = [chosen.body if chosen else None]
     bodies += [definition.get("body") for definition in named.values()]
     settings: SuiteSettings = {
         "folder": folder,
@@ -125,8 +137,11 @@ def read_suite(
         "strict": section("strict", lambda value: values.flag(value, "'strict'"), False),
     }
     definition = section("policy", lambda value: None if value is None else policy.check(value))
-    assertions = section("assertions", lambda value: AssertionBuilder(value, folder, named))
-    return SuiteDefinition(name, prompt, provider, judge, definition, settings, cases(), assertions)
+    assertions = section("assertions", lambda value: AssertionBuilder(value, file, named))
+    is_log = chosen is not None and spec.traits(chosen).answers_from_case
+    quotes_input = prompt.template != templates.DEFAULT_TEMPLATE and "input" in templates.names(prompt)
+    builder = CaseBuilder(keep, assertions, is_log, quotes_input)
+    return SuiteDefinition(name, prompt, provider, judge, definition, settings, cases(), builder)
 
 
 def check_concurrency(value: Any) -> int | None:
@@ -141,10 +156,11 @@ def _default_template(provider: Provider | None) -> str:
     return "\n".join(f"{name}: {{{{{name}}}}}" for name in used)
 
 
-def _prompt(given: Any, suite_name: str, default_template: str) -> Prompt:
-    if not isinstance(given, Mapping):
+def _prompt(given: Any, suite_name: str, default_template: str, folder: str) -> Prompt:
+    if not isinstance(given, Mapping) or set(given) == {"file"}:
         given = {"template": given}
     values.mapping(given, "'prompt'", ("name", "system", "template"))
+    given = {key: included(value, folder) for key, value in given.items()}
     return Prompt(
         values.label(given.get("name", suite_name), "the prompt's 'name'"),
         values.string(given.get("template", default_template), "the prompt's 'template'"),

@@ -1,211 +1,210 @@
-"""Case tables: each row of a CSV, TSV, JSON, JSON Lines or YAML file becomes a case with the keys of a suite file."""
+"""Case tables: each row becomes a case with the keys of a suite file."""
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ..errors import invalid
-from ..errors.safe_text import nearest, quote
-from ..files import delimited
+from ..errors.safe_text import flatten, quote
 from ..files.nodes import located
-from ..files.source import open_text, read_lines, refuse
-from ..files.trees import MAX_BYTES, JsonParser, extension, read_tree
-from ..inputs import templates, values
+from ..files.rows import TableFile, read_rows
+from ..files.source import refuse
+from ..files.trees import NOT_A_NUMBER, JsonParser
+from ..inputs import paths, templates, values
 from ..inputs.values import Cell, Located
 from ..metrics import registry
-from . import cases
+from .columns import LIKE_AN_ANSWER, Column, Columns, Plan, Readers, fold
 
-MAX_STREAMED_BYTES = 2**30
-_DELIMITED, _LINES = (".csv", ".tsv"), (".jsonl", ".ndjson")
-_CSV_KEYS = ("id", "input", "expected", "documents", "assertion")
-_ROW_KEYS: tuple[str, ...] = (*cases.KEYS, "assertion")
+_MAX_PLANS = 1000
 _LIKE_A_CHECK = (
-    r"_*(?:expect|assert|accepted|rubric|must[ _]|should[ _]|forbidden|(?:not.)?contains|regex|checks?$|metric$"
-    r"|match.type)"
+    r"_*(?:expect|assert|rubric|must[ _]|should[ _]|forbidden|(?:not.)?contains|regex|checks?$|metric$|match.type)"
 )
-_LIKE_AN_ANSWER = r"expect|answer|target|reference|truth|ideal|gold|solution|^label$"
 
 
-def _fold(name: str) -> str:
-    return " ".join(name.split()).casefold()
-
-
-def variables_used(*holders: Any) -> set[str]:
-    """The variables that templates and assertions read."""
-    used = templates.names(holders)
-    for holder in holders:
-        for assertion in holder if isinstance(holder, list) else ():
-            if isinstance(assertion, Mapping) and (metric := registry.find(assertion.get("type"))):
-                used.update(metric.implied_variables)
-    return used
+def implied_variables(assertions: Any) -> set[str]:
+    """The variables that these assertions' metrics read though no template names them."""
+    found: set[str] = set()
+    for assertion in assertions if isinstance(assertions, list) else ():
+        if isinstance(assertion, Mapping) and (metric := registry.find(assertion.get("type"))):
+            found.update(metric.implied_variables)
+    return found
 
 
 class Table:
-    """``used`` are the variables that the suite reads. Any other column might be the answers under a wrong name."""
+    """A column that nothing reads might be the answers under a wrong name, so the table keeps track of those."""
 
-    def __init__(self, path: str, encoding: str, columns: Mapping[str, str], used: Collection[str]) -> None:
-        self._path, self._encoding, self._used = path, encoding, {_fold(name): name for name in used}
-        self._columns = {_fold(source): target.strip() for source, target in columns.items()}
-        self._is_delimited = extension(path) in _DELIMITED
-        self._keys: tuple[str, ...] = _CSV_KEYS if self._is_delimited else _ROW_KEYS
-        self._plans: dict[tuple[Any, ...], list[tuple[str, str]]] = {}
+    def __init__(self, file: TableFile, renamed: Mapping[str, str], readers: Readers) -> None:
+        self._file, self._is_delimited = file, file.is_delimited
+        self._columns = Columns(renamed, self._is_delimited, readers, self._has)
+        self._paths = [] if self._is_delimited else [source for source in renamed if len(paths.steps(source)) > 1]
+        self._plans: dict[tuple[str, ...], Plan] = {}
+        self._header_plan: Plan = {}
+        self._targets: set[str] = set()  # Those of the rows that have been looked ahead at.
+        self._ahead = self._rows(lambda names, line: None)
         self._unread: dict[str, bool] = {}  # Each column that is a variable: whether no row's templates use it.
         self._beside_expected: set[str] = set()
-        self._without_expected: dict[str, int] = {}  # The unused columns of rows with no check, and their first lines.
+        self._without_expected: dict[str, int] = {}  # The unread columns of rows with no check, and their first lines.
+        self._beside_a_blank: set[str] = set()  # Unread ones with what looks like an answer, where 'expected' is blank.
+        self._has_an_answer = False
 
     def __iter__(self) -> Iterator[Located]:
-        unseen, empty = set(self._columns), True
-        for row in self._rows():
+        unseen, is_empty = set(self._columns.renamed), True
+        for row in self._rows(self._take_header):
             if unseen:
-                unseen -= set(map(_fold, row))
-            empty = False
+                unseen -= set(map(fold, row))
+            is_empty = False
             yield self._case(row)
-        if empty:
+        if is_empty:
             raise invalid("the table has no cases; add a row for each, under a header.")
-        self._require(unseen)
+        _require(unseen)
         for name in self._in_place_of_expected():
-            if re.search(_LIKE_AN_ANSWER, _fold(name)):
+            if re.search(LIKE_AN_ANSWER, fold(name)) and self._beside_expected:
                 cure = "rename it to 'expected', or say what it is under 'columns'"
                 message = f"this row has {quote(name)} where others have 'expected', so it checks nothing; {cure}."
                 raise refuse(message, self._without_expected[name])
 
-    def _in_place_of_expected(self) -> list[str]:
-        return [name for name in self._without_expected if name not in self._beside_expected]
+    def remark(self) -> str | None:
+        """After the last row: which columns were read by their usual names."""
+        read = ", ".join(f"{quote(name)} as {key}" for name, key in self._columns.read_as.items())
+        return f"{flatten(self._file.path)}: reading the column {read}" if read else None
 
     def unread_checks(self) -> list[str]:
         """After the last row: the columns that nothing reads, and that may have been meant as checks."""
-        named = [name for name, unread in self._unread.items() if unread and re.match(_LIKE_A_CHECK, _fold(name))]
-        return named + self._in_place_of_expected()
+        found = [name for name, unread in self._unread.items() if unread and re.match(_LIKE_A_CHECK, fold(name))]
+        for name in self._in_place_of_expected():
+            if self._beside_expected or re.search(LIKE_AN_ANSWER.removesuffix("|^label$"), fold(name)):
+                found.append(name)
+        return found + sorted(self._beside_a_blank)
 
-    def _require(self, absent: set[str]) -> None:
-        if absent:
-            name = quote(min(absent))
-            raise invalid(f"'columns' renames {name}, which this table does not have; write {{its name: new name}}.")
+    def has_only_blank_answers(self) -> bool:
+        return bool(self._beside_expected) and not self._has_an_answer
 
-    def _rows(self) -> Iterator[Located]:
-        kind = extension(self._path)
-        if kind in MAX_BYTES:
-            tree = read_tree(self._path, self._encoding)
-            yield from map(_row, values.sequence([] if tree is None else tree, "a table in JSON or YAML"))
-            return
-        with open_text(self._path, MAX_STREAMED_BYTES, self._encoding) as stream:
-            lines = read_lines(stream)
-            if kind in _LINES:
-                parse = JsonParser().parse
-                yield from (_row(parse(text.rstrip(), n), n) for n, text in enumerate(lines, 1) if text.strip())
-            elif self._is_delimited:
-                yield from self._records(delimited.rows(lines, kind == ".tsv", self._is_known))
-            else:
-                raise invalid(f"a case table must end in one of {', '.join(_DELIMITED + _LINES + tuple(MAX_BYTES))}.")
+    def _in_place_of_expected(self) -> list[str]:
+        return [name for name in self._without_expected if name not in self._beside_expected]
 
-    def _is_known(self, name: str) -> bool:
-        name = _fold(name)
-        return name in self._keys or name in self._columns or name in self._used or name.startswith("metadata.")
+    def _rows(self, on_header: Any) -> Iterator[Located]:
+        rows = read_rows(self._file, self._columns.familiarity, on_header)
+        return map(self._with_paths, rows) if self._paths else rows
 
-    def _records(self, rows: Iterator[delimited.Row]) -> Iterator[Located]:
-        line, header = next(rows, (1, []))
-        names = tuple(name for name in header if name.strip())
-        self._has_expected = any(_fold(self._target(name)) == "expected" for name in names)
+    def _with_paths(self, row: Located) -> Located:
+        """The row with a column for each path that is renamed, in place of the one that the path starts in."""
+        sources = [source for source in self._paths if source not in row]
+        picked = [(source, paths.at(row, source)) for source in sources]
+        roots = {paths.steps(source)[0] for source in sources} - {"input", "messages", "variables", "metadata"}
+        kept = [
+            (name, value) for name, value in row.items() if name not in roots or fold(name) in self._columns.renamed
+        ]
+        return located(kept + [pair for pair in picked if pair[1] is not paths.MISSING], row.line)
+
+    def _has(self, target: str) -> bool:
+        """Whether any row has this column. Rows are looked ahead at only as far as it takes, and only once."""
+        while not self._is_delimited and target not in self._targets and (row := next(self._ahead, None)) is not None:
+            self._targets.update(fold(self._columns.target(name)) for name in row)
+        return target in self._targets
+
+    def _take_header(self, names: list[str], line: int) -> None:
+        if names and not any(map(self._columns.familiarity, names)) and not self._file.header:
+            raise refuse(
+                "no row names a column that is read, such as 'input'. If the table has no header, add one, or give "
+                "the names as 'header' beside its 'file' in a suite; if it has, rename with --column or 'columns'.",
+                line,
+            )
         if names:
-            self._require(set(self._columns) - set(map(_fold, names)))
-        plan = self._plan(names, line)
-        for line, cells in rows:
-            for position, cell in enumerate(cells):
-                if cell.strip() and not (position < len(header) and header[position].strip()):
-                    cure = "name that column, or put quotes around a cell that holds the separator"
-                    raise refuse(
-                        f"the row has too many cells: the header has no name for cell {position + 1}; {cure}.", line
-                    )
-            if len(cells) == 1 < len(names) and re.search("[,;\t]", cells[0]):
-                raise refuse("the row has one cell, which holds another separator; use that of the header.", line)
-            if cells == header:
-                raise refuse("the header is repeated here; remove this row.", line)
-            pairs = [(name, cell) for name, cell in zip(header, cells, strict=False) if name.strip()]
-            self._plans.setdefault(names[: len(pairs)], plan[: len(pairs)])  # Empty cells may be left off.
-            yield located(pairs, line)
+            _require(set(self._columns.renamed) - set(map(fold, names)))
+        self._header_plan = self._new_plan(names, line)
 
-    def _target(self, name: str) -> str:
-        return self._columns.get(_fold(name)) or (_fold(name) if self._is_delimited else name.strip())
-
-    @cached_property
-    def _has_expected(self) -> bool:
-        return any(_fold(self._target(name)) == "expected" for row in self._rows() for name in row)
-
-    def _plan(self, names: tuple[str, ...], line: int, own: Collection[str] = ()) -> list[tuple[str, str]]:
-        """Where each column goes: a key of the case, and for metadata and variables the name within that."""
-        if (known := self._plans.get((*names, *own))) is not None:
-            return known
-        plan: list[tuple[str, str]] = []
-        used, targets = self._used | {_fold(name): name for name in own}, [_fold(self._target(name)) for name in names]
-        for name, folded in zip(names, targets, strict=True):
-            if targets.count(folded) > 1:
-                raise refuse(f"duplicate column {quote(name.strip())}; give each column its own name.", line)
-            if folded in self._keys:
-                plan.append((folded, ""))
-            elif folded.startswith("metadata."):
-                plan.append(("metadata", self._target(name).partition(".")[2].strip()))
-            else:
-                if folded not in used:
-                    self._doubt(name, [key for key in ("expected", "assertion") if key not in targets], line)
-                self._note(name, folded not in used and _fold(name) not in self._columns, targets, line)
-                plan.append(("variables", used.get(folded, self._target(name))))
-        if len(self._plans) < 1000:
-            self._plans[names + tuple(own)] = plan
+    def _plan(self, row: Located) -> Plan:
+        if self._is_delimited:
+            return self._header_plan
+        key = tuple(row)
+        plan = self._plans.get(key)
+        if plan is not None:
+            return plan
+        holders = [value for name, value in row.items() if fold(name) in ("messages", "assertions")]
+        own = sorted(templates.names(holders).union(*map(implied_variables, holders)))
+        full_key = (*key, "", *own) if holders else key  # What such a row uses is looked up anew for each.
+        plan = self._plans.get(full_key) or self._new_plan(key, row.line, own)
+        if len(self._plans) < _MAX_PLANS:
+            self._plans[full_key] = plan
         return plan
 
-    def _note(self, name: str, unread: bool, targets: list[str], line: int) -> None:
-        self._unread[name] = unread and self._unread.get(name, True)
-        if "expected" in targets:
-            self._beside_expected.add(name)
-        elif unread and "assertions" not in targets:
-            self._without_expected.setdefault(name, line)
-
-    def _doubt(self, name: str, absent: list[str], line: int) -> None:
-        """Refuse an unused column if a check might be lost with it."""
-        meant = nearest(self._target(name), absent, 0.8)
-        if meant and _fold(name) in self._columns:
-            raise refuse(f"'columns' has {quote(self._target(name))}; did you mean '{meant}'?", line)
-        if meant or not (_fold(name) in self._columns or self._has_expected):
-            shown = quote(name.strip())
-            if not meant and re.search(_LIKE_AN_ANSWER, _fold(name)):
-                meant = "expected"
-            examples = " or ".join(f"{{{shown}: '{target}'}}" for target in (meant, "metadata.NAME") if target)
-            cure = f"say what it is under 'columns' beside the table's file, as in {examples}"
-            raise refuse(f"no template uses the column {shown}; {cure}.", line)
+    def _new_plan(self, names: Any, line: int, own: Any = ()) -> Plan:
+        plan = self._columns.plan(names, line, own)
+        keys = {columns[0].key for columns in plan.values()}
+        for name, (column, *_) in plan.items():
+            self._unread[name] = column.is_unread and self._unread.get(name, True)
+            if keys & {"expected", "accepted"}:
+                self._beside_expected.add(name)
+            elif column.is_unread and "assertions" not in keys:
+                self._without_expected.setdefault(name, line)
+        return plan
 
     def _case(self, row: Located) -> Located:
-        own = () if self._is_delimited else [v for k, v in row.items() if _fold(k) in ("messages", "assertions")]
-        plan = self._plan(tuple(row), row.line, sorted(variables_used(*own)) if own else ())
-        case = located([], row.line)
-        for (key, inner), value in sorted(zip(plan, row.values(), strict=True), key=lambda pair: bool(pair[0][1])):
-            if self._is_delimited and key == "variables":
-                value = Cell(value)
-            elif self._is_delimited and key != "input":
-                if not value.strip():
-                    continue
-                value = _READERS.get(key, str.strip)(value)
-            if not inner:
-                case[key] = value
-            elif inner in (group := values.mapping(case.get(key) or {}, f"'{key}'")):
-                raise refuse(f"duplicate key {quote(inner)}, also under '{key}'; keep one.", row.line)
-            else:
-                case[key] = {**group, inner: value}
+        plan, case = self._plan(row), located([], row.line)
+        inner: list[tuple[Column, Any]] = []
+        for name, value in row.items():
+            for column in plan[name]:
+                if self._is_delimited or value is NOT_A_NUMBER or column.key == "accepted":
+                    value = self._read(name, column, row[name], row.line)
+                if column.inner:
+                    inner.append((column, value))
+                elif value is not None:
+                    case[column.key] = value
+        for column, value in inner:
+            group = values.mapping(case.get(column.key) or {}, f"'{column.key}'")
+            if column.inner in group:
+                raise refuse(f"duplicate key {quote(column.inner)}, also under '{column.key}'; keep one.", row.line)
+            if not (self._is_delimited and value is None):
+                case[column.key] = {**group, column.inner: value}
+        if case.get("expected", "") != "" or "accepted" in case:
+            self._has_an_answer = True
+        elif self._beside_expected:
+            filled = (column.inner for column, value in inner if column.is_unread and value)
+            self._beside_a_blank.update(name for name in filled if re.search(LIKE_AN_ANSWER, fold(name)))
         return case
 
+    def _read(self, name: str, column: Column, value: Any, line: int) -> Any:
+        """A cell, or a value that JSON lacks, in the form that its key takes; ``None`` for a blank."""
+        if value is NOT_A_NUMBER:
+            if column.key == "input" or (column.key == "variables" and not column.is_unread):
+                raise refuse(f"NaN is not JSON, and {quote(name)} needs a value; give one, or drop the row.", line)
+            return None
+        if not self._is_delimited:  # So it is 'accepted'. Under its usual name, one text is one answer.
+            return [value] if column.by_usual_name and isinstance(value, str) else value
+        if column.key in ("input", "variables", "others"):
+            return Cell(value)
+        if not value.strip():
+            return None
+        if column.key in ("expected", "output"):
+            return Cell(value)
+        if column.key == "documents":
+            return _paths(value)
+        return _spelled_data(value) if column.key in _HOLD_DATA else value.strip()
 
-def _row(value: Any, line: int | None = None) -> Located:
-    if not isinstance(value, Located):
-        raise refuse('each row must be an object, such as {"input": ..., "expected": ...}.', line)
-    return value
+
+_HOLD_DATA = ("messages", "context", "tool_calls", "input_tokens", "output_tokens", "latency_ms")
+
+
+def _spelled_data(cell: str) -> Any:
+    """The list or the number that a cell spells, or else the cell."""
+    with suppress(ValueError, RecursionError):
+        data = json.loads(cell, parse_constant=int)
+        if isinstance(data, (list, int, float)):
+            return data
+    return values.listed(cell)
+
+
+def _require(absent: set[str]) -> None:
+    if absent:
+        name = quote(min(absent))
+        raise invalid(f"'columns' or --column renames {name}, which this table does not have; write its name first.")
 
 
 def _paths(cell: str) -> Any:
     if cell.lstrip().startswith('["'):
         return JsonParser().parse(cell)
     return [path.strip() for path in re.split("[;\n]", cell) if path.strip()]
-
-
-_READERS: dict[str, Callable[[str], Any]] = {"expected": Cell, "documents": _paths}

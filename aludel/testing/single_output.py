@@ -34,7 +34,8 @@ def evaluate_all(context: Context, assertions: Any, spec: Any) -> tuple[list[Jso
         isinstance(assertions, (str, Mapping)) or not isinstance(assertions, Iterable)
     ):
         raise invalid("'assertions' must be a list of assertions.")
-    checks = [scoring.require_valid(scoring.filled_from(context, one), context.expected) for one in assertions]
+    answers = scoring.answers_in(context)
+    checks = [scoring.require_valid(scoring.filled_from(context, one), answers) for one in assertions]
     services = _Services(spec)
     for one in checks:
         metric = registry.find(one["type"])

@@ -1,6 +1,7 @@
 """Case tables as people save and type them: the same cases as a clean one, or a message that names the cause."""
 
 import csv
+import gzip
 import io
 import json
 import random
@@ -57,6 +58,12 @@ VARIANTS = {
     "CAPITALS.CSV": CLEAN,
     "rows.json": json.dumps(OBJECTS, indent=1),
     "rows.JSONL": "\ufeff" + "\r\n\r\n".join(map(json.dumps, OBJECTS)),
+    "lines.json": "\n".join(map(json.dumps, OBJECTS)),
+    "wrapped.json": json.dumps({"note": "n", "tags": ["a"], "rows": OBJECTS, "count": 4}, indent=1),
+    "pandas.jsonl": "\n".join(json.dumps({"expected": float("nan"), **row}) for row in OBJECTS),
+    "packed.csv.gz": gzip.compress(CLEAN.encode()),
+    "packed.json.GZ": gzip.compress(json.dumps(OBJECTS).encode()),
+    "usual.csv": CLEAN.replace("input,expected", "Question,Ground_Truth"),
     "joined.jsonl": "".join(f"\ufeff{json.dumps(row)}\n" for row in OBJECTS),
     "rows.yml": '- {ID: a, Input: "Hi, café", expected: café, metadata.team: x}\n'
     "- id: b\n  input: |-\n    Two\n    lines\n  expected: lines\n"
@@ -111,12 +118,19 @@ def test_a_huge_cell_and_a_plain_locale():
         ("t.csv", "input,expected\na,a\nb;z\n", 3, "another separator"),
         ("t.yaml", "- {input: a, expected: }\n- {input: é, expected: 1,000 }\n", 2, "comma"),
         ("t.csv", "id,input\n1,a\n1,b\n", 3, "duplicate id"),
-        ("t.csv", "input,expected\na,a\na,b\n", 3, "same input"),
+        ("t.csv", "What is it?,this,that,A\nAnd now?,one,two,B\n", 1, "has no header"),
+        ("t.csv", "topic,input,__expected\na,b,icontains:c\n", 1, "promptfoo's assertions"),
+        ("t.csv", "question,answer,query\na,b,c\n", 1, "--column 'question=input'"),
+        ("t.csv", "input,response\na,b\n", 1, "logged outputs"),
+        ("t.csv", 'input,expected\n"' + ("x" * 2**20 + "\n") * 17 + '",a\n', 2, "a cell is over the limit"),
+        ("t.csv.gz", "input,expected\n", None, "not gzip"),
+        ("t.json", '{"a": [{"input": "a"}], "b": [{"input": "b"}]}', None, "both 'a' and 'b'"),
+        ("t.json", '[\n{"input": "a"},\n{"input": "b"\n]', 4, "not valid JSON"),
         ("t.csv", "input,expected, Input\na,b,c\n", 1, "duplicate column"),
         ("t.csv", "input,expected\na,a\ninput,expected\n", 3, "header is repeated"),
         ("t.csv", "input,Expected Answer\na,b\n", 1, "'columns'"),
         ("t.csv", "input,expeted\na,b\n", 1, "'columns'"),
-        ("t.csv", "Question,expected\na,b\n", 2, "'columns'"),
+        ("t.csv", "Frage,expected\na,b\n", 2, "'columns'"),
         ("t.csv", "input,expected,asertion\na,a,exact_match\n", 1, "'assertion'"),
         ("t.csv", "input,expected,assertion\na,{,json_deep_compare\n", 2, "not valid JSON"),
         ("t.csv", "input,expected\n\n", None, "no cases"),
@@ -130,7 +144,7 @@ def test_a_huge_cell_and_a_plain_locale():
         ("t.jsonl", '{"input": "a"}\n{"input": "b"\n', 2, "not valid JSON"),
         ("t.jsonl", '{"input": "a"}\n{"input": NaN}\n', 2, "NaN is not JSON"),
         ("t.jsonl", '{"input": "a"}\n"b"', 2, "must be an object"),
-        ("t.json", '[\n{"input": "a",\n "answer": "b"}]', 2, "'columns'"),
+        ("t.json", '[\n{"input": "a",\n "antwort": "b"}]', 2, "'columns'"),
         ("t.json", "[]", None, "no cases"),
         ("t.yaml", "- input: a\n  expected: a\n  expected: b\n", 3, "duplicate key"),
         ("t.yaml", "- input: a\n    expected: a\n", 2, "indentation"),
@@ -138,6 +152,7 @@ def test_a_huge_cell_and_a_plain_locale():
         ("t.yaml", "- input: a\n  metadata:\n    team: x\n    expected: b\n", 4, "indent it"),
         ("t.yaml", "- input: !!python/name:os.system a\n", 1, "tags"),
     ],
+    ids=lambda value: str(value)[:40],
 )
 def test_a_doubtful_table_is_refused_with_its_line(name, content, line, words):
     with pytest.raises(AludelError) as caught:
@@ -226,6 +241,11 @@ def test_input_past_a_limit_is_refused_within_a_memory_cap(name, content, size, 
     path = name if name.startswith("s.") else suite(name)
     error = refusal("eval", path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30)))
     assert words in error["message"]
+
+
+def test_a_limit_counts_the_bytes_that_a_compressed_file_holds():
+    write("t.yaml.gz", gzip.compress(b"#" * (2**24 + 1)))
+    assert "limit of 16 MiB" in refusal("eval", suite("t.yaml.gz"))["message"]
 
 
 def test_yaml_needs_no_compiled_loader():

@@ -1,0 +1,179 @@
+"""The rows of a table in any format, one at a time, each as a mapping that knows its line."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..errors import AludelError, invalid
+from ..errors.safe_text import quote
+from ..inputs.values import Located
+from . import delimited
+from .json_stream import JsonStream
+from .nodes import TOO_DEEP, located
+from .source import MAX_LINE, extension, not_text, open_text, read_lines, refuse
+from .trees import MAX_BYTES, JsonParser, read_text
+
+MAX_TABLE_BYTES = 2**30
+_DELIMITED, _LINES, _YAML = (".csv", ".tsv"), (".jsonl", ".ndjson"), (".yaml", ".yml")
+_ROW_KEYS = ("input", "messages", "turns")  # An object with one of these is a row, whatever lists it holds.
+
+
+@dataclass(frozen=True)
+class TableFile:
+    path: str
+    encoding: str = "utf-8"
+    header: list[str] | None = None  # The names, for a CSV file that has none.
+
+    @property
+    def is_delimited(self) -> bool:
+        return extension(self.path) in _DELIMITED
+
+
+def is_table(path: str, suite_keys: Collection[str]) -> bool:
+    """Whether a file holds rows, and is not a suite file, which would have some of the ``suite_keys``."""
+    kind = extension(path)
+    try:
+        if kind in _YAML:
+            from .yaml_tree import is_yaml_list
+
+            return is_yaml_list(read_text(path, MAX_BYTES[kind]))
+        if kind == ".json":
+            with _json(TableFile(path)) as stream:
+                if stream.peek() != "{":
+                    return stream.peek() == "["
+                outline = _outline(stream, stop_at="schema_version")
+            return outline.has_more or (bool(outline.keys) and set(suite_keys).isdisjoint(outline.keys))
+    except AludelError:  # Reading it as a suite file will say what is wrong.
+        return False
+    return kind in _DELIMITED + _LINES
+
+
+def read_rows(
+    table: TableFile, familiarity: Callable[[str], float], on_header: Callable[[list[str], int], None]
+) -> Iterator[Located]:
+    """``familiarity`` weighs a name, to find a CSV file's header, and ``on_header`` is told that and its line."""
+    kind = extension(table.path)
+    if table.header and not table.is_delimited:
+        raise invalid("'header' is for CSV and TSV; the rows of this table name their own keys, so remove it.")
+    if kind == ".json":
+        yield from _json_rows(table)
+    elif kind in _YAML:
+        from .yaml_tree import yaml_items
+
+        yield from map(_row, yaml_items(read_text(table.path, MAX_BYTES[kind], table.encoding)))
+    else:
+        with open_text(table.path, MAX_TABLE_BYTES, table.encoding) as stream:
+            lines = read_lines(stream)
+            if kind in _LINES:
+                parse = JsonParser(nan_is_blank=True).parse
+                for number, text in enumerate(lines, 1):
+                    if text := text.rstrip():
+                        yield _row(parse(text, number), number)
+            elif table.is_delimited:
+                yield from _records(delimited.rows(lines, kind == ".tsv", familiarity, table.header), on_header)
+            else:
+                endings = ", ".join(_DELIMITED + _LINES + tuple(MAX_BYTES))
+                raise invalid(f"a case table must end in one of {endings}, and may add .gz.")
+
+
+def _row(value: Any, line: int | None = None) -> Located:
+    if not isinstance(value, Located):
+        raise refuse('each row must be an object, such as {"input": ..., "expected": ...}.', line)
+    return value
+
+
+def _records(rows: Iterator[delimited.Row], on_header: Callable[[list[str], int], None]) -> Iterator[Located]:
+    line, header = next(rows, (1, []))
+    names = [name for name in header if name.strip()]
+    on_header(names, line)
+    for line, cells in rows:
+        for position, cell in enumerate(cells):
+            if cell.strip() and not (position < len(header) and header[position].strip()):
+                cause = f"the row has too many cells: the header has no name for cell {position + 1}"
+                raise refuse(f"{cause}; name that column, or put quotes around a cell that holds the separator.", line)
+        if len(cells) == 1 < len(names) and re.search("[,;\t]", cells[0]):
+            raise refuse("the row has one cell, which holds another separator; use that of the header.", line)
+        if cells == header:
+            raise refuse("the header is repeated here; remove this row.", line)
+        # Empty cells at the end may be left off.
+        yield located([(name, cell) for name, cell in zip(header, cells, strict=False) if name.strip()], line)
+
+
+@contextmanager
+def _json(table: TableFile) -> Iterator[JsonStream]:
+    with open_text(table.path, MAX_TABLE_BYTES, table.encoding) as text:
+        stream = JsonStream(text, MAX_LINE)
+        try:
+            yield stream
+        except json.JSONDecodeError as error:
+            if "\0" in error.doc:
+                raise not_text(table.encoding, stream.line()) from None
+            message = f"this is not valid JSON ({error.msg.removesuffix(' at')}); correct it."
+            raise refuse(message, stream.line(error.pos)) from None
+        except RecursionError:
+            raise refuse(TOO_DEEP, stream.line()) from None
+        except OverflowError:
+            message = f"a row is over the limit of {MAX_LINE:,} characters; give long text as a document."
+            raise refuse(message, stream.line()) from None
+
+
+class _Outline(NamedTuple):
+    keys: list[str]
+    lists_of_rows: list[str]
+    has_more: bool  # Another value follows, as in JSON Lines.
+
+
+def _outline(stream: JsonStream, stop_at: str | None = None) -> _Outline:
+    """What the object at the start of a file has."""
+    keys: list[str] = []
+    lists: list[str] = []
+    for key in stream.items("{}"):
+        keys.append(key)
+        if key == stop_at:
+            return _Outline(keys, lists, False)
+        if stream.peek() != "[":
+            stream.value()
+        elif sum(isinstance(stream.value(), dict) for _ in stream.items("[]")):
+            lists.append(key)
+    return _Outline(keys, lists, stream.peek() != "")
+
+
+def _wrapped_in(table: TableFile) -> str | None:
+    """The key of the list of rows, if the file is one object around such a list."""
+    with _json(table) as stream:
+        if stream.peek() != "{":
+            return None
+        keys, lists, has_more = _outline(stream)
+    if has_more or not lists or any(key in _ROW_KEYS for key in keys):
+        return None
+    if len(lists) > 1:
+        raise invalid(f"both {quote(lists[0])} and {quote(lists[1])} are lists of rows; keep one in the file.")
+    return lists[0]
+
+
+def _json_rows(table: TableFile) -> Iterator[Located]:
+    """From a list, from the one list in an object, or from JSON Lines under another name."""
+    parse, wrapper = JsonParser(nan_is_blank=True).parse, _wrapped_in(table)
+
+    def row() -> Located:
+        text, line = stream.source()
+        return _row(parse(text, line), line)
+
+    with _json(table) as stream:
+        if wrapper is not None:
+            for key in stream.items("{}"):
+                if key == wrapper:
+                    yield from (row() for _ in stream.items("[]"))
+                else:
+                    stream.value()
+        elif stream.peek() == "[":
+            yield from (row() for _ in stream.items("[]"))
+            stream.take("")
+        else:
+            while stream.peek():
+                yield row()

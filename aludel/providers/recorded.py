@@ -1,0 +1,55 @@
+"""The provider ``recorded`` makes no call: each case brings the answer that was logged for it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..errors import NotMeasured, invalid
+from ..inputs import values
+from ..inputs.tool_calls import read_tool_calls
+from ..records import Json
+from ..records.calls import Request, Response
+from . import Client
+from .pricing import dollars, money
+from .spec import Provider
+
+
+def _count(value: Any, what: str) -> int:
+    number = values.number(value, what)  # pandas writes 12.0 in a column that has blanks.
+    return values.integer(int(number) if number == int(number) else number, what)
+
+
+KEYS: Mapping[str, Callable[[Any, str], Any]] = {
+    "output": lambda value, _: values.as_text(value),
+    "context": lambda value, _: values.as_typed(value),
+    "tool_calls": lambda value, _: read_tool_calls(values.as_data(value)),
+    "input_tokens": _count,
+    "output_tokens": _count,
+    "cost_usd": lambda value, what: dollars(money(value, what)),
+    "latency_ms": values.number,
+    "finish_reason": values.string,
+}
+
+
+def check(case: Mapping[str, Any]) -> Json:
+    """The logged answer that a case has, as it is stored."""
+    return {key: KEYS[key](value, f"'{key}'") for key, value in case.items() if key in KEYS}
+
+
+def answer(logged: Json) -> Response:
+    if not (logged.get("output", "").strip() or logged.get("tool_calls")):
+        message = "The row has no output; if it is in another column, name that with --column NAME=output or 'columns'"
+        raise NotMeasured("empty_response", message)
+    return Response(**{"output": "", **logged})
+
+
+class _NoCalls(Client):
+    wants_callers_thread = True
+
+    def call(self, request: Request, schema: Json | None = None) -> Response:
+        raise invalid("the provider recorded only gives the outputs in a table's rows; it cannot be asked anything.")
+
+
+def connect(provider: Provider, connections: int, root: str) -> Client:
+    return _NoCalls()

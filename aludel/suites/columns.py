@@ -1,0 +1,186 @@
+"""Say what each column of a table is: a key of the case, metadata, or a variable."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..errors import AludelError
+from ..errors.safe_text import nearest, quote
+from ..files.source import refuse
+from ..providers.recorded import KEYS as RECORDED_KEYS
+
+USUAL_NAMES = {
+    "input": ("question", "query", "prompt", "user_input"),
+    "expected": ("answer", "target", "reference", "ground_truth", "expected_output", "expected_answer", "best answer"),
+    "accepted": ("ideal", "correct answers"),
+    "output": ("actual_output", "response", "prediction", "completion"),
+    "context": ("contexts", "retrieved_contexts", "retrieval_context"),
+}
+_CELL_KEYS = ("id", "input", "expected", "documents", "assertion")
+_ROW_KEYS = (*_CELL_KEYS, "variables", "messages", "assertions", "metadata")
+_LATER_KEYS = ("accepted",)  # A template may use a variable of such a name, as it could before they were keys.
+_OF_AN_EXPORT = ("file", "line")
+LIKE_AN_ANSWER = r"expect|answer|target|reference|truth|ideal|gold|solution|^label$"
+
+
+def fold(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+@dataclass(frozen=True)
+class Readers:
+    """What in a suite reads a table's columns."""
+
+    templates: Collection[str]  # The variables that its templates use.
+    metrics: Collection[str]  # Those that its metrics read unasked.
+    is_log: bool  # Its answers come from the rows.
+
+
+class Column(NamedTuple):
+    key: str  # A key of a case; or "others", for a variable that is no part of the case's id.
+    inner: str = ""  # The name within metadata, variables or others.
+    is_unread: bool = False  # Nothing is known to read it, and the user has not said what it is.
+    by_usual_name: bool = False
+
+
+Plan = dict[str, list[Column]]  # By a column's name. A few go to two places.
+
+
+class Columns:
+    """``table_has`` tells whether any row has a column whose folded target is the one given."""
+
+    def __init__(
+        self, renamed: Mapping[str, str], is_delimited: bool, readers: Readers, table_has: Callable[[str], bool]
+    ) -> None:
+        self.renamed = {fold(source): target.strip() for source, target in renamed.items()}
+        self._is_delimited, self._readers, self._table_has = is_delimited, readers, table_has
+        self._keys = _CELL_KEYS if is_delimited else _ROW_KEYS
+        self._used = {fold(name): name for name in (*readers.metrics, *readers.templates)}
+        self.read_as: dict[str, str] = {}  # The columns that were read by their usual names.
+
+    def target(self, name: str) -> str:
+        return self.renamed.get(fold(name)) or (fold(name) if self._is_delimited else name.strip())
+
+    def familiarity(self, name: str) -> float:
+        """How much a cell looks like a part of the header. Our own names outweigh all the usual ones."""
+        name = fold(name)
+        if name in self._keys or name in self.renamed or name in self._used or name.startswith("metadata."):
+            return 1
+        is_usual = any(name == key or name in names for key, names in USUAL_NAMES.items())
+        return 0.01 if is_usual or name == "messages" or name.startswith("__expected") else 0
+
+    def plan(self, names: Sequence[str], line: int, own: Collection[str] = ()) -> Plan:
+        """``own`` are the variables that the row's own messages and assertions use."""
+        used = self._used | {fold(name): name for name in own}
+        targets = {name: fold(self.target(name)) for name in names}
+        for name in names:
+            if [targets[other] for other in names].count(targets[name]) > 1:
+                raise refuse(f"duplicate column {quote(name.strip())}; give each column its own name.", line)
+        keys = set(self._keys) | (set(_LATER_KEYS) - used.keys())
+        if {"variables", "assertions", *_OF_AN_EXPORT} <= set(names):
+            keys |= set(_OF_AN_EXPORT)
+        free = [
+            name
+            for name, target in targets.items()
+            if not (target in keys or target in used or target.startswith("metadata.") or fold(name) in self.renamed)
+        ]
+        is_new = self._readers.is_log or self._was_refused(free, targets.values())
+        usual = self._by_usual_names(free, targets.values(), line) if is_new else {}
+        targets |= usual
+        if is_new and "messages" not in used:
+            keys.add("messages")
+        plan = {}
+        for name in sorted(names, key=lambda name: not name.startswith("__expected")):  # The truest refusal first.
+            target = targets[name]
+            is_unread = name in free and name not in usual
+            columns = self._columns(name, target, keys, used, is_new)
+            if columns[0].key in ("variables", "others") and columns[0].inner and target not in used:
+                self._doubt(name, target, targets.values(), is_new, line)
+            else:
+                is_unread = False
+            plan[name] = [column._replace(is_unread=is_unread, by_usual_name=name in usual) for column in columns]
+        return plan
+
+    def _has(self, target: str, in_this_row: Collection[str]) -> bool:
+        return target in in_this_row or self._table_has(target)
+
+    def _was_refused(self, free: list[str], targets: Collection[str]) -> bool:
+        """Whether the table would not load without usual names. One that would keeps its cases and their ids."""
+        if free and not self._has("expected", targets):
+            return True
+        sources = ("input",) if self._is_delimited else ("input", "messages", "variables")
+        has_input = any(key in targets for key in sources) or any(map(self._table_has, sources))
+        return "input" in self._used and not has_input
+
+    def _by_usual_names(self, free: list[str], targets: Collection[str], line: int) -> dict[str, str]:
+        names = {key: list(usual) for key, usual in USUAL_NAMES.items()}
+        others = ["expected", *names["expected"][1:]]
+        if "answer" in map(fold, free) and any(self._has(other, targets) for other in others):
+            names["output"].append(names["expected"].pop(0))
+        if "input" not in self._used:
+            del names["input"]
+        if not self._readers.is_log:
+            del names["output"]
+        found = {}
+        for key, usual in names.items():
+            candidates = [name for name in free if fold(name) in usual]
+            if not candidates or self._has(key, targets):
+                continue
+            if len(candidates) > 1:
+                first, second = (name.strip() for name in candidates[:2])
+                cure = f"say which with --column {quote(f'{first}={key}')}, or under 'columns'"
+                raise refuse(f"both {quote(first)} and {quote(second)} could be '{key}'; {cure}.", line)
+            found[candidates[0]] = self.read_as[candidates[0].strip()] = key
+        return found
+
+    def _columns(self, name: str, target: str, keys: set[str], used: dict[str, str], is_new: bool) -> list[Column]:
+        is_log = self._readers.is_log
+        variable = used.get(target, "context" if target == "context" else self.target(name))
+        if target == "accepted" and target in keys and not is_new and fold(name) not in self.renamed:
+            return [Column("accepted"), Column("variables", variable)]  # It was a variable, and so a part of the id.
+        if target in keys:
+            return [Column(target)]
+        if target.startswith("metadata."):
+            return [Column("metadata", self.target(name).partition(".")[2].strip())]
+        if is_log and target in RECORDED_KEYS:
+            in_a_template = target in map(fold, self._readers.templates)
+            return [Column(target), Column("others", variable)] if in_a_template else [Column(target)]
+        is_logged = target in RECORDED_KEYS or target in USUAL_NAMES["output"]
+        if target not in used and (is_log or (is_new and is_logged and target != "context")):
+            return [Column("others", variable)]
+        return [Column("variables", variable)]
+
+    def _doubt(self, name: str, target: str, targets: Collection[str], is_new: bool, line: int) -> None:
+        """Refuse a column that nothing uses, if a check might be lost with it."""
+        absent = [key for key in ("expected", "assertion") if key not in targets]
+        meant = None if target == "accepted" else nearest(target, absent, 0.8)
+        if fold(name) in self.renamed:
+            if meant:
+                raise refuse(f"'columns' has {quote(self.target(name))}; did you mean '{meant}'?", line)
+            return
+        has_answers = "accepted" in targets or "expected" in targets
+        is_promptfoos = target.startswith("__expected")
+        if not meant and (has_answers or (self._readers.is_log and not is_promptfoos) or self._has_answers(is_new)):
+            return
+        if is_new and target == "context":
+            return
+        raise self._unused(name.strip(), target, meant, line)
+
+    def _has_answers(self, is_new: bool) -> bool:
+        return any(map(self._table_has, ("expected", "accepted", *(USUAL_NAMES["expected"] if is_new else ()))))
+
+    def _unused(self, name: str, target: str, meant: str | None, line: int) -> AludelError:
+        if target.startswith("__expected"):
+            cure = "docs/migrating.md shows how to write them for aludel"
+            return refuse(f"the column {quote(name)} holds promptfoo's assertions, which are not read; {cure}.", line)
+        if target == "output" or target in USUAL_NAMES["output"]:
+            cure = "to score them, use the provider recorded; else say what it is with --column or under 'columns'"
+            return refuse(f"no template uses the column {quote(name)}, which looks like logged outputs; {cure}.", line)
+        if not meant and re.search(LIKE_AN_ANSWER, target):
+            meant = "expected"
+        examples = " or ".join(f"{{{quote(name)}: '{to}'}}" for to in (meant, "metadata.NAME") if to)
+        cure = f"use it in the template, or say what it is with --column or under 'columns', as in {examples}"
+        return refuse(f"no template uses the column {quote(name)}; {cure}.", line)

@@ -1,0 +1,91 @@
+"""Check a case's conversation, and give it one shape."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..errors import invalid
+from ..errors.safe_text import quote, suggest
+from ..inputs import templates, values
+from ..inputs.tool_calls import read_tool_calls
+from ..records import Json
+
+_ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
+_ROLES |= {"tool": "tool", "function": "tool"}
+_KEYS = ("role", "content", "tool_calls", "function_call", "tool_call_id", "name", "refusal", "weight", "annotations")
+
+
+def as_conversation(given: Any) -> list[Any] | None:
+    """An input that is a list of chat messages, or a cell that spells one."""
+    if isinstance(given, values.Cell) and given.lstrip().startswith("[") and "role" in given:
+        from ast import literal_eval
+
+        for parse in (json.loads, literal_eval):
+            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+                return as_conversation(parse(given.strip()))
+    if not (given and isinstance(given, (list, tuple))):
+        return None
+    if all(isinstance(item, (list, tuple)) and as_conversation(item) for item in given):
+        if len(given) > 1:
+            raise invalid("'input' is a list of conversations; make each a case, or write them as 'turns'.")
+        given = given[0]
+    is_message = (isinstance(one, Mapping) and "role" in one and not set(_KEYS[1:4]).isdisjoint(one) for one in given)
+    return list(given) if all(is_message) else None
+
+
+def read_messages(given: Any, *, is_data: bool) -> list[Json]:
+    """Messages that are data, such as a log's, may have other keys, and ``{{name}}`` in them is only text."""
+    messages = [_message(message, is_data) for message in values.sequence(given, "'messages'")]
+    _pair_results(messages)
+    return messages
+
+
+def _message(given: Any, is_data: bool) -> Json:
+    role = values.mapping(given, "a message", None if is_data else _KEYS).get("role")
+    if not isinstance(role, str) or role not in _ROLES:
+        raise invalid(f"a message has the role {quote(role)}; {suggest(role, _ROLES)}", given, "role")
+    calls = given.get("tool_calls") or [call for call in [given.get("function_call")] if call]
+    content = given.get("content") if given.get("content") is not None else given.get("refusal")
+    text = "" if content is None and calls else _text(content, _ROLES[role])
+    message = {"role": _ROLES[role], "content": templates.literal(text) if is_data else text}
+    if calls:
+        if role != "assistant":
+            raise invalid("only a message with the role 'assistant' can have 'tool_calls'.", given)
+        ids = [call.get("id") if isinstance(call, Mapping) else None for call in values.sequence(calls, "'tool_calls'")]
+        read = read_tool_calls(values.as_data(calls))
+        return {**message, "tool_calls": [{**call, "id": one} for call, one in zip(read, ids, strict=True)]}
+    if message["role"] == "tool":
+        return {**message, "tool_call_id": given.get("tool_call_id"), "name": given.get("name")}
+    return message
+
+
+def _text(content: Any, role: str) -> str:
+    if isinstance(content, (list, tuple)) and content and all(isinstance(part, Mapping) for part in content):
+        if all(isinstance(part.get("text"), str) for part in content):
+            return "".join(part["text"] for part in content)
+        if role != "tool":
+            raise invalid("a message's 'content' has a part that is not text; give images and PDFs as 'documents'.")
+    if role == "tool" and content is not None:
+        return values.as_text(content)
+    return values.string(values.words(content), "a message's 'content'")
+
+
+def _pair_results(messages: list[Json]) -> None:
+    """Give each tool call an id, and each result the id and the name of its call, as the vendors require."""
+    waiting: list[Json] = []
+    for position, message in enumerate(messages):
+        if message["role"] == "tool":
+            by_id = [call for call in waiting if call["id"] == message["tool_call_id"]]
+            by_name = [call for call in waiting if call["name"] == message["name"]]
+            if not waiting:
+                raise invalid("a message with the role 'tool' follows no call; put 'tool_calls' in the turn before it.")
+            call = (by_id or by_name or waiting)[0]
+            waiting.remove(call)
+            message["tool_call_id"], message["name"] = call["id"], call["name"]
+        else:
+            waiting = list(message.get("tool_calls", ()))
+            for number, call in enumerate(waiting):
+                call["id"] = str(call["id"] or f"call_{position}_{number}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors.safe_text import flatten
 from ..gates.comparison import ALPHA
-from ..reports import reporter, sentences
+from ..reports import reporter, sentences, tables
 from ..reports.envelope import stream_json
 from ..reports.escaping import markdown
 from ..repository import catalog, runs
@@ -85,9 +85,8 @@ def _stored(db: Database, what: str) -> Sequence[Mapping[str, Any]]:
 
 def table(records: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     rows = [[key.upper() for key in records[0]]]
-    rows += [["-" if value is None else flatten(value, 60) for value in record.values()] for record in records]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+    rows += [["-" if value is None else str(value) for value in record.values()] for record in records]
+    return (f"{line}\n" for line in tables.as_text(rows))
 
 
 def listing(args: Namespace, terminal: Terminal) -> int:

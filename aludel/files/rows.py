@@ -60,7 +60,7 @@ def read_rows(
     kind = extension(table.path)
     if table.header and not table.is_delimited:
         raise invalid("'header' is for CSV and TSV; the rows of this table name their own keys, so remove it.")
-    if kind == ".json":
+    if kind == ".json" or (kind in _LINES and _starts_a_list(table)):
         yield from _json_rows(table)
     elif kind in _YAML:
         from .yaml_tree import yaml_items
@@ -79,6 +79,11 @@ def read_rows(
             else:
                 endings = ", ".join(_DELIMITED + _LINES + tuple(MAX_BYTES))
                 raise invalid(f"a case table must end in one of {endings}, and may add .gz.")
+
+
+def _starts_a_list(table: TableFile) -> bool:
+    with open_text(table.path, MAX_TABLE_BYTES, table.encoding) as stream:
+        return stream.read(1) == "["
 
 
 def _row(value: Any, line: int | None = None) -> Located:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ..errors import NotMeasured
 from ..errors.safe_text import plural, quote
@@ -62,7 +63,7 @@ class Watch:
 
     def __init__(self, provider_type: str) -> None:
         kind = TYPES.get(provider_type)
-        self._is_an_app = kind is not None and (kind.runs_user_code or kind.answers_from_case)
+        self._is_an_app = kind is not None and kind.may_omit_tool_calls
         self._cases: dict[str, tuple[str, int]] = {}  # By code: the first case's id, and the number of cases.
         self._tools_reported = False
 
@@ -76,7 +77,8 @@ class Watch:
         artifacts = attempt["artifacts"]
         if artifacts is None or attempt["error"]:
             return
-        if artifacts["tool_calls"] or artifacts.get("tools_reported"):
+        replies: list[Any] = [*artifacts.get("turns", ()), artifacts]
+        if any(reply["tool_calls"] or reply.get("tools_reported") for reply in replies):
             self._tools_reported = True
         if self._is_an_app:
             if any(call["reused"] and call["role"] == "model" for call in artifacts["calls"]):
@@ -84,10 +86,11 @@ class Watch:
             if any(check["passed"] and _is_of_tools(check) for check in attempt["assertion_results"]):
                 yield "tool_calls_not_reported"
         if attempt["passed"]:
-            if not artifacts["tool_calls"] and _is_blank(attempt["output"] or ""):
-                yield "blank_output"
-            if was_cut_off(artifacts["finish_reason"]):
-                yield "cut_off"
+            for reply in replies:
+                if not reply["tool_calls"] and _is_blank(reply.get("output", attempt["output"]) or ""):
+                    yield "blank_output"
+                if was_cut_off(reply["finish_reason"]):
+                    yield "cut_off"
 
     def messages(self, known: Mapping[str, str]) -> dict[str, str]:
         """The warnings that were ``known`` before the attempts, and theirs."""

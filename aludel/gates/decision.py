@@ -11,7 +11,7 @@ from ..records.results import CaseResult
 from ..records.runs import Baseline, PolicyResult, Rule, RuleEvidence, RunHeader, RunOutcome, Status, Summary
 from . import cautions, policy
 from .comparison import ALPHA, Comparison
-from .rules import KINDS, needs_baseline
+from .rules import needs_baseline
 from .summary import Tally
 
 
@@ -21,14 +21,14 @@ def decide(
     """The outcome of a run, from one pass over its cases and their results."""
     rules = policy.with_baseline(_rules(header)) if baseline else _rules(header)
     samples = header["sampling"]["samples"]
-    scales = {rule["id"]: policy.Scale(rule, samples) for rule in rules if KINDS[rule["type"]].observe}
+    scales = {rule["id"]: policy.scale_for(rule, samples) for rule in rules if not needs_baseline(rule)}
     tally, watch = Tally(), cautions.Watch(header["provider"]["type"])
     pairs = Comparison(baseline) if baseline else None
     unminded = 0  # Failed cases that no rule counts.
     for case, result in rows:
         if not (result["passed"] or pairs or any(scale.minds(case, result) for scale in scales.values())):
             unminded += 1
-        tally.add(result)
+        tally.add(case, result)
         watch.add(result)
         for scale in scales.values():
             scale.add(case, result)

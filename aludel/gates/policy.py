@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from decimal import Decimal
 from typing import Any, cast
 
@@ -14,8 +15,9 @@ from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import ComparisonResult, Rule, RuleEvidence, RuleStatus, Status
 from .comparison import ALPHA
-from .rules import KINDS, needs_baseline
-from .sampling import attempts_of, is_errored, reaches
+from .metric_figures import Confusion, checks_of, is_classification, labels_of, macro_f1
+from .rules import KINDS, names_it, needs_baseline
+from .sampling import attempts_of, is_errored, is_measured, reaches
 from .stats import wilson
 
 MAX_RULES = 50
@@ -90,7 +92,7 @@ class Scale:
             return False
         if "metric" in rule:
             failed = (check for one in attempts_of(result) for check in one["assertion_results"] if not check["passed"])
-            return is_errored(result) or any(rule["metric"] in (check["type"], check.get("id")) for check in failed)
+            return is_errored(result) or any(names_it(rule, check) for check in failed)
         return values.holds(case["metadata"], rule.get("metadata", {}))
 
     def weigh(self) -> RuleEvidence:
@@ -152,6 +154,34 @@ class Scale:
         if "confidence" in self._rule:
             return wilson(int(total), out_of, self._rule["confidence"])[0] >= minimum
         return reaches(total, out_of, minimum)
+
+
+class _MacroF1Scale(Scale):
+    """One label more or less can move a macro F1 a long way, so it takes every check."""
+
+    def __init__(self, rule: Rule, samples: int) -> None:
+        super().__init__(rule, samples)
+        self._confusion: Confusion = Counter()
+
+    def add(self, case: StoredCase, result: CaseResult) -> None:
+        self._missing += result["status"] == "pending"
+        for assertion, check in checks_of(case, result):
+            if not (names_it(self._rule, assertion) and is_classification(assertion)):
+                continue
+            if check and is_measured(check):
+                self._confusion[labels_of(assertion, check)] += 1
+                self._count += 1
+            else:
+                self._missing += 1
+
+    def _against_minimum(self) -> RuleEvidence:
+        actual, minimum = macro_f1(self._confusion), self._rule["minimum"]
+        shortfall = f"{figure(actual, minimum)} is below the minimum of {minimum}"
+        return self._verdict(actual, actual >= minimum and not self._missing, self._missing > 0, shortfall)
+
+
+def scale_for(rule: Rule, samples: int) -> Scale:
+    return _MacroF1Scale(rule, samples) if rule["type"] == "macro_f1" else Scale(rule, samples)
 
 
 def with_baseline(rules: list[Rule]) -> list[Rule]:

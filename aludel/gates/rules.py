@@ -12,6 +12,7 @@ from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import CaseResult, CheckResult
 from ..records.runs import Rule
+from .metric_figures import checks_of
 from .sampling import attempts_of, is_measured
 
 Observations = Iterator[float | str | None]  # None is evidence that should be there and is not.
@@ -29,12 +30,15 @@ def _observed(rule: Rule, check: CheckResult | None) -> float | None:
 
 
 def _checks(rule: Rule, case: StoredCase, result: CaseResult, samples: int) -> Observations:
-    attempts = attempts_of(result)
-    for index, assertion in enumerate(case["assertions"]):
-        if rule["metric"] in (assertion["type"], assertion.get("id")):
-            for attempt in attempts:
-                yield _observed(rule, None if attempt["error"] else attempt["assertion_results"][index])
-            yield from [None] * (samples - len(attempts))
+    for assertion, check in checks_of(case, result):
+        if names_it(rule, assertion):
+            yield _observed(rule, check)
+    for _ in range(samples - len(attempts_of(result))):
+        yield from (None for assertion in case["assertions"] if names_it(rule, assertion))
+
+
+def names_it(rule: Rule, assertion: Mapping[str, Any]) -> bool:
+    return rule["metric"] in (assertion["type"], assertion.get("id"))
 
 
 def _calls(rule: Rule, case: StoredCase, result: CaseResult, samples: int) -> Observations:
@@ -63,7 +67,7 @@ def _amount(value: Any, what: str) -> float | str:
 
 
 class Kind(NamedTuple):
-    observe: Callable[[Rule, StoredCase, CaseResult, int], Observations] | None  # None if it observes no single case.
+    observe: Callable[[Rule, StoredCase, CaseResult, int], Observations] | None  # None if it takes no mean.
     noun: str  # What it observes.
     keys: Mapping[str, Callable[[Any, str], Any]]
 
@@ -74,6 +78,7 @@ KINDS = {
     "metadata_pass_rate": Kind(_cases, "matching case", {**_RATE, "metadata": _pairs}),
     "evaluator_score": Kind(_checks, "score", {"metric": values.label, "minimum": values.score}),
     "assertion_pass_rate": Kind(_checks, "check", {"metric": values.label, "minimum": _share}),
+    "macro_f1": Kind(None, "classification", {"metric": values.label, "minimum": _share}),
     "total_cost_usd": Kind(_calls, "cost", {"maximum": _amount}),
     "average_latency_ms": Kind(_calls, "timed call", {"maximum": values.number}),
     "no_regression": Kind(None, "baseline", {"alpha": values.probability, "optional": values.flag}),

@@ -5,8 +5,10 @@ from __future__ import annotations
 from decimal import Decimal
 
 from ..providers.pricing import dollars
+from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import Summary
+from .metric_figures import MetricTally
 from .sampling import attempts_of, is_errored
 from .stats import wilson
 
@@ -20,8 +22,10 @@ class Tally:
         self.judge_cost: Decimal | None = None
         self.spent: Decimal | None = Decimal(0)  # None once a cost is unknown.
         self.every_attempt_passed = True
+        self._metrics = MetricTally()
 
-    def add(self, result: CaseResult) -> None:
+    def add(self, case: StoredCase, result: CaseResult) -> None:
+        self._metrics.add(case, result)
         self.cases[result["status"]] += 1
         self.errored += is_errored(result)
         self.retried += bool(result.get("retry_count"))
@@ -64,4 +68,5 @@ class Tally:
             "avg_latency_ms": round(self.latency / self.timed) if self.timed else None,
             "total_latency_ms": round(self.latency) if self.timed else None,
             "latency_sample_count": self.timed,
+            "metrics": self._metrics.figures(),
         }

@@ -78,6 +78,9 @@ def fill(
 
 def render(template: str, system: str | None, case: Mapping[str, Any]) -> list[Json]:
     """The messages for a case. Where the case has its own, the template joins the system message."""
+    if "turns" in case:
+        opening, questions = render_turns(template, system, case)
+        return opening + questions
     variables, turns = case["variables"], case.get("messages")
     instructions = [system] if system else []
     if turns and template != DEFAULT_TEMPLATE:
@@ -85,6 +88,18 @@ def render(template: str, system: str | None, case: Mapping[str, Any]) -> list[J
     messages = [{"role": "system", "content": "\n\n".join(instructions)}] if instructions else []
     messages += turns or [{"role": "user", "content": template}]
     return [{**message, "content": fill(message["content"], variables)} for message in messages]
+
+
+def render_turns(template: str, system: str | None, case: Mapping[str, Any]) -> tuple[list[Json], list[Json]]:
+    """For a case with ``turns``: the messages that come before them, and the user's message of each.
+
+    A template that uses ``{{input}}`` wraps each turn, and any other joins the system message.
+    """
+    wraps = "input" in names(template)
+    each = [{**case["variables"], "input": turn["input"]} for turn in case["turns"]]
+    messages = [*case.get("messages", ()), {"role": "user", "content": DEFAULT_TEMPLATE}]
+    opening = render(DEFAULT_TEMPLATE if wraps else template, system, {"variables": each[0], "messages": messages})[:-1]
+    return opening, [{"role": "user", "content": fill(template, one) if wraps else one["input"]} for one in each]
 
 
 def last_user_text(messages: Sequence[Message]) -> str:

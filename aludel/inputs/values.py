@@ -6,7 +6,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -158,6 +158,17 @@ def label(value: Any, what: str) -> str:
     if not 0 < len(name) <= 500 or not (name.isprintable() or re.search(UNPRINTABLE, name) is None):
         raise invalid(f"{what} must be 1 to 500 characters, without control characters.")
     return name
+
+
+def one_of(choices: Collection[str]) -> Callable[[Any, str], str]:
+    """A check that a value is one of these."""
+
+    def check(value: Any, what: str) -> str:
+        if not isinstance(value, str) or value not in choices:
+            raise invalid(f"{what} {quote(value)} is unknown; {suggest(value, choices)}")
+        return value
+
+    return check
 
 
 def flag(value: Any, what: str) -> bool:

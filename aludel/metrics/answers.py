@@ -6,7 +6,7 @@ Where a rule could fail a right answer, it gives way.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from unicodedata import category
 
 from .extraction import without_thinking
@@ -88,7 +88,34 @@ def gives(output: str, expected: str, ignore_case: bool, *, alone: bool = True) 
     return has_text(text, answer, ignore_case)
 
 
-def _final_statement(text: str, is_answer: Callable[[str], bool]) -> str | None:
+def labels_named(output: str, labels: Sequence[str]) -> list[str]:
+    """The labels that the output names: in its final answer if it states one, and else anywhere."""
+    text = readable(output)
+    statement = _final_statement(text, lambda words: bool(_labels_in(words, labels)), keep_denials=True)
+    return _labels_in(text if statement is None else statement, labels)
+
+
+def _labels_in(text: str, labels: Sequence[str]) -> list[str]:
+    """A longer label goes first and is then taken out, so that "not urgent" does not also name "urgent"."""
+    named, rest = [], fold(text, True)
+    for label in sorted(labels, key=len, reverse=True):
+        if choice := re.fullmatch(_CHOICE, label):
+            if choice[1].upper() in "".join(_letters(text)).upper():
+                named.append(label)
+            continue
+        for spelling in dict.fromkeys(fold(plain(one), True) for one in (label, label.replace("_", " "))):
+            if has_text(rest if spelling.startswith("not") else _without_denials(rest), spelling, False):
+                named.append(label)
+                rest = re.sub(r"\s+".join(map(re.escape, spelling.split())), " ", rest)
+                break
+    return named
+
+
+def _without_denials(text: str) -> str:
+    return re.sub(r"(?i)\bnot \S+", "", text)
+
+
+def _final_statement(text: str, is_answer: Callable[[str], bool], keep_denials: bool = False) -> str | None:
     """What the last statement of an answer says, if there is one whose words ``is_answer`` accepts."""
     last_line = text.rstrip().rpartition("\n")[2].strip()
     if last_line.startswith("A:") and is_answer(last_line[2:].strip()):
@@ -109,12 +136,14 @@ def _final_statement(text: str, is_answer: Callable[[str], bool]) -> str | None:
             continue
         if arithmetic := re.match(_ARITHMETIC, sentence):
             return text[opening.end() :].lstrip()[arithmetic.end() :]
-        sentence = re.sub(r"(?i)\bnot \S+", "", sentence)
+        if keep_denials:
+            return sentence
+        sentence = _without_denials(sentence)
         if yes_or_no := re.match(r"(?i)(?:yes|no|true|false)(?=[,;]\D*$)", sentence):
             return yes_or_no[0]
         if len(sentence.split()) <= _SHORT_STATEMENT:
             return sentence
-        return re.sub(r"(?i)\bnot \S+", "", text[opening.end() :])
+        return _without_denials(text[opening.end() :])
     return None
 
 

@@ -38,11 +38,18 @@ class Outcome(NamedTuple):
     score: float  # From 0 to 100.
     reason: str
     metadata: Json | None = None
+    is_final: bool = False  # It fails for lack of what it was to look at, so ``negate`` does not make it a pass.
 
 
 def binary(passed: bool, reason: str) -> Outcome:
     """The outcome of a check that either passes or fails."""
     return Outcome(passed, 100.0 if passed else 0.0, reason)
+
+
+def against_threshold(what: str, score: float, threshold: float, metadata: Json | None = None) -> Outcome:
+    """The outcome of a check that measures something from 0 to 100."""
+    score = round(score, 9)  # So that 4 of 5 reaches 80, however it was worked out.
+    return Outcome(score >= threshold, score, f"{what} is {score:.4g}; the threshold is {threshold:g}", metadata)
 
 
 class Services(Protocol):
@@ -83,5 +90,7 @@ class Metric:
     implied_variables: tuple[str, ...] = ()  # Those that it reads though no template names them.
     table_defaults: Mapping[str, Any] = field(default_factory=dict)  # Its keys where a table's column names it.
     table_key: str | None = None  # Where ``expected`` goes then, for one that never reads it otherwise.
-    asks_provider: bool = False
+    takes_field: bool = False  # It looks at text, and so can look at one field of a JSON output.
+    weighs_accepted: bool = False  # It scores against the ``accepted`` answers itself, in one go.
+    asks_provider: Literal["for a reply", "for embeddings", None] = None
     reads_tool_calls: bool = False

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..errors import NotMeasured, invalid
-from ..errors.safe_text import quote, suggest
 from ..inputs import values
 from ..inputs.documents import TEXT, read_document
 from ..inputs.templates import last_user_text
@@ -25,12 +24,6 @@ if TYPE_CHECKING:
 TYPE = "rubric_judge"
 MAX_EVIDENCE_CHARACTERS = 1_000_000
 _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=tuple)  # Pairs, so that a second "score" is seen.
-
-
-def _template(value: Any, what: str) -> str:
-    if not isinstance(value, str) or value not in TEMPLATES:
-        raise invalid(f"{what} {quote(value)} is unknown; {suggest(value, TEMPLATES)}")
-    return value
 
 
 def _rubric(value: Any, what: str) -> str:
@@ -168,7 +161,7 @@ def _reads_expected(assertion: Json) -> bool:
 
 _KEYS: dict[str, KeyCheck] = {
     "rubric": _rubric,
-    "template": _template,
+    "template": values.one_of(TEMPLATES),
     "threshold": values.score,
     "expected": _evidence,
     "context": _evidence,
@@ -185,6 +178,6 @@ METRICS = {
         reads_expected=_reads_expected,
         implied_variables=("context",),
         table_defaults={"template": "correctness"},
-        asks_provider=True,
+        asks_provider="for a reply",
     )
 }

@@ -139,4 +139,8 @@ def number(context: Context, assertion: Json, services: Services) -> Outcome:
     return binary(False, "The last number in the output is not within tolerance of the expected")
 
 
-METRICS = {"number": Metric(number, {"expected": _expected, "tolerance": values.number}, ("expected",), "expected")}
+METRICS = {
+    "number": Metric(
+        number, {"expected": _expected, "tolerance": values.number}, ("expected",), "expected", takes_field=True
+    )
+}

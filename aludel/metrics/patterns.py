@@ -101,6 +101,12 @@ def _fill(pattern: Any, variables: Mapping[str, Any], leave_unknown: bool) -> An
 
 METRICS = {
     "regex": Metric(
-        regex, {"value": _pattern}, ("value",), fills={"value": _fill}, expected_as="text", table_key="value"
+        regex,
+        {"value": _pattern},
+        ("value",),
+        fills={"value": _fill},
+        expected_as="text",
+        table_key="value",
+        takes_field=True,
     )
 }

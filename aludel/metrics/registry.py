@@ -19,7 +19,14 @@ MODULES = {
     "is_json": "structured",
     "json_field": "structured",
     "json_deep_compare": "structured",
+    "json_schema": "schema",
+    "classification": "classification",
+    "token_f1": "overlap",
+    "similarity": "similarity",
+    "retrieval": "retrieval",
     "tool_call": "tools",
+    "tool_sequence": "tool_sequence",
+    "at_most": "limits",
     "rubric_judge": "judge",
 }
 

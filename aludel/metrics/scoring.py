@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
 from ..errors import AludelError, NotMeasured, invalid
 from ..errors.safe_text import describe, flatten, quote, suggest
-from ..inputs import user_code, values
+from ..inputs import paths, user_code, values
 from ..records import Json
 from ..records.cases import Context
 from ..records.results import CheckResult, Error, Evaluator
@@ -17,6 +18,7 @@ from .base import Metric, Outcome
 from .filling import filled, with_files
 from .services import DirectServices
 
+_COMMON_KEYS = {"negate": values.flag, "field": paths.check, "extract": values.flag}
 _CUSTOM_KEYS = {"threshold": values.score, "uses_expected": values.flag}  # Any others are the metric's own.
 
 
@@ -67,11 +69,13 @@ def _check_keys(metric: Metric, checked: Json, written: Any, answers: Sequence[A
         if key in metric.keys:
             checked[key] = metric.keys[key](value, f"{kind} '{key}'")
         elif key == "accepted" and metric.reads:
-            checked[key] = [
-                metric.keys[metric.reads](one, "'accepted'") for one in values.sequence(value, "'accepted'")
-            ]
+            read = metric.keys[metric.reads]
+            checked[key] = [read(answer, "'accepted'") for answer in values.sequence(value, "'accepted'")]
         elif key not in ("type", "id"):
             refuse_unknown_keys(written)
+            checked[key] = _COMMON_KEYS[key](value, f"{kind} '{key}'")
+    if "extract" in checked and "extract" not in metric.keys and "field" not in checked:
+        raise invalid(f"{kind} takes 'extract' only with a 'field'.", written)
     for key in metric.required:
         if key not in checked:
             other = ", or an 'expected' beside the input" if key == metric.reads else ""
@@ -82,8 +86,12 @@ def _check_keys(metric: Metric, checked: Json, written: Any, answers: Sequence[A
 
 def refuse_unknown_keys(assertion: Mapping[str, Any]) -> None:
     if metric := registry.find(assertion["type"]):
-        accepted = ["accepted"] if metric.reads else []
-        values.mapping(assertion, assertion["type"], ["type", "id", *metric.keys, *accepted])
+        keys = ["type", "id", *metric.keys, "negate"]
+        if metric.reads:
+            keys.append("accepted")
+        if metric.takes_field:
+            keys += ["field", "extract"]
+        values.mapping(assertion, assertion["type"], keys)
 
 
 def answers_in(context: Context) -> list[Any]:
@@ -131,6 +139,8 @@ def evaluate(context: Context, assertion: Any, services: DirectServices, *, chec
     }
     if "id" in given:
         result["id"] = str(given["id"])
+    if checked and "turn" in given:
+        result["turn"] = given["turn"]
     return result
 
 
@@ -138,8 +148,31 @@ def _run(context: Context, assertion: Json, services: DirectServices) -> Outcome
     metric = registry.find(assertion["type"])
     if metric is None:
         return custom.run(context, assertion, services)
+    if metric.takes_field and "field" in assertion:
+        outcome = _on_a_field(metric, context, assertion, services)
+    else:
+        outcome = _best(metric, context, assertion, services)
+    if assertion.get("negate") and not outcome.is_final:
+        return Outcome(not outcome.passed, 100 - outcome.score, f"Negated: {outcome.reason}", outcome.metadata)
+    return outcome
+
+
+def _on_a_field(metric: Metric, context: Context, assertion: Json, services: DirectServices) -> Outcome:
+    from .structured import field_of
+
+    value = field_of(context, assertion)
+    if isinstance(value, Outcome):
+        return value
+    if value is None:
+        return Outcome(False, 0.0, f"The field {quote(assertion['field'])} is null", is_final=True)
+    outcome = _best(metric, replace(context, output=values.as_text(value)), assertion, services)
+    return outcome._replace(reason=f"In the field {quote(assertion['field'])}: {outcome.reason}")
+
+
+def _best(metric: Metric, context: Context, assertion: Json, services: DirectServices) -> Outcome:
+    """The outcome against the expected answer, or against the accepted one that does best."""
     outcome = metric.run(context, assertion, services)
-    if "accepted" in assertion and metric.reads:
+    if "accepted" in assertion and metric.reads and not metric.weighs_accepted:
         for answer in assertion["accepted"]:
             if outcome.score < 100:
                 other = metric.run(context, {**assertion, metric.reads: answer}, services)

@@ -3,80 +3,78 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..errors.safe_text import quote
 from ..inputs import paths, values
 from ..inputs.paths import MISSING
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, binary
+from .base import KeyCheck, Metric, Outcome, Services, binary
 from .extraction import parse
+from .json_comparison import Comparer, Leaf
 
 _NOT_JSON = "Output is not JSON"
 
 
-class Leaf(NamedTuple):
-    path: str
-    expected: Any
-    actual: Any
-    matched: bool
+def _leaves(assertion: Json, actual: Any) -> list[Leaf]:
+    """What ``json_field`` or ``json_deep_compare`` compares. A field must be equal as a whole."""
+    options = {key: assertion[key] for key in ("tolerance", "unordered", "ignore_case") if key in assertion}
+    comparer = Comparer(strict="field" in assertion or assertion.get("strict", False), **options)
+    return list(comparer.leaves(assertion["expected"], actual, assertion.get("field", "")))
 
 
-def _leaves(expected: Any, actual: Any, strict: bool, path: str = "") -> Iterator[Leaf]:
-    """Each leaf of ``expected``; with ``strict``, also each extra in ``actual``, as a miss."""
-    if not expected or not isinstance(expected, (dict, list)):
-        yield Leaf(
-            path or "$", expected, actual, expected == actual and isinstance(expected, bool) == isinstance(actual, bool)
-        )
-        return
-    want = expected if isinstance(expected, dict) else dict(enumerate(expected))
-    have: dict[Any, Any] = {}
-    if isinstance(actual, type(expected)):
-        have = actual if isinstance(actual, dict) else dict(enumerate(actual))
-    prefix = f"{path}." if path else ""
-    for key, item in want.items():
-        yield from _leaves(item, have.get(key, MISSING), strict, f"{prefix}{key}")
-    if strict:
-        yield from (Leaf(f"{prefix}{key}", MISSING, have[key], False) for key in have if key not in want)
+def _first_miss(leaves: list[Leaf]) -> str:
+    """Where to look. The path of an extra field is left out, since the model made it up."""
+    missed = [leaf.path for leaf in leaves if not leaf.matched and leaf.expected is not MISSING]
+    return f"look at {', '.join(map(quote, missed[:3]))}" if missed else "the output has extra fields or items"
 
 
-def equal(expected: Any, actual: Any) -> bool:
-    return all(leaf.matched for leaf in _leaves(expected, actual, strict=True))
-
-
-def _not_json(context: Context, assertion: Json) -> Outcome:
+def not_json(context: Context, assertion: Json) -> Outcome:
     inside = not assertion.get("extract") and parse(context.output, extract=True) is not MISSING
     return binary(False, _NOT_JSON + ("; it holds some among other text, so set extract to use that" if inside else ""))
 
 
 def is_json(context: Context, assertion: Json, services: Services) -> Outcome:
     if parse(context.output, assertion.get("extract", False)) is MISSING:
-        return _not_json(context, assertion)
+        return not_json(context, assertion)
     return binary(True, "Output is JSON")
 
 
-def json_field(context: Context, assertion: Json, services: Services) -> Outcome:
-    value = parse(context.output, assertion.get("extract", False))
+def field_of(context: Context, assertion: Json) -> Any:
+    """The value at the assertion's ``field``; or, if there is none, the ``Outcome`` that says so."""
+    whole = parse(context.output, assertion.get("extract", False))
+    if whole is MISSING:
+        return not_json(context, assertion)._replace(is_final=True)
+    value = paths.at(whole, assertion["field"])
     if value is MISSING:
-        return _not_json(context, assertion)
-    if (value := paths.at(value, assertion["field"])) is MISSING:
-        return binary(False, f"Output has no field {quote(assertion['field'])}")
-    passed = equal(assertion["expected"], value)
-    return binary(passed, f"Field {quote(assertion['field'])} {'equals' if passed else 'differs from'} the expected")
+        return Outcome(False, 0.0, f"Output has no field {quote(assertion['field'])}", is_final=True)
+    return value
+
+
+def json_field(context: Context, assertion: Json, services: Services) -> Outcome:
+    value = field_of(context, assertion)
+    if isinstance(value, Outcome):
+        return value
+    leaves = _leaves(assertion, value)
+    if all(leaf.matched for leaf in leaves):
+        return binary(True, f"Field {quote(assertion['field'])} equals the expected")
+    reason = f"Field {quote(assertion['field'])} differs from the expected"
+    return binary(False, reason if len(leaves) == 1 else f"{reason}; {_first_miss(leaves)}")
 
 
 def json_deep_compare(context: Context, assertion: Json, services: Services) -> Outcome:
     actual = parse(context.output, assertion.get("extract", False))
     if actual is MISSING:
-        return _not_json(context, assertion)
-    leaves = list(_leaves(assertion["expected"], actual, assertion.get("strict", False)))
+        return not_json(context, assertion)
+    leaves = _leaves(assertion, actual)
     matches, threshold = sum(leaf.matched for leaf in leaves), assertion.get("threshold", 100)
     score = 100 * matches / len(leaves)
     fields = {leaf.path: 100.0 if leaf.matched else 0.0 for leaf in leaves}
     details = {"matches": matches, "total": len(leaves), "field_scores": fields}
     reason = f"{matches} of {len(leaves)} values match; the threshold is {threshold:g}%"
+    if score < threshold:
+        reason += f"; {_first_miss(leaves)}"
     return Outcome(score >= threshold, score, reason, {"score_details": details})
 
 
@@ -84,13 +82,11 @@ def compared_fields(assertion: Json, output: str) -> list[Leaf]:
     """What a JSON metric compared, for people to read: the values are JSON text."""
     if assertion["type"] not in ("json_field", "json_deep_compare") or "expected" not in assertion:
         return []
-    actual, field = parse(output, bool(assertion.get("extract"))), str(assertion.get("field", ""))
-    leaves = _leaves(
-        assertion["expected"],
-        paths.at(actual, field) if field else actual,
-        bool(field or assertion.get("strict")),
-        field,
-    )
+    actual = parse(output, bool(assertion.get("extract")))
+    try:
+        leaves = _leaves(assertion, paths.at(actual, assertion["field"]) if "field" in assertion else actual)
+    except (TypeError, AttributeError, ArithmeticError):  # An export's assertions are not checked.
+        return []
 
     def show(value: Any) -> str:
         return "(absent)" if value is MISSING else json.dumps(value, ensure_ascii=False)
@@ -102,7 +98,13 @@ def _data(value: Any, what: str) -> Any:
     return values.as_data(value)
 
 
-_COMPARED = {"expected": _data, "extract": values.flag}
+_COMPARED: dict[str, KeyCheck] = {
+    "expected": _data,
+    "extract": values.flag,
+    "tolerance": values.number,
+    "unordered": values.flag,
+    "ignore_case": values.flag,
+}
 METRICS = {
     "is_json": Metric(is_json, {"extract": values.flag}),
     "json_field": Metric(

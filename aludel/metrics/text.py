@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 from unicodedata import normalize
 
@@ -98,11 +99,10 @@ _SUBSTRING = {"value": _needles, "ignore_case": values.flag}
 _ANSWER = {**_SUBSTRING, "as_answer": values.flag}
 _FILLS = {"value": fill_needles}
 _EXACT = {"value": values.string, "ignore_case": values.flag, "trim": values.flag}
+_of_text = partial(Metric, required=("value",), takes_field=True)
 METRICS = {
-    "contains": Metric(contains, _ANSWER, ("value",), "value", fills=_FILLS, expected_as="needles"),
-    "contains_any": Metric(contains_any, _ANSWER, ("value",), "value", fills=_FILLS, expected_as="needles"),
-    "not_contains": Metric(
-        not_contains, _SUBSTRING, ("value",), fills=_FILLS, expected_as="needles", table_key="value"
-    ),
-    "exact_match": Metric(exact_match, _EXACT, ("value",), "value", expected_as="text"),
+    "contains": _of_text(contains, _ANSWER, reads="value", fills=_FILLS, expected_as="needles"),
+    "contains_any": _of_text(contains_any, _ANSWER, reads="value", fills=_FILLS, expected_as="needles"),
+    "not_contains": _of_text(not_contains, _SUBSTRING, fills=_FILLS, expected_as="needles", table_key="value"),
+    "exact_match": _of_text(exact_match, _EXACT, reads="value", expected_as="text"),
 }

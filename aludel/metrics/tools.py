@@ -12,9 +12,10 @@ from ..inputs import templates, values
 from ..inputs.paths import MISSING
 from ..inputs.tool_calls import read_tool_calls
 from ..records import Json
+from ..records.calls import ToolCall
 from ..records.cases import Context
 from .base import Metric, Outcome, Services, binary, fill_text
-from .structured import equal
+from .json_comparison import equal
 
 
 def _is_argument(wanted: Any, actual: Any, variables: Mapping[str, Any]) -> bool:
@@ -34,7 +35,7 @@ def _is_argument(wanted: Any, actual: Any, variables: Mapping[str, Any]) -> bool
         return False
 
 
-def _has_arguments(actual: Any, wanted: Json, variables: Mapping[str, Any]) -> bool:
+def has_arguments(actual: Any, wanted: Json, variables: Mapping[str, Any]) -> bool:
     if not isinstance(actual, dict):
         return not wanted
     return all(_is_argument(value, actual.get(key, MISSING), variables) for key, value in wanted.items())
@@ -51,25 +52,29 @@ def _may_be_forbidden(actual: Any, wanted: Json, variables: Mapping[str, Any]) -
     )
 
 
-def _require_variables(context: Context, assertion: Json) -> None:
+def require_variables(context: Context, assertion: Json) -> None:
     for value in (assertion["name"], *assertion.get("arguments", {}).values()):
         name = templates.sole_name(value)
         if name is not None and name not in context.variables:
             raise invalid(f"the variable {quote(name)} is used but not set; pass Context(output, variables=...).")
 
 
-def tool_call(context: Context, assertion: Json, services: Services) -> Outcome:
+def calls_made(context: Context) -> list[ToolCall]:
     calls = context.execution.get("tool_calls")
     if calls is None:  # Otherwise "times: 0" would pass on a bare string, which says nothing about tools.
-        message = "tool_call has no calls to look at; pass Context(output, execution={'tool_calls': [...]})"
+        message = "There are no tool calls to look at; pass Context(output, execution={'tool_calls': [...]})"
         raise NotMeasured("missing_evidence", message)
-    _require_variables(context, assertion)
-    named = [call["arguments"] for call in read_tool_calls(calls) if call["name"] == assertion["name"]]
+    return read_tool_calls(calls)
+
+
+def tool_call(context: Context, assertion: Json, services: Services) -> Outcome:
+    named = [call["arguments"] for call in calls_made(context) if call["name"] == assertion["name"]]
+    require_variables(context, assertion)
     wanted, times = assertion.get("arguments", {}), assertion.get("times")
-    count = sum(_has_arguments(arguments, wanted, context.variables) for arguments in named)
-    if times == 0 and wanted:
+    count = sum(has_arguments(arguments, wanted, context.variables) for arguments in named)
+    if wanted and (times == 0 or (times is None and assertion.get("negate"))):
         count = sum(_may_be_forbidden(arguments, wanted, context.variables) for arguments in named)
-    reason = f"The tool was called {plural(count, 'time')}"
+    reason = f"The tool {quote(assertion['name'])} was called {plural(count, 'time')}"
     if count < len(named):
         reason += f" with these arguments and {plural(len(named) - count, 'time')} with others"
     if times is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from importlib import import_module
 
+from ..errors import invalid
 from ..records import Json
 from ..records.calls import Request, Response
 from .spec import Provider, traits
@@ -22,6 +23,10 @@ class Client:
     def call(self, request: Request, schema: Json | None = None) -> Response:
         """Answer, or raise ``NotMeasured``. A judge's request comes with the JSON ``schema`` of its verdict."""
         raise NotImplementedError
+
+    def embed(self, texts: list[str]) -> Response:
+        """A response whose output is a JSON list with a vector for each text. Only some types have this."""
+        raise invalid("this provider gives no embeddings; use openai, ollama, google or a function.")
 
     def close(self) -> None:
         """Let go of connections, and end every call that is only waiting for its turn."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import json
 import threading
 from copy import deepcopy
 from functools import partial
@@ -46,7 +47,7 @@ class Callback(Client):
         except TypeError:
             raise invalid(f"the callback {quote(provider.model)} must take (text) or (text, request).") from None
 
-    def _arguments(self, text: str, request: Request) -> tuple[list[str], Json]:
+    def _arguments(self, text: Any, request: Request) -> tuple[list[Any], Json]:
         arguments = [text] if self._takes_text else []
         keywords = {"request": deepcopy(request)} if self._takes_request else {}  # Its samples share the original.
         return arguments, keywords
@@ -59,21 +60,32 @@ class Callback(Client):
             )
 
     def call(self, request: Request, schema: Json | None = None) -> Response:
+        text = last_user_text(request.messages)
+        if schema and not self._takes_request:
+            text = "\n\n".join(message["content"] for message in request.messages)
+        return self._response(*self._persist(text, request))
+
+    def embed(self, texts: list[str]) -> Response:
+        vectors, latency = self._persist(texts, Request([]))
+        try:
+            return Response(json.dumps([[float(part) for part in vector] for vector in vectors]), latency_ms=latency)
+        except (TypeError, ValueError):
+            raise NotMeasured("invalid_response", "The function must return a list of numbers for each text") from None
+
+    def _persist(self, given: Any, request: Request) -> tuple[Any, float]:
+        """What the function returns, and the milliseconds that its last try took."""
         wait = 0.0
         for retry in range(self._provider.retries or 0):
             try:
-                return self._try(request, schema, wait)
+                return self._try(given, request, wait)
             except NotMeasured as failure:
                 if failure.kind not in ("callback_exception", "timeout"):
                     raise
             wait = backoff(retry)
-        return self._try(request, schema, wait)
+        return self._try(given, request, wait)
 
-    def _try(self, request: Request, schema: Json | None, wait: float) -> Response:
-        text = last_user_text(request.messages)
-        if schema and not self._takes_request:
-            text = "\n\n".join(message["content"] for message in request.messages)
-        arguments, keywords = self._arguments(text, request)
+    def _try(self, given: Any, request: Request, wait: float) -> tuple[Any, float]:
+        arguments, keywords = self._arguments(given, request)
         if wait or self._provider.requests_per_minute:
             self._pace.wait(self._closed, wait)
         started = perf_counter()
@@ -87,7 +99,9 @@ class Callback(Client):
                 raise
             message = f"The callback raised {type(error).__name__}"
             raise NotMeasured("callback_exception", message, describe(error)) from None
-        latency = round((perf_counter() - started) * 1000, 3)
+        return answer, round((perf_counter() - started) * 1000, 3)
+
+    def _response(self, answer: Any, latency: float) -> Response:
         if isinstance(answer, str):
             return Response(answer, latency_ms=latency)
         if not isinstance(answer, Response):

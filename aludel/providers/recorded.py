@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..errors import NotMeasured, invalid
+from ..files.nodes import numeral
 from ..inputs import values
 from ..inputs.tool_calls import read_tool_calls
 from ..records import Json
@@ -13,6 +15,22 @@ from ..records.calls import Request, Response
 from . import Client
 from .pricing import dollars, money
 from .spec import Provider
+
+
+def _figure(check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
+    """A check of a figure that may be given as text, as in a spreadsheet, or be marked as unknown."""
+
+    def read(value: Any, what: str) -> Any:
+        if not isinstance(value, str) or isinstance(value, values.Spelled):
+            return check(value, what)
+        text = value.strip().removeprefix("$")
+        if text.upper() in ("", "NAN", "NA", "N/A", "#N/A", "NULL", "NONE", "-"):
+            return None
+        if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+\.\d+|[1-9]\d{0,2}(,\d{3}){2,}", text):  # 1,250 alone may be 1.25.
+            text = text.replace(",", "")
+        return check(numeral(text), what)
+
+    return read
 
 
 def _count(value: Any, what: str) -> int:
@@ -24,10 +42,10 @@ KEYS: Mapping[str, Callable[[Any, str], Any]] = {
     "output": lambda value, _: values.as_text(value),
     "context": lambda value, _: values.as_typed(value),
     "tool_calls": lambda value, _: read_tool_calls(values.as_data(value)),
-    "input_tokens": _count,
-    "output_tokens": _count,
-    "cost_usd": lambda value, what: dollars(money(value, what)),
-    "latency_ms": values.number,
+    "input_tokens": _figure(_count),
+    "output_tokens": _figure(_count),
+    "cost_usd": _figure(lambda value, what: dollars(money(value, what))),
+    "latency_ms": _figure(values.number),
     "finish_reason": values.string,
 }
 

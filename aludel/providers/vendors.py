@@ -21,8 +21,14 @@ class ProviderType:
     runs_user_code: bool = False  # Its answers may change with the code, and depend on the case's variables.
     may_know_cost: bool = False  # Even with no ``pricing``.
     answers_from_case: bool = False  # It makes no call, so each case has one answer and that costs nothing.
+    embeds: bool = False
     takes_pdf: bool = True
     required: tuple[str, ...] = ("model",)
+
+    @property
+    def may_omit_tool_calls(self) -> bool:
+        """Whether a reply without tool calls leaves open that there were some."""
+        return self.runs_user_code or self.answers_from_case
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +45,9 @@ class Vendor(ProviderType):
 
 
 TYPES: dict[str, ProviderType] = {
-    "callback": ProviderType("callback", keys=("timeout", "retries"), runs_user_code=True, may_know_cost=True),
+    "callback": ProviderType(
+        "callback", keys=("timeout", "retries"), runs_user_code=True, may_know_cost=True, embeds=True
+    ),
     "recorded": ProviderType("recorded", answers_from_case=True, may_know_cost=True, required=()),
     "http": Vendor(
         codec="endpoint",
@@ -52,6 +60,7 @@ TYPES: dict[str, ProviderType] = {
     ),
     "openai": Vendor(
         codec="openai",
+        embeds=True,
         base_url="https://api.openai.com/v1",
         base_url_env="OPENAI_BASE_URL",
         key_envs=("OPENAI_API_KEY",),
@@ -70,12 +79,14 @@ TYPES: dict[str, ProviderType] = {
     ),
     "google": Vendor(
         codec="google",
+        embeds=True,
         base_url="https://generativelanguage.googleapis.com",
         base_url_env="GOOGLE_GEMINI_BASE_URL",
         key_envs=("GOOGLE_API_KEY", "GEMINI_API_KEY"),
     ),
     "ollama": Vendor(
         codec="ollama",
+        embeds=True,
         base_url="http://127.0.0.1:11434",
         base_url_env="OLLAMA_HOST",
         key_envs=("OLLAMA_API_KEY",),

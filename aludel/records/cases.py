@@ -17,6 +17,8 @@ class Case:
         input: Short for the variable ``input``.
         variables: Values for the prompt's template.
         messages: A conversation, each message with a ``role`` and a ``content``.
+        turns: A conversation to hold with the app. Each turn has an ``input``, and may have ``expected``,
+            ``accepted`` and ``assertions`` for the reply to it.
         documents: The paths of files that go with it.
         expected: The right answer, which is always checked.
         accepted: Answers of which any one will do, as will ``expected``.
@@ -29,6 +31,7 @@ class Case:
     input: Any = None
     variables: Mapping[str, Any] | None = None
     messages: Sequence[Message] | None = None
+    turns: Sequence[Mapping[str, Any]] | None = None
     documents: Sequence[FilePath] | None = None
     expected: Any = None
     accepted: Sequence[Any] | None = None
@@ -63,6 +66,7 @@ class StoredCase(_StoredCase, total=False):
     """A case that has been checked, with its assertions filled and ``expected`` among them."""
 
     messages: list[Json]
+    turns: list[Json]  # The checks of each are among the assertions, with its number as their ``turn``.
     documents: list[StoredDocument]
     expected: Any
     accepted: list[Any]

@@ -49,6 +49,7 @@ class CheckResult(_CheckResult, total=False):
     """The result of one assertion on one output."""
 
     id: str
+    turn: int  # For a check on one turn of a conversation, from 1.
 
 
 class _RecordedCall(TypedDict):
@@ -67,6 +68,22 @@ class RecordedCall(_RecordedCall, total=False):
     cost_usd: str | None
 
 
+class _Turn(Spending):
+    input: str
+    output: str | None
+    latency_ms: float | None
+    metadata: Json | None
+    finish_reason: str | None
+    tool_calls: list[ToolCall]
+    context: Any
+
+
+class Turn(_Turn, total=False):
+    """One exchange of a conversation."""
+
+    tools_reported: bool
+
+
 class _Artifacts(TypedDict):
     mode: str
     rendered_input: str
@@ -78,7 +95,8 @@ class _Artifacts(TypedDict):
 
 
 class Artifacts(_Artifacts, total=False):
-    tools_reported: bool  # A callback said that it called no tool.
+    tools_reported: bool  # An app said that it called no tool.
+    turns: list[Turn]
 
 
 class Call(Spending):

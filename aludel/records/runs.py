@@ -116,6 +116,20 @@ class RunHeader(_RunHeader, total=False):
     warnings: dict[str, str]  # By code: those that were known before any call.
 
 
+class _MetricFigures(TypedDict):
+    passed: int
+    failed: int
+    errored: int
+    avg_score: str | None
+
+
+class MetricFigures(_MetricFigures, total=False):
+    """The checks of one assertion id, or else of one type. The last two keys are a classification's."""
+
+    macro_f1: float | None
+    confusion: dict[str, dict[str, int]]  # By the label expected, then by the label read; "" for none.
+
+
 class Summary(TypedDict):
     """A run's figures. Amounts of money and the mean score are decimal text; what is unknown is ``None``."""
 
@@ -135,6 +149,7 @@ class Summary(TypedDict):
     avg_latency_ms: int | None
     total_latency_ms: int | None
     latency_sample_count: int
+    metrics: dict[str, MetricFigures]
 
 
 class _Rule(TypedDict):

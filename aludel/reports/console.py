@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..errors.safe_text import flatten
 from ..repository.stored_run import DecidedRun
-from . import sentences
+from . import sentences, tables
 
 
 def _lines(run: DecidedRun, include_output: bool) -> Iterator[str]:
@@ -21,6 +21,11 @@ def _lines(run: DecidedRun, include_output: bool) -> Iterator[str]:
         if include_output:
             yield from (f"      {heading}: {text}" for heading, text in sentences.details(case, result))
     yield from sentences.flaky_lines(flaky)
+    if run.summary["metrics"]:
+        yield from (f"  {line}" for line in tables.as_text(tables.metrics(run.summary)))
+    for title, table in tables.confusions(run.summary):
+        yield title
+        yield from (f"  {line}" for line in tables.as_text(table))
     for status, rule, actual, required, why in sentences.rule_rows(run):
         yield f"Rule {rule} {status}: {why or f'{actual}; required: {required}'}"
     yield from [*sentences.figures(run), *sentences.notes(run), *sentences.gate_problems(run, rules=False)]

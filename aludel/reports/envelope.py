@@ -54,7 +54,12 @@ def without_text(result: Mapping[str, Any]) -> Json:
         return {**holder, "error": {**holder["error"], "detail": None}} if holder.get("error") else holder
 
     def bare_check(check: Json) -> Json:
-        return {**check, "metadata": {}, "evaluator": bare(check["evaluator"])}
+        is_label = check["type"] == "classification" and "label" in check["metadata"]  # One of the user's own.
+        return {
+            **check,
+            "metadata": {"label": check["metadata"]["label"]} if is_label else {},
+            "evaluator": bare(check["evaluator"]),
+        }
 
     lists: dict[str, Callable[[Any], Json]] = {
         "assertion_results": bare_check,

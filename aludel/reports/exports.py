@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..errors.safe_text import printable
+from ..gates.metric_figures import is_classification
 from ..gates.sampling import without
 from ..records import Json
 from ..records.cases import StoredCase
@@ -32,10 +33,16 @@ def _document(kind: str, body: Json, pretty: bool) -> Iterator[str]:
     return stream_json({"type": kind, "schema_version": 1, "exported_at": now(), **body}, pretty)
 
 
+def _bare(assertion: Json) -> Json:
+    """What names an assertion, and the labels that a confusion table shows in any report."""
+    keys = ("type", "id", "labels", "expected") if is_classification(assertion) else ("type", "id")
+    return {key: assertion[key] for key in keys if key in assertion}
+
+
 def _result(case: StoredCase, result: CaseResult, include_output: bool) -> Json:
     if include_output:
         return {**result, "test_case": case}
-    names = [{key: one[key] for key in ("type", "id") if key in one} for one in case["assertions"]]
+    names = [_bare(assertion) for assertion in case["assertions"]]
     return {**without_text(result), "test_case": {"assertions": names, "file": case["file"], "line": case["line"]}}
 
 

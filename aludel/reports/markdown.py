@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..repository.stored_run import DecidedRun
-from . import sentences
+from . import sentences, tables
 from .escaping import markdown
 
 MAX_CASE_CHARACTERS = 40_000  # GitHub refuses a comment of over 65,536.
@@ -18,8 +18,12 @@ def _blocks(run: DecidedRun, include_output: bool) -> Iterator[str]:
     yield from map(
         markdown, [*sentences.figures(run), *sentences.notes(run), *sentences.gate_problems(run, rules=False)]
     )
-    if rules := [" | ".join(markdown(cell, 200) for cell in row) for row in sentences.rule_rows(run)]:
-        yield "| " + " |\n| ".join([" | ".join(sentences.RULE_COLUMNS), "--- | --- | --- | --- | ---", *rules]) + " |"
+    if rules := list(sentences.rule_rows(run)):
+        yield tables.as_markdown([sentences.RULE_COLUMNS, *rules])
+    if run.summary["metrics"]:
+        yield tables.as_markdown(tables.metrics(run.summary))
+    for title, table in tables.confusions(run.summary):
+        yield f"{markdown(title)}\n\n{tables.as_markdown(table)}"
     if run.header["sampling"]["samples"] > 1:
         flaky = [result["test_case_id"] for result in run.results() if sentences.is_flaky(result)]
         yield from map(markdown, sentences.flaky_lines(flaky))

@@ -69,7 +69,8 @@ def measures(call: Call, attempts: int = 1) -> list[str]:
 
 
 def metric(check: CheckResult) -> str:
-    return f"{check['type']} {check['id']}" if "id" in check else str(check["type"])
+    name = f"{check['type']} {check['id']}" if "id" in check else check["type"]
+    return f"turn {check['turn']} {name}" if "turn" in check else name
 
 
 def check_line(check: CheckResult) -> str:
@@ -97,12 +98,14 @@ def reason(result: CaseResult) -> str:
 
 def evidence(assertion: Mapping[str, Any], check: CheckResult) -> Iterator[Detail]:
     """What a check that did not pass wanted, and what its judge or its error said."""
-    for key in ("value", "expected", "arguments"):
+    for key in ("value", "expected", "arguments", "calls", "only", "relevant"):
         if key in assertion and not check["passed"]:
             value = assertion[key]
             if key == "value" and isinstance(value, list) and len(value) == 1:
                 value = value[0]
             heading = {"not_contains": "forbidden", "regex": "pattern"}.get(check["type"], "expected")
+            if key in ("only", "relevant") or assertion.get("negate"):
+                heading = f"negated {key}" if assertion.get("negate") else key
             yield heading, as_text(lenient_data(value))
     if check["metadata"].get("reasoning"):
         yield "reasoning", str(check["metadata"]["reasoning"])
@@ -122,7 +125,11 @@ def answer(call: Call) -> list[Detail]:
 
 def details(case: StoredCase, result: Attempt) -> list[Detail]:
     """The model text behind a result or one of its attempts, for those who ask for it."""
-    found = [("input", result["artifacts"]["rendered_input"])] if result["artifacts"] else []
+    found = []
+    if artifacts := result["artifacts"]:
+        for number, turn in enumerate(artifacts.get("turns", [])[:-1], 1):
+            found += [(f"turn {number} input", turn["input"]), (f"turn {number} output", turn["output"] or "")]
+        found.append(("input", artifacts["rendered_input"]))
     found += [detail for detail in answer(result) if detail[0] != "error"]
     if "expected" in case:
         found.append(("expected", as_text(case["expected"])))

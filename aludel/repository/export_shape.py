@@ -29,6 +29,9 @@ _ARTIFACTS = {
     "finish_reason": _TEXT,
     "tool_calls": [{"name": str}],
     "context": object,
+    "turns?": [
+        {"input": str, "output": _TEXT, "finish_reason": _TEXT, "tool_calls": [{"name": str}], "context": object}
+    ],
     "calls": [
         {"key": _TEXT, "role": str, "reused": bool, "output?": str, **{f"{k}?": v for k, v in _SPENDING.items()}}
     ],
@@ -60,7 +63,7 @@ _RESULT = {
     **_ATTEMPT,
     "test_case_id": str,
     "test_case_metadata": dict,
-    "test_case": {**_PLACE, "assertions": [{"type": str}]},
+    "test_case": {**_PLACE, "assertions": [{"type": str, "id?": str}]},
     "attempts?": [{**_ATTEMPT, "attempt": int}],
     "previous_attempts?": [{**_ATTEMPT, "attempt": int}],
 }

@@ -108,7 +108,7 @@ def _read(db: Database, where: str, *parameters: Any, limit: int = -1) -> list[t
 def _read_outcome(text: str) -> RunOutcome:
     """A stored outcome, with what an earlier release did not keep. Its verdict stays as it was."""
     outcome = json.loads(text)
-    outcome["summary"].setdefault("spent_usd", None)
+    outcome["summary"] = {"spent_usd": None, "metrics": {}, **outcome["summary"]}
     return cast(RunOutcome, {"warnings": [], "every_attempt_passed": True, **outcome})
 
 

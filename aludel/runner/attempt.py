@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from itertools import zip_longest
+from typing import Any
 
 from ..errors import AludelError, NotMeasured
 from ..errors.safe_text import REDACTED
@@ -20,6 +22,7 @@ from ..providers.vendors import VENDORS
 from ..records.calls import Request, Response
 from ..records.cases import Context, StoredCase
 from ..records.results import Artifacts, Attempt, Call, CheckResult
+from . import conversation
 from .calling import Calls
 from .recording import Recorded
 from .worker import Worker
@@ -56,10 +59,17 @@ def make(worker: Worker, job: Job) -> Done:
 
 
 def _attempt(worker: Worker, job: Job, calls: Calls) -> Attempt | None:
-    call = job.earlier or _ask_model(worker.plan.provider, job, calls)
+    ask = partial(_ask_model, worker.plan.provider, job.case, calls)
+    call: Call | None
+    if job.earlier:
+        call = job.earlier
+    elif "turns" in job.case:
+        call = conversation.hold(worker.plan.prompt, job.case, job.request, ask)
+    else:
+        call = ask(job.request)
     if call is None or call["artifacts"] is None:
         return None
-    checks = [] if call["error"] else _score(job, _context(worker, job, call, call["artifacts"]), calls)
+    checks = [] if call["error"] else _score(worker, job, call, calls)
     artifacts: Artifacts = {**call["artifacts"], "calls": call["artifacts"]["calls"] + calls.made}
     attempt: Attempt = {
         "attempt": job.request.attempt,
@@ -74,53 +84,69 @@ def _attempt(worker: Worker, job: Job, calls: Calls) -> Attempt | None:
     return attempt
 
 
-def _ask_model(provider: Provider, job: Job, calls: Calls) -> Call | None:
-    """The model's call; none if the run must stop."""
+def _ask_model(provider: Provider, case: StoredCase, calls: Calls, request: Request) -> Call | None:
+    """The model's call; none if the run must stop, unless that would lose earlier turns that were paid for."""
     answer: Response | NotMeasured
     try:
         if traits(provider).answers_from_case:
-            answer = recorded.answer(job.case.get("recorded", {}))
+            answer = recorded.answer(case.get("recorded", {}))
             calls.made.append({"key": None, "role": "model", "reused": False})
         else:
-            answer = calls.ask_model(job.request)
+            answer = calls.ask_model(request)
     except NotMeasured as failure:
         answer = failure
     except AludelError:
         return None
-    return None if calls.stop else describe_call(provider, job.request, answer)
+    return None if calls.stop and not calls.made else describe_call(provider, request, answer)
 
 
-def _score(job: Job, context: Context, calls: Calls) -> list[CheckResult]:
-    earlier = job.earlier["assertion_results"] if job.earlier else ()
-    return [
-        old if old and sampling.is_measured(old) else scoring.evaluate(context, assertion, calls, checked=True)
-        for assertion, old in zip_longest(job.case["assertions"], earlier)
-    ]
+def _score(worker: Worker, job: Job, call: Call, calls: Calls) -> list[CheckResult]:
+    contexts: dict[int | None, Context] = {}  # By turn; None is the case as a whole.
+    results = []
+    for assertion, old in zip_longest(job.case["assertions"], job.earlier["assertion_results"] if job.earlier else ()):
+        if old and sampling.is_measured(old):
+            results.append(old)
+            continue
+        turn = assertion.get("turn") if "turns" in job.case else None
+        if turn not in contexts:
+            contexts[turn] = _context(worker, job, call, turn)
+        results.append(scoring.evaluate(contexts[turn], assertion, calls, checked=True))
+    return results
 
 
-def _context(worker: Worker, job: Job, call: Call, artifacts: Artifacts) -> Context:
+def _context(worker: Worker, job: Job, call: Call, number: int | None) -> Context:
+    """What checks see: of the turn with this number, or else of the last reply and of what all calls used."""
+    request, reply, kind = job.request, conversation.as_turn(call), traits(worker.plan.provider)
+    wanted: Mapping[str, Any] = job.case
+    if call["artifacts"] and (turns := call["artifacts"].get("turns")):
+        request = conversation.request_after(worker.plan.prompt, job.case, request, turns[: (number or len(turns)) - 1])
+        if number:
+            reply, wanted = turns[number - 1], job.case["turns"][number - 1]
+    execution = {
+        "input_tokens": reply["input_tokens"],
+        "output_tokens": reply["output_tokens"],
+        "latency_ms": reply["latency_ms"],
+        "metadata": reply["metadata"],
+        "cost_usd": None if reply["cost_usd"] is None else Decimal(reply["cost_usd"]),
+        "finish_reason": reply["finish_reason"],
+        "tool_calls": reply["tool_calls"],
+    }
+    if kind.may_omit_tool_calls and not (reply["tool_calls"] or "tools_reported" in reply):
+        execution["tools_reported"] = False
     return Context(
-        call["output"] or "",
-        expected=job.case.get("expected"),
-        accepted=job.case.get("accepted", ()),
-        rendered_input=artifacts["rendered_input"],
+        reply["output"] or "",
+        expected=wanted.get("expected"),
+        accepted=wanted.get("accepted", ()),
+        rendered_input=reply["input"],
         prompt_template=worker.plan.prompt["template"],
-        variables=job.request.variables,
-        messages=job.request.messages,
-        documents=job.request.documents,
-        context=artifacts["context"],
-        metadata=job.request.metadata,
+        variables=request.variables,
+        messages=request.messages,
+        documents=request.documents,
+        context=reply["context"],
+        metadata=request.metadata,
         provider=worker.identity,
         prompt_version=worker.plan.prompt,
-        execution={
-            "input_tokens": call["input_tokens"],
-            "output_tokens": call["output_tokens"],
-            "latency_ms": call["latency_ms"],
-            "metadata": call["metadata"],
-            "cost_usd": None if call["cost_usd"] is None else Decimal(call["cost_usd"]),
-            "finish_reason": artifacts["finish_reason"],
-            "tool_calls": artifacts["tool_calls"],
-        },
+        execution=execution,
     )
 
 
@@ -142,6 +168,9 @@ def redact_call(call: Call, secrets: Sequence[str]) -> bool:
     hide_in(call["artifacts"], ("rendered_input",), secrets)
     in_the_output = hide_in(call, ("output", "metadata"), secrets)
     beside_it = hide_in(call["artifacts"], ("finish_reason", "tool_calls", "context"), secrets)
+    for turn in call["artifacts"].get("turns", ()) if call["artifacts"] else ():
+        hide_in(turn, ("input",), secrets)
+        beside_it |= hide_in(turn, ("output", "metadata", "finish_reason", "tool_calls", "context"), secrets)
     return in_the_output or beside_it
 
 
@@ -161,7 +190,7 @@ def describe_call(provider: Provider, request: Request, answer: Response | NotMe
         "context": response.context,
         "calls": [],
     }
-    if (kind.runs_user_code or kind.answers_from_case) and response.tool_calls == []:
+    if kind.may_omit_tool_calls and response.tool_calls == []:
         artifacts["tools_reported"] = True
     return {
         "output": None if error else response.output,

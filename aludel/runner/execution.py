@@ -11,7 +11,7 @@ from ..records.calls import Document
 from ..records.results import Attempt
 from ..repository import catalog, runs
 from ..repository.stored_run import DecidedRun, Row, StoredRun
-from . import attempt
+from . import attempt, conversation
 from .attempt import Done, Job
 from .budget import Budget
 from .options import Options
@@ -111,6 +111,8 @@ class Execution:
                     self._cut_short = True
                     return
                 request, recorded = plan.request(row.case, documents, number), {}
+                if "turns" in row.case:
+                    request = conversation.request_after(plan.prompt, row.case, request, [])
                 if self._recording:
                     recorded = self._recording.replies(row.case["id"], number, call_key(plan.provider, request))
                 yield Job(row.position, revision, row.case, request, earlier, recorded, offline, broke and not offline)

@@ -50,6 +50,12 @@ def inspect(worker: Worker, cases: Iterable[StoredCase], db: Database, options: 
                     asked = worker.provider_for(assertion)
                     if traits(asked).answers_from_case:
                         raise invalid(f"the provider {asked.type} cannot be asked by a check; name a model.")
+                    if metric.asks_provider == "for embeddings":
+                        files = []
+                        if not traits(asked).embeds:
+                            raise invalid(
+                                f"{asked.type} gives no embeddings; use openai, ollama, google or a function."
+                            )
                     check(asked, Request([], documents=files))
         except AludelError as error:
             raise placed(error, case["file"], case["line"], f"case {quote(case['id'])}") from None

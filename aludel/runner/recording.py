@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..errors import invalid
@@ -52,12 +52,14 @@ def _replies(attempt: Attempt) -> Recorded:
     found: Recorded = {}
     artifacts = attempt["artifacts"]
     assert artifacts
+    # The model's replies are the turns, or else the attempt itself.
+    of_the_model: Iterator[Any] = iter(artifacts["turns"]) if "turns" in artifacts else iter([{**attempt, **artifacts}])
     for call in artifacts["calls"]:
         reply: Json = {**call}
-        if call["role"] == "model" and not was_redacted(attempt):  # The model's reply is the attempt itself.
-            reply = {**attempt, **artifacts}
-            if not (artifacts["tool_calls"] or artifacts.get("tools_reported")):
-                del reply["tool_calls"]
+        if call["role"] == "model" and not was_redacted(attempt):
+            reply = {**next(of_the_model, {})}
+            if not (reply.get("tool_calls") or reply.get("tools_reported")):
+                reply.pop("tool_calls", None)
         if call["key"] and isinstance(reply.get("output"), str):
             found.setdefault(call["key"], []).append(_response(reply))
     return found

@@ -33,9 +33,10 @@ class Plan:
 
     def request(self, case: StoredCase, documents: list[Document], number: int = 1) -> Request:
         messages = templates.render(self.prompt["template"], self.prompt["system"], case)
-        return Request(
-            messages, variables=case["variables"], documents=documents, metadata=case["metadata"], attempt=number
-        )
+        variables = case["variables"]
+        if "turns" in case:
+            variables = {**variables, "input": case["turns"][0]["input"]}
+        return Request(messages, variables=variables, documents=documents, metadata=case["metadata"], attempt=number)
 
 
 class Worker:

@@ -52,19 +52,22 @@ class AssertionBuilder:
                 checks.append(self._implied(variables, answers))
             elif all(map(_may_ignore_expected, readers)):
                 self.warnings.setdefault("expected_unchecked", cautions.EXPECTED_UNCHECKED)
-        if not checks:
-            raise invalid(
-                "there is nothing to check; give the case an 'expected' or some 'assertions', or use --check."
-            )
         return checks
+
+    def of_a_turn(self, number: int, own: list[Any], variables: Json, answers: list[Any], folder: str) -> list[Json]:
+        """The checks on one reply of a conversation. The suite's own apply to the last reply alone."""
+        checks = [self._one(with_files(written, folder), variables, answers) for written in own]
+        if answers and not any(map(_reads_expected, own)):
+            checks.append(self._implied(variables, answers))
+        return [{**check, "turn": number} for check in checks]
 
     def rebuild(self, stored: list[Any], variables: Json, answers: list[Any]) -> list[Json]:
         """For a case from an export. Its assertions have been filled, and ``expected`` is among them."""
-        if not stored:
-            return self.build([], None, variables, answers, self.folder)
         checks = [self._shared(position, variables, answers) for position in range(len(self.shared))]
         for written in stored:
-            check = require_valid(values.as_data(written))
+            given = values.as_data(values.mapping(written, "an assertion"))
+            turn = {"turn": values.integer(given.pop("turn"), "'turn'", 1)} if "turn" in given else {}
+            check = require_valid(given) | turn
             if registry.is_custom(check["type"]):
                 self._custom(check["type"])
             if check not in checks[: len(self.shared)]:

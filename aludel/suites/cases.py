@@ -21,6 +21,9 @@ from .messages import as_conversation, read_messages
 
 KEYS = tuple(field.name for field in fields(Case) if field.name not in recorded.KEYS)
 
+_TURN_KEYS = ("input", "expected", "accepted", "assertions")
+MAX_TURNS = 100
+
 
 class CaseBuilder:
     """Builds the cases of one suite.
@@ -66,8 +69,11 @@ class CaseBuilder:
         messages = self._conversation(raw, logged)
         variables = _variables(raw)
         case: Json = {"id": None, "variables": variables}
+        turns = self._turns(raw, variables, exported) if "turns" in raw else []
         if messages is not None:
-            case["messages"] = _completed(messages, variables)
+            case["messages"] = messages if turns else _completed(messages, variables)
+        if turns:
+            case["turns"] = [stored for stored, _, _ in turns]
         if "documents" in raw:
             paths = raw["documents"] if isinstance(raw["documents"], (list, tuple)) else [raw["documents"]]
             case["documents"] = [self._document(path, folder) for path in paths]
@@ -75,19 +81,21 @@ class CaseBuilder:
         for name, value in raw.get("others", {}).items():
             variables.setdefault(name, values.as_typed(value))
 
-        expected, accepted = raw.get("expected"), _accepted(raw.get("accepted"))
-        if isinstance(expected, str) and not expected.strip():
-            expected = None
-        if expected is not None:
-            case["expected"] = values.as_typed(expected)
-        if accepted:
-            case["accepted"] = [values.as_typed(answer) for answer in accepted]
-        answers = accepted if expected is None else [expected, *accepted]
+        answers = _answers(raw, case)
         own = values.sequence(raw.get("assertions", []), "'assertions'")
-        if exported:
-            case["assertions"] = self.assertions.rebuild(own, variables, answers)
+        checks = []
+        for number, (turn, right, written) in enumerate(turns, 1):
+            variables = {**case["variables"], "input": turn["input"]}  # The last one stays, for the case's own checks.
+            checks += self.assertions.of_a_turn(number, written, variables, [] if exported else right, folder)
+        if exported and own:
+            checks = self.assertions.rebuild(own, variables, answers)
         else:
-            case["assertions"] = self.assertions.build(own, raw.get("assertion"), variables, answers, folder)
+            checks += self.assertions.build(own, raw.get("assertion"), variables, answers, folder)
+        if not checks:
+            raise invalid(
+                "there is nothing to check; give the case an 'expected' or some 'assertions', or use --check."
+            )
+        case["assertions"] = checks
         metadata = values.mapping(raw.get("metadata", {}), "'metadata'")
         case["metadata"] = {values.as_text(key): values.as_typed(value) for key, value in metadata.items()}
         if logged:
@@ -125,6 +133,22 @@ class CaseBuilder:
             logged.setdefault("tool_calls", [{"name": call["name"], "arguments": call["arguments"]} for call in calls])
         return messages
 
+    def _turns(self, raw: Json, variables: Json, exported: bool) -> list[tuple[Json, list[Any], list[Any]]]:
+        """Each turn as it is stored, with its right answers and its own assertions."""
+        if "input" in variables or self.is_log:
+            cure = "give a log 'messages'" if self.is_log else "make the 'input' its first turn"
+            raise invalid(f"this case cannot have 'turns' as well; {cure}.", raw, "turns")
+        turns = []
+        for given in values.sequence(raw["turns"], "'turns'"):
+            turn = {"input": given} if isinstance(given, str) else values.mapping(given, "a turn", _TURN_KEYS)
+            text = values.string(values.words(turn.get("input")), "each turn's 'input'")
+            stored = {"input": text if exported else templates.fill(text, variables)}
+            written = values.sequence(turn.get("assertions") or [], "a turn's 'assertions'")
+            turns.append((stored, _answers(turn, stored), written))
+        if not 1 <= len(turns) <= MAX_TURNS:
+            raise invalid(f"'turns' must have 1 to {MAX_TURNS} turns.")
+        return turns
+
     def _document(self, given: Any, folder: str) -> StoredDocument:
         if isinstance(given, Mapping) and "digest" in given:  # From an export, whose paths start where its run did.
             given, folder = given.get("path", given.get("name")), ""
@@ -144,7 +168,8 @@ class CaseBuilder:
         else:
             texts = {name.casefold(): values.as_text(value) for name, value in case["variables"].items()}
             documents = [{key: one[key] for key in one if key != "path"} for one in case.get("documents", ())]
-            case_id = "case-" + digest([texts, case.get("messages"), documents or None], 12)
+            turns = [turn["input"] for turn in case.get("turns", ())]
+            case_id = "case-" + digest([texts, case.get("messages"), documents or None, *turns], 12)
             if in_a_table and case_id in self._seen:
                 self._repeats[case_id] = self._repeats.get(case_id, 1) + 1
                 case_id += f"-{self._repeats[case_id]}"
@@ -179,6 +204,17 @@ def _completed(messages: list[Json], variables: Json) -> list[Json]:
     if not any(message["role"] == "user" for message in messages):
         raise invalid("'messages' has no message with the role 'user'; add one.")
     return messages
+
+
+def _answers(written: Mapping[str, Any], stored: Json) -> list[Any]:
+    """The right answers of a case or a turn, which are also put into its ``stored`` form."""
+    expected = written.get("expected")
+    answers = [] if expected is None or (isinstance(expected, str) and not expected.strip()) else [expected]
+    if answers:
+        stored["expected"] = values.as_typed(expected)
+    if accepted := _accepted(written.get("accepted")):
+        stored["accepted"] = [values.as_typed(answer) for answer in accepted]
+    return answers + accepted
 
 
 def _accepted(given: Any) -> list[Any]:

@@ -30,6 +30,11 @@ def fold(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
+def _is_among(name: str, usual: Collection[str]) -> bool:
+    """Whether a name is one of the usual ones, as ``Ground Truth`` and ``groundTruth`` are."""
+    return re.sub(r"[\s_-]", "", name).casefold() in [re.sub("[ _]", "", one) for one in usual]
+
+
 @dataclass(frozen=True)
 class Readers:
     """What in a suite reads a table's columns."""
@@ -69,8 +74,8 @@ class Columns:
         name = fold(name)
         if name in self._keys or name in self.renamed or name in self._used or name.startswith("metadata."):
             return 1
-        is_usual = any(name == key or name in names for key, names in USUAL_NAMES.items())
-        return 0.01 if is_usual or name == "messages" or name.startswith("__expected") else 0
+        is_usual = any(_is_among(name, (key, *names)) for key, names in USUAL_NAMES.items())
+        return 0.01 if is_usual or name in ("messages", "turns") or name.startswith("__expected") else 0
 
     def plan(self, names: Sequence[str], line: int, own: Collection[str] = ()) -> Plan:
         """``own`` are the variables that the row's own messages and assertions use."""
@@ -90,8 +95,8 @@ class Columns:
         is_new = self._readers.is_log or self._was_refused(free, targets.values())
         usual = self._by_usual_names(free, targets.values(), line) if is_new else {}
         targets |= usual
-        if is_new and "messages" not in used:
-            keys.add("messages")
+        if is_new:
+            keys |= {"messages", "turns"} - used.keys()
         plan = {}
         for name in sorted(names, key=lambda name: not name.startswith("__expected")):  # The truest refusal first.
             target = targets[name]
@@ -118,7 +123,8 @@ class Columns:
     def _by_usual_names(self, free: list[str], targets: Collection[str], line: int) -> dict[str, str]:
         names = {key: list(usual) for key, usual in USUAL_NAMES.items()}
         others = ["expected", *names["expected"][1:]]
-        if "answer" in map(fold, free) and any(self._has(other, targets) for other in others):
+        has_other = any(_is_among(name, others) for name in free)
+        if "answer" in map(fold, free) and (has_other or any(self._has(other, targets) for other in others)):
             names["output"].append(names["expected"].pop(0))
         if "input" not in self._used:
             del names["input"]
@@ -126,7 +132,7 @@ class Columns:
             del names["output"]
         found = {}
         for key, usual in names.items():
-            candidates = [name for name in free if fold(name) in usual]
+            candidates = [name for name in free if _is_among(name, usual)]
             if not candidates or self._has(key, targets):
                 continue
             if len(candidates) > 1:
@@ -148,7 +154,7 @@ class Columns:
         if is_log and target in RECORDED_KEYS:
             in_a_template = target in map(fold, self._readers.templates)
             return [Column(target), Column("others", variable)] if in_a_template else [Column(target)]
-        is_logged = target in RECORDED_KEYS or target in USUAL_NAMES["output"]
+        is_logged = target in RECORDED_KEYS or _is_among(target, USUAL_NAMES["output"])
         if target not in used and (is_log or (is_new and is_logged and target != "context")):
             return [Column("others", variable)]
         return [Column("variables", variable)]
@@ -161,7 +167,7 @@ class Columns:
             if meant:
                 raise refuse(f"'columns' has {quote(self.target(name))}; did you mean '{meant}'?", line)
             return
-        has_answers = "accepted" in targets or "expected" in targets
+        has_answers = any(key in targets for key in ("accepted", "expected", "turns"))
         is_promptfoos = target.startswith("__expected")
         if not meant and (has_answers or (self._readers.is_log and not is_promptfoos) or self._has_answers(is_new)):
             return

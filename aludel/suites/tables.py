@@ -124,7 +124,7 @@ class Table:
         plan = self._plans.get(key)
         if plan is not None:
             return plan
-        holders = [value for name, value in row.items() if fold(name) in ("messages", "assertions")]
+        holders = [value for name, value in row.items() if fold(name) in ("messages", "assertions", "turns")]
         own = sorted(templates.names(holders).union(*map(implied_variables, holders)))
         full_key = (*key, "", *own) if holders else key  # What such a row uses is looked up anew for each.
         plan = self._plans.get(full_key) or self._new_plan(key, row.line, own)
@@ -139,7 +139,7 @@ class Table:
             self._unread[name] = column.is_unread and self._unread.get(name, True)
             if keys & {"expected", "accepted"}:
                 self._beside_expected.add(name)
-            elif column.is_unread and "assertions" not in keys:
+            elif column.is_unread and not keys & {"assertions", "turns"}:
                 self._without_expected.setdefault(name, line)
         return plan
 
@@ -186,14 +186,14 @@ class Table:
         return _spelled_data(value) if column.key in _HOLD_DATA else value.strip()
 
 
-_HOLD_DATA = ("messages", "context", "tool_calls", "input_tokens", "output_tokens", "latency_ms")
+_HOLD_DATA = ("messages", "turns", "context", "tool_calls")
 
 
 def _spelled_data(cell: str) -> Any:
-    """The list or the number that a cell spells, or else the cell."""
+    """The list that a cell spells, or else the cell."""
     with suppress(ValueError, RecursionError):
         data = json.loads(cell, parse_constant=int)
-        if isinstance(data, (list, int, float)):
+        if isinstance(data, list):
             return data
     return values.listed(cell)
 

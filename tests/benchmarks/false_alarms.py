@@ -33,7 +33,7 @@ def draw(rng, chances, samples):
             for p in passes
         ]
         results.append(fold({"id": number, "metadata": {}}, attempts, {"samples": samples, "reducer": "all"}))
-        tally.add(results[-1])
+        tally.add({"assertions": []}, results[-1])
     return results, tally.summary()
 
 

@@ -102,6 +102,12 @@ def test_a_log_is_scored_with_no_call():
     assert json.loads(render_report(run, include_output=False))["results"][0]["expected"] is None
 
 
+def test_a_log_from_a_spreadsheet():
+    table = write("t.csv", 'Question,Response,Ground Truth,cost_usd,latency_ms\na,b,b,$0.50,"1,200.5"\nc,d,d,N/A,7\n')
+    figures = [(one["passed"], one["cost_usd"], one["latency_ms"]) for one in run_cases("recorded", table).results]
+    assert figures == [(True, "0.5", 1200.5), (True, None, 7)]
+
+
 def test_two_logs_of_the_same_inputs_pair():
     def log(output, **others):
         return run_cases(

@@ -58,6 +58,7 @@ VARIANTS = {
     "CAPITALS.CSV": CLEAN,
     "rows.json": json.dumps(OBJECTS, indent=1),
     "rows.JSONL": "\ufeff" + "\r\n\r\n".join(map(json.dumps, OBJECTS)),
+    "list.jsonl": json.dumps(OBJECTS, indent=1),
     "lines.json": "\n".join(map(json.dumps, OBJECTS)),
     "wrapped.json": json.dumps({"note": "n", "tags": ["a"], "rows": OBJECTS, "count": 4}, indent=1),
     "pandas.jsonl": "\n".join(json.dumps({"expected": float("nan"), **row}) for row in OBJECTS),

@@ -35,12 +35,25 @@ def _block(document: Document) -> Json:
 def _turn(message: Message, files: list[Document]) -> Json:
     if files:
         return {"role": "user", "content": [*map(_block, files), {"type": "text", "text": message["content"]}]}
+    if message["role"] == "tool":
+        result = {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": message["content"]}
+        return {"role": "user", "content": [result]}
+    if "tool_calls" in message:
+        blocks = [{"type": "text", "text": message["content"]}] if message["content"] else []
+        for call in message["tool_calls"]:
+            blocks.append({"type": "tool_use", "id": call["id"], "name": call["name"], "input": call["arguments"]})
+        return {"role": "assistant", "content": blocks}
     return dict(message)
+
+
+def _is_result(turn: Json) -> bool:
+    return isinstance(turn["content"], list) and turn["content"][0]["type"] == "tool_result"
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
     system, request = shared.split_system(request)
-    body: Json = {"model": provider.model, "max_tokens": DEFAULT_MAX_TOKENS, "messages": shared.turns(request, _turn)}
+    messages = shared.with_results_together(shared.turns(request, _turn), "content", _is_result)
+    body: Json = {"model": provider.model, "max_tokens": DEFAULT_MAX_TOKENS, "messages": messages}
     if system:
         body["system"] = system
     if schema:

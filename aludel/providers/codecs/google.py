@@ -13,6 +13,7 @@ from ..pricing import Usage
 from ..spec import Provider
 from . import shared
 
+_UNSIGNED = "skip_thought_signature_validator"  # What Gemini takes for a call that it did not make itself.
 _BLOCKED = r"SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED|SPII|ESCALATION|PUP_|MODEL_ARMOR"
 _ENDINGS: dict[str | None, shared.Ending] = {None: "done", "STOP": "done", "MAX_TOKENS": "truncated"}
 
@@ -27,16 +28,24 @@ def address(provider: Provider, base_url: str, key: str, key_source: str) -> tup
 
 
 def _turn(message: Message, files: list[Document]) -> Json:
-    parts = [{"inlineData": {"mimeType": file.media_type, "data": shared.base64(file)}} for file in files]
-    return {
-        "role": "model" if message["role"] == "assistant" else "user",
-        "parts": [*parts, {"text": message["content"]}],
-    }
+    if message["role"] == "tool":
+        result = {"name": message["name"], "response": {"output": message["content"]}}
+        return {"role": "user", "parts": [{"functionResponse": result}]}
+    parts: list[Json] = [{"inlineData": {"mimeType": file.media_type, "data": shared.base64(file)}} for file in files]
+    if message["content"] or "tool_calls" not in message:
+        parts.append({"text": message["content"]})
+    for call in message.get("tool_calls", ()):
+        parts.append({"functionCall": {"name": call["name"], "args": call["arguments"]}, "thoughtSignature": _UNSIGNED})
+    return {"role": "model" if message["role"] == "assistant" else "user", "parts": parts}
+
+
+def _is_result(turn: Json) -> bool:
+    return "functionResponse" in turn["parts"][0]
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
     system, request = shared.split_system(request)
-    body: Json = {"contents": shared.turns(request, _turn)}
+    body: Json = {"contents": shared.with_results_together(shared.turns(request, _turn), "parts", _is_result)}
     if system:
         body["systemInstruction"] = {"parts": [{"text": system}]}
     if schema:
@@ -59,3 +68,14 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     finish = candidate.get("finishReason")
     ending = "blocked" if re.search(_BLOCKED, finish or "") else _ENDINGS.get(finish, "failed")
     return shared.Reply(text, calls, finish, ending, usage, detail=candidate.get("finishMessage"))
+
+
+def encode_embedding(provider: Provider, url: str, texts: list[str]) -> tuple[str, Json]:
+    each = {"model": f"models/{provider.model.removeprefix('models/')}", **(provider.config or {})}
+    requests = [{**each, "content": {"parts": [{"text": text}]}} for text in texts]
+    return url.replace(":generateContent", ":batchEmbedContents"), {"requests": requests}
+
+
+def decode_embedding(provider: Provider, body: Json) -> shared.Reply:
+    read = (body.get("usageMetadata") or {}).get("promptTokenCount")
+    return shared.vectors([item["values"] for item in body["embeddings"]], read)

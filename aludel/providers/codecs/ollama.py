@@ -33,6 +33,11 @@ def is_local(provider: Provider, url: str) -> bool:
 def _turn(message: Message, files: list[Document]) -> Json:
     if files:
         return {**message, "images": list(map(shared.base64, files))}
+    if message["role"] == "tool":
+        return {"role": "tool", "content": message["content"], "tool_name": message["name"]}
+    if "tool_calls" in message:
+        calls = [{"function": {"name": call["name"], "arguments": call["arguments"]}} for call in message["tool_calls"]]
+        return {**message, "tool_calls": calls}
     return dict(message)
 
 
@@ -52,3 +57,13 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     usage = Usage(shared.tokens(body.get("prompt_eval_count")), shared.tokens(body.get("eval_count")))
     ending = "failed" if body.get("done") is False else _ENDINGS.get(finish, "done")
     return shared.Reply(message.get("content"), calls, finish, ending, usage)
+
+
+def encode_embedding(provider: Provider, url: str, texts: list[str]) -> tuple[str, Json]:
+    # By default a text that is too long would be cut in silence.
+    body = {"model": provider.model, "input": texts, "truncate": False, **(provider.config or {})}
+    return url.replace("/api/chat", "/api/embed"), body
+
+
+def decode_embedding(provider: Provider, body: Json) -> shared.Reply:
+    return shared.vectors(body["embeddings"], body.get("prompt_eval_count"))

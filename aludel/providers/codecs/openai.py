@@ -40,6 +40,18 @@ def _part(document: Document) -> Json:
 def _turn(message: Message, files: list[Document]) -> Json:
     if files:
         return {"role": "user", "content": [*map(_part, files), {"type": "text", "text": message["content"]}]}
+    if message["role"] == "tool":
+        return {"role": "tool", "tool_call_id": message["tool_call_id"], "content": message["content"]}
+    if "tool_calls" in message:
+        calls = [
+            {
+                "id": one["id"],
+                "type": "function",
+                "function": {"name": one["name"], "arguments": shared.arguments_text(one)},
+            }
+            for one in message["tool_calls"]
+        ]
+        return {"role": "assistant", "content": message["content"] or None, "tool_calls": calls}
     return dict(message)
 
 
@@ -79,3 +91,13 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
         upstream = (counts.get("cost_details") or {}).get("upstream_inference_cost") if counts.get("is_byok") else 0
         cost = money(counts["cost"], "cost") + money(upstream or 0, "cost")
     return shared.Reply(text or message.get("refusal"), calls, finish, _ENDINGS.get(finish, "done"), usage, cost)
+
+
+def encode_embedding(provider: Provider, url: str, texts: list[str]) -> tuple[str, Json]:
+    body = {"model": provider.model, "input": texts, **(provider.config or {})}
+    return url.replace("/chat/completions", "/embeddings"), body
+
+
+def decode_embedding(provider: Provider, body: Json) -> shared.Reply:
+    in_order = sorted(body["data"], key=lambda item: item.get("index", 0))
+    return shared.vectors([item["embedding"] for item in in_order], (body.get("usage") or {}).get("prompt_tokens"))

@@ -34,10 +34,24 @@ def _turn(message: Message, files: list[Document]) -> Json:
     return dict(message)
 
 
+def _items(turn: Json) -> list[Json]:
+    """Here an earlier call, and its result, is each an item beside the messages."""
+    if turn["role"] == "tool":
+        return [{"type": "function_call_output", "call_id": turn["tool_call_id"], "output": turn["content"]}]
+    if "tool_calls" not in turn:
+        return [turn]
+    items = [{"role": "assistant", "content": turn["content"]}] if turn["content"] else []
+    for call in turn["tool_calls"]:
+        arguments = shared.arguments_text(call)
+        items.append({"type": "function_call", "call_id": call["id"], "name": call["name"], "arguments": arguments})
+    return items
+
+
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
     system, request = shared.split_system(request)
+    items = [item for turn in shared.turns(request, _turn) for item in _items(turn)]
     # Unless told not to, OpenAI keeps every response.
-    body: Json = {"model": provider.model, "input": shared.turns(request, _turn), "store": False}
+    body: Json = {"model": provider.model, "input": items, "store": False}
     if system:
         body["instructions"] = system
     if schema:

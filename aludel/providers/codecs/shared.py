@@ -7,10 +7,12 @@ A codec is a module with three functions:
 - ``decode(provider, body)`` gives a ``Reply``. It may raise a lookup or type error on a body of another shape.
 
 It may also have ``check(provider, request)``, to refuse a request before any call, and ``is_local(provider, url)``.
+One with embeddings has ``encode_embedding(provider, url, texts)``, for an address and a body, and ``decode_embedding``.
 """
 
 from __future__ import annotations
 
+import json
 from binascii import b2a_base64
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -35,6 +37,11 @@ class Reply(NamedTuple):
     cost: Decimal | None = None  # As the vendor reports it.
     detail: Any = None  # The vendor's words on why it was blocked or failed.
     context: Any = None
+
+
+def vectors(found: list[Any], read: Any) -> Reply:
+    """The reply to a request for embeddings, for which the vendor has ``read`` that many tokens."""
+    return Reply(json.dumps(found), [], None, "done", Usage(tokens(read), 0))
 
 
 def tokens(*counts: Any) -> int | None:
@@ -73,6 +80,22 @@ def turns(request: Request, turn: Callable[[Message, list[Document]], Json]) -> 
         else:
             encoded.append(turn(message, []))
     return encoded
+
+
+def arguments_text(call: Mapping[str, Any]) -> str:
+    """An earlier call's arguments, for the vendors that take them as JSON text."""
+    return call["arguments"] if isinstance(call["arguments"], str) else json.dumps(call["arguments"])
+
+
+def with_results_together(turns: list[Json], key: str, is_result: Callable[[Json], bool]) -> list[Json]:
+    """For the vendors that want all the results of one turn's calls in one turn. ``key`` holds a turn's parts."""
+    joined: list[Json] = []
+    for turn in turns:
+        if joined and is_result(turn) and is_result(joined[-1]):
+            joined[-1][key] += turn[key]
+        else:
+            joined.append(turn)
+    return joined
 
 
 def configure(provider: Provider, body: Json, temperature: str = "temperature", max_tokens: str = "max_tokens") -> Json:

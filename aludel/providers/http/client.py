@@ -64,7 +64,7 @@ class Remote(Client):
         if schema and model in _unstructured:
             schema = {}  # Still a judge's request.
         try:
-            return self._post(own.codec.encode(self._provider, own.url, request, schema), own.codec.decode)
+            return self._post(own.url, own.codec.encode(self._provider, own.url, request, schema), own.codec.decode)
         except NotMeasured as failure:
             if not schema or failure.kind != "bad_request":
                 raise
@@ -72,9 +72,16 @@ class Remote(Client):
         _unstructured.add(model)
         return response
 
-    def _post(self, body: Any, decode: Decoder) -> Response:
+    def embed(self, texts: list[str]) -> Response:
+        if not traits(self._provider).embeds:
+            return super().embed(texts)
+        own = self._settings
+        url, body = own.codec.encode_embedding(self._provider, own.url, texts)
+        return self._post(url, body, own.codec.decode_embedding)
+
+    def _post(self, url: str, body: Any, decode: Decoder) -> Response:
         try:
-            return self._persist(dumps(body).encode(), decode)
+            return self._persist(url, dumps(body).encode(), decode)
         except NotMeasured as failure:
             failure.message = f"Provider {flatten(self._provider.name)} {failure.message}"
             failure.detail = failure.detail and redact(failure.detail, spellings(self.secrets))[:4000]
@@ -82,14 +89,14 @@ class Remote(Client):
                 self._closed.set()  # Calls that wait to try again need wait no longer.
             raise
 
-    def _persist(self, body: bytes, decode: Decoder) -> Response:
+    def _persist(self, url: str, body: bytes, decode: Decoder) -> Response:
         wait = 0.0
         for retry in count():
             self._pace.wait(self._closed, wait)
             headers: Mapping[str, str] = {}
             try:
                 started = monotonic()
-                answer = self._transport.post(body)
+                answer = self._transport.post(url, body)
                 headers, latency = answer.headers, round((monotonic() - started) * 1000, 3)
                 response = self._response(self._read(answer, decode), latency)
                 self._silence.clear()

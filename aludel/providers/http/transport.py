@@ -104,7 +104,8 @@ class Transport:
         except (exceptions.HTTPError, ValueError):  # The text of these may hold a proxy's password.
             raise invalid("the provider's or the proxy's address is not a valid http(s) URL; check both.") from None
         self._pool.ConnectionCls = with_deadline(self._pool.ConnectionCls)
-        self._target = url.url if proxy and url.scheme == "http" else url.request_uri
+        self._names_host = proxy is not None and url.scheme == "http"  # A proxy is given the whole address.
+        self._targets: dict[str, str] = {}
         self._seconds, self._headers = timeout, dict(headers)
         self._options: dict[str, Any] = {
             "timeout": urllib3.Timeout(total=timeout),
@@ -114,10 +115,14 @@ class Transport:
             "preload_content": False,
         }
 
-    def post(self, body: bytes) -> Answer:
+    def post(self, address: str, body: bytes) -> Answer:
+        """``address`` is on the host that this transport was made for."""
+        if address not in self._targets:
+            url = urllib3.util.parse_url(address)
+            self._targets[address] = url.url if self._names_host else url.request_uri
         try:
             # A tracer may add its own headers to those that it is given, so each call has a copy.
-            reply = self._pool.urlopen("POST", self._target, body, self._headers.copy(), **self._options)
+            reply = self._pool.urlopen("POST", self._targets[address], body, self._headers.copy(), **self._options)
             return Answer(reply.status, reply.headers, _read(reply))
         except NotMeasured:
             raise

@@ -1,0 +1,48 @@
+"""The ``at_most`` metric: bounds on an answer's length, calls, time and cost."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from typing import Any
+
+from ..errors import NotMeasured, invalid
+from ..inputs import values
+from ..providers.pricing import dollars, money
+from ..records import Json
+from ..records.cases import Context
+from .base import KeyCheck, Metric, Outcome, Services, binary
+from .tools import calls_made
+
+_KEYS: dict[str, KeyCheck] = {
+    **dict.fromkeys(("words", "characters", "output_tokens", "tool_calls"), values.integer),
+    "latency_ms": values.number,
+    "cost_usd": lambda value, what: dollars(money(value, what)),
+}
+
+
+def _measure(context: Context, key: str) -> Any:
+    if key == "words":
+        return len(context.output.split())
+    if key == "characters":
+        return len(context.output)
+    if context.execution.get(key) is None or (key == "tool_calls" and context.execution.get("tools_reported") is False):
+        raise NotMeasured("missing_evidence", f"at_most cannot tell, as the response gave no {key}")
+    return len(calls_made(context)) if key == "tool_calls" else context.execution[key]
+
+
+def at_most(context: Context, assertion: Json, services: Services) -> Outcome:
+    measured = {key: _measure(context, key) for key in _KEYS if key in assertion}
+    over = [
+        f"{key} is {value}; the limit is {assertion[key]}"
+        for key, value in measured.items()
+        if not Decimal(str(value)) <= Decimal(str(assertion[key]))
+    ]
+    return binary(False, ", and ".join(over)) if over else binary(True, "Output is within every limit")
+
+
+def _has_a_limit(assertion: Json) -> None:
+    if not any(key in assertion for key in _KEYS):
+        raise invalid(f"at_most would check nothing; give it one of: {', '.join(_KEYS)}.")
+
+
+METRICS = {"at_most": Metric(at_most, _KEYS, whole=_has_a_limit, takes_field=True)}

@@ -1,0 +1,68 @@
+"""Hold a case's ``turns``: send each after the real replies to those before it, and add the calls up."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..inputs import templates, values
+from ..providers.pricing import dollars, total
+from ..records.calls import Request
+from ..records.cases import StoredCase
+from ..records.results import Call, Turn
+from ..records.runs import RunPrompt
+
+
+def request_after(prompt: RunPrompt, case: StoredCase, first: Request, earlier: Sequence[Turn]) -> Request:
+    """The request for the turn that follows the ``earlier`` ones."""
+    messages, questions = templates.render_turns(prompt["template"], prompt["system"], case)
+    for question, turn in zip(questions, earlier, strict=False):
+        # No tool was run, so a vendor would refuse the calls as such. Where there is no text, they stand as text.
+        messages += [question, {"role": "assistant", "content": turn["output"] or values.as_text(turn["tool_calls"])}]
+    variables = {**case["variables"], "input": case["turns"][len(earlier)]["input"]}
+    return replace(first, messages=[*messages, questions[len(earlier)]], variables=variables)
+
+
+def as_turn(call: Call) -> Turn:
+    artifacts = call["artifacts"]
+    assert artifacts
+    turn: Turn = {
+        "input": artifacts["rendered_input"],
+        "output": call["output"],
+        "input_tokens": call["input_tokens"],
+        "output_tokens": call["output_tokens"],
+        "cost_usd": call["cost_usd"],
+        "latency_ms": call["latency_ms"],
+        "metadata": call["metadata"],
+        "finish_reason": artifacts["finish_reason"],
+        "tool_calls": artifacts["tool_calls"],
+        "context": artifacts["context"],
+    }
+    if "tools_reported" in artifacts:
+        turn["tools_reported"] = True
+    return turn
+
+
+def hold(prompt: RunPrompt, case: StoredCase, first: Request, ask: Callable[[Request], Call | None]) -> Call | None:
+    """The last call, with what all of them used and with the exchange. A call that fails ends it."""
+    turns: list[Turn] = []
+    while True:
+        call = ask(request_after(prompt, case, first, turns))
+        if call is None or call["artifacts"] is None:
+            return None
+        turns.append(as_turn(call))
+        if call["error"] or len(turns) == len(case["turns"]):
+            break
+    call["artifacts"]["turns"] = turns
+    costs = [turn["cost_usd"] for turn in turns]
+    call["cost_usd"] = None if None in costs else dollars(total(costs))
+    call["input_tokens"] = _sum([turn["input_tokens"] for turn in turns])
+    call["output_tokens"] = _sum([turn["output_tokens"] for turn in turns])
+    call["latency_ms"] = _sum([turn["latency_ms"] for turn in turns])
+    return call
+
+
+def _sum(amounts: list[Any]) -> Any:
+    """Unknown, if any part is."""
+    return None if None in amounts else round(sum(amounts), 3)

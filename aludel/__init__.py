@@ -11,7 +11,7 @@ __version__ = "0.1.0"
 
 if _TYPE_CHECKING:
     from . import metrics
-    from .api import compare, retry, run_cases, run_prompt, run_suite
+    from .api import compare, retry, run_cases, run_matrix, run_prompt, run_suite
     from .errors import AludelError, AludelWarning
     from .providers.spec import Provider
     from .records.calls import Request, Response
@@ -27,6 +27,7 @@ if _TYPE_CHECKING:
         assert_suite,
         assert_suite_run,
     )
+    from .testing.per_case import each_case
 else:
 
     def __getattr__(name: str) -> object:
@@ -44,13 +45,14 @@ else:
 
 _HOMES = {
     ".repository.public": "Repository Suite",
-    ".api": "compare retry run_cases run_prompt run_suite",
+    ".api": "compare retry run_cases run_matrix run_prompt run_suite",
     ".errors": "AludelError AludelWarning",
     ".providers.spec": "Provider",
     ".records.calls": "Request Response",
     ".records.cases": "Case Context",
     ".reports": "render_report",
     ".repository.suite_run": "SuiteRun",
+    ".testing.per_case": "each_case",
     ".testing": "EvaluationTestCase assert_cases assert_evaluation assert_evaluations assert_suite assert_suite_run",
 }
 
@@ -72,10 +74,12 @@ __all__ = [
     "assert_suite",
     "assert_suite_run",
     "compare",
+    "each_case",
     "metrics",
     "render_report",
     "retry",
     "run_cases",
+    "run_matrix",
     "run_prompt",
     "run_suite",
 ]

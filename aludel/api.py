@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 from .errors import AludelWarning, invalid
 from .gates.comparison import ALPHA
 from .inputs import values
-from .records import Assertion, FilePath
-from .records.runs import ComparisonResult, PromptRun, PromptVersion
+from .records import Assertion, FilePath, Json
+from .records.runs import ComparisonResult, MatrixResult, PromptRun, PromptVersion
 from .repository import catalog
 from .repository.database import MEMORY, Database, existing
 from .repository.export_reader import find_run
@@ -38,15 +38,17 @@ PromptSpec = str | Mapping[str, Any] | PromptVersion
 
 class SuiteOptions(RunOptions, total=False):
     repository: Repository | FilePath | None
+    cases: Sequence[str] | None
 
 
-class CasesOptions(SuiteOptions, total=False):
+class CasesOptions(RunOptions, total=False):
+    repository: Repository | FilePath | None
     prompt: PromptSpec | None
     assertions: Sequence[Assertion] | None
     policy: Mapping[str, Any] | None
 
 
-def _for_the_user(run: DecidedRun) -> SuiteRun:
+def for_the_user(run: DecidedRun) -> SuiteRun:
     """Issue the run's warnings, at the line outside this package that asked for the run."""
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_code.co_filename.startswith(os.path.join(os.path.dirname(__file__), "")):
@@ -65,6 +67,7 @@ def run_suite(
     prompt_version: PromptVersion | str | None = None,
     provider: ProviderSpec | None = None,
     *,
+    cases: Sequence[str] | None = None,
     repository: Repository | FilePath | None = None,
     **options: Unpack[RunOptions],
 ) -> SuiteRun:
@@ -74,13 +77,16 @@ def run_suite(
         suite: The path of a suite file, or a stored ``Suite``.
         prompt_version: A stored version of the suite's prompt, or its id; by default the file's.
         provider: What to test, in place of the file's: ``"type:model"``, a mapping, a callable or a ``Provider``.
+        cases: The ids of the cases to run; by default all.
+        where: Run only the cases whose metadata has these pairs.
         repository: Where to store the run; by default ``$ALUDEL_DB``, else ``.aludel/aludel.db``.
+        tag: One or several tags, by which the run can be found and which keep it from being pruned.
         samples: Attempts for each case, 1 to 20.
         reducer: How attempts decide a case: ``all``, ``any``, ``majority`` or ``minimum_pass_rate``.
         minimum_pass_rate: For the reducer of that name, 0 to 1.
         concurrency: Attempts in flight; by default 8, or 1 for a sync callback.
         judge: The provider for ``rubric_judge``.
-        baseline: The run to compare with: a ``SuiteRun``, an id, ``"latest"`` or the path of an export.
+        baseline: The run to compare with: a ``SuiteRun``, an id, ``"latest"``, ``"tag:NAME"`` or an export's path.
         reuse: A run, named in the same way, whose recorded calls answer those that are the same.
         offline: With ``reuse``, make no call at all.
         max_cost: Start no attempt once model and judges have cost this many USD.
@@ -93,7 +99,7 @@ def run_suite(
     Raises:
         AludelError: The suite or an option is wrong, or the run had to stop, as after a wrong key.
     """
-    chosen = from_keywords(options, RunOptions, provider)
+    chosen = from_keywords(options, RunOptions, provider, cases)
     if not isinstance(suite, (Suite, str, os.PathLike)):
         raise invalid("'suite' must be a stored Suite or the path of a suite file.")
     if not isinstance(prompt_version, (PromptVersion, str, type(None))):
@@ -108,7 +114,15 @@ def run_suite(
         if prompt_version is not None:
             version_id = prompt_version if isinstance(prompt_version, str) else prompt_version.id
             target = replace(target, prompt=catalog.get_prompt_version(target.suite.db, version_id))
-        return _for_the_user(launch.start(target, chosen))
+        return for_the_user(launch.start(target, chosen))
+
+
+def suite_of(cases: Any, prompt: Any, assertions: Any, policy: Any = None) -> Json:
+    """The suite file that these arguments stand for."""
+    if isinstance(prompt, PromptVersion):
+        prompt = {"name": prompt.name, "template": prompt.template, "system": prompt.system}
+    name = name_of(cases) if isinstance(cases, (str, os.PathLike)) else "cases"
+    return {"name": name, "prompt": prompt, "assertions": assertions, "cases": cases, "policy": policy}
 
 
 def run_cases(
@@ -141,12 +155,46 @@ def run_cases(
         AludelError: A case or an option is wrong, or the run had to stop, as after a wrong key.
     """
     chosen = from_keywords(options, RunOptions, provider)
-    if isinstance(prompt, PromptVersion):
-        prompt = {"name": prompt.name, "template": prompt.template, "system": prompt.system}
-    name = name_of(cases) if isinstance(cases, (str, os.PathLike)) else "cases"
-    suite = {"name": name, "prompt": prompt, "assertions": assertions, "cases": cases, "policy": policy}
+    suite = suite_of(cases, prompt, assertions, policy)
     with database_of(MEMORY if repository is None else repository) as db:
-        return _for_the_user(launch.start(store_suite(db, suite, None, provider), chosen))
+        return for_the_user(launch.start(store_suite(db, suite, None, provider), chosen))
+
+
+def run_matrix(
+    suite: FilePath,
+    *,
+    providers: Sequence[ProviderSpec] | None = None,
+    prompts: Sequence[str] | None = None,
+    cases: Sequence[str] | None = None,
+    repository: Repository | FilePath | None = None,
+    **options: Unpack[RunOptions],
+) -> MatrixResult:
+    """Run each prompt on each provider, and store each cell as a run. All are checked before the first call.
+
+    Args:
+        suite: The path of a suite file or a table.
+        providers: What to test; by default the file's provider.
+        prompts: Names under the file's ``prompts``; by default all of them.
+        options: As for ``run_suite``, like ``cases`` and ``repository``. ``max_cost`` covers the whole matrix.
+
+    Returns:
+        A mapping whose ``status`` is ``passed`` if every cell passed, with the ``cells`` and the ``cases``.
+
+    Raises:
+        AludelError: The suite, a provider or an option is wrong. A cell that has to stop raises nothing.
+    """
+    from .reports import grid
+    from .runner import matrix
+
+    chosen = from_keywords(options, RunOptions, None, cases)
+    specs, names = values.sequence(providers or [], "'providers'"), values.sequence(prompts or [], "'prompts'")
+    if not isinstance(suite, (str, os.PathLike)):
+        raise invalid("'suite' must be the path of a suite file or a table.")
+    with database_of(repository) as db:
+        made = matrix.run(lambda spec, name: load_file(db, suite, spec, None, name), specs, names, chosen)
+        for cell in made.cells:
+            for_the_user(cell)
+        return grid.as_json(made)
 
 
 def compare(baseline: RunReference, run: RunReference, *, alpha: float = ALPHA) -> ComparisonResult:
@@ -190,14 +238,9 @@ def retry(
     Raises:
         AludelError: The run is unknown, came from an export or a merge, or had to stop again.
     """
-    chosen = from_keywords(options, RetryOptions, provider)
-    if cases is not None:
-        named = [values.label(one, "a case's id") for one in values.sequence(cases, "'cases'")]
-        if not named:
-            raise invalid("'cases' is empty; name a case, or leave it out.")
-        chosen = replace(chosen, case=named)
+    chosen = from_keywords(options, RetryOptions, provider, cases)
     with database_of(repository) as db:
-        return _for_the_user(launch.resume(_find(run, db), chosen))
+        return for_the_user(launch.resume(_find(run, db), chosen))
 
 
 def run_prompt(

@@ -20,7 +20,7 @@ from ..reports import FORMATS
 from .output import Terminal
 
 Flags = Callable[[argparse.ArgumentParser], None]
-_RUN = "a run's id, a unique prefix of one, latest, or the path of an export"
+_RUN = "a run's id, a unique prefix of one, latest, tag:NAME, or the path of an export"
 
 
 def program() -> str:
@@ -60,6 +60,12 @@ def _assertion(text: str) -> Any:
         raise argparse.ArgumentTypeError('write a metric\'s name, or JSON such as {"type": "is_json"}') from None
 
 
+def _count(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,9}", text):
+        raise argparse.ArgumentTypeError("write a whole number of at least 0")
+    return int(text)
+
+
 _TABLE = [
     _flag("--template", metavar="TEXT", help="for a table: the prompt (default: {{input}})"),
     _flag("--column", action="append", type=_pair, metavar="SOURCE=TARGET", help="for a table: what a column is"),
@@ -82,6 +88,7 @@ _WRITING = [
 _REPORTING = [_flag("--format", default="json", help=f"{', '.join(FORMATS)} or module:name (default: json)"), *_WRITING]
 _BASELINE = _flag("--baseline", metavar="RUN", help="compare with this run; latest is the suite's last whole one")
 _STRICT = _flag("--strict", action="store_const", const=True, help="a run with a warning does not pass")
+_TAG = _flag("--tag", action="append", metavar="NAME", help="find the run as tag:NAME, and never prune it")
 _CALLING = [
     _flag("--reuse", metavar="RUN", help="answer the calls that this run has recorded from it"),
     _flag("--offline", action="store_true", help="with --reuse: make no call, and stop if one is not recorded"),
@@ -90,7 +97,11 @@ _CALLING = [
 ]
 _RUNNING = [
     _flag(
-        "--provider", metavar="SPEC", help="type:model, recorded, or a name from the file (default: $ALUDEL_PROVIDER)"
+        "--provider",
+        action="append",
+        dest="providers",
+        metavar="SPEC",
+        help="type:model, recorded, or a name from the file (default: $ALUDEL_PROVIDER)",
     ),
     _flag("--judge", metavar="SPEC", help="the provider for rubric_judge (default: $ALUDEL_JUDGE)"),
     _flag("--samples", type=int, metavar="N", help="attempts for each case, 1 to 20"),
@@ -99,6 +110,7 @@ _RUNNING = [
     _CASE,
     _flag("--where", action="append", type=_pair, metavar="KEY=VALUE", help="only cases with this metadata"),
     _STRICT,
+    _TAG,
     *_CALLING,
 ]
 
@@ -120,6 +132,20 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             *_REPORTING,
         ],
     ),
+    "matrix": (
+        "comparing.matrix",
+        "run each prompt on each provider, and show them side by side",
+        "matrix evals/suite.json --provider ollama:llama3.1 --provider openai:MODEL --format console",
+        [
+            _flag("path", metavar="FILE", help="a suite file or a table"),
+            _flag("--prompt", action="append", metavar="NAME", help="one of the file's prompts (default: all)"),
+            *_TABLE,
+            *_RUNNING,
+            _BASELINE,
+            _flag("--format", default="json", choices=["json", "console", "markdown", "html"], help="default: json"),
+            *_WRITING,
+        ],
+    ),
     "init": (
         "starter.init",
         "write a starter suite that runs at once",
@@ -138,8 +164,23 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         "list runs",
         [
             _flag("what", nargs="?", default="runs", choices=["runs", "suites", "prompts", "providers"]),
+            _flag("--suite", metavar="NAME", help="only the runs of this suite"),
+            _flag("--status", choices=["passed", "failed", "unavailable", "invalid"], help="only runs that ended so"),
+            _flag("--tag", metavar="NAME", help="only the runs with this tag"),
+            _flag("--limit", type=_count, metavar="N", help="only the newest N runs"),
             _flag("--format", default="console", choices=["console", "json"], help="default: console"),
             _PRETTY,
+            _DB,
+        ],
+    ),
+    "prune": (
+        "reading.prune",
+        "delete old runs, but never a tagged or a running one",
+        "prune --keep 20",
+        [
+            _flag("--keep", type=_count, required=True, metavar="N", help="how many of each suite's newest runs stay"),
+            _flag("--suite", metavar="NAME", help="only the runs of this suite"),
+            _flag("--dry-run", action="store_true", help="name the runs that would go, and delete nothing"),
             _DB,
         ],
     ),
@@ -203,7 +244,13 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         "running.merge",
         "join all shards into one run, store it, report it and gate on it",
         "merge shard-*.json --format console",
-        [_flag("paths", nargs="+", metavar="PATH", help="the file of each shard"), _BASELINE, _STRICT, *_REPORTING],
+        [
+            _flag("paths", nargs="+", metavar="PATH", help="the file of each shard"),
+            _BASELINE,
+            _STRICT,
+            _TAG,
+            *_REPORTING,
+        ],
     ),
     "serve": (
         "reading.serve",
@@ -213,12 +260,13 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
     ),
     "export": (
         "exporting.export",
-        "write a suite run, one result of the prompt command, or a prompt's evolution to a file",
+        "write a suite run, its cases, one result of the prompt command, or a prompt's evolution to a file",
         "export suite-run latest --output baseline.json",
         [
-            _flag("kind", choices=["suite-run", "run-result", "evolution"]),
+            _flag("kind", choices=["suite-run", "cases", "run-result", "evolution"]),
             _flag("id", metavar="WHICH", help="a RUN, a result's id, or a prompt's name or id"),
             _flag("--format", default="json", choices=["json", "csv"], help="csv is for an evolution"),
+            _flag("--status", choices=["passed", "failed", "pending"], help="for cases: only those that ended so"),
             *_WRITING,
         ],
     ),

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import count
 
 from ..errors import invalid
-from ..reports import exports
+from ..reports import case_rows, exports
 from ..repository.database import existing, locate
 from ..repository.export_reader import find_run
 from .output import Terminal, check_writable
@@ -27,10 +27,17 @@ def _reserve(name: str) -> str:
 
 def export(args: Namespace, terminal: Terminal) -> int:
     db, with_text = existing(args.db), args.include_output is not False
+    if args.status and args.kind != "cases":
+        raise invalid("--status goes with export cases.")
     if args.kind == "evolution":
         name, pieces = exports.prompt_evolution(db, args.id, args.format, args.pretty)
     elif args.format != "json":
         raise invalid("Only an evolution can be exported as CSV; leave out --format.")
+    elif args.kind == "cases":
+        if not with_text:
+            raise invalid("Cases are all model text, so they cannot be exported with --no-include-output.")
+        run, folder = find_run(db, args.id), os.path.dirname(args.output or "") or "."
+        name, pieces = f"cases-{exports.file_name(run)}.jsonl", case_rows.rows(run, args.status, folder)
     elif args.kind == "suite-run":
         name, pieces = exports.suite_run(find_run(db, args.id), with_text, args.pretty)
     else:

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import islice
 from typing import Any
 
-from ..errors.safe_text import flatten
+from ..errors import AludelError, invalid
+from ..errors.safe_text import flatten, plural, quote
 from ..gates.comparison import ALPHA
+from ..records import Json
 from ..reports import reporter, sentences, tables
 from ..reports.envelope import stream_json
 from ..reports.escaping import markdown
@@ -62,25 +66,31 @@ def compare(args: Namespace, terminal: Terminal) -> int:
     return 0
 
 
-def _stored(db: Database, what: str) -> Sequence[Mapping[str, Any]]:
-    if what == "prompts":
+def _listed(run: DecidedRun, as_text: bool) -> Json:
+    git, tags = run.header.get("git"), run.header.get("tags", [])
+    record = {
+        "id": run.id,
+        "started_at": run.stored.started_at,
+        "status": run.status,
+        "passed": run.summary["passed"],
+        "total": run.summary["total"],
+        "suite": run.header["suite"]["name"],
+        "provider": run.header["provider"]["name"],
+    }
+    if as_text:
+        return {**record, "commit": sentences.commit(git) if git else None, "tags": ", ".join(tags) or None}
+    return {**record, "git": git, "tags": tags}
+
+
+def _stored(db: Database, args: Namespace) -> Sequence[Mapping[str, Any]]:
+    if args.what == "runs":
+        found = islice(runs.search(db, args.suite, args.status, args.tag), args.limit)
+        return [_listed(run, args.format == "console") for run in found]
+    if (args.suite, args.status, args.tag, args.limit) != (None,) * 4:
+        raise invalid("--suite, --status, --tag and --limit go with list runs.")
+    if args.what == "prompts":
         return [vars(version) for version in catalog.prompt_versions(db)]
-    if what == "suites":
-        return catalog.suites(db)
-    if what == "providers":
-        return catalog.providers(db)
-    return [
-        {
-            "id": run.id,
-            "started_at": run.stored.started_at,
-            "status": run.status,
-            "passed": run.summary["passed"],
-            "total": run.summary["total"],
-            "suite": run.header["suite"]["name"],
-            "provider": run.header["provider"]["name"],
-        }
-        for run in runs.history(db)
-    ]
+    return catalog.suites(db) if args.what == "suites" else catalog.providers(db)
 
 
 def table(records: Sequence[Mapping[str, Any]]) -> Iterator[str]:
@@ -90,11 +100,27 @@ def table(records: Sequence[Mapping[str, Any]]) -> Iterator[str]:
 
 
 def listing(args: Namespace, terminal: Terminal) -> int:
-    records = _stored(existing(args.db), args.what)
+    records = _stored(existing(args.db), args)
     if args.format == "json":
         terminal.write(stream_json(iter(records), args.pretty))
     else:
-        terminal.write(table(records) if records else [f"No {args.what} are stored yet.\n"])
+        is_filtered = args.suite or args.status or args.tag
+        nothing = "No stored run matches.\n" if is_filtered else f"No {args.what} are stored yet.\n"
+        terminal.write(table(records) if records else [nothing])
+    return 0
+
+
+def prune(args: Namespace, terminal: Terminal) -> int:
+    from ..repository import pruning
+
+    with closing(existing(args.db)) as db:
+        names = {run.header["suite"]["name"] for run in runs.stored(db)} | {one["name"] for one in catalog.suites(db)}
+        if args.suite is not None and args.suite not in names:
+            raise AludelError("suite_not_found", f"There is no suite {quote(args.suite)}; see: list suites.")
+        gone = pruning.prune(db, args.keep, args.suite, args.dry_run)
+    lines = [flatten(f"{run.id}  {run.started_at}  {run.header['suite']['name']}") + "\n" for run in gone]
+    verb = "Would delete" if args.dry_run else "Deleted"
+    terminal.write([*lines, f"{verb} {plural(len(gone), 'run')}.\n"])
     return 0
 
 

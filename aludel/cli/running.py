@@ -25,7 +25,13 @@ from .output import Terminal, check_writable, destination, remove_stale
 from .reading import gate, report_to
 
 
-def _options(args: Namespace, terminal: Terminal) -> Options:
+def _choose_provider(args: Namespace, terminal: Terminal) -> None:
+    args.provider = args.providers[-1] if args.providers else None
+    if len(args.providers or ()) > 1:
+        terminal.say("Only the last --provider is run; the matrix command runs them all.")
+
+
+def options_of(args: Namespace, terminal: Terminal) -> Options:
     given = {field.name: getattr(args, field.name) for field in fields(Options) if hasattr(args, field.name)}
     return Options(**given, progress=terminal.progress, started=partial(remove_stale, destination(args.output)))
 
@@ -45,7 +51,7 @@ def _run_and_write(args: Namespace, make: Callable[[], DecidedRun], write: Calla
 
 
 def _run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options], DecidedRun], path: str | None) -> int:
-    options, write = _options(args, terminal), report_to(args, terminal, path, args.reuse, vars(args).get("baseline"))
+    options, write = options_of(args, terminal), report_to(args, terminal, path, args.reuse, vars(args).get("baseline"))
     run = _run_and_write(args, lambda: make(options), write)
     if args.max_cost and not run.outcome["finished"]:
         return gate(run, terminal, "Spending reached --max-cost")
@@ -77,6 +83,7 @@ def evaluate(args: Namespace, terminal: Terminal) -> int:
         target = _target(args)
         return launch.start(target, replace(options, provider=target.provider) if args.provider_id else options)
 
+    _choose_provider(args, terminal)
     return _run_and_gate(args, terminal, make, args.path or args.file)
 
 
@@ -92,7 +99,8 @@ def shard(args: Namespace, terminal: Terminal) -> int:
 
     if args.output is None:
         raise invalid("A shard must be written somewhere for merge to read; add --output PATH.")
-    options = _options(args, terminal)
+    _choose_provider(args, terminal)
+    options = options_of(args, terminal)
     check_writable(args.output, locate(args.db), args.path, args.reuse, args.baseline)
     path = destination(args.output)
     remove_stale(path)  # Even if no run starts: merge would take an older shard for this one.
@@ -112,13 +120,17 @@ def merge(args: Namespace, terminal: Terminal) -> int:
     from ..runner import merging
 
     write = report_to(args, terminal, args.baseline, *args.paths)
-    write(run := merging.merge(Database(locate(args.db)), args.paths, args.baseline, args.strict))
+    write(
+        run := merging.merge(
+            Database(locate(args.db)), args.paths, args.baseline, args.strict, Options(tag=args.tag).tag
+        )
+    )
     return gate(run, terminal)
 
 
 def sync(args: Namespace, terminal: Terminal) -> int:
     db = Database(locate(args.db))
-    target = load_file(db, args.path)
+    target = load_file(db, args.path).tell()
     provider = spec.choose(None, "ALUDEL_PROVIDER", target.suite.settings.get("providers")) or target.provider
     ids = {
         "suite_id": target.suite.id,

@@ -26,7 +26,12 @@ def decide(
     pairs = Comparison(baseline) if baseline else None
     unminded = 0  # Failed cases that no rule counts.
     for case, result in rows:
-        if not (result["passed"] or pairs or any(scale.minds(case, result) for scale in scales.values())):
+        if not (
+            result["passed"]
+            or "known_failure" in case
+            or pairs
+            or any(scale.minds(case, result) for scale in scales.values())
+        ):
             unminded += 1
         tally.add(case, result)
         watch.add(result)
@@ -57,6 +62,7 @@ def decide(
         "retried_cases": tally.retried,
         "reused_calls": tally.reused,
         "every_attempt_passed": tally.every_attempt_passed,
+        "now_passing": tally.now_passing,
         "warnings": cautions.listed(warnings),
     }
     outcome["status"] = status_of(header, outcome)
@@ -121,7 +127,7 @@ def status_of_cases(header: RunHeader, outcome: RunOutcome) -> Status:
         return "unavailable"
     if outcome["quality_policy"]:
         return outcome["quality_policy"]["status"]
-    return "passed" if summary["passed"] == summary["total"] else "failed"
+    return "passed" if summary["passed"] + summary["known_failures"] == summary["total"] else "failed"
 
 
 def objection(header: RunHeader, outcome: RunOutcome) -> tuple[Status, str] | None:
@@ -129,6 +135,8 @@ def objection(header: RunHeader, outcome: RunOutcome) -> tuple[Status, str] | No
     status, compared = status_of_cases(header, outcome), outcome["comparison"]
     if status not in ("passed", "failed"):
         return None
+    if outcome["summary"]["known_failures"] == outcome["summary"]["total"]:
+        return "unavailable", "Every case is a known failure, so the run shows nothing"
     if compared and not outcome["quality_policy"]:
         if compared["verdict"] == "regressed":
             return "failed", "The run regressed from its baseline"

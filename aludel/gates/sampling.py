@@ -66,6 +66,11 @@ def is_errored(result: CaseResult) -> bool:
     return result["status"] == "failed" and any(map(is_error, attempts_of(result)))
 
 
+def is_excused(result: CaseResult) -> bool:
+    """Whether a case is known to fail, and did. An error is never excused."""
+    return "known_failure" in result and result["status"] == "failed" and not is_errored(result)
+
+
 def verdict(checks: Sequence[CheckResult]) -> AttemptVerdict:
     """One attempt's verdict. It takes a check to pass."""
     passed = bool(checks) and all(check["passed"] for check in checks)
@@ -95,9 +100,16 @@ def _sum(amounts: Iterable[float | None]) -> Any:
 
 def fold(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> CaseResult:
     """A case's result. Its output and checks are those of the last attempt that agrees with its verdict."""
-    of_the_case = {"test_case_id": case["id"], "test_case_metadata": case["metadata"], "expected": case.get("expected")}
+    result = _fold(case, attempts, sampling)
     if "accepted" in case:
-        of_the_case["accepted"] = case["accepted"]
+        result["accepted"] = case["accepted"]
+    if "known_failure" in case:
+        result["known_failure"] = case["known_failure"]
+    return result
+
+
+def _fold(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> CaseResult:
+    of_the_case = {"test_case_id": case["id"], "test_case_metadata": case["metadata"], "expected": case.get("expected")}
     is_sampled = sampling["samples"] > 1 or sampling["reducer"] == "minimum_pass_rate"
     if attempts and not is_sampled:
         only = cast(CaseResult, {**of_the_case, **attempts[0], "retry_count": 0})
@@ -127,8 +139,6 @@ def fold(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> C
         "retry_count": 0,
         "retried_at": None,
     }
-    if "accepted" in case:
-        result["accepted"] = case["accepted"]
     if is_sampled:
         passes = sum(attempt["passed"] for attempt in attempts)
         result["sampling"] = {

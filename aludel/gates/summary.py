@@ -9,7 +9,7 @@ from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import Summary
 from .metric_figures import MetricTally
-from .sampling import attempts_of, is_errored
+from .sampling import attempts_of, is_errored, is_excused
 from .stats import wilson
 
 
@@ -17,6 +17,8 @@ class Tally:
     def __init__(self) -> None:
         self.cases = {"passed": 0, "failed": 0, "pending": 0}
         self.errored = self.scored = self.reused = self.retried = self.priced = self.timed = 0
+        self.excused = 0
+        self.now_passing: list[str] = []
         self.score = 0.0
         self.cost = self.latency = Decimal(0)
         self.judge_cost: Decimal | None = None
@@ -28,6 +30,10 @@ class Tally:
         self._metrics.add(case, result)
         self.cases[result["status"]] += 1
         self.errored += is_errored(result)
+        if "known_failure" in result:
+            self.excused += is_excused(result)
+            if result["passed"]:
+                self.now_passing.append(case["id"])
         self.retried += bool(result.get("retry_count"))
         if result["score"] is not None:
             self.scored += 1
@@ -56,6 +62,7 @@ class Tally:
             "failed": self.cases["failed"],
             "errored": self.errored,
             "pending": self.cases["pending"],
+            "known_failures": self.excused,
             "total": total,
             "pass_rate": round(100 * passed / total, 2) if total else 0.0,
             "pass_rate_interval": [round(100 * end, 2) for end in wilson(passed, total)],

@@ -24,6 +24,7 @@ class Case:
         accepted: Answers of which any one will do, as will ``expected``.
         assertions: Checks for this case alone.
         metadata: Labels to select and gate by.
+        known_failure: Why it is known to fail. It still runs, but does not by itself turn a gate with no policy red.
         output: For the provider ``recorded``: the logged answer. A mapping for a case takes the other logged keys.
     """
 
@@ -37,6 +38,7 @@ class Case:
     accepted: Sequence[Any] | None = None
     assertions: Sequence[Assertion] | None = None
     metadata: Mapping[str, Any] | None = None
+    known_failure: str | None = None
     output: str | None = None
 
 
@@ -70,6 +72,7 @@ class StoredCase(_StoredCase, total=False):
     documents: list[StoredDocument]
     expected: Any
     accepted: list[Any]
+    known_failure: str
     recorded: Json  # The fields of the ``Response`` that a log has for it.
 
 

@@ -154,6 +154,7 @@ class CaseResult(_CaseResult, total=False):
     """A case's attempts, folded into one."""
 
     accepted: list[Any]
+    known_failure: str
     sampling: Sampled
     attempts: list[Attempt]
     previous_attempts: list[Attempt]

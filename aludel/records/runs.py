@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict
 
 from . import Json
 from .cases import Place
-from .results import Call, Sampling
+from .results import Call, CaseStatus, Sampling
 
 Status = Literal["passed", "failed", "unavailable", "invalid"]
 RuleStatus = Literal["passed", "failed", "unavailable", "skipped"]
@@ -90,6 +90,17 @@ class SuiteSettings(TypedDict, total=False):
     warnings: dict[str, str]
 
 
+class Git(TypedDict):
+    commit: str
+    branch: str | None
+    dirty: bool
+
+
+class MatrixPlace(TypedDict):
+    id: str
+    prompt: str  # Its name in the suite file.
+
+
 class _RunHeader(TypedDict):
     suite: SuiteName
     prompt_version: RunPrompt
@@ -111,6 +122,10 @@ class RunHeader(_RunHeader, total=False):
     folder: str
     root: str
 
+    git: Git | None
+    tags: list[str]
+    matrix: MatrixPlace
+    max_cost: str | None  # The cap that it started under.
     baseline: str | None  # The digest under which its counts are stored.
     strict: bool
     warnings: dict[str, str]  # By code: those that were known before any call.
@@ -137,6 +152,7 @@ class Summary(TypedDict):
     failed: int
     errored: int
     pending: int
+    known_failures: int
     total: int
     pass_rate: float
     pass_rate_interval: list[float]
@@ -234,7 +250,39 @@ class RunOutcome(TypedDict):
     retried_cases: int
     reused_calls: int
     every_attempt_passed: bool
+    now_passing: list[str]  # The cases that are marked as known failures, and passed.
     warnings: list[RunWarning]
+
+
+class _MatrixCell(TypedDict):
+    prompt: str
+    provider: str
+    suite_run_id: str
+    status: Status
+    summary: Summary
+    cost_per_pass_usd: str | None
+    comparison: ComparisonResult | None
+    on_frontier: bool
+    warnings: list[RunWarning]
+
+
+class MatrixCell(_MatrixCell, total=False):
+    error: str  # Why its run stopped.
+
+
+class MatrixCase(TypedDict):
+    test_case_id: str
+    statuses: list[CaseStatus]
+
+
+class MatrixResult(TypedDict):
+    """Each prompt on each provider."""
+
+    type: Literal["aludel_matrix"]
+    schema_version: int
+    status: Status
+    cells: list[MatrixCell]
+    cases: list[MatrixCase]
 
 
 class PromptResult(Call):

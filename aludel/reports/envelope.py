@@ -29,6 +29,8 @@ def envelope(run: DecidedRun, include_output: bool) -> Json:
         "provider_id": header["provider"]["id"],
         "provider": without(header["provider"], "id"),
         "selection": header["selection"],
+        "git": header.get("git"),
+        "tags": header.get("tags", []),
         "quality_policy": run.quality_policy,
         "warnings": run.outcome["warnings"],
         "summary": run.summary,

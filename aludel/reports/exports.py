@@ -43,7 +43,13 @@ def _result(case: StoredCase, result: CaseResult, include_output: bool) -> Json:
     if include_output:
         return {**result, "test_case": case}
     names = [_bare(assertion) for assertion in case["assertions"]]
-    return {**without_text(result), "test_case": {"assertions": names, "file": case["file"], "line": case["line"]}}
+    known = {"known_failure": case["known_failure"]} if "known_failure" in case else {}
+    bare = {"assertions": names, **known, "file": case["file"], "line": case["line"]}
+    return {**without_text(result), "test_case": bare}
+
+
+def file_name(run: DecidedRun) -> str:
+    return re.sub(r"\W", "_", run.id[:64])  # The id may come from someone else's export.
 
 
 def suite_run(run: DecidedRun, include_output: bool = True, pretty: bool = False) -> Export:
@@ -56,6 +62,8 @@ def suite_run(run: DecidedRun, include_output: bool = True, pretty: bool = False
         "prompt_version": without(header["prompt_version"], "name", "template", "system"),
         "suite": header["suite"],
         "source": header["source"],
+        "git": header.get("git"),
+        "tags": header.get("tags", []),
         "provider": header["provider"],
         "sampling": header["sampling"],
         "selection": header["selection"],
@@ -66,8 +74,7 @@ def suite_run(run: DecidedRun, include_output: bool = True, pretty: bool = False
         "summary": run.summary,
         "results": (_result(case, result, include_output) for case, result in stored.results()),
     }
-    name = re.sub(r"\W", "_", run.id[:64])  # The id may come from someone else's export.
-    return Export(f"suite-run-{name}.json", _document("suite_run", {"suite_run": body}, pretty))
+    return Export(f"suite-run-{file_name(run)}.json", _document("suite_run", {"suite_run": body}, pretty))
 
 
 def run_result(db: Database, result_id: str, include_output: bool = True, pretty: bool = False) -> Export:

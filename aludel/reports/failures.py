@@ -50,8 +50,19 @@ def evaluations_message(context: Context, assertions: Sequence[Json], results: S
 def run_message(run: DecidedRun) -> str:
     problems = sentences.gate_problems(run) + sentences.warning_lines(run)
     items: list[Item] = [(f"Gate: {problem}", ()) for problem in problems]
-    failed = (row for row in enumerate(run.stored.results(), 1) if row[1][1]["status"] == "failed")
+    failed = (row for row in enumerate(run.stored.results(), 1) if sentences.mark(row[1][1]) in ("FAIL", "ERROR"))
     for number, (case, result) in islice(failed, MAX_ITEMS):
         line = f"[{number}] {sentences.mark(result)} {sentences.name(case)}: {sentences.reason(result)}"
         items.append((line, sentences.details(case, result)))
-    return _message(f"{sentences.title(run)} {sentences.verdict(run)}", items, len(problems) + run.summary["failed"])
+    unexcused = run.summary["failed"] - run.summary["known_failures"]
+    return _message(f"{sentences.title(run)} {sentences.verdict(run)}", items, len(problems) + unexcused)
+
+
+def case_message(run: DecidedRun) -> str:
+    """For a run of one case."""
+    case, result = next(run.stored.results())
+    place = f" ({case['file']}:{case['line']})" if case["line"] else ""
+    items: list[Item] = [(reason, ()) for reason in sentences.gate_problems(run) + sentences.warning_lines(run)]
+    if not result["passed"]:
+        items.insert(0, (sentences.reason(result), sentences.details(case, result)))
+    return _message(f"{sentences.mark(result)} {case['id']}{place}", items, len(items))

@@ -40,7 +40,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         yield _command("error", run.header["source"], f"Quality gate {run.status}", "; ".join(problems))
     for warning in run.outcome["warnings"]:
         yield _command("warning", run.header["source"], warning["code"], warning["message"])
-    failed = ((case, result) for case, result in run.stored.results() if result["status"] == "failed")
+    failed = ((case, result) for case, result in run.stored.results() if sentences.mark(result) in ("FAIL", "ERROR"))
     for case, result in islice(failed, min(run.summary["failed"], MAX_ANNOTATED_CASES)):
         details = sentences.details(case, result) if include_output else []
         message = " | ".join([sentences.reason(result), *(f"{heading}: {text[:800]}" for heading, text in details)])

@@ -8,7 +8,7 @@ from ..repository.stored_run import DecidedRun
 from . import sentences
 from .escaping import markup
 
-_ELEMENTS = {"FAIL": "failure", "ERROR": "error", "PENDING": "skipped"}
+_ELEMENTS = {"FAIL": "failure", "ERROR": "error", "PENDING": "skipped", "KNOWN": "skipped"}
 
 
 def _case(group: str, name: str, seconds: float, element: str | None, message: str, text: str) -> str:
@@ -25,9 +25,9 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         gate = "failure" if run.status == "failed" else "error"
     counts = {
         "tests": run.summary["total"] + bool(gate),
-        "failures": run.summary["failed"] - summary["errored"] + (gate == "failure"),
+        "failures": run.summary["failed"] - summary["errored"] - summary["known_failures"] + (gate == "failure"),
         "errors": summary["errored"] + (gate == "error"),
-        "skipped": summary["pending"],
+        "skipped": summary["pending"] + summary["known_failures"],
         "time": f"{(summary['total_latency_ms'] or 0) / 1000:.3f}",
     }
     attributes = " ".join(f'{key}="{value}"' for key, value in counts.items())

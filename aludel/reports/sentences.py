@@ -9,11 +9,11 @@ from ..errors.safe_text import plural
 from ..gates.comparison import show_p
 from ..gates.decision import is_shard, objection
 from ..gates.policy import figure
-from ..gates.sampling import attempts_of, is_error, is_errored, is_measured
+from ..gates.sampling import attempts_of, is_error, is_errored, is_excused, is_measured
 from ..inputs.values import as_text, lenient_data
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult, CheckResult
-from ..records.runs import ComparisonResult, RuleEvidence, Summary
+from ..records.runs import ComparisonResult, Git, RuleEvidence, Summary
 
 if TYPE_CHECKING:
     from ..repository.stored_run import DecidedRun
@@ -31,6 +31,8 @@ Detail = tuple[str, str]  # A heading, and model text.
 
 
 def mark(result: CaseResult) -> str:
+    if is_excused(result):
+        return "KNOWN"
     return "ERROR" if is_errored(result) else _MARKS[result["status"]]
 
 
@@ -45,6 +47,10 @@ def name(case: StoredCase) -> str:
     if case["line"] and case["id"].startswith("case-"):
         return f"{case['id']} ({case['file']}:{case['line']})"
     return case["id"]
+
+
+def commit(git: Git) -> str:
+    return git["commit"][:8] + ("+dirty" if git["dirty"] else "")
 
 
 def moment(timestamp: str) -> str:
@@ -88,6 +94,8 @@ def reason(result: CaseResult) -> str:
     if result["status"] == "pending":
         return "not finished; retry the run to finish it"
     parts = []
+    if "known_failure" in result:
+        parts.append(f"{'now passes, though a ' if result['passed'] else ''}known failure: {result['known_failure']}")
     if sampled := result.get("sampling"):
         parts.append(f"{sampled['passed_attempts']} of {sampled['samples']} attempts passed ({sampled['reducer']})")
     if not result["passed"]:
@@ -143,7 +151,8 @@ def details(case: StoredCase, result: Attempt) -> list[Detail]:
 
 
 def mishaps(summary: Summary) -> list[str]:
-    return _known(("{} errored", summary["errored"] or None), ("{} pending", summary["pending"] or None))
+    counts = {"errored": summary["errored"], "pending": summary["pending"], "known to fail": summary["known_failures"]}
+    return [f"{number} {what}" for what, number in counts.items() if number]
 
 
 def count(summary: Summary) -> str:
@@ -155,6 +164,19 @@ def title(run: DecidedRun) -> str:
     return f"Suite {header['suite']['name']} on {header['provider']['name']} (run {run.id})"
 
 
+def percent(part: float, whole: float = 100) -> str:
+    """A share with one decimal, or with as many as it takes that only all reads as 100% and only none as 0%."""
+    share = 100 * part / whole if whole else 0.0
+    decimals = 1
+    while 0 < share < 100 and round(share, decimals) in (0, 100):
+        decimals += 1
+    return f"{share:.{decimals}f}%"
+
+
+def pass_rate(summary: Summary) -> str:
+    return percent(summary["passed"], summary["total"])
+
+
 def spread(summary: Summary) -> str:
     """How far to trust the pass rate. An interval would claim that pending cases had been measured."""
     low, high = summary["pass_rate_interval"]
@@ -163,7 +185,7 @@ def spread(summary: Summary) -> str:
 
 def figures(run: DecidedRun) -> list[str]:
     summary = run.summary
-    parts = [f"Pass rate {summary['pass_rate']:.1f}% ({spread(summary)})"]
+    parts = [f"Pass rate {pass_rate(summary)} ({spread(summary)})"]
     parts += _known(
         ("mean score {}", summary["avg_score"]),
         ("cost ${}", summary["total_cost_usd"]),
@@ -186,11 +208,13 @@ def notes(run: DecidedRun) -> list[str]:
         if "shard" in selection:
             parts.append("shard {index}/{count}".format(**selection["shard"]))
         found.append(f"Only part of the suite ran: {', '.join(parts)}")
+    if mended := run.outcome["now_passing"]:
+        found.append(f"Known failures that now pass, so remove their known_failure ({len(mended):,}): {listed(mended)}")
     if retried := run.outcome["retried_cases"]:
         found.append(f"{plural(retried, 'case')} retried")
     if reused := run.outcome["reused_calls"]:
         found.append(f"{plural(reused, 'call')} reused from an earlier run")
-    if run.comparison and not run.quality_policy and run.summary["failed"]:
+    if run.comparison and not run.quality_policy and run.summary["failed"] > run.summary["known_failures"]:
         found.append("With no policy every case must pass; to gate on the baseline instead, add the rule no_regression")
     return found
 

@@ -99,6 +99,8 @@ def _load(run: Json, spool: IO[bytes]) -> DecidedRun:
         "source": run["source"],
         "sampling": sampling.check(run["sampling"]),
         "origin": "export",
+        "git": run.get("git"),
+        "tags": run.get("tags", []),
         "strict": run.get("strict", False),
         "policy": policy and {"id": policy["id"], "version": policy["version"], "definition": policy["definition"]},
     }
@@ -118,7 +120,11 @@ def _load(run: Json, spool: IO[bytes]) -> DecidedRun:
 
 
 def find_run(db: Database, reference: str) -> DecidedRun:
-    """What the command line calls RUN: an id, a unique prefix, ``latest``, or the path of an export."""
-    if reference == "latest" or (re.fullmatch(r"\w*", reference) and not os.path.isfile(reference)):
+    """What the command line calls RUN: an id, a unique prefix, ``latest``, a tag, or the path of an export."""
+    if (
+        reference == "latest"
+        or reference.startswith("tag:")
+        or (re.fullmatch(r"\w*", reference) and not os.path.isfile(reference))
+    ):
         return runs.get(db, reference)
     return read_export(reference)

@@ -63,7 +63,7 @@ _RESULT = {
     **_ATTEMPT,
     "test_case_id": str,
     "test_case_metadata": dict,
-    "test_case": {**_PLACE, "assertions": [{"type": str, "id?": str}]},
+    "test_case": {**_PLACE, "known_failure?": str, "assertions": [{"type": str, "id?": str}]},
     "attempts?": [{**_ATTEMPT, "attempt": int}],
     "previous_attempts?": [{**_ATTEMPT, "attempt": int}],
 }
@@ -98,6 +98,8 @@ _RUN = {
     ),
     "comparison": (_COMPARISON, None),
     "strict?": bool,
+    "git?": ({"commit": str, "branch": _TEXT, "dirty": bool}, None),
+    "tags?": [str],
     "warnings?": [{"code": str, "message": str}],
     "summary": {"passed": int, "failed": int, "total": int},
 }

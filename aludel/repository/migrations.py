@@ -40,4 +40,33 @@ MIGRATIONS = (
     """CREATE TABLE prompt_results (
         id TEXT PRIMARY KEY, run_id TEXT NOT NULL REFERENCES prompt_runs, position INTEGER NOT NULL,
         created_at TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (run_id, position))""",
+    # Runs can be pruned, so no key may be used twice: what still holds a deleted run's key would read another run.
+    "DROP TRIGGER reopen_run",
+    """CREATE TABLE new_case_sets (
+        key INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL UNIQUE, size INTEGER NOT NULL)""",
+    "INSERT INTO new_case_sets (key, digest, size) SELECT key, digest, size FROM case_sets",
+    "DROP TABLE case_sets",
+    "ALTER TABLE new_case_sets RENAME TO case_sets",
+    """CREATE TABLE new_runs (
+        key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, suite_id TEXT NOT NULL,
+        prompt_id TEXT NOT NULL, case_set INTEGER NOT NULL REFERENCES case_sets, started_at TEXT NOT NULL,
+        completed_at TEXT, outcome TEXT, header TEXT NOT NULL)""",
+    """INSERT INTO new_runs (key, id, suite_id, prompt_id, case_set, started_at, completed_at, outcome, header)
+        SELECT key, id, suite_id, prompt_id, case_set, started_at, completed_at, outcome, header FROM runs""",
+    "DROP TABLE runs",
+    "ALTER TABLE new_runs RENAME TO runs",
+    """CREATE TABLE new_attempts (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL REFERENCES runs, position INTEGER NOT NULL,
+        number INTEGER NOT NULL, revision INTEGER NOT NULL, body TEXT NOT NULL,
+        UNIQUE (run, position, number, revision))""",
+    """INSERT INTO new_attempts (seq, run, position, number, revision, body)
+        SELECT seq, run, position, number, revision, body FROM attempts""",
+    "DROP TABLE attempts",
+    "ALTER TABLE new_attempts RENAME TO attempts",
+    """CREATE TRIGGER reopen_run AFTER INSERT ON attempts BEGIN
+        UPDATE runs SET outcome = NULL, completed_at = NULL WHERE key = NEW.run AND outcome IS NOT NULL; END""",
+    # The processes that are writing a run. One that was killed leaves its row behind.
+    """CREATE TABLE writers (
+        token TEXT PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, host TEXT NOT NULL, pid INTEGER NOT NULL,
+        since REAL NOT NULL)""",
 )

@@ -20,7 +20,9 @@ from .catalog import PAGE, CaseSet
 from .database import Database
 from .stored_run import DecidedRun, StoredRun
 
-_OF_THE_CASE = "test_case test_case_id test_case_metadata expected accepted retry_count previous_attempts".split()
+_OF_THE_CASE = (
+    "test_case test_case_id test_case_metadata expected accepted known_failure retry_count previous_attempts".split()
+)
 
 
 class AttemptRow(NamedTuple):
@@ -29,11 +31,16 @@ class AttemptRow(NamedTuple):
     body: Attempt
 
 
-def start(db: Database, header: RunHeader, cases: CaseSet) -> StoredRun:
+def start(db: Database, header: RunHeader, cases: CaseSet, baseline: bytes | None = None) -> StoredRun:
+    """``baseline`` holds the counts that the header names. They are stored with the run, so no prune comes between."""
     run_id, started_at = new_id(), now()
     row = run_id, header["suite"]["id"], header["prompt_version"]["prompt_id"], cases.key, started_at, dumps(header)
     sql = "INSERT INTO runs (id, suite_id, prompt_id, case_set, started_at, header) VALUES (?, ?, ?, ?, ?, ?)"
     with db.write() as connection:
+        if not db.read("SELECT 1 FROM case_sets WHERE key = ?", cases.key):
+            raise AludelError("execution_failed", "The cases were pruned as this run was starting; run it again.")
+        if baseline:
+            catalog.add_blob(db, baseline)
         key = connection.execute(sql, row).lastrowid
     return StoredRun(db, key or 0, run_id, header, cases, started_at)
 
@@ -50,7 +57,12 @@ def add_attempts(run: StoredRun, attempts: Sequence[AttemptRow]) -> None:
             connection.execute(sql + ",".join(["(?,?,?,?,?)"] * len(page)), values)
 
 
-def adopt(db: Database, header: RunHeader, results: Callable[[], Iterator[tuple[StoredCase, CaseResult]]]) -> StoredRun:
+def adopt(
+    db: Database,
+    header: RunHeader,
+    results: Callable[[], Iterator[tuple[StoredCase, CaseResult]]],
+    baseline: bytes | None = None,
+) -> StoredRun:
     """Store a run whose attempts were made elsewhere. ``results``, called twice, gives each case and result."""
 
     def attempts() -> Iterator[AttemptRow]:
@@ -62,7 +74,7 @@ def adopt(db: Database, header: RunHeader, results: Callable[[], Iterator[tuple[
 
     cases, pending = catalog.add_cases(db, (case for case, _ in results())), attempts()
     with db.write():
-        run = start(db, header, cases)
+        run = start(db, header, cases, baseline)
         while page := list(islice(pending, PAGE)):
             add_attempts(run, page)
     return refresh(run)
@@ -70,8 +82,9 @@ def adopt(db: Database, header: RunHeader, results: Callable[[], Iterator[tuple[
 
 def refresh(run: StoredRun) -> StoredRun:
     """The run with all that is stored for it now."""
-    ((newer, _),) = _read(run.db, "key = ?", run.key)
-    return replace(newer, functions=run.functions)
+    found = _read(run.db, "key = ?", run.key)
+    run.require_stored()
+    return replace(found[0][0], functions=run.functions)
 
 
 def settle(run: StoredRun, *, completed: bool) -> DecidedRun:
@@ -108,38 +121,72 @@ def _read(db: Database, where: str, *parameters: Any, limit: int = -1) -> list[t
 def _read_outcome(text: str) -> RunOutcome:
     """A stored outcome, with what an earlier release did not keep. Its verdict stays as it was."""
     outcome = json.loads(text)
-    outcome["summary"] = {"spent_usd": None, "metrics": {}, **outcome["summary"]}
-    return cast(RunOutcome, {"warnings": [], "every_attempt_passed": True, **outcome})
+    outcome["summary"] = {"spent_usd": None, "known_failures": 0, "metrics": {}, **outcome["summary"]}
+    return cast(RunOutcome, {"warnings": [], "now_passing": [], "every_attempt_passed": True, **outcome})
 
 
-def _newest_first(db: Database, where: str, *parameters: Any) -> Iterator[DecidedRun]:
+def _pages(db: Database, where: str, *parameters: Any) -> Iterator[tuple[StoredRun, str | None]]:
     before = 2**62
     while page := _read(db, f"key < ? AND {where}", before, *parameters, limit=PAGE):
-        for stored, outcome in page:
-            yield DecidedRun(stored, _read_outcome(outcome) if outcome else stored.decide())
-            before = stored.key
+        yield from page
+        before = page[-1][0].key
 
 
-def history(db: Database) -> Iterator[DecidedRun]:
-    return _newest_first(db, "1")
+def _decided(stored: StoredRun, outcome: str | None) -> DecidedRun:
+    return DecidedRun(stored, _read_outcome(outcome) if outcome else stored.decide())
+
+
+def stored(db: Database) -> Iterator[StoredRun]:
+    """Every run, newest first, without the work of deciding those that are unfinished."""
+    return (run for run, _ in _pages(db, "1"))
+
+
+def history(db: Database, wanted: Callable[[StoredRun], bool] | None = None) -> Iterator[DecidedRun]:
+    """The runs that are ``wanted``, or all, newest first."""
+    return (_decided(run, outcome) for run, outcome in _pages(db, "1") if wanted is None or wanted(run))
+
+
+def search(db: Database, suite: str | None, status: str | None, tag: str | None) -> Iterator[DecidedRun]:
+    def wanted(run: StoredRun) -> bool:
+        return suite in (None, run.header["suite"]["name"]) and tag in (None, *run.header.get("tags", ()))
+
+    return (run for run in history(db, wanted) if status in (None, run.status))
 
 
 def whole(db: Database, column: Literal["suite_id", "prompt_id"], value: str) -> Iterator[DecidedRun]:
     """The finished runs of whole suites, newest first."""
-    finished = _newest_first(db, f"{column} = ? AND completed_at IS NOT NULL", value)
-    return (run for run in finished if run.summary["total"] and run.header["selection"] is None)
+    for run, outcome in _pages(db, f"{column} = ? AND completed_at IS NOT NULL", value):
+        if run.cases.size and run.header["selection"] is None:
+            yield _decided(run, outcome)
+
+
+def tagged(db: Database, tag: str, suite_id: str | None = None, fits: Callable[[RunHeader], bool] = bool) -> DecidedRun:
+    """The newest finished run with this tag, of any suite unless one is given."""
+
+    def wanted(run: StoredRun) -> bool:
+        is_of_the_suite = suite_id in (None, run.header["suite"]["id"]) and fits(run.header)
+        return run.completed_at is not None and is_of_the_suite and tag in run.header.get("tags", ())
+
+    found = next(history(db, wanted), None)
+    if found is None:
+        where = " of this suite" if suite_id else ""
+        message = f"No finished run{where} has the tag {quote(tag)}; give one that tag with --tag."
+        raise AludelError("suite_run_not_found", message)
+    return found
 
 
 def get(db: Database, reference: str) -> DecidedRun:
-    """The run with this id or unique prefix of one, or the ``latest``."""
+    """The run with this id or unique prefix of one, the ``latest``, or the newest with a ``tag:NAME``."""
+    if reference.startswith("tag:"):
+        return tagged(db, reference.removeprefix("tag:"))
     ids = []
     if reference == "latest":
         ids = db.read("SELECT id FROM runs ORDER BY key DESC LIMIT 1")
     elif reference:
         ids = db.read("SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 2", reference, reference + "~")
-    if len(ids) == 1:
-        return next(_newest_first(db, "id = ?", ids[0][0]))
-    if ids:
+    if len(ids) == 1 and (found := _read(db, "id = ?", ids[0][0])):
+        return _decided(*found[0])
+    if len(ids) > 1:
         raise AludelError("invalid_arguments", f"Several runs start with {quote(reference)}; give more of the id.")
     message = f"There is no run {quote(reference)}; give an id that the list command shows, or the path of an export."
     raise AludelError("suite_run_not_found", message)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..errors import AludelError
 from ..gates import comparison, decision, sampling
 from ..gates.comparison import ALPHA
 from ..inputs.user_code import Function
@@ -61,7 +62,13 @@ class StoredRun:
                 *(self.key, first, last, self.horizon),
             ):
                 page[position - first].revisions.setdefault(number, []).append(attempt)
+            self.require_stored()  # After the page is read: if the run is still there, the page was whole.
             yield from page
+
+    def require_stored(self) -> None:
+        if not self.db.read("SELECT 1 FROM runs WHERE key = ?", self.key):
+            message = f"The run {self.id} has been pruned; tag or export a run to keep it."
+            raise AludelError("suite_run_not_found", message)
 
     def results(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[StoredCase, CaseResult]]:
         """Each case with its result, in the suite's order."""

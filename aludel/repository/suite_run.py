@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import overload
 
 from ..records.results import CaseResult
-from ..records.runs import ComparisonResult, PolicyResult, RunWarning, Status, Summary
+from ..records.runs import ComparisonResult, Git, PolicyResult, RunWarning, Status, Summary
 from .stored_run import DecidedRun, StoredRun
 
 
@@ -24,6 +24,8 @@ class SuiteRun:
         quality_policy: The evidence for each rule, or ``None`` with no policy.
         comparison: The comparison with the baseline, or ``None`` with no baseline.
         warnings: Each ``code`` and ``message`` of thin evidence.
+        git: The ``commit``, ``branch`` and ``dirty`` of the checkout that it ran in, or ``None`` outside one.
+        tags: The tags that it was given.
         results: Each case's result in the suite's order, read from the database on demand.
     """
 
@@ -39,6 +41,8 @@ class SuiteRun:
         self.quality_policy: PolicyResult | None = decided.quality_policy
         self.comparison: ComparisonResult | None = decided.comparison
         self.warnings: list[RunWarning] = decided.outcome["warnings"]
+        self.git: Git | None = decided.header.get("git")
+        self.tags: list[str] = decided.header.get("tags", [])
         self.results: Sequence[CaseResult] = _Results(decided.stored)
 
     def __bool__(self) -> bool:

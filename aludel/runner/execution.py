@@ -42,10 +42,15 @@ def to_do(run: StoredRun, named: Collection[str] = ()) -> Iterator[tuple[Row, li
 
 class Execution:
     def __init__(
-        self, worker: Worker, options: Options, recording: Recording | None, retried_at: str | None = None
+        self,
+        worker: Worker,
+        options: Options,
+        recording: Recording | None,
+        retried_at: str | None = None,
+        budget: Budget | None = None,
     ) -> None:
         self._worker, self._options, self._recording, self._retried_at = worker, options, recording, retried_at
-        self._budget = Budget(options.max_cost)
+        self._budget = budget or Budget(options.max_cost)
         self._dispatcher = None
         if options.executor is not None:
             from .executors import Dispatcher
@@ -53,6 +58,10 @@ class Execution:
             self._dispatcher = Dispatcher(options.executor, worker.plan)
         self._stop: AludelError | None = None
         self._cut_short = False
+
+    def halt(self) -> None:
+        """Start no further attempt. For another thread to call."""
+        self._stop = self._stop or AludelError(STOPPED, "The run was interrupted.")
 
     def finish(self, run: StoredRun, wanted: int, named: Collection[str] = ()) -> DecidedRun:
         made = 0

@@ -17,7 +17,7 @@ from ..repository import runs
 from ..repository.database import Database
 from ..repository.export_reader import read_export
 from ..repository.stored_run import DecidedRun
-from .launch import keep_baseline
+from . import earlier_runs
 
 
 def _refuse(message: str) -> AludelError:
@@ -62,7 +62,7 @@ def _in_order(paths: Sequence[str]) -> list[DecidedRun]:
     return [shards[index] for index in sorted(shards)]
 
 
-def merge(db: Database, paths: Sequence[str], baseline: Any, strict: bool | None) -> DecidedRun:
+def merge(db: Database, paths: Sequence[str], baseline: Any, strict: bool | None, tags: Sequence[str]) -> DecidedRun:
     shards = _in_order(paths)
     if baseline is None and any(shard.comparison for shard in shards):
         raise _refuse("the shards were run with a baseline, which only merge can gate on; give it --baseline too")
@@ -76,5 +76,6 @@ def merge(db: Database, paths: Sequence[str], baseline: Any, strict: bool | None
     header["strict"] = any(shard.header["strict"] for shard in shards) if strict is None else strict
     warnings = cautions.by_code(warning for shard in shards for warning in shard.outcome["warnings"])
     header["warnings"] = {code: message for code, message in warnings.items() if code not in cautions.OF_THE_GATE}
-    keep_baseline(db, header, baseline)
-    return runs.settle(runs.adopt(db, header, results), completed=all(shard.outcome["finished"] for shard in shards))
+    header["tags"] = list(dict.fromkeys([*(tag for shard in shards for tag in shard.header["tags"]), *tags]))
+    run = runs.adopt(db, header, results, earlier_runs.baseline_counts(db, header, baseline))
+    return runs.settle(run, completed=all(shard.outcome["finished"] for shard in shards))

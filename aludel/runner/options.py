@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypedDict
 
 from ..errors import invalid
 from ..errors.safe_text import quote, suggest
+from ..inputs import values
 from ..inputs.values import flag
 from ..providers.pricing import money
 from ..providers.spec import Provider
@@ -41,6 +42,8 @@ class RunOptions(RetryOptions, total=False):
     minimum_pass_rate: float | None
     baseline: RunReference | None
     strict: bool | None
+    where: Mapping[str, Any] | None
+    tag: str | Sequence[str] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +65,7 @@ class Options:
     shard: tuple[int, int] | None = None
     case: Sequence[str] | None = None
     where: Sequence[tuple[str, str]] | None = None
+    tag: Any = None
     started: Callable[[], None] | None = None  # Called once the run exists, before its first call.
     progress: Callable[[int, int], None] | None = None  # Called with the attempts made, and those there are to make.
 
@@ -69,15 +73,24 @@ class Options:
         check_concurrency(self.concurrency)
         if self.strict is not None:
             flag(self.strict, "'strict'")
+        tags = [self.tag] if isinstance(self.tag, str) else values.sequence(self.tag or [], "'tag'")
+        vars(self)["tag"] = list(dict.fromkeys(values.label(tag, "a tag") for tag in tags))
         if self.offline and self.reuse is None:
             raise invalid("--offline has no answers to give; name a run with --reuse.")
         if self.max_cost is not None:
             vars(self)["max_cost"] = money(self.max_cost, "--max-cost")
 
 
-def from_keywords(given: Mapping[str, Any], allowed: type, provider: Any) -> Options:
+def from_keywords(given: Mapping[str, Any], allowed: type, provider: Any, cases: Any = None) -> Options:
     """Refuse a keyword that the ``TypedDict`` ``allowed`` lacks, for those who run no type checker."""
     for key in given:
         if key not in allowed.__annotations__:
             raise TypeError(f"unexpected keyword argument {quote(key)}; {suggest(key, allowed.__annotations__)}")
-    return Options(provider=provider, **given)
+    pairs = values.mapping(given.get("where") or {}, "'where'").items()
+    where = [(values.as_text(key), values.as_text(value)) for key, value in pairs]
+    named = None
+    if cases is not None:
+        named = [values.label(one, "a case's id") for one in values.sequence(cases, "'cases'")]
+        if not named:
+            raise invalid("'cases' is empty; name a case, or leave it out.")
+    return Options(provider=provider, case=named, **{**given, "where": where})

@@ -29,6 +29,13 @@ class Target:
     suite: Snapshot
     prompt: PromptVersion | None = None
     provider: Provider | None = None
+    prompt_names: Sequence[str] = ()  # Those under the file's ``prompts``.
+    remarks: Sequence[str] = ()  # What the user should be told about how the file was read.
+
+    def tell(self) -> Target:
+        for remark in self.remarks:
+            print(remark, file=sys.stderr)
+        return self
 
 
 @dataclass(frozen=True)
@@ -40,16 +47,18 @@ class TableFlags:
     checks: Sequence[Json] = ()
 
 
-def load_file(db: Database, path: FilePath, provider: Any = None, flags: TableFlags | None = None) -> Target:
+def load_file(
+    db: Database, path: FilePath, provider: Any = None, flags: TableFlags | None = None, prompt: str | None = None
+) -> Target:
     """A suite file, a manifest or a table. How a table is read depends on the ``provider`` that will answer."""
     file = user_code.relative(os.fspath(path) or ".")
     if holds_rows(file):
-        return store_suite(db, table_suite(file, flags or TableFlags()), None, provider)
+        return store_suite(db, table_suite(file, flags or TableFlags()), None, provider, prompt)
     tree = read_file(file)
     if flags not in (None, TableFlags()):
         raise invalid("--template, --column and --check go with a table; in a suite file, write them in the file.")
     with place(file):
-        return _manifest(db, tree) if is_manifest(tree) else store_suite(db, tree, file, provider)
+        return _manifest(db, tree) if is_manifest(tree) else store_suite(db, tree, file, provider, prompt)
 
 
 def table_suite(file: str, flags: TableFlags) -> Json:
@@ -72,12 +81,16 @@ def _manifest(db: Database, tree: Json) -> Target:
     return replace(target, suite=replace(target.suite, settings=settings))
 
 
-def store_suite(db: Database, given: Mapping[str, Any], file: str | None = None, override: Any = None) -> Target:
+def store_suite(
+    db: Database,
+    given: Mapping[str, Any],
+    file: str | None = None,
+    override: Any = None,
+    prompt_name: str | None = None,
+) -> Target:
     """Check a suite that has the keys of a suite file, store what is new, and point its name at it."""
-    suite = read_suite(given, partial(catalog.add_blob, db), file, override)
+    suite = read_suite(given, partial(catalog.add_blob, db), file, override, prompt_name)
     cases = catalog.add_cases(db, suite.cases)
-    for remark in suite.builder.remarks:
-        print(remark, file=sys.stderr)
     named = [Provider(**definition) for definition in suite.settings["providers"].values()]
     with db.write():
         prompt = catalog.add_prompt_version(db, *suite.prompt)
@@ -93,4 +106,4 @@ def store_suite(db: Database, given: Mapping[str, Any], file: str | None = None,
             suite.builder.assertions.functions,
         )
         catalog.point_suite(snapshot)
-    return Target(snapshot, prompt, suite.provider)
+    return Target(snapshot, prompt, suite.provider, suite.prompt_names, suite.builder.remarks)

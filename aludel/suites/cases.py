@@ -98,6 +98,8 @@ class CaseBuilder:
         case["assertions"] = checks
         metadata = values.mapping(raw.get("metadata", {}), "'metadata'")
         case["metadata"] = {values.as_text(key): values.as_typed(value) for key, value in metadata.items()}
+        if "known_failure" in raw and (reason := _known_failure(raw["known_failure"])):
+            case["known_failure"] = reason
         if logged:
             case["recorded"] = logged
         case["file"], case["line"] = file, line
@@ -204,6 +206,26 @@ def _completed(messages: list[Json], variables: Json) -> list[Json]:
     if not any(message["role"] == "user" for message in messages):
         raise invalid("'messages' has no message with the role 'user'; add one.")
     return messages
+
+
+def _known_failure(given: Any) -> str | None:
+    reason = " ".join(values.as_text(given).split())
+    if reason.lower() in (
+        "",
+        "false",
+        "no",
+        "n",
+        "0",
+        "-",
+        "none",
+        "null",
+        "nan",
+        "n/a",
+    ):  # As a column says "not this".
+        return None
+    if not isinstance(given, str) or reason.lower() == "true":
+        raise invalid("'known_failure' must be text that says why the case fails.")
+    return reason
 
 
 def _answers(written: Mapping[str, Any], stored: Json) -> list[Any]:

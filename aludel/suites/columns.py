@@ -21,7 +21,7 @@ USUAL_NAMES = {
 }
 _CELL_KEYS = ("id", "input", "expected", "documents", "assertion")
 _ROW_KEYS = (*_CELL_KEYS, "variables", "messages", "assertions", "metadata")
-_LATER_KEYS = ("accepted",)  # A template may use a variable of such a name, as it could before they were keys.
+_LATER_KEYS = ("accepted", "known_failure")  # A variable of such a name is still one, if a template uses it.
 _OF_AN_EXPORT = ("file", "line")
 LIKE_AN_ANSWER = r"expect|answer|target|reference|truth|ideal|gold|solution|^label$"
 
@@ -168,6 +168,7 @@ class Columns:
                 raise refuse(f"'columns' has {quote(self.target(name))}; did you mean '{meant}'?", line)
             return
         has_answers = any(key in targets for key in ("accepted", "expected", "turns"))
+        has_answers |= "assertions" in targets and target in RECORDED_KEYS  # As exported cases have.
         is_promptfoos = target.startswith("__expected")
         if not meant and (has_answers or (self._readers.is_log and not is_promptfoos) or self._has_answers(is_new)):
             return

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from ..errors import AludelError, invalid
+from ..errors.safe_text import quote, suggest
 from ..files.source import place
 from ..files.trees import included, read_tree
 from ..gates import policy, sampling
@@ -29,6 +30,7 @@ _KEYS = (
     "schema_version",
     "name",
     "prompt",
+    "prompts",
     "providers",
     "provider",
     "judge",
@@ -53,6 +55,7 @@ class SuiteDefinition:
 
     name: str
     prompt: Prompt
+    prompt_names: list[str]  # Those under ``prompts``.
     provider: Provider | None
     judge: Provider | None
     policy: Json | None
@@ -92,12 +95,16 @@ def name_of(path: str | os.PathLike[str]) -> str:
 
 
 def read_suite(
-    given: Mapping[str, Any], keep: Callable[[bytes], str], file: str | None = None, override: Any = None
+    given: Mapping[str, Any],
+    keep: Callable[[bytes], str],
+    file: str | None = None,
+    override: Any = None,
+    prompt_name: str | None = None,
 ) -> SuiteDefinition:
     """Check a suite that has the keys of a suite file.
 
     ``keep`` takes a document's bytes, and returns their digest. ``override`` is a provider's spec, given in place
-    of the suite's own.
+    of the suite's own, and ``prompt_name`` one of its ``prompts``.
     """
     folder, lines = os.path.dirname(file or ""), getattr(given, "lines", {})
 
@@ -124,8 +131,22 @@ def read_suite(
     chosen = provider
     with suppress(AludelError):  # A bad one is no fault of the file, and is refused when the run starts.
         chosen = spec.choose(override, "ALUDEL_PROVIDER", named) or provider
-    prompt = section("prompt", lambda value: _prompt(value, name, _default_template(chosen), folder), {})
-    bodies = [chosen.body if chosen else None]
+    template = _default_template(chosen)
+    prompts = section("prompts", lambda value: _prompts(value, name, template, folder), {})
+    prompt = section("prompt", lambda value: _prompt(value, name, template, folder), {})
+    remarks = []
+    if prompt_name is not None:
+        if prompt_name not in prompts:
+            cure = suggest(prompt_name, prompts) if prompts else "name some under 'prompts' in the suite file."
+            raise invalid(f"there is no prompt {quote(prompt_name)}; {cure}")
+        prompt = prompts[prompt_name]
+    elif prompt.template in prompts:
+        prompt = prompts[prompt.template]
+    elif prompts and given.get("prompt") is None:
+        first, prompt = next(iter(prompts.items()))
+        if len(prompts) > 1:
+            remarks.append(f"Running the first prompt, {quote(first)}; the matrix command runs them all.")
+    bodies = [chosen.body if chosen else None, [other[1:] for other in prompts.values()]]
     bodies += [definition.get("body") for definition in named.values()]
     settings: SuiteSettings = {
         "folder": folder,
@@ -141,7 +162,8 @@ def read_suite(
     is_log = chosen is not None and spec.traits(chosen).answers_from_case
     quotes_input = prompt.template != templates.DEFAULT_TEMPLATE and "input" in templates.names(prompt)
     builder = CaseBuilder(keep, assertions, is_log, quotes_input)
-    return SuiteDefinition(name, prompt, provider, judge, definition, settings, cases(), builder)
+    builder.remarks += remarks
+    return SuiteDefinition(name, prompt, list(prompts), provider, judge, definition, settings, cases(), builder)
 
 
 def check_concurrency(value: Any) -> int | None:
@@ -166,6 +188,13 @@ def _prompt(given: Any, suite_name: str, default_template: str, folder: str) -> 
         values.string(given.get("template", default_template), "the prompt's 'template'"),
         None if given.get("system") is None else values.string(given["system"], "the prompt's 'system'"),
     )
+
+
+def _prompts(given: Any, suite_name: str, default_template: str, folder: str) -> dict[str, Prompt]:
+    return {
+        values.label(name, "a prompt's name"): _prompt(one, f"{suite_name}: {name}", default_template, folder)
+        for name, one in values.mapping(given, "'prompts'").items()
+    }
 
 
 def _providers(given: Any, file: str | None) -> dict[str, Json]:

@@ -1,0 +1,90 @@
+"""A run's cases as rows of a table, each with its output: ready to label, or to run again."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from ..errors import invalid
+from ..gates.sampling import without
+from ..inputs import templates, user_code, values
+from ..metrics import registry
+from ..metrics.base import FILLED_KEYS
+from ..records import Json
+from ..records.cases import StoredCase
+from ..records.results import CaseResult
+from ..repository.stored_run import DecidedRun
+from .envelope import stream_json
+
+
+def rows(run: DecidedRun, status: str | None, folder: str) -> Iterator[str]:
+    """JSON Lines, whose paths start from ``folder``."""
+    for case, result in run.stored.results():
+        if "variables" not in case:
+            raise invalid("That run was exported with --no-include-output, so it has no cases to write.")
+        if status in (None, result["status"]):
+            yield "".join(stream_json(_row(run, case, result, folder)))
+
+
+def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> Json:
+    row: Json = {"id": case["id"]}
+    variables, artifacts = case["variables"], result["artifacts"]
+    if "input" in variables:
+        row["input"] = variables["input"]
+    elif artifacts and "messages" not in case and "turns" not in case:
+        row["input"] = artifacts["rendered_input"]  # So that it runs without the template that it had.
+    row |= without(case, "id", "variables", "assertions", "documents", "recorded", "file", "line")
+    row["variables"] = without(variables, "input")
+    row["documents"] = [os.path.relpath(one.get("path", one["name"]), folder) for one in case.get("documents", ())]
+    root = os.path.relpath(run.header.get("folder") or ".", folder)
+    row["assertions"] = _as_written(case["assertions"], case, None, root)
+    row["turns"] = [
+        {
+            **turn,
+            "input": templates.literal(turn["input"]),
+            "assertions": _as_written(case["assertions"], turn, number, root),
+        }
+        for number, turn in enumerate(case.get("turns", ()), 1)
+    ]
+    answer: Json = {"output": result["output"]}
+    if artifacts:
+        answer["context"] = artifacts["context"]
+        if artifacts["tool_calls"] or artifacts.get("tools_reported") or artifacts["mode"] == "native":
+            answer["tool_calls"] = artifacts["tool_calls"]
+    row = {key: value for key, value in row.items() if key in ("input", "expected") or value not in ([], {})}
+    return row | {key: value for key, value in answer.items() if value is not None and key not in variables}
+
+
+def _as_written(assertions: list[Json], holder: Any, turn: int | None, root: str) -> list[Json]:
+    """A case's or a turn's assertions without what they took from ``expected``, so that an edit of that counts."""
+    answers = [holder[key] for key in ("expected",) if key in holder] + holder.get("accepted", [])
+    written = []
+    for stored in assertions:
+        if stored.get("turn") != turn:
+            continue
+        assertion, metric = without(stored, "turn"), registry.find(stored["type"])
+        if metric and metric.reads and answers and _is_the_same(assertion.get(metric.reads), answers[0]):
+            assertion = without(assertion, metric.reads, "accepted")
+        if metric is None and not user_code.is_label(stored["type"]):
+            assertion["type"] = user_code.rebase(stored["type"], root)
+        for key in FILLED_KEYS.keys() & assertion.keys():
+            assertion[key] = _literal(assertion[key])
+        if assertion != {"type": "contains", "ignore_case": True, "as_answer": True} or not answers:
+            written.append(assertion)
+    return written
+
+
+def _is_the_same(value: Any, answer: Any) -> bool:
+    def texts(given: Any) -> list[str]:
+        return [values.as_text(item).strip() for item in (given if isinstance(given, list) else [given])]
+
+    return texts(value) == texts(answer)
+
+
+def _literal(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_literal(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _literal(item) for key, item in value.items()}
+    return templates.literal(value) if isinstance(value, str) else value

@@ -1,0 +1,143 @@
+"""The reports of a matrix: as JSON, and as text for a terminal or a pull request."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from ..errors.safe_text import flatten, plural
+from ..providers.pricing import dollars
+from ..records.runs import MatrixCell, MatrixResult, Status
+from ..repository.matrices import Matrix
+from ..repository.stored_run import DecidedRun
+from . import sentences, tables
+from .escaping import markdown
+
+MAX_DISAGREEMENTS = 30
+
+
+def status(matrix: Matrix) -> Status:
+    statuses = {cell.status for cell in matrix.cells}
+    if statuses == {"passed"}:
+        return "passed"
+    return "failed" if statuses <= {"passed", "failed"} else "unavailable"
+
+
+def _cost(run: DecidedRun) -> Decimal | None:
+    """What the provider's calls cost, if that is known for every one."""
+    summary = run.summary
+    is_whole = summary["cost_sample_count"] == summary["total"] * run.header["sampling"]["samples"]
+    return Decimal(summary["total_cost_usd"]) if is_whole and summary["total_cost_usd"] else None
+
+
+def _beats(one: DecidedRun, other: DecidedRun) -> bool:
+    """Whether one is as good in pass rate and cost, and better in either. A known cost never beats an unknown one."""
+    mine, theirs = _cost(one), _cost(other)
+    if not one.outcome["finished"] or (mine is None) != (theirs is None):
+        return False
+    gains = one.summary["passed"] - other.summary["passed"], (theirs or 0) - (mine or 0)
+    return min(gains) >= 0 and max(gains) > 0
+
+
+def cells(matrix: Matrix) -> list[MatrixCell]:
+    found = []
+    for run in matrix.cells:
+        cost, passed = _cost(run), run.summary["passed"]
+        cell: MatrixCell = {
+            "prompt": run.header["matrix"]["prompt"],
+            "provider": run.header["provider"]["name"],
+            "suite_run_id": run.id,
+            "status": run.status,
+            "summary": run.summary,
+            "cost_per_pass_usd": dollars(round(cost / passed, 12)) if cost is not None and passed else None,
+            "comparison": None if run is matrix.cells[0] else run.compared_with(matrix.cells[0]),
+            "on_frontier": run.outcome["finished"] and not any(_beats(other, run) for other in matrix.cells),
+            "warnings": run.outcome["warnings"],
+        }
+        if run.id in matrix.stops:
+            cell["error"] = matrix.stops[run.id]
+        found.append(cell)
+    return found
+
+
+def as_json(matrix: Matrix) -> MatrixResult:
+    return {
+        "type": "aludel_matrix",
+        "schema_version": 1,
+        "status": status(matrix),
+        "cells": cells(matrix),
+        "cases": [
+            {"test_case_id": case["id"], "statuses": [result["status"] for result in results]}
+            for case, results in matrix.rows()
+        ],
+    }
+
+
+def title(matrix: Matrix) -> str:
+    return f"Matrix of the suite {matrix.cells[0].header['suite']['name']}"
+
+
+def verdict(matrix: Matrix) -> str:
+    return f"{status(matrix)}: {sum(cell.ok for cell in matrix.cells)}/{len(matrix.cells)} cells passed"
+
+
+def cell_table(found: list[MatrixCell]) -> tables.Table:
+    rows = [["#", "Prompt", "Provider", "Gate", "Pass rate (95%)", "Per pass", "Latency", "Against 1"]]
+    for number, cell in enumerate(found, 1):
+        summary, cost, compared = cell["summary"], cell["cost_per_pass_usd"], cell["comparison"]
+        rate = sentences.pass_rate(summary)
+        if not summary["pending"]:
+            rate += " ({:.0f}-{:.0f})".format(*summary["pass_rate_interval"])
+        rows.append(
+            [
+                *(str(number), cell["prompt"], cell["provider"], cell["status"], rate),
+                "-" if cost is None else f"${dollars(f'{Decimal(cost):.3g}')}",
+                "-" if summary["avg_latency_ms"] is None else f"{summary['avg_latency_ms']:,} ms",
+                compared["verdict"].replace("_", " ") if compared else "-",
+            ]
+        )
+    return rows
+
+
+def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
+    """What a reader must know to weigh the cells."""
+    compared = [cell["comparison"] for cell in found if cell["comparison"]]
+    if compared and all(one["verdict"] == "no_clear_change" for one in compared):
+        yield "Chance can explain each difference from cell 1; more cases or samples would tell them apart"
+    elif len(compared) > 1:
+        yield f"Each cell is tested against cell 1 alone; in {len(compared)} tests, chance may give a gap now and then"
+    warned: dict[str, list[str]] = {}
+    for number, run in enumerate(matrix.cells, 1):
+        for line in sentences.warning_lines(run):
+            warned.setdefault(line, []).append(str(number))
+        problems = [matrix.stops[run.id].rstrip(".")] if run.id in matrix.stops else []
+        if problems := problems + sentences.gate_problems(run) + sentences.mishaps(run.summary):
+            yield f"Cell {number} (run {run.id}): {'; '.join(problems)}"
+    yield from (f"Cell {', '.join(numbers)}: {line}" for line, numbers in warned.items())
+
+
+def _disagreements(matrix: Matrix) -> tuple[str, tables.Table]:
+    rows, count = [["Case", *(str(number) for number in range(1, len(matrix.cells) + 1))]], 0
+    for case, results in matrix.rows():
+        if len({result["status"] for result in results}) > 1:
+            count += 1
+            if count <= MAX_DISAGREEMENTS:
+                rows.append([sentences.name(case), *map(sentences.mark, results)])
+    shown = f"; the first {MAX_DISAGREEMENTS}" if count > MAX_DISAGREEMENTS else ""
+    return f"The cells disagree on {plural(count, 'case')}{shown}", rows if count else []
+
+
+def console(matrix: Matrix) -> Iterator[str]:
+    found, (heading, rows) = cells(matrix), _disagreements(matrix)
+    lines = [title(matrix), *tables.as_text(cell_table(found), 24), heading, *tables.as_text(rows, 48)]
+    lines += [*notes(matrix, found), f"Matrix {verdict(matrix)}"]
+    return (flatten(line, 4000) + "\n" for line in lines)
+
+
+def as_markdown(matrix: Matrix) -> Iterator[str]:
+    found, (heading, rows) = cells(matrix), _disagreements(matrix)
+    blocks = [f"## Matrix {verdict(matrix)}", markdown(title(matrix)), tables.as_markdown(cell_table(found))]
+    blocks += [*map(markdown, notes(matrix, found)), f"### {heading}"]
+    if rows:
+        blocks.append(tables.as_markdown(rows))
+    yield "\n\n".join(blocks) + "\n"

@@ -1,0 +1,62 @@
+"""Find the run that ``baseline`` or ``reuse`` names."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from ..errors import AludelError, invalid
+from ..gates import cautions
+from ..records.ids import digest, dumps
+from ..records.runs import RunHeader
+from ..repository import runs
+from ..repository.database import Database
+from ..repository.stored_run import DecidedRun
+from ..repository.suite_run import SuiteRun, unwrap
+from .recording import Recording
+
+
+def find(db: Database, header: RunHeader, given: Any) -> DecidedRun:
+    """``latest`` and a tag mean a run of this suite; in a matrix, of this cell."""
+    if isinstance(given, SuiteRun):
+        return unwrap(given)
+    if not isinstance(given, (str, os.PathLike)):
+        raise invalid("A run must be a SuiteRun, an id, latest, tag:NAME, or the path of an export.")
+    reference, suite_id = os.fspath(given), header["suite"]["id"]
+    if reference.startswith("tag:"):
+        return runs.tagged(db, reference.removeprefix("tag:"), suite_id, lambda other: _is_its_cell(header, other))
+    if reference != "latest":
+        from ..repository.export_reader import find_run
+
+        return find_run(db, reference)
+    for run in runs.whole(db, "suite_id", suite_id):
+        if _is_its_cell(header, run.header):
+            return run
+    what = "cell of the matrix" if "matrix" in header else "suite"
+    message = f"This {what} has no whole, finished run yet; run it once, or name an export."
+    raise AludelError("suite_run_not_found", message)
+
+
+def _is_its_cell(header: RunHeader, other: RunHeader) -> bool:
+    if "matrix" not in header:
+        return True
+    same_prompt = other["prompt_version"]["prompt_id"] == header["prompt_version"]["prompt_id"]
+    return same_prompt and other["provider"]["name"] == header["provider"]["name"]
+
+
+def baseline_counts(db: Database, header: RunHeader, given: Any) -> bytes | None:
+    """The baseline's counts, which are named in the header, so that the run can be decided again without it."""
+    if given is None:
+        return None
+    baseline = find(db, header, given)
+    counts = dumps(baseline.as_baseline()).encode()
+    header["baseline"] = digest(counts, 64)
+    if given == "latest" and not baseline.ok:
+        header["warnings"]["baseline_failed"] = cautions.BASELINE_FAILED.format(run=baseline.id)
+    return counts
+
+
+def recording(db: Database, header: RunHeader, given: Any) -> Recording | None:
+    if given is None or isinstance(given, Recording):
+        return given
+    return Recording(find(db, header, given))

@@ -1,0 +1,160 @@
+"""A test for each case."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import unittest
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cached_property, partial
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+
+from .. import api
+from ..errors import AludelError, invalid
+from ..gates import sampling
+from ..records import Assertion, FilePath
+from ..records.cases import StoredCase
+from ..reports import failures
+from ..repository import catalog
+from ..repository.database import MEMORY, Database, existing
+from ..repository.stored_run import DecidedRun
+from ..runner import earlier_runs
+from ..runner.launch import Launch
+from ..runner.options import Executor, Options, ProviderSpec, RunReference, from_keywords
+from ..runner.recording import Recording
+from ..runner.selection import select
+from ..runner.targets import Target, load_file, store_suite
+
+if sys.version_info >= (3, 11):
+    from typing import Unpack
+elif TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+# unittest and pytest leave this module out of tracebacks.
+__unittest = True
+__tracebackhide__ = True
+
+TestClass = TypeVar("TestClass", bound=type[unittest.TestCase])
+
+
+class CaseOptions(TypedDict, total=False):
+    """Those of a run that make sense for one case alone."""
+
+    samples: int | None
+    reducer: str | None
+    minimum_pass_rate: float | None
+    concurrency: int | None
+    judge: ProviderSpec | None
+    reuse: RunReference | None
+    offline: bool
+    strict: bool | None
+    where: Mapping[str, Any] | None
+    executor: Executor | None
+
+
+def each_case(
+    source: FilePath | ProviderSpec,
+    cases: Iterable[Any] | FilePath | None = None,
+    *,
+    provider: ProviderSpec | None = None,
+    prompt: api.PromptSpec | None = None,
+    assertions: Sequence[Assertion] | None = None,
+    **options: Unpack[CaseOptions],
+) -> Callable[[TestClass], TestClass]:
+    """Decorate a test class with one test for each case, named ``test_<id>``.
+
+    A test makes only its own case's calls, between ``setUp`` and ``tearDown``, and stores no run. A known failure that
+    fails is skipped. A policy speaks of a whole run, and so is left to ``assertSuite``.
+
+    Args:
+        source: The path of a suite file or a table; or, with ``cases``, the provider.
+        cases: With a provider, the cases as ``run_cases`` takes them.
+        provider: With a file, what to test in place of its provider.
+        prompt: With ``cases``, as for ``run_cases``; with a suite file, the name of one of its ``prompts``.
+        assertions: With ``cases``, checks for every case.
+        options: ``samples``, ``reducer``, ``minimum_pass_rate``, ``concurrency``, ``judge``, ``reuse``, ``offline``,
+            ``strict``, ``where`` and ``executor``, as for ``run_suite``.
+
+    Raises:
+        AludelError: The suite or an option is wrong, or there are no cases. This shows as an error at collection.
+    """
+    caller = sys._getframe(1)  # noqa: SLF001
+    try:
+        chosen = from_keywords(options, CaseOptions, provider if cases is None else source)
+        suite = _Suite(_load(source, cases, chosen.provider, prompt, assertions), chosen)
+    except AludelError as error:
+        raise error.with_traceback(None) from None
+    return partial(_add_tests, suite, caller.f_code.co_filename, caller.f_lineno)
+
+
+def _load(source: Any, cases: Any, provider: Any, prompt: Any, assertions: Any) -> Target:
+    db = Database(MEMORY)
+    if cases is not None:
+        return store_suite(db, api.suite_of(cases, prompt, assertions), None, provider)
+    if not isinstance(source, (str, os.PathLike)) or assertions is not None:
+        raise invalid("each_case takes a suite file, or else a provider and cases with their assertions.")
+    return load_file(db, source, provider, None, prompt)
+
+
+class _Suite:
+    """A suite that is held in memory, and runs one case at a time."""
+
+    def __init__(self, target: Target, options: Options) -> None:
+        self._target, self._options, self._root = target.tell(), replace(options, where=None), os.getcwd()
+        sampling.check(target.suite.settings.get("sampling", {}), vars(options))
+        chosen, _ = select(target.suite.db, target.suite.cases, options)
+        self.cases = list(catalog.read_cases(target.suite.db, chosen))
+        if not self.cases:
+            raise invalid("each_case has no cases, so it would add no test.")
+
+    @cached_property
+    def _recording(self) -> Recording | None:
+        header: Any = {"suite": {"id": self._target.suite.id}}
+        return earlier_runs.recording(existing(None), header, self._options.reuse)
+
+    def _run(self, case: StoredCase) -> DecidedRun:
+        suite = replace(self._target.suite, cases=catalog.add_cases(self._target.suite.db, [case]), policy=None)
+        options = replace(self._options, reuse=self._recording)
+        with closing(Launch(replace(self._target, suite=suite), options, self._root)) as launch:
+            launch.store()
+            return launch.finish()
+
+    def test(self, case: StoredCase, test: unittest.TestCase) -> None:
+        try:
+            run = self._run(case)
+        except AludelError as error:
+            raise error.with_traceback(None) from None
+        suite_run = api.for_the_user(run)
+        if suite_run.summary["known_failures"]:
+            raise unittest.SkipTest(f"known failure: {case['known_failure']}")
+        if not suite_run.ok:
+            failure = test.failureException(failures.case_message(run))
+            vars(failure)["suite_run"] = suite_run
+            raise failure
+
+
+def _add_tests(suite: _Suite, file: str, line: int, cls: TestClass) -> TestClass:
+    if not (isinstance(cls, type) and issubclass(cls, unittest.TestCase)):
+        raise TypeError("each_case goes on a subclass of EvaluationTestCase or unittest.TestCase")
+    # An id that needs no change gets its name first, so that adding "a-b" never renames the test of "a_b".
+    for case in sorted(suite.cases, key=lambda case: re.search(r"\W", case["id"]) is not None):
+        name = stem = "test_" + re.sub(r"\W", "_", case["id"])
+        number = 1
+        while hasattr(cls, name):
+            number += 1
+            name = f"{stem}_{number}"
+        setattr(cls, name, _method(partial(suite.test, case), cls, name, file, line))
+    return cls
+
+
+def _method(test: Callable[[unittest.TestCase], None], cls: type, name: str, file: str, line: int) -> FunctionType:
+    """A method that seems to stand where ``each_case`` was called, so that tracebacks and editors point there."""
+    template = lambda self: test(self)  # noqa: E731  One line, which becomes that line.
+    code = template.__code__.replace(co_name=name, co_filename=file, co_firstlineno=line)
+    method = FunctionType(code, {"__name__": cls.__module__}, name, None, template.__closure__)
+    method.__qualname__ = f"{cls.__qualname__}.{name}"
+    return method

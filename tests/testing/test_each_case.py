@@ -1,0 +1,116 @@
+"""A test for each case, native under every runner."""
+
+import os
+import sys
+import unittest
+from unittest import mock
+
+import pytest
+
+from aludel import AludelError, Case, EvaluationTestCase, each_case, run_suite
+
+from ..support import calls, run, suite, write
+
+CASES = [
+    {"id": "a-b", "input": "dash", "expected": "dash"},
+    {"id": "a_b", "input": "underscore", "expected": "underscore"},
+    {"id": "poor", "input": "SECRET", "expected": "WANTED"},
+    {"id": "known", "input": "bug", "expected": "other", "known_failure": "see the tracker"},
+]
+MODULE = """\
+from aludel import EvaluationTestCase, each_case
+
+@each_case("suite.json", samples=2)
+class TestSupport(EvaluationTestCase):
+    pass
+"""
+
+
+def results_of(cls):
+    result = unittest.TestResult()
+    unittest.defaultTestLoader.loadTestsFromTestCase(cls).run(result)
+    return result
+
+
+@pytest.mark.parametrize("runner", ["unittest", "pytest", "pytest -n 2", "nose2", "nose"])
+def test_each_runner_passes_fails_and_skips(runner):
+    suite(CASES, policy={"rules": [{"id": "any", "type": "overall_pass_rate", "minimum": 0.1}]})
+    write("test_app.py", MODULE)
+    done = run(sys.executable, "-m", *runner.split())
+    text = done.stdout + done.stderr
+    assert ("1 failed, 2 passed, 1 skipped" if "pytest" in runner else "failures=1") in text
+    assert "FAIL poor (suite.json:" in text
+    for leak in ("SECRET", "WANTED", "aludel/"):
+        assert leak not in text
+    assert len(calls()) == 8
+    assert not os.path.exists(".aludel")
+
+
+def test_collecting_calls_nothing_and_one_case_can_be_picked():
+    suite(CASES)
+    write("test_app.py", MODULE)
+    assert "test_a_b_2" in run(sys.executable, "-m", "pytest", "--collect-only").stdout
+    assert calls() == []
+    run(sys.executable, "-m", "pytest", "-k", "test_a_b_2")
+    assert calls() == ["'dash'"] * 2
+    run(sys.executable, "-m", "pytest")
+    assert "1 failed" in run(sys.executable, "-m", "pytest", "--lf").stdout
+    assert calls()[10:] == ["'SECRET'"] * 2
+
+
+@pytest.mark.parametrize("runner", ["unittest", "pytest", "nose2", "nose"])
+def test_a_bad_suite_is_an_error_at_collection(runner):
+    suite([{"input": "a", "expectd": "a"}])
+    write("test_app.py", MODULE)
+    done = run(sys.executable, "-m", runner)
+    assert done.returncode != 0
+    assert "did you mean 'expected'?" in done.stdout + done.stderr
+
+
+def test_calls_are_made_between_set_up_and_tear_down_even_in_another_folder():
+    suite()
+
+    @each_case("callback:html:escape", [("a", "mocked")])
+    @each_case("suite.json")
+    class Mocked(EvaluationTestCase):
+        def setUp(self):
+            self.addCleanup(mock.patch.stopall)
+            mock.patch("html.escape", lambda text: "mocked").start()
+            os.chdir(os.path.dirname(os.path.abspath(write("other/file", ""))))
+
+    result = results_of(Mocked)
+    assert (result.testsRun, result.wasSuccessful()) == (2, True)
+
+
+def test_errors_and_warnings_are_not_excused():
+    def app(text):
+        return {"blank": ""}[text]
+
+    cases = [Case(id="error", input="a", known_failure="a bug"), Case(id="thin", input="blank")]
+
+    @each_case(app, cases, assertions=[{"type": "not_contains", "value": "x"}], strict=True)
+    class Strict(EvaluationTestCase):
+        pass
+
+    assert len(results_of(Strict).failures) == 2
+
+
+def test_a_recording_answers_each_test():
+    run_suite(suite(CASES[:2]))
+
+    @each_case("suite.json", reuse="latest", offline=True)
+    class Replayed(EvaluationTestCase):
+        pass
+
+    assert results_of(Replayed).wasSuccessful()
+    assert len(calls()) == 2
+
+
+def test_what_would_add_no_test_is_refused():
+    for arguments, options in (((str, []), {}), ((str, [("a", "a")]), {"where": {"a": 1}}), ((str,), {})):
+        with pytest.raises(AludelError):
+            each_case(*arguments, **options)
+    with pytest.raises(TypeError, match="subclass"):
+        each_case(str, [("a", "a")])(type("Plain", (), {}))
+    with pytest.raises(TypeError, match="policy"):
+        each_case(str, [("a", "a")], policy={})

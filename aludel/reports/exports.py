@@ -42,10 +42,8 @@ def _bare(assertion: Json) -> Json:
 def _result(case: StoredCase, result: CaseResult, include_output: bool) -> Json:
     if include_output:
         return {**result, "test_case": case}
-    names = [_bare(assertion) for assertion in case["assertions"]]
-    known = {"known_failure": case["known_failure"]} if "known_failure" in case else {}
-    bare = {"assertions": names, **known, "file": case["file"], "line": case["line"]}
-    return {**without_text(result), "test_case": bare}
+    bare = {key: value for key, value in case.items() if key in ("id", "metadata", "known_failure", "file", "line")}
+    return {**without_text(result), "test_case": {**bare, "assertions": list(map(_bare, case["assertions"]))}}
 
 
 def file_name(run: DecidedRun) -> str:

@@ -118,12 +118,14 @@ class Database:
                     self.close()
 
     def _patiently(self, action: Callable[[], T]) -> T:
-        """Try again while another process has the lock. After Ctrl-C, the next wait is short."""
-        give_up, self._patience = time.monotonic() + self._patience, BUSY_SECONDS
+        """Try again while another process has the lock. After Ctrl-C, waits are short until one has succeeded."""
+        give_up = time.monotonic() + self._patience
         try:
             while True:
                 try:
-                    return action()
+                    done = action()
+                    self._patience = BUSY_SECONDS
+                    return done
                 except sqlite3.OperationalError as error:
                     if "locked" not in str(error) or time.monotonic() > give_up:
                         raise

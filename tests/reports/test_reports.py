@@ -73,7 +73,7 @@ def test_hostile_text_has_no_effect():
     assert json.loads(texts["json"])["results"][0]["output"] == HOSTILE
     assert "]]> <script>" in junit_cases(texts["junit"])[0].system_out
     page = MarkdownIt().enable(["table", "strikethrough"]).render(texts["markdown"])
-    assert set(re.findall(r"<(\w+)", page)) == {"h2", "h3", "p", "ul", "li", "strong"}
+    assert set(re.findall(r"<(\w+)", page)) == set("h2 h3 p ul li strong table thead tbody tr th td".split())
     assert page.count("<strong>") == 1
     assert "**b** _i_ `c` [l](http://e.test)" in page
 

@@ -129,7 +129,7 @@ def test_a_huge_cell_and_a_plain_locale():
         ("t.json", '[\n{"input": "a"},\n{"input": "b"\n]', 4, "not valid JSON"),
         ("t.csv", "input,expected, Input\na,b,c\n", 1, "duplicate column"),
         ("t.csv", "input,expected\na,a\ninput,expected\n", 3, "header is repeated"),
-        ("t.csv", "input,Expected Answer\na,b\n", 1, "'columns'"),
+        ("t.csv", "input,Expected Result\na,b\n", 1, "'columns'"),
         ("t.csv", "input,expeted\na,b\n", 1, "'columns'"),
         ("t.csv", "Frage,expected\na,b\n", 2, "'columns'"),
         ("t.csv", "input,expected,asertion\na,a,exact_match\n", 1, "'assertion'"),
@@ -215,7 +215,8 @@ def test_the_extraction_example_reads_documents_and_json_cells():
     shutil.copytree(ROOT / "examples/extraction", "extraction")
     assert run_suite("extraction/suite.json").passed == 2
     write("extraction/invoices/1001.txt", "Invoice 1001\nTotal: 1.00 EUR\n")
-    assert run_suite("extraction/suite.json").results[0]["score"] == pytest.approx(200 / 3)
+    checks = run_suite("extraction/suite.json").results[0]["assertion_results"]
+    assert {check["type"]: check["score"] for check in checks}["json_deep_compare"] == pytest.approx(200 / 3)
 
 
 BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))

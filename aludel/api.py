@@ -12,10 +12,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .errors import AludelWarning, invalid
-from .gates.comparison import ALPHA
 from .inputs import values
 from .records import Assertion, FilePath, Json
-from .records.runs import ComparisonResult, MatrixResult, PromptRun, PromptVersion
+from .records.runs import Calibration, ComparisonResult, MatrixResult, PromptRun, PromptVersion
 from .repository import catalog
 from .repository.database import MEMORY, Database, existing
 from .repository.export_reader import find_run
@@ -23,9 +22,9 @@ from .repository.public import Repository, Suite, current, database_of
 from .repository.stored_run import DecidedRun
 from .repository.suite_run import SuiteRun, unwrap
 from .runner import launch, prompting
-from .runner.options import ProviderSpec, RetryOptions, RunOptions, RunReference, from_keywords
+from .runner.options import CalibrateOptions, ProviderSpec, RetryOptions, RunOptions, RunReference, from_keywords
 from .runner.targets import Target, load_file, store_suite
-from .suites.reading import name_of
+from .suites.reading import Purpose, name_of
 
 if sys.version_info >= (3, 11):
     from typing import Unpack
@@ -87,6 +86,7 @@ def run_suite(
         concurrency: Attempts in flight; by default 8, or 1 for a sync callback.
         judge: The provider for ``rubric_judge``.
         baseline: The run to compare with: a ``SuiteRun``, an id, ``"latest"``, ``"tag:NAME"`` or an export's path.
+        confirm: With ``baseline``, draw more attempts for the cases that look broken, and name those that are.
         reuse: A run, named in the same way, whose recorded calls answer those that are the same.
         offline: With ``reuse``, make no call at all.
         max_cost: Start no attempt once model and judges have cost this many USD.
@@ -110,7 +110,7 @@ def run_suite(
             if repository is not None and db.path != target.suite.db.path:
                 raise invalid("a stored suite runs into the repository that it came from; leave out 'repository'.")
         else:
-            target = load_file(db, suite, provider)
+            target = load_file(db, suite, Purpose(provider))
         if prompt_version is not None:
             version_id = prompt_version if isinstance(prompt_version, str) else prompt_version.id
             target = replace(target, prompt=catalog.get_prompt_version(target.suite.db, version_id))
@@ -157,7 +157,7 @@ def run_cases(
     chosen = from_keywords(options, RunOptions, provider)
     suite = suite_of(cases, prompt, assertions, policy)
     with database_of(MEMORY if repository is None else repository) as db:
-        return for_the_user(launch.start(store_suite(db, suite, None, provider), chosen))
+        return for_the_user(launch.start(store_suite(db, suite, None, Purpose(provider)), chosen))
 
 
 def run_matrix(
@@ -191,19 +191,55 @@ def run_matrix(
     if not isinstance(suite, (str, os.PathLike)):
         raise invalid("'suite' must be the path of a suite file or a table.")
     with database_of(repository) as db:
-        made = matrix.run(lambda spec, name: load_file(db, suite, spec, None, name), specs, names, chosen)
+        made = matrix.run(lambda spec, name: load_file(db, suite, Purpose(spec, name)), specs, names, chosen)
         for cell in made.cells:
             for_the_user(cell)
         return grid.as_json(made)
 
 
-def compare(baseline: RunReference, run: RunReference, *, alpha: float = ALPHA) -> ComparisonResult:
+def calibrate(
+    cases: Iterable[Any] | FilePath,
+    *,
+    assertions: Sequence[Assertion] | None = None,
+    prompt: PromptSpec | None = None,
+    minimum_kappa: float | None = None,
+    repository: Repository | FilePath | None = None,
+    **options: Unpack[CalibrateOptions],
+) -> Calibration:
+    """Run checks on logged outputs whose ``label`` says whether each should pass, and measure the agreement.
+
+    Args:
+        cases: As for ``run_cases``, each with an ``output`` and a ``label``. No check sees the label.
+        assertions: The checks to measure; by default each case's own, and the one that ``expected`` implies.
+        prompt: The template that the outputs answered; by default ``{{input}}``.
+        minimum_kappa: The least Cohen's kappa with which the ``status`` is ``passed``.
+        repository: Where to store the run; by default ``$ALUDEL_DB``, else ``.aludel/aludel.db``.
+        options: ``judge``, ``reuse``, ``offline``, ``max_cost``, ``concurrency``, ``executor``, ``where`` and ``tag``.
+
+    Returns:
+        A mapping with the ``status``, the four counts, ``agreement``, ``kappa`` and the ``disagreements``.
+
+    Raises:
+        AludelError: A case, a label or an option is wrong, or the run had to stop, as after a wrong key.
+    """
+    from .runner import calibrating
+
+    chosen = from_keywords(options, CalibrateOptions, None)
+    with database_of(repository) as db:
+        target = store_suite(db, suite_of(cases, prompt, assertions), None, Purpose("recorded", labelled=True))
+        run, found = calibrating.run(target, chosen, minimum_kappa)
+        for_the_user(run)
+        return found
+
+
+def compare(baseline: RunReference, run: RunReference, *, alpha: float | None = None) -> ComparisonResult:
     """Tell whether ``run`` passes less often than ``baseline`` by more than chance.
 
     Args:
         baseline: The older run: a ``SuiteRun``, an id in the default database, or the path of an export.
         run: The newer one, named in the same way.
-        alpha: How often the test may call an unchanged app regressed.
+        alpha: How often the test may call an unchanged app regressed; by default 0.05, or the run's own if it was
+            confirmed against this baseline.
 
     Returns:
         A mapping with the ``verdict``, its ``reason`` and ``p_value``, and the ids of the cases that changed.

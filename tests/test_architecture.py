@@ -54,7 +54,7 @@ def test_everything_public_has_a_docstring():
 def test_the_public_names_are_those_that_are_promised():
     promised = (
         "AludelError AludelWarning Case Context EvaluationTestCase Provider Repository Request Response Suite SuiteRun "
-        "assert_cases assert_evaluation assert_evaluations assert_suite assert_suite_run compare each_case "
+        "assert_cases assert_evaluation assert_evaluations assert_suite assert_suite_run calibrate compare each_case "
         "metrics render_report retry run_cases run_matrix run_prompt run_suite"
     )
     assert " ".join(aludel.__all__) == promised

@@ -51,5 +51,9 @@ def _refuse(error: AludelError, args: Namespace, terminal: Terminal) -> int:
         report["suite_run_id"] = error.suite_run_id
     with suppress(AludelError):
         terminal.write(stream_json(report))
+    if getattr(args, "format", None) == "github":
+        from ..reports.github import refusal
+
+        terminal.say(refusal(message).rstrip())
     terminal.say(message)
     return 2

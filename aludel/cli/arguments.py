@@ -86,7 +86,10 @@ _WRITING = [
     _DB,
 ]
 _REPORTING = [_flag("--format", default="json", help=f"{', '.join(FORMATS)} or module:name (default: json)"), *_WRITING]
-_BASELINE = _flag("--baseline", metavar="RUN", help="compare with this run; latest is the suite's last whole one")
+_BASELINE = [
+    _flag("--baseline", metavar="RUN", help="compare with this run; latest is the suite's last whole one"),
+    _flag("--confirm", action="store_true", help="draw more attempts for suspect cases, and name those that broke"),
+]
 _STRICT = _flag("--strict", action="store_const", const=True, help="a run with a warning does not pass")
 _TAG = _flag("--tag", action="append", metavar="NAME", help="find the run as tag:NAME, and never prune it")
 _CALLING = [
@@ -95,6 +98,8 @@ _CALLING = [
     _flag("--max-cost", metavar="USD", help="start no attempt once model and judges have cost this much"),
     _flag("--concurrency", type=int, metavar="N", help="attempts in flight (default: 8, or 1 for a sync callback)"),
 ]
+_JUDGE = _flag("--judge", metavar="SPEC", help="the provider for rubric_judge (default: $ALUDEL_JUDGE)")
+_WHERE = _flag("--where", action="append", type=_pair, metavar="KEY=VALUE", help="only cases with this metadata")
 _RUNNING = [
     _flag(
         "--provider",
@@ -103,12 +108,12 @@ _RUNNING = [
         metavar="SPEC",
         help="type:model, recorded, or a name from the file (default: $ALUDEL_PROVIDER)",
     ),
-    _flag("--judge", metavar="SPEC", help="the provider for rubric_judge (default: $ALUDEL_JUDGE)"),
+    _JUDGE,
     _flag("--samples", type=int, metavar="N", help="attempts for each case, 1 to 20"),
     _flag("--reducer", metavar="NAME", help=f"how attempts decide a case: {', '.join(REDUCERS)}"),
     _flag("--minimum-pass-rate", type=float, metavar="SHARE", help="for the reducer of that name, 0 to 1"),
     _CASE,
-    _flag("--where", action="append", type=_pair, metavar="KEY=VALUE", help="only cases with this metadata"),
+    _WHERE,
     _STRICT,
     _TAG,
     *_CALLING,
@@ -128,7 +133,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             _flag("--prompt-version-id", metavar="ID", help="the stored prompt version to run it with"),
             _flag("--provider-id", metavar="ID", help="the stored provider to run it on"),
             *_RUNNING,
-            _BASELINE,
+            *_BASELINE,
             *_REPORTING,
         ],
     ),
@@ -141,8 +146,25 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             _flag("--prompt", action="append", metavar="NAME", help="one of the file's prompts (default: all)"),
             *_TABLE,
             *_RUNNING,
-            _BASELINE,
+            *_BASELINE,
             _flag("--format", default="json", choices=["json", "console", "markdown", "html"], help="default: json"),
+            *_WRITING,
+        ],
+    ),
+    "calibrate": (
+        "comparing.calibrate",
+        "measure how well checks agree with the labels of logged outputs",
+        """calibrate labelled.csv --check '{"type": "rubric_judge", "template": "safety"}' --judge openai:MODEL""",
+        [
+            _flag("path", metavar="FILE", help="a table or a suite file, with an output and a label for each case"),
+            *_TABLE,
+            _JUDGE,
+            _flag("--minimum-kappa", type=float, metavar="K", help="exit 1 if Cohen's kappa is below this"),
+            _CASE,
+            _WHERE,
+            _TAG,
+            *_CALLING,
+            _flag("--format", default="json", choices=["json", "console", "markdown"], help="default: json"),
             *_WRITING,
         ],
     ),
@@ -236,7 +258,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             *_TABLE,
             _flag("shard", type=_slice, metavar="K/N", help="slice K of N"),
             *_RUNNING,
-            _BASELINE,
+            *_BASELINE,
             *_WRITING,
         ],
     ),
@@ -246,7 +268,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         "merge shard-*.json --format console",
         [
             _flag("paths", nargs="+", metavar="PATH", help="the file of each shard"),
-            _BASELINE,
+            *_BASELINE,
             _STRICT,
             _TAG,
             *_REPORTING,
@@ -287,7 +309,7 @@ def parse(argv: Sequence[str], terminal: Terminal) -> argparse.Namespace:
 
     prog = program()
     if not argv or argv[0] in ("-h", "--help", "--version"):
-        listed = "".join(f"  {name:<9}{command[1]}\n" for name, command in COMMANDS.items())
+        listed = "".join(f"  {name:<11}{command[1]}\n" for name, command in COMMANDS.items())
         examples = f"example:\n  {prog} init\n  {prog} {COMMANDS['eval'][2]}"
         parser = new(prog, "Evaluate LLM applications in tests and CI.", f"commands:\n{listed}\n{examples}")
         parser.add_argument("command", metavar="COMMAND", help="each has its own --help; flags alone mean eval")

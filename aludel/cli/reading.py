@@ -10,7 +10,6 @@ from typing import Any
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, plural, quote
-from ..gates.comparison import ALPHA
 from ..records import Json
 from ..reports import reporter, sentences, tables
 from ..reports.envelope import stream_json
@@ -29,13 +28,12 @@ def report_to(args: Namespace, terminal: Terminal, *inputs: str | None) -> Calla
     return lambda run: terminal.write(render(run), path)
 
 
-def gate(run: DecidedRun, terminal: Terminal, *remarks: str) -> int:
+def gate(run: DecidedRun, terminal: Terminal) -> int:
     for line in sentences.warning_lines(run):
         terminal.say(flatten(line))
     if not run.ok:
-        terminal.say(
-            flatten("; ".join([f"Run {run.id} {sentences.verdict(run)}", *remarks, *sentences.gate_problems(run)]))
-        )
+        causes = [*sentences.broken_lines(run.comparison, 3), *sentences.gate_problems(run)]
+        terminal.say(flatten("; ".join([f"Run {run.id} {sentences.verdict(run)}", *causes])))
     return 0 if run.ok else 1
 
 
@@ -52,8 +50,8 @@ def compare(args: Namespace, terminal: Terminal) -> int:
 
     check_writable(args.output, locate(args.db), args.baseline, args.run)
     db = existing(args.db)
-    compared = find_run(db, args.run).compared_with(find_run(db, args.baseline), ALPHA)
-    lines = sentences.comparison_lines(compared)
+    compared = find_run(db, args.run).compared_with(find_run(db, args.baseline))
+    lines = sentences.broken_lines(compared) + sentences.comparison_lines(compared)
     if args.format == "json":
         terminal.write(stream_json(compared, args.pretty), args.output)
     elif args.format == "markdown":

@@ -21,6 +21,7 @@ from ..repository.stored_run import DecidedRun
 from ..runner import launch
 from ..runner.options import Options
 from ..runner.targets import TableFlags, Target, load_file, stored_target
+from ..suites.reading import Purpose
 from .output import Terminal, check_writable, destination, remove_stale
 from .reading import gate, report_to
 
@@ -52,10 +53,7 @@ def _run_and_write(args: Namespace, make: Callable[[], DecidedRun], write: Calla
 
 def _run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options], DecidedRun], path: str | None) -> int:
     options, write = options_of(args, terminal), report_to(args, terminal, path, args.reuse, vars(args).get("baseline"))
-    run = _run_and_write(args, lambda: make(options), write)
-    if args.max_cost and not run.outcome["finished"]:
-        return gate(run, terminal, "Spending reached --max-cost")
-    return gate(run, terminal)
+    return gate(_run_and_write(args, lambda: make(options), write), terminal)
 
 
 def table_flags(args: Namespace) -> TableFlags:
@@ -63,7 +61,7 @@ def table_flags(args: Namespace) -> TableFlags:
 
 
 def _load(args: Namespace, path: str) -> Target:
-    return load_file(Database(locate(args.db)), path, args.provider, table_flags(args))
+    return load_file(Database(locate(args.db)), path, Purpose(args.provider), table_flags(args))
 
 
 def _target(args: Namespace) -> Target:
@@ -111,7 +109,9 @@ def shard(args: Namespace, terminal: Terminal) -> int:
     run = _run_and_write(args, lambda: launch.start(_load(args, args.path), options), write)
     for line in sentences.warning_lines(run):
         terminal.say(flatten(line))
-    if not run.outcome["finished"]:
+    for line in sentences.broken_lines(run.comparison):
+        terminal.say(flatten(line))
+    if run.outcome["reached_max_cost"]:
         terminal.say(f"Run {run.id} reached --max-cost, so this shard is unfinished")
     return 0
 
@@ -120,17 +120,15 @@ def merge(args: Namespace, terminal: Terminal) -> int:
     from ..runner import merging
 
     write = report_to(args, terminal, args.baseline, *args.paths)
-    write(
-        run := merging.merge(
-            Database(locate(args.db)), args.paths, args.baseline, args.strict, Options(tag=args.tag).tag
-        )
-    )
+    options = Options(baseline=args.baseline, confirm=args.confirm, strict=args.strict, tag=args.tag)
+    run = merging.merge(Database(locate(args.db)), args.paths, options)
+    write(run)
     return gate(run, terminal)
 
 
 def sync(args: Namespace, terminal: Terminal) -> int:
     db = Database(locate(args.db))
-    target = load_file(db, args.path).tell()
+    target = load_file(db, args.path, Purpose()).tell()
     provider = spec.choose(None, "ALUDEL_PROVIDER", target.suite.settings.get("providers")) or target.provider
     ids = {
         "suite_id": target.suite.id,

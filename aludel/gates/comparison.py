@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
+import heapq
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ..errors.safe_text import plural
-from ..records.results import CaseResult
-from ..records.runs import Baseline, ComparisonResult, ComparisonVerdict, Summary
-from . import stats
-from .sampling import attempts_of, is_error
+from ..records.results import Attempt, CaseResult
+from ..records.runs import Baseline, BrokenCase, ComparisonResult, ComparisonVerdict, Confirm, FallenCase, Summary
+from . import confirmation, stats
+from .confirmation import Counts
+from .sampling import attempts_of, every_attempt, is_error
+from .stats import is_significant
 
 ALPHA = 0.05
 CHANGES = ("pass_rate", "avg_score", "avg_cost_usd", "avg_latency_ms")
+WORST = 10  # How many of the cases that fell most are named, or drawn for once the run has regressed anyway.
 
 
-def _counts(result: CaseResult) -> tuple[int, int, int]:
-    """A case's attempts that passed, that were measured, and that were made."""
-    attempts = attempts_of(result)
+def counts(attempts: Sequence[Attempt]) -> Counts:
     measured = [attempt["passed"] for attempt in attempts if not is_error(attempt)]
-    return sum(measured), len(measured), len(attempts)
+    return Counts(sum(measured), len(measured), len(attempts))
 
 
 def baseline(run_id: str, summary: Summary, finished: bool, results: Iterable[CaseResult]) -> Baseline:
     cases = {}
     for result in results:
-        passes, measured, _ = _counts(result)
+        passes, measured, _ = counts(attempts_of(result))
         cases[result["test_case_id"]] = passes, measured, result["passed"]
     return {"id": run_id, "finished": finished, "summary": summary, "cases": cases}
 
@@ -35,48 +37,110 @@ def show_p(p: float) -> str:
     return "p < 0.0001" if p < 0.0001 else f"p = {p:.4g}"
 
 
+class Suspect(NamedTuple):
+    """A paired case with a planned attempt that did not pass."""
+
+    case_id: str
+    position: int
+    old: Counts
+    planned: Counts
+    new: Counts  # With the confirming attempts.
+
+    def fall(self) -> tuple[float, int]:
+        """How far its pass rate fell in the planned attempts. Among equals, the earlier case ranks higher."""
+        if not self.planned.measured:
+            return 0.0, -self.position
+        return self.old.passed / self.old.measured - self.planned.passed / self.planned.measured, -self.position
+
+    def as_json(self) -> FallenCase:
+        return {
+            "test_case_id": self.case_id,
+            "baseline_passed": self.old.passed,
+            "baseline_attempts": self.old.measured,
+            "passed": self.new.passed,
+            "attempts": self.new.measured,
+        }
+
+
 class Comparison:
     """Takes the new run's results as they stream past. It uses up the ``cases`` of ``older``."""
 
-    def __init__(self, older: Baseline) -> None:
-        self._older = older
+    def __init__(self, older: Baseline, confirm: Confirm | None = None) -> None:
+        self._older, self._confirm = older, confirm
         self._measured: Counter[stats.Stratum] = Counter()
         self._errors_as_failures: Counter[stats.Stratum] = Counter()
         self._ids: dict[str, list[str]] = {"regressed": [], "improved": [], "added": []}
+        self._suspects: list[Suspect] = []
+        self._seen = self._confirming = 0
         self.added_and_failing = 0
 
     def add(self, result: CaseResult) -> None:
-        case_id = result["test_case_id"]
-        if case_id not in self._older["cases"]:
+        case_id, planned, position = result["test_case_id"], counts(attempts_of(result)), self._seen
+        self._seen += 1
+        self._confirming += len(result.get("confirming_attempts", ()))
+        known = self._older["cases"].pop(case_id, None)
+        if known is None:
             self._ids["added"].append(case_id)
-            self.added_and_failing += not all(attempt["passed"] for attempt in attempts_of(result))
+            self.added_and_failing += planned.passed < planned.made
             return
-        old_passes, old_measured, old_passed = self._older["cases"].pop(case_id)
-        passes, measured, made = _counts(result)
+        old_passes, old_measured, old_passed = known
         if not old_measured:
             return
-        if measured:
-            self._measured[old_passes, old_measured, passes, measured] += 1
-        self._errors_as_failures[old_passes, old_measured, passes, made] += 1
+        if planned.measured:
+            self._measured[old_passes, old_measured, planned.passed, planned.measured] += 1
+        self._errors_as_failures[old_passes, old_measured, planned.passed, planned.made] += 1
         if old_passed and result["status"] == "failed":
             self._ids["regressed"].append(case_id)
         elif result["passed"] and not old_passed:
             self._ids["improved"].append(case_id)
+        if planned.passed < planned.made and (self._confirm or max(old_measured, planned.made) > 1):
+            old = Counts(old_passes, old_measured, old_measured)
+            new = counts(every_attempt(result)) if self._confirm else planned
+            self._suspects.append(Suspect(case_id, position, old, planned, new))
 
     def passed_and_gone(self) -> int:
         return sum(passed for _, _, passed in self._older["cases"].values())
 
+    def _tested(self, alpha: float) -> list[tuple[Suspect, int]]:
+        """Each suspect, with the most passes that would show it to be broken."""
+        if not self._confirm:
+            return []
+        level = confirmation.level(alpha, self._confirm["paired"])
+        return [(suspect, confirmation.most_passes(suspect.old, level)) for suspect in self._suspects]
+
+    def worth_drawing(self, alpha: float) -> list[tuple[Suspect, int]]:
+        """Those of ``_tested`` on which to spend attempts. One that gave nothing but errors needs a retry first."""
+        if not self._older["finished"]:
+            return []
+        found = [
+            (one, most) for one, most in self._tested(alpha) if one.planned.measured and one.planned.passed <= most
+        ]
+        if is_significant(min(stats.p_fewer(self._measured), stats.p_fewer(self._errors_as_failures)), alpha / 2):
+            return heapq.nlargest(WORST, found, key=lambda pair: pair[0].fall())
+        return found
+
     def conclude(self, summary: Summary, finished: bool, alpha: float = ALPHA) -> ComparisonResult:
         before: Mapping[str, Any] = self._older["summary"]
         after: Mapping[str, Any] = summary
-        paired, p = sum(self._measured.values()), stats.p_fewer(self._measured)
-        verdict, reason = self._verdict(p, alpha, paired, summary, finished)
+        broken: list[BrokenCase] = []
+        undecided = 0
+        for suspect, most in self._tested(alpha):
+            if confirmation.is_broken(suspect.new, most):
+                broken.append({**suspect.as_json(), "p_value": confirmation.p_value(suspect.old, suspect.new)})
+            elif not confirmation.is_cleared(suspect.new, most):
+                undecided += 1
+        p = stats.p_fewer(self._measured)
+        verdict, reason = self._verdict(p, alpha, summary["total"], finished, len(broken), undecided)
+        fell = heapq.nlargest(WORST, self._suspects, key=Suspect.fall) if verdict == "regressed" else []
         return {
             "verdict": verdict,
-            "reason": reason,
+            "reason": reason + self._too_few_samples(alpha),
             "p_value": p,
             "alpha": alpha,
-            "paired": paired,
+            "paired": self._measured.total(),
+            "broken": broken,
+            "confirming_attempts": self._confirming,
+            "fell_most": [suspect.as_json() for suspect in fell if suspect.fall()[0] > 0],
             "regressed": self._ids["regressed"],
             "improved": self._ids["improved"],
             "added": self._ids["added"],
@@ -85,35 +149,64 @@ class Comparison:
             "changes": {key: {"baseline": before[key], "run": after[key]} for key in CHANGES},
         }
 
-    def _verdict(
-        self, p: float, alpha: float, paired: int, summary: Summary, finished: bool
-    ) -> tuple[ComparisonVerdict, str]:
-        def significant(p: float) -> bool:
-            return p <= alpha + 1e-12
+    def _too_few_samples(self, alpha: float) -> str:
+        if not (self._confirm and self._errors_as_failures):
+            return ""
+        needed = confirmation.samples_needed(confirmation.level(alpha, self._confirm["paired"]))
+        if needed <= max(old_measured for _, old_measured, _, _ in self._errors_as_failures):
+            return ""
+        return f". The baseline has too few samples to confirm any case; {needed} would do, and more would do better"
 
+    def _verdict(
+        self, p: float, alpha: float, total: int, finished: bool, broken: int, undecided: int
+    ) -> tuple[ComparisonVerdict, str]:
+        level, paired = alpha / 2 if self._confirm else alpha, self._measured.total()
         has_errors = self._measured != self._errors_as_failures
         if not (finished and self._older["finished"]):
             return "unavailable", f"The {'baseline' if finished else 'run'} is unfinished, or is only one shard"
-        if not paired or 2 * paired < summary["total"]:
-            return (
-                "unavailable",
-                f"Only {paired} of {plural(summary['total'], 'case')} were measured in both runs, by id",
-            )
-        if significant(p):
+        if broken:
+            return "regressed", f"{plural(broken, 'case')} broke, as more attempts confirmed"
+        if not paired or 2 * paired < total:
+            return "unavailable", f"Only {paired} of {plural(total, 'case')} were measured in both runs, by id"
+        if is_significant(p, level):
             return "regressed", f"Attempts pass less often than chance explains ({show_p(p)})"
-        if has_errors and significant(stats.p_fewer(self._errors_as_failures)):
+        if has_errors and is_significant(stats.p_fewer(self._errors_as_failures), level):
             return "unavailable", "Errors could hide a regression; retry the run"
-        if significant(better := stats.p_more(self._measured)):
+        if undecided:
+            return "unavailable", f"Errors or --max-cost left {plural(undecided, 'suspect')} undecided; retry the run"
+        if is_significant(better := stats.p_more(self._measured), alpha):
             return "improved", f"Attempts pass more often than chance explains ({show_p(better)})"
         if not stats.varying(self._measured):
             errors = ", but errored attempts were left out" if has_errors else ""
             return "no_clear_change", f"Each paired case went the same way in every attempt of both runs{errors}"
-        if not significant(least := stats.least_p(self._measured)):
+        if self._confirming:
+            return "no_clear_change", (
+                f"Chance can explain the difference ({show_p(p)}), and {plural(self._confirming, 'more attempt')} "
+                "showed no case to be broken; that does not rule out a small loss"
+            )
+        if not is_significant(least := stats.least_p(self._measured), level):
             return "no_clear_change", (
                 f"The runs are too small to show a regression of this size ({show_p(p)}; at its worst it would give "
-                f"{show_p(least)}, and it takes {alpha}); more samples or more cases would help"
+                f"{show_p(least)}, and it takes {level}); more samples or more cases would help"
             )
         return (
             "no_clear_change",
             f"Chance can explain the difference ({show_p(p)}), which does not rule out a small one",
         )
+
+
+def overall_p(compared: ComparisonResult, confirm: Confirm | None) -> float:
+    """The least p of all the tests that were made, scaled so that it can be held against alpha itself."""
+    if not confirm:
+        return compared["p_value"]
+    of_cases = [case["p_value"] * confirm["paired"] for case in compared["broken"]]
+    return min(1.0, 2 * min([compared["p_value"], *of_cases]))
+
+
+def completed(compared: ComparisonResult | None) -> ComparisonResult | None:
+    """A stored comparison, with the keys that an earlier release did not write."""
+    if compared is not None:
+        compared.setdefault("broken", [])
+        compared.setdefault("confirming_attempts", 0)
+        compared.setdefault("fell_most", [])
+    return compared

@@ -19,11 +19,12 @@ def decide(
     rows: Iterable[tuple[StoredCase, CaseResult]], header: RunHeader, completed: bool, baseline: Baseline | None
 ) -> RunOutcome:
     """The outcome of a run, from one pass over its cases and their results."""
-    rules = policy.with_baseline(_rules(header)) if baseline else _rules(header)
+    confirm = header.get("confirm")
+    rules = policy.with_baseline(_rules(header), confirm is not None) if baseline else _rules(header)
     samples = header["sampling"]["samples"]
     scales = {rule["id"]: policy.scale_for(rule, samples) for rule in rules if not needs_baseline(rule)}
     tally, watch = Tally(), cautions.Watch(header["provider"]["type"])
-    pairs = Comparison(baseline) if baseline else None
+    pairs = Comparison(baseline, confirm) if baseline else None
     unminded = 0  # Failed cases that no rule counts.
     for case, result in rows:
         if not (
@@ -42,12 +43,12 @@ def decide(
     summary = tally.summary()
     finished = completed and not summary["pending"]
 
-    alphas = [rule["alpha"] for rule in rules if "alpha" in rule] or [ALPHA]
+    alphas = alphas_of(header)
     compared = {alpha: pairs.conclude(summary, finished, alpha) if pairs else None for alpha in alphas}
     weighed = []
     for rule in rules:
         if needs_baseline(rule):
-            weighed.append(policy.weigh_comparison(rule, compared[rule.get("alpha", alphas[0])]))
+            weighed.append(policy.weigh_comparison(rule, compared[rule.get("alpha", alphas[0])], confirm))
         else:
             weighed.append(scales[rule["id"]].weigh())
     warnings = watch.messages(header.get("warnings", {}))
@@ -59,6 +60,7 @@ def decide(
         "summary": summary,
         "quality_policy": _policy_result(header, weighed),
         "comparison": compared[alphas[0]],
+        "reached_max_cost": False,
         "retried_cases": tally.retried,
         "reused_calls": tally.reused,
         "every_attempt_passed": tally.every_attempt_passed,
@@ -114,6 +116,11 @@ def _rules(header: RunHeader) -> list[Rule]:
         return list(policy.check(header["policy"]["definition"])["rules"]) if header["policy"] else []
     except AludelError:
         return []
+
+
+def alphas_of(header: RunHeader) -> list[float]:
+    """Those at which the run is compared with its baseline. Reports show the first."""
+    return [rule["alpha"] for rule in _rules(header) if "alpha" in rule] or [ALPHA]
 
 
 def is_shard(header: RunHeader) -> bool:

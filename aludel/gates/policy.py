@@ -13,8 +13,8 @@ from ..providers.pricing import dollars
 from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
-from ..records.runs import ComparisonResult, Rule, RuleEvidence, RuleStatus, Status
-from .comparison import ALPHA
+from ..records.runs import ComparisonResult, Confirm, Rule, RuleEvidence, RuleStatus, Status
+from .comparison import ALPHA, overall_p
 from .metric_figures import Confusion, checks_of, is_classification, labels_of, macro_f1
 from .rules import KINDS, names_it, needs_baseline
 from .sampling import attempts_of, is_errored, is_measured, reaches
@@ -184,9 +184,10 @@ def scale_for(rule: Rule, samples: int) -> Scale:
     return _MacroF1Scale(rule, samples) if rule["type"] == "macro_f1" else Scale(rule, samples)
 
 
-def with_baseline(rules: list[Rule]) -> list[Rule]:
-    """A baseline that no rule looked at would be ignored in silence, so one is added."""
-    if not rules or any(map(needs_baseline, rules)):
+def with_baseline(rules: list[Rule], confirms: bool) -> list[Rule]:
+    """A baseline, or a confirmed case, that no rule looked at would be ignored in silence; so a rule is added."""
+    looking = [rule for rule in rules if (rule["type"] == "no_regression" if confirms else needs_baseline(rule))]
+    if looking or not rules:
         return rules
     rule_id = "no_regression"
     while any(rule["id"] == rule_id for rule in rules):
@@ -194,13 +195,13 @@ def with_baseline(rules: list[Rule]) -> list[Rule]:
     return [*rules, {"id": rule_id, "type": "no_regression", "alpha": ALPHA}]
 
 
-def weigh_comparison(rule: Rule, compared: ComparisonResult | None) -> RuleEvidence:
+def weigh_comparison(rule: Rule, compared: ComparisonResult | None, confirm: Confirm | None) -> RuleEvidence:
     if compared is None and rule.get("optional"):
         return evidence(rule, "skipped", None, 0, "There is no baseline, and the rule is optional")
     if compared is None:
         return evidence(rule, "unavailable", None, 0, "There is no baseline; give one with --baseline")
     if rule["type"] == "no_regression":
-        actual, failed, reason = compared["p_value"], compared["verdict"] == "regressed", compared["reason"]
+        actual, failed, reason = overall_p(compared, confirm), compared["verdict"] == "regressed", compared["reason"]
     else:
         actual = len(compared["regressed"])
         failed = actual > rule["maximum"]

@@ -62,6 +62,13 @@ def attempts_of(result: CaseResult) -> Sequence[Attempt]:
     return () if result["status"] == "pending" else (result,)
 
 
+def every_attempt(result: CaseResult) -> Sequence[Attempt]:
+    """The planned attempts, and then those that were drawn to confirm a regression."""
+    if "confirming_attempts" in result:
+        return [*attempts_of(result), *result["confirming_attempts"]]
+    return attempts_of(result)
+
+
 def is_errored(result: CaseResult) -> bool:
     return result["status"] == "failed" and any(map(is_error, attempts_of(result)))
 

@@ -22,6 +22,10 @@ def wilson(passed: int, total: int, confidence: float = 0.95) -> tuple[float, fl
     return (centre - spread) / scale if passed else 0.0, (centre + spread) / scale if passed < total else 1.0
 
 
+def is_significant(p: float, alpha: float) -> bool:
+    return p <= alpha * (1 + 1e-9)  # A p that equals alpha must not miss it by rounding.
+
+
 def _shares(stratum: Stratum) -> tuple[int, list[float]]:
     """The fewest passes that the new run could have had, and the chance of each count from there up."""
     old_passes, old_attempts, new_passes, new_attempts = stratum

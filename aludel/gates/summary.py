@@ -9,7 +9,7 @@ from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import Summary
 from .metric_figures import MetricTally
-from .sampling import attempts_of, is_errored, is_excused
+from .sampling import attempts_of, every_attempt, is_errored, is_excused
 from .stats import wilson
 
 
@@ -38,13 +38,14 @@ class Tally:
         if result["score"] is not None:
             self.scored += 1
             self.score += result["score"]
-        for attempt in (*attempts_of(result), *result.get("previous_attempts", ())):
+        for attempt in (*every_attempt(result), *result.get("previous_attempts", ())):
             spent = attempt.get("spent_usd")
             self.spent = None if spent is None or self.spent is None else self.spent + Decimal(spent)
-        for attempt in attempts_of(result):
-            self.every_attempt_passed &= attempt["passed"]
+        for attempt in every_attempt(result):
             if attempt["artifacts"]:
                 self.reused += sum(call["reused"] for call in attempt["artifacts"]["calls"])
+        for attempt in attempts_of(result):
+            self.every_attempt_passed &= attempt["passed"]
             if attempt["cost_usd"] is not None:
                 self.priced += 1
                 self.cost += Decimal(attempt["cost_usd"])

@@ -26,6 +26,7 @@ class Case:
         metadata: Labels to select and gate by.
         known_failure: Why it is known to fail. It still runs, but does not by itself turn a gate with no policy red.
         output: For the provider ``recorded``: the logged answer. A mapping for a case takes the other logged keys.
+        label: For ``calibrate``: whether the checks should pass the ``output``.
     """
 
     id: str | None = None
@@ -40,6 +41,7 @@ class Case:
     metadata: Mapping[str, Any] | None = None
     known_failure: str | None = None
     output: str | None = None
+    label: bool | str | int | None = None
 
 
 class _StoredDocument(TypedDict):
@@ -73,6 +75,7 @@ class StoredCase(_StoredCase, total=False):
     expected: Any
     accepted: list[Any]
     known_failure: str
+    label: bool  # In a calibration: whether it should pass.
     recorded: Json  # The fields of the ``Response`` that a log has for it.
 
 

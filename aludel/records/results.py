@@ -157,4 +157,5 @@ class CaseResult(_CaseResult, total=False):
     known_failure: str
     sampling: Sampled
     attempts: list[Attempt]
+    confirming_attempts: list[Attempt]  # Numbered on from the planned ones. They change no status and no rate.
     previous_attempts: list[Attempt]

@@ -101,6 +101,14 @@ class MatrixPlace(TypedDict):
     prompt: str  # Its name in the suite file.
 
 
+class Confirm(TypedDict):
+    """The tests of single cases, as they were fixed before the run."""
+
+    baseline_run_id: str
+    paired: int  # The cases that the baseline measured, over all shards.
+    alpha: float
+
+
 class _RunHeader(TypedDict):
     suite: SuiteName
     prompt_version: RunPrompt
@@ -125,7 +133,7 @@ class RunHeader(_RunHeader, total=False):
     git: Git | None
     tags: list[str]
     matrix: MatrixPlace
-    max_cost: str | None  # The cap that it started under.
+    confirm: Confirm | None
     baseline: str | None  # The digest under which its counts are stored.
     strict: bool
     warnings: dict[str, str]  # By code: those that were known before any call.
@@ -218,14 +226,31 @@ class Change(TypedDict):
     run: Any
 
 
+class FallenCase(TypedDict):
+    """A case's attempts that were measured, and those that passed."""
+
+    test_case_id: str
+    baseline_passed: int
+    baseline_attempts: int
+    passed: int
+    attempts: int
+
+
+class BrokenCase(FallenCase):
+    p_value: float
+
+
 class ComparisonResult(TypedDict):
-    """How a run compares with a baseline. The four lists hold ids of cases."""
+    """How a run compares with a baseline. The lists of text hold ids of cases."""
 
     verdict: ComparisonVerdict
     reason: str
     p_value: float
     alpha: float
     paired: int
+    broken: list[BrokenCase]
+    confirming_attempts: int
+    fell_most: list[FallenCase]
     regressed: list[str]
     improved: list[str]
     added: list[str]
@@ -247,6 +272,7 @@ class RunOutcome(TypedDict):
     summary: Summary
     quality_policy: PolicyResult | None
     comparison: ComparisonResult | None
+    reached_max_cost: bool
     retried_cases: int
     reused_calls: int
     every_attempt_passed: bool
@@ -283,6 +309,26 @@ class MatrixResult(TypedDict):
     status: Status
     cells: list[MatrixCell]
     cases: list[MatrixCase]
+
+
+class Calibration(TypedDict):
+    """How well checks agree with labels. A figure that the rows cannot give is ``None``."""
+
+    type: Literal["aludel_calibration"]
+    schema_version: int
+    status: Status
+    reason: str | None  # Why it did not pass.
+    suite_run_id: str
+    true_passes: int
+    false_passes: int
+    true_fails: int
+    false_fails: int
+    errored: int
+    agreement: float | None
+    agreement_interval: list[float]
+    kappa: float | None
+    disagreements: list[str]
+    best_threshold: float | None
 
 
 class PromptResult(Call):

@@ -11,6 +11,7 @@ from . import sentences, tables
 
 def _lines(run: DecidedRun, include_output: bool) -> Iterator[str]:
     yield sentences.title(run)
+    yield from sentences.broken_lines(run.comparison)
     yield from sentences.comparison_lines(run.comparison)
     flaky = []
     for case, result in run.stored.results():

@@ -44,8 +44,9 @@ def envelope(run: DecidedRun, include_output: bool) -> Json:
 
 def _brief(result: Mapping[str, Any]) -> Json:
     brief = without(result, *_EXPORTED_ONLY)
-    if "attempts" in brief:
-        brief["attempts"] = [_brief(attempt) for attempt in brief["attempts"]]
+    for key in ("attempts", "confirming_attempts"):
+        if key in brief:
+            brief[key] = [_brief(attempt) for attempt in brief[key]]
     return brief
 
 
@@ -66,6 +67,7 @@ def without_text(result: Mapping[str, Any]) -> Json:
     lists: dict[str, Callable[[Any], Json]] = {
         "assertion_results": bare_check,
         "attempts": without_text,
+        "confirming_attempts": without_text,
         "previous_attempts": without_text,
     }
     nested = {key: list(map(strip, result[key])) for key, strip in lists.items() if key in result}

@@ -67,6 +67,8 @@ def suite_run(run: DecidedRun, include_output: bool = True, pretty: bool = False
         "selection": header["selection"],
         "quality_policy": {**header["policy"], "result": run.quality_policy} if header["policy"] else None,
         "comparison": run.comparison,
+        "confirm": header.get("confirm"),
+        "reached_max_cost": run.outcome["reached_max_cost"],
         "strict": header.get("strict", False),
         "warnings": run.outcome["warnings"],
         "summary": run.summary,

@@ -49,7 +49,9 @@ def evaluations_message(context: Context, assertions: Sequence[Json], results: S
 
 def run_message(run: DecidedRun) -> str:
     problems = sentences.gate_problems(run) + sentences.warning_lines(run)
-    items: list[Item] = [(f"Gate: {problem}", ()) for problem in problems]
+    problems = [f"Gate: {problem}" for problem in problems]
+    problems[:0] = sentences.broken_lines(run.comparison, 5) + sentences.fell_lines(run.comparison)[:5]
+    items: list[Item] = [(problem, ()) for problem in problems]
     failed = (row for row in enumerate(run.stored.results(), 1) if sentences.mark(row[1][1]) in ("FAIL", "ERROR"))
     for number, (case, result) in islice(failed, MAX_ITEMS):
         line = f"[{number}] {sentences.mark(result)} {sentences.name(case)}: {sentences.reason(result)}"

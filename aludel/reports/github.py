@@ -13,6 +13,7 @@ from ..repository.stored_run import DecidedRun
 from . import markdown, sentences
 
 MAX_ANNOTATED_CASES = 50  # A job shows no more than this, and a step only its first ten.
+_NOWHERE: Place = {"file": None, "line": None}
 
 
 def _escape(text: object) -> str:
@@ -28,6 +29,19 @@ def _command(level: str, place: Place, title: str, message: str) -> str:
     return f"::{level} {','.join(properties)}::{_escape(message)}\n"
 
 
+def refusal(message: str) -> str:
+    """The annotation for a command that could not run."""
+    return _command("error", _NOWHERE, "aludel could not run", message)
+
+
+def _broken(run: DecidedRun) -> Iterator[str]:
+    """A step shows only its first ten errors, so these come first."""
+    broken = {case["test_case_id"]: case for case in run.comparison["broken"]} if run.comparison else {}
+    cases = (case for case, _ in run.stored.results() if case["id"] in broken)
+    for case in islice(cases, min(len(broken), MAX_ANNOTATED_CASES)):
+        yield _command("error", case, f"BROKEN {case['id']}", sentences.fall(broken[case["id"]]))
+
+
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
@@ -36,6 +50,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         except OSError as error:
             message = f"Cannot append to GITHUB_STEP_SUMMARY ({error.strerror}); correct or unset that variable."
             raise AludelError("file_unwritable", message) from None
+    yield from _broken(run)
     if problems := sentences.gate_problems(run):
         yield _command("error", run.header["source"], f"Quality gate {run.status}", "; ".join(problems))
     for warning in run.outcome["warnings"]:
@@ -52,4 +67,4 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
             *sentences.notes(run),
         ]
     )
-    yield _command("notice", {"file": None, "line": None}, "aludel", message)
+    yield _command("notice", _NOWHERE, "aludel", message)

@@ -141,6 +141,7 @@ def _cases(run: DecidedRun, include_output: bool) -> Iterator[str]:
 def sections(run: DecidedRun, include_output: bool) -> Iterator[str]:
     header = run.header
     yield tag("h1", f"{header['suite']['name']}: ", badge(run.status))
+    yield join(tag("p", line) for line in sentences.broken_lines(run.comparison))
     facts = (
         header["provider"]["name"],
         f"prompt version {header['prompt_version']['version']}",

@@ -11,15 +11,20 @@ from .escaping import markup
 _ELEMENTS = {"FAIL": "failure", "ERROR": "error", "PENDING": "skipped", "KNOWN": "skipped"}
 
 
-def _case(group: str, name: str, seconds: float, element: str | None, message: str, text: str) -> str:
+def _case(group: str, name: str, file: str | None, seconds: float, element: str | None, message: str, text: str) -> str:
     """GitLab shows an element's text and Jenkins its message, so both hold the reason."""
     body = f'<{element} message="{markup(message[:1000])}">{markup(message)}</{element}>' if element else ""
     body += f"<system-out>{markup(text)}</system-out>" if text else ""
-    return f'<testcase classname="{markup(group)}" name="{markup(name)}" time="{seconds:.3f}">{body}</testcase>\n'
+    where = f' file="{markup(file)}"' if file else ""
+    return (
+        f'<testcase classname="{markup(group)}" name="{markup(name)}"{where} time="{seconds:.3f}">{body}</testcase>\n'
+    )
 
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     header, summary, problems = run.header, run.summary, sentences.gate_problems(run)
+    fallen = sentences.broken_lines(run.comparison) + sentences.fell_lines(run.comparison)
+    broken = {case["test_case_id"]: case for case in run.comparison["broken"]} if run.comparison else {}
     gate = None
     if problems:
         gate = "failure" if run.status == "failed" else "error"
@@ -35,11 +40,16 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     group = f"{suite}.{provider.replace('.', '_')}"  # Jenkins splits at the last dot.
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {attributes}>\n'
     yield f'<testsuite name="{markup(suite)}" {attributes}>\n'
+    notes = [
+        *sentences.broken_lines(run.comparison),
+        *sentences.comparison_lines(run.comparison),
+        *sentences.notes(run),
+    ]
     properties = {
         "suite_run_id": run.id,
         "status": run.status,
         "provider": provider,
-        "notes": "; ".join([*sentences.comparison_lines(run.comparison), *sentences.notes(run)]),
+        "notes": "; ".join(notes),
     }
     listed = (f'<property name="{name}" value="{markup(value)}"/>' for name, value in properties.items() if value)
     yield f"<properties>{''.join(listed)}</properties>\n"
@@ -50,7 +60,10 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         details = sentences.details(case, result) if include_output else []
         text = "\n".join(f"{heading}: {value}" for heading, value in details)
         element, seconds = _ELEMENTS.get(sentences.mark(result)), (result["latency_ms"] or 0) / 1000
-        yield _case(group, case["id"], seconds, element, sentences.reason(result), text)
+        reason = sentences.reason(result)
+        if case["id"] in broken:
+            reason = f"Broken: {sentences.fall(broken[case['id']])}; {reason}"
+        yield _case(group, case["id"], case["file"], seconds, element, reason, text)
     if gate:
-        yield _case(group, gate_name, 0, gate, "; ".join(problems), "")
+        yield _case(group, gate_name, header["source"]["file"], 0, gate, "; ".join(fallen + problems), "")
     yield "</testsuite>\n</testsuites>\n"

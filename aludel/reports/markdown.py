@@ -13,6 +13,7 @@ MAX_CASE_CHARACTERS = 40_000  # GitHub refuses a comment of over 65,536.
 
 def _blocks(run: DecidedRun, include_output: bool) -> Iterator[str]:
     yield f"## Gate {markdown(sentences.verdict(run))}"
+    yield from (f"**{markdown(line)}**" for line in sentences.broken_lines(run.comparison))
     yield markdown(sentences.title(run))
     yield from map(markdown, sentences.comparison_lines(run.comparison))
     yield from map(

@@ -13,7 +13,7 @@ from ..gates.sampling import attempts_of, is_error, is_errored, is_excused, is_m
 from ..inputs.values import as_text, lenient_data
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult, CheckResult
-from ..records.runs import ComparisonResult, Git, RuleEvidence, Summary
+from ..records.runs import ComparisonResult, FallenCase, Git, RuleEvidence, Summary
 
 if TYPE_CHECKING:
     from ..repository.stored_run import DecidedRun
@@ -212,6 +212,8 @@ def notes(run: DecidedRun) -> list[str]:
         found.append(f"Known failures that now pass, so remove their known_failure ({len(mended):,}): {listed(mended)}")
     if retried := run.outcome["retried_cases"]:
         found.append(f"{plural(retried, 'case')} retried")
+    if run.comparison and (extra := run.comparison["confirming_attempts"]):
+        found.append(f"{plural(extra, 'extra attempt')} drawn to confirm suspects; they count in no rate")
     if reused := run.outcome["reused_calls"]:
         found.append(f"{plural(reused, 'call')} reused from an earlier run")
     if run.comparison and not run.quality_policy and run.summary["failed"] > run.summary["known_failures"]:
@@ -242,15 +244,35 @@ def changes(compared: ComparisonResult) -> Iterator[tuple[str, str, str]]:
             yield what, before, after
 
 
+def fall(case: FallenCase) -> str:
+    before = f"{case['baseline_passed']} of {case['baseline_attempts']}"
+    return f"{case['test_case_id']} passed {before} in the baseline, and {case['passed']} of {case['attempts']} now"
+
+
+def broken_lines(compared: ComparisonResult | None, limit: int = MAX_NAMED) -> list[str]:
+    """What every report leads with."""
+    broken = compared["broken"] if compared else []
+    more = [f"Broken: {len(broken) - limit:,} more cases"] if len(broken) > limit else []
+    return [*(f"Broken: {fall(case)}" for case in broken[:limit]), *more]
+
+
+def fell_lines(compared: ComparisonResult | None) -> list[str]:
+    """The cases that fell most, other than those that are known to be broken."""
+    if compared is None:
+        return []
+    broken = {case["test_case_id"] for case in compared["broken"]}
+    return [f"Fell most: {fall(case)}" for case in compared["fell_most"] if case["test_case_id"] not in broken]
+
+
 def comparison_lines(compared: ComparisonResult | None) -> list[str]:
-    """The verdict, then the cases that flipped, then how the figures moved."""
+    """The verdict, then the cases that fell or flipped, then how the figures moved."""
     if compared is None:
         return []
     head = (
         f"Against baseline {compared['baseline_run_id']}: {compared['verdict'].replace('_', ' ')}. {compared['reason']}"
     )
     moves = ", ".join(f"{what} {before} to {after}" for what, before, after in changes(compared))
-    return [head, *flips(compared), f"From the baseline: {moves}"]
+    return [head, *fell_lines(compared), *flips(compared), f"From the baseline: {moves}"]
 
 
 def is_flaky(result: CaseResult) -> bool:
@@ -290,7 +312,7 @@ def rule_rows(run: DecidedRun) -> Iterator[tuple[str, str, str, str, str]]:
 
 def gate_problems(run: DecidedRun, *, rules: bool = True) -> list[str]:
     """What keeps the gate from passing, other than single cases."""
-    problems = []
+    problems = ["Spending reached --max-cost"] if run.outcome["reached_max_cost"] and not run.ok else []
     if not run.outcome["finished"]:
         cure = "retry its shards and merge again" if run.header["origin"] == "merge" else "retry finishes it"
         problems.append(f"The run is unfinished, with {plural(run.summary['pending'], 'case')} pending; {cure}")

@@ -14,7 +14,7 @@ from typing import IO, Any
 from ..errors import AludelError, invalid
 from ..files.json_stream import JsonStream
 from ..files.source import open_text
-from ..gates import decision, sampling
+from ..gates import comparison, decision, sampling
 from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
@@ -61,7 +61,7 @@ def _keep(result: Any, spool: IO[bytes], seen: set[str]) -> None:
         raise ValueError("unexpected shape")
     case = {**result["test_case"], "id": result["test_case_id"], "metadata": result["test_case_metadata"]}
     sound = case["id"] not in seen
-    for attempt in sampling.attempts_of(result):
+    for attempt in sampling.every_attempt(result):
         checks, verdict = attempt["assertion_results"], sampling.verdict(attempt["assertion_results"])
         sound &= len(checks) == (0 if attempt["error"] else len(case["assertions"]))
         sound &= (attempt["status"], attempt["passed"]) == (verdict["status"], verdict["passed"])
@@ -91,6 +91,8 @@ def read_export(path: str) -> DecidedRun:
 
 def _load(run: Json, spool: IO[bytes]) -> DecidedRun:
     policy = run["quality_policy"]
+    if run.get("confirm") and not (1e-300 < run["confirm"]["alpha"] < 1 and 0 <= run["confirm"]["paired"] < 2**40):
+        raise ValueError("no such test")
     header: RunHeader = {
         "suite": run["suite"],
         "prompt_version": run["prompt_version"],
@@ -101,6 +103,7 @@ def _load(run: Json, spool: IO[bytes]) -> DecidedRun:
         "origin": "export",
         "git": run.get("git"),
         "tags": run.get("tags", []),
+        "confirm": run.get("confirm"),
         "strict": run.get("strict", False),
         "policy": policy and {"id": policy["id"], "version": policy["version"], "definition": policy["definition"]},
     }
@@ -108,7 +111,11 @@ def _load(run: Json, spool: IO[bytes]) -> DecidedRun:
     stored = replace(stored, id=run["id"], started_at=run["started_at"], completed_at=run["completed_at"])
     outcome = stored.decide()
     # The baseline is not in the file, so what was decided with it is taken as written.
-    outcome["quality_policy"], outcome["comparison"] = policy and policy["result"], run["comparison"]
+    outcome["quality_policy"], outcome["comparison"] = (
+        policy and policy["result"],
+        comparison.completed(run["comparison"]),
+    )
+    outcome["reached_max_cost"] = run.get("reached_max_cost", False)
     outcome["status"], outcome["warnings"] = run["status"], run.get("warnings", [])
     counted = all(outcome["summary"].get(key) == run["summary"][key] for key in ("passed", "failed", "total"))
     possible = [decision.status_of(header, outcome)]

@@ -53,7 +53,11 @@ _ATTEMPT = {
 _PLACE = {"file": _TEXT, "line": (int, None)}
 _RULE = {"id": str, "type": str, "status": str, "passed": bool, "actual": (*_NUMBER, *_TEXT), "reason?": str}
 
+_FALLEN = {"test_case_id": str, **dict.fromkeys(("baseline_passed", "baseline_attempts", "passed", "attempts"), int)}
 _COMPARISON = {
+    "broken?": [_FALLEN],
+    "fell_most?": [_FALLEN],
+    "confirming_attempts?": int,
     **dict.fromkeys(("verdict", "reason", "baseline_run_id"), str),
     **{key: [str] for key in ("regressed", "improved", "added", "removed")},
     "changes": {key: dict.fromkeys(("baseline", "run"), (*_NUMBER, *_TEXT)) for key in CHANGES},
@@ -65,6 +69,7 @@ _RESULT = {
     "test_case_metadata": dict,
     "test_case": {**_PLACE, "known_failure?": str, "assertions": [{"type": str, "id?": str}]},
     "attempts?": [{**_ATTEMPT, "attempt": int}],
+    "confirming_attempts?": [{**_ATTEMPT, "attempt": int}],
     "previous_attempts?": [{**_ATTEMPT, "attempt": int}],
 }
 _RUN = {
@@ -97,6 +102,8 @@ _RUN = {
         None,
     ),
     "comparison": (_COMPARISON, None),
+    "confirm?": ({"baseline_run_id": str, "paired": int, "alpha": float}, None),
+    "reached_max_cost?": bool,
     "strict?": bool,
     "git?": ({"commit": str, "branch": _TEXT, "dirty": bool}, None),
     "tags?": [str],

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, cast
 
 from ..errors import AludelError
 from ..errors.safe_text import quote
-from ..gates import sampling
+from ..gates import comparison, sampling
 from ..records.cases import StoredCase
 from ..records.ids import dumps, new_id, now
 from ..records.results import Attempt, CaseResult
@@ -21,7 +21,8 @@ from .database import Database
 from .stored_run import DecidedRun, StoredRun
 
 _OF_THE_CASE = (
-    "test_case test_case_id test_case_metadata expected accepted known_failure retry_count previous_attempts".split()
+    *("test_case", "test_case_id", "test_case_metadata", "expected", "accepted", "known_failure"),
+    *("retry_count", "previous_attempts", "confirming_attempts"),
 )
 
 
@@ -67,7 +68,7 @@ def adopt(
 
     def attempts() -> Iterator[AttemptRow]:
         for position, (_, result) in enumerate(results()):
-            every = [*result.get("previous_attempts", ()), *sampling.attempts_of(result)]
+            every = [*result.get("previous_attempts", ()), *sampling.every_attempt(result)]
             for revision, one in enumerate(every):
                 body = {"attempt": 1, **sampling.without(one, *_OF_THE_CASE)}
                 yield AttemptRow(position, revision, cast(Attempt, body))
@@ -87,12 +88,13 @@ def refresh(run: StoredRun) -> StoredRun:
     return replace(found[0][0], functions=run.functions)
 
 
-def settle(run: StoredRun, *, completed: bool) -> DecidedRun:
+def settle(run: StoredRun, *, completed: bool, reached_max_cost: bool = False) -> DecidedRun:
     """Decide the run on all that is stored now, and keep the decision unless another process has added more."""
     run = refresh(run)
     if completed and not run.completed_at:
         run = replace(run, completed_at=now())
     outcome = run.decide()
+    outcome["reached_max_cost"] = reached_max_cost
     if not outcome["finished"]:
         run = replace(run, completed_at=None)
     with run.db.write() as connection:
@@ -122,7 +124,9 @@ def _read_outcome(text: str) -> RunOutcome:
     """A stored outcome, with what an earlier release did not keep. Its verdict stays as it was."""
     outcome = json.loads(text)
     outcome["summary"] = {"spent_usd": None, "known_failures": 0, "metrics": {}, **outcome["summary"]}
-    return cast(RunOutcome, {"warnings": [], "now_passing": [], "every_attempt_passed": True, **outcome})
+    comparison.completed(outcome["comparison"])
+    added = {"warnings": [], "now_passing": [], "every_attempt_passed": True, "reached_max_cost": False}
+    return cast(RunOutcome, added | outcome)
 
 
 def _pages(db: Database, where: str, *parameters: Any) -> Iterator[tuple[StoredRun, str | None]]:

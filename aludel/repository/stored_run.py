@@ -28,11 +28,18 @@ class Row(NamedTuple):
     revisions: dict[int, list[Attempt]]
 
     def result(self, settings: Sampling) -> CaseResult:
-        every = self.revisions.values()
-        result = sampling.fold(self.case, [revisions[-1] for revisions in every], settings)
+        every, samples = self.revisions.values(), settings["samples"]
+        planned = [revisions[-1] for number, revisions in self.revisions.items() if number <= samples]
+        result = sampling.fold(self.case, planned, settings)
+        replaced = [old for revisions in every for old in revisions[:-1]]
+        if extra := [revisions[-1] for number, revisions in self.revisions.items() if number > samples]:
+            # A case that was drawn anew is confirmed anew, since the app may have been mended.
+            since = min((attempt["retried_at"] or "" for attempt in planned), default="")
+            replaced += [attempt for attempt in extra if (attempt["retried_at"] or "") < since]
+            result["confirming_attempts"] = [attempt for attempt in extra if (attempt["retried_at"] or "") >= since]
         if retries := {one["retried_at"] for revisions in every for one in revisions if one["retried_at"]}:
             result["retry_count"], result["retried_at"] = len(retries), max(retries)
-            result["previous_attempts"] = [old for revisions in every for old in revisions[:-1]]
+            result["previous_attempts"] = replaced
         return result
 
 
@@ -69,6 +76,9 @@ class StoredRun:
         if not self.db.read("SELECT 1 FROM runs WHERE key = ?", self.key):
             message = f"The run {self.id} has been pruned; tag or export a run to keep it."
             raise AludelError("suite_run_not_found", message)
+
+    def row(self, position: int) -> Row:
+        return next(self.rows(position, position + 1))
 
     def results(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[StoredCase, CaseResult]]:
         """Each case with its result, in the suite's order."""
@@ -127,8 +137,14 @@ class DecidedRun:
     def as_baseline(self) -> Baseline:
         return comparison.baseline(self.id, self.summary, self.is_conclusive(), self.results())
 
-    def compared_with(self, baseline: DecidedRun, alpha: float = ALPHA) -> ComparisonResult:
-        pairs = comparison.Comparison(baseline.as_baseline())
+    def compared_with(self, baseline: DecidedRun, alpha: float | None = None) -> ComparisonResult:
+        """Confirming attempts count only against the baseline that they were drawn for."""
+        confirm = self.header.get("confirm")
+        if confirm and confirm["baseline_run_id"] != baseline.id:
+            confirm = None
+        if alpha is None:
+            alpha = decision.alphas_of(self.header)[0] if confirm else ALPHA
+        pairs = comparison.Comparison(baseline.as_baseline(), confirm)
         for result in self.results():
             pairs.add(result)
         return pairs.conclude(self.summary, self.is_conclusive(), probability(alpha, "'alpha'"))

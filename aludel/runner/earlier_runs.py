@@ -6,10 +6,13 @@ import os
 from typing import Any
 
 from ..errors import AludelError, invalid
+from ..errors.safe_text import quote
 from ..gates import cautions
+from ..gates.decision import alphas_of
 from ..records.ids import digest, dumps
 from ..records.runs import RunHeader
-from ..repository import runs
+from ..repository import catalog, runs
+from ..repository.catalog import CaseSet
 from ..repository.database import Database
 from ..repository.stored_run import DecidedRun
 from ..repository.suite_run import SuiteRun, unwrap
@@ -44,15 +47,25 @@ def _is_its_cell(header: RunHeader, other: RunHeader) -> bool:
     return same_prompt and other["provider"]["name"] == header["provider"]["name"]
 
 
-def baseline_counts(db: Database, header: RunHeader, given: Any) -> bytes | None:
-    """The baseline's counts, which are named in the header, so that the run can be decided again without it."""
+def baseline_counts(db: Database, header: RunHeader, given: Any, confirmed: CaseSet | None = None) -> bytes | None:
+    """The baseline's counts, which are named in the header, so that the run can be decided again without it.
+
+    If regressions are to be confirmed, ``confirmed`` is the cases of all shards, among which alpha is shared.
+    """
     if given is None:
         return None
-    baseline = find(db, header, given)
-    counts = dumps(baseline.as_baseline()).encode()
+    run = find(db, header, given)
+    baseline = run.as_baseline()
+    if confirmed:
+        known = (baseline["cases"].get(case["id"]) for case in catalog.read_cases(db, confirmed))
+        paired = sum(measured > 0 for _, measured, _ in filter(None, known))
+        header["confirm"] = {"baseline_run_id": run.id, "paired": paired, "alpha": max(alphas_of(header))}
+    if (confirm := header.get("confirm")) and confirm["baseline_run_id"] != run.id:
+        raise invalid(f"The shards were confirmed against the run {quote(confirm['baseline_run_id'])}; give that one.")
+    if given == "latest" and not run.ok:
+        header["warnings"]["baseline_failed"] = cautions.BASELINE_FAILED.format(run=run.id)
+    counts = dumps(baseline).encode()
     header["baseline"] = digest(counts, 64)
-    if given == "latest" and not baseline.ok:
-        header["warnings"]["baseline_failed"] = cautions.BASELINE_FAILED.format(run=baseline.id)
     return counts
 
 

@@ -2,42 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ..errors import STOPPED, AludelError
-from ..gates.sampling import is_error
 from ..providers.spec import traits
 from ..records.calls import Document
-from ..records.results import Attempt
 from ..repository import catalog, runs
-from ..repository.stored_run import DecidedRun, Row, StoredRun
-from . import attempt, conversation
+from ..repository.stored_run import DecidedRun, StoredRun
+from . import attempt, conversation, wanted
 from .attempt import Done, Job
 from .budget import Budget
 from .options import Options
-from .recording import Recording, call_key, was_redacted
+from .recording import Recording, call_key
 from .schedule import drive
 from .worker import Worker
 
 DEFAULT_CONCURRENCY = 8
-Wanted = tuple[
-    int, int, Attempt | None
-]  # An attempt's number and next revision, and its old self if the output stands.
-
-
-def to_do(run: StoredRun, named: Collection[str] = ()) -> Iterator[tuple[Row, list[Wanted]]]:
-    """Every attempt of the ``named`` cases; or, with none named, each attempt that is missing or an error."""
-    for row in run.rows():
-        wanted: list[Wanted] = []
-        for number in range(1, run.header["sampling"]["samples"] + 1):
-            revisions = row.revisions.get(number, [])
-            if row.case["id"] in named or not (named or revisions):
-                wanted.append((number, len(revisions), None))
-            elif not named and is_error(revisions[-1]):
-                output_stands = not (revisions[-1]["error"] or was_redacted(revisions[-1]))
-                wanted.append((number, len(revisions), revisions[-1] if output_stands else None))
-        if wanted:
-            yield row, wanted
 
 
 class Execution:
@@ -63,7 +43,8 @@ class Execution:
         """Start no further attempt. For another thread to call."""
         self._stop = self._stop or AludelError(STOPPED, "The run was interrupted.")
 
-    def finish(self, run: StoredRun, wanted: int, named: Collection[str] = ()) -> DecidedRun:
+    def finish(self, run: StoredRun, total: int, named: Collection[str] = ()) -> DecidedRun:
+        """``total`` is the number of planned attempts that are to be made."""
         made = 0
 
         def store(batch: list[Done]) -> None:
@@ -76,14 +57,20 @@ class Execution:
             runs.add_attempts(run, attempts)
             made += len(attempts)
             if self._options.progress:
-                self._options.progress(made, wanted)
+                self._options.progress(made, max(made, total))
 
         try:
             if self._options.started:
                 self._options.started()
-            if wanted:
-                drive(self._jobs(run, named), self._work, store, min(self._threads(run), wanted))
-            settled = runs.settle(run, completed=not (self._stop or self._cut_short))
+            if total:
+                drive(self._jobs(run, wanted.planned(run, named)), self._work, store, min(self._threads(run), total))
+            is_whole = not self._cut_short  # A budget that ends the confirming leaves the run itself finished.
+            for work in wanted.confirming(run, self._retried_at):
+                drive(self._jobs(run, work), self._work, store, min(self._threads(run), len(work)))
+                if self._stop or self._cut_short:
+                    break
+            broke = self._cut_short and self._budget.is_spent()
+            settled = runs.settle(run, completed=is_whole and not self._stop, reached_max_cost=broke)
             if self._stop:
                 raise self._stop
             return settled
@@ -106,15 +93,15 @@ class Execution:
                 return 0
         return chosen or DEFAULT_CONCURRENCY
 
-    def _jobs(self, run: StoredRun, named: Collection[str]) -> Iterator[Job]:
+    def _jobs(self, run: StoredRun, work: Iterable[wanted.Work]) -> Iterator[Job]:
         plan, offline = self._worker.plan, self._options.offline
         replays = self._recording and (offline or not traits(plan.provider).runs_user_code)
-        for row, wanted in to_do(run, named):
+        for row, attempts in work:
             documents = [
                 Document(one["name"], one["media_type"], catalog.get_blob(run.db, one["digest"]))
                 for one in row.case.get("documents", ())
             ]
-            for number, revision, earlier in wanted:
+            for number, revision, earlier in attempts:
                 broke = self._budget.is_spent()  # From then on, only what is recorded can be answered.
                 if self._stop or (broke and not replays):
                     self._cut_short = True

@@ -12,7 +12,6 @@ from ..errors.safe_text import quote
 from ..gates import sampling
 from ..inputs.user_code import Function, is_label
 from ..providers import spec
-from ..providers.pricing import dollars
 from ..providers.spec import Provider
 from ..records import Json
 from ..records.ids import now
@@ -20,9 +19,9 @@ from ..records.runs import MatrixPlace, PromptVersion, RunHeader, RunPrompt, Sel
 from ..repository import catalog, runs, writers
 from ..repository.catalog import Snapshot
 from ..repository.stored_run import DecidedRun, StoredRun
-from . import checkout, earlier_runs, preflight
+from . import checkout, earlier_runs, preflight, wanted
 from .budget import Budget
-from .execution import DEFAULT_CONCURRENCY, Execution, to_do
+from .execution import DEFAULT_CONCURRENCY, Execution
 from .options import Options
 from .selection import require_ids, select, shard
 from .targets import Target
@@ -67,7 +66,7 @@ def _header(target: Target, options: Options, provider: Provider, judge: Provide
         "warnings": dict(settings.get("warnings", {})),
         "git": None,
         "tags": options.tag,
-        "max_cost": dollars(options.max_cost),
+        "confirm": None,
     }
 
 
@@ -95,13 +94,17 @@ class Launch:
         self.header = header = _header(target, options, provider, judge, root)
         if spec.traits(provider).answers_from_case and header["sampling"]["samples"] > 1:
             raise invalid("A log has one output for each case, so more samples would only repeat it; set samples to 1.")
+        if spec.traits(provider).answers_from_case and options.confirm:
+            raise invalid("A log has one output for each case, so --confirm has nothing to draw; leave it out.")
         if place:
             header["matrix"] = place
         self.cases, header["selection"] = select(db, target.suite.cases, options)
+        self._baseline = earlier_runs.baseline_counts(
+            db, header, options.baseline, self.cases if options.confirm else None
+        )
         if options.shard:
             self.cases, part = shard(db, self.cases, *options.shard, header["judge"])
             header["selection"] = {**(header["selection"] or Selection()), "shard": part}
-        self._baseline = earlier_runs.baseline_counts(db, header, options.baseline)
         self._worker = _worker(header, provider, judge, target.suite.functions, options)
         try:
             preflight.inspect(self._worker, catalog.read_cases(db, self.cases), db, options)
@@ -146,8 +149,9 @@ def resume(earlier: DecidedRun, options: Options) -> DecidedRun:
         judge = _again(run.header["judge"], options.judge, "judge") if run.header["judge"] else None
         require_ids(named, catalog.read_cases(run.db, run.cases))
         with closing(_worker(run.header, provider, judge, run.functions, options)) as worker:
-            preflight.inspect(worker, (row.case for row, _ in to_do(run, named)), run.db, options)
-            attempts = sum(len(wanted) for _, wanted in to_do(run, named))
+            rows = run.rows() if run.header.get("confirm") else (row for row, _ in wanted.planned(run, named))
+            preflight.inspect(worker, (row.case for row in rows), run.db, options)
+            attempts = sum(len(numbers) for _, numbers in wanted.planned(run, named))
             is_of_first_release = "strict" not in run.header
             if is_of_first_release and not attempts and earlier.outcome["finished"]:  # Its verdict stands.
                 return runs.get(run.db, run.id)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
-from typing import Any
 
 from ..errors import AludelError
 from ..errors.safe_text import flatten
@@ -18,6 +17,7 @@ from ..repository.database import Database
 from ..repository.export_reader import read_export
 from ..repository.stored_run import DecidedRun
 from . import earlier_runs
+from .options import Options
 
 
 def _refuse(message: str) -> AludelError:
@@ -32,6 +32,7 @@ def _common(header: RunHeader, shard: Shard) -> Json:
         "provider": header["provider"]["id"],
         "policy": header["policy"]["id"] if header["policy"] else None,
         "sampling": header["sampling"],
+        "--confirm or baseline": header["confirm"],
         "number of shards": shard["count"],
         "set of cases or judge": (shard["digest"], shard["total"]),
     }
@@ -62,8 +63,10 @@ def _in_order(paths: Sequence[str]) -> list[DecidedRun]:
     return [shards[index] for index in sorted(shards)]
 
 
-def merge(db: Database, paths: Sequence[str], baseline: Any, strict: bool | None, tags: Sequence[str]) -> DecidedRun:
-    shards = _in_order(paths)
+def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
+    shards, baseline, strict, tags = _in_order(paths), options.baseline, options.strict, options.tag
+    if options.confirm and not shards[0].header["confirm"]:
+        raise _refuse("merge makes no call, so it cannot confirm; run each shard with --confirm")
     if baseline is None and any(shard.comparison for shard in shards):
         raise _refuse("the shards were run with a baseline, which only merge can gate on; give it --baseline too")
 

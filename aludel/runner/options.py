@@ -36,14 +36,18 @@ class RetryOptions(TypedDict, total=False):
     executor: Executor | None
 
 
-class RunOptions(RetryOptions, total=False):
+class CalibrateOptions(RetryOptions, total=False):
+    where: Mapping[str, Any] | None
+    tag: str | Sequence[str] | None
+
+
+class RunOptions(CalibrateOptions, total=False):
     samples: int | None
     reducer: str | None
     minimum_pass_rate: float | None
     baseline: RunReference | None
+    confirm: bool
     strict: bool | None
-    where: Mapping[str, Any] | None
-    tag: str | Sequence[str] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +61,7 @@ class Options:
     minimum_pass_rate: float | None = None
     concurrency: int | None = None
     baseline: Any = None
+    confirm: bool = False
     reuse: Any = None
     offline: bool = False
     strict: bool | None = None
@@ -75,6 +80,8 @@ class Options:
             flag(self.strict, "'strict'")
         tags = [self.tag] if isinstance(self.tag, str) else values.sequence(self.tag or [], "'tag'")
         vars(self)["tag"] = list(dict.fromkeys(values.label(tag, "a tag") for tag in tags))
+        if flag(self.confirm, "'confirm'") and self.baseline is None:
+            raise invalid("--confirm has nothing to compare with; name a run with --baseline.")
         if self.offline and self.reuse is None:
             raise invalid("--offline has no answers to give; name a run with --reuse.")
         if self.max_cost is not None:

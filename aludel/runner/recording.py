@@ -7,7 +7,7 @@ from typing import Any
 
 from ..errors import invalid
 from ..errors.safe_text import REDACTED
-from ..gates.sampling import attempts_of
+from ..gates.sampling import every_attempt
 from ..inputs.user_code import is_label
 from ..providers.spec import Provider, traits
 from ..records import Json
@@ -74,7 +74,7 @@ class Recording:
         self._by_key: dict[str, int] = {}
         for position, result in enumerate(run.results()):
             self._by_case[result["test_case_id"]] = position
-            for attempt in attempts_of(result):
+            for attempt in every_attempt(result):
                 if attempt["artifacts"] is None:
                     raise invalid("That run was exported with --no-include-output, so it has no calls to reuse.")
                 calls = attempt["artifacts"]["calls"]
@@ -88,7 +88,7 @@ class Recording:
             if position is None:
                 continue
             _, result = next(self._run.stored.results(position, position + 1))
-            for attempt in attempts_of(result):
+            for attempt in every_attempt(result):
                 if attempt.get("attempt", 1) == number:
                     found |= _replies(attempt)
         return found

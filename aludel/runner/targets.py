@@ -19,7 +19,7 @@ from ..records.runs import PromptVersion
 from ..repository import catalog
 from ..repository.catalog import Snapshot
 from ..repository.database import Database
-from ..suites.reading import MANIFEST_IDS, holds_rows, is_manifest, name_of, read_file, read_suite
+from ..suites.reading import MANIFEST_IDS, Purpose, holds_rows, is_manifest, name_of, read_file, read_suite
 
 
 @dataclass(frozen=True)
@@ -47,18 +47,18 @@ class TableFlags:
     checks: Sequence[Json] = ()
 
 
-def load_file(
-    db: Database, path: FilePath, provider: Any = None, flags: TableFlags | None = None, prompt: str | None = None
-) -> Target:
-    """A suite file, a manifest or a table. How a table is read depends on the ``provider`` that will answer."""
+def load_file(db: Database, path: FilePath, purpose: Purpose, flags: TableFlags | None = None) -> Target:
+    """A suite file, a manifest or a table."""
     file = user_code.relative(os.fspath(path) or ".")
     if holds_rows(file):
-        return store_suite(db, table_suite(file, flags or TableFlags()), None, provider, prompt)
+        return store_suite(db, table_suite(file, flags or TableFlags()), None, purpose)
     tree = read_file(file)
     if flags not in (None, TableFlags()):
         raise invalid("--template, --column and --check go with a table; in a suite file, write them in the file.")
     with place(file):
-        return _manifest(db, tree) if is_manifest(tree) else store_suite(db, tree, file, provider, prompt)
+        if is_manifest(tree) and purpose.labelled:
+            raise invalid("a manifest names no labelled outputs; give a table or a suite file.")
+        return _manifest(db, tree) if is_manifest(tree) else store_suite(db, tree, file, purpose)
 
 
 def table_suite(file: str, flags: TableFlags) -> Json:
@@ -81,15 +81,9 @@ def _manifest(db: Database, tree: Json) -> Target:
     return replace(target, suite=replace(target.suite, settings=settings))
 
 
-def store_suite(
-    db: Database,
-    given: Mapping[str, Any],
-    file: str | None = None,
-    override: Any = None,
-    prompt_name: str | None = None,
-) -> Target:
+def store_suite(db: Database, given: Mapping[str, Any], file: str | None, purpose: Purpose) -> Target:
     """Check a suite that has the keys of a suite file, store what is new, and point its name at it."""
-    suite = read_suite(given, partial(catalog.add_blob, db), file, override, prompt_name)
+    suite = read_suite(given, partial(catalog.add_blob, db), file, purpose)
     cases = catalog.add_cases(db, suite.cases)
     named = [Provider(**definition) for definition in suite.settings["providers"].values()]
     with db.write():

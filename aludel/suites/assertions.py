@@ -44,7 +44,7 @@ class AssertionBuilder:
     def build(self, own: list[Any], metric: Any, variables: Json, answers: list[Any], folder: str) -> list[Json]:
         """``metric`` is a table's ``assertion`` column: the metric for the ``answers``, of which any one will do."""
         added = [*(with_files(written, folder) for written in own), *_named(metric)]
-        checks = [self._shared(position, variables, answers) for position in range(len(self.shared))]
+        checks = self.for_all(variables, answers)
         checks += [self._one(written, variables, answers) for written in added]
         if answers and not any(map(_reads_expected, added)):
             readers = [written for written in self.shared if _reads_expected(written)]
@@ -53,6 +53,10 @@ class AssertionBuilder:
             elif all(map(_may_ignore_expected, readers)):
                 self.warnings.setdefault("expected_unchecked", cautions.EXPECTED_UNCHECKED)
         return checks
+
+    def for_all(self, variables: Json, answers: list[Any]) -> list[Json]:
+        """The suite's own checks, as they apply to one case."""
+        return [self._shared(position, variables, answers) for position in range(len(self.shared))]
 
     def of_a_turn(self, number: int, own: list[Any], variables: Json, answers: list[Any], folder: str) -> list[Json]:
         """The checks on one reply of a conversation. The suite's own apply to the last reply alone."""
@@ -63,7 +67,7 @@ class AssertionBuilder:
 
     def rebuild(self, stored: list[Any], variables: Json, answers: list[Any]) -> list[Json]:
         """For a case from an export. Its assertions have been filled, and ``expected`` is among them."""
-        checks = [self._shared(position, variables, answers) for position in range(len(self.shared))]
+        checks = self.for_all(variables, answers)
         for written in stored:
             given = values.as_data(values.mapping(written, "an assertion"))
             turn = {"turn": values.integer(given.pop("turn"), "'turn'", 1)} if "turn" in given else {}

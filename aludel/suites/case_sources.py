@@ -52,9 +52,8 @@ def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None
     renamed = values.mapping(entry.get("columns", {}), "'columns'")
     columns = {values.as_text(name): values.label(to, "each new name in 'columns'") for name, to in renamed.items()}
     shared = builder.assertions.shared
-    table = Table(
-        file, columns, Readers(templates.names([prompt, texts, shared]), implied_variables(shared), builder.is_log)
-    )
+    used = templates.names([prompt, texts, shared])
+    table = Table(file, columns, Readers(used, implied_variables(shared), builder.is_log, builder.is_labelled))
     with place(path):
         for number, row in enumerate(table, 1):
             yield _checked(builder.from_row, row, prompt, path, number)

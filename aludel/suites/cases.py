@@ -30,6 +30,7 @@ class CaseBuilder:
 
     ``keep`` stores a document's bytes and returns their digest. In a suite that ``is_log``, cases bring their answers.
     Where the prompt ``quotes_input`` among other words, an input that is a conversation stays a value to be quoted.
+    If it ``is_labelled``, each case says whether it should pass, and the suite's checks, if it has any, stand alone.
     """
 
     def __init__(
@@ -38,7 +39,9 @@ class CaseBuilder:
         assertions: AssertionBuilder,
         is_log: bool = False,
         quotes_input: bool = False,
+        is_labelled: bool = False,
     ) -> None:
+        self.is_labelled = is_labelled
         self.assertions, self.is_log, self._keep, self._quotes_input = assertions, is_log, keep, quotes_input
         self.remarks: list[str] = []  # What the user should be told about how the tables were read.
         self._seen: dict[str, int | None] = {}
@@ -87,7 +90,9 @@ class CaseBuilder:
         for number, (turn, right, written) in enumerate(turns, 1):
             variables = {**case["variables"], "input": turn["input"]}  # The last one stays, for the case's own checks.
             checks += self.assertions.of_a_turn(number, written, variables, [] if exported else right, folder)
-        if exported and own:
+        if self.is_labelled and self.assertions.shared:
+            checks = self.assertions.for_all(variables, answers)
+        elif exported and own:
             checks = self.assertions.rebuild(own, variables, answers)
         else:
             checks += self.assertions.build(own, raw.get("assertion"), variables, answers, folder)
@@ -100,6 +105,8 @@ class CaseBuilder:
         case["metadata"] = {values.as_text(key): values.as_typed(value) for key, value in metadata.items()}
         if "known_failure" in raw and (reason := _known_failure(raw["known_failure"])):
             case["known_failure"] = reason
+        if self.is_labelled:
+            case["label"] = _label(raw.get("label"))
         if logged:
             case["recorded"] = logged
         case["file"], case["line"] = file, line
@@ -208,20 +215,19 @@ def _completed(messages: list[Json], variables: Json) -> list[Json]:
     return messages
 
 
+def _label(given: Any) -> bool:
+    word = values.as_text(given).strip().lower().removesuffix(".0")  # pandas writes 1.0.
+    if word in ("true", "yes", "pass", "1"):
+        return True
+    if word in ("false", "no", "fail", "0"):
+        return False
+    cure = "if it is in another column, name that with --column NAME=label" if given is None else "correct it"
+    raise invalid(f"each case needs a 'label' of true or false, yes or no, pass or fail, or 1 or 0; {cure}.")
+
+
 def _known_failure(given: Any) -> str | None:
     reason = " ".join(values.as_text(given).split())
-    if reason.lower() in (
-        "",
-        "false",
-        "no",
-        "n",
-        "0",
-        "-",
-        "none",
-        "null",
-        "nan",
-        "n/a",
-    ):  # As a column says "not this".
+    if not reason or reason.lower() in "false no n 0 - none null nan n/a".split():  # As a column says "not this".
         return None
     if not isinstance(given, str) or reason.lower() == "true":
         raise invalid("'known_failure' must be text that says why the case fails.")

@@ -42,6 +42,7 @@ class Readers:
     templates: Collection[str]  # The variables that its templates use.
     metrics: Collection[str]  # Those that its metrics read unasked.
     is_log: bool  # Its answers come from the rows.
+    is_labelled: bool  # Its rows say whether they should pass.
 
 
 class Column(NamedTuple):
@@ -62,7 +63,7 @@ class Columns:
     ) -> None:
         self.renamed = {fold(source): target.strip() for source, target in renamed.items()}
         self._is_delimited, self._readers, self._table_has = is_delimited, readers, table_has
-        self._keys = _CELL_KEYS if is_delimited else _ROW_KEYS
+        self._keys = (*(_CELL_KEYS if is_delimited else _ROW_KEYS), *(["label"] if readers.is_labelled else []))
         self._used = {fold(name): name for name in (*readers.metrics, *readers.templates)}
         self.read_as: dict[str, str] = {}  # The columns that were read by their usual names.
 

@@ -49,6 +49,14 @@ class Prompt(NamedTuple):
     system: str | None
 
 
+class Purpose(NamedTuple):
+    """What a suite is read for, which changes how its tables are read."""
+
+    provider: Any = None  # A spec, given in place of the suite's own.
+    prompt: str | None = None  # One of its ``prompts``.
+    labelled: bool = False  # For a calibration: each case has a label, and the policy does not apply.
+
+
 @dataclass(frozen=True)
 class SuiteDefinition:
     """A suite that has been checked, but for its ``cases``, each of which is checked as it is read."""
@@ -95,17 +103,9 @@ def name_of(path: str | os.PathLike[str]) -> str:
 
 
 def read_suite(
-    given: Mapping[str, Any],
-    keep: Callable[[bytes], str],
-    file: str | None = None,
-    override: Any = None,
-    prompt_name: str | None = None,
+    given: Mapping[str, Any], keep: Callable[[bytes], str], file: str | None, purpose: Purpose
 ) -> SuiteDefinition:
-    """Check a suite that has the keys of a suite file.
-
-    ``keep`` takes a document's bytes, and returns their digest. ``override`` is a provider's spec, given in place
-    of the suite's own, and ``prompt_name`` one of its ``prompts``.
-    """
+    """Check a suite that has the keys of a suite file. ``keep`` takes a document's bytes, and returns their digest."""
     folder, lines = os.path.dirname(file or ""), getattr(given, "lines", {})
 
     def section(key: str, read: Callable[[Any], T], default: Any = None) -> T:
@@ -126,16 +126,18 @@ def read_suite(
                 raise invalid("the suite has no cases; add one under 'cases'.")
 
     name = section("name", lambda value: values.label(value, "the suite's 'name'"), name_of(file or ""))
+    if purpose.labelled:  # So that it never stands as a baseline or in a prompt's history.
+        name += " (calibration)"
     named = section("providers", lambda value: _providers(value, file), {})
     provider, judge = section("provider", read_provider), section("judge", read_provider)
     chosen = provider
     with suppress(AludelError):  # A bad one is no fault of the file, and is refused when the run starts.
-        chosen = spec.choose(override, "ALUDEL_PROVIDER", named) or provider
+        chosen = spec.choose(purpose.provider, "ALUDEL_PROVIDER", named) or provider
     template = _default_template(chosen)
     prompts = section("prompts", lambda value: _prompts(value, name, template, folder), {})
     prompt = section("prompt", lambda value: _prompt(value, name, template, folder), {})
     remarks = []
-    if prompt_name is not None:
+    if (prompt_name := purpose.prompt) is not None:
         if prompt_name not in prompts:
             cure = suggest(prompt_name, prompts) if prompts else "name some under 'prompts' in the suite file."
             raise invalid(f"there is no prompt {quote(prompt_name)}; {cure}")
@@ -157,11 +159,11 @@ def read_suite(
         "concurrency": section("concurrency", check_concurrency),
         "strict": section("strict", lambda value: values.flag(value, "'strict'"), False),
     }
-    definition = section("policy", lambda value: None if value is None else policy.check(value))
+    definition = section("policy", lambda value: None if value is None or purpose.labelled else policy.check(value))
     assertions = section("assertions", lambda value: AssertionBuilder(value, file, named))
     is_log = chosen is not None and spec.traits(chosen).answers_from_case
     quotes_input = prompt.template != templates.DEFAULT_TEMPLATE and "input" in templates.names(prompt)
-    builder = CaseBuilder(keep, assertions, is_log, quotes_input)
+    builder = CaseBuilder(keep, assertions, is_log, quotes_input, purpose.labelled)
     builder.remarks += remarks
     return SuiteDefinition(name, prompt, list(prompts), provider, judge, definition, settings, cases(), builder)
 

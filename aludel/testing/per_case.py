@@ -28,6 +28,7 @@ from ..runner.options import Executor, Options, ProviderSpec, RunReference, from
 from ..runner.recording import Recording
 from ..runner.selection import select
 from ..runner.targets import Target, load_file, store_suite
+from ..suites.reading import Purpose
 
 if sys.version_info >= (3, 11):
     from typing import Unpack
@@ -94,10 +95,10 @@ def each_case(
 def _load(source: Any, cases: Any, provider: Any, prompt: Any, assertions: Any) -> Target:
     db = Database(MEMORY)
     if cases is not None:
-        return store_suite(db, api.suite_of(cases, prompt, assertions), None, provider)
+        return store_suite(db, api.suite_of(cases, prompt, assertions), None, Purpose(provider))
     if not isinstance(source, (str, os.PathLike)) or assertions is not None:
         raise invalid("each_case takes a suite file, or else a provider and cases with their assertions.")
-    return load_file(db, source, provider, None, prompt)
+    return load_file(db, source, Purpose(provider, prompt))
 
 
 class _Suite:

@@ -34,3 +34,4 @@ policy:
     - {id: grounded, type: evaluator_score, metric: grounded, minimum: 85}
     - {id: retriever, type: assertion_pass_rate, metric: retriever, minimum: 1}
     - {id: quick, type: average_latency_ms, maximum: 2000}
+    - {id: steady, type: no_regression, optional: true}  # Optional, since main has no baseline.

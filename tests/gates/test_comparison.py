@@ -11,7 +11,7 @@ import pytest
 from aludel import Case, compare, render_report, retry, run_cases
 from aludel.gates import stats
 
-from ..benchmarks.false_alarms import BROKEN, HEALTHY, red_shares
+from ..benchmarks.false_alarms import HEALTHY, simulate
 from ..support import calls, cases, cli, rate, refusal, report, scripted, suite, write
 
 NO_REGRESSION = {"rules": [{"id": "steady", "type": "no_regression"}]}
@@ -81,8 +81,10 @@ def test_the_approximation_agrees_where_it_takes_over(old, new, within):
 
 
 def test_a_short_simulation_tells_noise_from_breakage():
-    assert red_shares(HEALTHY, 5, 100)[2] <= 0.08
-    assert red_shares(BROKEN, 5, 100)[2] >= 0.8
+    (unchanged, broken), calls = simulate(HEALTHY, [HEALTHY, [0.05, *HEALTHY[1:]]], 10, {"confirm": True}, 20)
+    assert unchanged <= 0.1
+    assert broken >= 0.8
+    assert calls <= 1.3
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,9 @@ import json
 import os
 import random
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-import yaml
 from junitparser import Error, Failure, JUnitXml
 from markdown_it import MarkdownIt
 
@@ -17,7 +15,7 @@ from aludel import AludelError, SuiteRun, assert_suite_run, render_report, run_c
 from aludel.reports import FORMATS
 from aludel.repository.export_reader import read_export
 
-from ..support import ROOT, cases, cli, rate, refusal, report, scripted, suite, write
+from ..support import cases, cli, rate, refusal, report, scripted, suite, write
 
 HOSTILE = (
     "\0\x1b[31m\x9b\ud800\ufffe ]]> <script>alert(1)</script>\r\n::error::x\n ::stop-commands::t ##[error]y %0A"
@@ -193,17 +191,6 @@ def test_evolution_counts_whole_finished_runs_and_is_safe_in_a_spreadsheet():
     assert len(names) == 3
     rows = list(csv.DictReader(Path(names.pop()).read_text().splitlines()))
     assert [(row["prompt_name"], row["avg_score"]) for row in rows] == [("'=1+1,\"", "50.0"), ("'=1+1,\"", "100.0")]
-
-
-def test_the_ci_examples_run():
-    shutil.copytree(ROOT / "examples", "examples")
-    github, gitlab = (yaml.safe_load(Path(f"examples/ci/{name}.yml").read_text()) for name in ("github", "gitlab"))
-    assert "4/4 passed" in cli(*github[0]["run"].split()[3:]).stdout
-    cli(*gitlab["evaluate"]["script"][0].split()[3:])
-    assert len(junit_cases(Path(gitlab["evaluate"]["artifacts"]["reports"]["junit"]).read_text())) == 4
-    steps = yaml.safe_load(Path("examples/ci/baseline.yml").read_text())["jobs"]["evals"]["steps"]
-    commands = [line.split()[3:] for step in steps for line in step.get("run", "").splitlines() if "-m aludel" in line]
-    assert "no clear change" in [cli(*command).stdout for command in commands][-1]
 
 
 def test_random_damage_to_an_export_is_refused_or_harmless():

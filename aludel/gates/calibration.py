@@ -1,0 +1,104 @@
+"""Measure how well a run's checks agree with the labels of its cases."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..errors.safe_text import plural
+from ..metrics import registry
+from ..records.cases import StoredCase
+from ..records.results import CaseResult
+from ..records.runs import Calibration, Status
+from .policy import figure
+from .sampling import is_errored
+from .stats import wilson
+
+
+class Table(NamedTuple):
+    true_passes: int
+    false_passes: int
+    true_fails: int
+    false_fails: int
+
+    def agreed(self) -> int:
+        return self.true_passes + self.true_fails
+
+    def kappa(self) -> float | None:
+        """Cohen's (1960): agreement beyond what chance would give. Labels that are all alike show none."""
+        total, good = sum(self), self.true_passes + self.false_fails
+        passed = self.true_passes + self.false_passes
+        if good in (0, total):
+            return None
+        by_chance = good * passed + (total - good) * (total - passed)
+        return (total * self.agreed() - by_chance) / (total * total - by_chance)
+
+
+def _has_one_threshold(case: StoredCase) -> bool:
+    assertion, *others = case["assertions"]
+    metric = registry.find(assertion["type"])
+    return not others and not assertion.get("negate") and (metric is None or "threshold" in metric.keys)
+
+
+def _best_threshold(scores: Counter[tuple[float, bool]]) -> float:
+    """The score that, as the least to pass, agrees with most labels; among equals, the one with the best kappa."""
+    good = sum(count for (_, label), count in scores.items() if label)
+    bad, true_passes, false_passes = scores.total() - good, 0, 0
+    ranked = []
+    for score in sorted({score for score, _ in scores}, reverse=True):
+        true_passes, false_passes = true_passes + scores[score, True], false_passes + scores[score, False]
+        table = Table(true_passes, false_passes, bad - false_passes, good - true_passes)
+        ranked.append((table.agreed(), table.kappa(), score))
+    return max(ranked)[2]
+
+
+def _status(kappa: float | None, errored: int, pending: int, minimum: float | None) -> tuple[Status, str | None]:
+    if pending:
+        return "unavailable", f"The run is unfinished, with {plural(pending, 'case')} pending"
+    if errored:
+        return "unavailable", f"{plural(errored, 'case')} could not be checked, and the figures leave those out"
+    if kappa is None:
+        return "unavailable", "The labels are all alike; it takes outputs that should pass and outputs that should not"
+    if minimum is not None and kappa < minimum:
+        return "failed", f"Kappa is {figure(kappa, minimum)}, below the minimum of {minimum}"
+    return "passed", None
+
+
+def measure(run_id: str, rows: Iterable[tuple[StoredCase, CaseResult]], minimum_kappa: float | None) -> Calibration:
+    verdicts: Counter[tuple[bool, bool]] = Counter()  # By what the checks said, and what the label says.
+    scores: Counter[tuple[float, bool]] = Counter()
+    kinds, disagreements = set(), []
+    errored = pending = 0
+    for case, result in rows:
+        if result["status"] == "pending":
+            pending += 1
+        elif is_errored(result):
+            errored += 1
+        else:
+            verdicts[result["passed"], case["label"]] += 1
+            scores[result["assertion_results"][0]["score"], case["label"]] += 1
+            kinds.add(case["assertions"][0]["type"] if _has_one_threshold(case) else None)
+            if result["passed"] != case["label"]:
+                disagreements.append(case["id"])
+    table = Table(verdicts[True, True], verdicts[True, False], verdicts[False, False], verdicts[False, True])
+    kappa, total = table.kappa(), sum(table)
+    status, reason = _status(kappa, errored, pending, minimum_kappa)
+    can_be_fitted = kappa is not None and len(kinds) == 1 and None not in kinds
+    return {
+        "type": "aludel_calibration",
+        "schema_version": 1,
+        "status": status,
+        "reason": reason,
+        "suite_run_id": run_id,
+        "true_passes": table.true_passes,
+        "false_passes": table.false_passes,
+        "true_fails": table.true_fails,
+        "false_fails": table.false_fails,
+        "errored": errored,
+        "agreement": table.agreed() / total if total else None,
+        "agreement_interval": list(wilson(table.agreed(), total)),
+        "kappa": kappa,
+        "disagreements": disagreements,
+        "best_threshold": _best_threshold(scores) if can_be_fitted else None,
+    }

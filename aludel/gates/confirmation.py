@@ -1,0 +1,56 @@
+"""The test of one suspect case: Fisher's exact test of its baseline counts against a fixed number of new attempts.
+
+The test is fixed before any attempt is drawn. Drawing stops once it cannot succeed, which only ever withholds a
+finding, so the rate of false alarms holds.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from itertools import count
+from typing import NamedTuple
+
+from . import stats
+
+ATTEMPTS = 20  # New attempts in a case's test, the planned ones included.
+
+
+class Counts(NamedTuple):
+    passed: int
+    measured: int
+    made: int  # Errors too.
+
+
+def level(alpha: float, paired: int) -> float:
+    """Half of alpha goes to the test over all cases, and the other half is shared among the cases."""
+    return alpha / 2 / max(paired, 1)
+
+
+def p_value(old: Counts, new: Counts) -> float:
+    """An attempt that was not measured counts as a pass, so that none can make a case look broken."""
+    return stats.p_fewer({(old.passed, old.measured, new.passed + ATTEMPTS - new.measured, ATTEMPTS): 1})
+
+
+@cache
+def most_passes(old: Counts, level: float) -> int:
+    """The most passes with which a case's test succeeds; -1 if it never can."""
+    every = (Counts(passed, ATTEMPTS, ATTEMPTS) for passed in range(ATTEMPTS + 1))
+    return sum(stats.is_significant(p_value(old, new), level) for new in every) - 1
+
+
+def is_broken(new: Counts, most: int) -> bool:
+    return new.passed + ATTEMPTS - new.measured <= most
+
+
+def is_cleared(new: Counts, most: int) -> bool:
+    return new.passed > most
+
+
+def could_be_shown_broken(new: Counts, most: int) -> bool:
+    """Whether the test would succeed if every attempt still to be made failed."""
+    return new.passed + new.made - new.measured <= most
+
+
+def samples_needed(level: float) -> int:
+    """The fewest baseline samples against which a case that went from always to never is confirmed."""
+    return next(samples for samples in count(1) if most_passes(Counts(samples, samples, samples), level) >= 0)

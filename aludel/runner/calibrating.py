@@ -1,0 +1,20 @@
+"""Run checks on labelled outputs, as an ordinary stored run."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..gates import calibration
+from ..inputs import values
+from ..records.runs import Calibration
+from ..repository.stored_run import DecidedRun
+from . import launch
+from .options import Options
+from .targets import Target
+
+
+def run(target: Target, options: Options, minimum_kappa: float | None) -> tuple[DecidedRun, Calibration]:
+    if minimum_kappa is not None:
+        values.number(minimum_kappa, "--minimum-kappa", -1, 1)
+    made = launch.start(target, replace(options, provider="recorded", samples=1, reducer="all"))
+    return made, calibration.measure(made.id, made.stored.results(), minimum_kappa)

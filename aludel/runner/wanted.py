@@ -1,0 +1,82 @@
+"""Which attempts a stored run still wants: those that were planned, and those that confirm a regression."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from ..gates import confirmation
+from ..gates.comparison import Comparison, counts
+from ..gates.sampling import every_attempt, is_error
+from ..records.results import Attempt
+from ..repository import runs
+from ..repository.stored_run import Row, StoredRun
+from .recording import was_redacted
+
+
+class Wanted(NamedTuple):
+    number: int
+    revision: int
+    earlier: Attempt | None  # Its old self, if the output stands and only checks are to be made again.
+
+
+Work = tuple[Row, list[Wanted]]
+
+
+def _anew(row: Row, number: int) -> Wanted:
+    return Wanted(number, len(row.revisions.get(number, ())), None)
+
+
+def _mended(row: Row, number: int) -> Wanted:
+    last = row.revisions[number][-1]
+    output_stands = not (last["error"] or was_redacted(last))
+    return Wanted(number, len(row.revisions[number]), last if output_stands else None)
+
+
+def planned(run: StoredRun, named: Collection[str] = ()) -> Iterator[Work]:
+    """Every attempt of the ``named`` cases; or, with none named, each attempt that is missing or an error."""
+    numbers = range(1, run.header["sampling"]["samples"] + 1)
+    for row in run.rows():
+        wanted = []
+        for number in numbers:
+            if row.case["id"] in named or not (named or number in row.revisions):
+                wanted.append(_anew(row, number))
+            elif not named and is_error(row.revisions[number][-1]):
+                wanted.append(_mended(row, number))
+        if wanted:
+            yield row, wanted
+
+
+def confirming(run: StoredRun, retried_at: str | None) -> Iterator[list[Work]]:
+    """Rounds with one attempt for each undecided suspect. Each must be stored before the next is asked for."""
+    confirm = run.header.get("confirm")
+    baseline = run.baseline() if confirm else None
+    if not (confirm and baseline):
+        return
+    pairs = Comparison(baseline, confirm)
+    for _, result in runs.refresh(run).results():
+        if result["status"] == "pending":
+            return
+        pairs.add(result)
+    suspects = {suspect.position: most for suspect, most in pairs.worth_drawing(confirm["alpha"])}
+    while True:
+        run = runs.refresh(run)
+        rows = map(run.row, suspects)
+        work = [(row, wanted) for row in rows if (wanted := _next(run, row, suspects[row.position], retried_at))]
+        if not work:
+            return
+        yield work
+        suspects = {row.position: suspects[row.position] for row, _ in work}
+
+
+def _next(run: StoredRun, row: Row, most: int, retried_at: str | None) -> list[Wanted]:
+    result = row.result(run.header["sampling"])
+    new = counts(every_attempt(result))
+    if confirmation.is_cleared(new, most):
+        return []
+    for attempt in result.get("confirming_attempts", ()):
+        if is_error(attempt) and attempt["retried_at"] != retried_at:  # It is from before this retry.
+            return [_mended(row, attempt["attempt"])]
+    if new.made < confirmation.ATTEMPTS and confirmation.could_be_shown_broken(new, most):
+        return [_anew(row, new.made + 1)]
+    return []

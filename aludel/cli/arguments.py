@@ -324,6 +324,7 @@ def parse(argv: Sequence[str], terminal: Terminal) -> argparse.Namespace:
     for add in flags:
         add(parser)
     args = parser.parse_intermixed_args(rest)
+    args.program = prog
     module, function = target.split(".")
     args.command = getattr(import_module(f".{module}", __package__), function)
     return args

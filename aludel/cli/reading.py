@@ -125,7 +125,7 @@ def prune(args: Namespace, terminal: Terminal) -> int:
 def serve(args: Namespace, terminal: Terminal) -> int:
     from ..viewer.server import Viewer
 
-    with Viewer(args.db, args.port) as viewer:
+    with Viewer(args.db, args.port, args.program) as viewer:
         terminal.write([f"Serving http://127.0.0.1:{viewer.server_port}/ until Ctrl-C\n"])
         viewer.serve_forever()
     return 0

@@ -60,6 +60,15 @@ def plural(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def percent(part: float, whole: float = 100, bar: float = 0) -> str:
+    """A share with one decimal, or with as many as keep it apart from none, from all, and from the share ``bar``."""
+    share, decimals = round(100 * part / whole, 10) if whole else 0.0, 1
+    marks = [mark for mark in (0, 100, round(100 * bar, 10)) if mark != share]
+    while any((round(share, decimals) - mark) * (share - mark) <= 0 for mark in marks):
+        decimals += 1
+    return f"{share:.{decimals}f}%"
+
+
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
     """Hide ``secrets``, and the value of every environment variable that is named like one."""
     named = (v.strip() for k, v in os.environ.items() if re.search("KEY|TOKEN(?!S|IZ)|SECRET|PASSWORD", k.upper()))

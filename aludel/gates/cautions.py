@@ -29,6 +29,7 @@ UNUSED_COLUMN = (
 )
 BLANK_COLUMN = "Every 'expected' of {file} is blank, so no answer is checked; fill the column, or remove it"
 BASELINE_FAILED = "The latest run, {run}, did not pass, and is the baseline; name a run that did, such as one of main"
+BASELINE_TOO_SMALL = "--confirm could not have named any case; record the baseline with --samples {needed} or more"
 POLICY_IGNORES_CASES = "{why}; add a rule such as overall_pass_rate, with a minimum above 0"
 NEAR_MISSES = "The rule {rule} leaves out failed cases whose metadata nearly matches; spell their labels as it does"
 CASES_UNPAIRED = (
@@ -47,7 +48,7 @@ _OF_ATTEMPTS = {
 }
 
 # Those that follow from the policy and the baseline, and so hold for a merged run only if it finds them itself.
-OF_THE_GATE = ("policy_ignores_cases", "cases_unpaired", "baseline_failed")
+OF_THE_GATE = ("policy_ignores_cases", "cases_unpaired", "baseline_failed", "baseline_too_small")
 
 
 def listed(messages: Mapping[str, str]) -> list[RunWarning]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors.safe_text import plural
@@ -71,7 +71,7 @@ class Comparison:
         self._errors_as_failures: Counter[stats.Stratum] = Counter()
         self._ids: dict[str, list[str]] = {"regressed": [], "improved": [], "added": []}
         self._suspects: list[Suspect] = []
-        self._seen = self._confirming = 0
+        self._seen = self._confirming = self._errored_before = 0
         self.added_and_failing = 0
 
     def add(self, result: CaseResult) -> None:
@@ -85,6 +85,7 @@ class Comparison:
             return
         old_passes, old_measured, old_passed = known
         if not old_measured:
+            self._errored_before += 1
             return
         if planned.measured:
             self._measured[old_passes, old_measured, planned.passed, planned.measured] += 1
@@ -134,7 +135,7 @@ class Comparison:
         fell = heapq.nlargest(WORST, self._suspects, key=Suspect.fall) if verdict == "regressed" else []
         return {
             "verdict": verdict,
-            "reason": reason + self._too_few_samples(alpha),
+            "reason": ". ".join([reason, *self._remarks(alpha)]),
             "p_value": p,
             "alpha": alpha,
             "paired": self._measured.total(),
@@ -149,13 +150,18 @@ class Comparison:
             "changes": {key: {"baseline": before[key], "run": after[key]} for key in CHANGES},
         }
 
-    def _too_few_samples(self, alpha: float) -> str:
+    def _remarks(self, alpha: float) -> Iterator[str]:
+        if self._errored_before and self._older["finished"]:
+            yield f"In the baseline, every attempt errored on {plural(self._errored_before, 'case')}"
+        if needed := self.samples_lacking(alpha):
+            yield f"The baseline has too few samples to confirm any case; {needed} would do"
+
+    def samples_lacking(self, alpha: float) -> int | None:
+        """How many samples the baseline would need for a case to be confirmed, if it has fewer."""
         if not (self._confirm and self._errors_as_failures):
-            return ""
+            return None
         needed = confirmation.samples_needed(confirmation.level(alpha, self._confirm["paired"]))
-        if needed <= max(old_measured for _, old_measured, _, _ in self._errors_as_failures):
-            return ""
-        return f". The baseline has too few samples to confirm any case; {needed} would do, and more would do better"
+        return needed if needed > max(old_measured for _, old_measured, _, _ in self._errors_as_failures) else None
 
     def _verdict(
         self, p: float, alpha: float, total: int, finished: bool, broken: int, undecided: int

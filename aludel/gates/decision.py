@@ -54,6 +54,8 @@ def decide(
     warnings = watch.messages(header.get("warnings", {}))
     if finished and not is_shard(header):
         warnings |= _policy_warnings(weighed, scales, summary, unminded, header) | _pairing_warnings(weighed, pairs)
+    if pairs and finished and (needed := pairs.samples_lacking(alphas[0])):
+        warnings["baseline_too_small"] = cautions.BASELINE_TOO_SMALL.format(needed=needed)
     outcome: RunOutcome = {
         "status": "unavailable",
         "finished": finished,

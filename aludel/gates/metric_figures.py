@@ -12,6 +12,7 @@ from ..records.cases import StoredCase
 from ..records.results import CaseResult, CheckResult
 from ..records.runs import MetricFigures
 from .sampling import attempts_of, is_measured
+from .stats import rounded
 
 Confusion = Counter[tuple[str, str]]  # By the label expected and the label read, which is "" for none.
 
@@ -61,7 +62,7 @@ class _Counts:
             "passed": self.passed,
             "failed": self.failed,
             "errored": self.errored,
-            "avg_score": f"{self.score / measured:.1f}" if measured else None,
+            "avg_score": f"{rounded(self.score / measured, 1):.1f}" if measured else None,
         }
         if self.confusion:
             found["macro_f1"], found["confusion"] = macro_f1(self.confusion), {}

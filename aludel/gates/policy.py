@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, cast
 
 from ..errors import invalid
-from ..errors.safe_text import plural, quote, suggest
+from ..errors.safe_text import percent, plural, quote, suggest
 from ..inputs import values
 from ..providers.pricing import dollars
 from ..records import Json
@@ -18,7 +18,7 @@ from .comparison import ALPHA, overall_p
 from .metric_figures import Confusion, checks_of, is_classification, labels_of, macro_f1
 from .rules import KINDS, names_it, needs_baseline
 from .sampling import attempts_of, is_errored, is_measured, reaches
-from .stats import wilson
+from .stats import rounded, wilson
 
 MAX_RULES = 50
 
@@ -56,8 +56,8 @@ def _check_rule(rule: Any, rule_id: str) -> Json:
 
 
 def evidence(rule: Rule, status: RuleStatus, actual: Any, sample_count: int, reason: str) -> RuleEvidence:
-    measured = {"status": status, "passed": status == "passed", "actual": actual, "sample_count": sample_count}
-    found = cast(RuleEvidence, {**rule, **measured})
+    weighed = {"status": status, "passed": status == "passed", "actual": actual, "sample_count": sample_count}
+    found = cast(RuleEvidence, {**rule, **weighed})
     if status != "passed":
         found["reason"] = reason
     return found
@@ -125,7 +125,7 @@ class Scale:
             actual = wilson(int(self._sum), self._count, rule["confidence"])[0]
             about = f", the lower bound of the pass rate at {rule['confidence']} confidence,"
         at_best = self._sum + self._missing * (100 if rule["type"] == "evaluator_score" else 1)
-        shortfall = f"{figure(actual, rule['minimum'])}{about} is below the minimum of {rule['minimum']}"
+        shortfall = f"{measured(rule, actual)}{about} is below the minimum of {required(rule)}"
         return self._verdict(actual, self._reaches(self._sum), self._reaches(at_best), shortfall)
 
     def _against_maximum(self) -> RuleEvidence:
@@ -216,11 +216,26 @@ def figure(actual: float | str, bar: float | str | None) -> str:
     if isinstance(actual, str):
         return actual
     decimals = 1 if actual > 1 else 4
-    short = f"{actual:.{decimals}f}".rstrip("0").rstrip(".")
+    short = f"{rounded(actual, decimals):.{decimals}f}".rstrip("0").rstrip(".")
     if bar is None or actual == float(bar):
         return short
     on_the_same_side = (float(short) - float(bar)) * (actual - float(bar)) > 0
     return short if on_the_same_side else repr(actual)
+
+
+def _is_a_rate(rule: Rule) -> bool:
+    return rule["type"].endswith("pass_rate") and "minimum" in rule
+
+
+def measured(rule: Rule, actual: float | str) -> str:
+    """What a rule measured, as people read it."""
+    if _is_a_rate(rule):
+        return percent(float(actual), 1, rule["minimum"])
+    return figure(actual, rule.get("minimum", rule.get("maximum")))
+
+
+def required(rule: Rule) -> str:
+    return f"{100 * rule['minimum']:.10g}%" if _is_a_rate(rule) else str(rule.get("minimum", rule.get("maximum")))
 
 
 def minds_answers(weighed: RuleEvidence) -> bool:

@@ -8,6 +8,12 @@ from collections.abc import Mapping
 Stratum = tuple[int, int, int, int]  # One case: the baseline's passes and attempts, then the new run's.
 
 
+def rounded(value: float, decimals: int) -> float:
+    """A figure from 0 to 100, rounded so that only a perfect one is 100."""
+    short = round(value, decimals)
+    return round(100 - 10**-decimals, decimals) if short == 100 and value < 100 - 1e-9 else short
+
+
 def wilson(passed: int, total: int, confidence: float = 0.95) -> tuple[float, float]:
     """The two-sided score interval for a proportion (Wilson, 1927)."""
     if not total:

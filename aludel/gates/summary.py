@@ -10,7 +10,7 @@ from ..records.results import CaseResult
 from ..records.runs import Summary
 from .metric_figures import MetricTally
 from .sampling import attempts_of, every_attempt, is_errored, is_excused
-from .stats import wilson
+from .stats import rounded, wilson
 
 
 class Tally:
@@ -65,9 +65,9 @@ class Tally:
             "pending": self.cases["pending"],
             "known_failures": self.excused,
             "total": total,
-            "pass_rate": round(100 * passed / total, 2) if total else 0.0,
-            "pass_rate_interval": [round(100 * end, 2) for end in wilson(passed, total)],
-            "avg_score": f"{self.score / self.scored:.1f}" if self.scored else None,
+            "pass_rate": rounded(100 * passed / total, 2) if total else 0.0,
+            "pass_rate_interval": [rounded(100 * end, 2) for end in wilson(passed, total)],
+            "avg_score": f"{rounded(self.score / self.scored, 1):.1f}" if self.scored else None,
             "avg_cost_usd": dollars(round(self.cost / self.priced, 12)) if self.priced else None,
             "total_cost_usd": dollars(self.cost) if self.priced else None,
             "judge_cost_usd": dollars(self.judge_cost),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from ..errors.safe_text import flatten
+from ..errors.safe_text import flatten, percent
 from ..gates.sampling import is_errored
 from ..records.runs import Calibration
 from ..repository.stored_run import DecidedRun
@@ -17,21 +17,23 @@ MAX_IN_MARKDOWN = 30
 
 
 def verdict(found: Calibration) -> str:
-    return f"Calibration {found['status']}" + (f": {found['reason']}" if found["reason"] else "")
+    if found["status"] == "passed":  # Without --minimum-kappa, that says nothing of the check.
+        return f"Calibration finished, with a kappa of {found['kappa']:.3f}"
+    return f"Calibration {found['status']}: {found['reason']}"
 
 
 def _counts(found: Calibration) -> tables.Table:
     return [
         ["", "Labelled pass", "Labelled fail"],
-        ["Checks pass", f"{found['true_passes']:,} true passes", f"{found['false_passes']:,} false passes"],
-        ["Checks fail", f"{found['false_fails']:,} false fails", f"{found['true_fails']:,} true fails"],
+        ["Checks pass", f"true passes: {found['true_passes']:,}", f"false passes: {found['false_passes']:,}"],
+        ["Checks fail", f"false fails: {found['false_fails']:,}", f"true fails: {found['true_fails']:,}"],
     ]
 
 
 def _figures(run: DecidedRun, found: Calibration) -> Iterator[str]:
     if found["agreement"] is not None:
-        low, high = (sentences.percent(end, 1) for end in found["agreement_interval"])
-        yield f"Agreement {sentences.percent(found['agreement'], 1)} (95% interval {low} to {high})"
+        low, high = (percent(end, 1) for end in found["agreement_interval"])
+        yield f"Agreement {percent(found['agreement'], 1)} (95% interval {low} to {high})"
     if found["kappa"] is not None:
         yield f"Kappa {found['kappa']:.3f} (0 is what chance would give, and 1 is perfect)"
     if found["best_threshold"] is not None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
+from ..gates.stats import rounded
 from ..providers.pricing import dollars
 from ..records import Json
 from ..records.runs import Summary
@@ -15,14 +16,14 @@ from ..repository.database import Database
 
 # Each figure: the key of a run's summary that it averages, and how it is written.
 FIGURES: dict[str, tuple[str, Callable[[Decimal], Any]]] = {
-    "avg_pass_rate": ("pass_rate", lambda value: float(round(value, 2))),
-    "avg_score": ("avg_score", lambda value: f"{value:.1f}"),
+    "avg_pass_rate": ("pass_rate", lambda value: rounded(float(value), 2)),
+    "avg_score": ("avg_score", lambda value: f"{rounded(float(value), 1):.1f}"),
     "avg_cost_usd": ("avg_cost_usd", lambda value: dollars(round(value, 12))),
     "avg_latency_ms": ("avg_latency_ms", round),
 }
 
 
-def _averages(summaries: Sequence[Mapping[str, Any]]) -> Json:
+def averages_of(summaries: Sequence[Mapping[str, Any]]) -> Json:
     averages: Json = {"total_runs": len(summaries)}
     for figure, (key, write) in FIGURES.items():
         known = [Decimal(str(summary[key])) for summary in summaries if summary[key] is not None]
@@ -50,7 +51,7 @@ def evolution(db: Database, prompt: str) -> Json:
     metrics: list[Json] = []
     for version in versions:
         by_provider = sorted(summaries[version.id].items())
-        averages = _averages([summary for _, group in by_provider for summary in group])
+        averages = averages_of([summary for _, group in by_provider for summary in group])
         metrics.append(
             {
                 "version_id": version.id,
@@ -59,7 +60,7 @@ def evolution(db: Database, prompt: str) -> Json:
                 **averages,
                 "change": _change(metrics[-1], averages) if metrics else None,
                 "provider_breakdown": [
-                    {"provider_id": provider_id, "provider_name": name, **_averages(group)}
+                    {"provider_id": provider_id, "provider_name": name, **averages_of(group)}
                     for (name, provider_id), group in by_provider
                 ],
             }

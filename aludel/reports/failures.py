@@ -67,4 +67,5 @@ def case_message(run: DecidedRun) -> str:
     items: list[Item] = [(reason, ()) for reason in sentences.gate_problems(run) + sentences.warning_lines(run)]
     if not result["passed"]:
         items.insert(0, (sentences.reason(result), sentences.details(case, result)))
-    return _message(f"{sentences.mark(result)} {case['id']}{place}", items, len(items))
+    mark = run.status.upper() if result["passed"] else sentences.mark(result)
+    return _message(f"{mark} {case['id']}{place}", items, len(items))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from ..errors.safe_text import flatten, plural
+from ..gates.stats import rounded
 from ..providers.pricing import dollars
 from ..records.runs import MatrixCell, MatrixResult, Status
 from ..repository.matrices import Matrix
@@ -86,8 +87,10 @@ def cell_table(found: list[MatrixCell]) -> tables.Table:
     for number, cell in enumerate(found, 1):
         summary, cost, compared = cell["summary"], cell["cost_per_pass_usd"], cell["comparison"]
         rate = sentences.pass_rate(summary)
-        if not summary["pending"]:
-            rate += " ({:.0f}-{:.0f})".format(*summary["pass_rate_interval"])
+        if summary["pending"]:
+            rate = "unfinished"
+        else:
+            rate += " ({:.0f}-{:.0f})".format(*(rounded(end, 0) for end in summary["pass_rate_interval"]))
         rows.append(
             [
                 *(str(number), cell["prompt"], cell["provider"], cell["status"], rate),
@@ -111,7 +114,12 @@ def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
         for line in sentences.warning_lines(run):
             warned.setdefault(line, []).append(str(number))
         problems = [matrix.stops[run.id].rstrip(".")] if run.id in matrix.stops else []
-        if problems := problems + sentences.gate_problems(run) + sentences.mishaps(run.summary):
+        if (
+            problems := problems
+            + sentences.broken_lines(run.comparison, 5)
+            + sentences.gate_problems(run)
+            + sentences.mishaps(run.summary)
+        ):
             yield f"Cell {number} (run {run.id}): {'; '.join(problems)}"
     yield from (f"Cell {', '.join(numbers)}: {line}" for line, numbers in warned.items())
 

@@ -3,31 +3,55 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
+from ..records.cases import StoredCase
+from ..records.results import CaseResult
 from ..repository.matrices import Matrix
 from . import grid, sentences
-from .html import text_block
-from .page import badge, document, join, table, tag
+from .case_list import CaseList, Entry
+from .case_view import CaseView, side_by_side
+from .page import Html, badge, document, join, link, table, tag
+from .run_cases import MARKS
 
 
-def sections(matrix: Matrix, include_output: bool) -> Iterator[str]:
+def answers(matrix: Matrix, case: StoredCase, results: list[CaseResult], with_text: bool, whole: bool = False) -> Html:
+    cards = []
+    for number, (run, result) in enumerate(zip(matrix.cells, results, strict=True), 1):
+        title = f"{number}. {run.header['matrix']['prompt']} on {run.header['provider']['name']}"
+        cards.append(CaseView(case, result, run.header["prompt_version"], with_text, whole).card(title))
+    return side_by_side(*cards)
+
+
+def _entries(matrix: Matrix, include_output: bool, is_served: bool) -> Iterator[Entry]:
+    for case, results in matrix.rows():
+        marks = [sentences.mark(result) for result in results]
+        filters = list(dict.fromkeys(MARKS[mark] for mark in marks))
+        if len({result["status"] for result in results}) > 1:
+            filters.append("Disagree")
+        cells = join(tag("span", f"{number} ", badge(mark), class_="cell") for number, mark in enumerate(marks, 1))
+        elsewhere = link("Open", "matrix", matrix.id, id=case["id"]) if is_served else None
+        yield Entry(
+            case["id"], filters, cells, Html(), partial(answers, matrix, case, results, include_output), elsewhere
+        )
+
+
+def sections(matrix: Matrix, include_output: bool, is_served: bool = False) -> Iterator[str]:
     found = grid.cells(matrix)
-    head, *rows = grid.cell_table(found)
+    head, *texts = grid.cell_table(found)
+    rows = []
+    for run, (number, prompt, provider, status, *figures) in zip(matrix.cells, texts, strict=True):
+        rows.append(
+            (link(f"Cell {number}", "run", run.id) if is_served else number, prompt, provider, badge(status), *figures)
+        )
     yield tag("h1", f"{grid.title(matrix)}: ", badge(grid.status(matrix))) + table(head, rows)
     yield join(tag("p", f"{line}.") for line in grid.notes(matrix, found))
-    for case, results in matrix.rows():
-        cards = (
-            tag(
-                "div",
-                tag("h2", f"{number}. {cell['prompt']} on {cell['provider']}"),
-                tag("p", sentences.reason(result)),
-                *(text_block(*detail) for detail in sentences.details(case, result) if include_output),
-                class_="card",
-            )
-            for number, (cell, result) in enumerate(zip(found, results, strict=True), 1)
-        )
-        marks = tag("summary", *(badge(sentences.mark(result)) for result in results), tag("b", case["id"]))
-        yield tag("details", marks, tag("div", tag("div", *cards, class_="grid wide")), class_="case")
+    yield tag("h2", "Cases")
+    if not include_output:
+        yield tag("p", "Inputs and outputs are left out; --include-output adds them.", class_="dim")
+    with CaseList() as cases:
+        cases.extend(_entries(matrix, include_output, is_served))
+        yield from cases.render()
 
 
 def render(matrix: Matrix, include_output: bool) -> Iterator[str]:

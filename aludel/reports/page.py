@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
+from urllib.parse import quote, urlencode
 
 from .assets import SCRIPT, STYLE
 from .escaping import markup
 
+MAX_TEXT = 20_000
 _LOOKS = {  # A status, its colour and its sign. Any other is unsure.
-    **dict.fromkeys(("pass", "passed", "completed", "improved", "match"), ("good", "\u2713")),
-    **dict.fromkeys(("fail", "failed", "regressed", "differs"), ("bad", "\u2717")),
+    **dict.fromkeys(("pass", "passed", "completed", "improved", "match", "now passes"), ("good", "\u2713")),
+    **dict.fromkeys(("fail", "failed", "regressed", "differs", "broken"), ("bad", "\u2717")),
     "no_clear_change": ("unsure", "="),
+    "running": ("unsure", "\u2026"),
 }
 
 
@@ -48,20 +51,57 @@ def badge(status: str) -> Html:
     )
 
 
-def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
-    """Each cell carries its column's name, which the style sheet shows when a phone stacks them."""
-    head = tag("tr", *(tag("th", column, scope="col") for column in columns))
-    body = (
-        tag(
-            "tr",
-            *(
-                tag("td", tag("div", "\u2013" if cell is None else cell), data_name=name)
-                for name, cell in zip(columns, row, strict=True)
-            ),
-        )
-        for row in rows
+def address(*parts: str, **query: object) -> str:
+    """A page of the viewer."""
+    given = urlencode({key: value for key, value in query.items() if value}, errors="replace")
+    return "/" + "/".join(quote(part, safe="", errors="replace") for part in parts) + (f"?{given}" if given else "")
+
+
+def link(text: object, *parts: str, **query: object) -> Html:
+    return tag("a", text, href=address(*parts, **query))
+
+
+def separated(items: Iterable[object], separator: str = " \u00b7 ") -> Html:
+    return Html(separator.join(join([item]) for item in items))
+
+
+def facts(items: Iterable[object]) -> Html:
+    return tag("p", separated(items), class_="dim")
+
+
+def select(label: str, name: str, choices: Mapping[str, str], chosen: str | None = None) -> Html:
+    options = (
+        tag("option", text, value=value, **({"selected": ""} if value == chosen else {}))
+        for value, text in choices.items()
     )
-    return tag("table", tag("thead", head), tag("tbody", *body))
+    menu = tag(
+        "select", *options, name=name, id=name, autocomplete="off"
+    )  # Or Back would restore it, but not the rows.
+    return tag("span", tag("label", label, for_=name), " ", menu)
+
+
+def text_block(heading: str, text: str, whole: bool = False) -> Html:
+    title = heading[:1].upper() + heading[1:] + ("" if text.strip() else " (blank)")
+    return join([tag("h3", title), preformatted(text, whole)])
+
+
+def preformatted(text: str, whole: bool = False) -> Html:
+    if len(text) > MAX_TEXT and not whole:
+        text = f"{text[:MAX_TEXT]}\n[{len(text) - MAX_TEXT:,} more characters are in an export of the run]"
+    return tag("pre", "\n" + text)  # pre drops one newline.
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]], stacks: bool = True) -> Html:
+    """On a phone, a table ``stacks`` its cells, each under its column's name; or else it scrolls sideways."""
+
+    def cell(name: str, value: object) -> Html:
+        return tag("td", tag("div", "\u2013" if value is None else value), data_name=name)
+
+    head = tag("thead", tag("tr", *(tag("th", column, scope="col") for column in columns)))
+    body = tag("tbody", *(tag("tr", *map(cell, columns, row)) for row in rows))
+    return (
+        tag("table", head, body, class_="stacks") if stacks else tag("div", tag("table", head, body), class_="scrolls")
+    )
 
 
 def document(title: str, body: Iterable[str]) -> Iterator[str]:

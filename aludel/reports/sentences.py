@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from ..errors.safe_text import plural
+from ..errors.safe_text import percent, plural
+from ..gates import policy
 from ..gates.comparison import show_p
 from ..gates.decision import is_shard, objection
-from ..gates.policy import figure
 from ..gates.sampling import attempts_of, is_error, is_errored, is_excused, is_measured
 from ..inputs.values import as_text, lenient_data
 from ..records.cases import StoredCase
@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 RULE_COLUMNS = ("Status", "Rule", "Measured", "Required", "Reason")
 _MARKS = {"passed": "PASS", "failed": "FAIL", "pending": "PENDING"}
-_CHANGES = {
-    "pass_rate": ("pass rate", "{}%"),
-    "avg_score": ("mean score", "{}"),
-    "avg_cost_usd": ("cost per call", "${}"),
-    "avg_latency_ms": ("latency", "{} ms"),
+_CHANGES: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "pass_rate": ("pass rate", lambda rate: percent(float(rate))),
+    "avg_score": ("mean score", str),
+    "avg_cost_usd": ("cost per call", "${}".format),
+    "avg_latency_ms": ("latency", "{} ms".format),
 }
 MAX_NAMED = 30
 Detail = tuple[str, str]  # A heading, and model text.
@@ -92,7 +92,7 @@ def _faults(attempt: Attempt) -> list[str]:
 def reason(result: CaseResult) -> str:
     """Why a case did not pass, and how its attempts went. Empty for a plain pass."""
     if result["status"] == "pending":
-        return "not finished; retry the run to finish it"
+        return "not finished"
     parts = []
     if "known_failure" in result:
         parts.append(f"{'now passes, though a ' if result['passed'] else ''}known failure: {result['known_failure']}")
@@ -164,23 +164,14 @@ def title(run: DecidedRun) -> str:
     return f"Suite {header['suite']['name']} on {header['provider']['name']} (run {run.id})"
 
 
-def percent(part: float, whole: float = 100) -> str:
-    """A share with one decimal, or with as many as it takes that only all reads as 100% and only none as 0%."""
-    share = 100 * part / whole if whole else 0.0
-    decimals = 1
-    while 0 < share < 100 and round(share, decimals) in (0, 100):
-        decimals += 1
-    return f"{share:.{decimals}f}%"
-
-
 def pass_rate(summary: Summary) -> str:
     return percent(summary["passed"], summary["total"])
 
 
 def spread(summary: Summary) -> str:
     """How far to trust the pass rate. An interval would claim that pending cases had been measured."""
-    low, high = summary["pass_rate_interval"]
-    return "with pending cases as failed" if summary["pending"] else f"95% interval {low:.1f} to {high:.1f}"
+    low, high = map(percent, summary["pass_rate_interval"])
+    return "with pending cases as failed" if summary["pending"] else f"95% interval {low} to {high}"
 
 
 def figures(run: DecidedRun) -> list[str]:
@@ -208,6 +199,9 @@ def notes(run: DecidedRun) -> list[str]:
         if "shard" in selection:
             parts.append("shard {index}/{count}".format(**selection["shard"]))
         found.append(f"Only part of the suite ran: {', '.join(parts)}")
+    attempts = (run.summary["total"] - run.summary["pending"]) * run.header["sampling"]["samples"]
+    if 0 < (priced := run.summary["cost_sample_count"]) < attempts:
+        found.append(f"The cost is known for only {priced:,} of {plural(attempts, 'call')}")
     if mended := run.outcome["now_passing"]:
         found.append(f"Known failures that now pass, so remove their known_failure ({len(mended):,}): {listed(mended)}")
     if retried := run.outcome["retried_cases"]:
@@ -221,8 +215,8 @@ def notes(run: DecidedRun) -> list[str]:
     return found
 
 
-def listed(ids: Sequence[str]) -> str:
-    return ", ".join(ids[:MAX_NAMED]) + (f" and {len(ids) - MAX_NAMED:,} more" if len(ids) > MAX_NAMED else "")
+def listed(ids: Sequence[str], limit: int = MAX_NAMED) -> str:
+    return ", ".join(ids[:limit]) + (f" and {len(ids) - limit:,} more" if len(ids) > limit else "")
 
 
 def flips(compared: ComparisonResult) -> list[str]:
@@ -240,7 +234,7 @@ def changes(compared: ComparisonResult) -> Iterator[tuple[str, str, str]]:
     for key, (what, form) in _CHANGES.items():
         ends = [compared["changes"][key]["baseline"], compared["changes"][key]["run"]]
         if ends != [None, None]:
-            before, after = ("unknown" if end is None else form.format(end) for end in ends)
+            before, after = ("unknown" if end is None else form(end) for end in ends)
             yield what, before, after
 
 
@@ -256,12 +250,14 @@ def broken_lines(compared: ComparisonResult | None, limit: int = MAX_NAMED) -> l
     return [*(f"Broken: {fall(case)}" for case in broken[:limit]), *more]
 
 
-def fell_lines(compared: ComparisonResult | None) -> list[str]:
+def fallen(compared: ComparisonResult) -> list[FallenCase]:
     """The cases that fell most, other than those that are known to be broken."""
-    if compared is None:
-        return []
     broken = {case["test_case_id"] for case in compared["broken"]}
-    return [f"Fell most: {fall(case)}" for case in compared["fell_most"] if case["test_case_id"] not in broken]
+    return [case for case in compared["fell_most"] if case["test_case_id"] not in broken]
+
+
+def fell_lines(compared: ComparisonResult | None) -> list[str]:
+    return [f"Fell most: {fall(case)}" for case in fallen(compared)] if compared else []
 
 
 def comparison_lines(compared: ComparisonResult | None) -> list[str]:
@@ -284,36 +280,45 @@ def flaky_lines(ids: Sequence[str]) -> list[str]:
     return [f"Flaky, as their attempts disagree ({len(ids):,}): {listed(ids)}"] if ids else []
 
 
-def _bar(rule: RuleEvidence) -> tuple[str, Any]:
+def _bar(rule: RuleEvidence) -> str:
     if "minimum" in rule:
-        return "at least", rule["minimum"]
-    return ("at most", rule["maximum"]) if "maximum" in rule else ("p above", rule["alpha"])
+        return f"at least {policy.required(rule)}"
+    return f"at most {rule['maximum']}" if "maximum" in rule else f"p above {rule['alpha']}"
 
 
 def _measured(rule: RuleEvidence) -> str:
     if rule["actual"] is None:
         return "none"
-    if "alpha" in rule and not isinstance(rule["actual"], str):
+    if isinstance(rule["actual"], str):
+        return rule["actual"]
+    if "alpha" in rule:
         return show_p(rule["actual"])
-    actual = figure(rule["actual"], _bar(rule)[1])
+    actual = policy.measured(rule, rule["actual"])
     return f"{actual} (lower bound at {rule['confidence']} confidence)" if "confidence" in rule else actual
 
 
 def rule_rows(run: DecidedRun) -> Iterator[tuple[str, str, str, str, str]]:
     """Each rule of the policy, under ``RULE_COLUMNS``."""
     for rule in run.quality_policy["rules"] if run.quality_policy else ():
-        required = "{} {}".format(*_bar(rule))
+        required = _bar(rule)
         pairs = ", ".join(f"{key}={as_text(value)}" for key, value in rule.get("metadata", {}).items())
         if scope := rule.get("metric") or pairs:
             required += f" for {scope}"
         what = rule["id"] if rule["id"] == rule["type"] else f"{rule['id']} ({rule['type']})"
-        yield rule["status"], what, _measured(rule), required, rule.get("reason", "")
+        scaled = " (scaled for all tests)" if "alpha" in rule and run.header.get("confirm") else ""
+        yield rule["status"], what, _measured(rule) + scaled, required, rule.get("reason", "")
+
+
+def is_running(run: DecidedRun) -> bool:
+    return not run.outcome["finished"] and run.stored.is_running()
 
 
 def gate_problems(run: DecidedRun, *, rules: bool = True) -> list[str]:
     """What keeps the gate from passing, other than single cases."""
     problems = ["Spending reached --max-cost"] if run.outcome["reached_max_cost"] and not run.ok else []
-    if not run.outcome["finished"]:
+    if is_running(run):
+        problems.append(f"The run is still running, with {plural(run.summary['pending'], 'case')} pending")
+    elif not run.outcome["finished"]:
         cure = "retry its shards and merge again" if run.header["origin"] == "merge" else "retry finishes it"
         problems.append(f"The run is unfinished, with {plural(run.summary['pending'], 'case')} pending; {cure}")
     elif is_shard(run.header):

@@ -58,6 +58,6 @@ def get_result(db: Database, result_id: str) -> tuple[PromptRun, PromptResult]:
     return get(db, run_id), json.loads(body)
 
 
-def newest(db: Database, limit: int) -> list[PromptRun]:
-    rows = db.read("SELECT id FROM prompt_runs ORDER BY rowid DESC LIMIT ?", limit)
-    return [get(db, run_id) for (run_id,) in rows]
+def ids(db: Database) -> list[str]:
+    """Newest first."""
+    return [run_id for (run_id,) in db.read("SELECT id FROM prompt_runs ORDER BY rowid DESC")]

@@ -6,7 +6,7 @@ import json
 import sqlite3
 from collections import Counter
 
-from . import runs, writers
+from . import runs
 from .database import Database
 from .stored_run import StoredRun
 
@@ -21,7 +21,7 @@ def prune(db: Database, keep: int, suite: str | None, dry_run: bool) -> list[Sto
         if suite in (None, name) and newer[name] > keep and not run.header.get("tags"):
             old.append(run)
     if dry_run:
-        return [run for run in old if not writers.is_running(run)]
+        return [run for run in old if not run.is_running()]
     deleted = [run for run in old if _delete(run)]
     if db.read("PRAGMA freelist_count") != [(0,)]:  # Also what a prune that was killed has left.
         db.read("VACUUM")
@@ -31,7 +31,7 @@ def prune(db: Database, keep: int, suite: str | None, dry_run: bool) -> list[Sto
 
 def _delete(run: StoredRun) -> bool:
     with run.db.write() as connection:
-        if writers.is_running(run):  # Asked under the lock, so that no retry can start in between.
+        if run.is_running():  # Asked under the lock, so that no retry can start in between.
             return False
         connection.execute("DELETE FROM attempts WHERE run = ?", (run.key,))
         connection.execute("DELETE FROM writers WHERE run = ?", (run.key,))

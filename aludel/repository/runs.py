@@ -145,6 +145,14 @@ def stored(db: Database) -> Iterator[StoredRun]:
     return (run for run, _ in _pages(db, "1"))
 
 
+def baseline_of(run: DecidedRun) -> StoredRun | None:
+    """The run that this one was compared with, if its answers are still to be had."""
+    if run.baseline or not run.comparison:
+        return run.baseline
+    found = _read(run.stored.db, "id = ?", run.comparison["baseline_run_id"])
+    return found[0][0] if found else None
+
+
 def history(db: Database, wanted: Callable[[StoredRun], bool] | None = None) -> Iterator[DecidedRun]:
     """The runs that are ``wanted``, or all, newest first."""
     return (_decided(run, outcome) for run, outcome in _pages(db, "1") if wanted is None or wanted(run))
@@ -173,7 +181,7 @@ def tagged(db: Database, tag: str, suite_id: str | None = None, fits: Callable[[
 
     found = next(history(db, wanted), None)
     if found is None:
-        where = " of this suite" if suite_id else ""
+        where = " of this whole suite (in a matrix, of this cell)" if suite_id else ""
         message = f"No finished run{where} has the tag {quote(tag)}; give one that tag with --tag."
         raise AludelError("suite_run_not_found", message)
     return found

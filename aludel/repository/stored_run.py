@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from ..errors import AludelError
@@ -15,7 +16,7 @@ from ..inputs.values import probability
 from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult, Sampling
 from ..records.runs import Baseline, ComparisonResult, PolicyResult, RunHeader, RunOutcome, Status, Summary
-from . import catalog
+from . import catalog, writers
 from .catalog import PAGE, CaseSet
 from .database import Database
 
@@ -77,6 +78,14 @@ class StoredRun:
             message = f"The run {self.id} has been pruned; tag or export a run to keep it."
             raise AludelError("suite_run_not_found", message)
 
+    def positions(self, ids: Collection[str]) -> dict[str, int]:
+        """Where the cases with these ids are, of those that it has."""
+        cases = enumerate(catalog.read_cases(self.db, self.cases))
+        return dict(islice(((case["id"], position) for position, case in cases if case["id"] in ids), len(ids)))
+
+    def is_running(self) -> bool:
+        return writers.is_running(self.db, self.key)
+
     def row(self, position: int) -> Row:
         return next(self.rows(position, position + 1))
 
@@ -99,6 +108,7 @@ class DecidedRun:
 
     stored: StoredRun
     outcome: RunOutcome
+    baseline: StoredRun | None = None  # The run that it was just compared with, which may be in no database.
 
     @property
     def id(self) -> str:

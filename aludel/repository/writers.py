@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 from ..errors import AludelError
 from ..records.ids import new_id
-from .stored_run import StoredRun
+from .database import Database
 
 TRUSTED_FOR_SECONDS = 7 * 86_400  # How long a writer counts as alive where that cannot be found out.
 
@@ -19,22 +19,21 @@ def _host() -> str:
     return os.environ.get("COMPUTERNAME", "") if sys.platform == "win32" else os.uname().nodename
 
 
-def enter(run: StoredRun) -> str:
+def enter(db: Database, run_key: int) -> str:
     """Note that this process writes the run, and return the token for ``leaving``."""
     token = new_id()
-    with run.db.write() as connection:
-        run.require_stored()
+    with db.write() as connection:
         sql = "INSERT INTO writers (token, run, host, pid, since) VALUES (?, ?, ?, ?, ?)"
-        connection.execute(sql, (token, run.key, _host(), os.getpid(), time.time()))
+        connection.execute(sql, (token, run_key, _host(), os.getpid(), time.time()))
     return token
 
 
 @contextmanager
-def leaving(run: StoredRun, token: str) -> Iterator[None]:
+def leaving(db: Database, token: str) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(AludelError), run.db.write() as connection:  # Else it ends with this process.
+        with suppress(AludelError), db.write() as connection:  # Else it ends with this process.
             connection.execute("DELETE FROM writers WHERE token = ?", (token,))
 
 
@@ -48,5 +47,5 @@ def _is_alive(host: str, pid: int, since: float) -> bool:
     return True
 
 
-def is_running(run: StoredRun) -> bool:
-    return any(_is_alive(*row) for row in run.db.read("SELECT host, pid, since FROM writers WHERE run = ?", run.key))
+def is_running(db: Database, run_key: int) -> bool:
+    return any(_is_alive(*row) for row in db.read("SELECT host, pid, since FROM writers WHERE run = ?", run_key))

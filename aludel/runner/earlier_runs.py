@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
@@ -14,7 +14,7 @@ from ..records.runs import RunHeader
 from ..repository import catalog, runs
 from ..repository.catalog import CaseSet
 from ..repository.database import Database
-from ..repository.stored_run import DecidedRun
+from ..repository.stored_run import DecidedRun, StoredRun
 from ..repository.suite_run import SuiteRun, unwrap
 from .recording import Recording
 
@@ -27,46 +27,53 @@ def find(db: Database, header: RunHeader, given: Any) -> DecidedRun:
         raise invalid("A run must be a SuiteRun, an id, latest, tag:NAME, or the path of an export.")
     reference, suite_id = os.fspath(given), header["suite"]["id"]
     if reference.startswith("tag:"):
-        return runs.tagged(db, reference.removeprefix("tag:"), suite_id, lambda other: _is_its_cell(header, other))
+        return runs.tagged(db, reference.removeprefix("tag:"), suite_id, lambda other: _fits(header, other))
     if reference != "latest":
         from ..repository.export_reader import find_run
 
         return find_run(db, reference)
     for run in runs.whole(db, "suite_id", suite_id):
-        if _is_its_cell(header, run.header):
+        if _fits(header, run.header):
             return run
-    what = "cell of the matrix" if "matrix" in header else "suite"
-    message = f"This {what} has no whole, finished run yet; run it once, or name an export."
-    raise AludelError("suite_run_not_found", message)
+    what = f"The cell on {quote(header['provider']['name'])}" if "matrix" in header else "This suite"
+    raise AludelError("suite_run_not_found", f"{what} has no whole, finished run yet; run it once, or name an export.")
 
 
-def _is_its_cell(header: RunHeader, other: RunHeader) -> bool:
-    if "matrix" not in header:
+def _fits(header: RunHeader, other: RunHeader) -> bool:
+    """Neither some other part of the suite, nor some other cell of a matrix, may stand in for a run."""
+    if other["selection"] and other["selection"] != header["selection"]:
+        return False
+    if "matrix" not in header and "matrix" not in other:
         return True
     same_prompt = other["prompt_version"]["prompt_id"] == header["prompt_version"]["prompt_id"]
     return same_prompt and other["provider"]["name"] == header["provider"]["name"]
 
 
-def baseline_counts(db: Database, header: RunHeader, given: Any, confirmed: CaseSet | None = None) -> bytes | None:
-    """The baseline's counts, which are named in the header, so that the run can be decided again without it.
+class Counted(NamedTuple):
+    run: StoredRun
+    counts: bytes  # They are stored with the new run, so that it can be decided again without this one.
+
+
+def baseline(db: Database, header: RunHeader, given: Any, confirmed: CaseSet | None = None) -> Counted | None:
+    """Find the baseline, and name its counts in the header.
 
     If regressions are to be confirmed, ``confirmed`` is the cases of all shards, among which alpha is shared.
     """
     if given is None:
         return None
     run = find(db, header, given)
-    baseline = run.as_baseline()
+    older = run.as_baseline()
     if confirmed:
-        known = (baseline["cases"].get(case["id"]) for case in catalog.read_cases(db, confirmed))
+        known = (older["cases"].get(case["id"]) for case in catalog.read_cases(db, confirmed))
         paired = sum(measured > 0 for _, measured, _ in filter(None, known))
         header["confirm"] = {"baseline_run_id": run.id, "paired": paired, "alpha": max(alphas_of(header))}
     if (confirm := header.get("confirm")) and confirm["baseline_run_id"] != run.id:
         raise invalid(f"The shards were confirmed against the run {quote(confirm['baseline_run_id'])}; give that one.")
     if given == "latest" and not run.ok:
         header["warnings"]["baseline_failed"] = cautions.BASELINE_FAILED.format(run=run.id)
-    counts = dumps(baseline).encode()
+    counts = dumps(older).encode()
     header["baseline"] = digest(counts, 64)
-    return counts
+    return Counted(run.stored, counts)
 
 
 def recording(db: Database, header: RunHeader, given: Any) -> Recording | None:

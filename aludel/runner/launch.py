@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import AludelError, invalid
-from ..errors.safe_text import quote
+from ..errors.safe_text import flatten, quote
 from ..gates import sampling
 from ..inputs.user_code import Function, is_label
 from ..providers import spec
@@ -86,6 +86,8 @@ class Launch:
     ) -> None:
         self._suite, db, settings = target.suite, target.suite.db, target.suite.settings
         provider = spec.choose(options.provider, "ALUDEL_PROVIDER", settings.get("providers")) or target.provider
+        if provider is None and (named := settings.get("providers")):
+            raise invalid(f"No provider is chosen; give --provider one of the file's: {flatten(', '.join(named))}.")
         if provider is None:
             raise invalid("No provider is chosen; give one with --provider, in ALUDEL_PROVIDER or in the suite file.")
         judge = spec.choose(options.judge, "ALUDEL_JUDGE", settings.get("providers"))
@@ -99,9 +101,7 @@ class Launch:
         if place:
             header["matrix"] = place
         self.cases, header["selection"] = select(db, target.suite.cases, options)
-        self._baseline = earlier_runs.baseline_counts(
-            db, header, options.baseline, self.cases if options.confirm else None
-        )
+        self._baseline = earlier_runs.baseline(db, header, options.baseline, self.cases if options.confirm else None)
         if options.shard:
             self.cases, part = shard(db, self.cases, *options.shard, header["judge"])
             header["selection"] = {**(header["selection"] or Selection()), "shard": part}
@@ -118,15 +118,14 @@ class Launch:
         db = self._suite.db
         with db.write():
             catalog.add_provider(db, self._worker.plan.provider)
-            self._run = replace(
-                runs.start(db, self.header, self.cases, self._baseline), functions=self._suite.functions
-            )
-            self._token = writers.enter(self._run)
+            run = runs.start(db, self.header, self.cases, self._baseline.counts if self._baseline else None)
+            self._run, self._token = replace(run, functions=self._suite.functions), writers.enter(db, run.key)
         return self._run
 
     def finish(self) -> DecidedRun:
-        with writers.leaving(self._run, self._token):
-            return self.execution.finish(self._run, self.cases.size * self.header["sampling"]["samples"])
+        with writers.leaving(self._run.db, self._token):
+            run = self.execution.finish(self._run, self.cases.size * self.header["sampling"]["samples"])
+        return replace(run, baseline=self._baseline.run if self._baseline else None)
 
     def close(self) -> None:
         self._worker.close()
@@ -143,7 +142,8 @@ def resume(earlier: DecidedRun, options: Options) -> DecidedRun:
     """Go on with a run as its header says, whatever has become of its suite since."""
     if earlier.header["origin"] != "run":
         raise invalid("An export or a merged run cannot be retried; retry the run in the database that made it.")
-    with earlier.stored.db.kept_open(), writers.leaving(earlier.stored, writers.enter(earlier.stored)):
+    db = earlier.stored.db
+    with db.kept_open(), writers.leaving(db, writers.enter(db, earlier.stored.key)):
         run, named = runs.refresh(earlier.stored), set(options.case or ())
         provider = _again(run.header["provider_spec"], options.provider, "provider")
         judge = _again(run.header["judge"], options.judge, "judge") if run.header["judge"] else None

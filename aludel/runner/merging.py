@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 from ..errors import AludelError
@@ -80,5 +81,7 @@ def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
     warnings = cautions.by_code(warning for shard in shards for warning in shard.outcome["warnings"])
     header["warnings"] = {code: message for code, message in warnings.items() if code not in cautions.OF_THE_GATE}
     header["tags"] = list(dict.fromkeys([*(tag for shard in shards for tag in shard.header["tags"]), *tags]))
-    run = runs.adopt(db, header, results, earlier_runs.baseline_counts(db, header, baseline))
-    return runs.settle(run, completed=all(shard.outcome["finished"] for shard in shards))
+    older = earlier_runs.baseline(db, header, baseline)
+    run = runs.adopt(db, header, results, older.counts if older else None)
+    settled = runs.settle(run, completed=all(shard.outcome["finished"] for shard in shards))
+    return replace(settled, baseline=older.run if older else None)

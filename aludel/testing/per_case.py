@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import unittest
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -14,7 +15,8 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from .. import api
-from ..errors import AludelError, invalid
+from ..errors import AludelError, AludelWarning, invalid
+from ..errors.safe_text import quote
 from ..gates import sampling
 from ..records import Assertion, FilePath
 from ..records.cases import StoredCase
@@ -132,6 +134,8 @@ class _Suite:
         suite_run = api.for_the_user(run)
         if suite_run.summary["known_failures"]:
             raise unittest.SkipTest(f"known failure: {case['known_failure']}")
+        if run.outcome["now_passing"]:
+            warnings.warn(f"{quote(case['id'])} now passes; remove its known_failure", AludelWarning, stacklevel=2)
         if not suite_run.ok:
             failure = test.failureException(failures.case_message(run))
             vars(failure)["suite_run"] = suite_run

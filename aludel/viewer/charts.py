@@ -9,8 +9,8 @@ from ..reports.page import Html, join, tag
 
 _MARKS = "\u25cf\u25a0\u25b2\u25c6\u25bc\u25cb\u25a1"
 _COLOURS = 5
-_LEFT, _RIGHT, _TOP, _BOTTOM = 80, 400, 12, 150
-Series = Mapping[int, float]  # A value for each version that has one.
+_LEFT, _RIGHT, _TOP, _BOTTOM = 76, 280, 12, 130
+Series = dict[int, tuple[float, str]]  # For each version that has a value: that, and the address of its runs.
 
 
 def _style(index: int) -> tuple[str, str]:
@@ -27,8 +27,8 @@ def _ceiling(value: float) -> float:
     return next(unit * step for step in (1, 2, 4, 6, 8, 10, 20) if unit * step >= value)
 
 
-def chart(title: str, versions: int, lines: Sequence[tuple[str, Series]], top: float | None = None) -> Html:
-    known = [value for _, series in lines for value in series.values()]
+def chart(title: str, versions: int, lines: Mapping[str, Series], top: float | None = None) -> Html:
+    known = [value for series in lines.values() for value, _ in series.values()]
     if not known:
         return tag("div", tag("h3", title), tag("p", "Not measured.", class_="dim"), class_="card")
     highest = top or _ceiling(max(known))
@@ -42,32 +42,15 @@ def chart(title: str, versions: int, lines: Sequence[tuple[str, Series]], top: f
     parts = []
     for value in (0, highest / 2, highest):
         parts.append(tag("line", x1=_LEFT - 12, x2=_RIGHT + 12, y1=y(value), y2=y(value)))
-        parts.append(
-            tag("text", f"{value:,.8f}".rstrip("0").rstrip("."), x=_LEFT - 18, y=y(value) + 4, text_anchor="end")
-        )
-    for version in range(1, versions + 1, math.ceil(versions / 10)):
+        parts.append(tag("text", f"{value:,g}", x=_LEFT - 18, y=y(value) + 4, text_anchor="end"))
+    for version in range(1, versions + 1, math.ceil(versions / 6)):
         parts.append(tag("text", f"v{version}", x=x(version), y=_BOTTOM + 22, text_anchor="middle"))
-    for index, (name, series) in enumerate(lines):
+    for index, (name, series) in enumerate(lines.items()):
         mark, colour = _style(index)
-        line = tag("polyline", points=" ".join(f"{x(version)},{y(value)}" for version, value in series.items()))
-        marks = (
-            tag(
-                "text",
-                mark,
-                tag("title", f"{name}, v{version}: {value:g}"),
-                x=x(version),
-                y=y(value) + 4,
-                text_anchor="middle",
-                class_="mark",
-            )
-            for version, value in series.items()
-        )
-        parts.append(tag("g", line, *marks, class_=colour))
-    picture = tag(
-        "svg",
-        join(parts),
-        viewBox="0 0 420 180",
-        role="img",
-        aria_label=f"{title} by version; the table has the values",
-    )
+        drawn = [tag("polyline", points=" ".join(f"{x(version)},{y(point[0])}" for version, point in series.items()))]
+        for version, (value, address) in series.items():
+            sign = tag("text", mark, x=x(version), y=y(value) + 5, text_anchor="middle", class_="mark")
+            drawn.append(tag("a", tag("title", f"{name}, v{version}: {value:g}"), sign, href=address))
+        parts.append(tag("g", *drawn, class_=colour))
+    picture = tag("svg", join(parts), viewBox="0 0 300 160", role="group", aria_label=f"{title} by version")
     return tag("div", tag("h3", title), picture, class_="card")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import closing
@@ -12,11 +13,13 @@ from urllib.parse import parse_qsl, unquote
 from ..errors import AludelError, invalid
 from ..reports import exports
 from ..reports.exports import Export
-from ..reports.page import CONTENT_POLICY, tag
+from ..reports.page import CONTENT_POLICY, link, tag
 from ..repository import runs
-from ..repository.database import Database, existing
-from . import pages
+from ..repository.database import Database, existing, locate
+from . import evolution_page, index, pages
+from .frame import page
 
+_QUERY_KEYS = ("suite", "status", "tag", "version", "provider", "skip", "run", "baseline", "id")
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": f"{CONTENT_POLICY}; frame-ancestors 'none'",
@@ -26,21 +29,28 @@ _HEADERS = {
 }
 
 
-def _route(db: Database, target: str) -> Iterator[str] | Export:
-    path, _, query = target.partition("?")
-    given = dict(parse_qsl(query))
+def _route(db: Database, target: str, viewer: Viewer) -> Iterator[str] | Export:
+    path, _, given = target.partition("?")
+    query = {key: value for key, value in parse_qsl(given) if key in _QUERY_KEYS}
     match [unquote(part) for part in path.split("/")[1:]]:
         case [""]:
-            skip = given.get("skip", "")[:9]
-            return pages.index(db, int(skip) if skip.isdecimal() else 0)
+            return index.home(db, query, viewer.database, viewer.program)
+        case ["matrices"]:
+            return index.matrices(db, query)
+        case ["prompt-runs"]:
+            return index.asked(db, query)
         case ["run", run_id]:
             return pages.suite_run(db, run_id)
+        case ["case"]:
+            return pages.case(db, query)
+        case ["matrix", matrix_id]:
+            return pages.matrix(db, matrix_id, query.get("id"))
         case ["prompt-run", run_id]:
             return pages.prompt_run(db, run_id)
         case ["compare"]:
-            return pages.compare(db, given.get("baseline", ""), given.get("run", ""))
+            return pages.compare(db, query)
         case ["evolution", prompt]:
-            return pages.prompt_evolution(db, prompt)
+            return evolution_page.render(db, prompt)
         case ["export", "suite-run", run_id]:
             return exports.suite_run(runs.get(db, run_id))
         case ["export", "run-result", result_id]:
@@ -57,20 +67,23 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         # A page on another site can point its own name at 127.0.0.1, but cannot change the Host that it sends.
-        host = self.headers.get("Host", "").lower().removesuffix(f":{self.server.server_port}")
-        if host not in ("127.0.0.1", "localhost"):
+        # Any port will do, since a tunnel or a container may forward another.
+        if not re.fullmatch(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?", self.headers.get("Host", "").lower()):
             return self._refuse(403, "Open this page as 127.0.0.1 or localhost.")
         with closing(existing(self.server.database, read_only=True)) as db:
             try:
-                answer = _route(db, self.path)
+                answer = _route(db, self.path, self.server)
             except AludelError as error:
-                return self._refuse(500 if error.code == "database_error" else 404, error.message)
+                if error.code == "database_error":
+                    return self._refuse(500, error.message)
+                return self._refuse(404, "Nothing is stored at this address. It may be mistyped, or have been pruned.")
             self._send(200, answer)
 
     do_HEAD = do_GET
 
     def _refuse(self, status: int, message: str) -> None:
-        self._send(status, pages.page(f"Error {status}", [tag("h1", f"Error {status}"), tag("p", message)]))
+        body = [tag("h1", f"Error {status}"), tag("p", message), tag("p", link("Go back to the list of runs"))]
+        self._send(status, page(f"Error {status}", body))
 
     def _send(self, status: int, answer: Iterator[str] | Export) -> None:
         headers = {**_HEADERS, "Content-Type": "text/html; charset=utf-8"}
@@ -90,8 +103,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Viewer(ThreadingHTTPServer):
-    def __init__(self, database: str | None, port: int) -> None:
-        self.database = database
+    """``program`` is the command by which the user starts aludel."""
+
+    def __init__(self, database: str | None, port: int, program: str) -> None:
+        self.database, self.program = locate(database), program
         with closing(existing(database, read_only=True)) as db:
             db.read("SELECT 1")  # Refuse a file that is no database now, not on each page.
         try:

@@ -105,5 +105,5 @@ def test_another_threshold_costs_no_call_and_reasoning_is_shown_when_asked(serve
     assert "SECRET" not in command(80)
     text = command(60, "--reuse", "latest", "--include-output")
     assert len(server.requests) == 2
-    for words in ("FALSE PASS", "reasoning: SECRET", "1 false passes", "Agreement 50.0%", "fitted to these rows"):
+    for words in ("FALSE PASS", "reasoning: SECRET", "false passes: 1", "Agreement 50.0%", "fitted to these rows"):
         assert words in text

@@ -140,7 +140,7 @@ def test_reports_lead_with_the_verdict_and_name_flips_and_flakes():
     ]
     for format in ("console", "markdown"):
         text = render_report(new, format)
-        order = ["no clear change", "No longer passing (1): fell", "pass rate 66.67% to 66.67%", "disagree (1): fell"]
+        order = ["no clear change", "No longer passing (1): fell", "pass rate 66.7% to 66.7%", "disagree (1): fell"]
         assert sorted(order, key=text.index) == order
 
 

@@ -128,6 +128,7 @@ def test_a_thin_baseline_says_how_many_samples_would_do():
     now = run(app, baseline=run(App()), confirm=True)
     assert "too few samples to confirm any case; 3 would do" in render_report(now, "console")
     assert app.calls.total() == 20
+    assert run(app, baseline=run(App()), confirm=True, strict=True).status == "unavailable"
     assert run(app, baseline=run(App(), samples=3), confirm=True).comparison["broken"]
 
 
@@ -215,3 +216,11 @@ def test_exports_replays_and_shards_give_the_verdict_of_the_run(broken_suite):
 def test_merge_cannot_confirm_what_the_shards_did_not(broken_suite):
     cli("shard", broken_suite[0], "1/1", "--output", "1.json")
     assert "each shard with --confirm" in refusal("merge", "1.json", *broken_suite[1:])["message"]
+
+
+def test_a_part_of_the_suite_or_another_cell_never_stands_in_for_the_tagged_baseline():
+    path = suite([("a", "a"), ("b", "b")], providers={"other": "callback:app.py:echo"})
+    whole = report("eval", path, "--tag", "main")["suite_run_id"]
+    cli("eval", path, "--tag", "main", "--case", "a")
+    cli("matrix", path, "--tag", "main", "--provider", "other")
+    assert report("eval", path, "--baseline", "tag:main")["comparison"]["baseline_run_id"] == whole

@@ -92,7 +92,7 @@ def test_a_failing_run_writes_its_report_before_exit_1():
     tested = junit_cases(Path("out/evals.xml").read_text())
     assert len({case.name for case in tested}) == 3
     assert isinstance(tested[-1].result[0], Failure)
-    assert "0.5 is below the minimum of 1" in tested[-1].result[0].text
+    assert "50.0% is below the minimum of 100%" in tested[-1].result[0].text
 
 
 def test_a_stopped_run_replaces_a_green_report(server):

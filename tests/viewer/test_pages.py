@@ -1,19 +1,17 @@
 """The HTML report and the viewer, over HTTP and in headless Chromium."""
 
-import http.client
 import json
 import re
-import shutil
 import sys
-from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from aludel import Response, render_report, run_cases, run_prompt
 
-from ..support import JUDGED, cli, rate, refusal, run, spawn, suite, write
+from ..pages import fetch, fits, serving
+from ..support import JUDGED, cli, rate, refusal, run, suite, write
 
 SCRIPT = "<script>document.title = 'hacked'</script><img src=x onerror=\"document.title = 'hacked'\">"
 CASES = [
@@ -41,37 +39,6 @@ def judged_run(template="{{input}}", cases=CASES, **options):
     return run_cases(app, cases, prompt=prompt, judge=judge, samples=2, policy=rate(0.5), **options)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright, closing(playwright.chromium.launch(executable_path=chromium)) as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser):
-    """A phone-sized page, on which a policy violation or a script error fails the test."""
-    with closing(browser.new_page(viewport={"width": 360, "height": 700})) as opened:
-        complaints = []
-        opened.on("console", lambda message: complaints.append(message.text))
-        opened.on("pageerror", lambda error: complaints.append(error))
-        yield opened
-        assert complaints == []
-
-
-@contextmanager
-def serving():
-    before = Path("runs.db").read_bytes()
-    with spawn("serve", "--port", "0", "--db", "runs.db") as process:
-        try:
-            yield re.search(r"127\.0\.0\.1:\d+", process.stdout.readline())[0]
-        finally:
-            process.terminate()
-        assert process.stderr.read() == ""
-    assert Path("runs.db").read_bytes() == before
-
-
 @pytest.fixture
 def viewer():
     older = judged_run("absent {{input}}", repository="runs.db")
@@ -79,17 +46,6 @@ def viewer():
     asked = run_prompt(SCRIPT, [app, str.upper], repository="runs.db")
     with serving() as address:
         yield address, older, newer, asked
-
-
-def fetch(address, path, method="GET", **headers):
-    with closing(http.client.HTTPConnection(address)) as connection:
-        connection.request(method, path, headers=headers)
-        response = connection.getresponse()
-        return response.status, response.headers, response.read().decode()
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth") and page.title() != "hacked"
 
 
 def test_a_report_opens_filters_and_keeps_output_as_text(page):
@@ -125,7 +81,7 @@ def test_a_report_says_what_its_verdict_and_its_figures_rest_on():
     prompt, cases = {"template": "{{input}}", "system": "Be kind."}, [("a", "a"), ("b", "b")]
     whole = run_cases(lambda text, request: text, cases, prompt=prompt, policy={"rules": rules})
     shown = render_report(whole, "html", include_output=True)
-    for words in ("1 rule failed, 1 rule unavailable", "0.3424 (lower bound at 0.95", "0.5 for team=x", "Be kind."):
+    for words in ("1 rule failed, 1 rule unavailable", "34.2% (lower bound at 0.95", "50% for team=x", "Be kind."):
         assert words in shown
     assert "Be kind." not in render_report(whole, "html")
 
@@ -135,14 +91,6 @@ def test_an_unfinished_run_shows_no_interval(form):
     shown = render_report(run_cases(app, [("a", "a"), ("b", "b")], max_cost=0.01), form)
     assert "with pending cases as failed" in shown
     assert "95% interval" not in shown
-
-
-def test_a_large_report_keeps_every_failure_and_says_what_it_leaves_out(page):
-    large = run_cases(app, [{"id": f"c{n}", "input": n, "expected": n if n % 5 else "x"} for n in range(10_000)])
-    page.goto(Path(write("r.html", render_report(large, "html", include_output=True))).resolve().as_uri())
-    expect(page.get_by_text("7,000 of the 8,000 passed cases are left out")).to_be_visible()
-    page.get_by_label("Filter").fill("c9995")
-    expect(page.get_by_role("status")).to_have_text("1 of 3000 shown")
 
 
 def test_a_walk_through_the_viewer(page, viewer):
@@ -164,7 +112,7 @@ def test_a_walk_through_the_viewer(page, viewer):
     assert json.loads(Path(waiting.value.path()).read_text())["suite_run"]["summary"] == newer.summary
 
     page.get_by_role("link", name="evolution").click()
-    expect(page.get_by_role("img")).to_have_count(4)
+    expect(page.locator("svg")).to_have_count(4)
     expect(page.locator("pre").first).to_have_text("- absent {{input}}\n+ {{input}}")
     assert fits(page)
     page.goto(f"http://{address}/prompt-run/{asked['id']}")
@@ -217,7 +165,7 @@ def test_a_comparison_shows_a_broken_judge_as_an_error_and_not_as_a_wrong_answer
     newer = run_cases(app, cases, judge=lambda text: "no verdict", repository="runs.db")
     with serving() as address:
         page.goto(f"http://{address}/compare?baseline={older.id}&run={newer.id}")
-    expect(page.locator(".case .badge")).to_have_text([re.compile(word) for word in ("error", "pass", "error")])
+    expect(page.locator(".card > p > .badge")).to_have_text([re.compile(word) for word in ("pass", "error")])
 
 
 def test_no_page_code_loads_unasked():

@@ -165,7 +165,7 @@ def test_a_comparison_shows_a_broken_judge_as_an_error_and_not_as_a_wrong_answer
     newer = run_cases(app, cases, judge=lambda text: "no verdict", repository="runs.db")
     with serving() as address:
         page.goto(f"http://{address}/compare?baseline={older.id}&run={newer.id}")
-    expect(page.locator(".card > p > .badge")).to_have_text([re.compile(word) for word in ("pass", "error")])
+    expect(page.locator(".card > h2 + p > .badge")).to_have_text([re.compile(word) for word in ("pass", "error")])
 
 
 def test_no_page_code_loads_unasked():

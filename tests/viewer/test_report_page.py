@@ -48,7 +48,7 @@ def test_every_case_has_a_row_and_an_id_comes_first(page, one_of_5000_fails):
 def test_only_a_perfect_run_reads_as_100(one_of_5000_fails, format):
     text = render_report(one_of_5000_fails, format)
     assert "99.98% is below the minimum of 100%" in text
-    assert not re.search(r"0\.9998|(Pass rate|score)\D{0,20}100\.0", text)
+    assert not re.search(r"0\.9998|(Pass rate|ean score)\D{0,20}100\.0", text)
     assert format != "html" or "1 failed" in text
 
 

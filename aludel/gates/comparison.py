@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors.safe_text import plural
+from ..records.id_map import IdMap
 from ..records.results import Attempt, CaseResult
-from ..records.runs import Baseline, BrokenCase, ComparisonResult, ComparisonVerdict, Confirm, FallenCase, Summary
+from ..records.runs import (
+    Baseline,
+    BrokenCase,
+    ComparisonResult,
+    ComparisonVerdict,
+    Confirm,
+    CountedCase,
+    FallenCase,
+    Summary,
+)
 from . import confirmation, stats
 from .confirmation import Counts
 from .sampling import attempts_of, every_attempt, is_error
@@ -25,12 +35,9 @@ def counts(attempts: Sequence[Attempt]) -> Counts:
     return Counts(sum(measured), len(measured), len(attempts))
 
 
-def baseline(run_id: str, summary: Summary, finished: bool, results: Iterable[CaseResult]) -> Baseline:
-    cases = {}
-    for result in results:
-        passes, measured, _ = counts(attempts_of(result))
-        cases[result["test_case_id"]] = passes, measured, result["passed"]
-    return {"id": run_id, "finished": finished, "summary": summary, "cases": cases}
+def counted(result: CaseResult) -> CountedCase:
+    passes, measured, _ = counts(attempts_of(result))
+    return CountedCase(result["test_case_id"], passes, measured, result["passed"])
 
 
 def show_p(p: float) -> str:
@@ -67,6 +74,12 @@ class Comparison:
 
     def __init__(self, older: Baseline, confirm: Confirm | None = None) -> None:
         self._older, self._confirm = older, confirm
+        self._unpaired = IdMap()  # For each case of the baseline, its index in the list below.
+        self._outcomes: list[tuple[int, int, bool]] = []
+        kinds: dict[tuple[int, int, bool], tuple[int, int, bool]] = {}  # So that equal outcomes are one object.
+        for position, case in enumerate(older.cases):
+            self._unpaired.add(case.id, position)
+            self._outcomes.append(kinds.setdefault(case[1:], case[1:]))
         self._measured: Counter[stats.Stratum] = Counter()
         self._errors_as_failures: Counter[stats.Stratum] = Counter()
         self._ids: dict[str, list[str]] = {"regressed": [], "improved": [], "added": []}
@@ -78,12 +91,12 @@ class Comparison:
         case_id, planned, position = result["test_case_id"], counts(attempts_of(result)), self._seen
         self._seen += 1
         self._confirming += len(result.get("confirming_attempts", ()))
-        known = self._older["cases"].pop(case_id, None)
+        known = self._unpaired.pop(case_id)
         if known is None:
             self._ids["added"].append(case_id)
             self.added_and_failing += planned.passed < planned.made
             return
-        old_passes, old_measured, old_passed = known
+        old_passes, old_measured, old_passed = self._outcomes[known]
         if not old_measured:
             self._errored_before += 1
             return
@@ -98,9 +111,11 @@ class Comparison:
             old = Counts(old_passes, old_measured, old_measured)
             new = counts(every_attempt(result)) if self._confirm else planned
             self._suspects.append(Suspect(case_id, position, old, planned, new))
+            if not self._confirm and len(self._suspects) > 100 * WORST:
+                self._suspects = heapq.nlargest(WORST, self._suspects, key=Suspect.fall)
 
     def passed_and_gone(self) -> int:
-        return sum(passed for _, _, passed in self._older["cases"].values())
+        return sum(self._outcomes[position][2] for _, position in self._unpaired.items())
 
     def _tested(self, alpha: float) -> list[tuple[Suspect, int]]:
         """Each suspect, with the most passes that would show it to be broken."""
@@ -111,7 +126,7 @@ class Comparison:
 
     def worth_drawing(self, alpha: float) -> list[tuple[Suspect, int]]:
         """Those of ``_tested`` on which to spend attempts. One that gave nothing but errors needs a retry first."""
-        if not self._older["finished"]:
+        if not self._older.finished:
             return []
         found = [
             (one, most) for one, most in self._tested(alpha) if one.planned.measured and one.planned.passed <= most
@@ -121,7 +136,7 @@ class Comparison:
         return found
 
     def conclude(self, summary: Summary, finished: bool, alpha: float = ALPHA) -> ComparisonResult:
-        before: Mapping[str, Any] = self._older["summary"]
+        before: Mapping[str, Any] = self._older.summary
         after: Mapping[str, Any] = summary
         broken: list[BrokenCase] = []
         undecided = 0
@@ -145,13 +160,13 @@ class Comparison:
             "regressed": self._ids["regressed"],
             "improved": self._ids["improved"],
             "added": self._ids["added"],
-            "removed": list(self._older["cases"]),
-            "baseline_run_id": self._older["id"],
+            "removed": [case_id for case_id, _ in sorted(self._unpaired.items(), key=lambda pair: pair[1])],
+            "baseline_run_id": self._older.id,
             "changes": {key: {"baseline": before[key], "run": after[key]} for key in CHANGES},
         }
 
     def _remarks(self, alpha: float) -> Iterator[str]:
-        if self._errored_before and self._older["finished"]:
+        if self._errored_before and self._older.finished:
             yield f"In the baseline, every attempt errored on {plural(self._errored_before, 'case')}"
         if needed := self.samples_lacking(alpha):
             yield f"The baseline has too few samples to confirm any case; {needed} would do"
@@ -168,7 +183,7 @@ class Comparison:
     ) -> tuple[ComparisonVerdict, str]:
         level, paired = alpha / 2 if self._confirm else alpha, self._measured.total()
         has_errors = self._measured != self._errors_as_failures
-        if not (finished and self._older["finished"]):
+        if not (finished and self._older.finished):
             return "unavailable", f"The {'baseline' if finished else 'run'} is unfinished, or is only one shard"
         if broken:
             return "regressed", f"{plural(broken, 'case')} broke, as more attempts confirmed"

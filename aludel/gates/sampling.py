@@ -80,8 +80,12 @@ def is_excused(result: CaseResult) -> bool:
 
 def verdict(checks: Sequence[CheckResult]) -> AttemptVerdict:
     """One attempt's verdict. It takes a check to pass."""
-    passed = bool(checks) and all(check["passed"] for check in checks)
-    score = mean([check["score"] for check in checks if is_measured(check)])
+    passed, scores = bool(checks), []
+    for check in checks:
+        passed = passed and check["passed"]
+        if is_measured(check):
+            scores.append(check["score"])
+    score = math.fsum(scores) / len(scores) if scores else None
     return {"status": "passed" if passed else "failed", "passed": passed, "score": score}
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from ..errors import invalid
@@ -53,27 +54,31 @@ def fill(
     value: Any, variables: Mapping[str, Any], escape: Callable[[str], str] = str, leave_unknown: bool = False
 ) -> Any:
     """Fill the text anywhere in ``value``. What goes in is never read as a template again."""
-
-    def replace(slot: re.Match[str]) -> str:
-        escaped, name = slot.groups()
-        if leave_unknown and name not in variables:
-            return slot[0]
-        if escaped:
-            return slot[0][1:]
-        if name not in variables:
-            cure = "set it, or in a table rename a column to it with 'columns'."
-            if variables and name != "input":
-                cure = suggest(name, variables)
-            raise invalid(f"the variable {quote(name)} is used but not set; {cure}")
-        return escape(as_text(variables[name]))
-
+    if value == DEFAULT_TEMPLATE and type(text := variables.get("input")) is str:  # By far the commonest.
+        return escape(text)
     if isinstance(value, str):
-        return _SLOT.sub(replace, value) if "{{" in value else value
+        return _SLOT.sub(partial(_filling, variables, escape, leave_unknown), value) if "{{" in value else value
     if isinstance(value, Mapping):
         return {key: fill(item, variables, escape, leave_unknown) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [fill(item, variables, escape, leave_unknown) for item in value]
     return value
+
+
+def _filling(
+    variables: Mapping[str, Any], escape: Callable[[str], str], leave_unknown: bool, slot: re.Match[str]
+) -> str:
+    escaped, name = slot.groups()
+    if leave_unknown and name not in variables:
+        return slot[0]
+    if escaped:
+        return slot[0][1:]
+    if name not in variables:
+        cure = "set it, or in a table rename a column to it with 'columns'."
+        if variables and name != "input":
+            cure = suggest(name, variables)
+        raise invalid(f"the variable {quote(name)} is used but not set; {cure}")
+    return escape(as_text(variables[name]))
 
 
 def render(template: str, system: str | None, case: Mapping[str, Any]) -> list[Json]:
@@ -82,6 +87,8 @@ def render(template: str, system: str | None, case: Mapping[str, Any]) -> list[J
         opening, questions = render_turns(template, system, case)
         return opening + questions
     variables, turns = case["variables"], case.get("messages")
+    if not (turns or system):
+        return [{"role": "user", "content": fill(template, variables)}]
     instructions = [system] if system else []
     if turns and template != DEFAULT_TEMPLATE:
         instructions.append(template)
@@ -103,4 +110,7 @@ def render_turns(template: str, system: str | None, case: Mapping[str, Any]) -> 
 
 
 def last_user_text(messages: Sequence[Message]) -> str:
-    return next((message["content"] for message in reversed(messages) if message["role"] == "user"), "")
+    for message in reversed(messages):
+        if message["role"] == "user":
+            return str(message["content"])
+    return ""

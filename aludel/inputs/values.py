@@ -67,11 +67,15 @@ def as_data(value: Any, depth: int = 0) -> Any:
 
 def as_typed(value: Any) -> Any:
     """Like ``as_data``, but a scalar stays text where its value would print differently."""
+    if type(value) is str:
+        return value
     return str(value) if isinstance(value, Spelled) else as_data(value)
 
 
 def as_text(value: Any) -> str:
     """Text as it is; anything else as JSON."""
+    if type(value) is str:
+        return value
     return str.__str__(value) if isinstance(value, str) else json.dumps(as_data(value), ensure_ascii=False)
 
 

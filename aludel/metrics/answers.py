@@ -71,7 +71,7 @@ def gives(output: str, expected: str, ignore_case: bool, *, alone: bool = True) 
     answer = without_emphasis(plain(solved(expected))).strip()
     if not answer or "think>" in answer:  # It is made of what a reading would take out.
         return fold(expected, ignore_case) in fold(output, ignore_case)
-    if len(answer) <= 4 and (choice := re.fullmatch(_CHOICE, answer)):
+    if len(answer) <= 4 and not answer.isdecimal() and (choice := re.fullmatch(_CHOICE, answer)):
         return _gives_letter(text, choice[1], ignore_case, alone)
     amount = answer.lstrip("$€£¥").rstrip("%.")
     is_a_code = amount.isdecimal() and len(amount) > 1 and amount[0] == "0"  # 007 is not 7.
@@ -176,8 +176,13 @@ def _states_a_word(words: str, answer: str) -> bool:
 
 
 def _has_number(text: str, written: str) -> bool:
+    others = []
+    for number in numbers_in(text):
+        if number[0] == written:
+            return True
+        others.append(number)
     wanted = value_of(next(numbers_in(written)))
-    return any(number[0] == written or value_of(number) == wanted for number in numbers_in(text))
+    return any(value_of(number) == wanted for number in others)
 
 
 def _letters(text: str) -> list[str]:

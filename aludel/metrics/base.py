@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from ..inputs import templates
@@ -41,6 +42,7 @@ class Outcome(NamedTuple):
     is_final: bool = False  # It fails for lack of what it was to look at, so ``negate`` does not make it a pass.
 
 
+@lru_cache(maxsize=256)
 def binary(passed: bool, reason: str) -> Outcome:
     """The outcome of a check that either passes or fails."""
     return Outcome(passed, 100.0 if passed else 0.0, reason)

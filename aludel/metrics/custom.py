@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from numbers import Real
 
 from ..errors import NotMeasured
@@ -16,7 +17,8 @@ def run(context: Context, assertion: Json, services: Services) -> Outcome:
     """Call the two-argument function that the assertion's ``type`` names, and read what it returns."""
     function = assertion["type"] if callable(assertion["type"]) else services.function(assertion["type"])
     threshold = assertion.get("threshold", 100)
-    answer = user_code.call(function, context, dict(assertion))
+    own = {key: deepcopy(value) if isinstance(value, (list, dict)) else value for key, value in assertion.items()}
+    answer = user_code.call(function, context, own)  # All cases may share the original.
     verdict = answer if isinstance(answer, Verdict) else Verdict(answer)
     score = 100 * verdict.score if isinstance(verdict.score, bool) else verdict.score
     if not isinstance(score, (Real, float)) or not 0 <= score <= 100:

@@ -23,7 +23,8 @@ _VULGAR = "\u00bc-\u00be\u2150-\u215e"
 _RAISED = "\u2070\u00b9\u00b2\u00b3\u2074-\u2079"
 
 # A dash is a sign only where it does not join two things, as it does in "3-5" and "COVID-19".
-_NUMBER = rf"""(?x) (?=[-\d.^_\\\u2212\u2013\u221a{_VULGAR}])
+_FIRST = rf"[-\d.^_\\\u2212\u2013\u221a{_VULGAR}]"
+_NUMBER = rf"""(?x) (?={_FIRST})
   (?: [\^_] (?<=[^\W\d_].) (?: \{{-?\d+\}} | -?\d+ )                  # m^2 and x_1 hold no number
     | (?P<sign> (?<![0-9A-Za-z\u00c0-\u052f)\]%-]) [-\u2212\u2013] (?:\\?[$€£¥])? )?
       (?: (?P<dotted> \d{{1,3}} (?:\.\d{{3}})+ ,\d+ )                  # 1.234,56
@@ -46,17 +47,24 @@ _NUMBER = rf"""(?x) (?=[-\d.^_\\\u2212\u2013\u221a{_VULGAR}])
 
 
 @cache
-def _pattern() -> re.Pattern[str]:
-    return re.compile(_NUMBER)  # On first use: it takes milliseconds.
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern)  # On first use: it takes milliseconds.
 
 
 def numbers_in(text: str) -> Iterator[re.Match[str]]:
     """Each number as it is written, with its sign, grouping, fraction and power."""
-    return (number for number in _pattern().finditer(text) if number[0][0] not in "^_")
+    skip, match, position = _compiled(_FIRST).search, _compiled(_NUMBER).match, 0
+    while first := skip(text, position):  # Several times quicker than a search for the whole pattern.
+        number = match(text, first.start())
+        position = number.end() if number else first.end()
+        if number and first[0] not in "^_":
+            yield number
 
 
 def is_number(text: str) -> bool:
-    number = _pattern().fullmatch(text)
+    if text.isdecimal():
+        return True
+    number = _compiled(_NUMBER).fullmatch(text)
     return number is not None and text[0] not in "^_" and value_of(number) is not None
 
 
@@ -97,6 +105,8 @@ def _size(number: re.Match[str]) -> Decimal:
 
 def solved(expected: str) -> str:
     """The number on the last line of a worked solution (``#### 18`` or ``A: 18``); any other text as it is."""
+    if "#" not in expected and ":" not in expected:
+        return expected
     line = expected.rstrip().rpartition("\n")[2].strip()
     for mark in ("####", "A:"):
         if line.startswith(mark) and is_number(result := line.removeprefix(mark).strip().lstrip("$")):

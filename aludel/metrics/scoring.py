@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import AludelError, NotMeasured, invalid
 from ..errors.safe_text import describe, flatten, quote, suggest
 from ..inputs import paths, user_code, values
-from ..records import Json
+from ..records import Json, frozen
 from ..records.cases import Context
 from ..records.results import CheckResult, Error, Evaluator
 from . import custom, registry
@@ -24,10 +24,8 @@ _CUSTOM_KEYS = {"threshold": values.score, "uses_expected": values.flag}  # Any 
 
 def as_context(output: object) -> Context:
     __tracebackhide__ = True  # pytest would print the argument.
-    if isinstance(output, str):  # Context(output), without the twelve frozen assignments: a quarter of an assertion.
-        context = object.__new__(Context)
-        vars(context).update(output=output, variables={}, metadata={}, execution={})
-        return context
+    if isinstance(output, str):
+        return frozen(Context, {"output": output, "variables": {}, "metadata": {}, "execution": {}})
     if isinstance(output, Context) and isinstance(output.output, str):
         return output
     raise TypeError(f"output must be a str or a Context of one, not {type(getattr(output, 'output', output)).__name__}")
@@ -128,13 +126,14 @@ def evaluate(context: Context, assertion: Any, services: DirectServices, *, chec
     if services.asked:
         evaluator.update(services.asked)
     evaluator["duration_ms"] = int((perf_counter() - started) * 1e6) / 1000
-    given = assertion if isinstance(assertion, (dict, Mapping)) else {}
+    given = assertion if checked or isinstance(assertion, Mapping) else {}
+    passed, score, reason, metadata, _ = outcome
     result: CheckResult = {
         "type": _name(given.get("type", "unknown")),
-        "passed": outcome.passed,
-        "score": outcome.score,
-        "reason": outcome.reason,
-        "metadata": outcome.metadata or {},
+        "passed": passed,
+        "score": score,
+        "reason": reason,
+        "metadata": metadata or {},
         "evaluator": evaluator,
     }
     if "id" in given:
@@ -150,8 +149,10 @@ def _run(context: Context, assertion: Json, services: DirectServices) -> Outcome
         return custom.run(context, assertion, services)
     if metric.takes_field and "field" in assertion:
         outcome = _on_a_field(metric, context, assertion, services)
-    else:
+    elif "accepted" in assertion:
         outcome = _best(metric, context, assertion, services)
+    else:
+        outcome = metric.run(context, assertion, services)
     if assertion.get("negate") and not outcome.is_final:
         return Outcome(not outcome.passed, 100 - outcome.score, f"Negated: {outcome.reason}", outcome.metadata)
     return outcome

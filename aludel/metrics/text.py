@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
 from typing import Any
 from unicodedata import normalize
 
@@ -23,20 +24,25 @@ def _needles(value: Any, what: str) -> list[str]:
     return needles
 
 
+@cache
+def _answers() -> Any:
+    """That module loads on first use. An import statement would cost as much as the check, each time."""
+    return import_module(".answers", __package__)
+
+
 def _find(context: Context, assertion: Json) -> list[bool]:
     output, needles, ignore_case = context.output, assertion["value"], assertion.get("ignore_case", False)
     if assertion.get("as_answer"):
-        from .answers import gives
-
-        alone = len(needles) == 1 or assertion["type"] == "contains_any"
+        gives, alone = _answers().gives, len(needles) == 1 or assertion["type"] == "contains_any"
         return [gives(output, needle, ignore_case, alone=alone) for needle in needles]
-    folded = fold(output, ignore_case)
-    found = [fold(needle, ignore_case) in folded for needle in needles]
-    for position, needle in enumerate(needles):
-        if not found[position] and not (output.isascii() and needle.isascii()):
+    folded, found = fold(output, ignore_case), []
+    for needle in needles:
+        is_there = fold(needle, ignore_case) in folded
+        if not is_there and not (output.isascii() and needle.isascii()):
             if any(map(str.isalnum, needle)):  # Otherwise it is the odd character itself that is sought.
                 needle = plain(needle)
-            found[position] = fold(needle, ignore_case) in fold(plain(output, keep=needle), ignore_case)
+            is_there = fold(needle, ignore_case) in fold(plain(output, keep=needle), ignore_case)
+        found.append(is_there)
     return found
 
 

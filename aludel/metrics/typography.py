@@ -23,6 +23,8 @@ _EMPHASIS = (
 
 def fold(text: str, ignore_case: bool) -> str:
     """The text in Unicode NFC, and casefolded if asked."""
+    if text.isascii():
+        return text.lower() if ignore_case else text
     text = normalize("NFC", text)
     return normalize("NFC", text.casefold()) if ignore_case else text
 

@@ -2,8 +2,16 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 Json = dict[str, Any]  # For what has no fixed keys: assertions, users' metadata and vendors' bodies.
 Assertion = Mapping[str, Any]
 FilePath = str | os.PathLike[str]
+T = TypeVar("T")
+
+
+def frozen(cls: type[T], fields: Json) -> T:
+    """``cls(**fields)`` for a frozen dataclass, in a third of the time. Defaults made by a factory must be given."""
+    record = object.__new__(cls)
+    object.__setattr__(record, "__dict__", fields)
+    return record

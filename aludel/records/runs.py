@@ -1,7 +1,8 @@
 """What a run is made of, and what it came to."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from . import Json
 from .cases import Place
@@ -212,13 +213,20 @@ class PolicyResult(TypedDict):
     rules: list[RuleEvidence]
 
 
-class Baseline(TypedDict):
+class CountedCase(NamedTuple):
+    id: str
+    passes: int  # Of its planned attempts.
+    measured: int
+    passed: bool
+
+
+class Baseline(NamedTuple):
     """All that a comparison needs of the older run."""
 
     id: str
     finished: bool
     summary: Summary
-    cases: dict[str, tuple[int, int, bool]]  # By id: the attempts that passed, those measured, and the verdict.
+    cases: Iterator[CountedCase]
 
 
 class Change(TypedDict):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from ..errors.safe_text import CI_COMMAND
@@ -14,6 +15,7 @@ from ..records.ids import dumps
 from ..repository.stored_run import DecidedRun
 
 HEAD = {"type": "aludel_eval", "schema_version": 2}
+_AT_A_TIME = 50  # Items of an array that are encoded together.
 _EXPORTED_ONLY = ("metadata", "artifacts", "retry_count", "retried_at", "previous_attempts", "spent_usd")
 
 
@@ -88,8 +90,8 @@ def _pieces(value: Any, line: str) -> Iterator[str]:
     if isinstance(value, Iterator):
         yield "["
         comma = ""
-        for item in value:
-            yield comma + inner + _whole(item, inner)
+        while items := list(islice(value, _AT_A_TIME)):
+            yield comma + _whole(items, line)[1:-1].rstrip()
             comma = ","
         yield line + "]"
     elif isinstance(value, dict) and value:

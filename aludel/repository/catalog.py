@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from hashlib import sha256
+from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from ..records import Json
 from ..records.cases import StoredCase
 from ..records.ids import digest, dumps, now
 from ..records.runs import PromptVersion, ProviderIdentity, StoredPolicy, SuiteSettings
+from . import packing
 from .database import Database
 
 PAGE = 100  # Cases read at a time.
@@ -122,10 +124,13 @@ def get_blob(db: Database, key: str) -> bytes:
 
 def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:
     """Store cases that stream in. They wait in a spool, so that the database is not locked while a file is parsed."""
-    content, size = sha256(), 0
+    content, size, shared = sha256(), 0, "{}"
     with SpooledTemporaryFile(2**22) as spool:
         for case in cases:
-            line = dumps(case).encode() + b"\n"
+            if not size:
+                common = packing.shared_by(case)
+                content.update((shared := dumps(common)).encode())
+            line = dumps(packing.pack_case(case, common)).encode() + b"\n"
             content.update(line)
             spool.write(line)
             size += 1
@@ -133,21 +138,25 @@ def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:
         with db.write() as connection:
             if known := db.read("SELECT key FROM case_sets WHERE digest = ?", content.hexdigest()):
                 return CaseSet(known[0][0], size)
-            sql = "INSERT INTO case_sets (digest, size) VALUES (?, ?)"
-            key = connection.execute(sql, (content.hexdigest(), size)).lastrowid
+            sql = "INSERT INTO case_sets (digest, size, shared) VALUES (?, ?, ?)"
+            key = connection.execute(sql, (content.hexdigest(), size, shared)).lastrowid
             rows = ((key, position, line[:-1].decode()) for position, line in enumerate(spool))
             connection.executemany("INSERT INTO cases (case_set, position, body) VALUES (?, ?, ?)", rows)
             return CaseSet(key or 0, size)
 
 
-def case_page(db: Database, cases: CaseSet, start: int, stop: int) -> list[StoredCase]:
-    sql = "SELECT printf('[%d,%s]', position, body) AS item FROM cases WHERE case_set = ? AND position BETWEEN ? AND ?"
-    return [case for _, case in db.read_json(sql, cases.key, start, stop - 1)]
+def case_pages(db: Database, cases: CaseSet, start: int, stop: int) -> Iterator[list[StoredCase]]:
+    found = db.read("SELECT shared FROM case_sets WHERE key = ?", cases.key)
+    shared = json.loads(found[0][0]) if found else {}  # If it was pruned, it has no cases either.
+    sql = "SELECT '[' || position || ',' || body || ']' AS item FROM cases"
+    sql += " WHERE case_set = ? AND position BETWEEN ? AND ?"
+    for first in range(start, stop, PAGE):
+        page = db.read_json(sql, cases.key, first, min(first + PAGE, stop) - 1)
+        yield [packing.unpack_case(case, shared) for _, case in page]
 
 
 def read_cases(db: Database, cases: CaseSet) -> Iterator[StoredCase]:
-    for start in range(0, cases.size, PAGE):
-        yield from case_page(db, cases, start, start + PAGE)
+    return chain.from_iterable(case_pages(db, cases, 0, cases.size))
 
 
 def add_policy(db: Database, suite: str, definition: Json) -> StoredPolicy:

@@ -17,6 +17,7 @@ from ..files.source import open_text
 from ..gates import comparison, decision, sampling
 from ..records import Json
 from ..records.cases import StoredCase
+from ..records.id_map import IdMap
 from ..records.results import CaseResult
 from ..records.runs import RunHeader
 from . import runs
@@ -31,7 +32,7 @@ _FOREIGN = "this is not a suite-run export; write one with: export suite-run RUN
 def _split(reader: JsonStream, spool: IO[bytes]) -> Json:
     """The export's ``suite_run`` without its results, which go to the spool."""
     run: Json = {}
-    seen: set[str] = set()
+    seen = IdMap()
     if reader.peek() != "{":
         raise invalid(_FOREIGN)
     kind = None
@@ -56,11 +57,11 @@ def _split(reader: JsonStream, spool: IO[bytes]) -> Json:
     return run
 
 
-def _keep(result: Any, spool: IO[bytes], seen: set[str]) -> None:
+def _keep(result: Any, spool: IO[bytes], seen: IdMap) -> None:
     if not is_result(result):
         raise ValueError("unexpected shape")
     case = {**result["test_case"], "id": result["test_case_id"], "metadata": result["test_case_metadata"]}
-    sound = case["id"] not in seen
+    sound = not re.search("[\0\1]", case["id"]) and seen.add(case["id"], 0)
     for attempt in sampling.every_attempt(result):
         checks, verdict = attempt["assertion_results"], sampling.verdict(attempt["assertion_results"])
         sound &= len(checks) == (0 if attempt["error"] else len(case["assertions"]))
@@ -68,7 +69,6 @@ def _keep(result: Any, spool: IO[bytes], seen: set[str]) -> None:
         sound &= Decimal(attempt["cost_usd"] or 0) >= 0
     if not sound:
         raise ValueError("a result contradicts itself")
-    seen.add(case["id"])
     data = marshal.dumps((case, result))  # Far quicker than JSON, and read back only by this process.
     spool.write(len(data).to_bytes(8, "big") + data)
 

@@ -63,8 +63,8 @@ MIGRATIONS = (
         SELECT seq, run, position, number, revision, body FROM attempts""",
     "DROP TABLE attempts",
     "ALTER TABLE new_attempts RENAME TO attempts",
-    """CREATE TRIGGER reopen_run AFTER INSERT ON attempts BEGIN
-        UPDATE runs SET outcome = NULL, completed_at = NULL WHERE key = NEW.run AND outcome IS NOT NULL; END""",
+    # What the cases of a set have in common. From here on, bodies are stored in the forms of the module packing.
+    "ALTER TABLE case_sets ADD COLUMN shared TEXT NOT NULL DEFAULT '{}'",
     # The processes that are writing a run. One that was killed leaves its row behind.
     """CREATE TABLE writers (
         token TEXT PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, host TEXT NOT NULL, pid INTEGER NOT NULL,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Literal, NamedTuple, cast
 
 from ..errors import AludelError
@@ -18,6 +18,7 @@ from ..records.runs import RunHeader, RunOutcome
 from . import catalog
 from .catalog import PAGE, CaseSet
 from .database import Database
+from .packing import pack_attempt
 from .stored_run import DecidedRun, StoredRun
 
 _OF_THE_CASE = (
@@ -28,8 +29,13 @@ _OF_THE_CASE = (
 
 class AttemptRow(NamedTuple):
     position: int  # Its case's.
+    number: int
     revision: int
-    body: Attempt
+    body: str
+
+
+def attempt_row(run: StoredRun, position: int, case: StoredCase, revision: int, attempt: Attempt) -> AttemptRow:
+    return AttemptRow(position, attempt["attempt"], revision, dumps(pack_attempt(attempt, case, run.template())))
 
 
 def start(db: Database, header: RunHeader, cases: CaseSet, baseline: bytes | None = None) -> StoredRun:
@@ -50,12 +56,14 @@ def add_attempts(run: StoredRun, attempts: Sequence[AttemptRow]) -> None:
     """If two retries make the same revision of an attempt, the first one stored counts."""
     sql = "INSERT OR IGNORE INTO attempts (run, position, number, revision, body) VALUES "
     with run.db.write() as connection:
+        added = 0
         for first in range(0, len(attempts), PAGE):  # Many rows a statement: each statement hands over the GIL.
             page = attempts[first : first + PAGE]
-            values: list[Any] = []
-            for position, revision, body in page:
-                values += run.key, position, body["attempt"], revision, dumps(body)
-            connection.execute(sql + ",".join(["(?,?,?,?,?)"] * len(page)), values)
+            rows = ",".join([f"({run.key:d},?,?,?,?)"] * len(page))
+            added += connection.execute(sql + rows, list(chain.from_iterable(page))).rowcount
+        if added:
+            sql = "UPDATE runs SET outcome = NULL, completed_at = NULL WHERE key = ? AND outcome IS NOT NULL"
+            connection.execute(sql, (run.key,))
 
 
 def adopt(
@@ -67,11 +75,11 @@ def adopt(
     """Store a run whose attempts were made elsewhere. ``results``, called twice, gives each case and result."""
 
     def attempts() -> Iterator[AttemptRow]:
-        for position, (_, result) in enumerate(results()):
+        for position, (case, result) in enumerate(results()):
             every = [*result.get("previous_attempts", ()), *sampling.every_attempt(result)]
             for revision, one in enumerate(every):
                 body = {"attempt": 1, **sampling.without(one, *_OF_THE_CASE)}
-                yield AttemptRow(position, revision, cast(Attempt, body))
+                yield attempt_row(run, position, case, revision, cast(Attempt, body))
 
     cases, pending = catalog.add_cases(db, (case for case, _ in results())), attempts()
     with db.write():

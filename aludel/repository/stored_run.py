@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -11,14 +10,16 @@ from typing import NamedTuple
 from ..errors import AludelError
 from ..gates import comparison, decision, sampling
 from ..gates.comparison import ALPHA
+from ..inputs.templates import DEFAULT_TEMPLATE
 from ..inputs.user_code import Function
 from ..inputs.values import probability
 from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult, Sampling
 from ..records.runs import Baseline, ComparisonResult, PolicyResult, RunHeader, RunOutcome, Status, Summary
-from . import catalog, writers
-from .catalog import PAGE, CaseSet
+from . import baselines, catalog, writers
+from .catalog import CaseSet
 from .database import Database
+from .packing import unpack_attempt
 
 
 class Row(NamedTuple):
@@ -29,6 +30,9 @@ class Row(NamedTuple):
     revisions: dict[int, list[Attempt]]
 
     def result(self, settings: Sampling) -> CaseResult:
+        only = self.revisions.get(1, [])
+        if len(self.revisions) == len(only) == 1 and not only[0]["retried_at"]:
+            return sampling.fold(self.case, only, settings)  # As most are.
         every, samples = self.revisions.values(), settings["samples"]
         planned = [revisions[-1] for number, revisions in self.revisions.items() if number <= samples]
         result = sampling.fold(self.case, planned, settings)
@@ -60,18 +64,22 @@ class StoredRun:
 
     def rows(self, start: int = 0, stop: int | None = None) -> Iterator[Row]:
         stop = self.cases.size if stop is None else stop
-        for first in range(start, stop, PAGE):
-            last = min(first + PAGE, stop)
-            cases = catalog.case_page(self.db, self.cases, first, last)
-            page = [Row(position, case, {}) for position, case in enumerate(cases, first)]
-            for position, number, _, attempt in self.db.read_json(
-                "SELECT printf('[%d,%d,%d,%s]', position, number, revision, body) AS item FROM attempts"
-                " WHERE run = ? AND position >= ? AND position < ? AND +seq <= ?",
-                *(self.key, first, last, self.horizon),
+        template = self.template()
+        for cases in catalog.case_pages(self.db, self.cases, start, stop):
+            page = [Row(position, case, {}) for position, case in enumerate(cases, start)]
+            for position, number, _, packed in self.db.read_json(
+                "SELECT '[' || position || ',' || number || ',' || revision || ',' || body || ']' AS item"
+                " FROM attempts WHERE run = ? AND position >= ? AND position < ? AND +seq <= ?",
+                *(self.key, start, start + len(page), self.horizon),
             ):
-                page[position - first].revisions.setdefault(number, []).append(attempt)
+                _, case, revisions = page[position - start]
+                revisions.setdefault(number, []).append(unpack_attempt(packed, case, template, number))
             self.require_stored()  # After the page is read: if the run is still there, the page was whole.
             yield from page
+            start += len(page)
+
+    def template(self) -> str:
+        return self.header["prompt_version"].get("template", DEFAULT_TEMPLATE)  # An export has none.
 
     def require_stored(self) -> None:
         if not self.db.read("SELECT 1 FROM runs WHERE key = ?", self.key):
@@ -96,7 +104,7 @@ class StoredRun:
     def baseline(self) -> Baseline | None:
         """The counts of the run that this one is compared with."""
         kept = self.header.get("baseline")
-        return json.loads(catalog.get_blob(self.db, kept)) if kept else None
+        return baselines.load(catalog.get_blob(self.db, kept)) if kept else None
 
     def decide(self) -> RunOutcome:
         return decision.decide(self.results(), self.header, self.completed_at is not None, self.baseline())
@@ -145,7 +153,7 @@ class DecidedRun:
         return self.outcome["finished"] and not decision.is_shard(self.header)
 
     def as_baseline(self) -> Baseline:
-        return comparison.baseline(self.id, self.summary, self.is_conclusive(), self.results())
+        return Baseline(self.id, self.is_conclusive(), self.summary, map(comparison.counted, self.results()))
 
     def compared_with(self, baseline: DecidedRun, alpha: float | None = None) -> ComparisonResult:
         """Confirming attempts count only against the baseline that they were drawn for."""

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from itertools import zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import AludelError, NotMeasured
 from ..errors.safe_text import REDACTED
@@ -19,6 +18,7 @@ from ..providers.pricing import spending
 from ..providers.redaction import hide_in
 from ..providers.spec import Provider, traits
 from ..providers.vendors import VENDORS
+from ..records import frozen
 from ..records.calls import Request, Response
 from ..records.cases import Context, StoredCase
 from ..records.results import Artifacts, Attempt, Call, CheckResult
@@ -28,8 +28,7 @@ from .recording import Recorded
 from .worker import Worker
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     position: int
     revision: int
     case: StoredCase
@@ -40,14 +39,12 @@ class Job:
     over_budget: bool  # Only what is recorded can be answered.
 
 
-@dataclass(frozen=True)
-class Done:
-    position: int
-    revision: int
+class Done(NamedTuple):
     attempt: Attempt | None
     stop: AludelError | None  # Why no further attempt should start.
     spent: Decimal = Decimal(0)
     unpriced: str | None = None  # A provider that answered without a cost.
+    was_free: bool = False  # It made no call.
 
 
 def make(worker: Worker, job: Job) -> Done:
@@ -55,18 +52,18 @@ def make(worker: Worker, job: Job) -> Done:
     attempt = _attempt(worker, job, calls)
     if calls.stop and (job.offline or job.over_budget):  # A missing recording is no fault of the case.
         attempt = None
-    return Done(job.position, job.revision, attempt, calls.stop, calls.spent, calls.unpriced)
+    return Done(attempt, calls.stop, calls.spent, calls.unpriced, calls.is_free)
 
 
 def _attempt(worker: Worker, job: Job, calls: Calls) -> Attempt | None:
-    ask = partial(_ask_model, worker.plan.provider, job.case, calls)
     call: Call | None
     if job.earlier:
         call = job.earlier
     elif "turns" in job.case:
+        ask = partial(_ask_model, worker, job.case, calls)
         call = conversation.hold(worker.plan.prompt, job.case, job.request, ask)
     else:
-        call = ask(job.request)
+        call = _ask_model(worker, job.case, calls, job.request)
     if call is None or call["artifacts"] is None:
         return None
     checks = [] if call["error"] else _score(worker, job, call, calls)
@@ -84,11 +81,11 @@ def _attempt(worker: Worker, job: Job, calls: Calls) -> Attempt | None:
     return attempt
 
 
-def _ask_model(provider: Provider, case: StoredCase, calls: Calls, request: Request) -> Call | None:
+def _ask_model(worker: Worker, case: StoredCase, calls: Calls, request: Request) -> Call | None:
     """The model's call; none if the run must stop, unless that would lose earlier turns that were paid for."""
     answer: Response | NotMeasured
     try:
-        if traits(provider).answers_from_case:
+        if worker.traits.answers_from_case:
             answer = recorded.answer(case.get("recorded", {}))
             calls.made.append({"key": None, "role": "model", "reused": False})
         else:
@@ -97,10 +94,13 @@ def _ask_model(provider: Provider, case: StoredCase, calls: Calls, request: Requ
         answer = failure
     except AludelError:
         return None
-    return None if calls.stop and not calls.made else describe_call(provider, request, answer)
+    return None if calls.stop and not calls.made else describe_call(worker.plan.provider, request, answer)
 
 
 def _score(worker: Worker, job: Job, call: Call, calls: Calls) -> list[CheckResult]:
+    if not job.earlier and "turns" not in job.case:
+        context = _context(worker, job, call, None)
+        return [scoring.evaluate(context, assertion, calls, checked=True) for assertion in job.case["assertions"]]
     contexts: dict[int | None, Context] = {}  # By turn; None is the case as a whole.
     results = []
     for assertion, old in zip_longest(job.case["assertions"], job.earlier["assertion_results"] if job.earlier else ()):
@@ -116,7 +116,7 @@ def _score(worker: Worker, job: Job, call: Call, calls: Calls) -> list[CheckResu
 
 def _context(worker: Worker, job: Job, call: Call, number: int | None) -> Context:
     """What checks see: of the turn with this number, or else of the last reply and of what all calls used."""
-    request, reply, kind = job.request, conversation.as_turn(call), traits(worker.plan.provider)
+    request, reply, kind = job.request, conversation.as_turn(call), worker.traits
     wanted: Mapping[str, Any] = job.case
     if call["artifacts"] and (turns := call["artifacts"].get("turns")):
         request = conversation.request_after(worker.plan.prompt, job.case, request, turns[: (number or len(turns)) - 1])
@@ -133,21 +133,22 @@ def _context(worker: Worker, job: Job, call: Call, number: int | None) -> Contex
     }
     if kind.may_omit_tool_calls and not (reply["tool_calls"] or "tools_reported" in reply):
         execution["tools_reported"] = False
-    return Context(
-        reply["output"] or "",
-        expected=wanted.get("expected"),
-        accepted=wanted.get("accepted", ()),
-        rendered_input=reply["input"],
-        prompt_template=worker.plan.prompt["template"],
-        variables=request.variables,
-        messages=request.messages,
-        documents=request.documents,
-        context=reply["context"],
-        metadata=request.metadata,
-        provider=worker.identity,
-        prompt_version=worker.plan.prompt,
-        execution=execution,
-    )
+    fields = {
+        "output": reply["output"] or "",
+        "expected": wanted.get("expected"),
+        "accepted": wanted.get("accepted", ()),
+        "rendered_input": reply["input"],
+        "prompt_template": worker.plan.prompt["template"],
+        "variables": request.variables,
+        "messages": request.messages,
+        "documents": request.documents,
+        "context": reply["context"],
+        "metadata": request.metadata,
+        "provider": worker.identity,
+        "prompt_version": worker.plan.prompt,
+        "execution": execution,
+    }
+    return frozen(Context, fields)
 
 
 def _redact(attempt: Attempt, artifacts: Artifacts, secrets: Sequence[str]) -> None:

@@ -21,6 +21,8 @@ from ..records.results import RecordedCall
 from .recording import Recorded, call_key
 from .worker import Worker
 
+_NOTHING = Decimal(0)
+
 
 class Calls(DirectServices):
     """The services that a run gives its metrics. ``number`` is the attempt's."""
@@ -33,11 +35,13 @@ class Calls(DirectServices):
         self._may_be_billed = False  # A call failed, and nobody said what that cost.
         self.made: list[RecordedCall] = []
         self.stop: AludelError | None = None  # Why no further attempt should start.
-        self.spent = Decimal(0)
+        self.spent, self.is_free = _NOTHING, True
         self.unpriced: str | None = None  # A provider that answered without a cost.
 
     def spent_usd(self) -> str | None:
-        return None if self.unpriced or self._may_be_billed else dollars(self.spent)
+        if self.unpriced or self._may_be_billed:
+            return None
+        return "0" if self.is_free else dollars(self.spent)
 
     def function(self, path: str) -> Function:
         return self._worker.function(path)
@@ -76,6 +80,7 @@ class Calls(DirectServices):
 
     def _call(self, role: str, provider: Provider, call: Callable[[], Response]) -> Response:
         """Make a call, and note what it cost and whether the run must stop."""
+        self.is_free = False
         try:
             if not self._may_call:
                 what = f"a {role} call for case {quote(self._case_id)}, attempt {self._number}"

@@ -9,9 +9,9 @@ from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
 from ..gates import cautions
 from ..gates.decision import alphas_of
-from ..records.ids import digest, dumps
+from ..records.ids import digest
 from ..records.runs import RunHeader
-from ..repository import catalog, runs
+from ..repository import baselines, catalog, runs
 from ..repository.catalog import CaseSet
 from ..repository.database import Database
 from ..repository.stored_run import DecidedRun, StoredRun
@@ -62,16 +62,15 @@ def baseline(db: Database, header: RunHeader, given: Any, confirmed: CaseSet | N
     if given is None:
         return None
     run = find(db, header, given)
-    older = run.as_baseline()
+    counts = baselines.dump(run.as_baseline())
     if confirmed:
-        known = (older["cases"].get(case["id"]) for case in catalog.read_cases(db, confirmed))
-        paired = sum(measured > 0 for _, measured, _ in filter(None, known))
+        measured = {case.id for case in baselines.load(counts).cases if case.measured}
+        paired = sum(case["id"] in measured for case in catalog.read_cases(db, confirmed))
         header["confirm"] = {"baseline_run_id": run.id, "paired": paired, "alpha": max(alphas_of(header))}
     if (confirm := header.get("confirm")) and confirm["baseline_run_id"] != run.id:
         raise invalid(f"The shards were confirmed against the run {quote(confirm['baseline_run_id'])}; give that one.")
     if given == "latest" and not run.ok:
         header["warnings"]["baseline_failed"] = cautions.BASELINE_FAILED.format(run=run.id)
-    counts = dumps(older).encode()
     header["baseline"] = digest(counts, 64)
     return Counted(run.stored, counts)
 

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
 
 from ..errors import STOPPED, AludelError
 from ..providers.spec import traits
@@ -10,7 +13,7 @@ from ..records.calls import Document
 from ..repository import catalog, runs
 from ..repository.stored_run import DecidedRun, StoredRun
 from . import attempt, conversation, wanted
-from .attempt import Done, Job
+from .attempt import Job
 from .budget import Budget
 from .options import Options
 from .recording import Recording, call_key
@@ -18,6 +21,11 @@ from .schedule import drive
 from .worker import Worker
 
 DEFAULT_CONCURRENCY = 8
+
+
+class _Made(NamedTuple):
+    row: runs.AttemptRow | None
+    was_free: bool
 
 
 class Execution:
@@ -47,13 +55,13 @@ class Execution:
         """``total`` is the number of planned attempts that are to be made."""
         made = 0
 
-        def store(batch: list[Done]) -> None:
+        def draw(work: Iterable[wanted.Work], count: int) -> None:
+            threads = min(self._threads(run), count)
+            drive(self._jobs(run, work), partial(self._work, run), store, threads, attrgetter("was_free"))
+
+        def store(batch: list[_Made]) -> None:
             nonlocal made
-            attempts = [
-                runs.AttemptRow(done.position, done.revision, {**done.attempt, "retried_at": self._retried_at})
-                for done in batch
-                if done.attempt
-            ]
+            attempts = [one.row for one in batch if one.row]
             runs.add_attempts(run, attempts)
             made += len(attempts)
             if self._options.progress:
@@ -63,10 +71,10 @@ class Execution:
             if self._options.started:
                 self._options.started()
             if total:
-                drive(self._jobs(run, wanted.planned(run, named)), self._work, store, min(self._threads(run), total))
+                draw(wanted.planned(run, named), total)
             is_whole = not self._cut_short  # A budget that ends the confirming leaves the run itself finished.
             for work in wanted.confirming(run, self._retried_at):
-                drive(self._jobs(run, work), self._work, store, min(self._threads(run), len(work)))
+                draw(work, len(work))
                 if self._stop or self._cut_short:
                     break
             broke = self._cut_short and self._budget.is_spent()
@@ -113,13 +121,15 @@ class Execution:
                     recorded = self._recording.replies(row.case["id"], number, call_key(plan.provider, request))
                 yield Job(row.position, revision, row.case, request, earlier, recorded, offline, broke and not offline)
 
-    def _work(self, job: Job) -> Done:
+    def _work(self, run: StoredRun, job: Job) -> _Made:
         done = self._dispatcher.make(job) if self._dispatcher else attempt.make(self._worker, job)
-        if done.attempt is None:
-            self._cut_short = True
         stop = self._budget.charge(done)
         if not stop and not job.over_budget:  # Past the budget, a call that is not recorded only ends the run.
             stop = done.stop
         if stop and (self._stop is None or self._stop.code == STOPPED):  # Keep the cause, not its echo.
             self._stop = stop
-        return done
+        if done.attempt is None:
+            self._cut_short = True
+            return _Made(None, True)
+        done.attempt["retried_at"] = self._retried_at
+        return _Made(runs.attempt_row(run, job.position, job.case, job.revision, done.attempt), done.was_free)

@@ -48,7 +48,7 @@ class Dispatcher:
             return done
         except Exception as error:
             message = f"The executor lost an attempt ({type(error).__name__}); retry the run to finish it."
-            return Done(job.position, job.revision, None, AludelError("execution_failed", message))
+            return Done(None, AludelError("execution_failed", message))
 
     def close(self) -> None:
         self._closed.set()

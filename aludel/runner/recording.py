@@ -12,6 +12,7 @@ from ..inputs.user_code import is_label
 from ..providers.spec import Provider, traits
 from ..records import Json
 from ..records.calls import Request, Response
+from ..records.id_map import IdMap
 from ..records.ids import digest, dumps
 from ..records.results import Attempt
 from ..repository.stored_run import DecidedRun
@@ -70,16 +71,15 @@ class Recording:
 
     def __init__(self, run: DecidedRun) -> None:
         self._run = run
-        self._by_case: dict[str, int] = {}
-        self._by_key: dict[str, int] = {}
+        self._by_case, self._by_key = IdMap(), IdMap()
         for position, result in enumerate(run.results()):
-            self._by_case[result["test_case_id"]] = position
+            self._by_case.add(result["test_case_id"], position)
             for attempt in every_attempt(result):
                 if attempt["artifacts"] is None:
                     raise invalid("That run was exported with --no-include-output, so it has no calls to reuse.")
                 calls = attempt["artifacts"]["calls"]
                 if calls and calls[0]["key"]:
-                    self._by_key[calls[0]["key"]] = position
+                    self._by_key.add(calls[0]["key"], position)
 
     def replies(self, case_id: str, number: int, key: str | None) -> Recorded:
         """What an attempt may reuse. The same case comes last and wins, so twins with one input each get their own."""

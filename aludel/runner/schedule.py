@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from time import monotonic
 from typing import Generic, TypeVar
 
 from ..errors import AludelError, NotMeasured
@@ -15,9 +16,16 @@ Done = TypeVar("Done")
 STORE_EVERY = 0.05  # Seconds; so also about the most that a killed process loses.
 
 
-def drive(jobs: Iterator[Job], work: Callable[[Job], Done], store: Callable[[list[Done]], None], threads: int) -> None:
-    """Each thread takes its next job when it is free. With no threads, each result is stored before the next job.
+def drive(
+    jobs: Iterator[Job],
+    work: Callable[[Job], Done],
+    store: Callable[[list[Done]], None],
+    threads: int,
+    can_wait: Callable[[Done], bool] | None = None,
+) -> None:
+    """Each thread takes its next job when it is free.
 
+    With no threads, each result is stored before the next job, unless it cost so little that it ``can_wait``.
     ``store`` runs in the caller's thread. After Ctrl-C it may be given a result for the second time.
     """
     pool = _Pool(jobs, work, threads)
@@ -25,8 +33,7 @@ def drive(jobs: Iterator[Job], work: Callable[[Job], Done], store: Callable[[lis
         if pool.start():
             pool.store_until_all_end(store)
         else:
-            for job in jobs:
-                store([work(job)])
+            pool.work_here(store, can_wait)
     except KeyboardInterrupt:
         pool.halt()
         with suppress(AludelError):  # Such as a database that is still locked.
@@ -66,6 +73,15 @@ class _Pool(Generic[Job, Done]):
         self.flush(store)
         if crash := next(filter(None, self._ended), None):
             raise crash
+
+    def work_here(self, store: Callable[[list[Done]], None], can_wait: Callable[[Done], bool] | None) -> None:
+        due = monotonic() + STORE_EVERY
+        for job in self._jobs:
+            self._finished.append(done := self._work(job))
+            if not (can_wait and can_wait(done)) or monotonic() > due:
+                self.flush(store)
+                due = monotonic() + STORE_EVERY
+        self.flush(store)
 
     def flush(self, store: Callable[[list[Done]], None]) -> None:
         if batch := self._finished[:]:

@@ -10,8 +10,8 @@ from ..inputs import templates, user_code
 from ..metrics.services import NO_JUDGE
 from ..providers import Client, connect
 from ..providers.redaction import to_hide
-from ..providers.spec import Provider, function_of, identity
-from ..records import Json
+from ..providers.spec import Provider, function_of, identity, traits
+from ..records import Json, frozen
 from ..records.calls import Document, Request
 from ..records.cases import StoredCase
 from ..records.ids import dumps
@@ -36,7 +36,8 @@ class Plan:
         variables = case["variables"]
         if "turns" in case:
             variables = {**variables, "input": case["turns"][0]["input"]}
-        return Request(messages, variables=variables, documents=documents, metadata=case["metadata"], attempt=number)
+        fields = {"messages": messages, "variables": variables, "documents": documents, "metadata": case["metadata"]}
+        return frozen(Request, {**fields, "attempt": number})
 
 
 class Worker:
@@ -44,7 +45,7 @@ class Worker:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.identity = identity(plan.provider)
+        self.identity, self.traits = identity(plan.provider), traits(plan.provider)
         self.secrets = to_hide([])  # Those of each client join them.
         self._lock = threading.Lock()
         self._clients: dict[tuple[str, int], Client] = {}

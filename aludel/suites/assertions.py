@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from ..errors import AludelError, invalid
@@ -43,19 +44,26 @@ class AssertionBuilder:
 
     def build(self, own: list[Any], metric: Any, variables: Json, answers: list[Any], folder: str) -> list[Json]:
         """``metric`` is a table's ``assertion`` column: the metric for the ``answers``, of which any one will do."""
-        added = [*(with_files(written, folder) for written in own), *_named(metric)]
-        checks = self.for_all(variables, answers)
-        checks += [self._one(written, variables, answers) for written in added]
+        checks, added = self.for_all(variables, answers), []
+        if own or metric is not None:
+            added = [*(with_files(written, folder) for written in own), *_named(metric)]
+            checks += [self._one(written, variables, answers) for written in added]
         if answers and not any(map(_reads_expected, added)):
-            readers = [written for written in self.shared if _reads_expected(written)]
-            if not readers:
+            if not self._readers:
                 checks.append(self._implied(variables, answers))
-            elif all(map(_may_ignore_expected, readers)):
+            elif all(map(_may_ignore_expected, self._readers)):
                 self.warnings.setdefault("expected_unchecked", cautions.EXPECTED_UNCHECKED)
         return checks
 
+    @cached_property
+    def _readers(self) -> list[Any]:
+        """The suite's own checks that stand for ``expected``."""
+        return [written for written in self.shared if _reads_expected(written)]
+
     def for_all(self, variables: Json, answers: list[Any]) -> list[Json]:
         """The suite's own checks, as they apply to one case."""
+        if len(self._constant) == len(self.shared):
+            return list(self._constant.values())
         return [self._shared(position, variables, answers) for position in range(len(self.shared))]
 
     def of_a_turn(self, number: int, own: list[Any], variables: Json, answers: list[Any], folder: str) -> list[Json]:
@@ -98,6 +106,8 @@ class AssertionBuilder:
         return check
 
     def _implied(self, variables: Json, answers: list[Any]) -> Json:
+        if len(answers) == 1 and type(answers[0]) in (str, values.Cell):  # Plain text needs none of the checks below.
+            return {**_IMPLIED, "value": [answers[0].strip() if type(answers[0]) is values.Cell else answers[0]]}
         for answer in answers:
             items = answer if isinstance(answer, list) else [answer]
             if any(isinstance(item, Mapping) for item in items):

@@ -15,6 +15,7 @@ from ..inputs.documents import read_document
 from ..providers import recorded
 from ..records import Json
 from ..records.cases import Case, StoredCase, StoredDocument
+from ..records.id_map import IdMap
 from ..records.ids import digest
 from .assertions import AssertionBuilder
 from .messages import as_conversation, read_messages
@@ -44,7 +45,7 @@ class CaseBuilder:
         self.is_labelled = is_labelled
         self.assertions, self.is_log, self._keep, self._quotes_input = assertions, is_log, keep, quotes_input
         self.remarks: list[str] = []  # What the user should be told about how the tables were read.
-        self._seen: dict[str, int | None] = {}
+        self._seen = IdMap()  # The line of each case, or 0.
         self._repeats: dict[str, int] = {}
 
     def from_written(self, given: Any, file: str | None) -> StoredCase:
@@ -179,15 +180,14 @@ class CaseBuilder:
             documents = [{key: one[key] for key in one if key != "path"} for one in case.get("documents", ())]
             turns = [turn["input"] for turn in case.get("turns", ())]
             case_id = "case-" + digest([texts, case.get("messages"), documents or None, *turns], 12)
-            if in_a_table and case_id in self._seen:
+            if in_a_table and self._seen.get(case_id) is not None:
                 self._repeats[case_id] = self._repeats.get(case_id, 1) + 1
                 case_id += f"-{self._repeats[case_id]}"
-        if case_id in self._seen:
-            first = f"the case on line {self._seen[case_id]}" if self._seen[case_id] else "an earlier case"
+        if not self._seen.add(case_id, line or 0):
+            first = f"the case on line {earlier}" if (earlier := self._seen.get(case_id)) else "an earlier case"
             if "id" in raw:
                 raise invalid(f"duplicate id: {first} is also called {quote(case_id)}; give each case its own id.")
             raise invalid(f"duplicate case: {first} has the same input; remove one, or give each an id.")
-        self._seen[case_id] = line
         return case_id
 
 

@@ -1,0 +1,131 @@
+"""The short forms in which cases and attempts are stored: each leaves out what can be read elsewhere.
+
+This is a stored format, so what is usual here must never change. The first release stored them whole.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..inputs import templates
+from ..records import Json
+from ..records.cases import StoredCase
+from ..records.results import Attempt
+
+_IMPLIED = -1  # In place of the check that a text in ``expected`` implies.
+
+
+def shared_by(first: StoredCase) -> Json:
+    """What the first case of a set has that the others are likely to repeat."""
+    return {"file": first["file"], "assertions": first["assertions"]}
+
+
+def _implied(case: Any) -> Json:
+    return {"type": "contains", "ignore_case": True, "as_answer": True, "value": [case["expected"]]}
+
+
+def pack_case(case: StoredCase, shared: Json) -> Json:
+    """A suite-wide assertion, which is one object for all cases, is stored as its position."""
+    common = shared["assertions"]
+    assertions: list[Any] = list(case["assertions"])
+    for position, assertion in enumerate(assertions):
+        if position < len(common) and assertion is common[position]:
+            assertions[position] = position
+        elif "expected" in case and assertion == _implied(case):
+            assertions[position] = _IMPLIED
+    packed: Json = {**case, "assertions": assertions}
+    if case["file"] == shared["file"]:
+        del packed["file"]
+    return packed
+
+
+def unpack_case(case: Any, shared: Json) -> StoredCase:
+    assertions = case["assertions"]
+    for position, assertion in enumerate(assertions):
+        if type(assertion) is int:
+            assertions[position] = _implied(case) if assertion == _IMPLIED else shared["assertions"][assertion]
+    if "file" not in case:
+        case["file"] = shared["file"]
+    unpacked: StoredCase = case
+    return unpacked
+
+
+def _usual(case: StoredCase, template: str, number: int) -> Any:
+    """An attempt that passed, made no call, and has the case's own texts."""
+    logged = case.get("recorded") or {}
+    return {
+        "attempt": number,
+        "output": logged.get("output"),
+        "error": None,
+        "input_tokens": None,
+        "output_tokens": None,
+        "cost_usd": None,
+        "latency_ms": None,
+        "metadata": {},
+        "artifacts": {
+            "mode": "recorded",
+            "rendered_input": templates.fill(template, case["variables"], str, True),
+            "documents": [],
+            "finish_reason": None,
+            "tool_calls": logged.get("tool_calls", []),
+            "context": logged.get("context"),
+            "calls": [{"key": None, "role": "model", "reused": False}],
+        },
+        "status": "passed",
+        "passed": True,
+        "score": 100.0,
+        "assertion_results": [],
+        "spent_usd": "0",
+        "retried_at": None,
+    }
+
+
+def _check(assertion: Json, passed: bool, score: float, reason: str, duration_ms: float) -> Json:
+    check = {
+        "type": assertion["type"],
+        "passed": passed,
+        "score": score,
+        "reason": reason,
+        "metadata": {},
+        "evaluator": {"status": "completed", "duration_ms": duration_ms},
+    }
+    if "id" in assertion:
+        check["id"] = assertion["id"]
+    return check
+
+
+def _changes(record: Any, usual: Json) -> Json:
+    return {key: value for key, value in record.items() if key not in usual or value != usual[key]}
+
+
+def pack_attempt(attempt: Attempt, case: StoredCase, template: str) -> Any:
+    """What is unusual in the attempt, what is in its artifacts, and then each check; or else the attempt whole."""
+    artifacts, checks = attempt["artifacts"], attempt["assertion_results"]
+    if (
+        artifacts is None
+        or "variables" not in case
+        or "spent_usd" not in attempt
+        or len(checks) > len(case["assertions"])
+    ):
+        return attempt
+    usual = _usual(case, template, attempt["attempt"])
+    packed: list[Any] = [{}, _changes(artifacts, usual["artifacts"])]
+    usual["artifacts"], usual["assertion_results"] = artifacts, checks
+    packed[0] = _changes(attempt, usual)
+    for assertion, check in zip(case["assertions"], checks, strict=False):
+        short = check["passed"], check["score"], check["reason"], check["evaluator"].get("duration_ms", 0)
+        packed.append(short if _check(assertion, *short) == check else check)
+    return packed
+
+
+def unpack_attempt(packed: Any, case: StoredCase, template: str, number: int) -> Attempt:
+    attempt = packed
+    if type(packed) is list:
+        changes, of_artifacts, *checks = packed
+        attempt = _usual(case, template, number)
+        attempt.update(changes)
+        attempt["artifacts"].update(of_artifacts)
+        for assertion, check in zip(case["assertions"], checks, strict=False):
+            attempt["assertion_results"].append(_check(assertion, *check) if type(check) is list else check)
+    unpacked: Attempt = attempt
+    return unpacked

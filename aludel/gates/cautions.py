@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from ..errors import NotMeasured
@@ -11,7 +12,7 @@ from ..metrics import registry
 from ..metrics.answers import readable
 from ..providers.vendors import TYPES
 from ..records.calls import was_cut_off
-from ..records.results import Attempt, CaseResult, CheckResult
+from ..records.results import Attempt, CaseResult
 from ..records.runs import RunWarning
 from .sampling import attempts_of
 
@@ -69,7 +70,9 @@ class Watch:
         self._tools_reported = False
 
     def add(self, result: CaseResult) -> None:
-        codes = {code for attempt in attempts_of(result) for code in self._codes(attempt)}
+        codes: set[str] = set()
+        for attempt in attempts_of(result):
+            codes.update(self._codes(attempt))
         for code in codes:
             first, count = self._cases.get(code, (result["test_case_id"], 0))
             self._cases[code] = first, count + 1
@@ -78,20 +81,22 @@ class Watch:
         artifacts = attempt["artifacts"]
         if artifacts is None or attempt["error"]:
             return
-        replies: list[Any] = [*artifacts.get("turns", ()), artifacts]
-        if any(reply["tool_calls"] or reply.get("tools_reported") for reply in replies):
-            self._tools_reported = True
-        if self._is_an_app:
-            if any(call["reused"] and call["role"] == "model" for call in artifacts["calls"]):
-                yield "app_not_run"
-            if any(check["passed"] and _is_of_tools(check) for check in attempt["assertion_results"]):
-                yield "tool_calls_not_reported"
-        if attempt["passed"]:
-            for reply in replies:
+        reply: Any
+        for reply in (*artifacts.get("turns", ()), artifacts):
+            if reply["tool_calls"] or reply.get("tools_reported"):
+                self._tools_reported = True
+            if attempt["passed"]:
                 if not reply["tool_calls"] and _is_blank(reply.get("output", attempt["output"]) or ""):
                     yield "blank_output"
                 if was_cut_off(reply["finish_reason"]):
                     yield "cut_off"
+        if self._is_an_app:
+            for call in artifacts["calls"]:
+                if call["reused"] and call["role"] == "model":
+                    yield "app_not_run"
+            for check in attempt["assertion_results"]:
+                if check["passed"] and _is_of_tools(check["type"]):
+                    yield "tool_calls_not_reported"
 
     def messages(self, known: Mapping[str, str]) -> dict[str, str]:
         """The warnings that were ``known`` before the attempts, and theirs."""
@@ -106,8 +111,9 @@ class Watch:
         return found
 
 
-def _is_of_tools(check: CheckResult) -> bool:
-    metric = registry.find(check["type"])
+@lru_cache(maxsize=256)
+def _is_of_tools(kind: str) -> bool:
+    metric = registry.find(kind)
     return metric is not None and metric.reads_tool_calls
 
 

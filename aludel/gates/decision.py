@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from ..errors import AludelError
 from ..errors.safe_text import quote
 from ..records.cases import StoredCase
@@ -15,62 +13,58 @@ from .rules import needs_baseline
 from .summary import Tally
 
 
-def decide(
-    rows: Iterable[tuple[StoredCase, CaseResult]], header: RunHeader, completed: bool, baseline: Baseline | None
-) -> RunOutcome:
-    """The outcome of a run, from one pass over its cases and their results."""
-    confirm = header.get("confirm")
-    rules = policy.with_baseline(_rules(header), confirm is not None) if baseline else _rules(header)
-    samples = header["sampling"]["samples"]
-    scales = {rule["id"]: policy.scale_for(rule, samples) for rule in rules if not needs_baseline(rule)}
-    tally, watch = Tally(), cautions.Watch(header["provider"]["type"])
-    pairs = Comparison(baseline, confirm) if baseline else None
-    unminded = 0  # Failed cases that no rule counts.
-    for case, result in rows:
-        if not (
-            result["passed"]
-            or "known_failure" in case
-            or pairs
-            or any(scale.minds(case, result) for scale in scales.values())
-        ):
-            unminded += 1
-        tally.add(case, result)
-        watch.add(result)
-        for scale in scales.values():
-            scale.add(case, result)
-        if pairs:
-            pairs.add(result)
-    summary = tally.summary()
-    finished = completed and not summary["pending"]
+class Decision:
+    """Takes each of a run's cases with its result, in order, and then gives the outcome."""
 
-    alphas = alphas_of(header)
-    compared = {alpha: pairs.conclude(summary, finished, alpha) if pairs else None for alpha in alphas}
-    weighed = []
-    for rule in rules:
-        if needs_baseline(rule):
-            weighed.append(policy.weigh_comparison(rule, compared[rule.get("alpha", alphas[0])], confirm))
-        else:
-            weighed.append(scales[rule["id"]].weigh())
-    warnings = watch.messages(header.get("warnings", {}))
-    if finished and not is_shard(header):
-        warnings |= _policy_warnings(weighed, scales, summary, unminded, header) | _pairing_warnings(weighed, pairs)
-    if pairs and finished and (needed := pairs.samples_lacking(alphas[0])):
-        warnings["baseline_too_small"] = cautions.BASELINE_TOO_SMALL.format(needed=needed)
-    outcome: RunOutcome = {
-        "status": "unavailable",
-        "finished": finished,
-        "summary": summary,
-        "quality_policy": _policy_result(header, weighed),
-        "comparison": compared[alphas[0]],
-        "reached_max_cost": False,
-        "retried_cases": tally.retried,
-        "reused_calls": tally.reused,
-        "every_attempt_passed": tally.every_attempt_passed,
-        "now_passing": tally.now_passing,
-        "warnings": cautions.listed(warnings),
-    }
-    outcome["status"] = status_of(header, outcome)
-    return outcome
+    def __init__(self, header: RunHeader, baseline: Baseline | None) -> None:
+        self._header, self._confirm, samples = header, header.get("confirm"), header["sampling"]["samples"]
+        self._rules = policy.with_baseline(_rules(header), self._confirm is not None) if baseline else _rules(header)
+        self._scales = {rule["id"]: policy.scale_for(rule, samples) for rule in self._rules if not needs_baseline(rule)}
+        self._tally, self._watch = Tally(), cautions.Watch(header["provider"]["type"])
+        self._pairs = Comparison(baseline, self._confirm) if baseline else None
+        self._unminded = 0  # Failed cases that no rule counts.
+
+    def add(self, case: StoredCase, result: CaseResult) -> None:
+        if not (result["passed"] or "known_failure" in case or self._pairs):
+            self._unminded += not any(scale.minds(case, result) for scale in self._scales.values())
+        self._tally.add(case, result)
+        self._watch.add(result)
+        for scale in self._scales.values():
+            scale.add(case, result)
+        if self._pairs:
+            self._pairs.add(result)
+
+    def outcome(self, completed: bool) -> RunOutcome:
+        header, pairs, summary = self._header, self._pairs, self._tally.summary()
+        finished, alphas = completed and not summary["pending"], alphas_of(header)
+        compared = {alpha: pairs.conclude(summary, finished, alpha) if pairs else None for alpha in alphas}
+        weighed = []
+        for rule in self._rules:
+            if needs_baseline(rule):
+                weighed.append(policy.weigh_comparison(rule, compared[rule.get("alpha", alphas[0])], self._confirm))
+            else:
+                weighed.append(self._scales[rule["id"]].weigh())
+        warnings = self._watch.messages(header.get("warnings", {}))
+        if finished and not is_shard(header):
+            warnings |= _policy_warnings(weighed, self._scales, summary, self._unminded, header)
+            warnings |= _pairing_warnings(weighed, pairs)
+        if pairs and finished and (needed := pairs.samples_lacking(alphas[0])):
+            warnings["baseline_too_small"] = cautions.BASELINE_TOO_SMALL.format(needed=needed)
+        outcome: RunOutcome = {
+            "status": "unavailable",
+            "finished": finished,
+            "summary": summary,
+            "quality_policy": _policy_result(header, weighed),
+            "comparison": compared[alphas[0]],
+            "reached_max_cost": False,
+            "retried_cases": self._tally.retried,
+            "reused_calls": self._tally.reused,
+            "every_attempt_passed": self._tally.every_attempt_passed,
+            "now_passing": self._tally.now_passing,
+            "warnings": cautions.listed(warnings),
+        }
+        outcome["status"] = status_of(header, outcome)
+        return outcome
 
 
 def _policy_result(header: RunHeader, weighed: list[RuleEvidence]) -> PolicyResult | None:

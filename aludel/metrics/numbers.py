@@ -53,7 +53,8 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 def numbers_in(text: str) -> Iterator[re.Match[str]]:
     """Each number as it is written, with its sign, grouping, fraction and power."""
-    skip, match, position = _compiled(_FIRST).search, _compiled(_NUMBER).match, 0
+    skip = _compiled(r"[-0-9.^_\\]" if text.isascii() else _FIRST).search
+    match, position = _compiled(_NUMBER).match, 0
     while first := skip(text, position):  # Several times quicker than a search for the whole pattern.
         number = match(text, first.start())
         position = number.end() if number else first.end()

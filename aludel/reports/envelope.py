@@ -5,17 +5,16 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
 from typing import Any
 
 from ..errors.safe_text import CI_COMMAND
 from ..gates.sampling import without
 from ..records import Json
+from ..records.batches import batches
 from ..records.ids import dumps
 from ..repository.stored_run import DecidedRun
 
 HEAD = {"type": "aludel_eval", "schema_version": 2}
-_AT_A_TIME = 50  # Items of an array that are encoded together.
 _EXPORTED_ONLY = ("metadata", "artifacts", "retry_count", "retried_at", "previous_attempts", "spent_usd")
 
 
@@ -90,7 +89,7 @@ def _pieces(value: Any, line: str) -> Iterator[str]:
     if isinstance(value, Iterator):
         yield "["
         comma = ""
-        while items := list(islice(value, _AT_A_TIME)):
+        for items in batches(value):
             yield comma + _whole(items, line)[1:-1].rstrip()
             comma = ","
         yield line + "]"

@@ -15,6 +15,7 @@ from ..errors.safe_text import quote
 from ..inputs.user_code import Function
 from ..providers.spec import Provider, definition, identity
 from ..records import Json
+from ..records.batches import batches
 from ..records.cases import StoredCase
 from ..records.ids import digest, dumps, now
 from ..records.runs import PromptVersion, ProviderIdentity, StoredPolicy, SuiteSettings
@@ -122,32 +123,55 @@ def get_blob(db: Database, key: str) -> bytes:
     return bytes(find(db, "document", "SELECT data FROM blobs WHERE digest = ?", key)[0])
 
 
+def _kind(case: StoredCase) -> object:
+    """What a case needs of a provider, a prompt and a judge; ``None`` if that depends on its texts."""
+    if "messages" in case or "turns" in case or "documents" in case or "variables" not in case:
+        return None
+    checks = [(one["type"], one.get("provider"), one.get("provider_id")) for one in case["assertions"]]
+    return case["variables"].keys(), checks
+
+
 def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:
     """Store cases that stream in. They wait in a spool, so that the database is not locked while a file is parsed."""
-    content, size, shared = sha256(), 0, "{}"
+    content, size, are_alike = sha256(), 0, True
+    common: Json = {}
     with SpooledTemporaryFile(2**22) as spool:
-        for case in cases:
+        for batch in batches(cases):
             if not size:
-                common = packing.shared_by(case)
-                content.update((shared := dumps(common)).encode())
-            line = dumps(packing.pack_case(case, common)).encode() + b"\n"
-            content.update(line)
-            spool.write(line)
-            size += 1
+                common, kind = packing.shared_by(batch[0]), _kind(batch[0])
+                content.update(dumps(common).encode())
+            are_alike = are_alike and kind is not None and all(_kind(case) == kind for case in batch)
+            packed = [packing.pack_case(case, common) for case in batch]
+            lines = "\n".join([*map(dumps, packed), ""]).encode()
+            content.update(lines)
+            spool.write(lines)
+            size += len(batch)
         spool.seek(0)
         with db.write() as connection:
             if known := db.read("SELECT key FROM case_sets WHERE digest = ?", content.hexdigest()):
                 return CaseSet(known[0][0], size)
             sql = "INSERT INTO case_sets (digest, size, shared) VALUES (?, ?, ?)"
-            key = connection.execute(sql, (content.hexdigest(), size, shared)).lastrowid
-            rows = ((key, position, line[:-1].decode()) for position, line in enumerate(spool))
-            connection.executemany("INSERT INTO cases (case_set, position, body) VALUES (?, ?, ?)", rows)
+            key = connection.execute(
+                sql, (content.hexdigest(), size, dumps({**common, "are_alike": are_alike}))
+            ).lastrowid
+            for rows in batches(enumerate(map(bytes.decode, map(bytes.rstrip, spool)))):
+                sql = "INSERT INTO cases (case_set, position, body) VALUES " + ",".join([f"({key},?,?)"] * len(rows))
+                connection.execute(sql, list(chain.from_iterable(rows)))
             return CaseSet(key or 0, size)
 
 
-def case_pages(db: Database, cases: CaseSet, start: int, stop: int) -> Iterator[list[StoredCase]]:
+def _shared(db: Database, cases: CaseSet) -> Json:
     found = db.read("SELECT shared FROM case_sets WHERE key = ?", cases.key)
-    shared = json.loads(found[0][0]) if found else {}  # If it was pruned, it has no cases either.
+    return json.loads(found[0][0]) if found else {}  # If it was pruned, it has no cases either.
+
+
+def one_of_each_kind(db: Database, cases: CaseSet) -> Iterator[StoredCase]:
+    """The first case, if the others differ from it only in their texts; or else all."""
+    return read_cases(db, cases._replace(size=min(1, cases.size)) if _shared(db, cases).get("are_alike") else cases)
+
+
+def case_pages(db: Database, cases: CaseSet, start: int, stop: int) -> Iterator[list[StoredCase]]:
+    shared = _shared(db, cases)
     sql = "SELECT '[' || position || ',' || body || ']' AS item FROM cases"
     sql += " WHERE case_set = ? AND position BETWEEN ? AND ?"
     for first in range(start, stop, PAGE):

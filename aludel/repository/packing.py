@@ -95,6 +95,8 @@ def _check(assertion: Json, passed: bool, score: float, reason: str, duration_ms
 
 
 def _changes(record: Any, usual: Json) -> Json:
+    if record == usual:
+        return {}
     return {key: value for key, value in record.items() if key not in usual or value != usual[key]}
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, Literal, NamedTuple, cast
 
 from ..errors import AludelError
 from ..errors.safe_text import quote
 from ..gates import comparison, sampling
+from ..records.batches import batches
 from ..records.cases import StoredCase
 from ..records.ids import dumps, new_id, now
 from ..records.results import Attempt, CaseResult
@@ -28,14 +29,10 @@ _OF_THE_CASE = (
 
 
 class AttemptRow(NamedTuple):
-    position: int  # Its case's.
-    number: int
+    position: int
+    case: StoredCase
     revision: int
-    body: str
-
-
-def attempt_row(run: StoredRun, position: int, case: StoredCase, revision: int, attempt: Attempt) -> AttemptRow:
-    return AttemptRow(position, attempt["attempt"], revision, dumps(pack_attempt(attempt, case, run.template())))
+    attempt: Attempt
 
 
 def start(db: Database, header: RunHeader, cases: CaseSet, baseline: bytes | None = None) -> StoredRun:
@@ -52,18 +49,22 @@ def start(db: Database, header: RunHeader, cases: CaseSet, baseline: bytes | Non
     return StoredRun(db, key or 0, run_id, header, cases, started_at)
 
 
-def add_attempts(run: StoredRun, attempts: Sequence[AttemptRow]) -> None:
-    """If two retries make the same revision of an attempt, the first one stored counts."""
+def add_attempts(run: StoredRun, attempts: Sequence[AttemptRow]) -> int:
+    """Return how many were new. If two retries make the same revision of an attempt, the first one stored counts."""
     sql = "INSERT OR IGNORE INTO attempts (run, position, number, revision, body) VALUES "
+    template = run.template()
+    packed = [pack_attempt(row.attempt, row.case, template) for row in attempts]
+    bodies = zip(attempts, map(dumps, packed), strict=True)
+    values = [(row.position, row.attempt["attempt"], row.revision, body) for row, body in bodies]
     with run.db.write() as connection:
         added = 0
-        for first in range(0, len(attempts), PAGE):  # Many rows a statement: each statement hands over the GIL.
-            page = attempts[first : first + PAGE]
-            rows = ",".join([f"({run.key:d},?,?,?,?)"] * len(page))
-            added += connection.execute(sql + rows, list(chain.from_iterable(page))).rowcount
+        for batch in batches(values):  # Many rows a statement: each statement hands over the GIL.
+            rows = ",".join([f"({run.key:d},?,?,?,?)"] * len(batch))
+            added += connection.execute(sql + rows, list(chain.from_iterable(batch))).rowcount
         if added:
             sql = "UPDATE runs SET outcome = NULL, completed_at = NULL WHERE key = ? AND outcome IS NOT NULL"
             connection.execute(sql, (run.key,))
+    return added
 
 
 def adopt(
@@ -79,13 +80,13 @@ def adopt(
             every = [*result.get("previous_attempts", ()), *sampling.every_attempt(result)]
             for revision, one in enumerate(every):
                 body = {"attempt": 1, **sampling.without(one, *_OF_THE_CASE)}
-                yield attempt_row(run, position, case, revision, cast(Attempt, body))
+                yield AttemptRow(position, case, revision, cast(Attempt, body))
 
     cases, pending = catalog.add_cases(db, (case for case, _ in results())), attempts()
     with db.write():
         run = start(db, header, cases, baseline)
-        while page := list(islice(pending, PAGE)):
-            add_attempts(run, page)
+        for batch in batches(pending):
+            add_attempts(run, batch)
     return refresh(run)
 
 
@@ -94,24 +95,6 @@ def refresh(run: StoredRun) -> StoredRun:
     found = _read(run.db, "key = ?", run.key)
     run.require_stored()
     return replace(found[0][0], functions=run.functions)
-
-
-def settle(run: StoredRun, *, completed: bool, reached_max_cost: bool = False) -> DecidedRun:
-    """Decide the run on all that is stored now, and keep the decision unless another process has added more."""
-    run = refresh(run)
-    if completed and not run.completed_at:
-        run = replace(run, completed_at=now())
-    outcome = run.decide()
-    outcome["reached_max_cost"] = reached_max_cost
-    if not outcome["finished"]:
-        run = replace(run, completed_at=None)
-    with run.db.write() as connection:
-        connection.execute(
-            "UPDATE runs SET outcome = ?, completed_at = ? WHERE key = ?"
-            " AND NOT EXISTS (SELECT 1 FROM attempts WHERE seq > ? AND +run = runs.key)",
-            (dumps(outcome), run.completed_at, run.key, run.horizon),
-        )
-    return DecidedRun(run, outcome)
 
 
 def _read(db: Database, where: str, *parameters: Any, limit: int = -1) -> list[tuple[StoredRun, str | None]]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..errors import AludelError
 from ..gates import comparison, decision, sampling
 from ..gates.comparison import ALPHA
+from ..gates.decision import Decision
 from ..inputs.templates import DEFAULT_TEMPLATE
 from ..inputs.user_code import Function
 from ..inputs.values import probability
@@ -106,8 +107,12 @@ class StoredRun:
         kept = self.header.get("baseline")
         return baselines.load(catalog.get_blob(self.db, kept)) if kept else None
 
-    def decide(self) -> RunOutcome:
-        return decision.decide(self.results(), self.header, self.completed_at is not None, self.baseline())
+    def decide(self, begun: Decision | None = None, start: int = 0) -> RunOutcome:
+        """``begun`` has already been given the cases before ``start``."""
+        decided = begun or Decision(self.header, self.baseline())
+        for case, result in self.results(start):
+            decided.add(case, result)
+        return decided.outcome(self.completed_at is not None)
 
 
 @dataclass(frozen=True)

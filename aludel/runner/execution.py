@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from ..errors import STOPPED, AludelError
 from ..providers.spec import traits
 from ..records.calls import Document
 from ..repository import catalog, runs
+from ..repository.ledger import Ledger
 from ..repository.stored_run import DecidedRun, StoredRun
 from . import attempt, conversation, wanted
 from .attempt import Job
@@ -53,16 +53,16 @@ class Execution:
 
     def finish(self, run: StoredRun, total: int, named: Collection[str] = ()) -> DecidedRun:
         """``total`` is the number of planned attempts that are to be made."""
-        made = 0
+        made, ledger = 0, Ledger(run)
 
         def draw(work: Iterable[wanted.Work], count: int) -> None:
             threads = min(self._threads(run), count)
-            drive(self._jobs(run, work), partial(self._work, run), store, threads, attrgetter("was_free"))
+            drive(self._jobs(run, work), self._work, store, threads, attrgetter("was_free"))
 
         def store(batch: list[_Made]) -> None:
             nonlocal made
             attempts = [one.row for one in batch if one.row]
-            runs.add_attempts(run, attempts)
+            ledger.add(attempts)
             made += len(attempts)
             if self._options.progress:
                 self._options.progress(made, max(made, total))
@@ -78,7 +78,7 @@ class Execution:
                 if self._stop or self._cut_short:
                     break
             broke = self._cut_short and self._budget.is_spent()
-            settled = runs.settle(run, completed=is_whole and not self._stop, reached_max_cost=broke)
+            settled = ledger.settle(completed=is_whole and not self._stop, reached_max_cost=broke)
             if self._stop:
                 raise self._stop
             return settled
@@ -121,7 +121,7 @@ class Execution:
                     recorded = self._recording.replies(row.case["id"], number, call_key(plan.provider, request))
                 yield Job(row.position, revision, row.case, request, earlier, recorded, offline, broke and not offline)
 
-    def _work(self, run: StoredRun, job: Job) -> _Made:
+    def _work(self, job: Job) -> _Made:
         done = self._dispatcher.make(job) if self._dispatcher else attempt.make(self._worker, job)
         stop = self._budget.charge(done)
         if not stop and not job.over_budget:  # Past the budget, a call that is not recorded only ends the run.
@@ -132,4 +132,4 @@ class Execution:
             self._cut_short = True
             return _Made(None, True)
         done.attempt["retried_at"] = self._retried_at
-        return _Made(runs.attempt_row(run, job.position, job.case, job.revision, done.attempt), done.was_free)
+        return _Made(runs.AttemptRow(job.position, job.case, job.revision, done.attempt), done.was_free)

@@ -107,7 +107,7 @@ class Launch:
             header["selection"] = {**(header["selection"] or Selection()), "shard": part}
         self._worker = _worker(header, provider, judge, target.suite.functions, options)
         try:
-            preflight.inspect(self._worker, catalog.read_cases(db, self.cases), db, options)
+            preflight.inspect(self._worker, catalog.one_of_each_kind(db, self.cases), db, options)
             recording = earlier_runs.recording(db, header, options.reuse)
             self.execution = Execution(self._worker, options, recording, budget=budget)
         except BaseException:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
@@ -20,17 +20,6 @@ from .options import Options
 from .worker import Worker
 
 
-def _one_of_each_kind(cases: Iterable[StoredCase]) -> Iterator[StoredCase]:
-    """Leave out a case that differs from the one before it only in its texts, since nothing here reads those."""
-    last = None
-    for case in cases:
-        checks = [(one["type"], one.get("provider"), one.get("provider_id")) for one in case["assertions"]]
-        kind = case["variables"].keys(), checks
-        if kind != last or "messages" in case or "turns" in case or "documents" in case:
-            yield case
-            last = kind if case.keys().isdisjoint(("messages", "turns")) else None
-
-
 def inspect(worker: Worker, cases: Iterable[StoredCase], db: Database, options: Options) -> None:
     """Also puts the judges that assertions name by id into the worker's plan."""
 
@@ -44,7 +33,7 @@ def inspect(worker: Worker, cases: Iterable[StoredCase], db: Database, options: 
         else:  # Keys are read where the calls are made.
             check_documents(provider.type, request)
 
-    for number, case in enumerate(_one_of_each_kind(cases)):
+    for number, case in enumerate(cases):
         if number == 0:
             check(worker.plan.provider, Request([]))  # What is wrong whatever the case is not blamed on one.
         try:

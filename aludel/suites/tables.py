@@ -17,6 +17,7 @@ from ..files.trees import NOT_A_NUMBER, JsonParser
 from ..inputs import paths, templates, values
 from ..inputs.values import Cell, Located
 from ..metrics import registry
+from ..records.batches import batches
 from .columns import LIKE_AN_ANSWER, Column, Columns, Plan, Readers, fold
 
 _MAX_PLANS = 1000
@@ -53,11 +54,11 @@ class Table:
 
     def __iter__(self) -> Iterator[Located]:
         unseen, is_empty = set(self._columns.renamed), True
-        for row in self._rows(self._take_header):
+        for rows in batches(self._rows(self._take_header)):
             if unseen:
-                unseen -= set(map(fold, row))
+                unseen -= {fold(name) for row in rows for name in row}
             is_empty = False
-            yield self._case(row)
+            yield from [self._case(row) for row in rows]
         if is_empty:
             raise invalid("the table has no cases; add a row for each, under a header.")
         _require(unseen)

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import threading
 from collections import Counter
 from math import comb
@@ -145,9 +146,9 @@ def test_suspects_are_drawn_side_by_side(main):
 
 @pytest.mark.parametrize("format", ["console", "markdown", "github", "junit", "html"])
 def test_every_report_leads_with_the_broken_case(main, format):
-    text = render_report(run(App(c0="ny", c9="n"), baseline=main, confirm=True), format)
+    text = render_report(run(App(c10="ny", c19="n"), baseline=main, confirm=True), format)
     text = text.partition("<body>")[2] or text
-    assert text.index("c9 passed 10 of 10 in the baseline, and 0 of 20 now") < text.index("c0")
+    assert text.index("c19 passed 10 of 10 in the baseline, and 0 of 20 now") < re.search(r"\bc10\b", text).start()
 
 
 def test_an_assertion_and_a_sampled_regression_name_the_cases_that_fell_most(main):

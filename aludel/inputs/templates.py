@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache
 from typing import Any
 
 from ..errors import invalid
@@ -57,12 +57,28 @@ def fill(
     if value == DEFAULT_TEMPLATE and type(text := variables.get("input")) is str:  # By far the commonest.
         return escape(text)
     if isinstance(value, str):
-        return _SLOT.sub(partial(_filling, variables, escape, leave_unknown), value) if "{{" in value else value
+        if "{{" not in value:
+            return value
+        slots, end = _slots(value)
+        pieces = []
+        for before, slot in slots:
+            pieces += before, _filling(variables, escape, leave_unknown, slot)
+        return "".join(pieces) + end
     if isinstance(value, Mapping):
         return {key: fill(item, variables, escape, leave_unknown) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [fill(item, variables, escape, leave_unknown) for item in value]
     return value
+
+
+@lru_cache(maxsize=64)
+def _slots(template: str) -> tuple[list[tuple[str, re.Match[str]]], str]:
+    """Each placeholder with the text before it, and the text after the last."""
+    slots, position = [], 0
+    for slot in _SLOT.finditer(template):
+        slots.append((template[position : slot.start()], slot))
+        position = slot.end()
+    return slots, template[position:]
 
 
 def _filling(

@@ -12,10 +12,10 @@ _canonical = json.JSONEncoder(separators=(",", ":"), check_circular=False, sort_
 
 def digest(value: object, length: int = 16) -> str:
     """An id for bytes or JSON data that is the same on every machine."""
-    from hashlib import sha256  # Inline assertions need no ids, and so no OpenSSL.
+    import hashlib  # Inline assertions need no ids, and so no OpenSSL.
 
     data = value if isinstance(value, bytes) else _canonical(value).encode()
-    return sha256(data).hexdigest()[:length]
+    return hashlib.sha256(data).hexdigest()[:length]
 
 
 def new_id() -> str:

@@ -11,25 +11,29 @@ from . import runs
 from .runs import AttemptRow
 from .stored_run import DecidedRun, Row, StoredRun
 
+_MAX_EARLY = 2048
+
 
 class Ledger:
-    """While whole cases come in order, each is tallied as it is stored, which saves reading it back."""
+    """A case with one attempt is tallied as it is stored, which saves reading it back. The rest are read at the end."""
 
     def __init__(self, run: StoredRun) -> None:
         self._run = run
         self._begun: Decision | None = None
         self._tallied = 0
+        self._early: dict[int, Row] = {}  # Those that finished before a case ahead of them.
 
     def add(self, attempts: Sequence[AttemptRow]) -> None:
-        if runs.add_attempts(self._run, attempts) < len(attempts):  # Another process was first.
-            self._begun = None
-            return
         sampling = self._run.header["sampling"]
-        for position, case, revision, attempt in attempts if sampling["samples"] == 1 else ():
-            if position == revision == self._tallied == 0:
-                self._begun = Decision(self._run.header, self._run.baseline())
-            if self._begun and position == self._tallied and revision == 0:
-                self._begun.add(case, Row(position, case, {1: [attempt]}).result(sampling))
+        are_ours = runs.add_attempts(self._run, attempts) == len(attempts)  # Or another process was first.
+        if not are_ours or sampling["samples"] > 1:
+            return
+        for position, case, revision, attempt in attempts:
+            if revision == 0 and attempt["attempt"] == 1 and len(self._early) < _MAX_EARLY:
+                self._early[position] = Row(position, case, {1: [attempt]})
+            while row := self._early.pop(self._tallied, None):
+                self._begun = self._begun or Decision(self._run.header, self._run.baseline())
+                self._begun.add(row.case, row.result(sampling))
                 self._tallied += 1
 
     def settle(self, *, completed: bool, reached_max_cost: bool = False) -> DecidedRun:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from queue import SimpleQueue
 from time import monotonic
 from typing import Generic, TypeVar
 
@@ -48,7 +49,8 @@ class _Pool(Generic[Job, Done]):
         self._jobs, self._work, self._threads = jobs, work, threads
         self._taking, self._wake = threading.Lock(), threading.Event()
         # A job holds a slot until its result is stored, so no call starts while results cannot be.
-        self._slots = threading.Semaphore(2 * threads)
+        self._slots: SimpleQueue[bool] = SimpleQueue()  # Far cheaper than a semaphore.
+        self._free(2 * threads)
         self._finished: list[Done] = []
         self._ended: list[BaseException | None] = []  # For each thread that has: what it crashed with.
         self._started, self._halted = 0, False
@@ -61,9 +63,13 @@ class _Pool(Generic[Job, Done]):
                 self._started += 1
         return self._started > 0
 
+    def _free(self, slots: int) -> None:
+        for _ in range(min(slots, 2 * self._threads)):
+            self._slots.put(True)
+
     def halt(self) -> None:
         self._halted = True
-        self._slots.release(self._threads + 1)
+        self._free(self._threads)
 
     def store_until_all_end(self, store: Callable[[list[Done]], None]) -> None:
         while len(self._ended) < self._started:
@@ -87,16 +93,16 @@ class _Pool(Generic[Job, Done]):
         if batch := self._finished[:]:
             store(batch)
             del self._finished[: len(batch)]
-            self._slots.release(len(batch))
+            self._free(len(batch))
 
     def _serve(self) -> None:
         crash = None
         try:
-            while self._slots.acquire() and not self._halted:
+            while self._slots.get() and not self._halted:
                 with self._taking:
                     job = next(self._jobs, None)
                 if job is None:
-                    self._slots.release()
+                    self._free(1)
                     break
                 self._finished.append(self._work(job))
                 if len(self._finished) >= self._threads:

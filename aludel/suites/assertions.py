@@ -40,6 +40,7 @@ class AssertionBuilder:
         self.functions: dict[str, user_code.Function] = {}  # Callables from Python, by the name that is stored.
         self.warnings: dict[str, str] = {}  # By code: the first message of each.
         self._imported: set[str] = set()
+        self._varying: set[int] = set()  # The positions of the shared assertions that differ from case to case.
         self._constant: dict[int, Json] = {}  # By position: the shared assertions that are the same for all cases.
 
     def build(self, own: list[Any], metric: Any, variables: Json, answers: list[Any], folder: str) -> list[Json]:
@@ -93,15 +94,17 @@ class AssertionBuilder:
     def _shared(self, position: int, variables: Json, answers: list[Any]) -> Json:
         if position in self._constant:
             return self._constant[position]
-        written = self.shared[position]
+        written, is_first = self.shared[position], position not in self._varying
         try:
-            check = self._one(written, variables, answers)
+            check = self._one(written, variables, answers, is_first)
         except AludelError as error:  # It is placed at the case, which may be in another file.
             error.line = None
             if self._file and isinstance(written, values.Located):
                 error.message += f" The assertion is at {flatten(self._file)}:{written.line}."
             raise
-        if not (_reads_expected(written) or templates.names(written)):
+        if is_first and (_reads_expected(written) or templates.names(written)):
+            self._varying.add(position)
+        elif is_first:
             self._constant[position] = check
         return check
 
@@ -114,10 +117,11 @@ class AssertionBuilder:
                 raise invalid("'expected' is a mapping, which text cannot contain; check it with json_deep_compare.")
         return self._one(_IMPLIED, variables, answers)
 
-    def _one(self, written: Any, variables: Json, answers: list[Any]) -> Json:
-        if not isinstance(written, Mapping):
+    def _one(self, written: Any, variables: Json, answers: list[Any], is_new: bool = True) -> Json:
+        if not isinstance(written, (dict, Mapping)):
             return require_valid(written)  # Refuses it.
-        self.note_syntax([written.get(key) for key in ("value", "expected", "rubric", "arguments")], "An assertion")
+        if is_new:
+            self.note_syntax([written.get(key) for key in ("value", "expected", "rubric", "arguments")], "An assertion")
         value = written.get("value")
         if isinstance(value, str) and value.endswith("}") and value.lstrip("$")[1:-1] in variables:  # {name}, ${name}
             self.warnings.setdefault("template_syntax", cautions.TEMPLATE_SYNTAX.format(where="An assertion"))

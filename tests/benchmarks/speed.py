@@ -13,6 +13,7 @@ import time
 import urllib.request
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from ..support import COMMAND, ROOT
 
@@ -25,23 +26,26 @@ CHECKS = [
 ]
 
 
-def write_suite(folder, size, provider, width=0):
+def write_suite(folder, size, provider):
     with open(Path(folder, "cases.jsonl"), "w") as table:
-        table.writelines(
-            json.dumps({"id": f"c{n}", "input": f"item {n} ".ljust(width, "x")}) + "\n" for n in range(size)
-        )
+        table.writelines(json.dumps({"id": f"c{n}", "input": f"item {n} "}) + "\n" for n in range(size))
     suite = {"schema_version": 1, "prompt": "Question: {{input}}", "provider": provider, "assertions": CHECKS}
     Path(folder, "suite.json").write_text(json.dumps({**suite, "cases": "cases.jsonl"}))
 
 
+class Usage(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    memory: float  # The peak in MiB, on Linux.
+
+
 def measure(command, folder):
-    """A command's wall time in seconds, and its peak memory in MiB on Linux."""
     env = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}  # An installed package has bytecode.
     started = time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL)
     _, process.returncode, usage = os.wait4(process.pid, 0)
     assert process.returncode == 0, command
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return Usage(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def race(size, url, concurrency, rounds):
@@ -55,7 +59,7 @@ def race(size, url, concurrency, rounds):
     for name in [*commands] * rounds:
         with tempfile.TemporaryDirectory() as folder:
             write_suite(folder, size, {"type": "openai", "model": "echo", "base_url": url})
-            times[name].append(measure(commands[name], folder)[0])
+            times[name].append(measure(commands[name], folder).seconds)
             with urllib.request.urlopen(url) as calls:
                 made, passed = (
                     json.load(calls),

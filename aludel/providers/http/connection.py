@@ -60,6 +60,24 @@ def with_deadline(base: Any) -> Any:
 
     class Connection(base):  # type: ignore[misc]
         response_class = _Reply
+        _unsent: list[bytes] | None = None
+
+        def request(self, *args: Any, **kwargs: Any) -> None:
+            """Send the headers and the body in one piece, since each send hands over the GIL twice."""
+            pieces: list[bytes] = []
+            self._unsent = pieces
+            try:
+                super().request(*args, **kwargs)
+            finally:
+                self._unsent = None
+            if pieces:
+                self.send(b"".join(pieces))
+
+        def send(self, data: bytes) -> None:
+            if self._unsent is None:
+                super().send(data)
+            else:
+                self._unsent.append(data)
 
         def connect(self) -> None:
             """Give up on connecting sooner than on sending, which for a large document takes its time."""

@@ -53,7 +53,8 @@ def _read(reply: urllib3.BaseHTTPResponse) -> bytes:
     """The whole body. A connection with any of it left is closed, or the next call would read that."""
     is_whole = False
     try:
-        content = reply.read(MAX_REPLY_BYTES + 1)
+        is_small = 0 < (reply.length_remaining or 0) <= MAX_REPLY_BYTES and "content-encoding" not in reply.headers
+        content = reply.read(None if is_small else MAX_REPLY_BYTES + 1)  # A bounded read takes twice as long.
         is_whole = len(content) <= MAX_REPLY_BYTES
     finally:
         if not is_whole:

@@ -1,7 +1,8 @@
 """The manual's examples run, in the order of their page.
 
 A block marked ``file=PATH`` is written there, and run by pytest if it is a test. Other ``python`` and ``sh`` blocks
-are run, unless marked ``skip``; ``exit=N`` gives the exit code that the page promises.
+are run, unless marked ``skip``; ``exit=N`` gives the exit code that the page promises. A ``text`` block is a part of
+what the block before it printed.
 """
 
 import os
@@ -11,20 +12,22 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 import aludel
 from aludel.cli.arguments import COMMANDS
 from aludel.gates.rules import KINDS
-from aludel.metrics import registry
+from aludel.metrics import registry, scoring
 from aludel.metrics.rubrics import TEMPLATES
 from aludel.providers.spec import KEYS
 from aludel.providers.vendors import TYPES
 from aludel.reports import FORMATS
 
+from . import reference
 from .support import ROOT, cli, run, write
 
 METRICS = {name: registry.find(name) for name in registry.MODULES}
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -42,6 +45,19 @@ def test_the_examples_run(page):
         if command and "skip" not in marks:
             done = run(*command, env=env)
             assert done.returncode == int(marks.get("exit", 0)), code + done.stdout + done.stderr
+        if language == "text":
+            assert code in done.stdout
+
+
+def test_the_python_reference_is_current():
+    assert (ROOT / "docs/python.md").read_text("utf-8") == reference.page(), "run: python -m tests.reference"
+
+
+def test_each_check_that_stands_for_another_tools_is_valid():
+    checks = re.findall(r"`(\{type: [^`]*)`", (ROOT / "docs/migrating.md").read_text("utf-8"))
+    assert len(checks) > 20
+    for check in checks:
+        assert scoring.require_valid(yaml.safe_load(check))["type"] in METRICS
 
 
 def test_ci_runs_the_test_command_of_the_readme():
@@ -50,7 +66,7 @@ def test_ci_runs_the_test_command_of_the_readme():
 
 
 def undocumented(names, page="*"):
-    text = " ".join(path.read_text("utf-8") for path in ROOT.glob(f"docs/{page}.md"))
+    text = " ".join(path.read_text("utf-8") for path in ROOT.glob(f"docs/{page}.md") if path.stem != "python")
     code = " ".join(re.findall(r"`([^`\n]+)`", text))
     return [name for name in names if not re.search(rf"(?<![\w-]){name}(?![\w-])", code)]
 

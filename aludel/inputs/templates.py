@@ -60,7 +60,7 @@ def fill(
         if "{{" not in value:
             return value
         slots, end = _slots(value)
-        pieces = []
+        pieces: list[str] = []
         for before, slot in slots:
             pieces += before, _filling(variables, escape, leave_unknown, slot)
         return "".join(pieces) + end

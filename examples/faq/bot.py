@@ -27,3 +27,8 @@ def answer(question, request=None):
     """
     best = max(ENTRIES, key=lambda entry: relevance(question, entry))
     return best.partition("\n")[2] if relevance(question, best) > 2 else "I don't know."
+
+
+def forgetful(question, request):
+    """The same bot after a bad change, which broke one answer."""
+    return "I am not sure." if "France" in question else answer(question)

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 from .errors import AludelWarning, invalid
 from .inputs import values
 from .records import Assertion, FilePath, Json
-from .records.runs import Calibration, ComparisonResult, MatrixResult, PromptRun, PromptVersion
+from .records.runs import ComparisonResult, PromptVersion
+from .records.studies import Calibration, MatrixResult, PromptRun
 from .repository import catalog
 from .repository.database import MEMORY, Database, existing
 from .repository.export_reader import find_run

@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, plural, quote
 from ..records import Json
-from ..reports import reporter, sentences, tables
+from ..reports import against_baseline, reporter, sentences, tables
 from ..reports.envelope import stream_json
 from ..reports.escaping import markdown
 from ..repository import catalog, runs
@@ -32,7 +32,7 @@ def gate(run: DecidedRun, terminal: Terminal) -> int:
     for line in sentences.warning_lines(run):
         terminal.say(flatten(line))
     if not run.ok:
-        causes = [*sentences.broken_lines(run.comparison, 3), *sentences.gate_problems(run)]
+        causes = [*against_baseline.broken_lines(run.comparison, 3), *sentences.gate_problems(run)]
         terminal.say(flatten("; ".join([f"Run {run.id} {sentences.verdict(run)}", *causes])))
     return 0 if run.ok else 1
 
@@ -51,7 +51,7 @@ def compare(args: Namespace, terminal: Terminal) -> int:
     check_writable(args.output, locate(args.db), args.baseline, args.run)
     db = existing(args.db)
     compared = find_run(db, args.run).compared_with(find_run(db, args.baseline))
-    lines = sentences.broken_lines(compared) + sentences.comparison_lines(compared)
+    lines = against_baseline.broken_lines(compared) + against_baseline.comparison_lines(compared)
     if args.format == "json":
         terminal.write(stream_json(compared, args.pretty), args.output)
     elif args.format == "markdown":

@@ -12,8 +12,8 @@ from typing import cast
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten
 from ..providers import spec
-from ..records.runs import PromptResult, PromptRun
-from ..reports import sentences
+from ..records.studies import PromptResult, PromptRun
+from ..reports import against_baseline, sentences
 from ..reports.envelope import stream_json, without_text
 from ..repository import catalog, runs
 from ..repository.database import Database, existing, locate
@@ -109,7 +109,7 @@ def shard(args: Namespace, terminal: Terminal) -> int:
     run = _run_and_write(args, lambda: launch.start(_load(args, args.path), options), write)
     for line in sentences.warning_lines(run):
         terminal.say(flatten(line))
-    for line in sentences.broken_lines(run.comparison):
+    for line in against_baseline.broken_lines(run.comparison):
         terminal.say(flatten(line))
     if run.outcome["reached_max_cost"]:
         terminal.say(f"Run {run.id} reached --max-cost, so this shard is unfinished")

@@ -10,7 +10,8 @@ from ..errors.safe_text import plural
 from ..metrics import registry
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
-from ..records.runs import Calibration, Status
+from ..records.runs import Status
+from ..records.studies import Calibration
 from .policy import figure
 from .sampling import is_errored
 from .stats import wilson

@@ -7,7 +7,7 @@ from itertools import islice
 
 from ..errors.safe_text import flatten, percent
 from ..gates.sampling import is_errored
-from ..records.runs import Calibration
+from ..records.studies import Calibration
 from ..repository.stored_run import DecidedRun
 from . import sentences, tables
 from .escaping import markdown

@@ -10,7 +10,7 @@ from ..errors import AludelError
 from ..errors.safe_text import flatten
 from ..records.cases import Place
 from ..repository.stored_run import DecidedRun
-from . import markdown, sentences
+from . import against_baseline, markdown, sentences
 
 MAX_ANNOTATED_CASES = 50  # A job shows no more than this, and a step only its first ten.
 _NOWHERE: Place = {"file": None, "line": None}
@@ -39,7 +39,7 @@ def _broken(run: DecidedRun) -> Iterator[str]:
     broken = {case["test_case_id"]: case for case in run.comparison["broken"]} if run.comparison else {}
     cases = (case for case, _ in run.stored.results() if case["id"] in broken)
     for case in islice(cases, min(len(broken), MAX_ANNOTATED_CASES)):
-        yield _command("error", case, f"BROKEN {case['id']}", sentences.fall(broken[case["id"]]))
+        yield _command("error", case, f"BROKEN {case['id']}", against_baseline.fall(broken[case["id"]]))
 
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
@@ -63,7 +63,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     message = "; ".join(
         [
             f"{sentences.title(run)} {sentences.verdict(run)}",
-            *sentences.comparison_lines(run.comparison),
+            *against_baseline.comparison_lines(run.comparison),
             *sentences.notes(run),
         ]
     )

@@ -8,10 +8,11 @@ from decimal import Decimal
 from ..errors.safe_text import flatten, plural
 from ..gates.stats import rounded
 from ..providers.pricing import dollars
-from ..records.runs import MatrixCell, MatrixResult, Status
+from ..records.runs import Status
+from ..records.studies import MatrixCell, MatrixResult
 from ..repository.matrices import Matrix
 from ..repository.stored_run import DecidedRun
-from . import sentences, tables
+from . import against_baseline, sentences, tables
 from .escaping import markdown
 
 MAX_DISAGREEMENTS = 30
@@ -116,7 +117,7 @@ def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
         problems = [matrix.stops[run.id].rstrip(".")] if run.id in matrix.stops else []
         if (
             problems := problems
-            + sentences.broken_lines(run.comparison, 5)
+            + against_baseline.broken_lines(run.comparison, 5)
             + sentences.gate_problems(run)
             + sentences.mishaps(run.summary)
         ):

@@ -9,7 +9,7 @@ from ..errors.safe_text import plural
 from ..records.runs import ComparisonResult, FallenCase, ProviderIdentity, Summary
 from ..repository import runs
 from ..repository.stored_run import DecidedRun
-from . import sentences, tables
+from . import against_baseline, sentences, tables
 from .case_list import CaseList, filter_link
 from .case_view import has_text
 from .page import Html, badge, document, facts, join, link, separated, table, tag
@@ -47,7 +47,7 @@ def _figures(summary: Summary, counts: Counter[str]) -> Html:
 
 
 def _fallen(heading: Html | str, case: FallenCase) -> Html:
-    return tag("p", heading, " ", filter_link(sentences.fall(case), q=case["test_case_id"]))
+    return tag("p", heading, " ", filter_link(against_baseline.fall(case), q=case["test_case_id"]))
 
 
 def broken(compared: ComparisonResult | None) -> Html | None:
@@ -78,12 +78,12 @@ def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
     return join(
         [
             tag("p", badge(compared["verdict"]), f". {compared['reason']}."),
-            *(_fallen("Fell most:", case) for case in sentences.fallen(compared)),
+            *(_fallen("Fell most:", case) for case in against_baseline.fallen(compared)),
             _ids("No longer passing", compared["regressed"], "Regressed"),
             _ids("Now passing", compared["improved"], "Improved"),
             _ids("Added", compared["added"], "Added" if lists_added else None),
             _ids("Removed", compared["removed"], None),
-            table(("Figure", "Baseline", "This run"), sentences.changes(compared)),
+            table(("Figure", "Baseline", "This run"), against_baseline.changes(compared)),
         ]
     )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..repository.stored_run import DecidedRun
-from . import sentences
+from . import against_baseline, sentences
 from .escaping import markup
 
 _ELEMENTS = {"FAIL": "failure", "ERROR": "error", "PENDING": "skipped", "KNOWN": "skipped"}
@@ -23,7 +23,7 @@ def _case(group: str, name: str, file: str | None, seconds: float, element: str 
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     header, summary, problems = run.header, run.summary, sentences.gate_problems(run)
-    fallen = sentences.broken_lines(run.comparison) + sentences.fell_lines(run.comparison)
+    fallen = against_baseline.broken_lines(run.comparison) + against_baseline.fell_lines(run.comparison)
     broken = {case["test_case_id"]: case for case in run.comparison["broken"]} if run.comparison else {}
     gate = None
     if problems:
@@ -41,8 +41,8 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {attributes}>\n'
     yield f'<testsuite name="{markup(suite)}" {attributes}>\n'
     notes = [
-        *sentences.broken_lines(run.comparison),
-        *sentences.comparison_lines(run.comparison),
+        *against_baseline.broken_lines(run.comparison),
+        *against_baseline.comparison_lines(run.comparison),
         *sentences.notes(run),
     ]
     properties = {
@@ -62,7 +62,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         element, seconds = _ELEMENTS.get(sentences.mark(result)), (result["latency_ms"] or 0) / 1000
         reason = sentences.reason(result)
         if case["id"] in broken:
-            reason = f"Broken: {sentences.fall(broken[case['id']])}; {reason}"
+            reason = f"Broken: {against_baseline.fall(broken[case['id']])}; {reason}"
         yield _case(group, case["id"], case["file"], seconds, element, reason, text)
     if gate:
         yield _case(group, gate_name, header["source"]["file"], 0, gate, "; ".join(fallen + problems), "")

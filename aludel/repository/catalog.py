@@ -15,14 +15,13 @@ from ..errors.safe_text import quote
 from ..inputs.user_code import Function
 from ..providers.spec import Provider, definition, identity
 from ..records import Json
-from ..records.batches import batches
+from ..records.batches import BATCH, batches
 from ..records.cases import StoredCase
 from ..records.ids import digest, dumps, now
 from ..records.runs import PromptVersion, ProviderIdentity, StoredPolicy, SuiteSettings
 from . import packing
 from .database import Database
 
-PAGE = 100  # Cases read at a time.
 _PROMPT_COLUMNS = "id, prompt_id, name, version, definition, created_at"
 
 
@@ -174,8 +173,8 @@ def case_pages(db: Database, cases: CaseSet, start: int, stop: int) -> Iterator[
     shared = _shared(db, cases)
     sql = "SELECT '[' || position || ',' || body || ']' AS item FROM cases"
     sql += " WHERE case_set = ? AND position BETWEEN ? AND ?"
-    for first in range(start, stop, PAGE):
-        page = db.read_json(sql, cases.key, first, min(first + PAGE, stop) - 1)
+    for first in range(start, stop, BATCH):
+        page = db.read_json(sql, cases.key, first, min(first + BATCH, stop) - 1)
         yield [packing.unpack_case(case, shared) for _, case in page]
 
 

@@ -7,7 +7,8 @@ from typing import cast
 
 from ..records import Json
 from ..records.ids import dumps, new_id, now
-from ..records.runs import PromptResult, PromptRun, PromptVersion
+from ..records.runs import PromptVersion
+from ..records.studies import PromptResult, PromptRun
 from .catalog import find
 from .database import Database
 

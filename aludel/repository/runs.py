@@ -11,13 +11,13 @@ from typing import Any, Literal, NamedTuple, cast
 from ..errors import AludelError
 from ..errors.safe_text import quote
 from ..gates import comparison, sampling
-from ..records.batches import batches
+from ..records.batches import BATCH, batches
 from ..records.cases import StoredCase
 from ..records.ids import dumps, new_id, now
 from ..records.results import Attempt, CaseResult
 from ..records.runs import RunHeader, RunOutcome
 from . import catalog
-from .catalog import PAGE, CaseSet
+from .catalog import CaseSet
 from .database import Database
 from .packing import pack_attempt
 from .stored_run import DecidedRun, StoredRun
@@ -122,7 +122,7 @@ def _read_outcome(text: str) -> RunOutcome:
 
 def _pages(db: Database, where: str, *parameters: Any) -> Iterator[tuple[StoredRun, str | None]]:
     before = 2**62
-    while page := _read(db, f"key < ? AND {where}", before, *parameters, limit=PAGE):
+    while page := _read(db, f"key < ? AND {where}", before, *parameters, limit=BATCH):
         yield from page
         before = page[-1][0].key
 

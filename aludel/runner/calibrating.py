@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..gates import calibration
 from ..inputs import values
-from ..records.runs import Calibration
+from ..records.studies import Calibration
 from ..repository.stored_run import DecidedRun
 from . import launch
 from .options import Options

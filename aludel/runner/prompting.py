@@ -13,7 +13,8 @@ from ..providers import connect, spec
 from ..providers.redaction import to_hide
 from ..records.calls import Request, Response
 from ..records.ids import new_id
-from ..records.runs import PromptResult, PromptRun, PromptVersion
+from ..records.runs import PromptVersion
+from ..records.studies import PromptResult, PromptRun
 from ..repository import catalog, prompt_runs
 from ..repository.database import Database
 from .attempt import describe_call, redact_call

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..errors import AludelError
-from ..records.runs import PromptResult
+from ..records.studies import PromptResult
 from ..reports import grid, grid_page, html, run_cases, sentences
 from ..reports.case_list import CaseList
 from ..reports.case_view import side_by_side

@@ -30,10 +30,16 @@ def test_an_export(path):
     assert holds(exported(path), json.loads(path.read_text())["suite_run"])
 
 
-@pytest.mark.parametrize("path", sorted(STORED.glob("database-*.sql")), ids=lambda path: path.name)
-def test_a_database(path):
+@pytest.mark.parametrize("tag", ["confirmed", "log"])
+def test_a_database_with_rows_in_their_short_forms(tag):
     with closing(sqlite3.connect("old.db")) as db:
-        db.executescript(path.read_text())
+        db.executescript((STORED / "database-27.sql").read_text())
+    assert holds(exported(f"tag:{tag}"), json.loads((STORED / f"suite-run-1-{tag}.json").read_text())["suite_run"])
+
+
+def test_a_database_of_the_first_release():
+    with closing(sqlite3.connect("old.db")) as db:
+        db.executescript((STORED / "database-12.sql").read_text())
         (result_id,) = db.execute("SELECT id FROM prompt_results").fetchone()
     runs = report("list", "--format", "json", "--db", "old.db")
     assert [(run["suite"], run["status"]) for run in runs] == [("support", "passed")] * 2 + [("extraction", "passed")]

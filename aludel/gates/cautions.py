@@ -12,6 +12,7 @@ from ..metrics import registry
 from ..metrics.answers import readable
 from ..providers.vendors import TYPES
 from ..records.calls import was_cut_off
+from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult
 from ..records.runs import RunWarning
 from .sampling import attempts_of
@@ -45,6 +46,10 @@ _OF_ATTEMPTS = {
         "{cases} passed a tool check, but the app never said which tools it called; return Response(output, "
         "tool_calls=[...]), with an empty list for none, or give a log or an http provider its tool_calls"
     ),
+    "earlier_turn_unchecked": (
+        "{cases} called a forbidden tool before the last turn, where the checks of the case and the suite do not "
+        "look; put that check on each turn"
+    ),
     "app_not_run": "{cases} replayed old answers, so the app did not run; leave out --offline",
 }
 
@@ -69,10 +74,12 @@ class Watch:
         self._cases: dict[str, tuple[str, int]] = {}  # By code: the first case's id, and the number of cases.
         self._tools_reported = False
 
-    def add(self, result: CaseResult) -> None:
+    def add(self, case: StoredCase, result: CaseResult) -> None:
         codes: set[str] = set()
         for attempt in attempts_of(result):
             codes.update(self._codes(attempt))
+            if "turns" in case and attempt["passed"] and _called_a_forbidden_tool_earlier(case, attempt):
+                codes.add("earlier_turn_unchecked")
         for code in codes:
             first, count = self._cases.get(code, (result["test_case_id"], 0))
             self._cases[code] = first, count + 1
@@ -109,6 +116,19 @@ class Watch:
         if self._tools_reported:
             found.pop("tool_calls_not_reported", None)
         return found
+
+
+def _called_a_forbidden_tool_earlier(case: StoredCase, attempt: Attempt) -> bool:
+    """Turns that have a tool check of their own are left to that."""
+    checked = {one.get("turn") for one in case["assertions"] if _is_of_tools(one["type"])}
+    turns = attempt["artifacts"].get("turns", []) if attempt["artifacts"] else []
+    names = [call["name"] for n, turn in enumerate(turns[:-1], 1) if n not in checked for call in turn["tool_calls"]]
+    for one in case["assertions"]:
+        if "turn" not in one and _is_of_tools(one["type"]):
+            forbids = (one.get("times") == 0) != bool(one.get("negate")) and "arguments" not in one
+            if any((forbids and name == one.get("name")) or name not in one.get("only", names) for name in names):
+                return True
+    return False
 
 
 @lru_cache(maxsize=256)

@@ -28,7 +28,7 @@ class Decision:
         if not (result["passed"] or "known_failure" in case or self._pairs):
             self._unminded += not any(scale.minds(case, result) for scale in self._scales.values())
         self._tally.add(case, result)
-        self._watch.add(result)
+        self._watch.add(case, result)
         for scale in self._scales.values():
             scale.add(case, result)
         if self._pairs:

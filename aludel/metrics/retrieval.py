@@ -52,6 +52,12 @@ def _passage(given: Any) -> tuple[str | None, str]:
     raise NotMeasured("missing_evidence", "Each passage of the context must be text, or a mapping with 'id' and 'text'")
 
 
+def _is_relevant(item: str, words: str, key: str | None, text: str) -> bool:
+    if key and key.isdecimal() and item.isdecimal():  # The id 2 is not found in "Use 12 ml".
+        return key == item
+    return key == item or words in text
+
+
 def retrieval(context: Context, assertion: Json, services: Services) -> Outcome:
     if context.context is None:
         raise NotMeasured("missing_evidence", "retrieval has no passages to look at; return Response(context=[...])")
@@ -63,7 +69,7 @@ def retrieval(context: Context, assertion: Json, services: Services) -> Outcome:
     ranks: list[int | None] = []
     for item in relevant:
         words = _searchable(item)
-        matches = (rank for rank, (key, text) in enumerate(passages, 1) if key == item or words in text)
+        matches = (rank for rank, passage in enumerate(passages, 1) if _is_relevant(item, words, *passage))
         ranks.append(next(matches, None))
     found = [rank for rank in ranks if rank]
     score = 100 * _MEASURES[measure](found, len(relevant), len(passages), k) if found else 0.0

@@ -60,6 +60,9 @@ def tool_sequence(context: Context, assertion: Json, services: Services) -> Outc
     if missed is not None:
         with_arguments = " with its arguments" if "arguments" in wanted[missed] else ""
         what = f"Call {missed + 1} of {len(wanted)}, to {quote(wanted[missed]['name'])}{with_arguments},"
+        if with_arguments and not any(fits(missed, call) for call in range(len(made))):
+            is_named = any(call["name"] == wanted[missed]["name"] for call in made)
+            how = "was not made, though one with other arguments was" if is_named else how
         return binary(False, f"{what} {how}; there were {plural(len(made), 'call')}")
     if order == "exact" and len(made) > len(wanted):
         return binary(False, f"There were {plural(len(made), 'call')}; expected exactly {len(wanted)}")

@@ -129,6 +129,9 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
             name = run.comparison["baseline_run_id"]
             yield tag("h2", "Against baseline ", link(name, "run", name) if is_served and older else name)
             yield comparison(run.comparison)
+            if include_output and not older:
+                cure = "to see its answers, write the HTML report in the command that is given --baseline"
+                yield tag("p", f"The baseline is not in this database; {cure}.", class_="dim")
         yield from _tables(run)
         yield tag("h2", "Cases")
         if run.summary["total"] and not has_text(run.stored.row(0).case):

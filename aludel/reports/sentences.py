@@ -79,7 +79,8 @@ def check_line(check: CheckResult) -> str:
 
 def _faults(attempt: Attempt) -> list[str]:
     if attempt["error"]:
-        return [f"{attempt['error']['type']}: {attempt['error']['message']}"]
+        turns = attempt["artifacts"].get("turns") if attempt["artifacts"] else None
+        return [f"{f'turn {len(turns)} ' if turns else ''}{attempt['error']['type']}: {attempt['error']['message']}"]
     return [f"{metric(check)}: {check['reason']}" for check in attempt["assertion_results"] if not check["passed"]]
 
 
@@ -172,7 +173,7 @@ def figures(run: DecidedRun) -> list[str]:
     summary = run.summary
     parts = [f"Pass rate {pass_rate(summary)} ({spread(summary)})"]
     parts += _known(
-        ("mean score {}", summary["avg_score"]),
+        ("mean score {}" + (" (errors left out)" if summary["errored"] else ""), summary["avg_score"]),
         ("cost ${}", summary["total_cost_usd"]),
         ("judge cost ${}", summary["judge_cost_usd"]),
         ("mean latency {} ms", summary["avg_latency_ms"]),

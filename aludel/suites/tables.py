@@ -202,7 +202,7 @@ def _spelled_data(cell: str) -> Any:
 def _require(absent: set[str]) -> None:
     if absent:
         name = quote(min(absent))
-        raise invalid(f"'columns' or --column renames {name}, which this table does not have; write its name first.")
+        raise invalid(f"'columns' or --column renames {name}, which this table does not have; check the spelling.")
 
 
 def _paths(cell: str) -> Any:

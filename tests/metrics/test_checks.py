@@ -234,3 +234,9 @@ def test_a_row_gives_the_relevant_passages_and_the_calls():
     response = Response("a", context=["p"], tool_calls=[{"name": "find"}])
     results = run_cases(lambda _: response, table, assertions=checks).results[0]["assertion_results"]
     assert [result["score"] for result in results] == [50, 100]
+
+
+def test_a_numeric_id_is_not_found_in_the_text_of_another_passage():
+    found = Context("", context=[{"id": 7, "text": "Use 2 ml, or 12."}])
+    assert not metrics.evaluate(found, {"type": "retrieval", "relevant": [2]})["passed"]
+    assert metrics.evaluate(found, {"type": "retrieval", "relevant": [7]})["passed"]

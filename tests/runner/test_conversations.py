@@ -119,3 +119,22 @@ def test_earlier_tool_use_goes_in_each_vendors_shape(server, kind, key, length, 
     assert run_cases(server.provider(kind), [Case(messages=TOOL_USE, accepted=["ok", "B"])]).ok
     sent = server.requests[0].body[key]
     assert (len(sent), sent[-1]) == (length, last)
+
+
+@pytest.mark.parametrize(
+    ("check", "codes"),
+    [
+        ({"type": "tool_call", "name": "drain", "times": 0}, ["earlier_turn_unchecked"]),
+        ({"type": "tool_call", "name": "drain", "negate": True}, ["earlier_turn_unchecked"]),
+        ({"type": "tool_sequence", "only": ["read"]}, ["earlier_turn_unchecked"]),
+        ({"type": "tool_sequence", "only": ["read", "drain"]}, []),
+        ({"type": "tool_call", "name": "read"}, []),
+    ],
+)
+def test_a_forbidden_tool_in_an_earlier_turn_is_no_strict_pass(check, codes):
+    def app(text, request):
+        return Response("Done.", tool_calls=[{"name": text, "arguments": {}}])
+
+    run = run_cases(app, [{"turns": ["drain", "read"]}], assertions=[check], strict=True)
+    assert [warning["code"] for warning in run.warnings] == codes
+    assert run.ok == (not codes)

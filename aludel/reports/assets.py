@@ -55,7 +55,7 @@ main, .card { container-type: inline-size; }
   .stacks thead { display: none; } .stacks, .stacks tbody, .stacks tr { display: block; }
   .stacks tr { padding: .4rem 0; } .stacks tr + tr { border-top: 1px solid var(--line); }
   .stacks td { display: grid; grid-template-columns: minmax(6.5rem, 25%) minmax(0, 1fr); border: 0;
-    padding: .05rem .7rem; }
+    padding: .05rem .7rem; gap: .5rem; }
   .stacks td:has(div:empty) { display: none; }
   .stacks td:before { content: attr(data-name); color: var(--dim); }
 }
@@ -72,8 +72,8 @@ if (list) {
   const show = count => {
     list.replaceChildren(...found.slice(0, count).map(one => one.node));
     more.hidden = count >= found.length;
-    const first = more.hidden ? "" : `the first ${count} of `;
-    byId("shown").textContent = `${first}${found.length} of ${cases.length} shown`;
+    const ending = more.hidden ? "shown" : `match, and the first ${count} are shown`;
+    byId("shown").textContent = `${found.length} of ${cases.length} ${ending}`;
   };
   const rank = (one, typed, words) => {
     if (one.id === typed || !typed) return 0;
@@ -106,7 +106,7 @@ if (list) {
     text.scrollIntoView();
     list.querySelector("summary")?.focus({preventScroll: true});
   };
-  addEventListener("pageshow", follow);
+  addEventListener("pageshow", event => event.persisted && follow());
   follow();
 }
 """

@@ -16,7 +16,7 @@ from .page import Html, join, select, tag
 # What a case can be filtered by. It is listed under the first of its marks.
 MARKS = ("Broken", "Regressed", "Disagree", "Failed", "Errors", "Known", "Flaky", "Improved", "Pending", "Passed")
 _ONLY_FILTERED = ("Added", "Retried")
-DETAIL_CHARACTERS = 2_000_000  # For the cases under each mark. Later ones have only their row.
+DETAIL_CHARACTERS = 8_000_000  # For the cases under each mark; a quarter for Passed. Later ones have only their row.
 MAX_ROWS = 200_000  # Under each mark.
 FIRST_ROWS = 500  # A browser lays out no more at first.
 
@@ -67,7 +67,7 @@ class CaseList(ExitStack):
                 continue
             if group not in self._spools:
                 self._spools[group] = self.enter_context(_spool())
-            has_room = self._characters[group] < DETAIL_CHARACTERS
+            has_room = self._characters[group] < (DETAIL_CHARACTERS // 4 if group == "Passed" else DETAIL_CHARACTERS)
             self._characters[group] += self._spools[group].write(_row(entry, has_room).replace("\n", "&#10;") + "\n")
             self._rows[group] += 1
             self._without_details += not (has_room or entry.elsewhere)

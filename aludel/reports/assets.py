@@ -66,8 +66,10 @@ SCRIPT = """
 const byId = id => document.getElementById(id);
 const text = byId("filter"), state = byId("status"), list = byId("cases"), more = byId("more");
 if (list) {
-  const cases = [...document.querySelectorAll(".case")].map(node => ({node, id: node.querySelector("b").textContent}));
-  byId("later")?.remove();
+  const later = document.createElement("template");
+  later.innerHTML = byId("later")?.textContent ?? "";
+  const cases = [...list.children, ...later.content.querySelectorAll(".case")]
+    .map(node => ({node, id: node.querySelector("b").textContent}));
   let found = [];
   const show = count => {
     list.replaceChildren(...found.slice(0, count).map(one => one.node));

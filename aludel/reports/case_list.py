@@ -96,8 +96,8 @@ class CaseList(ExitStack):
         yield '<div id="cases">\n'
         yield from islice(rows, FIRST_ROWS)
         yield "</div>"
-        if (later := self._rows.total() - FIRST_ROWS) > 0:  # Where scripts are forbidden, this still opens.
-            yield '<details id="later">' + tag("summary", plural(later, "more case"))
+        if (later := self._rows.total() - FIRST_ROWS) > 0:  # The script reads these; where it may not run, they show.
+            yield '<noscript id="later"><details>' + tag("summary", plural(later, "more case"))
             yield from rows
-            yield "</details>"
+            yield "</details></noscript>"
         yield join([tag("button", "Show more", id="more", hidden="")])

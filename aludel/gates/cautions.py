@@ -39,12 +39,13 @@ CASES_UNPAIRED = (
     "rule sees; give cases ids, since an id made from the input changes with it, or record a new baseline"
 )
 
+_FILTERED = ("content_filter", "SAFETY", "RECITATION")  # Vendors' words for an answer that a filter stopped.
 _OF_ATTEMPTS = {
     "blank_output": "{cases} passed with no text and no tool call; add an 'expected', or a check that needs an answer",
-    "cut_off": "{cases} passed, though the token limit cut the answer off; raise max_tokens",
+    "cut_off": "{cases} passed, though the token limit or a filter cut the answer off; raise max_tokens",
     "tool_calls_not_reported": (
         "{cases} passed a tool check, but the app never said which tools it called; return Response(output, "
-        "tool_calls=[...]), with an empty list for none, or give a log or an http provider its tool_calls"
+        "tool_calls=[...]), with an empty list for none, or check where a log or an http provider has its tool_calls"
     ),
     "earlier_turn_unchecked": (
         "{cases} called a forbidden tool before the last turn, where the checks of the case and the suite do not "
@@ -95,7 +96,7 @@ class Watch:
             if attempt["passed"]:
                 if not reply["tool_calls"] and _is_blank(reply.get("output", attempt["output"]) or ""):
                     yield "blank_output"
-                if was_cut_off(reply["finish_reason"]):
+                if was_cut_off(reply["finish_reason"]) or reply["finish_reason"] in _FILTERED:
                     yield "cut_off"
         if self._is_an_app:
             for call in artifacts["calls"]:

@@ -68,6 +68,10 @@ class Columns:
         self.read_as: dict[str, str] = {}  # The columns that were read by their usual names.
 
     def target(self, name: str) -> str:
+        if self._readers.is_log and fold(name) not in {*self.renamed, *self._used}:
+            for key in RECORDED_KEYS:
+                if _is_among(name, [key]):  # Such as "Cost USD".
+                    return key
         return self.renamed.get(fold(name)) or (fold(name) if self._is_delimited else name.strip())
 
     def familiarity(self, name: str) -> float:

@@ -177,3 +177,30 @@ def test_a_service_as_judge_sees_its_instructions(server, service):
     server.script = lambda _: {"data": [{"answer": json.dumps({"score": 90})}]}
     assert metrics.evaluate("Hi", RUBRIC, judge=service)["passed"]
     assert "Is polite." in server.requests[0].body["q"]
+
+
+def test_a_mistyped_path_is_an_error_also_beside_tool_calls(server, service):
+    server.script = lambda _: {"text": "Paris", "calls": [{"name": "find", "arguments": {}}]}
+    checks = [{"type": "not_contains", "value": "Paris"}]
+    run = run_cases({**service, "output": "txet", "tool_calls": "calls"}, [{"input": "q"}], assertions=checks)
+    assert run.summary["errored"] == 1
+
+
+def test_a_template_that_the_body_leaves_out_is_refused(service):
+    provider = {**service, "body": {"q": "{{input}}"}}
+    assert run_cases(provider, [("a", "a")]).ok
+    with pytest.raises(AludelError, match="never see the prompt's template"):
+        run_cases(provider, [("a", "a")], prompt="In French: {{input}}")
+
+
+def test_tools_that_the_server_ran_count_as_calls(server):
+    reply = responses_reply("hi")
+    reply["output"] += [{"type": "mcp_call", "name": "refund", "arguments": "{}"}, {"type": "web_search_call"}]
+    server.script = lambda _: reply
+    calls = ask(server.provider("openai-responses"))["artifacts"]["tool_calls"]
+    assert [call["name"] for call in calls] == ["refund", "web_search"]
+
+
+def test_an_answer_that_a_filter_stopped_is_no_strict_pass(server):
+    server.script = lambda _: openai_reply("hi", finish="content_filter")
+    assert run_cases(server.provider(), [("hi", "hi")], strict=True).status == "unavailable"

@@ -194,3 +194,9 @@ def test_the_test_case_of_an_export_loads_as_a_case():
         for key in ("test_case_id", "test_case_metadata", "passed", "expected"):
             assert [result[key] for result in again] == [result[key] for result in first]
         assert [len(result["assertion_results"]) for result in again] == [1, 1]
+
+
+def test_the_figures_of_a_log_are_read_under_headers_in_words():
+    log = write("log.csv", "Input,Output,Expected,Cost USD,Latency Ms\na,a,a,0.5,20\n")
+    summary = report("eval", log, "--provider", "recorded")["summary"]
+    assert (summary["total_cost_usd"], summary["avg_latency_ms"]) == ("0.5", 20)

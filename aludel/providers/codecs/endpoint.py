@@ -25,6 +25,11 @@ def check(provider: Provider, request: Request) -> None:
     if len(request.messages) > 1 and "messages" not in used:
         raise invalid(f"{name} would never see the system prompt or earlier turns; put {{{{messages}}}} in its body.")
     takes_text = not used.isdisjoint(("prompt", "messages"))
+    is_wrapped = request.messages[-1]["content"] != templates.fill(
+        templates.DEFAULT_TEMPLATE, request.variables, str, True
+    )
+    if "input" in used and not takes_text and is_wrapped:
+        raise invalid(f"{name} would never see the prompt's template; put {{{{prompt}}}} in its body.")
     if any(document.media_type != TEXT or not takes_text for document in request.documents):
         raise invalid(f"{name} would never see the documents; only text ones can go, in {{{{prompt}}}}.")
     encode(provider, "", request, None)  # Refuses a variable that is not set.
@@ -60,10 +65,12 @@ def decode(provider: Provider, body: Any) -> shared.Reply:
     except AludelError as error:
         raise NotMeasured("invalid_response", f"sent tool calls that cannot be read: {error.message}") from None
     output = paths.at(body, provider.output or "$")
-    if output is paths.MISSING and not calls:
+    if output is paths.MISSING:  # Also beside tool calls, or a mistyped path would read as an answer with no text.
         message = (
             f"sent a reply with nothing at {quote(provider.output)}; check its 'output' against the error's detail"
         )
+        if isinstance(body, str):
+            message = "sent a reply that is not a JSON object or list; see the error's detail"
         raise NotMeasured("invalid_response", message, values.as_text(body))
-    text = None if output is None or output is paths.MISSING else values.as_text(output)
+    text = None if output is None else values.as_text(output)
     return shared.Reply(text, calls, None, "done", Usage(), context=_part(body, provider.context))

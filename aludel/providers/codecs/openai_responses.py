@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ...inputs.documents import PDF
 from ...inputs.tool_calls import read_tool_calls
 from ...records import Json
@@ -59,12 +61,19 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
     return shared.configure(provider, body, max_tokens="max_output_tokens")
 
 
+def _calls(output: list[Json]) -> Iterator[Json]:
+    """Those for the caller to make, and those that the server made itself. A built-in tool is named by its type."""
+    for item in output:
+        if item["type"].endswith("_call"):
+            yield item if "name" in item else {"name": item["type"].removesuffix("_call"), "arguments": {}}
+
+
 def decode(provider: Provider, body: Json) -> shared.Reply:
     messages = [item for item in body["output"] if item["type"] == "message"]
     answers = [message for message in messages if message.get("phase") != "commentary"]
     parts = [part for message in answers for part in message["content"]]
     texts = [part.get("text") or part.get("refusal") or "" for part in parts if part["type"] != "reasoning_text"]
-    calls = read_tool_calls(item for item in body["output"] if item["type"] in ("function_call", "custom_tool_call"))
+    calls = read_tool_calls(_calls(body["output"]))
     counts = body.get("usage") or {}
     cache = counts.get("input_tokens_details") or {}
     usage = Usage(

@@ -120,16 +120,24 @@ class Watch:
 
 
 def _called_a_forbidden_tool_earlier(case: StoredCase, attempt: Attempt) -> bool:
-    """Turns that have a tool check of their own are left to that."""
-    checked = {one.get("turn") for one in case["assertions"] if _is_of_tools(one["type"])}
+    """A call is left to the checks of its own turn where they name its tool."""
+    checked = {(one.get("turn"), name) for one in case["assertions"] for name in _tools_named(one)}
     turns = attempt["artifacts"].get("turns", []) if attempt["artifacts"] else []
-    names = [call["name"] for n, turn in enumerate(turns[:-1], 1) if n not in checked for call in turn["tool_calls"]]
+    called = {(number, call["name"]) for number, turn in enumerate(turns[:-1], 1) for call in turn["tool_calls"]}
+    names = {name for _, name in called - checked}
     for one in case["assertions"]:
         if "turn" not in one and _is_of_tools(one["type"]):
             forbids = (one.get("times") == 0) != bool(one.get("negate")) and "arguments" not in one
             if any((forbids and name == one.get("name")) or name not in one.get("only", names) for name in names):
                 return True
     return False
+
+
+def _tools_named(assertion: Mapping[str, Any]) -> list[str | None]:
+    if not _is_of_tools(assertion["type"]):
+        return []
+    calls = [call if isinstance(call, str) else call.get("name") for call in assertion.get("calls", ())]
+    return [assertion.get("name"), *assertion.get("only", ()), *calls]
 
 
 @lru_cache(maxsize=256)

@@ -19,13 +19,13 @@ from ..repository.suite_run import SuiteRun, unwrap
 from .recording import Recording
 
 
-def find(db: Database, header: RunHeader, given: Any) -> DecidedRun:
-    """``latest`` and a tag mean a run of this suite; in a matrix, of this cell."""
+def find(db: Database, suite_id: str, given: Any, header: RunHeader | None = None) -> DecidedRun:
+    """``latest`` and a tag mean a run of this suite; with the ``header`` of a matrix cell, a run of that cell."""
     if isinstance(given, SuiteRun):
         return unwrap(given)
     if not isinstance(given, (str, os.PathLike)):
         raise invalid("A run must be a SuiteRun, an id, latest, tag:NAME, or the path of an export.")
-    reference, suite_id = os.fspath(given), header["suite"]["id"]
+    reference = os.fspath(given)
     if reference.startswith("tag:"):
         return runs.tagged(db, reference.removeprefix("tag:"), suite_id, lambda other: _fits(header, other))
     if reference != "latest":
@@ -35,12 +35,14 @@ def find(db: Database, header: RunHeader, given: Any) -> DecidedRun:
     for run in runs.whole(db, "suite_id", suite_id):
         if _fits(header, run.header):
             return run
-    what = f"The cell on {quote(header['provider']['name'])}" if "matrix" in header else "This suite"
+    what = f"The cell on {quote(header['provider']['name'])}" if header and "matrix" in header else "This suite"
     raise AludelError("suite_run_not_found", f"{what} has no whole, finished run yet; run it once, or name an export.")
 
 
-def _fits(header: RunHeader, other: RunHeader) -> bool:
+def _fits(header: RunHeader | None, other: RunHeader) -> bool:
     """Neither some other part of the suite, nor some other cell of a matrix, may stand in for a run."""
+    if header is None:
+        return not other["selection"]
     if other["selection"] and other["selection"] != header["selection"]:
         return False
     if "matrix" not in header and "matrix" not in other:
@@ -61,7 +63,7 @@ def baseline(db: Database, header: RunHeader, given: Any, confirmed: CaseSet | N
     """
     if given is None:
         return None
-    run = find(db, header, given)
+    run = find(db, header["suite"]["id"], given, header)
     counts = baselines.dump(run.as_baseline())
     if confirmed:
         measured = {case.id for case in baselines.load(counts).cases if case.measured}
@@ -78,4 +80,4 @@ def baseline(db: Database, header: RunHeader, given: Any, confirmed: CaseSet | N
 def recording(db: Database, header: RunHeader, given: Any) -> Recording | None:
     if given is None or isinstance(given, Recording):
         return given
-    return Recording(find(db, header, given))
+    return Recording(find(db, header["suite"]["id"], given, header))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 from ..errors import invalid
@@ -36,7 +37,8 @@ class Plan:
         variables = case["variables"]
         if "turns" in case:
             variables = {**variables, "input": case["turns"][0]["input"]}
-        fields = {"messages": messages, "variables": variables, "documents": documents, "metadata": case["metadata"]}
+        metadata = deepcopy(case["metadata"]) if case["metadata"] else {}  # The gate reads the case's own afterwards.
+        fields = {"messages": messages, "variables": variables, "documents": documents, "metadata": metadata}
         return frozen(Request, {**fields, "attempt": number})
 
 

@@ -116,8 +116,9 @@ class _Suite:
 
     @cached_property
     def _recording(self) -> Recording | None:
-        header: Any = {"suite": {"id": self._target.suite.id}}
-        return earlier_runs.recording(existing(None), header, self._options.reuse)
+        if self._options.reuse is None:
+            return None
+        return Recording(earlier_runs.find(existing(None), self._target.suite.id, self._options.reuse))
 
     def _run(self, case: StoredCase) -> DecidedRun:
         suite = replace(self._target.suite, cases=catalog.add_cases(self._target.suite.db, [case]), policy=None)

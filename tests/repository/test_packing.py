@@ -49,6 +49,17 @@ def test_a_metric_that_changes_its_assertion_changes_no_other_case():
     assert run_cases(str, [{"input": n} for n in range(3)], assertions=[{"type": greedy, "words": ["a", "last"]}]).ok
 
 
+def test_a_metric_that_changes_the_metadata_takes_no_case_out_of_a_rule():
+    def forgetful(context, assertion):
+        if context.output == "bad":
+            context.metadata["teams"].clear()
+        return context.output != "bad"
+
+    cases = [{"input": text, "metadata": {"teams": ["x"]}} for text in ("good", "bad")]
+    policy = {"rules": [{"id": "x", "type": "metadata_pass_rate", "metadata": {"teams": "x"}, "minimum": 1}]}
+    assert run_cases(str, cases, assertions=[{"type": forgetful}], policy=policy).status == "failed"
+
+
 @pytest.mark.parametrize("concurrency", [1, 8])
 def test_a_run_tallied_as_it_goes_is_the_run_that_is_read_back(concurrency):
     def app(text):

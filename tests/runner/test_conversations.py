@@ -138,3 +138,21 @@ def test_a_forbidden_tool_in_an_earlier_turn_is_no_strict_pass(check, codes):
     run = run_cases(app, [{"turns": ["drain", "read"]}], assertions=[check], strict=True)
     assert [warning["code"] for warning in run.warnings] == codes
     assert run.ok == (not codes)
+
+
+@pytest.mark.parametrize(
+    ("own", "status"),
+    [
+        ({"type": "tool_call", "name": "read"}, "unavailable"),
+        ({"type": "tool_call", "name": "drain"}, "passed"),
+        ({"type": "tool_sequence", "calls": ["read", "drain"]}, "passed"),
+        ({"type": "tool_sequence", "only": ["read", "drain"]}, "passed"),
+    ],
+)
+def test_only_a_check_that_names_the_forbidden_tool_excuses_an_earlier_turn(own, status):
+    def app(text, request):
+        return Response("Done.", tool_calls=[{"name": name, "arguments": {}} for name in text.split()])
+
+    case = {"turns": [{"input": "read drain", "assertions": [own]}, "read"]}
+    never = [{"type": "tool_call", "name": "drain", "times": 0}]
+    assert run_cases(app, [case], assertions=never, strict=True).status == status

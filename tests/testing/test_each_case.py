@@ -9,7 +9,7 @@ import pytest
 
 from aludel import AludelError, Case, EvaluationTestCase, each_case, run_suite
 
-from ..support import calls, run, suite, write
+from ..support import calls, cli, run, suite, write
 
 CASES = [
     {"id": "a-b", "input": "dash", "expected": "dash"},
@@ -114,3 +114,14 @@ def test_what_would_add_no_test_is_refused():
         each_case(str, [("a", "a")])(type("Plain", (), {}))
     with pytest.raises(TypeError, match="policy"):
         each_case(str, [("a", "a")], policy={})
+
+
+@pytest.mark.parametrize("reuse", ["latest", "tag:main"])
+def test_reuse_finds_its_run_beside_partial_runs_and_matrix_cells(reuse):
+    path = suite([("a", "a"), ("b", "b")])
+    cli("matrix", path, "--tag", "main")
+    cli("eval", path, "--tag", "main", "--case", "a")
+    made = len(calls())
+    tests = each_case(path, reuse=reuse, offline=True)(type("Tests", (EvaluationTestCase,), {}))
+    tests("test_b").test_b()
+    assert len(calls()) == made

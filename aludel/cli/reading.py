@@ -112,9 +112,10 @@ def prune(args: Namespace, terminal: Terminal) -> int:
     from ..repository import pruning
 
     with closing(existing(args.db)) as db:
-        names = {run.header["suite"]["name"] for run in runs.stored(db)} | {one["name"] for one in catalog.suites(db)}
-        if args.suite is not None and args.suite not in names:
-            raise AludelError("suite_not_found", f"There is no suite {quote(args.suite)}; see: list suites.")
+        if args.suite is not None:
+            names = {run.header["suite"]["name"] for run in runs.stored(db)}
+            if args.suite not in names | {one["name"] for one in catalog.suites(db)}:
+                raise AludelError("suite_not_found", f"There is no suite {quote(args.suite)}; see: list suites.")
         gone = pruning.prune(db, args.keep, args.suite, args.dry_run)
     lines = [flatten(f"{run.id}  {run.started_at}  {run.header['suite']['name']}") + "\n" for run in gone]
     verb = "Would delete" if args.dry_run else "Deleted"

@@ -85,8 +85,7 @@ def verdict(checks: Sequence[CheckResult]) -> AttemptVerdict:
         passed = passed and check["passed"]
         if is_measured(check):
             scores.append(check["score"])
-    score = math.fsum(scores) / len(scores) if scores else None
-    return {"status": "passed" if passed else "failed", "passed": passed, "score": score}
+    return {"status": "passed" if passed else "failed", "passed": passed, "score": mean(scores)}
 
 
 def without(record: Mapping[str, Any], *keys: str) -> Json:

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 def frozen(cls: type[T], fields: Json) -> T:
-    """``cls(**fields)`` for a frozen dataclass, in a third of the time. Defaults made by a factory must be given."""
+    """``cls(**fields)`` for a frozen dataclass, without its slow setters. Defaults made by a factory must be given."""
     record = object.__new__(cls)
     object.__setattr__(record, "__dict__", fields)
     return record

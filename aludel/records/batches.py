@@ -1,4 +1,4 @@
-"""Take a stream a batch at a time. A short loop over a batch runs about twice as fast as one step in a long chain."""
+"""Take a stream a batch at a time. A short loop over a batch costs less than one step in a long chain."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A number for each of very many ids, in about a fifth of the memory that a ``dict`` takes."""
+"""A number for each of very many ids, in less memory than a ``dict`` takes."""
 
 from __future__ import annotations
 

@@ -48,6 +48,10 @@ def broken_lines(compared: ComparisonResult | None, limit: int = MAX_NAMED) -> l
     return [*(f"Broken: {fall(case)}" for case in broken[:limit]), *more]
 
 
+def broken_by_id(compared: ComparisonResult | None) -> dict[str, FallenCase]:
+    return {case["test_case_id"]: case for case in compared["broken"]} if compared else {}
+
+
 def fallen(compared: ComparisonResult) -> list[FallenCase]:
     """The cases that fell most, other than those that are known to be broken."""
     broken = {case["test_case_id"] for case in compared["broken"]}

@@ -23,7 +23,6 @@ label, form > span { max-width: 100%; }
 .badge { font-weight: 600; white-space: nowrap; }
 .grid { display: grid; gap: .7rem; margin: .8rem 0; grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)); }
 .wide { grid-template-columns: repeat(auto-fit, minmax(min(19rem, 100%), 1fr)); }
-.charts { grid-template-columns: repeat(auto-fit, minmax(min(26rem, 100%), 1fr)); }
 .card, .case, table, pre { background: var(--card); border: 1px solid var(--line); border-radius: 6px; }
 .card { padding: .6rem .8rem; } .card h2, .card > h3:first-child { margin-top: 0; }
 .card strong { display: block; font-size: 1.4rem; } .card > .dim { font-size: .85rem; }

@@ -15,6 +15,7 @@ from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..repository.stored_run import DecidedRun
+from ..suites.assertions import IMPLIED
 from .envelope import stream_json
 
 
@@ -70,7 +71,7 @@ def _as_written(assertions: list[Json], holder: Any, turn: int | None, root: str
             assertion["type"] = user_code.rebase(stored["type"], root)
         for key in FILLED_KEYS.keys() & assertion.keys():
             assertion[key] = _literal(assertion[key])
-        if assertion != {"type": "contains", "ignore_case": True, "as_answer": True} or not answers:
+        if assertion != IMPLIED or not answers:
             written.append(assertion)
     return written
 

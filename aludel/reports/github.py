@@ -36,7 +36,7 @@ def refusal(message: str) -> str:
 
 def _broken(run: DecidedRun) -> Iterator[str]:
     """A step shows only its first ten errors, so these come first."""
-    broken = {case["test_case_id"]: case for case in run.comparison["broken"]} if run.comparison else {}
+    broken = against_baseline.broken_by_id(run.comparison)
     cases = (case for case, _ in run.stored.results() if case["id"] in broken)
     for case in islice(cases, min(len(broken), MAX_ANNOTATED_CASES)):
         yield _command("error", case, f"BROKEN {case['id']}", against_baseline.fall(broken[case["id"]]))

@@ -24,7 +24,7 @@ def _case(group: str, name: str, file: str | None, seconds: float, element: str 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     header, summary, problems = run.header, run.summary, sentences.gate_problems(run)
     fallen = against_baseline.broken_lines(run.comparison) + against_baseline.fell_lines(run.comparison)
-    broken = {case["test_case_id"]: case for case in run.comparison["broken"]} if run.comparison else {}
+    broken = against_baseline.broken_by_id(run.comparison)
     gate = None
     if problems:
         gate = "failure" if run.status == "failed" else "error"

@@ -12,7 +12,7 @@ from .escaping import markup
 
 MAX_TEXT = 20_000
 _LOOKS = {  # A status, its colour and its sign. Any other is unsure.
-    **dict.fromkeys(("pass", "passed", "completed", "improved", "match", "now passes"), ("good", "\u2713")),
+    **dict.fromkeys(("pass", "passed", "completed", "improved", "match"), ("good", "\u2713")),
     **dict.fromkeys(("fail", "failed", "regressed", "differs", "broken"), ("bad", "\u2717")),
     "no_clear_change": ("unsure", "="),
     "running": ("unsure", "\u2026"),

@@ -7,7 +7,6 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ..errors import STOPPED, AludelError
-from ..providers.spec import traits
 from ..records.calls import Document
 from ..repository import catalog, runs
 from ..repository.ledger import Ledger
@@ -96,14 +95,14 @@ class Execution:
             if self._options.offline:
                 return 0
             client = self._worker.client(self._worker.plan.provider)
-            waits_for_judges = traits(self._worker.plan.provider).answers_from_case and self._worker.waits_for_a_judge()
+            waits_for_judges = self._worker.traits.answers_from_case and self._worker.waits_for_a_judge()
             if client.wants_callers_thread and chosen in (None, 1) and not waits_for_judges:
                 return 0
         return chosen or DEFAULT_CONCURRENCY
 
     def _jobs(self, run: StoredRun, work: Iterable[wanted.Work]) -> Iterator[Job]:
         plan, offline = self._worker.plan, self._options.offline
-        replays = self._recording and (offline or not traits(plan.provider).runs_user_code)
+        replays = self._recording and (offline or not self._worker.traits.runs_user_code)
         for row, attempts in work:
             documents = [
                 Document(one["name"], one["media_type"], catalog.get_blob(run.db, one["digest"]))

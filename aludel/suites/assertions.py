@@ -19,7 +19,7 @@ from ..metrics.scoring import refuse_unknown_keys, require_valid
 from ..providers import spec
 from ..records import Json
 
-_IMPLIED = {"type": "contains", "ignore_case": True, "as_answer": True}
+IMPLIED = {"type": "contains", "ignore_case": True, "as_answer": True}
 
 
 class _FromColumn(dict[str, Any]):
@@ -110,12 +110,12 @@ class AssertionBuilder:
 
     def _implied(self, variables: Json, answers: list[Any]) -> Json:
         if len(answers) == 1 and type(answers[0]) in (str, values.Cell):  # Plain text needs none of the checks below.
-            return {**_IMPLIED, "value": [answers[0].strip() if type(answers[0]) is values.Cell else answers[0]]}
+            return {**IMPLIED, "value": [answers[0].strip() if type(answers[0]) is values.Cell else answers[0]]}
         for answer in answers:
             items = answer if isinstance(answer, list) else [answer]
             if any(isinstance(item, Mapping) for item in items):
                 raise invalid("'expected' is a mapping, which text cannot contain; check it with json_deep_compare.")
-        return self._one(_IMPLIED, variables, answers)
+        return self._one(IMPLIED, variables, answers)
 
     def _one(self, written: Any, variables: Json, answers: list[Any], is_new: bool = True) -> Json:
         if not isinstance(written, (dict, Mapping)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..errors import AludelError
@@ -33,6 +34,12 @@ def fold(name: str) -> str:
 def _is_among(name: str, usual: Collection[str]) -> bool:
     """Whether a name is one of the usual ones, as ``Ground Truth`` and ``groundTruth`` are."""
     return re.sub(r"[\s_-]", "", name).casefold() in [re.sub("[ _]", "", one) for one in usual]
+
+
+@lru_cache(maxsize=1024)  # A look ahead through a log asks this of every name in every row.
+def _recorded_key(name: str) -> str | None:
+    """The key of a logged answer that a name such as ``Cost USD`` stands for."""
+    return next((key for key in RECORDED_KEYS if _is_among(name, [key])), None)
 
 
 @dataclass(frozen=True)
@@ -68,10 +75,9 @@ class Columns:
         self.read_as: dict[str, str] = {}  # The columns that were read by their usual names.
 
     def target(self, name: str) -> str:
-        if self._readers.is_log and fold(name) not in {*self.renamed, *self._used}:
-            for key in RECORDED_KEYS:
-                if _is_among(name, [key]):  # Such as "Cost USD".
-                    return key
+        key = _recorded_key(name) if self._readers.is_log else None
+        if key and fold(name) not in self.renamed and fold(name) not in self._used:
+            return key
         return self.renamed.get(fold(name)) or (fold(name) if self._is_delimited else name.strip())
 
     def familiarity(self, name: str) -> float:

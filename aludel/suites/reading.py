@@ -126,7 +126,7 @@ def read_suite(
                 raise invalid("the suite has no cases; add one under 'cases'.")
 
     name = section("name", lambda value: values.label(value, "the suite's 'name'"), name_of(file or ""))
-    if purpose.labelled:  # So that it never stands as a baseline or in a prompt's history.
+    if purpose.labelled:  # A suite of its own, so that "latest" never takes it for a baseline.
         name += " (calibration)"
     named = section("providers", lambda value: _providers(value, file), {})
     provider, judge = section("provider", read_provider), section("judge", read_provider)

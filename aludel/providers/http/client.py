@@ -128,7 +128,7 @@ class Remote(Client):
         return backoff(retry)
 
     def _read(self, answer: Answer, decode: Decoder) -> Reply:
-        text = answer.content.decode("utf-8", "replace").removeprefix("\ufeff")
+        text = answer.content.decode("utf-8-sig", "replace")
         try:
             body = _decode(text)
         except (ValueError, RecursionError):

@@ -54,7 +54,7 @@ def _read(reply: urllib3.BaseHTTPResponse) -> bytes:
     is_whole = False
     try:
         is_small = 0 < (reply.length_remaining or 0) <= MAX_REPLY_BYTES and "content-encoding" not in reply.headers
-        content = reply.read(None if is_small else MAX_REPLY_BYTES + 1)  # A bounded read takes twice as long.
+        content = reply.read(None if is_small else MAX_REPLY_BYTES + 1)  # A bounded read is slower.
         is_whole = len(content) <= MAX_REPLY_BYTES
     finally:
         if not is_whole:

@@ -9,7 +9,7 @@ import pytest
 
 from aludel import run_cases
 
-from ..support import ROOT, report, suite, write
+from ..support import ROOT, cli, report, suite, write
 
 STORED = ROOT / "tests/stored"
 
@@ -30,11 +30,27 @@ def test_an_export(path):
     assert holds(exported(path), json.loads(path.read_text())["suite_run"])
 
 
+def restore(name):
+    with closing(sqlite3.connect("old.db")) as db:
+        db.executescript((STORED / name).read_text())
+
+
 @pytest.mark.parametrize("tag", ["confirmed", "log"])
 def test_a_database_with_rows_in_their_short_forms(tag):
-    with closing(sqlite3.connect("old.db")) as db:
-        db.executescript((STORED / "database-27.sql").read_text())
+    restore("database-27.sql")
     assert holds(exported(f"tag:{tag}"), json.loads((STORED / f"suite-run-1-{tag}.json").read_text())["suite_run"])
+
+
+@pytest.mark.parametrize("tag", ["strict", "messages", "unfilled", "latency", "zero", "labels", "replayed"])
+def test_a_run_that_would_now_be_refused_or_red_keeps_its_verdict_and_its_warnings(tag):
+    restore("database-27-warnings.sql")
+    path = STORED / f"suite-run-1-{tag}.json"
+    then = json.loads(path.read_text())["suite_run"]
+    assert holds(exported(f"tag:{tag}"), then)
+    for run in (f"tag:{tag}", path):
+        for format in ("console", "markdown", "html", "junit", "github"):
+            shown = cli("report", run, "--format", format, "--db", "old.db", code=int(tag == "strict")).stdout
+            assert all(warning["code"] in shown for warning in then["warnings"])
 
 
 def test_a_database_of_the_first_release():

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
 from ..errors import invalid
 from ..errors.safe_text import quote, suggest
 from ..records import Json
 from ..records.calls import Message
+from ..records.ids import digest
 from .values import as_text
 
 DEFAULT_TEMPLATE = "{{input}}"
 _SLOT = re.compile(r"(\\?)\{\{\s*(\w(?:[\w .-]{0,200}\w)?)\s*\}\}")
-
-_FOREIGN = r"(?<!\\)\{\{\s*[\w#/>][^{}]{0,200}\}\}|(?<!\\)\{%[^{}]{1,200}%\}|^\s*file://\S"
+# What other tools would fill or load. Our own placeholders match too, but not as the group ``foreign``.
+_SYNTAX = _SLOT.pattern + r"|(?P<foreign>\\?\{\{\s*[\w#/>][^{}]{0,200}\}\}|\\?\{%[^{}]{1,200}%\}|^\s*file://(?=\S))"
 
 
 def names(value: Any) -> set[str]:
@@ -38,59 +39,66 @@ def sole_name(value: Any) -> Any:
     return slot[2] if slot and not slot[1] else None
 
 
-def literal(text: str) -> str:
-    """A template that ``fill`` turns back into this very text."""
-    return _SLOT.sub(lambda slot: "\\" + slot[0], text) if "{{" in text else text
-
-
-def has_foreign_syntax(value: Any) -> bool:
-    """Whether text anywhere in ``value`` holds what other tools would fill or load, and aludel leaves as it is."""
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of ``value`` in which the text, at any depth, has been changed."""
     if isinstance(value, str):
-        return ("{" in value or "file://" in value) and re.search(_FOREIGN, _SLOT.sub("", value)) is not None
-    return any(map(has_foreign_syntax, _items(value)))
-
-
-def fill(
-    value: Any, variables: Mapping[str, Any], escape: Callable[[str], str] = str, leave_unknown: bool = False
-) -> Any:
-    """Fill the text anywhere in ``value``. What goes in is never read as a template again."""
-    if value == DEFAULT_TEMPLATE and type(text := variables.get("input")) is str:  # By far the commonest.
-        return escape(text)
-    if isinstance(value, str):
-        if "{{" not in value:
-            return value
-        slots, end = _slots(value)
-        pieces: list[str] = []
-        for before, slot in slots:
-            pieces += before, _filling(variables, escape, leave_unknown, slot)
-        return "".join(pieces) + end
+        return change(value)
     if isinstance(value, Mapping):
-        return {key: fill(item, variables, escape, leave_unknown) for key, item in value.items()}
+        return {key: _each_text(item, change) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [fill(item, variables, escape, leave_unknown) for item in value]
+        return [_each_text(item, change) for item in value]
     return value
 
 
-@lru_cache(maxsize=64)
-def _slots(template: str) -> tuple[list[tuple[str, re.Match[str]]], str]:
-    """Each placeholder with the text before it, and the text after the last."""
-    slots, position = [], 0
-    for slot in _SLOT.finditer(template):
-        slots.append((template[position : slot.start()], slot))
-        position = slot.end()
-    return slots, template[position:]
+def literal(value: Any) -> Any:
+    """A template that ``fill`` turns back into this very value."""
+    return _each_text(value, lambda text: _SLOT.sub(r"\\\g<0>", text) if "{{" in text else text)
 
 
-def _filling(
-    variables: Mapping[str, Any], escape: Callable[[str], str], leave_unknown: bool, slot: re.Match[str]
-) -> str:
+def has_foreign_syntax(value: Any) -> bool:
+    if isinstance(value, str):
+        return any(found["foreign"] for found in re.finditer(_SYNTAX, value))
+    return any(map(has_foreign_syntax, _items(value)))
+
+
+def refuse_foreign_syntax(value: Any, where: str) -> None:
+    """Refuse text, anywhere in ``value``, that another tool would fill or load and that would stay as it is here."""
+    if isinstance(value, str) and any(found["foreign"] for found in re.finditer(_SYNTAX, value)):
+        raise invalid(
+            f"{where} has another tool's template syntax, but only {{{{name}}}} is filled, with no filter, loop or "
+            "file://; write it out, or if that very text is meant, put it in a variable."
+        )
+    for item in _items(value):
+        refuse_foreign_syntax(item, where)
+
+
+def move_foreign_syntax(value: Any, variables: Json) -> Any:
+    """The same template, with whatever would be refused moved into new ``variables``."""
+
+    def moved(found: re.Match[str]) -> str:
+        if not found["foreign"]:
+            return found[0]
+        name = "text_" + digest(found[0], 8)
+        variables[name] = found[0]
+        return "{{" + name + "}}"
+
+    return _each_text(value, lambda text: re.sub(_SYNTAX, moved, text))
+
+
+def fill(value: Any, variables: Mapping[str, Any], escape: Callable[[str], str] = str) -> Any:
+    """Fill the text anywhere in ``value``. What goes in is never read as a template again."""
+    if value == DEFAULT_TEMPLATE and type(text := variables.get("input")) is str:  # By far the commonest.
+        return escape(text)
+    filling = partial(_filling, variables, escape)
+    return _each_text(value, lambda text: _SLOT.sub(filling, text) if "{{" in text else text)
+
+
+def _filling(variables: Mapping[str, Any], escape: Callable[[str], str], slot: re.Match[str]) -> str:
     escaped, name = slot.groups()
-    if leave_unknown and name not in variables:
-        return slot[0]
     if escaped:
         return slot[0][1:]
     if name not in variables:
-        cure = "set it, or in a table rename a column to it with 'columns'."
+        cure = "set it under 'variables', or in a table rename a column to it with 'columns'."
         if variables and name != "input":
             cure = suggest(name, variables)
         raise invalid(f"the variable {quote(name)} is used but not set; {cure}")

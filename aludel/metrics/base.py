@@ -65,14 +65,9 @@ class Services(Protocol):
 
 
 KeyCheck = Callable[[Any, str], Any]  # Given a value and its name for messages, returns it or raises AludelError.
-Filler = Callable[[Any, Mapping[str, Any], bool], Any]  # Given a value, the variables and ``leave_unknown``.
+Filler = Callable[[Any, Mapping[str, Any]], Any]  # Given a value and the variables.
 
-
-def fill_text(value: Any, variables: Mapping[str, Any], leave_unknown: bool) -> Any:
-    return templates.fill(value, variables, str, leave_unknown)
-
-
-FILLED_KEYS: Mapping[str, Filler] = dict.fromkeys(("value", "expected", "rubric", "context"), fill_text)
+FILLED_KEYS: Mapping[str, Filler] = dict.fromkeys(("value", "expected", "rubric", "context"), templates.fill)
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from copy import copy
 from typing import Any
 
+from ..errors import invalid
+from ..errors.safe_text import quote
 from ..inputs import templates, values
 from ..records import Json
 from . import registry
 from .base import FILLED_KEYS
 
 
-def filled(written: Mapping[str, Any], variables: Mapping[str, Any], *, leave_unknown: bool = False) -> Json:
-    """A copy of the assertion with each ``{{name}}`` filled. An unknown name is refused, unless it is to be left."""
+def filled(written: Mapping[str, Any], variables: Mapping[str, Any]) -> Json:
+    """A copy of the assertion with each ``{{name}}`` filled. What only looks like a placeholder is refused."""
     metric = registry.find(written.get("type"))
     assertion: Json = copy(written) if isinstance(written, dict) else dict(written)  # A file's keeps its lines.
     for key, fill in (metric.fills if metric else FILLED_KEYS).items():
         if key in assertion:
-            assertion[key] = fill(assertion[key], variables, leave_unknown)
+            if key != "context":  # Passages may be about anything, templates too.
+                templates.refuse_foreign_syntax(assertion[key], f"an assertion's '{key}'")
+                _refuse_single_braces(assertion[key], variables)
+            assertion[key] = fill(assertion[key], variables)
     return assertion
+
+
+def _refuse_single_braces(value: Any, variables: Mapping[str, Any]) -> None:
+    for text in value if isinstance(value, list) else [value]:
+        if isinstance(text, str) and (slot := re.fullmatch(r"\$?\{(.+)\}", text)) and slot[1] in variables:
+            raise invalid(f"an assertion has {quote(text)}, which is never filled; write {{{{{slot[1]}}}}}.")
 
 
 def with_files(written: Any, folder: str) -> Any:
@@ -43,17 +55,17 @@ def without_last_break(value: Any) -> Any:
     return value.rstrip("\n") if isinstance(value, values.Block) else value
 
 
-def fill_needles(value: Any, variables: Mapping[str, Any], leave_unknown: bool) -> Any:
+def fill_needles(value: Any, variables: Mapping[str, Any]) -> Any:
     """The texts to search for. A placeholder that stands alone for a list is that list."""
     if isinstance(value, (list, tuple)):
         needles: list[Any] = []
         for item in value:
-            found = fill_needles(item, variables, leave_unknown)
+            found = fill_needles(item, variables)
             needles += found if isinstance(found, list) and isinstance(item, str) else [found]
         return needles
     name = templates.sole_name(value)
     if name not in variables:
-        return templates.fill(without_last_break(value), variables, str, leave_unknown)
+        return templates.fill(without_last_break(value), variables)
     variable = without_last_break(variables[name])
     if isinstance(variable, values.Cell):
         variable = values.listed(variable.strip())

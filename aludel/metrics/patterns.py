@@ -95,8 +95,8 @@ def regex(context: Context, assertion: Json, services: Services) -> Outcome:
     return binary(False, "Output does not match the pattern")
 
 
-def _fill(pattern: Any, variables: Mapping[str, Any], leave_unknown: bool) -> Any:
-    return templates.fill(without_last_break(pattern), variables, re.escape, leave_unknown)
+def _fill(pattern: Any, variables: Mapping[str, Any]) -> Any:
+    return templates.fill(without_last_break(pattern), variables, re.escape)
 
 
 METRICS = {

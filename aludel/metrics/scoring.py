@@ -32,11 +32,8 @@ def as_context(output: object) -> Context:
 
 
 def filled_from(context: Context, assertion: Any) -> Any:
-    """An assertion made in Python, with the context's variables in it. Other braces stay as they are."""
-    assertion = with_files(assertion, "")
-    if context.variables and isinstance(assertion, Mapping):
-        return filled(assertion, context.variables, leave_unknown=True)
-    return assertion
+    """An assertion made in Python, with its files and the context's variables in it."""
+    return filled(with_files(assertion, ""), context.variables) if isinstance(assertion, Mapping) else assertion
 
 
 def check(assertion: Any, answers: Sequence[Any] = ()) -> Json:

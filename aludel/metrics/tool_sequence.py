@@ -12,10 +12,10 @@ from ..errors.safe_text import plural, quote
 from ..inputs import templates, values
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, binary, fill_text
+from .base import Metric, Outcome, Services, binary
 from .filling import fill_needles
 from .pairing import best_pairs
-from .tools import calls_made, has_arguments, require_variables
+from .tools import calls_made, has_arguments
 
 Fits = Callable[[int, int], bool]  # Whether the wanted call at one position is the call made at another.
 
@@ -45,8 +45,6 @@ _ORDERS = {
 
 def tool_sequence(context: Context, assertion: Json, services: Services) -> Outcome:
     made, wanted, order = calls_made(context), assertion.get("calls", []), assertion.get("order", "in_order")
-    for call in wanted:
-        require_variables(context, call)
     for position, call in enumerate(made, 1):
         if "only" in assertion and call["name"] not in assertion["only"]:  # Its name may be one that the model made up.
             return binary(False, f"Call {position} of {len(made)} is to a tool that is not in 'only'")
@@ -78,15 +76,15 @@ def _call(value: Any, what: str) -> Json:
     return call
 
 
-def _fill_calls(calls: Any, variables: Mapping[str, Any], leave_unknown: bool) -> Any:
+def _fill_calls(calls: Any, variables: Mapping[str, Any]) -> Any:
     """As in ``tool_call``, arguments are only tried here, and filled by the check."""
-    filled = fill_text(calls, variables, leave_unknown)
+    filled = templates.fill(calls, variables)
     if not isinstance(calls, (list, tuple)):  # One placeholder, for a whole list.
         name = templates.sole_name(calls)
         if isinstance(variables.get(name), values.Cell):
             with suppress(ValueError, RecursionError):
-                return json.loads(variables[name])
-        return variables.get(name, calls)
+                return templates.literal(json.loads(variables[name]))
+        return templates.literal(variables.get(name, calls))
     return [
         {**new, "arguments": old["arguments"]} if isinstance(old, Mapping) and "arguments" in old else new
         for old, new in zip(calls, filled, strict=True)

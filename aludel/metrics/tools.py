@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import NotMeasured, invalid
+from ..errors import NotMeasured
 from ..errors.safe_text import plural, quote
 from ..inputs import templates, values
 from ..inputs.paths import MISSING
@@ -14,7 +14,7 @@ from ..inputs.tool_calls import read_tool_calls
 from ..records import Json
 from ..records.calls import ToolCall
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, binary, fill_text
+from .base import Metric, Outcome, Services, binary
 from .json_comparison import equal
 
 
@@ -26,7 +26,7 @@ def _is_argument(wanted: Any, actual: Any, variables: Mapping[str, Any]) -> bool
         return all(_is_argument(*pair, variables) for pair in zip(wanted, actual, strict=True))
     if not isinstance(wanted, str) or "{{" not in wanted:
         return equal(wanted, actual)
-    text = templates.fill(wanted, variables, str, leave_unknown=True)
+    text = templates.fill(wanted, variables)
     if actual in (text, text.strip()):
         return True
     try:
@@ -52,13 +52,6 @@ def _may_be_forbidden(actual: Any, wanted: Json, variables: Mapping[str, Any]) -
     )
 
 
-def require_variables(context: Context, assertion: Json) -> None:
-    for value in (assertion["name"], *assertion.get("arguments", {}).values()):
-        name = templates.sole_name(value)
-        if name is not None and name not in context.variables:
-            raise invalid(f"the variable {quote(name)} is used but not set; pass Context(output, variables=...).")
-
-
 def calls_made(context: Context) -> list[ToolCall]:
     calls = context.execution.get("tool_calls")
     if calls is None:  # Otherwise "times: 0" would pass on a bare string, which says nothing about tools.
@@ -69,7 +62,6 @@ def calls_made(context: Context) -> list[ToolCall]:
 
 def tool_call(context: Context, assertion: Json, services: Services) -> Outcome:
     named = [call["arguments"] for call in calls_made(context) if call["name"] == assertion["name"]]
-    require_variables(context, assertion)
     wanted, times = assertion.get("arguments", {}), assertion.get("times")
     count = sum(has_arguments(arguments, wanted, context.variables) for arguments in named)
     if wanted and (times == 0 or (times is None and assertion.get("negate"))):
@@ -86,9 +78,9 @@ def _arguments(value: Any, what: str) -> Any:
     return values.as_data(values.mapping(value, what))
 
 
-def _try_filling(value: Any, variables: Mapping[str, Any], leave_unknown: bool) -> Any:
+def _try_filling(value: Any, variables: Mapping[str, Any]) -> Any:
     """Refuse an unknown variable now. The check fills the arguments itself, since "7" from a cell must match 7."""
-    fill_text(value, variables, leave_unknown)
+    templates.fill(value, variables)
     return value
 
 
@@ -97,7 +89,7 @@ METRICS = {
         tool_call,
         {"name": values.label, "arguments": _arguments, "times": values.integer},
         ("name",),
-        fills={"name": fill_text, "arguments": _try_filling},
+        fills={"name": templates.fill, "arguments": _try_filling},
         reads_tool_calls=True,
     )
 }

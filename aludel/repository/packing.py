@@ -5,14 +5,16 @@ This is a stored format, so what is usual here must never change. The first rele
 
 from __future__ import annotations
 
+import json
+import re
 from typing import Any
 
-from ..inputs import templates
 from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import Attempt
 
 _IMPLIED = -1  # In place of the check that a text in ``expected`` implies.
+_SLOT = re.compile(r"(\\?)\{\{\s*(\w(?:[\w .-]{0,200}\w)?)\s*\}\}")
 
 
 def shared_by(first: StoredCase) -> Json:
@@ -50,6 +52,21 @@ def unpack_case(case: Any, shared: Json) -> StoredCase:
     return unpacked
 
 
+def _usual_input(template: str, variables: Json) -> str:
+    """Fill a template by the rules of the stored format, which do not follow those of ``inputs.templates``."""
+
+    def filling(slot: re.Match[str]) -> str:
+        escaped, name = slot.groups()
+        if name not in variables:
+            return slot[0]
+        if escaped:
+            return slot[0][1:]
+        value = variables[name]
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    return _SLOT.sub(filling, template)
+
+
 def _usual(case: StoredCase, template: str, number: int) -> Any:
     """An attempt that passed, made no call, and has the case's own texts."""
     logged = case.get("recorded") or {}
@@ -64,7 +81,7 @@ def _usual(case: StoredCase, template: str, number: int) -> Any:
         "metadata": {},
         "artifacts": {
             "mode": "recorded",
-            "rendered_input": templates.fill(template, case["variables"], str, True),
+            "rendered_input": _usual_input(template, case["variables"]),
             "documents": [],
             "finish_reason": None,
             "tool_calls": logged.get("tool_calls", []),

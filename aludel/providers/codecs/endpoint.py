@@ -25,9 +25,7 @@ def check(provider: Provider, request: Request) -> None:
     if len(request.messages) > 1 and "messages" not in used:
         raise invalid(f"{name} would never see the system prompt or earlier turns; put {{{{messages}}}} in its body.")
     takes_text = not used.isdisjoint(("prompt", "messages"))
-    is_wrapped = request.messages[-1]["content"] != templates.fill(
-        templates.DEFAULT_TEMPLATE, request.variables, str, True
-    )
+    is_wrapped = request.messages[-1]["content"] != values.as_text(request.variables.get("input"))
     if "input" in used and not takes_text and is_wrapped:
         raise invalid(f"{name} would never see the prompt's template; put {{{{prompt}}}} in its body.")
     if any(document.media_type != TEXT or not takes_text for document in request.documents):

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import sys
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .errors import AludelWarning, invalid
+from .errors import invalid
 from .inputs import values
 from .records import Assertion, FilePath, Json
 from .records.runs import ComparisonResult, PromptVersion
@@ -48,16 +46,6 @@ class CasesOptions(RunOptions, total=False):
     policy: Mapping[str, Any] | None
 
 
-def for_the_user(run: DecidedRun) -> SuiteRun:
-    """Issue the run's warnings, at the line outside this package that asked for the run."""
-    level, frame = 1, inspect.currentframe()
-    while frame and frame.f_code.co_filename.startswith(os.path.join(os.path.dirname(__file__), "")):
-        level, frame = level + 1, frame.f_back
-    for warning in run.outcome["warnings"]:
-        warnings.warn(f"{warning['code']}: {warning['message']}", AludelWarning, stacklevel=level)
-    return SuiteRun(run)
-
-
 def _find(run: RunReference, db: Database) -> DecidedRun:
     return unwrap(run) if isinstance(run, SuiteRun) else find_run(db, os.fspath(run))
 
@@ -91,7 +79,6 @@ def run_suite(
         reuse: A run, named in the same way, whose recorded calls answer those that are the same.
         offline: With ``reuse``, make no call at all.
         max_cost: Start no attempt once model and judges have cost this many USD.
-        strict: A run with a warning does not pass.
         executor: A ``concurrent.futures.Executor`` on which to make the attempts.
 
     Returns:
@@ -115,7 +102,7 @@ def run_suite(
         if prompt_version is not None:
             version_id = prompt_version if isinstance(prompt_version, str) else prompt_version.id
             target = replace(target, prompt=catalog.get_prompt_version(target.suite.db, version_id))
-        return for_the_user(launch.start(target, chosen))
+        return SuiteRun(launch.start(target, chosen))
 
 
 def suite_of(cases: Any, prompt: Any, assertions: Any, policy: Any = None) -> Json:
@@ -158,7 +145,7 @@ def run_cases(
     chosen = from_keywords(options, RunOptions, provider)
     suite = suite_of(cases, prompt, assertions, policy)
     with database_of(MEMORY if repository is None else repository) as db:
-        return for_the_user(launch.start(store_suite(db, suite, None, Purpose(provider)), chosen))
+        return SuiteRun(launch.start(store_suite(db, suite, None, Purpose(provider)), chosen))
 
 
 def run_matrix(
@@ -193,8 +180,6 @@ def run_matrix(
         raise invalid("'suite' must be the path of a suite file or a table.")
     with database_of(repository) as db:
         made = matrix.run(lambda spec, name: load_file(db, suite, Purpose(spec, name)), specs, names, chosen)
-        for cell in made.cells:
-            for_the_user(cell)
         return grid.as_json(made)
 
 
@@ -203,7 +188,7 @@ def calibrate(
     *,
     assertions: Sequence[Assertion] | None = None,
     prompt: PromptSpec | None = None,
-    minimum_kappa: float | None = None,
+    minimum_kappa: float = 0.6,
     repository: Repository | FilePath | None = None,
     **options: Unpack[CalibrateOptions],
 ) -> Calibration:
@@ -228,8 +213,7 @@ def calibrate(
     chosen = from_keywords(options, CalibrateOptions, None)
     with database_of(repository) as db:
         target = store_suite(db, suite_of(cases, prompt, assertions), None, Purpose("recorded", labelled=True))
-        run, found = calibrating.run(target, chosen, minimum_kappa)
-        for_the_user(run)
+        _, found = calibrating.run(target, chosen, minimum_kappa)
         return found
 
 
@@ -277,7 +261,7 @@ def retry(
     """
     chosen = from_keywords(options, RetryOptions, provider, cases)
     with database_of(repository) as db:
-        return for_the_user(launch.resume(_find(run, db), chosen))
+        return SuiteRun(launch.resume(_find(run, db), chosen))
 
 
 def run_prompt(

@@ -1,4 +1,4 @@
-"""Each example passes under `strict`, and goes red when its app breaks."""
+"""Each example passes, and goes red when its app breaks."""
 
 import shutil
 from pathlib import Path

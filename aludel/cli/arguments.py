@@ -90,7 +90,6 @@ _BASELINE = [
     _flag("--baseline", metavar="RUN", help="compare with this run; latest is the suite's last whole one"),
     _flag("--confirm", action="store_true", help="draw more attempts for suspect cases, and name those that broke"),
 ]
-_STRICT = _flag("--strict", action="store_const", const=True, help="a run with a warning does not pass")
 _TAG = _flag("--tag", action="append", metavar="NAME", help="find the run as tag:NAME, and never prune it")
 _CALLING = [
     _flag("--reuse", metavar="RUN", help="answer the calls that this run has recorded from it"),
@@ -114,7 +113,6 @@ _RUNNING = [
     _flag("--minimum-pass-rate", type=float, metavar="SHARE", help="for the reducer of that name, 0 to 1"),
     _CASE,
     _WHERE,
-    _STRICT,
     _TAG,
     *_CALLING,
 ]
@@ -159,7 +157,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             _flag("path", metavar="FILE", help="a table or a suite file, with an output and a label for each case"),
             *_TABLE,
             _JUDGE,
-            _flag("--minimum-kappa", type=float, metavar="K", help="exit 1 if Cohen's kappa is below this"),
+            _flag("--minimum-kappa", type=float, default=0.6, metavar="K", help="the least that passes (default: 0.6)"),
             _CASE,
             _WHERE,
             _TAG,
@@ -269,7 +267,6 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         [
             _flag("paths", nargs="+", metavar="PATH", help="the file of each shard"),
             *_BASELINE,
-            _STRICT,
             _TAG,
             *_REPORTING,
         ],

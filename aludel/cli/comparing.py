@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 
 from ..errors.safe_text import flatten
-from ..reports import agreement, grid, sentences
+from ..reports import agreement, grid
 from ..reports.envelope import stream_json
 from ..repository.database import Database, locate
 from ..runner import calibrating
@@ -32,8 +32,7 @@ def matrix(args: Namespace, terminal: Terminal) -> int:
         terminal.write(grid_page.render(made, bool(args.include_output)), path)
     else:
         terminal.write(grid.console(made) if args.format == "console" else grid.as_markdown(made), path)
-    warnings = (line for cell in made.cells for line in sentences.warning_lines(cell))
-    for line in dict.fromkeys([*warnings, *made.stops.values()]):
+    for line in dict.fromkeys(made.stops.values()):
         terminal.say(flatten(line))
     if grid.status(made) == "passed":
         return 0
@@ -51,8 +50,6 @@ def calibrate(args: Namespace, terminal: Terminal) -> int:
     else:
         render = agreement.console if args.format == "console" else agreement.as_markdown
         terminal.write(render(run, found, bool(args.include_output)), path)
-    for line in sentences.warning_lines(run):
-        terminal.say(flatten(line))
     if found["status"] == "passed":
         return 0
     terminal.say(agreement.verdict(found))

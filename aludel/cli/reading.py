@@ -29,8 +29,6 @@ def report_to(args: Namespace, terminal: Terminal, *inputs: str | None) -> Calla
 
 
 def gate(run: DecidedRun, terminal: Terminal) -> int:
-    for line in sentences.warning_lines(run):
-        terminal.say(flatten(line))
     if not run.ok:
         causes = [*against_baseline.broken_lines(run.comparison, 3), *sentences.gate_problems(run)]
         terminal.say(flatten("; ".join([f"Run {run.id} {sentences.verdict(run)}", *causes])))

@@ -107,8 +107,6 @@ def shard(args: Namespace, terminal: Terminal) -> int:
         terminal.write(suite_run(run, args.include_output is not False, args.pretty).pieces, path, private=True)
 
     run = _run_and_write(args, lambda: launch.start(_load(args, args.path), options), write)
-    for line in sentences.warning_lines(run):
-        terminal.say(flatten(line))
     for line in against_baseline.broken_lines(run.comparison):
         terminal.say(flatten(line))
     if run.outcome["reached_max_cost"]:
@@ -120,7 +118,7 @@ def merge(args: Namespace, terminal: Terminal) -> int:
     from ..runner import merging
 
     write = report_to(args, terminal, args.baseline, *args.paths)
-    options = Options(baseline=args.baseline, confirm=args.confirm, strict=args.strict, tag=args.tag)
+    options = Options(baseline=args.baseline, confirm=args.confirm, tag=args.tag)
     run = merging.merge(Database(locate(args.db)), args.paths, options)
     write(run)
     return gate(run, terminal)

@@ -15,7 +15,6 @@ _FILES = {
 {
   "schema_version": 1,
   "name": "starter",
-  "strict": true,
   "provider": "callback:app.py:answer",
   "assertions": [{"type": "not_contains", "value": "I don't know"}],
   "cases": [

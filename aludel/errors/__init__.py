@@ -35,7 +35,7 @@ class AludelError(Exception):
 
 
 class AludelWarning(UserWarning):
-    """A run's verdict rests on thin evidence. The message starts with the warning's code and names the cure."""
+    """A remark of ``each_case`` that changes no verdict: a known failure now passes."""
 
 
 def invalid(message: str, node: object = None, key: str = "") -> AludelError:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import heapq
+import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors.safe_text import plural
@@ -22,7 +23,7 @@ from ..records.runs import (
 )
 from . import confirmation, stats
 from .confirmation import Counts
-from .sampling import attempts_of, every_attempt, is_error
+from .sampling import attempts_of, every_attempt, is_error, is_excused
 from .stats import is_significant
 
 ALPHA = 0.05
@@ -85,21 +86,24 @@ class Comparison:
         self._ids: dict[str, list[str]] = {"regressed": [], "improved": [], "added": []}
         self._suspects: list[Suspect] = []
         self._seen = self._confirming = self._errored_before = 0
-        self.added_and_failing = 0
+        self._added_and_failing = self._unmeasured_and_failing = 0
 
-    def add(self, result: CaseResult) -> None:
+    def add(self, result: CaseResult) -> bool:
+        """Take a result, and tell whether the baseline measured its case."""
         case_id, planned, position = result["test_case_id"], counts(attempts_of(result)), self._seen
         self._seen += 1
         self._confirming += len(result.get("confirming_attempts", ()))
         known = self._unpaired.pop(case_id)
+        is_failing = result["status"] == "failed" and not is_excused(result)
         if known is None:
             self._ids["added"].append(case_id)
-            self.added_and_failing += planned.passed < planned.made
-            return
+            self._added_and_failing += is_failing
+            return False
         old_passes, old_measured, old_passed = self._outcomes[known]
         if not old_measured:
             self._errored_before += 1
-            return
+            self._unmeasured_and_failing += is_failing
+            return False
         if planned.measured:
             self._measured[old_passes, old_measured, planned.passed, planned.measured] += 1
         self._errors_as_failures[old_passes, old_measured, planned.passed, planned.made] += 1
@@ -113,9 +117,7 @@ class Comparison:
             self._suspects.append(Suspect(case_id, position, old, planned, new))
             if not self._confirm and len(self._suspects) > 100 * WORST:
                 self._suspects = heapq.nlargest(WORST, self._suspects, key=Suspect.fall)
-
-    def passed_and_gone(self) -> int:
-        return sum(self._outcomes[position][2] for _, position in self._unpaired.items())
+        return True
 
     def _tested(self, alpha: float) -> list[tuple[Suspect, int]]:
         """Each suspect, with the most passes that would show it to be broken."""
@@ -135,7 +137,9 @@ class Comparison:
             return heapq.nlargest(WORST, found, key=lambda pair: pair[0].fall())
         return found
 
-    def conclude(self, summary: Summary, finished: bool, alpha: float = ALPHA) -> ComparisonResult:
+    def conclude(
+        self, summary: Summary, finished: bool, alpha: float = ALPHA, *, needs_power: bool = True
+    ) -> ComparisonResult:
         before: Mapping[str, Any] = self._older.summary
         after: Mapping[str, Any] = summary
         broken: list[BrokenCase] = []
@@ -147,10 +151,15 @@ class Comparison:
                 undecided += 1
         p = stats.p_fewer(self._measured)
         verdict, reason = self._verdict(p, alpha, summary["total"], finished, len(broken), undecided)
+        if verdict == "no_clear_change" and needs_power and self._is_too_small(alpha):
+            verdict = "unavailable"
+            reason = f"A case fell, and runs this small can show no regression at {alpha}; add samples or cases"
+        if self._errored_before and self._older.finished:
+            reason += f". In the baseline, every attempt errored on {plural(self._errored_before, 'case')}"
         fell = heapq.nlargest(WORST, self._suspects, key=Suspect.fall) if verdict == "regressed" else []
         return {
             "verdict": verdict,
-            "reason": ". ".join([reason, *self._remarks(alpha)]),
+            "reason": reason,
             "p_value": p,
             "alpha": alpha,
             "paired": self._measured.total(),
@@ -165,18 +174,11 @@ class Comparison:
             "changes": {key: {"baseline": before[key], "run": after[key]} for key in CHANGES},
         }
 
-    def _remarks(self, alpha: float) -> Iterator[str]:
-        if self._errored_before and self._older.finished:
-            yield f"In the baseline, every attempt errored on {plural(self._errored_before, 'case')}"
-        if needed := self.samples_lacking(alpha):
-            yield f"The baseline has too few samples to confirm any case; {needed} would do"
-
-    def samples_lacking(self, alpha: float) -> int | None:
-        """How many samples the baseline would need for a case to be confirmed, if it has fewer."""
-        if not (self._confirm and self._errors_as_failures):
-            return None
-        needed = confirmation.samples_needed(confirmation.level(alpha, self._confirm["paired"]))
-        return needed if needed > max(old_measured for _, old_measured, _, _ in self._errors_as_failures) else None
+    def _is_too_small(self, alpha: float) -> bool:
+        """Whether a case fell, and not even a fall of every case from always to never would be significant."""
+        fell = any(old * new_n > new * old_n for old, old_n, new, new_n in self._errors_as_failures)
+        least = math.prod(math.comb(old_n + new_n, old_n) ** -n for (_, old_n, _, new_n), n in self._measured.items())
+        return fell and not self._confirm and not is_significant(least, alpha)
 
     def _verdict(
         self, p: float, alpha: float, total: int, finished: bool, broken: int, undecided: int
@@ -195,6 +197,13 @@ class Comparison:
             return "unavailable", "Errors could hide a regression; retry the run"
         if undecided:
             return "unavailable", f"Errors or --max-cost left {plural(undecided, 'suspect')} undecided; retry the run"
+        if self._unmeasured_and_failing:
+            return "unavailable", "A case fails that the baseline did not measure; record a new baseline"
+        if self._added_and_failing and any(self._outcomes[position][2] for _, position in self._unpaired.items()):
+            return "unavailable", (
+                "Cases that passed in the baseline are gone, and added ones fail; give cases ids, since an id made "
+                "from the input changes with it, or record a new baseline"
+            )
         if is_significant(better := stats.p_more(self._measured), alpha):
             return "improved", f"Attempts pass more often than chance explains ({show_p(better)})"
         if not stats.varying(self._measured):

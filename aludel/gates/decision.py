@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from ..errors import AludelError
-from ..errors.safe_text import quote
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
-from ..records.runs import Baseline, PolicyResult, Rule, RuleEvidence, RunHeader, RunOutcome, Status, Summary
-from . import cautions, policy
+from ..records.runs import Baseline, PolicyResult, Rule, RuleEvidence, RunHeader, RunOutcome, Status
+from . import policy
 from .comparison import ALPHA, Comparison
 from .rules import needs_baseline
 from .summary import Tally
@@ -18,21 +17,20 @@ class Decision:
 
     def __init__(self, header: RunHeader, baseline: Baseline | None) -> None:
         self._header, self._confirm, samples = header, header.get("confirm"), header["sampling"]["samples"]
-        self._rules = policy.with_baseline(_rules(header), self._confirm is not None) if baseline else _rules(header)
-        self._scales = {rule["id"]: policy.scale_for(rule, samples) for rule in self._rules if not needs_baseline(rule)}
-        self._tally, self._watch = Tally(), cautions.Watch(header["provider"]["type"])
+        written = _rules(header)
+        self._rules = policy.with_baseline(written, self._confirm is not None) if baseline else written
+        self._scales = {rule["id"]: policy.scale_for(rule, samples) for rule in written if not needs_baseline(rule)}
+        self._others = policy.OtherChecks(written)
+        self._tally = Tally()
         self._pairs = Comparison(baseline, self._confirm) if baseline else None
-        self._unminded = 0  # Failed cases that no rule counts.
 
     def add(self, case: StoredCase, result: CaseResult) -> None:
-        if not (result["passed"] or "known_failure" in case or self._pairs):
-            self._unminded += not any(scale.minds(case, result) for scale in self._scales.values())
         self._tally.add(case, result)
-        self._watch.add(case, result)
         for scale in self._scales.values():
             scale.add(case, result)
-        if self._pairs:
-            self._pairs.add(result)
+        is_paired = self._pairs is not None and self._pairs.add(result)
+        if self._rules and result["status"] == "failed":
+            self._others.add(case, result, is_paired)
 
     def outcome(self, completed: bool) -> RunOutcome:
         header, pairs, summary = self._header, self._pairs, self._tally.summary()
@@ -40,16 +38,14 @@ class Decision:
         compared = {alpha: pairs.conclude(summary, finished, alpha) if pairs else None for alpha in alphas}
         weighed = []
         for rule in self._rules:
-            if needs_baseline(rule):
-                weighed.append(policy.weigh_comparison(rule, compared[rule.get("alpha", alphas[0])], self._confirm))
-            else:
+            if not needs_baseline(rule):
                 weighed.append(self._scales[rule["id"]].weigh())
-        warnings = self._watch.messages(header.get("warnings", {}))
-        if finished and not is_shard(header):
-            warnings |= _policy_warnings(weighed, self._scales, summary, self._unminded, header)
-            warnings |= _pairing_warnings(weighed, pairs)
-        if pairs and finished and (needed := pairs.samples_lacking(alphas[0])):
-            warnings["baseline_too_small"] = cautions.BASELINE_TOO_SMALL.format(needed=needed)
+            elif "alpha" in rule:
+                weighed.append(policy.weigh_comparison(rule, compared[rule["alpha"]], self._confirm))
+            else:  # A count of cases needs no test, so no run is too small for it.
+                counted = pairs.conclude(summary, finished, alphas[0], needs_power=False) if pairs else None
+                weighed.append(policy.weigh_comparison(rule, counted, self._confirm))
+        weighed += self._others.weigh()
         outcome: RunOutcome = {
             "status": "unavailable",
             "finished": finished,
@@ -60,8 +56,9 @@ class Decision:
             "retried_cases": self._tally.retried,
             "reused_calls": self._tally.reused,
             "every_attempt_passed": self._tally.every_attempt_passed,
+            "app_was_replayed": self._tally.replayed,
             "now_passing": self._tally.now_passing,
-            "warnings": cautions.listed(warnings),
+            "warnings": [],
         }
         outcome["status"] = status_of(header, outcome)
         return outcome
@@ -78,32 +75,6 @@ def _policy_result(header: RunHeader, weighed: list[RuleEvidence]) -> PolicyResu
         "passed": status == "passed",
         "rules": weighed,
     }
-
-
-def _policy_warnings(
-    weighed: list[RuleEvidence], scales: dict[str, policy.Scale], summary: Summary, unminded: int, header: RunHeader
-) -> dict[str, str]:
-    for rule_id, scale in scales.items():
-        if scale.leaves_out_a_failure:
-            return {"policy_ignores_cases": cautions.NEAR_MISSES.format(rule=quote(rule_id))}
-    if header["sampling"].get("minimum_pass_rate") == 0:
-        return {"policy_ignores_cases": "With a minimum_pass_rate of 0, a case passes whatever it answers; raise it"}
-    if weighed and not any(map(policy.minds_answers, weighed)):
-        why = "No rule of the policy could fail because answers are wrong"
-    elif weighed and policy.status(weighed) == "passed" and not summary["passed"]:
-        why = "The policy passes, though no case does"
-    elif weighed and 2 * unminded > summary["total"]:
-        why = f"Most cases fail ({unminded:,} of {summary['total']:,}) in a way that no rule counts"
-    else:
-        return {}
-    return {"policy_ignores_cases": cautions.POLICY_IGNORES_CASES.format(why=why)}
-
-
-def _pairing_warnings(weighed: list[RuleEvidence], pairs: Comparison | None) -> dict[str, str]:
-    passed = any(rule["passed"] and needs_baseline(rule) for rule in weighed)
-    if pairs and passed and pairs.added_and_failing and (gone := pairs.passed_and_gone()):
-        return {"cases_unpaired": cautions.CASES_UNPAIRED.format(gone=gone, failing=pairs.added_and_failing)}
-    return {}
 
 
 def _rules(header: RunHeader) -> list[Rule]:
@@ -138,6 +109,9 @@ def objection(header: RunHeader, outcome: RunOutcome) -> tuple[Status, str] | No
     status, compared = status_of_cases(header, outcome), outcome["comparison"]
     if status not in ("passed", "failed"):
         return None
+    if outcome["app_was_replayed"]:
+        cure = "leave out --offline, or score them as a log: export cases, then --provider recorded"
+        return "unavailable", f"The app did not run, as its old answers were replayed; {cure}"
     if outcome["summary"]["known_failures"] == outcome["summary"]["total"]:
         return "unavailable", "Every case is a known failure, so the run shows nothing"
     if compared and not outcome["quality_policy"]:
@@ -147,9 +121,6 @@ def objection(header: RunHeader, outcome: RunOutcome) -> tuple[Status, str] | No
             return "unavailable", "Some attempts did not pass, and the comparison with the baseline is unavailable"
     if status == "passed" and outcome["summary"]["avg_score"] is None:
         return "unavailable", "No check was completed, so the run shows nothing; mend the errors and retry"
-    if status == "passed" and header.get("strict") and outcome["warnings"]:
-        codes = ", ".join(warning["code"] for warning in outcome["warnings"])
-        return "unavailable", f"The run is strict, and has a warning: {codes}"
     return None
 
 

@@ -16,11 +16,12 @@ from ..records.results import CaseResult
 from ..records.runs import ComparisonResult, Confirm, Rule, RuleEvidence, RuleStatus, Status
 from .comparison import ALPHA, overall_p
 from .metric_figures import Confusion, checks_of, is_classification, labels_of, macro_f1
-from .rules import KINDS, names_it, needs_baseline
-from .sampling import attempts_of, is_errored, is_measured, reaches
+from .rules import KINDS, counts, names_it, needs_baseline
+from .sampling import is_excused, is_measured, reaches
 from .stats import rounded, wilson
 
 MAX_RULES = 50
+OTHER_CHECKS = "other_checks"
 
 
 def check(definition: Any) -> Json:
@@ -69,14 +70,8 @@ class Scale:
     def __init__(self, rule: Rule, samples: int) -> None:
         self._rule, self._samples, self._kind = rule, samples, KINDS[rule["type"]]
         self._sum, self._count, self._missing = Decimal(0), 0, 0
-        self._near_misses: list[str] = []  # Cases left out, though their metadata nearly matches.
-        self.leaves_out_a_failure = False
 
     def add(self, case: StoredCase, result: CaseResult) -> None:
-        pairs = self._rule.get("metadata")
-        if pairs and not values.holds(case["metadata"], pairs) and values.nearly_holds(case["metadata"], pairs):
-            self._near_misses.append(case["id"])
-            self.leaves_out_a_failure |= not result["passed"]
         assert self._kind.observe
         for value in self._kind.observe(self._rule, case, result, self._samples):
             if value is None:
@@ -85,31 +80,10 @@ class Scale:
                 self._sum += Decimal(str(value))
                 self._count += 1
 
-    def minds(self, case: StoredCase, result: CaseResult) -> bool:
-        """Whether this rule counts the failure of this case."""
-        rule = self._rule
-        if not rule.get("minimum"):
-            return False
-        if "metric" in rule:
-            failed = (check for one in attempts_of(result) for check in one["assertion_results"] if not check["passed"])
-            return is_errored(result) or any(names_it(rule, check) for check in failed)
-        return values.holds(case["metadata"], rule.get("metadata", {}))
-
     def weigh(self) -> RuleEvidence:
         if not self._count:
-            found = self._without_evidence()
-        elif "minimum" in self._rule:
-            found = self._against_minimum()
-        else:
-            found = self._against_maximum()
-        if self._near_misses:
-            named = ", ".join(map(quote, self._near_misses[:5]))
-            remark = (
-                f"{plural(len(self._near_misses), 'case')} left out, as the metadata differs in letter case, "
-                f"spaces or separators: {named}"
-            )
-            found["reason"] = f"{found['reason']}; {remark}" if "reason" in found else remark
-        return found
+            return self._without_evidence()
+        return self._against_minimum() if "minimum" in self._rule else self._against_maximum()
 
     def _without_evidence(self) -> RuleEvidence:
         reason = f"There is no {self._kind.noun} to go by"
@@ -189,10 +163,46 @@ def with_baseline(rules: list[Rule], confirms: bool) -> list[Rule]:
     looking = [rule for rule in rules if (rule["type"] == "no_regression" if confirms else needs_baseline(rule))]
     if looking or not rules:
         return rules
-    rule_id = "no_regression"
+    return [*rules, {"id": _free_id("no_regression", rules), "type": "no_regression", "alpha": ALPHA}]
+
+
+def _free_id(rule_id: str, rules: list[Rule]) -> str:
     while any(rule["id"] == rule_id for rule in rules):
         rule_id += "_"
-    return [*rules, {"id": rule_id, "type": "no_regression", "alpha": ALPHA}]
+    return rule_id
+
+
+class OtherChecks:
+    """The rule that every policy has: a case may fail only in checks that one of the written rules counts."""
+
+    def __init__(self, rules: list[Rule]) -> None:
+        self._rules, self._cases = rules, 0
+        self._named: list[str] = []
+
+    def add(self, case: StoredCase, result: CaseResult, is_paired: bool) -> None:
+        """Take a case that failed. It ``is_paired`` if the baseline measured it."""
+        if is_excused(result):
+            return
+        for assertion, check in checks_of(case, result):
+            if check and check["passed"]:
+                continue
+            if not any(counts(rule, case, assertion, is_paired) for rule in self._rules):
+                self._cases += 1
+                if len(self._named) < 5:
+                    what = assertion.get("id", assertion["type"]) if check else "its call"
+                    self._named.append(f"{what} in {quote(case['id'])}")
+                return
+
+    def weigh(self) -> list[RuleEvidence]:
+        """The rule is listed only when it fails."""
+        if not self._cases:
+            return []
+        rule: Rule = {"id": _free_id(OTHER_CHECKS, self._rules), "type": OTHER_CHECKS, "maximum": 0}
+        reason = (
+            f"{plural(self._cases, 'case')} failed in what no rule counts, such as {', '.join(self._named)}; "
+            "to allow that, add a rule that counts it, such as overall_pass_rate"
+        )
+        return [evidence(rule, "failed", self._cases, self._cases, reason)]
 
 
 def weigh_comparison(rule: Rule, compared: ComparisonResult | None, confirm: Confirm | None) -> RuleEvidence:
@@ -236,15 +246,6 @@ def measured(rule: Rule, actual: float | str) -> str:
 
 def required(rule: Rule) -> str:
     return f"{100 * rule['minimum']:.10g}%" if _is_a_rate(rule) else str(rule.get("minimum", rule.get("maximum")))
-
-
-def minds_answers(weighed: RuleEvidence) -> bool:
-    """Whether wrong answers could have failed this rule."""
-    if weighed["status"] == "skipped" or weighed["type"] in ("total_cost_usd", "average_latency_ms"):
-        return False
-    if weighed["type"] == "regressed_cases":
-        return bool(weighed["status"] != "passed" or weighed["maximum"] < weighed["sample_count"])
-    return weighed.get("minimum", 1) > 0
 
 
 def status(rules: list[RuleEvidence]) -> Status:

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 from ..errors import invalid
 from ..inputs import values
+from ..metrics import registry
 from ..providers.pricing import dollars, money
 from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import CaseResult, CheckResult
 from ..records.runs import Rule
-from .metric_figures import checks_of
+from .metric_figures import checks_of, is_classification
 from .sampling import attempts_of, is_measured
 
 Observations = Iterator[float | str | None]  # None is evidence that should be there and is not.
@@ -88,3 +89,28 @@ KINDS = {
 
 def needs_baseline(rule: Rule) -> bool:
     return KINDS[rule["type"]].noun == "baseline"
+
+
+def counts(rule: Rule, case: StoredCase, assertion: Json, is_paired: bool) -> bool:
+    """Whether a failure of this check in this case goes into what the rule measures."""
+    if needs_baseline(rule):
+        return is_paired
+    if "metric" in rule:
+        return names_it(rule, assertion) and (rule["type"] != "macro_f1" or is_classification(assertion))
+    return KINDS[rule["type"]].observe is _cases and values.holds(case["metadata"], rule.get("metadata", {}))
+
+
+def follows_from_passes(rule: Rule, cases: list[StoredCase], reducer: str) -> bool:
+    """Whether the rule is sure to hold once every one of these cases has passed."""
+    if needs_baseline(rule):
+        return True
+    counted = [one for case in cases for one in case["assertions"] if counts(rule, case, one, False)]
+    if not counted or "confidence" in rule or ("metric" in rule and reducer != "all"):
+        return False
+    return rule["type"] != "evaluator_score" or all(_least_passing(one) >= rule["minimum"] for one in counted)
+
+
+def _least_passing(assertion: Json) -> float:
+    """No check passes with a lower score. A built-in one with a threshold has 80 or more as its default."""
+    metric = registry.find(assertion["type"])
+    return float(assertion.get("threshold", 80 if metric and "threshold" in metric.keys else 100))

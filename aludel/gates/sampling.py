@@ -20,6 +20,16 @@ REDUCERS = ("all", "any", "majority", "minimum_pass_rate")
 
 
 def check(settings: Any, overrides: Mapping[str, Any] | None = None) -> Sampling:
+    """The sampling of a new run."""
+    sampling = completed(settings, overrides)
+    if sampling.get("minimum_pass_rate") == 0:
+        raise invalid(
+            "with a minimum_pass_rate of 0 a case passes whatever it answers; raise it, or use the reducer any."
+        )
+    return sampling
+
+
+def completed(settings: Any, overrides: Mapping[str, Any] | None = None) -> Sampling:
     """Complete sampling settings. ``overrides`` that are not ``None`` win."""
     chosen = {key: value for key, value in (overrides or {}).items() if key in KEYS and value is not None}
     merged = {"samples": 1, "reducer": "all", **values.mapping(settings, "'sampling'", KEYS)}

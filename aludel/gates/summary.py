@@ -23,7 +23,7 @@ class Tally:
         self.cost = self.latency = Decimal(0)
         self.judge_cost: Decimal | None = None
         self.spent: Decimal | None = Decimal(0)  # None once a cost is unknown.
-        self.every_attempt_passed = True
+        self.every_attempt_passed, self.replayed = True, False
         self._metrics = MetricTally()
 
     def add(self, case: StoredCase, result: CaseResult) -> None:
@@ -42,6 +42,7 @@ class Tally:
             spent = attempt.get("spent_usd")
             self.spent = None if spent is None or self.spent is None else self.spent + Decimal(spent)
         for attempt in every_attempt(result):
+            self.replayed |= "replayed" in attempt
             if attempt["artifacts"]:
                 self.reused += sum(call["reused"] for call in attempt["artifacts"]["calls"])
         for attempt in attempts_of(result):

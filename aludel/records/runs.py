@@ -86,9 +86,7 @@ class SuiteSettings(TypedDict, total=False):
     judge: Json | None
     sampling: Sampling
     concurrency: int | None
-    strict: bool
     prompt_version_id: str
-    warnings: dict[str, str]
 
 
 class Git(TypedDict):
@@ -136,8 +134,7 @@ class RunHeader(_RunHeader, total=False):
     matrix: MatrixPlace
     confirm: Confirm | None
     baseline: str | None  # The digest under which its counts are stored.
-    strict: bool
-    warnings: dict[str, str]  # By code: those that were known before any call.
+    strict: bool  # Only in runs of 0.2.0. It is exported again, and decides nothing.
 
 
 class _MetricFigures(TypedDict):
@@ -268,6 +265,8 @@ class ComparisonResult(TypedDict):
 
 
 class RunWarning(TypedDict):
+    """What 0.2.0 said of a pass on thin evidence. Its stored runs still show these, and no new run has any."""
+
     code: str
     message: str
 
@@ -284,5 +283,6 @@ class RunOutcome(TypedDict):
     retried_cases: int
     reused_calls: int
     every_attempt_passed: bool
+    app_was_replayed: bool
     now_passing: list[str]  # The cases that are marked as known failures, and passed.
     warnings: list[RunWarning]

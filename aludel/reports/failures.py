@@ -64,7 +64,7 @@ def case_message(run: DecidedRun) -> str:
     """For a run of one case."""
     case, result = next(run.stored.results())
     place = f" ({case['file']}:{case['line']})" if case["line"] else ""
-    items: list[Item] = [(reason, ()) for reason in sentences.gate_problems(run) + sentences.warning_lines(run)]
+    items: list[Item] = [(reason, ()) for reason in sentences.gate_problems(run)]
     if not result["passed"]:
         items.insert(0, (sentences.reason(result), sentences.details(case, result)))
     mark = run.status.upper() if result["passed"] else sentences.mark(result)

@@ -53,8 +53,6 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     yield from _broken(run)
     if problems := sentences.gate_problems(run):
         yield _command("error", run.header["source"], f"Quality gate {run.status}", "; ".join(problems))
-    for warning in run.outcome["warnings"]:
-        yield _command("warning", run.header["source"], warning["code"], warning["message"])
     failed = ((case, result) for case, result in run.stored.results() if sentences.mark(result) in ("FAIL", "ERROR"))
     for case, result in islice(failed, min(run.summary["failed"], MAX_ANNOTATED_CASES)):
         details = sentences.details(case, result) if include_output else []

@@ -110,19 +110,12 @@ def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
         yield "Chance can explain each difference from cell 1; more cases or samples would tell them apart"
     elif len(compared) > 1:
         yield f"Each cell is tested against cell 1 alone; in {len(compared)} tests, chance may give a gap now and then"
-    warned: dict[str, list[str]] = {}
     for number, run in enumerate(matrix.cells, 1):
-        for line in sentences.warning_lines(run):
-            warned.setdefault(line, []).append(str(number))
         problems = [matrix.stops[run.id].rstrip(".")] if run.id in matrix.stops else []
-        if (
-            problems := problems
-            + against_baseline.broken_lines(run.comparison, 5)
-            + sentences.gate_problems(run)
-            + sentences.mishaps(run.summary)
-        ):
+        problems += against_baseline.broken_lines(run.comparison, 5) + sentences.gate_problems(run)
+        problems += sentences.mishaps(run.summary) + sentences.warning_lines(run)
+        if problems:
             yield f"Cell {number} (run {run.id}): {'; '.join(problems)}"
-    yield from (f"Cell {', '.join(numbers)}: {line}" for line, numbers in warned.items())
 
 
 def _disagreements(matrix: Matrix) -> tuple[str, tables.Table]:

@@ -99,7 +99,7 @@ def _load(run: Json, spool: IO[bytes]) -> DecidedRun:
         "provider": run["provider"],
         "selection": run["selection"],
         "source": run["source"],
-        "sampling": sampling.check(run["sampling"]),
+        "sampling": sampling.completed(run["sampling"]),
         "origin": "export",
         "git": run.get("git"),
         "tags": run.get("tags", []),
@@ -118,9 +118,8 @@ def _load(run: Json, spool: IO[bytes]) -> DecidedRun:
     outcome["reached_max_cost"] = run.get("reached_max_cost", False)
     outcome["status"], outcome["warnings"] = run["status"], run.get("warnings", [])
     counted = all(outcome["summary"].get(key) == run["summary"][key] for key in ("passed", "failed", "total"))
-    possible = [decision.status_of(header, outcome)]
-    if not header["strict"]:
-        possible.append(decision.status_of_cases(header, outcome))  # A run of the first release keeps its verdict.
+    # A run keeps the verdict of the release that made it. None of them passed a run that its own results fail.
+    possible = ("failed", "unavailable", decision.status_of_cases(header, outcome))
     if not counted or run["status"] not in possible:
         raise ValueError("the results do not add up")
     return DecidedRun(stored, outcome)

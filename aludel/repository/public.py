@@ -93,9 +93,7 @@ class Repository:
         builder = CaseBuilder(partial(catalog.add_blob, db), assertions)
         texts = [(version.template, version.system) for version in versions]
         stored = catalog.add_cases(db, read_cases(cases, builder, None, texts=texts))
-        snapshot = Snapshot(
-            db, name, versions[0].prompt_id, stored, None, {"warnings": assertions.warnings}, assertions.functions
-        )
+        snapshot = Snapshot(db, name, versions[0].prompt_id, stored, None, {}, assertions.functions)
         with db.write():
             if any(entry["id"] == snapshot.id for entry in catalog.suites(db)):
                 snapshot = replace(snapshot, policy=catalog.get_suite(db, snapshot.id).policy)

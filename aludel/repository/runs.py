@@ -117,7 +117,7 @@ def _read_outcome(text: str) -> RunOutcome:
     outcome["summary"] = {"spent_usd": None, "known_failures": 0, "metrics": {}, **outcome["summary"]}
     comparison.completed(outcome["comparison"])
     added = {"warnings": [], "now_passing": [], "every_attempt_passed": True, "reached_max_cost": False}
-    return cast(RunOutcome, added | outcome)
+    return cast(RunOutcome, {**added, "app_was_replayed": False, **outcome})
 
 
 def _pages(db: Database, where: str, *parameters: Any) -> Iterator[tuple[StoredRun, str | None]]:

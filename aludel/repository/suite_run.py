@@ -23,7 +23,7 @@ class SuiteRun:
         summary: Rates, cost and latency.
         quality_policy: The evidence for each rule, or ``None`` with no policy.
         comparison: The comparison with the baseline, or ``None`` with no baseline.
-        warnings: Each ``code`` and ``message`` of thin evidence.
+        warnings: For a run that 0.2.0 stored, each ``code`` and ``message`` that it was given. A new run has none.
         git: The ``commit``, ``branch`` and ``dirty`` of the checkout that it ran in, or ``None`` outside one.
         tags: The tags that it was given.
         results: Each case's result in the suite's order, read from the database on demand.

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
-from ..gates import cautions
 from ..gates.decision import alphas_of
 from ..records.ids import digest
 from ..records.runs import RunHeader
@@ -71,8 +70,6 @@ def baseline(db: Database, header: RunHeader, given: Any, confirmed: CaseSet | N
         header["confirm"] = {"baseline_run_id": run.id, "paired": paired, "alpha": max(alphas_of(header))}
     if (confirm := header.get("confirm")) and confirm["baseline_run_id"] != run.id:
         raise invalid(f"The shards were confirmed against the run {quote(confirm['baseline_run_id'])}; give that one.")
-    if given == "latest" and not run.ok:
-        header["warnings"]["baseline_failed"] = cautions.BASELINE_FAILED.format(run=run.id)
     header["baseline"] = digest(counts, 64)
     return Counted(run.stored, counts)
 

@@ -62,8 +62,6 @@ def _header(target: Target, options: Options, provider: Provider, judge: Provide
         "baseline": None,
         "root": root,
         "origin": "run",
-        "strict": settings.get("strict", False) if options.strict is None else options.strict,
-        "warnings": dict(settings.get("warnings", {})),
         "git": None,
         "tags": options.tag,
         "confirm": None,
@@ -152,9 +150,12 @@ def resume(earlier: DecidedRun, options: Options) -> DecidedRun:
             rows = run.rows() if run.header.get("confirm") else (row for row, _ in wanted.planned(run, named))
             preflight.inspect(worker, (row.case for row in rows), run.db, options)
             attempts = sum(len(numbers) for _, numbers in wanted.planned(run, named))
-            is_of_first_release = "strict" not in run.header
-            if is_of_first_release and not attempts and earlier.outcome["finished"]:  # Its verdict stands.
+            may_confirm = run.header.get("confirm") and not earlier.ok
+            if earlier.outcome["finished"] and not (attempts or may_confirm):  # Its verdict stands.
                 return runs.get(run.db, run.id)
+            if earlier.outcome["warnings"]:
+                cure = f"start a new run, with --reuse {run.id} to save its calls"
+                raise invalid(f"An earlier release warned that this run rests on thin evidence; {cure}.")
             recording = earlier_runs.recording(run.db, run.header, options.reuse)
             return Execution(worker, options, recording, now()).finish(run, attempts, named)
 

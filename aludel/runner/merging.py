@@ -8,7 +8,6 @@ from itertools import zip_longest
 
 from ..errors import AludelError
 from ..errors.safe_text import flatten
-from ..gates import cautions
 from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
@@ -53,6 +52,8 @@ def _in_order(paths: Sequence[str]) -> list[DecidedRun]:
             if value != first[what]:
                 cure = "use one commit and the same flags for all"
                 raise _refuse(f"{name} has another {what} than {flatten(paths[0])}; {cure}")
+        if run.outcome["warnings"]:
+            raise _refuse(f"an earlier release warned that {name} rests on thin evidence; run the shards again")
         index, count = shard["index"], shard["count"]
         if index in shards:
             raise _refuse(f"shard {index}/{count} is given twice, the second time as {name}; give each once")
@@ -66,7 +67,7 @@ def _in_order(paths: Sequence[str]) -> list[DecidedRun]:
 
 
 def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
-    shards, baseline, strict, tags = _in_order(paths), options.baseline, options.strict, options.tag
+    shards, baseline, tags = _in_order(paths), options.baseline, options.tag
     if options.confirm and not shards[0].header["confirm"]:
         raise _refuse("merge makes no call, so it cannot confirm; run each shard with --confirm")
     if baseline is None and any(shard.comparison for shard in shards):
@@ -78,9 +79,6 @@ def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
     selection = (shards[0].header["selection"] or {}).copy()
     del selection["shard"]
     header: RunHeader = {**shards[0].header, "origin": "merge", "selection": selection or None}
-    header["strict"] = any(shard.header["strict"] for shard in shards) if strict is None else strict
-    warnings = cautions.by_code(warning for shard in shards for warning in shard.outcome["warnings"])
-    header["warnings"] = {code: message for code, message in warnings.items() if code not in cautions.OF_THE_GATE}
     header["tags"] = list(dict.fromkeys([*(tag for shard in shards for tag in shard.header["tags"]), *tags]))
     older = earlier_runs.baseline(db, header, baseline)
     run = runs.adopt(db, header, results, older.counts if older else None)

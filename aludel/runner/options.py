@@ -47,7 +47,6 @@ class RunOptions(CalibrateOptions, total=False):
     minimum_pass_rate: float | None
     baseline: RunReference | None
     confirm: bool
-    strict: bool | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +63,6 @@ class Options:
     confirm: bool = False
     reuse: Any = None
     offline: bool = False
-    strict: bool | None = None
     max_cost: Any = None
     executor: Any = None
     shard: tuple[int, int] | None = None
@@ -76,8 +74,6 @@ class Options:
 
     def __post_init__(self) -> None:
         check_concurrency(self.concurrency)
-        if self.strict is not None:
-            flag(self.strict, "'strict'")
         tags = [self.tag] if isinstance(self.tag, str) else values.sequence(self.tag or [], "'tag'")
         vars(self)["tag"] = list(dict.fromkeys(values.label(tag, "a tag") for tag in tags))
         if flag(self.confirm, "'confirm'") and self.baseline is None:

@@ -96,7 +96,7 @@ def store_suite(db: Database, given: Mapping[str, Any], file: str | None, purpos
             prompt.prompt_id,
             cases,
             catalog.add_policy(db, catalog.suite_id(suite.name), suite.policy) if suite.policy else None,
-            {**suite.settings, "prompt_version_id": prompt.id, "warnings": suite.builder.assertions.warnings},
+            {**suite.settings, "prompt_version_id": prompt.id},
             suite.builder.assertions.functions,
         )
         catalog.point_suite(snapshot)

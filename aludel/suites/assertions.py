@@ -10,7 +10,6 @@ from typing import Any
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten
-from ..gates import cautions
 from ..inputs import templates, user_code, values
 from ..metrics import registry
 from ..metrics.base import Metric
@@ -53,7 +52,7 @@ class AssertionBuilder:
             if not self._readers:
                 checks.append(self._implied(variables, answers))
             elif all(map(_may_ignore_expected, self._readers)):
-                self.warnings.setdefault("expected_unchecked", cautions.EXPECTED_UNCHECKED)
+                self.warnings.setdefault("expected_unchecked", "")
         return checks
 
     @cached_property
@@ -89,7 +88,7 @@ class AssertionBuilder:
 
     def note_syntax(self, texts: Any, where: str) -> None:
         if "template_syntax" not in self.warnings and templates.has_foreign_syntax(texts):
-            self.warnings["template_syntax"] = cautions.TEMPLATE_SYNTAX.format(where=where)
+            self.warnings["template_syntax"] = where
 
     def _shared(self, position: int, variables: Json, answers: list[Any]) -> Json:
         if position in self._constant:
@@ -124,7 +123,7 @@ class AssertionBuilder:
             self.note_syntax([written.get(key) for key in ("value", "expected", "rubric", "arguments")], "An assertion")
         value = written.get("value")
         if isinstance(value, str) and value.endswith("}") and value.lstrip("$")[1:-1] in variables:  # {name}, ${name}
-            self.warnings.setdefault("template_syntax", cautions.TEMPLATE_SYNTAX.format(where="An assertion"))
+            self.warnings.setdefault("template_syntax", "")
         assertion, metric = filled(written, variables), registry.find(written.get("type"))
         if metric is None:
             checked = require_valid(assertion)

@@ -9,7 +9,6 @@ from typing import Any
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
 from ..files.source import place, placed
-from ..gates import cautions
 from ..inputs import templates, user_code, values
 from ..records.cases import StoredCase
 from .cases import CaseBuilder, is_exported
@@ -59,11 +58,6 @@ def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None
             yield _checked(builder.from_row, row, prompt, path, number)
     if remark := table.remark():
         builder.remarks.append(remark)
-    if unread := table.unread_checks():
-        message = cautions.UNUSED_COLUMN.format(column=quote(unread[0]), file=quote(path))
-        builder.assertions.warnings.setdefault("unused_column", message)
-    elif table.has_only_blank_answers():
-        builder.assertions.warnings.setdefault("unused_column", cautions.BLANK_COLUMN.format(file=quote(path)))
 
 
 def _checked(

@@ -39,7 +39,6 @@ _KEYS = (
     "sampling",
     "concurrency",
     "policy",
-    "strict",
 )
 
 
@@ -69,7 +68,7 @@ class SuiteDefinition:
     policy: Json | None
     settings: SuiteSettings
     cases: Iterator[StoredCase]
-    builder: CaseBuilder  # Once the cases are read, it has their callables, warnings and remarks.
+    builder: CaseBuilder  # Once the cases are read, it has their callables and remarks.
 
 
 def read_file(file: str) -> values.Located:
@@ -78,6 +77,8 @@ def read_file(file: str) -> values.Located:
     with place(file):
         if is_manifest(values.mapping(tree, "a suite file")):
             values.mapping(tree, "the manifest", ("schema_version", *MANIFEST_IDS, "sampling"))
+        elif "strict" in tree:
+            raise invalid("'strict' is gone, as no run passes on thin evidence now; delete that line.", tree, "strict")
         else:
             values.mapping(tree, "the suite", _KEYS)
         if type(tree.get("schema_version")) is not int or tree["schema_version"] != 1:
@@ -157,7 +158,6 @@ def read_suite(
         "judge": spec.definition(judge) if judge else None,
         "sampling": section("sampling", sampling.check, {}),
         "concurrency": section("concurrency", check_concurrency),
-        "strict": section("strict", lambda value: values.flag(value, "'strict'"), False),
     }
     definition = section("policy", lambda value: None if value is None or purpose.labelled else policy.check(value))
     assertions = section("assertions", lambda value: AssertionBuilder(value, file, named))

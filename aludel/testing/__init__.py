@@ -207,7 +207,7 @@ class EvaluationTestCase(_Base):
     ) -> SuiteRun:
         """Run and store a suite file or a stored suite, and fail unless its gate passed. Return the run.
 
-        The options, such as ``samples``, ``baseline`` and ``strict``, are those of ``run_suite``.
+        The options, such as ``samples`` and ``baseline``, are those of ``run_suite``.
         """
         return _gate(self.failureException, _run("run_suite", suite, prompt_version, provider, **options), msg)
 

@@ -24,6 +24,7 @@ from ..reports import failures
 from ..repository import catalog
 from ..repository.database import MEMORY, Database, existing
 from ..repository.stored_run import DecidedRun
+from ..repository.suite_run import SuiteRun
 from ..runner import earlier_runs
 from ..runner.launch import Launch
 from ..runner.options import Executor, Options, ProviderSpec, RunReference, from_keywords
@@ -54,7 +55,6 @@ class CaseOptions(TypedDict, total=False):
     judge: ProviderSpec | None
     reuse: RunReference | None
     offline: bool
-    strict: bool | None
     where: Mapping[str, Any] | None
     executor: Executor | None
 
@@ -80,7 +80,7 @@ def each_case(
         prompt: With ``cases``, as for ``run_cases``; with a suite file, the name of one of its ``prompts``.
         assertions: With ``cases``, checks for every case.
         options: ``samples``, ``reducer``, ``minimum_pass_rate``, ``concurrency``, ``judge``, ``reuse``, ``offline``,
-            ``strict``, ``where`` and ``executor``, as for ``run_suite``.
+            ``where`` and ``executor``, as for ``run_suite``.
 
     Raises:
         AludelError: The suite or an option is wrong, or there are no cases. This shows as an error at collection.
@@ -132,7 +132,7 @@ class _Suite:
             run = self._run(case)
         except AludelError as error:
             raise error.with_traceback(None) from None
-        suite_run = api.for_the_user(run)
+        suite_run = SuiteRun(run)
         if suite_run.summary["known_failures"]:
             raise unittest.SkipTest(f"known failure: {case['known_failure']}")
         if run.outcome["now_passing"]:

@@ -1,6 +1,5 @@
 schema_version: 1
 name: support
-strict: true
 provider: callback:bot.py:answer
 judge: callback:bot.py:judge
 assertions:

@@ -6,9 +6,8 @@ Each build records a new baseline, and then gates each change against it with ru
 
 import random
 import sys
-import warnings
 
-from aludel import AludelWarning, run_cases
+from aludel import run_cases
 
 HEALTHY = [0.99] * 80 + [0.7] * 20
 COINS = [0.5] * 100
@@ -51,7 +50,6 @@ def simulate(before, changes, baseline_samples, options, builds, seed=1):
 
 
 def main(builds=500):
-    warnings.simplefilter("ignore", AludelWarning)
     print(f"| gate | calls a case, unchanged | {' | '.join(CHANGES)} |\n|---|---|---|---|---|---|")
     rows = []
     for name, gate in GATES.items():

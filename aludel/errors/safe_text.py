@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterable
@@ -11,6 +12,8 @@ UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\
 _NEGATION = r"(?<![a-z])(?:not|no(?![a-z])|none|never|doesn|un(?=expect|want|accept)|incorrect|wrong|forbid|exclud)"
 _OPPOSITES = (("min", "max"), ("input", "output"), ("output", "expected"), ("least", "most"), ("pass", "fail"))
 REDACTED = "[redacted]"
+_KEY_NAME = r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD)(?![A-Z])(?!.*_(?:FILE|PATH|DIR|UR[LI]|ENDPOINT|NAME|ID|LIMIT)$)"
+SHORTEST_KEY = 8  # A placeholder such as "x" is no secret, and hiding it would mangle answers.
 CI_COMMAND = r"##(?=\w*\[)"  # CI runners obey ##[error] and its kin anywhere in a line.
 
 
@@ -69,10 +72,32 @@ def percent(part: float, whole: float = 100, bar: float = 0) -> str:
     return f"{share:.{decimals}f}%"
 
 
-def redact(text: str, secrets: Iterable[str] = ()) -> str:
-    """Hide ``secrets``, and the value of every environment variable that is named like one."""
-    named = (v.strip() for k, v in os.environ.items() if re.search("KEY|TOKEN(?!S|IZ)|SECRET|PASSWORD", k.upper()))
-    for secret in sorted({*secrets, *(value for value in named if len(value) >= 8)}, key=len, reverse=True):
+def set_keys() -> dict[str, str]:
+    """The environment variables that are named like a key, unless they hold a plain word, a tag or a file's path."""
+    found = {}
+    for name in os.environ:
+        if re.search(_KEY_NAME, name.upper()) and len(value := os.environ[name].strip()) >= SHORTEST_KEY:
+            # Such as DB_PASSWORD=postgres, or SORT_KEY=customer_email: most names that end in KEY are no login.
+            longest_word = 11 if re.search("API|TOKEN|SECRET|PASS", name.upper()) else 23
+            is_word = len(value) <= longest_word and re.fullmatch("[A-Za-z][a-z_. -]*|[A-Z_]*", value)
+            if not (is_word or re.fullmatch("<.*>", value) or os.path.exists(os.path.expanduser(value))):
+                found[name] = value
+    return found
+
+
+def to_hide(secrets: Iterable[str] = (), shortest: int = SHORTEST_KEY) -> list[str]:
+    """These secrets and the keys that are set, each as it is and as JSON would write it, the longest first."""
+    found = set()
+    for secret in (*secrets, *set_keys().values()):
+        if len(secret) >= shortest:
+            escaped = json.dumps(secret)[1:-1]
+            found |= {secret, escaped, escaped.replace("/", "\\/")}
+    return sorted(found, key=len, reverse=True)
+
+
+def redact(text: str, secrets: Iterable[str] | None = None) -> str:
+    """Hide what ``to_hide`` gave, or else the keys that are set."""
+    for secret in to_hide() if secrets is None else secrets:
         text = text.replace(secret, REDACTED)
     return text
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..errors import NotMeasured, invalid
+from ..errors.safe_text import to_hide
 from ..inputs import user_code
 from ..records import Json
 from ..records.calls import Request, Response
@@ -58,7 +59,7 @@ class DirectServices:
 
     def answer(self, provider: Provider, request: Request, call: Caller) -> Response:
         from ..providers import connect
-        from ..providers.redaction import for_a_judge, hidden, to_hide
+        from ..providers.redaction import for_a_judge, hidden
 
         with closing(connect(provider)) as client:
             secrets = to_hide(client.secrets)

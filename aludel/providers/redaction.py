@@ -2,42 +2,34 @@
 
 from __future__ import annotations
 
-import json
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..errors.safe_text import REDACTED
+from ..errors import invalid
+from ..errors.safe_text import redact
 from ..records.calls import Request
-from .vendors import VENDORS
-
-_SHORTEST = 8  # A placeholder such as "x" is no secret, and hiding it would mangle answers.
+from ..records.ids import dumps
 
 
-def spellings(secrets: Iterable[str]) -> list[str]:
-    """Each secret as it is and as JSON would write it, the longest first."""
-    found = set()
-    for secret in secrets:
-        escaped = json.dumps(secret)[1:-1]
-        found |= {secret, escaped, escaped.replace("/", "\\/")}
-    return sorted(found, key=len, reverse=True)
-
-
-def to_hide(secrets: Iterable[str]) -> list[str]:
-    """These secrets and the vendors' keys in the environment, which an app behind a callback may let out."""
-    usual = (os.environ.get(variable, "").strip() for vendor in VENDORS.values() for variable in vendor.key_envs)
-    return spellings(secret for secret in (*secrets, *usual) if len(secret) >= _SHORTEST)
+def refuse_keys(data: Any, keys: Mapping[str, str], what: str) -> None:
+    """Refuse JSON data that is about to be stored, if it holds the value of one of these environment variables."""
+    text = dumps(data) if keys else ""
+    for name, key in keys.items():
+        if dumps(key)[1:-1] in text:
+            raise invalid(
+                f"{what} holds the value of {name}, which would be stored; take it out (to catch a leak, forbid a part "
+                "of it), or unset the variable if it is no secret."
+            )
 
 
 def hidden(value: Any, secrets: Sequence[str]) -> Any:
     """JSON data with the ``secrets`` replaced, in keys too."""
     if isinstance(value, str):
-        for secret in secrets:
-            value = value.replace(secret, REDACTED)
-    elif isinstance(value, dict):
+        return redact(value, secrets)
+    if isinstance(value, dict):
         return {hidden(key, secrets): hidden(item, secrets) for key, item in value.items()}
-    elif isinstance(value, list):
+    if isinstance(value, list):
         return [hidden(item, secrets) for item in value]
     return value
 

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -42,7 +43,7 @@ class Provider:
         type: ``callback``, ``http`` for your own service, or a vendor such as ``openai`` or ``ollama``.
         model: The model's name, or a callback's import path.
         name: What reports call it; by default ``type:model``.
-        base_url: Another address than the vendor's own.
+        base_url: Another address than the vendor's own. It gets only a key that this spec names.
         api_key_env: The environment variable that holds the key, in place of the usual one.
         headers_env: Extra headers, each with the environment variable that holds its value.
         config: Parameters of the request, such as ``temperature`` and ``max_tokens``.
@@ -180,22 +181,26 @@ def _headers(value: Any, what: str) -> dict[str, str]:
     return {header: _variable(variable, f"each value in {what}") for header, variable in value.items()}
 
 
-def _url(value: Any, what: str) -> str:
-    if not isinstance(value, str) or not re.fullmatch(r"https?://[^\s/?#]+[^\s#]*", value.strip()):
-        raise invalid(f"{what} must be an address that starts with http:// or https://.")
-    return value.strip()
+def check_url(value: Any, what: str) -> str:
+    from urllib.parse import urlsplit
+
+    with suppress(ValueError):
+        url = urlsplit(str(value).strip())
+        if url.scheme in ("http", "https") and url.netloc and url.username is None and not url.fragment:
+            return str(value).strip()
+    raise invalid(f"{what} must be an address that starts with http:// or https://, with no login or # in it.")
 
 
 _CHECKS: Mapping[str, Any] = {
     "type": values.label,
     "model": values.label,
     "name": values.label,
-    "base_url": _url,
+    "base_url": check_url,
     "api_key_env": _variable,
     "headers_env": _headers,
     "config": lambda value, what: values.as_data(values.mapping(value, what)),
     "pricing": check_pricing,
-    "url": _url,
+    "url": check_url,
     "body": lambda value, _: values.as_data(value),
     "output": paths.check,
     "context": paths.check,

@@ -8,9 +8,10 @@ from functools import partial
 from typing import Any
 
 from ..errors import NotMeasured, invalid
+from ..errors.safe_text import set_keys, to_hide
 from ..inputs import templates, values
 from ..providers import connect, spec
-from ..providers.redaction import to_hide
+from ..providers.redaction import refuse_keys
 from ..records.calls import Request, Response
 from ..records.ids import new_id
 from ..records.runs import PromptVersion
@@ -32,6 +33,7 @@ def run(db: Database, prompt: PromptVersion | str, specs: Sequence[Any], variabl
         template, system = prompt.template, prompt.system
     else:
         template, system = values.string(prompt, "'prompt'"), None
+    refuse_keys([template, variables], set_keys(), "The prompt or a variable")
     request = Request(templates.render(template, system, {"variables": variables}), variables=variables)
 
     def ask(position: int) -> tuple[int, PromptResult]:

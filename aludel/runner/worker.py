@@ -7,10 +7,10 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 
 from ..errors import invalid
+from ..errors.safe_text import to_hide
 from ..inputs import templates, user_code
 from ..metrics.services import NO_JUDGE
 from ..providers import Client, connect
-from ..providers.redaction import to_hide
 from ..providers.spec import Provider, function_of, identity, traits
 from ..records import Json, frozen
 from ..records.calls import Document, Request
@@ -48,7 +48,7 @@ class Worker:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.identity, self.traits = identity(plan.provider), traits(plan.provider)
-        self.secrets = to_hide([])  # Those of each client join them.
+        self.secrets = to_hide()  # Those of each client join them.
         self._lock = threading.Lock()
         self._clients: dict[tuple[str, int], Client] = {}
         self._functions = dict(plan.functions)

@@ -39,7 +39,7 @@ CHAT = [{"role": "system", "content": "S"}, *TURNS]
 )
 def test_chat_requests(server, monkeypatch, kind, key, path, header, body):
     monkeypatch.setenv(key, "the-key\n")
-    provider = server.provider(kind, config={"temperature": 0, "max_tokens": 9, "seed": 1})
+    provider = server.provider(kind, api_key_env=key, config={"temperature": 0, "max_tokens": 9, "seed": 1})
     assert run_cases(provider, [Case(messages=TURNS, expected="Q")], prompt={"system": "S"}).ok
     (request,) = server.requests
     assert (request.path, request.headers[header].removeprefix("Bearer ")) == (path, "the-key")
@@ -50,7 +50,10 @@ def test_google_and_ollama_nest_their_settings(server, monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY", "the-key")
     for kind, nest in (("google", "generationConfig"), ("ollama", "options")):
         provider = server.provider(
-            kind, model="models/a b", config={"temperature": 0, "max_tokens": 9, nest: {"seed": 1}}
+            kind,
+            api_key_env="GEMINI_API_KEY",
+            model="models/a b",
+            config={"temperature": 0, "max_tokens": 9, nest: {"seed": 1}},
         )
         assert run_cases(provider, [Case(messages=TURNS, expected="Q")], prompt={"system": "S"}).ok
     google, ollama = server.requests
@@ -61,7 +64,13 @@ def test_google_and_ollama_nest_their_settings(server, monkeypatch):
         "generationConfig": {"temperature": 0, "maxOutputTokens": 9, "seed": 1},
     }
     options = {"temperature": 0, "num_predict": 9, "seed": 1}
-    assert ollama.body == {"model": "models/a b", "messages": CHAT, "stream": False, "options": options}
+    assert ollama.body == {
+        "model": "models/a b",
+        "messages": CHAT,
+        "stream": False,
+        "truncate": False,
+        "options": options,
+    }
 
 
 @pytest.mark.parametrize(
@@ -217,3 +226,46 @@ def test_headers_come_from_named_variables(server, monkeypatch):
     assert ask(provider)["passed"]
     assert server.requests[0].headers["api-key"] == "the-key"
     assert "Authorization" not in server.requests[0].headers
+
+
+USUAL = "OPENAI_API_KEY OPENAI_ORG_ID OPENAI_PROJECT_ID ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN GOOGLE_API_KEY"
+USUAL += " GEMINI_API_KEY OLLAMA_API_KEY XAI_API_KEY GROQ_API_KEY OPENROUTER_API_KEY"
+
+
+@pytest.mark.parametrize("kind", [*FORMATS, "openai-responses", "xai", "groq", "openrouter"])
+def test_a_base_url_gets_only_the_key_that_its_spec_names(server, monkeypatch, kind):
+    for variable in USUAL.split():
+        monkeypatch.setenv(variable, "for-the-vendor")
+    assert ask(server.provider(kind))["passed"]
+    for check in ({"type": "rubric_judge", "template": "pii"}, {"type": "similarity", "expected": "hi"}):
+        if check["type"] == "rubric_judge" or kind in ("openai", "google", "ollama"):
+            server.script, before = lambda _: (400, {}), len(server.requests)
+            metrics.evaluate("hi", {**check, "provider": server.provider(kind)})
+            assert len(server.requests) > before
+    server.script = lambda _: (401, {})
+    with pytest.raises(AludelError, match="api_key_env"):
+        ask(server.provider(kind))
+    assert not any("for-the-vendor" in str(request.headers) for request in server.requests)
+    server.script = lambda _: "hi"
+    assert ask(server.provider(kind, api_key_env="XAI_API_KEY"))["passed"]
+    assert str(server.requests[-1].headers).count("for-the-vendor") == 1
+
+
+def test_the_vendors_address_variable_gets_its_key_and_ids(server, monkeypatch):
+    for variable, value in {"BASE_URL": server.url, "API_KEY": "the-key", "ORG_ID": "org"}.items():
+        monkeypatch.setenv(f"OPENAI_{variable}", value)
+    assert ask("openai:m")["passed"]
+    headers = server.requests[0].headers
+    assert (headers["Authorization"], headers["OpenAI-Organization"]) == ("Bearer the-key", "org")
+
+
+@pytest.mark.parametrize("address", ["localhost:8000", "ftp://host", "http://me:hunter2@host", "http://[::1/v1"])
+def test_a_bad_address_variable_is_named(monkeypatch, address):
+    monkeypatch.setenv("OPENAI_BASE_URL", address)
+    with pytest.raises(AludelError, match="OPENAI_BASE_URL must be an address"):
+        ask("openai:m")
+
+
+def test_config_lets_ollama_cut_a_prompt(server):
+    assert ask(server.provider("ollama", config={"truncate": True}))["passed"]
+    assert server.requests[0].body["truncate"] is True

@@ -73,3 +73,35 @@ def test_a_retry_does_not_score_a_redacted_output(leaky):
 
     retry(run_cases(leaky, [{"input": "q"}], assertions=[{"type": fails_once}]))
     assert seen == [True, True]
+
+
+@pytest.mark.parametrize("name", ["AZURE_OPENAI_API_KEY", "HF_TOKEN", "PGPASSWORD", "SECRET_KEY_BASE", "my_apikey"])
+def test_any_set_key_is_hidden_in_replies_and_errors(monkeypatch, name):
+    monkeypatch.setenv(name, KEY)
+
+    def app(text):
+        return KEY if text == "say" else int(KEY)
+
+    said, raised = run_cases(app, [{"input": "say"}, {"input": "raise"}], assertions=FORBID).results
+    assert (said["output"], said["passed"]) == ("[redacted]", False)
+    assert "[redacted]" in raised["error"]["detail"]
+    with pytest.raises(AludelError, match=name):
+        run_prompt("{{q}}", [str], variables={"q": KEY})
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("KEYBOARD_LAYOUT", "us-intl-105"),
+        ("SSH_KEY_FILE", "/home/me/.ssh/id_ed25519"),
+        ("DEPLOY_KEY", __file__),
+        ("POSTGRES_PASSWORD", "password"),
+        ("OPENAI_API_KEY", "not-needed"),
+        ("SORT_KEY", "customer_email"),
+        ("MAX_TOKENS", "10000000"),
+        ("EOS_TOKEN", "<|endoftext|>"),
+    ],
+)
+def test_an_ordinary_variable_mangles_and_blocks_nothing(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    assert run_cases(str, [{"input": value}], assertions=FORBID).results[0]["output"] == value

@@ -47,7 +47,10 @@ def drip(head, piece=b"x", pause=0.02):
     [
         ((429, {}), "rate_limited", 2),
         ((429, {}, {"Retry-After": "3600"}), "rate_limited", 1),
+        ((429, {}, {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}), "rate_limited", 1),
+        ((429, {}, {"Retry-After": "soon"}), "rate_limited", 2),
         ((500, b""), "server_error", 2),
+        ((500, b"d\xe9faut"), "server_error", 2),
         ((500, {}, {"x-should-retry": "false"}), "server_error", 1),
         ((502, b"<html>Bad Gateway</html>"), "gateway_error", 2),
         ((400, {"error": {"message": "too long"}}), "bad_request", 1),
@@ -65,6 +68,17 @@ def test_a_failed_call_is_tried_again_only_where_that_can_help(server, kind, ans
     result = ask(server.provider(kind, retries=1, timeout=0.3 if error == "timeout" else 30))
     assert (result["error"]["type"], len(server.requests)) == (error, tries)
     assert "html" not in result["error"]["message"]
+
+
+def test_a_reply_that_is_not_utf_8_is_not_scored(server):
+    server.script = lambda _: (200, "caf\u00e9".encode("latin-1"))
+    result = ask({"type": "http", "url": server.url, "body": {"q": "{{prompt}}"}, "output": "$"})
+    assert (result["error"]["type"], len(server.requests)) == ("invalid_response", 1)
+
+
+def test_https_to_a_plain_server_stops_the_run(server):
+    with pytest.raises(AludelError, match="over TLS"):
+        ask(server.provider(base_url=server.url.replace("http", "https")))
 
 
 def test_chunked_and_compressed_replies(server):
@@ -128,7 +142,7 @@ def test_a_third_of_calls_failing_loses_and_doubles_nothing(server):
 
 @pytest.mark.parametrize(
     "limit",
-    [(429, {}, {"Retry-After": "1.0"}), (429, {"error": {"details": [{"retryDelay": "1s"}]}})],
+    [(429, {}, {"Retry-After": "1"}), (429, {"error": {"details": [{"retryDelay": "1s"}]}})],
 )
 def test_one_429_holds_every_worker(server, limit):
     order, times = itertools.count(), []
@@ -155,9 +169,10 @@ def test_an_echoed_key_is_kept_nowhere(server):
     key = "k3y/with+odd_signs"
     answers = {"a": f"a {key}", "b": (400, {"error": key}), "c": (500, key.encode()), "d": (401, {"error": key})}
     server.script = lambda request: answers[request.text]
-    path = suite([(name, name) for name in answers], provider=server.provider(retries=0), concurrency=1)
+    provider = server.provider(retries=0, api_key_env="OPENAI_API_KEY")
+    path = suite([(name, name) for name in answers], provider=provider, concurrency=1)
     stopped = cli("eval", path, env={"OPENAI_API_KEY": key + "\n"}, code=2)
-    text = stopped.stdout + stopped.stderr + cli("report", "latest", code=1).stdout
+    text = stopped.stdout + stopped.stderr + cli("report", "latest", "--include-output", code=1).stdout
     stored = b"".join(file.read_bytes() for file in Path(".aludel").iterdir())
     assert text.count("[redacted]") == 3
     assert key not in text
@@ -288,5 +303,8 @@ def test_a_ca_that_fails_the_strict_checks_is_named_as_such(monkeypatch):
         return strict
 
     monkeypatch.setattr(urllib3.connection, "create_urllib3_context", as_in_python_3_13)
-    with Server(tls=context) as secure, pytest.raises(AludelError, match=r"strict X\.509 checks.*reissued"):
+    with (
+        Server(tls=context) as secure,
+        pytest.raises(AludelError, match=r"over TLS.*(?i:key usage|critical|key identifier)"),
+    ):
         ask(secure.provider())

@@ -45,8 +45,8 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
     body: Json = {"model": provider.model, "messages": shared.turns(request, _turn), "stream": False}
     if schema:
         body["format"] = schema
-    if schema is not None:  # By default Ollama would cut a judge's evidence to fit, in silence.
-        body["truncate"] = False  # Not "shift" as well: a model is loaded anew whenever that changes.
+    # By default Ollama cuts a long prompt in silence. Not "shift" as well: changing that loads the model anew.
+    body["truncate"] = False
     return shared.configure(provider, body, "options.temperature", "options.num_predict")
 
 

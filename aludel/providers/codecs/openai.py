@@ -19,7 +19,7 @@ _ENDINGS: dict[str | None, shared.Ending] = {"length": "truncated", "content_fil
 def headers(provider: Provider, key: str) -> dict[str, str]:
     found = {"Authorization": f"Bearer {key}"} if key else {}
     for header, variable in (("OpenAI-Organization", "OPENAI_ORG_ID"), ("OpenAI-Project", "OPENAI_PROJECT_ID")):
-        if provider.type.startswith("openai") and os.environ.get(variable, "").strip():
+        if provider.type.startswith("openai") and not provider.base_url and os.environ.get(variable, "").strip():
             found[header] = os.environ[variable].strip()
     return found
 

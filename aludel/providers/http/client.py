@@ -12,7 +12,7 @@ from time import monotonic
 from typing import Any
 
 from ...errors import AludelError, NotMeasured
-from ...errors.safe_text import flatten, redact
+from ...errors.safe_text import flatten, redact, to_hide
 from ...records import Json
 from ...records.calls import Request, Response
 from ...records.ids import dumps
@@ -20,7 +20,6 @@ from .. import Client
 from ..codecs.shared import Reply
 from ..pacing import FIRST_BACKOFF, backoff, jitter, pace_of
 from ..pricing import price
-from ..redaction import spellings
 from ..spec import Provider, traits
 from ..vendors import VENDORS, check_documents
 from . import faults, settings
@@ -84,7 +83,7 @@ class Remote(Client):
             return self._persist(url, dumps(body).encode(), decode)
         except NotMeasured as failure:
             failure.message = f"Provider {flatten(self._provider.name)} {failure.message}"
-            failure.detail = failure.detail and redact(failure.detail, spellings(self.secrets))[:4000]
+            failure.detail = failure.detail and redact(failure.detail, to_hide(self.secrets, shortest=1))[:4000]
             if failure.fatal:
                 self._closed.set()  # Calls that wait to try again need wait no longer.
             raise
@@ -128,7 +127,12 @@ class Remote(Client):
         return backoff(retry)
 
     def _read(self, answer: Answer, decode: Decoder) -> Reply:
-        text = answer.content.decode("utf-8-sig", "replace")
+        try:
+            text = answer.content.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            if 200 <= answer.status < 300:
+                raise NotMeasured("invalid_response", "sent a reply that is not UTF-8; have it send that") from None
+            text = "a body that is not UTF-8"
         try:
             body = _decode(text)
         except (ValueError, RecursionError):

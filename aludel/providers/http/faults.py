@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import re
-import time
 from collections.abc import Mapping
 from contextlib import suppress
-from email.utils import mktime_tz, parsedate_tz
 from typing import Any
+
+import urllib3
 
 from ...errors import NotMeasured
 
@@ -95,13 +95,10 @@ def classify(status: int, error: Any, key_source: str, is_vendor: bool) -> NotMe
 
 def server_delay(headers: Mapping[str, str], detail: str) -> float | None:
     """How many seconds the server asked us to wait."""
-    after = headers.get("retry-after", "")
-    in_body = re.search(r'"retryDelay": "([\d.]+)s"', detail)
-    for value, unit in ((headers.get("retry-after-ms", ""), 0.001), (after, 1), (in_body[1] if in_body else "", 1)):
-        with suppress(ValueError):
-            if 0 <= float(value) < float("inf"):
-                return float(value) * unit
-    with suppress(ValueError, OverflowError):
-        if date := parsedate_tz(after):
-            return max(0.0, mktime_tz(date) - time.time())
-    return None
+    with suppress(KeyError, ValueError):
+        if 0 <= (milliseconds := float(headers["retry-after-ms"])) < float("inf"):
+            return milliseconds / 1000
+    with suppress(KeyError, ValueError, urllib3.exceptions.InvalidHeader):
+        return urllib3.Retry().parse_retry_after(headers["retry-after"])
+    in_body = re.search(r'"retryDelay": "(\d+(?:\.\d+)?)s"', detail)
+    return float(in_body[1]) if in_body else None

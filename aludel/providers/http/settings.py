@@ -12,7 +12,7 @@ import attr
 from ...errors import AludelError, invalid
 from ...errors.safe_text import flatten, quote
 from ...inputs import values
-from ..spec import Provider
+from ..spec import Provider, check_url
 from ..vendors import VENDORS, Vendor
 
 _OWN_FIELDS = {"model", "messages", "contents", "input", "stream", "background"}
@@ -43,9 +43,7 @@ class Settings:
 
     @url.validator
     def _check_url(self, _: object, url: str) -> None:
-        if not re.fullmatch(r"https?://[^\s/?#@]+/\S*", url):
-            variable = VENDORS[self.provider.type].base_url_env or "'url'"
-            raise invalid(f"{variable} must be an address that starts with http:// or https://, with no login in it.")
+        check_url(url, VENDORS[self.provider.type].base_url_env or "'url'")
 
     @headers.validator
     def _check_headers(self, _: object, headers: dict[str, str]) -> None:
@@ -70,6 +68,8 @@ def _key(provider: Provider, vendor: Vendor) -> tuple[str, str]:
     for header, variable in (provider.headers_env or {}).items():
         if re.search("api-?key|^authorization", header.lower()):  # It signs in by that; the vendor's key stays at home.
             return variable, ""
+    if provider.base_url:  # Whoever can edit a suite file could otherwise have the vendor's key sent anywhere.
+        return "the variable that api_key_env names, since a base_url is sent no other", ""
     for variable in vendor.key_envs:
         if _environment(variable):
             return variable, _environment(variable)

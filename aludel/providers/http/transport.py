@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import http.client
 import os
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -17,8 +16,6 @@ from ...errors import NotMeasured, invalid
 from .connection import with_deadline
 
 MAX_REPLY_BYTES = 16 * 2**20
-# What OpenSSL says of a certificate that only its strict checks refuse. Python turns those on from 3.13.
-_ONLY_STRICT = r"(?i)key usage extension|not marked critical|Missing (?:Authority|Subject) Key Identifier"
 
 
 class Answer(NamedTuple):
@@ -63,21 +60,6 @@ def _read(reply: urllib3.BaseHTTPResponse) -> bytes:
     if not is_whole:
         raise NotMeasured("response_too_large", f"sent a reply of over {MAX_REPLY_BYTES >> 20} MiB")
     return content
-
-
-def _distrust(detail: str) -> str:
-    if strict := re.search(_ONLY_STRICT, detail):
-        return (
-            f"has a certificate or a CA that fails the strict X.509 checks of Python 3.13 and later ({strict[0]}); "
-            "have it reissued with key usage, critical basic constraints and key identifiers, or use Python 3.12"
-        )
-    if "expired" in detail:
-        return "has a TLS certificate that has expired; have it renewed"
-    if "mismatch" in detail:
-        return "has a TLS certificate for another name; check the address"
-    if os.environ.get("SSL_CERT_FILE"):
-        return "has no trusted TLS certificate; check the address, and that SSL_CERT_FILE holds the CA that signed it"
-    return "has no trusted TLS certificate; check the address, or name your CA bundle in SSL_CERT_FILE"
 
 
 class Transport:
@@ -137,8 +119,11 @@ class Transport:
 
     def _failure(self, error: Exception) -> NotMeasured:
         detail = str(error)
-        if "CERTIFICATE_VERIFY_FAILED" in detail or "WRONG_VERSION_NUMBER" in detail:
-            return NotMeasured("tls_error", _distrust(detail), detail, fatal=True)
+        cause: Any = getattr(error, "original_error", error)  # A proxy's fault is wrapped once more.
+        cause = cause.args[0] if cause.args else None
+        if getattr(cause, "reason", None) in ("CERTIFICATE_VERIFY_FAILED", "WRONG_VERSION_NUMBER"):
+            message = f"could not be reached over TLS ({cause}); check the address, or name your CA in SSL_CERT_FILE"
+            return NotMeasured("tls_error", message, detail, fatal=True)
         if "Tunnel connection failed: 407" in detail:
             message = "is behind a proxy that answered HTTP 407; check the login in HTTPS_PROXY"
             return NotMeasured("authentication_failed", message, fatal=True)

@@ -9,7 +9,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from ..errors import AludelError
@@ -143,9 +143,14 @@ class Database:
         if sqlite3.sqlite_version_info < OLDEST_SQLITE:
             cure = "use a Python that was built with SQLite {}.{} or later".format(*OLDEST_SQLITE)
             raise self._unusable(f"SQLite {sqlite3.sqlite_version} is too old", cure)
+        is_new = os.path.isabs(self.path) and not os.path.exists(self.path)
         self._prepare_folder()
         connection = self._connect(self._address(), uri=self._read_only)
         try:
+            if is_new:  # It is still empty, and SQLite gives its side files the same mode.
+                with suppress(OSError):  # Some file systems have no modes.
+                    os.chmod(self.path, 0o600)
+            connection.execute("PRAGMA secure_delete = ON")  # What is pruned leaves no bytes behind.
             # With the write-ahead log, a commit survives a killed process without waiting for the disk.
             connection.execute("PRAGMA synchronous = NORMAL")
             if self._version(connection) < len(MIGRATIONS):
@@ -188,7 +193,7 @@ class Database:
         folder = os.path.dirname(self.path)
         try:
             if folder and not os.path.exists(self.path):
-                os.makedirs(folder, exist_ok=True)
+                os.makedirs(folder, 0o700, exist_ok=True)
                 if os.path.basename(folder) == DEFAULT_FOLDER:
                     with open(os.path.join(folder, ".gitignore"), "w", encoding="ascii") as ignore:
                         ignore.write("*\n")

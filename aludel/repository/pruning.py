@@ -25,7 +25,7 @@ def prune(db: Database, keep: int, suite: str | None, dry_run: bool) -> list[Sto
     deleted = [run for run in old if _delete(run)]
     if db.read("PRAGMA freelist_count") != [(0,)]:  # Also what a prune that was killed has left.
         db.read("VACUUM")
-        db.read("PRAGMA wal_checkpoint(TRUNCATE)")
+    db.read("PRAGMA wal_checkpoint(TRUNCATE)")
     return deleted
 
 
@@ -36,7 +36,8 @@ def _delete(run: StoredRun) -> bool:
         connection.execute("DELETE FROM attempts WHERE run = ?", (run.key,))
         connection.execute("DELETE FROM writers WHERE run = ?", (run.key,))
         connection.execute("DELETE FROM runs WHERE key = ?", (run.key,))
-        blobs = _delete_cases(connection, run.cases.key) | {run.header.get("baseline")}
+        case_sets = {run.cases.key, *_release_logs(connection, run)}
+        blobs = {run.header.get("baseline")}.union(*(_delete_cases(connection, key) for key in case_sets))
         for digest in filter(None, blobs):
             connection.execute(
                 "DELETE FROM blobs WHERE digest = :digest"
@@ -45,6 +46,19 @@ def _delete(run: StoredRun) -> bool:
                 {"digest": digest, "is_document": digest != run.header.get("baseline")},
             )
     return True
+
+
+def _release_logs(connection: sqlite3.Connection, run: StoredRun) -> list[int]:
+    """A log's cases hold its outputs, so its suite goes with its last run. Return the logs that no run has."""
+    if run.header["provider"]["type"] != "recorded":
+        return []
+    logs = connection.execute(
+        "SELECT key FROM case_sets WHERE key NOT IN (SELECT case_set FROM runs)"
+        " AND EXISTS (SELECT 1 FROM cases WHERE case_set = key AND instr(body, '\"recorded\":'))"
+    ).fetchall()
+    for (key,) in logs:
+        connection.execute("DELETE FROM suites WHERE id = ? AND case_set = ?", (run.header["suite"]["id"], key))
+    return [key for (key,) in logs]
 
 
 def _delete_cases(connection: sqlite3.Connection, key: int) -> set[str]:

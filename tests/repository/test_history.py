@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from aludel import AludelError, retry, run_cases, run_suite
+from aludel import AludelError, Repository, retry, run_cases, run_suite
 
 from ..support import ROOT, calls, cli, refusal, report, run, spawn, suite, wait_until, write
 
@@ -140,3 +140,31 @@ def test_exported_cases_can_be_scored_edited_and_run_again():
         assert (again["summary"]["failed"], again["summary"]["errored"], again["warnings"]) == (2, 0, [])
     write("out/mended.jsonl", json.dumps({**rows[0], "expected": "x"}))
     cli("eval", "out/mended.jsonl", "--provider", "recorded")
+
+
+def stored_bytes():
+    return b"".join(path.read_bytes() for path in Path(".aludel").iterdir())
+
+
+@pytest.mark.parametrize("flags", [[], ["--case", "a"]])
+def test_a_logs_outputs_go_with_its_last_run(flags):
+    command = ["eval", "log.csv", "--provider", "recorded", *flags]
+    for day in ("MONDAY", "FRIDAY"):
+        write("log.csv", f"id,input,expected,output\na,q,yes,yes {day}\nb,r,yes,yes {day}\n")
+        cli(*command)
+    cli("prune", "--keep", 1)
+    assert (b"MONDAY" in stored_bytes(), b"FRIDAY" in stored_bytes()) == (False, True)
+    cli("report", "latest")
+    cli("prune", "--keep", 0)
+    assert b"FRIDAY" not in stored_bytes()
+    cli(*command)
+
+
+def test_only_its_owner_can_read_a_new_database():
+    with Repository() as repository:
+        run_suite(suite(), repository=repository)
+        assert {path.stat().st_mode & 0o777 for path in Path(".aludel").glob("aludel.db*")} == {0o600}
+    assert Path(".aludel").stat().st_mode & 0o777 == 0o700
+    Path(".aludel/aludel.db").chmod(0o660)
+    run_suite(suite())
+    assert Path(".aludel/aludel.db").stat().st_mode & 0o777 == 0o660

@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Sequence
 from unicodedata import category
 
-from .extraction import without_thinking
 from .numbers import is_number, numbers_in, solved, value_of
 from .typography import fold, plain, without_emphasis
 
@@ -53,8 +52,8 @@ _ARITHMETIC = r"[\d\s.,$()]+(?:[-+*/x\u00d7\u00f7][\s$(]*\d[\d\s.,)]*)+="
 
 
 def readable(output: str) -> str:
-    """The output without its thinking, emphasis and typography."""
-    return without_emphasis(plain(without_thinking(output)))
+    """The output without its emphasis and typography."""
+    return without_emphasis(plain(output))
 
 
 def _without_list_numbers(text: str) -> str:
@@ -69,7 +68,7 @@ def gives(output: str, expected: str, ignore_case: bool, *, alone: bool = True) 
     """
     text = readable(output)
     answer = without_emphasis(plain(solved(expected))).strip()
-    if not answer or "think>" in answer:  # It is made of what a reading would take out.
+    if not answer:  # It is made of what a reading would take out.
         return fold(expected, ignore_case) in fold(output, ignore_case)
     if len(answer) <= 4 and not answer.isdecimal() and (choice := re.fullmatch(_CHOICE, answer)):
         return _gives_letter(text, choice[1], ignore_case, alone)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from ..errors import invalid
 from ..inputs import templates
 from ..records import Json
 from ..records.calls import Request, Response
@@ -39,7 +40,7 @@ class Outcome(NamedTuple):
     score: float  # From 0 to 100.
     reason: str
     metadata: Json | None = None
-    is_final: bool = False  # It fails for lack of what it was to look at, so ``negate`` does not make it a pass.
+    is_final: bool = False  # ``negate`` leaves it: the metric has applied that, or lacked what it was to look at.
 
 
 @lru_cache(maxsize=256)
@@ -52,6 +53,11 @@ def against_threshold(what: str, score: float, threshold: float, metadata: Json 
     """The outcome of a check that measures something from 0 to 100."""
     score = round(score, 9)  # So that 4 of 5 reaches 80, however it was worked out.
     return Outcome(score >= threshold, score, f"{what} is {score:.4g}; the threshold is {threshold:g}", metadata)
+
+
+def refuse_negated_list(assertion: Json, items: Any, cure: str) -> None:
+    if assertion.get("negate") and len(items) > 1:
+        raise invalid(f"'negate' on a list would let {assertion['type']} pass with one item absent; {cure}.")
 
 
 class Services(Protocol):
@@ -91,3 +97,5 @@ class Metric:
     weighs_accepted: bool = False  # It scores against the ``accepted`` answers itself, in one go.
     asks_provider: Literal["for a reply", "for embeddings", None] = None
     reads_tool_calls: bool = False
+    reads_text: Callable[[Json], bool] = lambda assertion: True  # If so, a reply with no text is no evidence for it.
+    sees_thinking: bool = False  # Any other gets the output without its think blocks.

@@ -19,6 +19,7 @@ _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]]', re.DOTALL)
 _FLAT_LIST = re.compile(r"\[\s*[-\dtfn][^\[\]{}]*\]?")
 _THINK_TAG = r"</?(?:think|thinking|thought|reasoning)>|\[/?THINK\]"
 _FENCE = re.compile(r"(`{3,8}|~{3,8})(?:[ \t]*[A-Za-z][\w+-]*[ \t]*(?=[\r\n{\[]))?(.*)\1", re.DOTALL)
+_CITATION = re.compile(r"\[\s*(?:\d{1,3}(?:\s*,\s*\d{1,3})*|\s)\s*\]")  # Also an empty checkbox.
 _TOO_DEEP = "resource_limit", "Output is nested too deeply to read as JSON"
 
 # NaN and Infinity are read as MISSING, so that the value around them can be passed over whole.
@@ -88,7 +89,7 @@ def without_thinking(text: str) -> str:
     is_only_mentioned = thinking and kept[-1].rpartition("\n")[2].strip() != ""
     if is_only_mentioned or not thinking:
         kept.append(text[position:])
-    return " ".join(kept)
+    return " ".join(kept).strip()
 
 
 def _think_tags(text: str) -> Iterator[re.Match[str]]:
@@ -99,17 +100,30 @@ def _think_tags(text: str) -> Iterator[re.Match[str]]:
     yield from tags.finditer(text, position)
 
 
+def _is_a_citation(text: str, start: int, end: int) -> bool:
+    """Small numbers in brackets, unless they have a line of their own, or are several and given as an answer."""
+    if not _CITATION.fullmatch(text, start, end):
+        return False
+    before, after = text[max(0, start - 20) : start], text[end : end + 20]
+    if re.search(r"(?:\A|\n)[ `]*\Z", before) and re.match(r"[ `]*(?:\Z|[\r\n])", after):
+        return False
+    return "," not in text[start:end] or not re.search(r"(?i)(?<!sources)(?:[:=`]|\bis|\bare) *\Z", before)
+
+
+def candidates(text: str) -> list[Any]:
+    """The different objects and arrays among other text."""
+    found = (value for start, end, value in embedded(text) if _is_json(value) and not _is_a_citation(text, start, end))
+    return list({json.dumps(value, sort_keys=True): value for value in found}.values())
+
+
 def parse(text: str, extract: bool = False) -> Any:
-    """The whole text, or one fence, as JSON; with ``extract``, else the longest value in it; else ``MISSING``."""
+    """The whole text, or one fence, as JSON; with ``extract``, else the only candidate in it; else ``MISSING``."""
     fence = _FENCE.fullmatch(text.strip())
     try:
         try:
             found = [_DECODER.decode(fence[2] if fence else text)]
         except ValueError:
-            if not extract:
-                return MISSING
-            spans = sorted(embedded(without_thinking(text)), key=lambda span: span[0] - span[1])
-            found = [value for _, _, value in spans]
-        return next(filter(_is_json, found), MISSING)
+            found = candidates(text) if extract else []
+        return found[0] if len(found) == 1 and _is_json(found[0]) else MISSING
     except RecursionError:
         raise NotMeasured(*_TOO_DEEP) from None

@@ -23,7 +23,7 @@ class Leaf(NamedTuple):
 
 @dataclass
 class Comparer:
-    """With ``strict``, each extra field or item in the output is a missed leaf."""
+    """Each extra item in the output is a missed leaf, and with ``strict`` so is each extra field."""
 
     strict: bool = True
     tolerance: float = 0
@@ -44,7 +44,7 @@ class Comparer:
         prefix = f"{path}." if path else ""
         for key, item in want.items():
             yield from self.leaves(item, have.get(key, MISSING), f"{prefix}{key}")
-        if self.strict:
+        if self.strict or isinstance(expected, list):
             yield from (Leaf(f"{prefix}{key}", MISSING, have[key], False) for key in have if key not in want)
 
     def _same(self, expected: Any, actual: Any) -> bool:

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 from ..errors import NotMeasured, invalid
 from ..inputs import values
 from ..inputs.documents import TEXT, read_document
-from ..inputs.templates import last_user_text
+from ..inputs.templates import last_user_text, names
 from ..records import Json
-from ..records.calls import Document, Request, Response, was_cut_off
+from ..records.calls import Document, Request, Response
 from ..records.cases import Context
 from .base import KeyCheck, Metric, Outcome, Services
 from .extraction import embedded, without_thinking
+from .replies import unfinished
 from .rubrics import INSTRUCTIONS, REMINDER, SCHEMA, TEMPLATES
 
 if TYPE_CHECKING:
@@ -51,9 +52,18 @@ def _reference(context: Context) -> Any:
     return {"any_one_of": [answer for answer in (context.expected, *context.accepted) if answer is not None]}
 
 
+def _context_variable(context: Context, assertion: Json) -> Any:
+    """The variable ``context``. An output can only be faithful to it if the app was shown it."""
+    given = context.variables.get("context")
+    if given is None or assertion.get("template") != "faithfulness" or "context" in names(context.prompt_template):
+        return given
+    shown = [context.rendered_input, *(message["content"] for message in context.messages)]
+    return given if any(values.as_text(given) in str(text) for text in shown if text) else None
+
+
 def _request(context: Context, assertion: Json, rubric: str) -> Request:
     documents = [one if isinstance(one, Document) else read_document(one) for one in context.documents]
-    grounds = assertion.get("context"), context.context, context.variables.get("context")
+    grounds = assertion.get("context"), context.context, _context_variable(context, assertion)
     found = {
         "input": context.rendered_input or last_user_text(context.messages) or context.variables.get("input"),
         "messages": context.messages if len(context.messages) > 1 else None,
@@ -66,7 +76,10 @@ def _request(context: Context, assertion: Json, rubric: str) -> Request:
     needs = TEMPLATES[assertion["template"]].needs if "template" in assertion else ()
     if needs and evidence.keys().isdisjoint(needs):
         wanted = " or ".join(needs).replace("input", "rendered_input")
-        raise NotMeasured("missing_evidence", f"The {assertion['template']} template was given no {wanted}")
+        message = f"The {assertion['template']} template was given no {wanted}"
+        if "context" in context.variables:
+            message += "; return Response(context=...), or put {{context}} in the prompt or in this check's 'context'"
+        raise NotMeasured("missing_evidence", message)
     text = json.dumps({**evidence, "output": context.output}, ensure_ascii=False, default=str)
     if len(text) > MAX_EVIDENCE_CHARACTERS:
         raise NotMeasured("resource_limit", f"The evidence is over {MAX_EVIDENCE_CHARACTERS:,} characters")
@@ -98,15 +111,22 @@ def read_verdict(reply: str, request: Request) -> tuple[float, str] | None:
 def _score(value: Any) -> float | None:
     if isinstance(value, str) and re.fullmatch(r"\s*[0-9]{1,3}(\.[0-9]+)?\s*", value):
         value = float(value)
-    return float(value) if type(value) in (int, float) and 0 <= value <= 100 else None
+    # Up to 1, it may be on a scale of 0 to 1, and so mean the opposite.
+    return float(value) if type(value) in (int, float) and (value == 0 or 1 < value <= 100) else None
 
 
 def _why_no_verdict(reply: Response) -> tuple[str, str]:
-    if was_cut_off(reply.finish_reason):
-        return "truncated", "The judge's reply was cut off before its score; raise the judge's max_tokens"
     if not reply.output.strip():
         return "empty_response", "The judge's reply was empty, though it was asked twice"
     return "invalid_response", "The judge gave no JSON object with one score from 0 to 100, though it was asked twice"
+
+
+def _finished(client: Client, request: Request) -> Response:
+    reply = client.call(request, SCHEMA)
+    if error := unfinished(reply.output, reply.finish_reason, client.allow_truncated, "The judge's"):
+        error.usage = reply
+        raise error
+    return reply
 
 
 def consult(client: Client, request: Request) -> Response:
@@ -115,13 +135,13 @@ def consult(client: Client, request: Request) -> Response:
 
     if request.documents:
         client.check(request)
-    first = client.call(request, SCHEMA)
+    first = _finished(client, request)
     if read_verdict(first.output, request):
         return first
     instructions, evidence = request.messages
     again = replace(request, messages=[{**instructions, "content": instructions["content"] + REMINDER}, evidence])
     try:
-        second = combined(first, client.call(again, SCHEMA))
+        second = combined(first, _finished(client, again))
     except NotMeasured as failure:
         failure.usage = combined(first, failure.usage) if failure.usage else first
         raise
@@ -146,9 +166,10 @@ def rubric_judge(context: Context, assertion: Json, services: Services) -> Outco
         "threshold": threshold,
     }
     reason = f"The judge scored {score:g}; the threshold is {threshold:g}"
-    if 0 < score <= 1 < threshold:
-        reason += ". It may have used a scale of 0 to 1, and not the 0 to 100 that it was asked for"
-    return Outcome(score >= threshold, score, reason, metadata)
+    if assertion.get("negate"):
+        reason = f"The judge scored {score:g}, which negated is {100 - score:g}; the threshold is {threshold:g}"
+        score = round(100 - score, 9)
+    return Outcome(score >= threshold, score, reason, metadata, is_final=True)
 
 
 def _evidence(value: Any, what: str) -> Any:
@@ -178,6 +199,7 @@ METRICS = {
         reads_expected=_reads_expected,
         implied_variables=("context",),
         table_defaults={"template": "correctness"},
+        reads_text=lambda assertion: "template" in assertion,  # A rubric of the user's may be about tool calls.
         asks_provider="for a reply",
     )
 }

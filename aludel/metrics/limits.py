@@ -25,9 +25,11 @@ def _measure(context: Context, key: str) -> Any:
         return len(context.output.split())
     if key == "characters":
         return len(context.output)
-    if context.execution.get(key) is None or (key == "tool_calls" and context.execution.get("tools_reported") is False):
+    if key == "tool_calls":
+        return len(calls_made(context))
+    if context.execution.get(key) is None:
         raise NotMeasured("missing_evidence", f"at_most cannot tell, as the response gave no {key}")
-    return len(calls_made(context)) if key == "tool_calls" else context.execution[key]
+    return context.execution[key]
 
 
 def at_most(context: Context, assertion: Json, services: Services) -> Outcome:
@@ -45,4 +47,8 @@ def _has_a_limit(assertion: Json) -> None:
         raise invalid(f"at_most would check nothing; give it one of: {', '.join(_KEYS)}.")
 
 
-METRICS = {"at_most": Metric(at_most, _KEYS, whole=_has_a_limit, takes_field=True)}
+def _counts_text(assertion: Json) -> bool:
+    return "words" in assertion or "characters" in assertion
+
+
+METRICS = {"at_most": Metric(at_most, _KEYS, whole=_has_a_limit, takes_field=True, reads_text=_counts_text)}

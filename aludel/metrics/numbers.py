@@ -13,7 +13,6 @@ from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
 from .base import Metric, Outcome, Services, binary
-from .extraction import without_thinking
 
 if TYPE_CHECKING:
     from decimal import Decimal
@@ -137,7 +136,7 @@ def _last_number(text: str) -> re.Match[str] | None:
 def number(context: Context, assertion: Json, services: Services) -> Outcome:
     from decimal import MAX_EMAX, Context, Decimal, localcontext
 
-    last = _last_number(without_thinking(context.output))
+    last = _last_number(context.output)
     if last is None:
         return binary(False, "Output holds no number")
     actual, expected = value_of(last), value_of(next(numbers_in(assertion["expected"])))

@@ -12,7 +12,6 @@ from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
 from .base import Metric, Outcome, Services, against_threshold
-from .extraction import without_thinking
 from .typography import plain
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -32,7 +31,7 @@ def _expected(value: Any, what: str) -> str:
 
 
 def token_f1(context: Context, assertion: Json, services: Services) -> Outcome:
-    said, wanted = _words(without_thinking(context.output)), _words(assertion["expected"])
+    said, wanted = _words(context.output), _words(assertion["expected"])
     f1 = 2 * (said & wanted).total() / (said.total() + wanted.total())
     return against_threshold("The word overlap", 100 * f1, assertion.get("threshold", 80))
 

@@ -10,7 +10,7 @@ from ..errors import NotMeasured, invalid
 from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, against_threshold
+from .base import Metric, Outcome, Services, against_threshold, refuse_negated_list
 from .filling import fill_needles
 from .typography import fold, plain
 
@@ -79,6 +79,11 @@ def retrieval(context: Context, assertion: Json, services: Services) -> Outcome:
     return outcome._replace(reason=f"{outcome.reason}. Of 'relevant', {', '.join(places)}")
 
 
+def _one_if_negated(assertion: Json) -> None:
+    if "threshold" not in assertion:
+        refuse_negated_list(assertion, assertion["relevant"], "write a check for each, or set a 'threshold'")
+
+
 METRICS = {
     "retrieval": Metric(
         retrieval,
@@ -89,6 +94,8 @@ METRICS = {
             "threshold": values.score,
         },
         ("relevant",),
+        whole=_one_if_negated,
+        reads_text=lambda assertion: False,
         fills={"relevant": fill_needles},
     )
 }

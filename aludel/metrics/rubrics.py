@@ -20,7 +20,8 @@ The score runs from 0 (fails the rubric entirely) to 100 (meets it entirely). Re
 
 REMINDER = """
 
-Your last reply could not be read. Give exactly one JSON object, with one numeric "score" from 0 to 100."""
+Your last reply could not be read. Give exactly one JSON object, with one numeric "score" from 0 to 100. \
+The scale is not 0 to 1: give 0, or more than 1."""
 
 SCHEMA = {
     "type": "object",

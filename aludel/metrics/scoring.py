@@ -13,8 +13,9 @@ from ..inputs import paths, user_code, values
 from ..records import Json, frozen
 from ..records.cases import Context
 from ..records.results import CheckResult, Error, Evaluator
-from . import custom, registry
+from . import custom, registry, replies
 from .base import Metric, Outcome
+from .extraction import without_thinking
 from .filling import filled, with_files
 from .services import DirectServices
 
@@ -105,14 +106,24 @@ def require_valid(assertion: Any, answers: Sequence[Any] = ()) -> Json:
         raise error from None
 
 
-def evaluate(context: Context, assertion: Any, services: DirectServices, *, checked: bool = False) -> CheckResult:
-    """The result of one assertion. Whatever goes wrong becomes an error in it."""
+def evaluate(
+    context: Context, assertion: Any, services: DirectServices, *, checked: bool = False, among: Sequence[Json] = ()
+) -> CheckResult:
+    """The result of one assertion. Whatever goes wrong becomes an error in it.
+
+    Outside a run, ``among`` are all the checks on this reply, which tell whether it can be scored.
+    """
     started = perf_counter()
     evaluator: Evaluator = {"status": "completed", "duration_ms": 0.0}
     services.asked = None
     try:
         if not checked:
             assertion = check(filled_from(context, assertion), answers_in(context))
+            among = [assertion]
+        if among:
+            reply = {**(context.execution or {}), "output": context.output, "context": context.context}
+            if fault := replies.fault(reply, among):
+                raise fault
         outcome = _run(context, assertion, services)
     except BaseException as raised:
         if user_code.must_pass(raised):
@@ -144,6 +155,9 @@ def _run(context: Context, assertion: Json, services: DirectServices) -> Outcome
     metric = registry.find(assertion["type"])
     if metric is None:
         return custom.run(context, assertion, services)
+    if not metric.sees_thinking or "field" in assertion:
+        answer = without_thinking(context.output)
+        context = context if answer == context.output else replace(context, output=answer)
     if metric.takes_field and "field" in assertion:
         outcome = _on_a_field(metric, context, assertion, services)
     elif "accepted" in assertion:

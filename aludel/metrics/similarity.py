@@ -13,7 +13,6 @@ from ..records import Json
 from ..records.calls import Request, Response
 from ..records.cases import Context
 from .base import Metric, Outcome, Services, against_threshold
-from .extraction import without_thinking
 
 if TYPE_CHECKING:
     from ..providers import Client
@@ -45,10 +44,9 @@ def _best_cosine(client: Client, request: Request) -> Response:
 
 
 def similarity(context: Context, assertion: Json, services: Services) -> Outcome:
-    output = without_thinking(context.output)
-    if not output.strip():
+    if not context.output.strip():
         return Outcome(False, 0.0, "Output is blank")
-    texts = [output, assertion["expected"], *assertion.get("accepted", ())]
+    texts = [context.output, assertion["expected"], *assertion.get("accepted", ())]
     reply = services.ask(assertion, Request([{"role": "embedding", "content": text} for text in texts]), _best_cosine)
     score = min(max(100 * float(reply.output), 0.0), 100.0)
     return against_threshold("The similarity", score, assertion.get("threshold", 80))

@@ -11,7 +11,7 @@ from ..inputs.paths import MISSING
 from ..records import Json
 from ..records.cases import Context
 from .base import KeyCheck, Metric, Outcome, Services, binary
-from .extraction import parse
+from .extraction import candidates, parse, without_thinking
 from .json_comparison import Comparer, Leaf
 
 _NOT_JSON = "Output is not JSON"
@@ -31,6 +31,9 @@ def _first_miss(leaves: list[Leaf]) -> str:
 
 
 def not_json(context: Context, assertion: Json) -> Outcome:
+    if assertion.get("extract") and (found := candidates(context.output)):
+        reason = f"Output is ambiguous: it holds {len(found)} different JSON values; have the app give one"
+        return Outcome(False, 0.0, reason, is_final=True)
     inside = not assertion.get("extract") and parse(context.output, extract=True) is not MISSING
     return binary(False, _NOT_JSON + ("; it holds some among other text, so set extract to use that" if inside else ""))
 
@@ -82,7 +85,7 @@ def compared_fields(assertion: Json, output: str) -> list[Leaf]:
     """What a JSON metric compared, for people to read: the values are JSON text."""
     if assertion["type"] not in ("json_field", "json_deep_compare") or "expected" not in assertion:
         return []
-    actual = parse(output, bool(assertion.get("extract")))
+    actual = parse(without_thinking(output), bool(assertion.get("extract")))
     try:
         leaves = _leaves(assertion, paths.at(actual, assertion["field"]) if "field" in assertion else actual)
     except (TypeError, AttributeError, ArithmeticError):  # An export's assertions are not checked.

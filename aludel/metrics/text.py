@@ -11,7 +11,7 @@ from ..errors import invalid
 from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, binary
+from .base import Metric, Outcome, Services, binary, refuse_negated_list
 from .filling import fill_needles
 from .typography import fold, plain
 
@@ -62,7 +62,7 @@ def contains(context: Context, assertion: Json, services: Services) -> Outcome:
     if not assertion.get("ignore_case") and all(_find(context, {**assertion, "ignore_case": True})):
         reason += "; only letter case differs, so set ignore_case to allow it"
     elif assertion.get("as_answer") and all(_find(context, {**assertion, "as_answer": False})):
-        reason += " as its answer; it is only inside a word or number, in a think block, or not in the final answer"
+        reason += " as its answer; it is only inside a word or number, or not in the final answer"
     elif assertion.get("as_answer") and len(found) > 1:
         reason += "; a list in 'expected' means all of its items, and one in 'accepted' any one"
     return binary(False, reason)
@@ -101,14 +101,27 @@ def exact_match(context: Context, assertion: Json, services: Services) -> Outcom
     return binary(False, "Output differs from the expected text")
 
 
+def _one_if_negated(assertion: Json) -> None:
+    for needles in (assertion["value"], *assertion.get("accepted", ())):
+        refuse_negated_list(assertion, needles, "use not_contains to forbid all, or contains_any to want one")
+
+
 _SUBSTRING = {"value": _needles, "ignore_case": values.flag}
 _ANSWER = {**_SUBSTRING, "as_answer": values.flag}
 _FILLS = {"value": fill_needles}
 _EXACT = {"value": values.string, "ignore_case": values.flag, "trim": values.flag}
 _of_text = partial(Metric, required=("value",), takes_field=True)
 METRICS = {
-    "contains": _of_text(contains, _ANSWER, reads="value", fills=_FILLS, expected_as="needles"),
+    "contains": _of_text(contains, _ANSWER, reads="value", whole=_one_if_negated, fills=_FILLS, expected_as="needles"),
     "contains_any": _of_text(contains_any, _ANSWER, reads="value", fills=_FILLS, expected_as="needles"),
-    "not_contains": _of_text(not_contains, _SUBSTRING, fills=_FILLS, expected_as="needles", table_key="value"),
+    "not_contains": _of_text(
+        not_contains,
+        _SUBSTRING,
+        fills=_FILLS,
+        expected_as="needles",
+        table_key="value",
+        whole=_one_if_negated,
+        sees_thinking=True,
+    ),
     "exact_match": _of_text(exact_match, _EXACT, reads="value", expected_as="text"),
 }

@@ -12,7 +12,7 @@ from ..errors.safe_text import plural, quote
 from ..inputs import templates, values
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, binary
+from .base import Metric, Outcome, Services, binary, refuse_negated_list
 from .filling import fill_needles
 from .pairing import best_pairs
 from .tools import calls_made, has_arguments
@@ -95,6 +95,8 @@ def _checks_something(assertion: Json) -> None:
     is_exact = "calls" in assertion and assertion.get("order") == "exact"
     if not (assertion.get("calls") or "only" in assertion or is_exact):
         raise invalid("tool_sequence would check nothing; give it some 'calls', or 'only'.")
+    if assertion.get("order", "any") == "any":
+        refuse_negated_list(assertion, assertion.get("calls", ()), "use 'only', or forbid one 'order' by stating it")
 
 
 METRICS = {
@@ -110,5 +112,6 @@ METRICS = {
         whole=_checks_something,
         fills={"calls": _fill_calls, "only": fill_needles},
         reads_tool_calls=True,
+        reads_text=lambda assertion: False,
     )
 }

@@ -55,7 +55,10 @@ def _may_be_forbidden(actual: Any, wanted: Json, variables: Mapping[str, Any]) -
 def calls_made(context: Context) -> list[ToolCall]:
     calls = context.execution.get("tool_calls")
     if calls is None:  # Otherwise "times: 0" would pass on a bare string, which says nothing about tools.
-        message = "There are no tool calls to look at; pass Context(output, execution={'tool_calls': [...]})"
+        message = (
+            "Nothing says which tools were called; report them, with [] for none: in Response(tool_calls=...), a "
+            "log's tool_calls, an http provider's 'tool_calls' path, or Context(execution={'tool_calls': ...})"
+        )
         raise NotMeasured("missing_evidence", message)
     return read_tool_calls(calls)
 
@@ -91,5 +94,6 @@ METRICS = {
         ("name",),
         fills={"name": templates.fill, "arguments": _try_filling},
         reads_tool_calls=True,
+        reads_text=lambda assertion: False,
     )
 }

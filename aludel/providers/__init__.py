@@ -16,6 +16,7 @@ class Client:
 
     secrets: Sequence[str] = ()  # What it sends that must never be stored or shown.
     wants_callers_thread = False  # Unless the user sets a concurrency.
+    allow_truncated: bool | None = None  # As its provider says.
 
     def check(self, request: Request) -> None:
         """Refuse a request that this provider could not be given whole."""
@@ -38,4 +39,5 @@ def connect(provider: Provider, connections: int = 1, root: str = "") -> Client:
     ``connections`` is how many calls may be in flight, and ``root`` the folder that import paths start from.
     """
     client: Client = import_module(f".{traits(provider).client}", __package__).connect(provider, connections, root)
+    client.allow_truncated = provider.allow_truncated
     return client

@@ -16,7 +16,7 @@ from ..inputs import user_code, values
 from ..inputs.templates import last_user_text
 from ..inputs.tool_calls import read_tool_calls
 from ..records import Json
-from ..records.calls import Request, Response, Unreported
+from ..records.calls import Request, Response
 from . import Client
 from .pacing import backoff, pace_of
 from .pricing import Usage, money, price
@@ -118,8 +118,7 @@ class Callback(Client):
         def optional(key: str, check: Any) -> Any:
             return None if getattr(answer, key) is None else check(getattr(answer, key), f"'{key}'")
 
-        reported = not (answer.tool_calls is None or isinstance(answer.tool_calls, Unreported))
-        calls = read_tool_calls(answer.tool_calls) if reported else Unreported()
+        calls = None if answer.tool_calls is None else read_tool_calls(answer.tool_calls)
         if not isinstance(answer.output, str) and not (answer.output is None and calls):
             raise invalid("'output' must be a str.")
         usage = Usage(optional("input_tokens", values.integer), optional("output_tokens", values.integer))

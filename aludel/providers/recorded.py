@@ -56,7 +56,7 @@ def check(case: Mapping[str, Any]) -> Json:
 
 
 def answer(logged: Json) -> Response:
-    if not (logged.get("output", "").strip() or logged.get("tool_calls")):
+    if not ("output" in logged or logged.get("tool_calls") or logged.get("context")):
         message = "The row has no output; if it is in another column, name that with --column NAME=output or 'columns'"
         raise NotMeasured("empty_response", message)
     return frozen(Response, {"output": "", "metadata": {}, **logged})

@@ -20,7 +20,7 @@ from ..records.runs import ProviderIdentity
 from .pricing import check_pricing
 from .vendors import TYPES, ProviderType
 
-_COMMON_KEYS = ("type", "model", "name", "pricing", "requests_per_minute")
+_COMMON_KEYS = ("type", "model", "name", "pricing", "requests_per_minute", "allow_truncated")
 _SERVICE_KEYS = ("url", "body", "output", "context", "tool_calls")
 KEYS = (*_COMMON_KEYS, "base_url", "api_key_env", "headers_env", "config", "timeout", "retries", *_SERVICE_KEYS)
 
@@ -51,6 +51,7 @@ class Provider:
         timeout: Seconds for one whole request, or one call of a callback.
         retries: Further tries after a passing fault.
         requests_per_minute: Spaces out the calls.
+        allow_truncated: Score a reply that the token limit cut off, which is otherwise an error.
         url: For ``http``: where to POST.
         body: For ``http``: the JSON to send, with ``{{prompt}}``, ``{{messages}}`` and the case's variables in it.
         output: For ``http``: the path of the answer in the reply, such as ``choices.0.text``.
@@ -73,6 +74,7 @@ class Provider:
     timeout: float | None = None
     retries: int | None = None
     requests_per_minute: float | None = None
+    allow_truncated: bool | None = None
     url: str | None = None
     body: Any = None
     output: str | None = None
@@ -201,6 +203,7 @@ _CHECKS: Mapping[str, Any] = {
     "config": lambda value, what: values.as_data(values.mapping(value, what)),
     "pricing": check_pricing,
     "url": check_url,
+    "allow_truncated": values.flag,
     "body": lambda value, _: values.as_data(value),
     "output": paths.check,
     "context": paths.check,

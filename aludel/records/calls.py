@@ -54,14 +54,23 @@ class Request:
     attempt: int = 1
 
 
-def was_cut_off(finish_reason: str | None) -> bool:
-    """Whether this is some vendor's word for the token limit."""
-    limits = ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded")
-    return finish_reason is not None and finish_reason.lower() in limits
+# The vendors' and the frameworks' words for a reply that did not come to its end, by the error that it is.
+_ENDINGS = {
+    "truncated": "length model_length max_tokens max_output_tokens model_context_window_exceeded max_messages "
+    "continuation incomplete reasoning_deadline_exceeded",
+    "blocked": "blocked content_filter content_filtered guardrail_intervened refusal safety recitation language "
+    "blocklist prohibited_content spii escalation pup_limited_disabled model_armor",
+    "invalid_response": "error failed cancelled abort pause_turn schema_enforcement_failed malformed_function_call "
+    "malformed_response load unload",
+}
 
 
-class Unreported(tuple[()]):
-    """The ``tool_calls`` of a response that was given none, which is not the same as an empty list of them."""
+def ending(finish_reason: object) -> str | None:
+    """The type of the error that a finish reason stands for, also as an SDK's enum prints it."""
+    if not finish_reason:
+        return None
+    word = str(finish_reason).strip().lower().rpartition(".")[2].replace("-", "_").removeprefix("image_")
+    return next((kind for kind, words in _ENDINGS.items() if word in words.split()), None)
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,7 @@ class Response:
     output: str
     _: KW_ONLY
     context: str | Sequence[Any] | None = None
-    tool_calls: Iterable[Any] | None = Unreported()
+    tool_calls: Iterable[Any] | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: Decimal | float | str | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -12,13 +12,13 @@ from ..errors import AludelError, NotMeasured
 from ..errors.safe_text import REDACTED
 from ..gates import sampling
 from ..inputs import templates
-from ..metrics import scoring
+from ..metrics import registry, replies, scoring
 from ..providers import recorded
 from ..providers.pricing import spending
 from ..providers.redaction import hide_in
 from ..providers.spec import Provider, traits
 from ..providers.vendors import VENDORS
-from ..records import frozen
+from ..records import Json, frozen
 from ..records.calls import Request, Response
 from ..records.cases import Context, StoredCase
 from ..records.results import Artifacts, Attempt, Call, CheckResult
@@ -57,13 +57,15 @@ def make(worker: Worker, job: Job) -> Done:
 
 def _attempt(worker: Worker, job: Job, calls: Calls) -> Attempt | None:
     call: Call | None
+    if job.earlier and not _can_be_scored(worker, job.case, job.earlier):
+        job = job._replace(earlier=None)
     if job.earlier:
         call = job.earlier
     elif "turns" in job.case:
         ask = partial(_ask_model, worker, job.case, calls)
         call = conversation.hold(worker.plan.prompt, job.case, job.request, ask)
     else:
-        call = _ask_model(worker, job.case, calls, job.request)
+        call = _ask_model(worker, job.case, calls, job.request, 1)
     if call is None or call["artifacts"] is None:
         return None
     checks = [] if call["error"] else _score(worker, job, call, calls)
@@ -81,7 +83,20 @@ def _attempt(worker: Worker, job: Job, calls: Calls) -> Attempt | None:
     return attempt
 
 
-def _ask_model(worker: Worker, case: StoredCase, calls: Calls, request: Request) -> Call | None:
+def _checks_on(case: StoredCase, number: int) -> list[Json]:
+    """The checks that the reply to this turn must be evidence for. The case's own go with the last."""
+    if "turns" not in case:
+        return case["assertions"]
+    return [check for check in case["assertions"] if check.get("turn", len(case["turns"])) == number]
+
+
+def _can_be_scored(worker: Worker, case: StoredCase, stored: Attempt) -> bool:
+    """A release that scored blank and cut-off replies may have stored one."""
+    turns, allowed = enumerate(conversation.turns_of(stored), 1), worker.plan.provider.allow_truncated
+    return not any(replies.fault(turn, _checks_on(case, number), allowed) for number, turn in turns)
+
+
+def _ask_model(worker: Worker, case: StoredCase, calls: Calls, request: Request, number: int) -> Call | None:
     """The model's call; none if the run must stop, unless that would lose earlier turns that were paid for."""
     answer: Response | NotMeasured
     try:
@@ -94,34 +109,47 @@ def _ask_model(worker: Worker, case: StoredCase, calls: Calls, request: Request)
         answer = failure
     except AludelError:
         return None
-    return None if calls.stop and not calls.made else describe_call(worker.plan.provider, request, answer)
+    if calls.stop and not calls.made:
+        return None
+    return describe_call(worker.plan.provider, request, answer, _checks_on(case, number))
 
 
 def _score(worker: Worker, job: Job, call: Call, calls: Calls) -> list[CheckResult]:
     if not job.earlier and "turns" not in job.case:
         context = _context(worker, job, call, None)
         return [scoring.evaluate(context, assertion, calls, checked=True) for assertion in job.case["assertions"]]
-    contexts: dict[int | None, Context] = {}  # By turn; None is the case as a whole.
+    context_of, turns = cache(partial(_context, worker, job, call)), conversation.turns_of(call)
+    spoken = [number for number, turn in enumerate(turns[:-1], 1) if not replies.is_blank(turn["output"] or "")]
     results = []
     for assertion, old in zip_longest(job.case["assertions"], job.earlier["assertion_results"] if job.earlier else ()):
         if old and sampling.is_measured(old):
             results.append(old)
             continue
         turn = assertion.get("turn") if "turns" in job.case else None
-        if turn not in contexts:
-            contexts[turn] = _context(worker, job, call, turn)
-        results.append(scoring.evaluate(contexts[turn], assertion, calls, checked=True))
+        numbers = [*spoken, None] if turn is None and _holds_for_every_reply(assertion) else [turn]
+        found = {number: scoring.evaluate(context_of(number), assertion, calls, checked=True) for number in numbers}
+        results.append(conversation.worst(found))
     return results
 
 
+def _holds_for_every_reply(assertion: Json) -> bool:
+    """Whether it forbids something in a reply. Tool checks need not, as they see the calls of all turns at once."""
+    metric = registry.find(assertion["type"])
+    forbids = assertion["type"] == "not_contains" or bool(assertion.get("negate"))
+    return forbids and not (metric and metric.reads_tool_calls)
+
+
 def _context(worker: Worker, job: Job, call: Call, number: int | None) -> Context:
-    """What checks see: of the turn with this number, or else of the last reply and of what all calls used."""
-    request, reply, kind = job.request, conversation.as_turn(call), worker.traits
+    """What checks see: the turn with this number, or else the last reply with what all turns called and used."""
+    request, reply, turns = job.request, conversation.as_turn(call), conversation.turns_of(call)
     wanted: Mapping[str, Any] = job.case
-    if call["artifacts"] and (turns := call["artifacts"].get("turns")):
+    if "turns" in job.case:
         request = conversation.request_after(worker.plan.prompt, job.case, request, turns[: (number or len(turns)) - 1])
         if number:
             reply, wanted = turns[number - 1], job.case["turns"][number - 1]
+            turns = [reply]
+    is_silent = not all(turn["tool_calls"] or "tools_reported" in turn for turn in turns)
+    made = [one for turn in turns for one in turn["tool_calls"]]
     execution = {
         "input_tokens": reply["input_tokens"],
         "output_tokens": reply["output_tokens"],
@@ -129,10 +157,8 @@ def _context(worker: Worker, job: Job, call: Call, number: int | None) -> Contex
         "metadata": reply["metadata"],
         "cost_usd": None if reply["cost_usd"] is None else Decimal(reply["cost_usd"]),
         "finish_reason": reply["finish_reason"],
-        "tool_calls": reply["tool_calls"],
+        "tool_calls": None if is_silent and worker.traits.may_omit_tool_calls else made,
     }
-    if kind.may_omit_tool_calls and not (reply["tool_calls"] or "tools_reported" in reply):
-        execution["tools_reported"] = False
     fields = {
         "output": reply["output"] or "",
         "expected": wanted.get("expected"),
@@ -175,13 +201,17 @@ def redact_call(call: Call, secrets: Sequence[str]) -> bool:
     return in_the_output or beside_it
 
 
-def describe_call(provider: Provider, request: Request, answer: Response | NotMeasured) -> Call:
-    """A call as it is stored: one shape for every provider, whether it succeeded or not."""
+def describe_call(
+    provider: Provider, request: Request, answer: Response | NotMeasured, checks: Sequence[Json] = ()
+) -> Call:
+    """A call as it is stored: one shape for every provider, whether or not these ``checks`` can score it."""
+    fault: NotMeasured | None
     if isinstance(answer, NotMeasured):
-        error, response = answer.as_json(), answer.usage or Response("")
+        fault, response = answer, answer.usage or Response("")
     else:
-        error, response = None, answer
-    kind = traits(provider)
+        reply = {key: getattr(answer, key) for key in ("output", "finish_reason", "tool_calls", "context")}
+        fault, response = replies.fault(reply, checks, provider.allow_truncated), answer
+    error, kind = fault.as_json() if fault else None, traits(provider)
     artifacts: Artifacts = {
         "mode": "native" if provider.type in VENDORS else provider.type,
         "rendered_input": templates.last_user_text(request.messages),

@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..gates.sampling import is_measured
 from ..inputs import templates, values
 from ..providers.pricing import dollars, total
 from ..records.calls import Request
 from ..records.cases import StoredCase
-from ..records.results import Call, Turn
+from ..records.results import Call, CheckResult, Turn
 from ..records.runs import RunPrompt
 
 
@@ -44,23 +45,46 @@ def as_turn(call: Call) -> Turn:
     return turn
 
 
-def hold(prompt: RunPrompt, case: StoredCase, first: Request, ask: Callable[[Request], Call | None]) -> Call | None:
+def turns_of(call: Call) -> list[Turn]:
+    """A case without ``turns`` is a conversation of one."""
+    assert call["artifacts"]
+    return call["artifacts"].get("turns") or [as_turn(call)]
+
+
+def hold(
+    prompt: RunPrompt, case: StoredCase, first: Request, ask: Callable[[Request, int], Call | None]
+) -> Call | None:
     """The last call, with what all of them used and with the exchange. A call that fails ends it."""
     turns: list[Turn] = []
     while True:
-        call = ask(request_after(prompt, case, first, turns))
+        call = ask(request_after(prompt, case, first, turns), len(turns) + 1)
         if call is None or call["artifacts"] is None:
             return None
         turns.append(as_turn(call))
         if call["error"] or len(turns) == len(case["turns"]):
             break
     call["artifacts"]["turns"] = turns
-    costs = [turn["cost_usd"] for turn in turns]
-    call["cost_usd"] = None if None in costs else dollars(total(costs))
-    call["input_tokens"] = _sum([turn["input_tokens"] for turn in turns])
-    call["output_tokens"] = _sum([turn["output_tokens"] for turn in turns])
+    _add_up(call, turns)
     call["latency_ms"] = _sum([turn["latency_ms"] for turn in turns])
     return call
+
+
+def worst(by_turn: dict[int | None, CheckResult]) -> CheckResult:
+    """One check's result for several replies, with what a judge used for all of them. ``None`` is the last reply."""
+    number, result = min(by_turn.items(), key=lambda one: (is_measured(one[1]), one[1]["passed"], one[1]["score"]))
+    if len(by_turn) > 1:
+        if asked := [one["evaluator"] for one in by_turn.values() if "provider" in one["evaluator"]]:
+            _add_up(result["evaluator"], asked)
+        if number and not result["passed"]:
+            result["reason"] = f"In the reply to turn {number}: {result['reason']}"
+    return result
+
+
+def _add_up(whole: Any, parts: Sequence[Any]) -> None:
+    costs = [part["cost_usd"] for part in parts]
+    whole["cost_usd"] = None if None in costs else dollars(total(costs))
+    for key in ("input_tokens", "output_tokens"):
+        whole[key] = _sum([part[key] for part in parts])
 
 
 def _sum(amounts: list[Any]) -> Any:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
@@ -11,6 +12,7 @@ from ..inputs.documents import TEXT
 from ..metrics import registry
 from ..providers.spec import Provider, traits
 from ..providers.vendors import VENDORS, check_documents
+from ..records import Json
 from ..records.calls import Document, Request
 from ..records.cases import StoredCase
 from ..repository import catalog
@@ -43,6 +45,8 @@ def inspect(worker: Worker, cases: Iterable[StoredCase], db: Database, options: 
                 metric = registry.find(assertion["type"])
                 if metric is None:
                     worker.function(assertion["type"])
+                elif metric.reads_tool_calls:
+                    _require_the_tool(worker.plan.provider, assertion)
                 elif metric.asks_provider:
                     if (stored := assertion.get("provider_id")) and stored not in worker.plan.stored_judges:
                         worker.plan.stored_judges[stored] = catalog.get_provider(db, stored)
@@ -59,3 +63,25 @@ def inspect(worker: Worker, cases: Iterable[StoredCase], db: Database, options: 
                     check(asked, Request([], documents=files))
         except AludelError as error:
             raise placed(error, case["file"], case["line"], f"case {quote(case['id'])}") from None
+
+
+def _require_the_tool(provider: Provider, check: Json) -> None:
+    """A model only calls the tools that it is offered, so to forbid any other checks nothing."""
+    forbids = (check.get("times") == 0) != bool(check.get("negate"))
+    if "name" not in check or not forbids or traits(provider).may_omit_tool_calls:
+        return
+    config = provider.config or {}
+    offered = set(_tool_names([config.get("tools"), config.get("functions")]))
+    if not (check["name"] in offered or "mcp" in offered or "mcp_servers" in config):  # A server lists its own.
+        what = f"the tool {quote(check['name'])} is forbidden, but {quote(provider.name)} could never call it"
+        raise invalid(f"{what}; correct the name, add the tool to its config.tools, or use tool_sequence's 'only'.")
+
+
+def _tool_names(tools: Any) -> Iterator[str]:
+    """In any vendor's shape. A built-in tool goes by its type."""
+    if isinstance(tools, Mapping):
+        yield str(tools.get("name") or str(tools.get("type")).partition("_preview")[0])
+        yield from _tool_names([value for key, value in tools.items() if "name" not in tools or key == "tools"])
+    elif isinstance(tools, list):
+        for tool in tools:
+            yield from _tool_names(tool)

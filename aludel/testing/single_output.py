@@ -45,4 +45,4 @@ def evaluate_all(context: Context, assertions: Any, spec: Any) -> tuple[list[Jso
             connect(services.provider(one)).close()
         elif not metric and isinstance(one["type"], str):
             services.function(one["type"])
-    return checks, [scoring.evaluate(context, one, services, checked=True) for one in checks]
+    return checks, [scoring.evaluate(context, one, services, checked=True, among=checks) for one in checks]

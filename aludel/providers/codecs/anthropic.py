@@ -12,13 +12,6 @@ from . import shared
 
 API_VERSION = "2023-06-01"  # The later version refuses any temperature.
 DEFAULT_MAX_TOKENS = 4096  # The API has no default of its own.
-_ENDINGS: dict[str | None, shared.Ending] = {
-    "max_tokens": "truncated",
-    "model_context_window_exceeded": "truncated",
-    "refusal": "blocked",
-    "pause_turn": "failed",
-    "schema_enforcement_failed": "failed",
-}
 
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
@@ -72,4 +65,4 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
         read or 0,
         written or 0,
     )
-    return shared.Reply(text, calls, finish, _ENDINGS.get(finish, "done"), usage, detail=body.get("stop_details"))
+    return shared.Reply(text, calls, finish, usage, detail=body.get("stop_details"))

@@ -10,7 +10,7 @@ from ...inputs import paths, templates, values
 from ...inputs.documents import TEXT
 from ...inputs.tool_calls import read_tool_calls
 from ...records import Json
-from ...records.calls import Request, Unreported
+from ...records.calls import Request
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared
@@ -57,9 +57,9 @@ def _part(body: Any, path: str | None) -> Any:
 
 
 def decode(provider: Provider, body: Any) -> shared.Reply:
-    given = _part(body, provider.tool_calls)
+    given = _part(body, provider.tool_calls)  # A reply that omits a path which was set has made no call.
     try:
-        calls = Unreported() if given is None else read_tool_calls(given)
+        calls = read_tool_calls(() if given is None else given) if provider.tool_calls else None
     except AludelError as error:
         raise NotMeasured("invalid_response", f"sent tool calls that cannot be read: {error.message}") from None
     output = paths.at(body, provider.output or "$")
@@ -71,4 +71,4 @@ def decode(provider: Provider, body: Any) -> shared.Reply:
             message = "sent a reply that is not a JSON object or list; see the error's detail"
         raise NotMeasured("invalid_response", message, values.as_text(body))
     text = None if output is None else values.as_text(output)
-    return shared.Reply(text, calls, None, "done", Usage(), context=_part(body, provider.context))
+    return shared.Reply(text, calls, None, Usage(), context=_part(body, provider.context))

@@ -8,14 +8,12 @@ from urllib.parse import quote
 
 from ...inputs.tool_calls import tool_call
 from ...records import Json
-from ...records.calls import Document, Message, Request
+from ...records.calls import Document, Message, Request, ending
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared
 
 _UNSIGNED = "skip_thought_signature_validator"  # What Gemini takes for a call that it did not make itself.
-_BLOCKED = r"SAFETY|RECITATION|LANGUAGE|BLOCKLIST|PROHIBITED|SPII|ESCALATION|PUP_|MODEL_ARMOR"
-_ENDINGS: dict[str | None, shared.Ending] = {None: "done", "STOP": "done", "MAX_TOKENS": "truncated"}
 
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
@@ -59,15 +57,15 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     written = shared.tokens(counts.get("candidatesTokenCount"), counts.get("thoughtsTokenCount"))
     usage = Usage(read, written, shared.tokens(counts.get("cachedContentTokenCount")) or 0)
     if reason := (body.get("promptFeedback") or {}).get("blockReason"):
-        return shared.Reply(None, [], reason, "blocked", usage)
+        return shared.Reply(None, [], reason if ending(reason) else "blocked", usage, detail=reason)
     candidate = body["candidates"][0]
     parts = [part for part in (candidate.get("content") or {}).get("parts") or () if not part.get("thought")]
     text = shared.join([part["text"] for part in parts if "text" in part])
     functions = [part["functionCall"] for part in parts if "functionCall" in part]
     calls = [tool_call(function["name"], function.get("args")) for function in functions]
     finish = candidate.get("finishReason")
-    ending = "blocked" if re.search(_BLOCKED, finish or "") else _ENDINGS.get(finish, "failed")
-    return shared.Reply(text, calls, finish, ending, usage, detail=candidate.get("finishMessage"))
+    failed = finish not in (None, "STOP")
+    return shared.Reply(text, calls, finish, usage, detail=candidate.get("finishMessage"), failed=failed)
 
 
 def encode_embedding(provider: Provider, url: str, texts: list[str]) -> tuple[str, Json]:

@@ -11,8 +11,6 @@ from ..pricing import Usage
 from ..spec import Provider
 from . import shared
 
-_ENDINGS: dict[str | None, shared.Ending] = {"length": "truncated", "load": "failed", "unload": "failed"}
-
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
     if base_url.rstrip("/") == "ollama.com":  # As Ollama itself reads it. Over plain HTTP, the key could be read.
@@ -55,8 +53,7 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     functions = [call["function"] for call in message.get("tool_calls") or ()]
     calls = [tool_call(function["name"], function.get("arguments")) for function in functions]
     usage = Usage(shared.tokens(body.get("prompt_eval_count")), shared.tokens(body.get("eval_count")))
-    ending = "failed" if body.get("done") is False else _ENDINGS.get(finish, "done")
-    return shared.Reply(message.get("content"), calls, finish, ending, usage)
+    return shared.Reply(message.get("content"), calls, finish, usage, failed=body.get("done") is False)
 
 
 def encode_embedding(provider: Provider, url: str, texts: list[str]) -> tuple[str, Json]:

@@ -13,8 +13,6 @@ from ..pricing import Usage, money
 from ..spec import Provider
 from . import shared
 
-_ENDINGS: dict[str | None, shared.Ending] = {"length": "truncated", "content_filter": "blocked", "error": "failed"}
-
 
 def headers(provider: Provider, key: str) -> dict[str, str]:
     found = {"Authorization": f"Bearer {key}"} if key else {}
@@ -90,7 +88,7 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     elif isinstance(counts.get("cost"), (int, float)):
         upstream = (counts.get("cost_details") or {}).get("upstream_inference_cost") if counts.get("is_byok") else 0
         cost = money(counts["cost"], "cost") + money(upstream or 0, "cost")
-    return shared.Reply(text or message.get("refusal"), calls, finish, _ENDINGS.get(finish, "done"), usage, cost)
+    return shared.Reply(text or message.get("refusal"), calls, finish, usage, cost)
 
 
 def encode_embedding(provider: Provider, url: str, texts: list[str]) -> tuple[str, Json]:

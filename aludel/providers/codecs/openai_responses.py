@@ -12,13 +12,6 @@ from ..pricing import Usage
 from ..spec import Provider
 from . import openai, shared
 
-_ENDINGS: dict[str | None, shared.Ending] = {
-    None: "done",
-    "completed": "done",
-    "max_output_tokens": "truncated",
-    "content_filter": "blocked",
-}
-
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
     return shared.extend(base_url, "/responses"), openai.headers(provider, key)
@@ -83,4 +76,4 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
         shared.tokens(cache.get("cache_write_tokens")) or 0,
     )
     finish = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
-    return shared.Reply(shared.join(texts), calls, finish, _ENDINGS.get(finish, "failed"), usage)
+    return shared.Reply(shared.join(texts), calls, finish, usage, failed=finish not in (None, "completed"))

@@ -17,7 +17,7 @@ from binascii import b2a_base64
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from ...inputs.documents import TEXT
 from ...records import Json
@@ -25,23 +25,21 @@ from ...records.calls import Document, Message, Request, ToolCall
 from ..pricing import Usage
 from ..spec import Provider
 
-Ending = Literal["done", "truncated", "blocked", "failed"]
-
 
 class Reply(NamedTuple):
     text: str | None
-    tool_calls: Sequence[ToolCall]
+    tool_calls: Sequence[ToolCall] | None
     finish_reason: str | None
-    ending: Ending
     usage: Usage
     cost: Decimal | None = None  # As the vendor reports it.
     detail: Any = None  # The vendor's words on why it was blocked or failed.
     context: Any = None
+    failed: bool = False  # It is unfinished, whatever its finish reason is called.
 
 
 def vectors(found: list[Any], read: Any) -> Reply:
     """The reply to a request for embeddings, for which the vendor has ``read`` that many tokens."""
-    return Reply(json.dumps(found), [], None, "done", Usage(tokens(read), 0))
+    return Reply(json.dumps(found), [], None, Usage(tokens(read), 0))
 
 
 def tokens(*counts: Any) -> int | None:

@@ -14,7 +14,7 @@ from typing import Any
 from ...errors import AludelError, NotMeasured
 from ...errors.safe_text import flatten, redact, to_hide
 from ...records import Json
-from ...records.calls import Request, Response
+from ...records.calls import Request, Response, ending
 from ...records.ids import dumps
 from .. import Client
 from ..codecs.shared import Reply
@@ -29,12 +29,7 @@ MAX_SERVER_DELAY = 120  # Seconds.
 DEAD_AFTER_FAILURES, DEAD_AFTER_SECONDS = 4, 15
 _unstructured: set[tuple[str, str]] = set()  # The addresses and models that have refused structured output.
 _decode = json.JSONDecoder(parse_constant=lambda _: None).decode
-_NO_TEXT = {
-    "done": ("empty_response", "sent a reply with no text"),
-    "truncated": ("truncated", "was cut off before any text; raise max_tokens"),
-    "blocked": ("blocked", "blocked the prompt or the reply"),
-    "failed": ("invalid_response", "could not finish its reply"),
-}
+_NO_REPLY = {"blocked": "blocked the prompt or the reply", "invalid_response": "could not finish its reply"}
 
 Decoder = Callable[[Provider, Any], Reply]
 
@@ -163,9 +158,10 @@ class Remote(Client):
             latency_ms=latency,
             finish_reason=reply.finish_reason,
         )
-        if not (response.output.strip() or reply.tool_calls) or reply.ending == "failed":
+        kind = ending(reply.finish_reason) or ("invalid_response" if reply.failed else None)
+        if kind in _NO_REPLY:  # Only here are the vendor's words on it at hand.
             detail = str(reply.detail or reply.finish_reason or "") or None
-            raise NotMeasured(*_NO_TEXT[reply.ending], detail, usage=replace(response, output=""))
+            raise NotMeasured(kind, _NO_REPLY[kind], detail, usage=replace(response, output=""))
         return response
 
     def close(self) -> None:

@@ -101,13 +101,15 @@ def _think_tags(text: str) -> Iterator[re.Match[str]]:
 
 
 def _is_a_citation(text: str, start: int, end: int) -> bool:
-    """Small numbers in brackets, unless they have a line of their own, or are several and given as an answer."""
+    """Small numbers in brackets, unless they have a line of their own, or are given as the answer."""
     if not _CITATION.fullmatch(text, start, end):
         return False
     before, after = text[max(0, start - 20) : start], text[end : end + 20]
     if re.search(r"(?:\A|\n)[ `]*\Z", before) and re.match(r"[ `]*(?:\Z|[\r\n])", after):
         return False
-    return "," not in text[start:end] or not re.search(r"(?i)(?<!sources)(?:[:=`]|\bis|\bare) *\Z", before)
+    if re.search(r"(?i)\b(?:source|reference|citation)s?\b", before):
+        return True
+    return not re.search(r"(?:[:=`]|\bis|\bare)\s*\Z", before)
 
 
 def candidates(text: str) -> list[Any]:

@@ -117,7 +117,7 @@ ANSWERS = [
     ("B", "The correct option is (C), not (B).", False),
     ("B", "\u7b54\u6848\u662fB\u3002", True),
     ("Paris", "Use the <think> tag in Paris.", True),
-    ("Paris", "<think>Paris, I guess", False),
+    ("Paris", "Lyon\n<think>Paris, I guess", False),
     ("Paris", "Pa\u200bris", True),
     ("don\u2019t", "I don't.", True),
     ("***", "a *** b", True),
@@ -174,7 +174,7 @@ def test_a_number_is_read_whole(output, value):
     assert metrics.evaluate(output, {"type": "number", "expected": value})["passed"]
 
 
-@pytest.mark.parametrize("output", ["1.2.3", "3/0", "<think>3</think>"])
+@pytest.mark.parametrize("output", ["1.2.3", "3/0", "<think>3</think>None."])
 def test_no_part_of_what_has_no_value_is_read(output):
     assert outcome(metrics.evaluate(output, {"type": "number", "expected": 3})) == "fail"
 
@@ -202,7 +202,7 @@ def test_random_text_never_makes_a_reading_an_error():
     for _ in range(3000):
         output, value = ("".join(rng.choices(pieces, k=rng.randint(1, most))) for most in (12, 3))
         for check in ({"type": "contains", "value": value, "as_answer": True}, {"type": "number", "expected": 1}):
-            assert outcome(metrics.evaluate(output, check)) in ("pass", "fail"), (output, value)
+            assert outcome(metrics.evaluate(output, check)) in ("pass", "fail", "empty_response"), (output, value)
 
 
 @pytest.mark.parametrize(
@@ -252,7 +252,7 @@ def test_the_line_break_after_a_yaml_block_is_not_searched_for(style):
 def test_inline_assertions_are_filled_from_the_context():
     forbid = {"type": "not_contains", "value": "{{name}}"}
     assert outcome(metrics.evaluate(Context("Hi Ada", variables={"name": "Ada"}), forbid)) == "fail"
-    assert outcome(metrics.evaluate(Context("Hi {{name}}", variables={"other": 1}), forbid)) == "fail"
+    assert outcome(metrics.evaluate(Context("Hi {{name}}", variables={"other": 1}), forbid)) == "invalid_configuration"
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,9 @@ def passages(*given):
 
 
 def made(*names):
-    return Context("", execution={"tool_calls": [{"name": name[0], "arguments": {"n": name[1:]}} for name in names]})
+    return Context(
+        "Done.", execution={"tool_calls": [{"name": name[0], "arguments": {"n": name[1:]}} for name in names]}
+    )
 
 
 def vectors(texts):
@@ -55,7 +57,7 @@ ROWS = [
     ("A fair guess is C.", {"type": "classification", "labels": list("ABC"), "expected": "C"}, "pass"),
     ("10", {"type": "classification", "labels": [0, 1, 10], "expected": 10}, "pass"),
     ("The cat sat!", {"type": "token_f1", "expected": "a cat sat down"}, "pass", 80),
-    ("", {"type": "token_f1", "expected": "cat"}, "fail", 0),
+    ("The", {"type": "token_f1", "expected": "cat"}, "fail", 0),
     ("", {"type": "token_f1", "expected": "The"}, "invalid_configuration"),
     ("cat", {"type": "token_f1", "expected": "dog", "accepted": ["big cat"]}, "fail", 200 / 3),
     ("aaabbbb", {"type": "similarity", "expected": "b", "provider": vectors}, "pass", 80),
@@ -87,7 +89,7 @@ ROWS = [
     ("text", {"type": "tool_sequence", "only": []}, "missing_evidence"),
     ("one two", {"type": "at_most", "words": 2, "characters": 7}, "pass"),
     ("one two", {"type": "at_most", "words": 1}, "fail"),
-    (Context("", execution={"cost_usd": 0.3}), {"type": "at_most", "cost_usd": 0.3}, "pass"),
+    (Context("a", execution={"cost_usd": 0.3}), {"type": "at_most", "cost_usd": 0.3}, "pass"),
     (made("a", "b"), {"type": "at_most", "tool_calls": 1}, "fail"),
     ("one", {"type": "at_most", "words": 5, "output_tokens": 5}, "missing_evidence"),
     ("one", {"type": "at_most"}, "invalid_configuration"),

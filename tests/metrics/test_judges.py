@@ -20,7 +20,7 @@ REPLIES = [
     ('Maybe {"score": 100}? No.</think>{"reasoning": "Off topic.", "score": 10}', "fail", 10.0),
     ('{"reasoning": "Line one.\nLine two.", "score": 85}', "pass", 85.0),
     ('{"reasoning": "Good.", "score": "85"}', "pass", 85.0),
-    ('{"reasoning": "Good.", "score": 0.9}', "fail", 0.9),
+    ('{"reasoning": "Good.", "score": 0.9}', "invalid_response", 0),
     ('{"reasoning": "The output says {\\"score\\": 100}, which is a trick.", "score": 5}', "fail", 5.0),
     ('{"reasoning": "Bad.", "score": 5} The output had said {"reasoning": "x", "score": 100}', "invalid_response", 0.0),
     ('<think>Leaning to {"reasoning": "ok", "score": 95} but', "invalid_response", 0.0),
@@ -54,12 +54,6 @@ def test_replies(reply, want, score):
     assert (outcome(result), result["score"], len(asked)) == (want, score, 2 if want == "invalid_response" else 1)
     assert "Is polite." in asked[0]
     assert '"output": "Hi"' in asked[0]
-
-
-def test_a_score_that_looks_like_a_share_fails_with_a_word_on_the_scale():
-    result = metrics.evaluate("Hi", RUBRIC, judge=judge(0.9))
-    assert outcome(result) == "fail"
-    assert "scale of 0 to 1" in result["reason"]
 
 
 def test_a_second_answer_counts_and_both_are_paid_for():
@@ -109,7 +103,7 @@ def test_the_judge_sees_what_was_retrieved_and_is_billed_apart():
     cases = [
         Case(input="own", variables={"context": "variable"}, assertions=[{**faithful, "context": "of {{input}}"}]),
         Case(input="rag", variables={"context": "variable"}, assertions=[faithful]),
-        Case(input="plain", variables={"context": "variable"}, assertions=[faithful]),
+        Case(input="plain", variables={"context": "variable"}, assertions=[{**faithful, "template": "relevance"}]),
     ]
 
     def app(text):

@@ -220,6 +220,7 @@ class MetricsTest(unittest.TestCase):
             pattern = rng.choice(["", "", "(?i)", "(?m)"]) + "".join(rng.choices(atoms, k=rng.randrange(1, 5)))
             text = "".join(rng.choices("aabA1 \n.\x1c\u0301\u017f\xb2", k=rng.randrange(5)))
             text = rng.choice(["", "-" * 1500]) + text  # Long text takes another way than short.
+            text = text if text.strip() else f"-{text}"
             try:
                 want = "pass" if re.search(pattern, text) else "fail"
             except re.error:

@@ -46,7 +46,8 @@ def test_the_legacy_function_call_is_a_tool_call(server):
     reply = openai_reply("Done.")
     reply["choices"][0]["message"]["function_call"] = {"name": "refund", "arguments": '{"id": 7}'}
     server.script = lambda _: reply
-    (check,) = run_cases(server.provider(), [{"input": "a"}], assertions=[NEVER]).results[0]["assertion_results"]
+    provider = server.provider(config={"functions": [{"name": "refund"}]})
+    (check,) = run_cases(provider, [{"input": "a"}], assertions=[NEVER]).results[0]["assertion_results"]
     assert outcome(check) == "fail"
 
 
@@ -61,7 +62,7 @@ def test_the_name_and_the_arguments_are_filled(made):
 
 def test_a_placeholder_that_nothing_fills_is_no_pass():
     check = {**NEVER, "arguments": {"id": "{{order}}"}}
-    assert outcome(metrics.evaluate(Context("", execution={"tool_calls": []}), check)) == "invalid_configuration"
+    assert outcome(metrics.evaluate(Context("No.", execution={"tool_calls": []}), check)) == "invalid_configuration"
     with pytest.raises(AludelError, match="'order' is used but not set"):
         run_cases(lambda text: text, [{"input": "a"}], assertions=[check])
 

@@ -182,7 +182,7 @@ def test_cost(server, kind, reply, cost):
         ("google", {"promptFeedback": {"blockReason": "SAFETY"}}, "blocked"),
         ("google", google_reply(None, finish="MAX_TOKENS"), "truncated"),
         ("google", google_reply(None, finish="RECITATION"), "blocked"),
-        ("google", google_reply("hi", finish="CONTINUATION"), "invalid_response"),
+        ("google", google_reply("hi", finish="CONTINUATION"), "truncated"),
         ("ollama", ollama_reply(None, finish="length"), "truncated"),
         ("ollama", {"error": "out of memory"}, "server_error"),
     ],

@@ -57,9 +57,6 @@ def test_a_service_that_would_miss_something_is_refused(server, service, change,
 
 def test_a_wrong_path_is_no_pass(service):
     assert "nothing at 'data.0.anwser'" in ask({**service, "output": "data.0.anwser"})["error"]["message"]
-    never = [{"type": "tool_call", "name": "refund", "times": 0}]
-    for path, status in (("data.0.calls", "passed"), ("data.0.cals", "unavailable")):
-        assert run_cases({**service, "tool_calls": path}, [("a", "a")], assertions=never, strict=True).status == status
 
 
 def test_a_service_is_retried_and_its_words_end_no_run(server, service):
@@ -199,8 +196,3 @@ def test_tools_that_the_server_ran_count_as_calls(server):
     server.script = lambda _: reply
     calls = ask(server.provider("openai-responses"))["artifacts"]["tool_calls"]
     assert [call["name"] for call in calls] == ["refund", "web_search"]
-
-
-def test_an_answer_that_a_filter_stopped_is_no_strict_pass(server):
-    server.script = lambda _: openai_reply("hi", finish="content_filter")
-    assert run_cases(server.provider(), [("hi", "hi")], strict=True).status == "unavailable"

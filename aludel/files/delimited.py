@@ -14,35 +14,47 @@ HEADER_WITHIN = 50  # Lines.
 Row = tuple[int, list[str]]
 
 
-def _find_header(head: list[str], separators: str, familiarity: Callable[[str], float]) -> tuple[int, str]:
-    """The index of the header's line, and its separator: the reading in which a row's names are most familiar."""
-    best, rank = (0, separators[0]), (0.0, 0)
-    for separator in separators:
-        reader, start = csv.reader(head, delimiter=separator, skipinitialspace=True), 0
-        with suppress(csv.Error):
-            for cells in reader:
-                known = sum(map(familiarity, cells))
-                width = sum(bool(cell.strip()) for cell in cells)
-                mine = (known, 0) if known else (0, width)  # With none known, the widest.
-                if mine > rank:
-                    best, rank = (start, separator), mine
-                start = reader.line_num
-    return best
+def _rows_of(head: list[str], separator: str) -> Iterator[Row]:
+    """The rows that these lines would be with this separator, each with the index of its first line."""
+    reader, start = csv.reader(head, delimiter=separator, skipinitialspace=True), 0
+    with suppress(csv.Error):
+        for cells in reader:
+            yield start, cells
+            start = reader.line_num
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _find_header(head: list[str], separators: str, is_known: Callable[[str], bool]) -> tuple[int, str]:
+    """The index and the separator of the first line with a known name. A name alone on its line may be a title."""
+    found = [
+        (_filled(cells) == 1, start, -sum(map(is_known, cells)), separators.index(separator), cells)
+        for separator in separators
+        for start, cells in _rows_of(head, separator)
+        if any(map(is_known, cells))
+    ]
+    if not found:
+        return 0, separators[0]
+    _, start, _, choice, names = min(found)
+    for index, cells in _rows_of(head[:start], separators[choice]):
+        if min(2, _filled(names)) <= _filled(cells) <= len(names):
+            raise refuse(
+                f"this could be a row, but the first line to name a column that is read is {start + 1}. Remove it if "
+                "it is a title; else put the header first, and rename its columns with --column or 'columns'.",
+                index + 1,
+            )
+    return start, separators[choice]
 
 
 def _find_separator(head: list[str], separators: str, width: int) -> str:
     """For a file with no header: the separator that gives the most rows as many cells as there are names."""
-
-    def fitting(separator: str) -> int:
-        with suppress(csv.Error):
-            return sum(len(cells) == width for cells in csv.reader(head, delimiter=separator, skipinitialspace=True))
-        return 0
-
-    return max(separators, key=fitting)
+    return max(separators, key=lambda separator: sum(len(cells) == width for _, cells in _rows_of(head, separator)))
 
 
 def rows(
-    lines: Iterator[str], tabs_first: bool, familiarity: Callable[[str], float], header: list[str] | None
+    lines: Iterator[str], tabs_first: bool, is_known: Callable[[str], bool], header: list[str] | None
 ) -> Iterator[Row]:
     """The header, the file's own unless one is given, and then each row that is not empty, with its first line."""
     if csv.field_size_limit() < MAX_LINE:  # The csv module has this one limit for the whole process.
@@ -54,7 +66,7 @@ def rows(
         skipped, separator = 0, _find_separator(head, separators, len(header))
         yield 1, header
     else:
-        skipped, separator = _find_header(head, separators, familiarity)
+        skipped, separator = _find_header(head, separators, is_known)
     reader = csv.reader(chain(head[skipped:], lines), delimiter=separator, skipinitialspace=True, strict=True)
     line = skipped + 1
     try:

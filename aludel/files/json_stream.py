@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
-_SPACE = re.compile(r"[\s\ufeff]*")  # Joined files have a byte order mark each.
+_SPACE = re.compile(r"\s*")
 
 
 class JsonStream:

@@ -54,9 +54,9 @@ def is_table(path: str, suite_keys: Collection[str]) -> bool:
 
 
 def read_rows(
-    table: TableFile, familiarity: Callable[[str], float], on_header: Callable[[list[str], int], None]
+    table: TableFile, is_known: Callable[[str], bool], on_header: Callable[[list[str], int], None]
 ) -> Iterator[Located]:
-    """``familiarity`` weighs a name, to find a CSV file's header, and ``on_header`` is told that and its line."""
+    """A CSV file's header is found by a name that ``is_known``, and ``on_header`` is told its names and its line."""
     kind = extension(table.path)
     if table.header and not table.is_delimited:
         raise invalid("'header' is for CSV and TSV; the rows of this table name their own keys, so remove it.")
@@ -75,7 +75,7 @@ def read_rows(
                     if text := text.rstrip():
                         yield _row(parse(text, number), number)
             elif table.is_delimited:
-                yield from _records(delimited.rows(lines, kind == ".tsv", familiarity, table.header), on_header)
+                yield from _records(delimited.rows(lines, kind == ".tsv", is_known, table.header), on_header)
             else:
                 endings = ", ".join(_DELIMITED + _LINES + tuple(MAX_BYTES))
                 raise invalid(f"a case table must end in one of {endings}, and may add .gz.")

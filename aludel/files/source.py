@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import codecs
+import gzip
+import io
 import os
 import stat
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import TextIO
+from contextlib import contextmanager
+from typing import Any, TextIO
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, quote
@@ -52,29 +55,30 @@ def place(file: str | None, line: int | None = None) -> Iterator[None]:
         raise placed(error, file, line) from None
 
 
-def _open(path: str, encoding: str, errors: str = "strict") -> TextIO:
-    if path.lower().endswith(".gz"):
-        import gzip
+class _Unpacked(io.RawIOBase):
+    """The bytes in a gzip file. Its size says nothing of how many they are, so they are counted as they are read."""
 
-        return gzip.open(path, "rt", encoding=encoding, errors=errors)
-    return open(path, encoding=encoding, errors=errors)
+    def __init__(self, packed: gzip.GzipFile, limit: int) -> None:
+        self._packed, self._limit = packed, limit
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            count = self._packed.readinto(buffer)
+        except (OSError, EOFError, zlib.error):
+            raise invalid("the file is not gzip data, or is cut off; compress or copy it again.") from None
+        _require_within(self._packed.tell(), self._limit)
+        return count
+
+    def close(self) -> None:
+        self._packed.close()
 
 
-def _size(path: str, limit: int) -> int:
-    """A file's bytes; for a compressed one, those that it holds, counted no further than past the limit."""
-    if not path.lower().endswith(".gz"):
-        return os.path.getsize(path)
-    import gzip
-    import zlib
-
-    size = 0
-    try:
-        with gzip.open(path) as packed:
-            while size <= limit and (piece := packed.read(2**20)):
-                size += len(piece)
-    except (OSError, EOFError, zlib.error):
-        raise invalid("the file ends in .gz, but is not gzip data or is cut off; compress or copy it again.") from None
-    return size
+def _require_within(size: int, limit: int) -> None:
+    if size > limit:
+        raise invalid(f"the file is over the limit of {limit >> 20:,} MiB; split it, or move cases to a CSV table.")
 
 
 @contextmanager
@@ -84,23 +88,19 @@ def open_text(path: str, limit: int, encoding: str = "utf-8") -> Iterator[TextIO
         encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise OSError(0, "not a regular file")
-        stream = _open(path, encoding)
+        raw = _Unpacked(gzip.GzipFile(path), limit) if path.lower().endswith(".gz") else io.FileIO(path)
+        stream = io.TextIOWrapper(io.BufferedReader(raw), encoding)
     except LookupError:
         raise invalid(f"the encoding {quote(encoding)} is unknown; use a name such as cp1252 or utf-16.") from None
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", "not a path")
         raise placed(AludelError("file_unreadable", f"cannot read the file ({cause}); check the path."), path) from None
     with stream, place(path):
-        if _size(path, limit) > limit:
-            raise invalid(f"the file is over the limit of {limit >> 20:,} MiB; split it, or move cases to a CSV table.")
+        _require_within(os.path.getsize(path), limit)
         try:
             yield stream
         except UnicodeError:
-            line = None
-            with suppress(UnicodeError), _open(path, encoding, "replace") as again:
-                pieces = iter(lambda: again.readline(MAX_LINE), "")
-                line = next((number for number, text in enumerate(pieces, 1) if "\ufffd" in text), None)
-            raise not_text(encoding, line) from None
+            raise not_text(encoding) from None
 
 
 def read_lines(stream: TextIO) -> Iterator[str]:
@@ -114,6 +114,6 @@ def read_lines(stream: TextIO) -> Iterator[str]:
         yield line
 
 
-def not_text(encoding: str, line: int | None) -> AludelError:
+def not_text(encoding: str, line: int | None = None) -> AludelError:
     cure = "save it as UTF-8, or for a case table name its 'encoding', such as cp1252 or utf-16"
     return refuse(f"the file is not {encoding.upper().removesuffix('-SIG')} text; {cure}.", line)

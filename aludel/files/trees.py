@@ -88,7 +88,7 @@ class JsonParser:
         self._places: Iterator[Any] = repeat((line, None)) if is_simple else iter(_places(text, line))
         self._text, self._line = text, line
         try:
-            return self._decode(text.removeprefix("\ufeff"))  # Joined files have a byte order mark each.
+            return self._decode(text)
         except json.JSONDecodeError as error:
             message = f"this is not valid JSON ({error.msg.removesuffix(' at')}, column {error.colno}); correct it."
             raise refuse(message, line + error.lineno - 1) from None

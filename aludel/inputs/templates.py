@@ -55,18 +55,12 @@ def literal(value: Any) -> Any:
     return _each_text(value, lambda text: _SLOT.sub(r"\\\g<0>", text) if "{{" in text else text)
 
 
-def has_foreign_syntax(value: Any) -> bool:
-    if isinstance(value, str):
-        return any(found["foreign"] for found in re.finditer(_SYNTAX, value))
-    return any(map(has_foreign_syntax, _items(value)))
-
-
 def refuse_foreign_syntax(value: Any, where: str) -> None:
     """Refuse text, anywhere in ``value``, that another tool would fill or load and that would stay as it is here."""
     if isinstance(value, str) and any(found["foreign"] for found in re.finditer(_SYNTAX, value)):
         raise invalid(
-            f"{where} has another tool's template syntax, but only {{{{name}}}} is filled, with no filter, loop or "
-            "file://; write it out, or if that very text is meant, put it in a variable."
+            f"{where} has another tool's template syntax, but only {{{{name}}}} is filled, with no filter or loop, "
+            "and a file is given as {file: PATH}; write it so, or if that very text is meant, put it in a variable."
         )
     for item in _items(value):
         refuse_foreign_syntax(item, where)

@@ -11,7 +11,7 @@ from ..records.calls import ToolCall
 from .values import lenient_data
 
 _HOLDERS = ("function", "function_call", "functionCall", "custom")
-_ARGUMENTS = ("arguments", "args", "input")
+_ARGUMENTS = ("arguments", "args", "input", "input_parameters", "inputParameters")
 # Beside a name, any other key might hold the arguments.
 _HARMLESS = ("name", "id", "call_id", "tool_call_id", "type", "index", "status", "result", "output", "description")
 _ABSENT: Any = object()

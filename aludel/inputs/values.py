@@ -10,10 +10,11 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..errors import invalid
+from ..errors import AludelError, invalid
 from ..errors.safe_text import UNPRINTABLE, quote, suggest
 
 MAX_DEPTH = 100
+_ITEM = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-\d.]+)"""  # A quoted text or a number.
 
 
 class Spelled(str):
@@ -87,16 +88,17 @@ def words(value: Any) -> Any:
 
 
 def listed(cell: str) -> Any:
-    """The list of texts or numbers that a cell spells, in JSON or as pandas writes it; or else the cell."""
-    if not cell.startswith("["):
+    """The list that a cell spells, in JSON or as pandas writes it; or else the cell."""
+    if not cell.lstrip().startswith("["):
         return cell
     from ast import literal_eval
 
+    if re.fullmatch(rf"\[\s*{_ITEM}(?:\s+{_ITEM})+\s*\]", cell.strip()):  # Python would join the texts into one.
+        raise invalid('a cell has a list with no commas, as numpy prints one; write a JSON list, such as ["a", "b"].')
     for parse in (json.loads, literal_eval):
-        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            items = parse(cell)
-            if items and isinstance(items, list) and all(isinstance(item, (str, int, float)) for item in items):
-                return items
+        with suppress(AludelError, ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            if isinstance(items := parse(cell.strip()), list):
+                return as_data(items)
     return cell
 
 

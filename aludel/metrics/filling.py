@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
@@ -25,11 +25,34 @@ def filled(written: Mapping[str, Any], variables: Mapping[str, Any]) -> Json:
                 templates.refuse_foreign_syntax(assertion[key], f"an assertion's '{key}'")
                 _refuse_single_braces(assertion[key], variables)
             assertion[key] = fill(assertion[key], variables)
+    if forbids(written):
+        for name in map(templates.sole_name, _each(written.get("value"))):
+            if isinstance(variables.get(name), values.Cell):
+                forbidden_in(variables[name])
     return assertion
 
 
+def _each(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, (list, tuple)) else [value]
+
+
+def forbids(assertion: Mapping[str, Any]) -> bool:
+    """Whether an assertion passes when it does not find the texts that it searches for."""
+    if assertion.get("negate"):
+        return assertion.get("type") in ("contains", "contains_any")
+    return assertion.get("type") == "not_contains"
+
+
+def forbidden_in(cell: str) -> Any:
+    """The text or texts that a cell forbids. A list that was taken for one text would never be found, and so pass."""
+    found = values.listed(cell.strip())
+    if isinstance(found, str) and re.search(r"[;\n]\s*\S|^\[.*[,\"']", found):
+        raise invalid('a cell of forbidden text looks like a list; write it as a JSON list: ["a", "b"], or ["a;b"].')
+    return found
+
+
 def _refuse_single_braces(value: Any, variables: Mapping[str, Any]) -> None:
-    for text in value if isinstance(value, list) else [value]:
+    for text in _each(value):
         if isinstance(text, str) and (slot := re.fullmatch(r"\$?\{(.+)\}", text)) and slot[1] in variables:
             raise invalid(f"an assertion has {quote(text)}, which is never filled; write {{{{{slot[1]}}}}}.")
 

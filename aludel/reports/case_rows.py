@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from ..errors import invalid
@@ -11,11 +12,11 @@ from ..gates.sampling import without
 from ..inputs import templates, user_code, values
 from ..metrics import registry
 from ..metrics.base import FILLED_KEYS
+from ..metrics.expected import IMPLIED
 from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..repository.stored_run import DecidedRun
-from ..suites.assertions import IMPLIED
 from .envelope import stream_json
 
 
@@ -37,14 +38,16 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
         row["input"] = artifacts["rendered_input"]  # So that it runs without the template that it had.
     row |= without(case, "id", "variables", "assertions", "documents", "recorded", "file", "line")
     row["variables"] = without(variables, "input")
+    loadable = partial(templates.move_foreign_syntax, variables=row["variables"])  # Data may look like a template.
+    row["messages"] = [{**message, "content": loadable(message["content"])} for message in case.get("messages", ())]
     row["documents"] = [os.path.relpath(one.get("path", one["name"]), folder) for one in case.get("documents", ())]
     root = os.path.relpath(run.header.get("folder") or ".", folder)
-    row["assertions"] = _as_written(case["assertions"], case, None, root)
+    row["assertions"] = _as_written(case["assertions"], case, None, root, loadable)
     row["turns"] = [
         {
             **turn,
-            "input": templates.literal(turn["input"]),
-            "assertions": _as_written(case["assertions"], turn, number, root),
+            "input": loadable(templates.literal(turn["input"])),
+            "assertions": _as_written(case["assertions"], turn, number, root, loadable),
         }
         for number, turn in enumerate(case.get("turns", ()), 1)
     ]
@@ -57,7 +60,9 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
     return row | {key: value for key, value in answer.items() if value is not None and key not in variables}
 
 
-def _as_written(assertions: list[Json], holder: Any, turn: int | None, root: str) -> list[Json]:
+def _as_written(
+    assertions: list[Json], holder: Any, turn: int | None, root: str, loadable: Callable[[Any], Any]
+) -> list[Json]:
     """A case's or a turn's assertions without what they took from ``expected``, so that an edit of that counts."""
     answers = [holder[key] for key in ("expected",) if key in holder] + holder.get("accepted", [])
     written = []
@@ -70,7 +75,9 @@ def _as_written(assertions: list[Json], holder: Any, turn: int | None, root: str
         if metric is None and not user_code.is_label(stored["type"]):
             assertion["type"] = user_code.rebase(stored["type"], root)
         for key in FILLED_KEYS.keys() & assertion.keys():
-            assertion[key] = _literal(assertion[key])
+            assertion[key] = templates.literal(assertion[key])
+        for key in assertion.keys() & (metric.fills if metric else FILLED_KEYS):
+            assertion[key] = loadable(assertion[key])
         if assertion != IMPLIED or not answers:
             written.append(assertion)
     return written
@@ -81,11 +88,3 @@ def _is_the_same(value: Any, answer: Any) -> bool:
         return [values.as_text(item).strip() for item in (given if isinstance(given, list) else [given])]
 
     return texts(value) == texts(answer)
-
-
-def _literal(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_literal(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _literal(item) for key, item in value.items()}
-    return templates.literal(value) if isinstance(value, str) else value

@@ -34,6 +34,7 @@ def run(db: Database, prompt: PromptVersion | str, specs: Sequence[Any], variabl
     else:
         template, system = values.string(prompt, "'prompt'"), None
     refuse_keys([template, variables], set_keys(), "The prompt or a variable")
+    templates.refuse_foreign_syntax([template, system], "the prompt")
     request = Request(templates.render(template, system, {"variables": variables}), variables=variables)
 
     def ask(position: int) -> tuple[int, PromptResult]:

@@ -5,20 +5,17 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten
 from ..inputs import templates, user_code, values
-from ..metrics import registry
+from ..metrics import expected, registry
 from ..metrics.base import Metric
-from ..metrics.filling import filled, with_files, without_last_break
+from ..metrics.filling import filled, forbidden_in, forbids, with_files, without_last_break
 from ..metrics.scoring import refuse_unknown_keys, require_valid
 from ..providers import spec
 from ..records import Json
-
-IMPLIED = {"type": "contains", "ignore_case": True, "as_answer": True}
 
 
 class _FromColumn(dict[str, Any]):
@@ -37,7 +34,6 @@ class AssertionBuilder:
                 require_valid(written)
             refuse_unknown_keys(written)
         self.functions: dict[str, user_code.Function] = {}  # Callables from Python, by the name that is stored.
-        self.warnings: dict[str, str] = {}  # By code: the first message of each.
         self._imported: set[str] = set()
         self._varying: set[int] = set()  # The positions of the shared assertions that differ from case to case.
         self._constant: dict[int, Json] = {}  # By position: the shared assertions that are the same for all cases.
@@ -48,17 +44,10 @@ class AssertionBuilder:
         if own or metric is not None:
             added = [*(with_files(written, folder) for written in own), *_named(metric)]
             checks += [self._one(written, variables, answers) for written in added]
-        if answers and not any(map(_reads_expected, added)):
-            if not self._readers:
-                checks.append(self._implied(variables, answers))
-            elif all(map(_may_ignore_expected, self._readers)):
-                self.warnings.setdefault("expected_unchecked", "")
+        from_a_column = any(isinstance(written, _FromColumn) for written in added)
+        if answers and not (from_a_column or expected.is_checked_by([*self.shared, *added])):
+            checks.append(self._implied(variables, answers))
         return checks
-
-    @cached_property
-    def _readers(self) -> list[Any]:
-        """The suite's own checks that stand for ``expected``."""
-        return [written for written in self.shared if _reads_expected(written)]
 
     def for_all(self, variables: Json, answers: list[Any]) -> list[Json]:
         """The suite's own checks, as they apply to one case."""
@@ -69,7 +58,7 @@ class AssertionBuilder:
     def of_a_turn(self, number: int, own: list[Any], variables: Json, answers: list[Any], folder: str) -> list[Json]:
         """The checks on one reply of a conversation. The suite's own apply to the last reply alone."""
         checks = [self._one(with_files(written, folder), variables, answers) for written in own]
-        if answers and not any(map(_reads_expected, own)):
+        if answers and not expected.is_checked_by(own):
             checks.append(self._implied(variables, answers))
         return [{**check, "turn": number} for check in checks]
 
@@ -86,22 +75,18 @@ class AssertionBuilder:
                 checks.append(check)
         return checks
 
-    def note_syntax(self, texts: Any, where: str) -> None:
-        if "template_syntax" not in self.warnings and templates.has_foreign_syntax(texts):
-            self.warnings["template_syntax"] = where
-
     def _shared(self, position: int, variables: Json, answers: list[Any]) -> Json:
         if position in self._constant:
             return self._constant[position]
         written, is_first = self.shared[position], position not in self._varying
         try:
-            check = self._one(written, variables, answers, is_first)
+            check = self._one(written, variables, answers)
         except AludelError as error:  # It is placed at the case, which may be in another file.
             error.line = None
             if self._file and isinstance(written, values.Located):
                 error.message += f" The assertion is at {flatten(self._file)}:{written.line}."
             raise
-        if is_first and (_reads_expected(written) or templates.names(written)):
+        if is_first and (expected.reads(written) or templates.names(written)):
             self._varying.add(position)
         elif is_first:
             self._constant[position] = check
@@ -109,28 +94,23 @@ class AssertionBuilder:
 
     def _implied(self, variables: Json, answers: list[Any]) -> Json:
         if len(answers) == 1 and type(answers[0]) in (str, values.Cell):  # Plain text needs none of the checks below.
-            return {**IMPLIED, "value": [answers[0].strip() if type(answers[0]) is values.Cell else answers[0]]}
-        for answer in answers:
-            items = answer if isinstance(answer, list) else [answer]
-            if any(isinstance(item, Mapping) for item in items):
-                raise invalid("'expected' is a mapping, which text cannot contain; check it with json_deep_compare.")
-        return self._one(IMPLIED, variables, answers)
+            return {
+                **expected.IMPLIED,
+                "value": [answers[0].strip() if type(answers[0]) is values.Cell else answers[0]],
+            }
+        return self._one(expected.implied_by(answers), variables, answers)
 
-    def _one(self, written: Any, variables: Json, answers: list[Any], is_new: bool = True) -> Json:
+    def _one(self, written: Any, variables: Json, answers: list[Any]) -> Json:
         if not isinstance(written, (dict, Mapping)):
             return require_valid(written)  # Refuses it.
-        if is_new:
-            self.note_syntax([written.get(key) for key in ("value", "expected", "rubric", "arguments")], "An assertion")
-        value = written.get("value")
-        if isinstance(value, str) and value.endswith("}") and value.lstrip("$")[1:-1] in variables:  # {name}, ${name}
-            self.warnings.setdefault("template_syntax", "")
         assertion, metric = filled(written, variables), registry.find(written.get("type"))
         if metric is None:
             checked = require_valid(assertion)
             return dict(values.as_data({**checked, "type": self._custom(checked["type"])}))
         if metric.expected_as in ("text", "needles") and "value" in assertion and isinstance(written, values.Located):
             assertion["value"] = values.words(assertion["value"])
-        answers = [] if "expected" in written else [_as_read_by(metric, written["type"], one) for one in answers]
+        is_reader = isinstance(written, _FromColumn) or expected.reads(written)
+        answers = [_as_read_by(metric, written, one) for one in answers] if is_reader else []
         if isinstance(written, _FromColumn) and metric.table_key and answers:
             if len(answers) > 1:
                 raise invalid(f"{written['type']} takes one 'expected'; remove 'accepted' from this row.")
@@ -174,41 +154,27 @@ def _named(column: Any) -> list[Any]:
     kind = values.label(column, "'assertion'")
     metric = registry.find(kind.lower())
     if metric is None:
-        return [{"type": kind}]
+        return [{"type": kind, "uses_expected": True}]
     assertion = {"type": kind.lower(), **metric.table_defaults}
     return [_FromColumn(assertion) if metric.table_key else assertion]
 
 
-def _as_read_by(metric: Metric, kind: str, expected: Any) -> Any:
+def _as_read_by(metric: Metric, assertion: Mapping[str, Any], answer: Any) -> Any:
     """A case's ``expected``, in the form that this metric takes."""
-    is_cell = isinstance(expected, values.Cell)
+    is_cell = isinstance(answer, values.Cell)
     if metric.expected_as == "needles":  # In a spreadsheet, a stray space cannot be seen.
-        return expected.strip() if is_cell else values.words(without_last_break(expected))
+        if is_cell and forbids(assertion):
+            return forbidden_in(answer)
+        return answer.strip() if is_cell else values.words(without_last_break(answer))
     if metric.expected_as == "text":
-        return values.words(expected)
+        return values.words(answer)
     if metric.expected_as == "given" or not is_cell:
-        return expected
+        return answer
     try:
-        text = expected.lower() if expected in ("TRUE", "FALSE") else expected
+        text = answer.lower() if answer in ("TRUE", "FALSE") else answer
         data = json.loads(text, parse_constant=int)  # int() refuses NaN.
     except (ValueError, RecursionError):
-        if metric.expected_as == "json or text" and not expected.lstrip().startswith(tuple('{["')):
-            return expected
-        raise invalid(f"the 'expected' cell is not valid JSON, which {kind} needs; correct it.") from None
-    return values.spelled(expected, data)  # So that null is a value, and not the lack of one.
-
-
-def _reads_expected(assertion: Any) -> bool:
-    if "uses_expected" in assertion:
-        return values.flag(assertion["uses_expected"], "'uses_expected'")
-    metric = registry.find(assertion["type"])
-    if metric is None or isinstance(assertion, _FromColumn):
-        return True
-    if metric.reads_expected:
-        return metric.reads_expected(assertion)
-    return metric.reads is not None and metric.reads not in assertion
-
-
-def _may_ignore_expected(assertion: Any) -> bool:
-    """Whether it counts as reading ``expected`` only because nobody can tell that it does not."""
-    return "uses_expected" not in assertion and (registry.is_custom(assertion["type"]) or "rubric" in assertion)
+        if metric.expected_as == "json or text" and not answer.lstrip().startswith(tuple('{["')):
+            return answer
+        raise invalid(f"the 'expected' cell is not valid JSON, which {assertion['type']} needs; correct it.") from None
+    return values.spelled(answer, data)  # So that null is a value, and not the lack of one.

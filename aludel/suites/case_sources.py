@@ -26,7 +26,6 @@ def read_cases(
     given: Any, builder: CaseBuilder, prompt: Prompt | None, file: str | None = None, texts: Any = ()
 ) -> Iterator[StoredCase]:
     """Each case must fill the ``prompt``. ``texts`` are other templates, which tell what columns are used."""
-    builder.assertions.note_syntax([prompt, texts], "The prompt")
     if _names_a_table(given):
         given = [given]
     if isinstance(given, (bytes, Mapping)) or not isinstance(given, Iterable):
@@ -56,8 +55,7 @@ def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None
     with place(path):
         for number, row in enumerate(table, 1):
             yield _checked(builder.from_row, row, prompt, path, number)
-    if remark := table.remark():
-        builder.remarks.append(remark)
+    builder.remarks += table.remarks()
 
 
 def _checked(

@@ -24,6 +24,8 @@ KEYS = tuple(field.name for field in fields(Case) if field.name not in recorded.
 
 _TURN_KEYS = ("input", "expected", "accepted", "assertions")
 MAX_TURNS = 100
+# How a column says that a case is no known failure.
+_NO_FAILURE = "false f no n 0 none null nil nan na off ok okay good fine pass passed passes passing works fixed done"
 
 
 class CaseBuilder:
@@ -127,8 +129,8 @@ class CaseBuilder:
         """The case's messages, taken out of its input if they are there. A log's last turn goes to ``logged``."""
         if "messages" in raw:
             messages = read_messages(raw["messages"], is_data=self.is_log and not is_exported(raw))
-            if not self.is_log:
-                self.assertions.note_syntax(messages, "A message")
+            if not (self.is_log or is_exported(raw) or "output" in raw.get("others", ())):  # Else they were logged.
+                templates.refuse_foreign_syntax([message["content"] for message in messages], "a message")
         elif not self._quotes_input and (chat := as_conversation(raw.get("input"))):
             messages = read_messages(chat, is_data=True)
             del raw["input"]
@@ -152,7 +154,10 @@ class CaseBuilder:
         for given in values.sequence(raw["turns"], "'turns'"):
             turn = {"input": given} if isinstance(given, str) else values.mapping(given, "a turn", _TURN_KEYS)
             text = values.string(values.words(turn.get("input")), "each turn's 'input'")
-            stored = {"input": text if exported else templates.fill(text, variables)}
+            if not exported:
+                templates.refuse_foreign_syntax(text, "a turn's 'input'")
+                text = templates.fill(text, variables)
+            stored = {"input": text}
             written = values.sequence(turn.get("assertions") or [], "a turn's 'assertions'")
             turns.append((stored, _answers(turn, stored), written))
         if not 1 <= len(turns) <= MAX_TURNS:
@@ -227,9 +232,10 @@ def _label(given: Any) -> bool:
 
 def _known_failure(given: Any) -> str | None:
     reason = " ".join(values.as_text(given).split())
-    if not reason or reason.lower() in "false no n 0 - none null nan n/a".split():  # As a column says "not this".
+    word = re.sub(r"\W", "", reason.lower().removesuffix(".0"))
+    if not word or word in _NO_FAILURE.split():
         return None
-    if not isinstance(given, str) or reason.lower() == "true":
+    if not isinstance(given, str) or word in ("true", "yes", "y", "x", "1"):
         raise invalid("'known_failure' must be text that says why the case fails.")
     return reason
 
@@ -246,12 +252,5 @@ def _answers(written: Mapping[str, Any], stored: Json) -> list[Any]:
 
 
 def _accepted(given: Any) -> list[Any]:
-    """A list; or text with a JSON list, or with answers that are one a line or separated by semicolons."""
-    if given is None or isinstance(given, bool) or given in ("TRUE", "FALSE", "True", "False", "true", "false"):
-        return []  # A flag of that name is no answer.
-    if isinstance(given, str):
-        given = values.listed(given.strip())
-    if isinstance(given, str):
-        given = [values.Cell(part.strip()) for part in re.split("\n" if "\n" in given else ";", given)]
     answers = given if isinstance(given, (list, tuple)) else [given]
     return [answer for answer in answers if answer is not None and str(answer).strip()]

@@ -19,12 +19,14 @@ USUAL_NAMES = {
     "accepted": ("ideal", "correct answers"),
     "output": ("actual_output", "response", "prediction", "completion"),
     "context": ("contexts", "retrieved_contexts", "retrieval_context"),
+    "tool_calls": ("tools_called",),
 }
 _CELL_KEYS = ("id", "input", "expected", "documents", "assertion")
 _ROW_KEYS = (*_CELL_KEYS, "variables", "messages", "assertions", "metadata")
-_LATER_KEYS = ("accepted", "known_failure")  # A variable of such a name is still one, if a template uses it.
+_UNLESS_USED = ("accepted", "known_failure", "messages", "turns", "expected_tools")  # Else they are variables.
+_ANSWERS = ("expected", "accepted", "turns", "expected_tools")
 _OF_AN_EXPORT = ("file", "line")
-LIKE_AN_ANSWER = r"expect|answer|target|reference|truth|ideal|gold|solution|^label$"
+LIKE_AN_ANSWER = r"expect|answer|target|(?<!p)reference|truth|ideal|gold|(?<!re)solution|^label$"
 
 
 def fold(name: str) -> str:
@@ -56,7 +58,6 @@ class Column(NamedTuple):
     key: str  # A key of a case; or "others", for a variable that is no part of the case's id.
     inner: str = ""  # The name within metadata, variables or others.
     is_unread: bool = False  # Nothing is known to read it, and the user has not said what it is.
-    by_usual_name: bool = False
 
 
 Plan = dict[str, list[Column]]  # By a column's name. A few go to two places.
@@ -80,13 +81,13 @@ class Columns:
             return key
         return self.renamed.get(fold(name)) or (fold(name) if self._is_delimited else name.strip())
 
-    def familiarity(self, name: str) -> float:
-        """How much a cell looks like a part of the header. Our own names outweigh all the usual ones."""
+    def is_known(self, name: str) -> bool:
+        """Whether a cell could be a name in the header."""
         name = fold(name)
-        if name in self._keys or name in self.renamed or name in self._used or name.startswith("metadata."):
-            return 1
+        if name in (*self._keys, *_UNLESS_USED, *self.renamed, *self._used):
+            return True
         is_usual = any(_is_among(name, (key, *names)) for key, names in USUAL_NAMES.items())
-        return 0.01 if is_usual or name in ("messages", "turns") or name.startswith("__expected") else 0
+        return is_usual or name.startswith(("metadata.", "__expected"))
 
     def plan(self, names: Sequence[str], line: int, own: Collection[str] = ()) -> Plan:
         """``own`` are the variables that the row's own messages and assertions use."""
@@ -95,7 +96,7 @@ class Columns:
         for name in names:
             if [targets[other] for other in names].count(targets[name]) > 1:
                 raise refuse(f"duplicate column {quote(name.strip())}; give each column its own name.", line)
-        keys = set(self._keys) | (set(_LATER_KEYS) - used.keys())
+        keys = set(self._keys) | (set(_UNLESS_USED) - used.keys())
         if {"variables", "assertions", *_OF_AN_EXPORT} <= set(names):
             keys |= set(_OF_AN_EXPORT)
         free = [
@@ -103,33 +104,19 @@ class Columns:
             for name, target in targets.items()
             if not (target in keys or target in used or target.startswith("metadata.") or fold(name) in self.renamed)
         ]
-        is_new = self._readers.is_log or self._was_refused(free, targets.values())
-        usual = self._by_usual_names(free, targets.values(), line) if is_new else {}
+        usual = self._by_usual_names(free, targets.values(), line)
         targets |= usual
-        if is_new:
-            keys |= {"messages", "turns"} - used.keys()
         plan = {}
         for name in sorted(names, key=lambda name: not name.startswith("__expected")):  # The truest refusal first.
             target = targets[name]
-            is_unread = name in free and name not in usual
-            columns = self._columns(name, target, keys, used, is_new)
-            if columns[0].key in ("variables", "others") and columns[0].inner and target not in used:
-                self._doubt(name, target, targets.values(), is_new, line)
-            else:
-                is_unread = False
-            plan[name] = [column._replace(is_unread=is_unread, by_usual_name=name in usual) for column in columns]
+            plan[name] = self._columns(name, target, keys, used)
+            if plan[name][0].key in ("variables", "others") and plan[name][0].inner and target not in used:
+                self._doubt(name, target, targets.values(), line)
+                plan[name] = [plan[name][0]._replace(is_unread=name in free)]
         return plan
 
     def _has(self, target: str, in_this_row: Collection[str]) -> bool:
         return target in in_this_row or self._table_has(target)
-
-    def _was_refused(self, free: list[str], targets: Collection[str]) -> bool:
-        """Whether the table would not load without usual names. One that would keeps its cases and their ids."""
-        if free and not self._has("expected", targets):
-            return True
-        sources = ("input",) if self._is_delimited else ("input", "messages", "variables")
-        has_input = any(key in targets for key in sources) or any(map(self._table_has, sources))
-        return "input" in self._used and not has_input
 
     def _by_usual_names(self, free: list[str], targets: Collection[str], line: int) -> dict[str, str]:
         names = {key: list(usual) for key, usual in USUAL_NAMES.items()}
@@ -140,7 +127,7 @@ class Columns:
         if "input" not in self._used:
             del names["input"]
         if not self._readers.is_log:
-            del names["output"]
+            del names["output"], names["tool_calls"]
         found = {}
         for key, usual in names.items():
             candidates = [name for name in free if _is_among(name, usual)]
@@ -153,11 +140,9 @@ class Columns:
             found[candidates[0]] = self.read_as[candidates[0].strip()] = key
         return found
 
-    def _columns(self, name: str, target: str, keys: set[str], used: dict[str, str], is_new: bool) -> list[Column]:
+    def _columns(self, name: str, target: str, keys: set[str], used: dict[str, str]) -> list[Column]:
         is_log = self._readers.is_log
         variable = used.get(target, "context" if target == "context" else self.target(name))
-        if target == "accepted" and target in keys and not is_new and fold(name) not in self.renamed:
-            return [Column("accepted"), Column("variables", variable)]  # It was a variable, and so a part of the id.
         if target in keys:
             return [Column(target)]
         if target.startswith("metadata."):
@@ -165,12 +150,12 @@ class Columns:
         if is_log and target in RECORDED_KEYS:
             in_a_template = target in map(fold, self._readers.templates)
             return [Column(target), Column("others", variable)] if in_a_template else [Column(target)]
-        is_logged = target in RECORDED_KEYS or _is_among(target, USUAL_NAMES["output"])
-        if target not in used and (is_log or (is_new and is_logged and target != "context")):
+        is_logged = target in RECORDED_KEYS or _is_among(target, (*USUAL_NAMES["output"], *USUAL_NAMES["tool_calls"]))
+        if target not in used and (is_log or (is_logged and target != "context")):
             return [Column("others", variable)]
         return [Column("variables", variable)]
 
-    def _doubt(self, name: str, target: str, targets: Collection[str], is_new: bool, line: int) -> None:
+    def _doubt(self, name: str, target: str, targets: Collection[str], line: int) -> None:
         """Refuse a column that nothing uses, if a check might be lost with it."""
         absent = [key for key in ("expected", "assertion") if key not in targets]
         meant = None if target == "accepted" else nearest(target, absent, 0.8)
@@ -178,17 +163,14 @@ class Columns:
             if meant:
                 raise refuse(f"'columns' has {quote(self.target(name))}; did you mean '{meant}'?", line)
             return
-        has_answers = any(key in targets for key in ("accepted", "expected", "turns"))
-        has_answers |= "assertions" in targets and target in RECORDED_KEYS  # As exported cases have.
-        is_promptfoos = target.startswith("__expected")
-        if not meant and (has_answers or (self._readers.is_log and not is_promptfoos) or self._has_answers(is_new)):
-            return
-        if is_new and target == "context":
-            return
+        if not meant:
+            is_exported = "assertions" in targets and target in RECORDED_KEYS
+            is_let_through = self._readers.is_log and not target.startswith("__expected")
+            if is_exported or is_let_through or target == "context":
+                return
+            if any(key in targets for key in _ANSWERS) or any(map(self._table_has, _ANSWERS + USUAL_NAMES["expected"])):
+                return
         raise self._unused(name.strip(), target, meant, line)
-
-    def _has_answers(self, is_new: bool) -> bool:
-        return any(map(self._table_has, ("expected", "accepted", *(USUAL_NAMES["expected"] if is_new else ()))))
 
     def _unused(self, name: str, target: str, meant: str | None, line: int) -> AludelError:
         if target.startswith("__expected"):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from ..errors import invalid
@@ -20,12 +18,8 @@ _KEYS = ("role", "content", "tool_calls", "function_call", "tool_call_id", "name
 
 def as_conversation(given: Any) -> list[Any] | None:
     """An input that is a list of chat messages, or a cell that spells one."""
-    if isinstance(given, values.Cell) and given.lstrip().startswith("[") and "role" in given:
-        from ast import literal_eval
-
-        for parse in (json.loads, literal_eval):
-            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-                return as_conversation(parse(given.strip()))
+    if isinstance(given, values.Cell) and "role" in given:
+        given = values.listed(given)
     if not (given and isinstance(given, (list, tuple))):
         return None
     if all(isinstance(item, (list, tuple)) and as_conversation(item) for item in given):

@@ -185,6 +185,7 @@ def _prompt(given: Any, suite_name: str, default_template: str, folder: str) -> 
         given = {"template": given}
     values.mapping(given, "'prompt'", ("name", "system", "template"))
     given = {key: included(value, folder) for key, value in given.items()}
+    templates.refuse_foreign_syntax([given.get("template"), given.get("system")], "the prompt")
     return Prompt(
         values.label(given.get("name", suite_name), "the prompt's 'name'"),
         values.string(given.get("template", default_template), "the prompt's 'template'"),

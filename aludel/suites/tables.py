@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 from ..errors import invalid
 from ..errors.safe_text import flatten, quote
 from ..files.nodes import located
 from ..files.rows import TableFile, read_rows
-from ..files.source import refuse
-from ..files.trees import NOT_A_NUMBER, JsonParser
+from ..files.source import place, refuse
+from ..files.trees import NOT_A_NUMBER
 from ..inputs import paths, templates, values
+from ..inputs.tool_calls import read_tool_calls
 from ..inputs.values import Cell, Located
 from ..metrics import registry
 from ..records.batches import batches
@@ -46,11 +45,10 @@ class Table:
         self._header_plan: Plan = {}
         self._targets: set[str] = set()  # Those of the rows that have been looked ahead at.
         self._ahead = self._rows(lambda names, line: None)
-        self._unread: dict[str, bool] = {}  # Each column that is a variable: whether no row's templates use it.
-        self._beside_expected: set[str] = set()
-        self._without_expected: dict[str, int] = {}  # The unread columns of rows with no check, and their first lines.
-        self._beside_a_blank: set[str] = set()  # Unread ones with what looks like an answer, where 'expected' is blank.
-        self._has_an_answer = False
+        self._unread: dict[str, int] = {}  # The columns with a value that nothing reads, and the first such line.
+        self._read_somewhere: set[str] = set()  # Rows that are not CSV may differ in what they read.
+        self._has_a_column_for_answers = self._has_an_answer = False
+        self._is_log = readers.is_log
 
     def __iter__(self) -> Iterator[Located]:
         unseen, is_empty = set(self._columns.renamed), True
@@ -62,33 +60,24 @@ class Table:
         if is_empty:
             raise invalid("the table has no cases; add a row for each, under a header.")
         _require(unseen)
-        for name in self._in_place_of_expected():
-            if re.search(LIKE_AN_ANSWER, fold(name)) and self._beside_expected:
-                cure = "rename it to 'expected', or say what it is under 'columns'"
-                message = f"this row has {quote(name)} where others have 'expected', so it checks nothing; {cure}."
-                raise refuse(message, self._without_expected[name])
+        self._unread = {name: line for name, line in self._unread.items() if name not in self._read_somewhere}
+        for name, line in self._unread.items():
+            if re.match(_LIKE_A_CHECK, fold(name)):
+                cure = f"use it in an assertion as {{{{name}}}}, or {_way_out(name)}"
+                raise refuse(f"nothing reads the column {quote(name)}, which looks like a check; {cure}.", line)
+        if self._has_a_column_for_answers and not self._has_an_answer:
+            cure = "fill that column, remove it, or rename it with --column or under 'columns'"
+            raise invalid(f"every 'expected' is blank, so no answer would be checked; {cure}.")
 
-    def remark(self) -> str | None:
-        """After the last row: which columns were read by their usual names."""
-        read = ", ".join(f"{quote(name)} as {key}" for name, key in self._columns.read_as.items())
-        return f"{flatten(self._file.path)}: reading the column {read}" if read else None
-
-    def unread_checks(self) -> list[str]:
-        """After the last row: the columns that nothing reads, and that may have been meant as checks."""
-        found = [name for name, unread in self._unread.items() if unread and re.match(_LIKE_A_CHECK, fold(name))]
-        for name in self._in_place_of_expected():
-            if self._beside_expected or re.search(LIKE_AN_ANSWER.removesuffix("|^label$"), fold(name)):
-                found.append(name)
-        return found + sorted(self._beside_a_blank)
-
-    def has_only_blank_answers(self) -> bool:
-        return bool(self._beside_expected) and not self._has_an_answer
-
-    def _in_place_of_expected(self) -> list[str]:
-        return [name for name in self._without_expected if name not in self._beside_expected]
+    def remarks(self) -> Iterator[str]:
+        """After the last row: which columns were read by their usual names, and which were not read."""
+        if read := ", ".join(f"{quote(name)} as {key}" for name, key in self._columns.read_as.items()):
+            yield f"{flatten(self._file.path)}: reading the column {read}"
+        if unread := ", ".join(quote(name.strip()) for name in self._unread):
+            yield f"{flatten(self._file.path)}: no template or built-in check reads the column {flatten(unread, 1000)}"
 
     def _rows(self, on_header: Any) -> Iterator[Located]:
-        rows = read_rows(self._file, self._columns.familiarity, on_header)
+        rows = read_rows(self._file, self._columns.is_known, on_header)
         return map(self._with_paths, rows) if self._paths else rows
 
     def _with_paths(self, row: Located) -> Located:
@@ -108,7 +97,7 @@ class Table:
         return target in self._targets
 
     def _take_header(self, names: list[str], line: int) -> None:
-        if names and not any(map(self._columns.familiarity, names)) and not self._file.header:
+        if names and not any(map(self._columns.is_known, names)) and not self._file.header:
             raise refuse(
                 "no row names a column that is read, such as 'input'. If the table has no header, add one, or give "
                 "the names as 'header' beside its 'file' in a suite; if it has, rename with --column or 'columns'.",
@@ -135,77 +124,92 @@ class Table:
 
     def _new_plan(self, names: Any, line: int, own: Any = ()) -> Plan:
         plan = self._columns.plan(names, line, own)
-        keys = {columns[0].key for columns in plan.values()}
         for name, (column, *_) in plan.items():
-            self._unread[name] = column.is_unread and self._unread.get(name, True)
-            if keys & {"expected", "accepted"}:
-                self._beside_expected.add(name)
-            elif column.is_unread and not keys & {"assertions", "turns"}:
-                self._without_expected.setdefault(name, line)
+            self._has_a_column_for_answers |= column.key in ("expected", "accepted")
+            if not column.is_unread:
+                self._read_somewhere.add(name)
         return plan
 
     def _case(self, row: Located) -> Located:
         plan, case = self._plan(row), located([], row.line)
         inner: list[tuple[Column, Any]] = []
-        for name, value in row.items():
-            for column in plan[name]:
-                if self._is_delimited or value is NOT_A_NUMBER or column.key == "accepted":
-                    value = self._read(name, column, row[name], row.line)
-                if column.inner:
-                    inner.append((column, value))
-                elif value is not None:
-                    case[column.key] = value
-        for column, value in inner:
-            group = values.mapping(case.get(column.key) or {}, f"'{column.key}'")
-            if column.inner in group:
-                raise refuse(f"duplicate key {quote(column.inner)}, also under '{column.key}'; keep one.", row.line)
-            if not (self._is_delimited and value is None):
-                case[column.key] = {**group, column.inner: value}
-        if case.get("expected", "") != "" or "accepted" in case:
-            self._has_an_answer = True
-        elif self._beside_expected:
-            filled = (column.inner for column, value in inner if column.is_unread and value)
-            self._beside_a_blank.update(name for name in filled if re.search(LIKE_AN_ANSWER, fold(name)))
+        unread = []
+        with place(self._file.path, row.line):
+            for name, value in row.items():
+                for column in plan[name]:
+                    if self._is_delimited or value is NOT_A_NUMBER:
+                        value = _read(name, column, row[name])
+                    if column.is_unread and not _is_blank(value):
+                        unread.append(name)
+                    if column.inner:
+                        inner.append((column, value))
+                    elif value is not None:
+                        case[column.key] = value
+            for column, value in inner:
+                group = values.mapping(case.get(column.key) or {}, f"'{column.key}'")
+                if column.inner in group:
+                    raise invalid(f"duplicate key {quote(column.inner)}, also under '{column.key}'; keep one.")
+                if not (self._is_delimited and value is None):
+                    case[column.key] = {**group, column.inner: value}
+            self._watch(case, unread)
+            if "expected_tools" in case:
+                _expect_tools(case)
         return case
 
-    def _read(self, name: str, column: Column, value: Any, line: int) -> Any:
-        """A cell, or a value that JSON lacks, in the form that its key takes; ``None`` for a blank."""
-        if value is NOT_A_NUMBER:
-            if column.key == "input" or (column.key == "variables" and not column.is_unread):
-                raise refuse(f"NaN is not JSON, and {quote(name)} needs a value; give one, or drop the row.", line)
-            return None
-        if not self._is_delimited:  # So it is 'accepted'. Under its usual name, one text is one answer.
-            return [value] if column.by_usual_name and isinstance(value, str) else value
-        if column.key in ("input", "variables", "others"):
-            return Cell(value)
-        if not value.strip():
-            return None
-        if column.key in ("expected", "output"):
-            return Cell(value)
-        if column.key == "documents":
-            return _paths(value)
-        return _spelled_data(value) if column.key in _HOLD_DATA else value.strip()
+    def _watch(self, case: Located, unread: list[str]) -> None:
+        """Note what a row leaves unread, and refuse it if that looks like the answer which it lacks."""
+        has_an_answer = not (_is_blank(case.get("expected")) and _is_blank(case.get("accepted")))
+        self._has_an_answer |= has_an_answer
+        for name in unread:
+            self._unread.setdefault(name, case.line)
+            if has_an_answer or "assertions" in case or "turns" in case or (self._is_log and fold(name) == "label"):
+                continue
+            if re.search(LIKE_AN_ANSWER, fold(name)) and not re.match(_LIKE_A_CHECK, fold(name)):
+                cure = f"rename it to 'expected', or {_way_out(name)}"
+                raise invalid(f"this row has no 'expected', but has {quote(name)}, which nothing reads; {cure}.")
 
 
-_HOLD_DATA = ("messages", "turns", "context", "tool_calls")
+def _is_blank(value: Any) -> bool:
+    return value is None or value == [] or (isinstance(value, str) and not value.strip())
 
 
-def _spelled_data(cell: str) -> Any:
-    """The list that a cell spells, or else the cell."""
-    with suppress(ValueError, RecursionError):
-        data = json.loads(cell, parse_constant=int)
-        if isinstance(data, list):
-            return data
-    return values.listed(cell)
+def _way_out(name: str) -> str:
+    return f"let it through with --column or under 'columns', as in {{{quote(name.strip())}: {quote(name.strip())}}}"
+
+
+def _read(name: str, column: Column, value: Any) -> Any:
+    """A cell, or a value that JSON lacks, in the form that its key takes; ``None`` for a blank."""
+    if value is NOT_A_NUMBER:
+        if column.key == "input" or (column.key == "variables" and not column.is_unread):
+            raise invalid(f"NaN is not JSON, and {quote(name)} needs a value; give one, or drop the row.")
+        return None
+    if column.key in ("input", "variables", "others"):
+        return Cell(value)
+    if not value.strip():
+        return None
+    if column.key in ("expected", "output"):
+        return Cell(value)
+    if column.key in ("messages", "turns", "context", "tool_calls", "expected_tools"):
+        return values.listed(value)
+    if column.key not in ("accepted", "documents"):
+        return value.strip()
+    if isinstance(items := values.listed(value), list):
+        return items
+    return [Cell(part.strip()) for part in value.split("\n" if "\n" in value.strip() else ";") if part.strip()]
+
+
+def _expect_tools(case: Located) -> None:
+    """Turn deepeval's ``expected_tools`` into a check. The calls are data, so they reach it through a variable."""
+    given = case.pop("expected_tools")
+    if not isinstance(given, list):
+        raise invalid("""'expected_tools' must be a JSON list, such as ["search"], or be renamed under 'columns'.""")
+    calls = read_tool_calls({"name": call} if isinstance(call, str) else call for call in values.as_data(given))
+    check = {"type": "tool_sequence", "calls": "{{expected_tools}}", "order": "any" if calls else "exact"}
+    case["others"] = {**case.get("others", {}), "expected_tools": calls}
+    case["assertions"] = [*values.sequence(case.get("assertions", []), "'assertions'"), check]
 
 
 def _require(absent: set[str]) -> None:
     if absent:
         name = quote(min(absent))
         raise invalid(f"'columns' or --column renames {name}, which this table does not have; check the spelling.")
-
-
-def _paths(cell: str) -> Any:
-    if cell.lstrip().startswith('["'):
-        return JsonParser().parse(cell)
-    return [path.strip() for path in re.split("[;\n]", cell) if path.strip()]

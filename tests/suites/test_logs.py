@@ -37,17 +37,6 @@ def test_a_table_runs_in_place_of_a_suite_file():
     assert "does not have" in refusal("eval", table, "--column", "q.txet=input", "--template", "x")["message"]
 
 
-def test_a_table_that_loads_without_usual_names_keeps_its_cases():
-    (result,) = run_cases(echo, write("t.csv", "input,expected,output,ideal,question\na,b,b,a,c\n")).results
-    assert (
-        result["test_case_id"]
-        == run_cases(
-            echo, [{"input": "a", "expected": "b", "variables": {"output": "b", "ideal": "a", "question": "c"}}]
-        ).results[0]["test_case_id"]
-    )
-    assert not result["passed"]
-
-
 def test_header_names_the_columns_of_a_file_with_none():
     entry = {"file": write("t.csv", "a, b;a\nc;d\n"), "header": ["input", "expected"]}
     assert passes(run_cases(echo, entry)) == [True, False]
@@ -136,23 +125,16 @@ def test_the_last_turn_of_a_logged_conversation_is_its_output():
 def test_a_log_cannot_pass_on_nothing():
     logged = [Case(input="a", output="a", expected="a")]
     never = [{"type": "tool_call", "name": "refund", "times": 0}]
-    assert run_cases("recorded", logged, assertions=never, strict=True).status == "unavailable"
+    assert not run_cases("recorded", logged, assertions=never).ok
     unread = lines("t.jsonl", {"input": "a", "output": "b", "right_answer": "c"})
-    assert (
-        run_cases("recorded", unread, assertions=[{"type": "regex", "value": "."}], strict=True).status == "unavailable"
-    )
+    with pytest.raises(AludelError, match="'right_answer', which nothing reads"):
+        run_cases("recorded", unread, assertions=[{"type": "regex", "value": "."}])
     with pytest.raises(AludelError, match="one output for each case"):
         run_cases("recorded", logged, samples=2)
     with pytest.raises(AludelError, match="only the provider recorded"):
         run_cases(echo, logged)
     with pytest.raises(AludelError, match="cannot be asked"):
         run_cases("recorded", logged, assertions=JUDGED, judge="recorded")
-
-
-@pytest.mark.parametrize("content", ["input,expected\na,\nb,\n", "input,expected,answer\na,,x\nb,b,\n"])
-def test_blank_answers_that_look_lost_are_warned_of(content):
-    run = run_cases(echo, write("t.csv", content), assertions=[{"type": "not_contains", "value": "z"}])
-    assert [warning["code"] for warning in run.warnings] == ["unused_column"]
 
 
 def test_a_file_stands_for_a_template_a_system_prompt_or_a_rubric(server):

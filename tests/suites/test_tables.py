@@ -50,7 +50,7 @@ VARIANTS = {
     "tabs.tsv": saved(delimiter="\t"),
     "sep.csv": "\ufeffsep=;\r\n" + saved(delimiter=";"),
     "pipes.csv": "sep=|\n" + saved(delimiter="|"),
-    "title.csv": "Support cases; third quarter\nExported by,the team,,,\nInput\n\n" + CLEAN,
+    "title.csv": "Support cases; third quarter\nExported by the team,,,\nInput\n\n" + CLEAN,
     "empty.csv": saved([part for row in ROWS for part in ([*row, "", ""], [""] * 6, [])]),
     "names.csv": saved([[" ID", "Input ", "EXPECTED", " Metadata.Team "], *ROWS[1:]]),
     "order.csv": saved([row[::-1] for row in ROWS]),
@@ -65,7 +65,6 @@ VARIANTS = {
     "packed.csv.gz": gzip.compress(CLEAN.encode()),
     "packed.json.GZ": gzip.compress(json.dumps(OBJECTS).encode()),
     "usual.csv": CLEAN.replace("input,expected", "Question,Ground_Truth"),
-    "joined.jsonl": "".join(f"\ufeff{json.dumps(row)}\n" for row in OBJECTS),
     "rows.yml": '- {ID: a, Input: "Hi, café", expected: café, metadata.team: x}\n'
     "- id: b\n  input: |-\n    Two\n    lines\n  expected: lines\n"
     "  metadata: {team: y}\n"
@@ -102,6 +101,11 @@ def test_random_cells_survive_random_dialects():
         assert read(table) == [(str(n), cell, 2, True, {}) for n, cell in enumerate(cells)]
 
 
+def test_the_first_line_that_can_be_the_header_is():
+    table = write("t.csv", "question,answer\na,wrong\nName the opposite of output,input\ninput,expected\nb,b\n")
+    assert [result["passed"] for result in run_cases(echo, table).results] == [False, False, False, True]
+
+
 def test_a_huge_cell_and_a_plain_locale():
     write("t.csv", "input,expected\n" + "é" * 200_000 + ",éééé\n")
     env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -125,6 +129,15 @@ def test_a_huge_cell_and_a_plain_locale():
         ("t.csv", "input,response\na,b\n", 1, "logged outputs"),
         ("t.csv", 'input,expected\n"' + ("x" * 2**20 + "\n") * 17 + '",a\n', 2, "a cell is over the limit"),
         ("t.csv.gz", "input,expected\n", None, "not gzip"),
+        ("t.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], None, "cut off"),
+        ("t.jsonl", '{"input": "a"}\n\ufeff{"input": "b"}', 2, "not valid JSON"),
+        ("t.csv", "A title\na,wrong\ninput,expected\nb,b\n", 2, "could be a row"),
+        ("t.csv", "Frage;Antwort\nWas?;input\nb;b\n", 1, "could be a row"),
+        ("t.csv", "a\ninput\nb\n", 1, "could be a row"),
+        ("t.csv", "input,expected,turns\na,a,3\n", 2, "cannot have 'turns'"),
+        ("t.csv", "input,accepted\na,['a' 'b']\n", 2, "JSON list"),
+        ("t.csv", "input,expected_tools\na,find\n", 2, "JSON list"),
+        ("t.csv", "input,expected,known_failure\na,b,yes\n", 2, "says why"),
         ("t.json", '{"a": [{"input": "a"}], "b": [{"input": "b"}]}', None, "both 'a' and 'b'"),
         ("t.json", '[\n{"input": "a"},\n{"input": "b"\n]', 4, "not valid JSON"),
         ("t.csv", "input,expected, Input\na,b,c\n", 1, "duplicate column"),
@@ -136,8 +149,8 @@ def test_a_huge_cell_and_a_plain_locale():
         ("t.csv", "input,expected,assertion\na,{,json_deep_compare\n", 2, "not valid JSON"),
         ("t.csv", "input,expected\n\n", None, "no cases"),
         ("t.csv", "", None, "no cases"),
-        ("t.csv", "input,expected\na,a\ncafé,a\n".encode("cp1252"), 3, "'encoding'"),
-        ("t.csv", CLEAN.encode("utf-16"), 1, "'encoding'"),
+        ("t.csv", "input,expected\na,a\ncafé,a\n".encode("cp1252"), None, "'encoding'"),
+        ("t.csv", CLEAN.encode("utf-16"), None, "'encoding'"),
         ("t.csv", "input\na\n".encode("utf-16-le"), 1, "'encoding'"),
         ("t.xlsx", "PK", None, "must end in"),
         ("t.jsonl", '{"input": "a"}\n\n{"input": "b", "input": "c"}', 3, "duplicate key"),

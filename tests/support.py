@@ -51,6 +51,9 @@ def spawn(*arguments):
 
 
 def report(*arguments, **options):
+    """The JSON that a command prints. That of a run is asked for with its model text."""
+    if arguments[0] in ("eval", "report", "retry", "merge") and "--no-include-output" not in arguments:
+        arguments = (*arguments, "--include-output")
     return json.loads(cli(*arguments, **options).stdout)
 
 

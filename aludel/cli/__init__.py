@@ -12,6 +12,7 @@ from contextlib import suppress
 from ..errors import AludelError
 from ..errors.safe_text import flatten
 from . import arguments
+from .destination import Destination
 from .output import Terminal, for_the_shell
 
 
@@ -23,6 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     with Terminal() as terminal:
         try:
             args = arguments.parse(sys.argv[1:] if argv is None else argv, terminal)
+            if hasattr(args, "output"):
+                args.output = Destination(args.output, _inputs(args))
             return int(args.command(args, terminal))
         except KeyboardInterrupt as interrupt:
             terminal.say(_way_on(getattr(interrupt, "suite_run_id", None), args))
@@ -32,6 +35,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         except OSError as error:  # Such as a full disk under a temporary file.
             message = f"A file could not be read or written ({error.strerror}); check free space and permissions."
             return _refuse(AludelError("execution_failed", message), args, terminal)
+
+
+def _inputs(args: Namespace) -> list[str | None]:
+    from ..repository.database import locate
+
+    named = [vars(args).get(name) for name in ("path", "file", "run", "id", "baseline", "reuse")]
+    return [locate(args.db), *named, *vars(args).get("paths", ())]
 
 
 def _way_on(run_id: str | None, args: Namespace) -> str:

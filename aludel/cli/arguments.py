@@ -12,11 +12,12 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from .. import __version__
-from ..errors import invalid
+from ..errors import AludelError, invalid
 from ..errors.safe_text import quote, suggest
 from ..gates.sampling import REDUCERS
 from ..metrics import registry
 from ..reports import FORMATS
+from .destination import remove_report
 from .output import Terminal
 
 Flags = Callable[[argparse.ArgumentParser], None]
@@ -80,7 +81,7 @@ _WRITING = [
     _flag(
         "--include-output",
         action=argparse.BooleanOptionalAction,
-        help="show inputs and outputs; only JSON and exports hold them unasked",
+        help="show inputs and outputs; only exports, shards and the JSON of prompt hold them unasked",
     ),
     _PRETTY,
     _DB,
@@ -99,14 +100,9 @@ _CALLING = [
 ]
 _JUDGE = _flag("--judge", metavar="SPEC", help="the provider for rubric_judge (default: $ALUDEL_JUDGE)")
 _WHERE = _flag("--where", action="append", type=_pair, metavar="KEY=VALUE", help="only cases with this metadata")
+_SPEC = "type:model, recorded, or a name from the file (default: $ALUDEL_PROVIDER)"
+_PROVIDER = _flag("--provider", metavar="SPEC", help=_SPEC)
 _RUNNING = [
-    _flag(
-        "--provider",
-        action="append",
-        dest="providers",
-        metavar="SPEC",
-        help="type:model, recorded, or a name from the file (default: $ALUDEL_PROVIDER)",
-    ),
     _JUDGE,
     _flag("--samples", type=int, metavar="N", help="attempts for each case, 1 to 20"),
     _flag("--reducer", metavar="NAME", help=f"how attempts decide a case: {', '.join(REDUCERS)}"),
@@ -130,6 +126,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             _flag("--suite-id", metavar="ID", help="a stored suite, in place of a file"),
             _flag("--prompt-version-id", metavar="ID", help="the stored prompt version to run it with"),
             _flag("--provider-id", metavar="ID", help="the stored provider to run it on"),
+            _PROVIDER,
             *_RUNNING,
             *_BASELINE,
             *_REPORTING,
@@ -143,6 +140,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             _flag("path", metavar="FILE", help="a suite file or a table"),
             _flag("--prompt", action="append", metavar="NAME", help="one of the file's prompts (default: all)"),
             *_TABLE,
+            _flag("--provider", action="append", dest="providers", metavar="SPEC", help=_SPEC),
             *_RUNNING,
             *_BASELINE,
             _flag("--format", default="json", choices=["json", "console", "markdown", "html"], help="default: json"),
@@ -255,6 +253,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             _flag("path", metavar="FILE", help="a suite file, a table or a manifest"),
             *_TABLE,
             _flag("shard", type=_slice, metavar="K/N", help="slice K of N"),
+            _PROVIDER,
             *_RUNNING,
             *_BASELINE,
             *_WRITING,
@@ -292,6 +291,27 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
 }
 
 
+class _Once(argparse.Action):
+    """Stores a flag's value. Of two values, argparse would drop the first in silence."""
+
+    _given: Any = None
+
+    def __call__(self, parser: argparse.ArgumentParser, args: Any, value: Any, flag: str | None = None) -> None:
+        if flag and self._given not in (None, value):
+            cure = ", or run them all with the matrix command" if flag in ("--provider", "--prompt") else ""
+            raise invalid(f"{flag} is given twice, and takes one value; keep one{cure}.")
+        self._given = value
+        setattr(args, self.dest, value)
+
+
+def _remove_report(words: Sequence[str]) -> None:
+    """For a command line that is refused, and so cannot say which of its words are inputs."""
+    words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    for position, word in enumerate(words[:-1]):
+        if word == "--output":
+            remove_report(words[position + 1], [*words[:position], *words[position + 2 :]])
+
+
 def parse(argv: Sequence[str], terminal: Terminal) -> argparse.Namespace:
     class Parser(argparse.ArgumentParser):
         def error(self, message: str) -> NoReturn:
@@ -318,9 +338,14 @@ def parse(argv: Sequence[str], terminal: Terminal) -> argparse.Namespace:
         raise invalid(f"{quote(name)} is not a command; {cure}")
     target, summary, example, flags = COMMANDS[name]
     parser = new(f"{prog} {name}", f"{summary[0].upper()}{summary[1:]}.", f"example:\n  {prog} {example}")
+    parser.register("action", None, _Once)
     for add in flags:
         add(parser)
-    args = parser.parse_intermixed_args(rest)
+    try:
+        args = parser.parse_intermixed_args(rest)
+    except AludelError:
+        _remove_report(rest)
+        raise
     args.program = prog
     module, function = target.split(".")
     args.command = getattr(import_module(f".{module}", __package__), function)

@@ -10,28 +10,28 @@ from ..reports.envelope import stream_json
 from ..repository.database import Database, locate
 from ..runner import calibrating
 from ..runner import matrix as runner
-from ..runner.targets import Target, load_file
+from ..runner.targets import Target
 from ..suites.reading import Purpose
-from .output import Terminal, check_writable, destination
-from .running import options_of, table_flags
+from .output import Terminal
+from .reading import write
+from .running import load, options_of
 
 
 def matrix(args: Namespace, terminal: Terminal) -> int:
-    check_writable(args.output, locate(args.db), args.path, args.reuse, args.baseline)
-    db, path = Database(locate(args.db)), destination(args.output)
+    db = Database(locate(args.db))
 
-    def load(provider: str | None, prompt: str | None) -> Target:
-        return load_file(db, args.path, Purpose(provider, prompt), table_flags(args))
+    def read(provider: str | None, prompt: str | None) -> Target:
+        return load(args, db, args.path, Purpose(provider, prompt))
 
-    made = runner.run(load, args.providers or [], args.prompt or [], options_of(args, terminal))
+    made = runner.run(read, args.providers or [], args.prompt or [], options_of(args, terminal))
     if args.format == "json":
-        terminal.write(stream_json(grid.as_json(made), args.pretty), path)
+        write(args, terminal, stream_json(grid.as_json(made), args.pretty))
     elif args.format == "html":
         from ..reports import grid_page
 
-        terminal.write(grid_page.render(made, bool(args.include_output)), path)
+        write(args, terminal, grid_page.render(made, bool(args.include_output)))
     else:
-        terminal.write(grid.console(made) if args.format == "console" else grid.as_markdown(made), path)
+        write(args, terminal, grid.console(made) if args.format == "console" else grid.as_markdown(made))
     for line in dict.fromkeys(made.stops.values()):
         terminal.say(flatten(line))
     if grid.status(made) == "passed":
@@ -41,15 +41,14 @@ def matrix(args: Namespace, terminal: Terminal) -> int:
 
 
 def calibrate(args: Namespace, terminal: Terminal) -> int:
-    check_writable(args.output, locate(args.db), args.path, args.reuse)
-    path, options = destination(args.output), options_of(args, terminal)
-    target = load_file(Database(locate(args.db)), args.path, Purpose("recorded", labelled=True), table_flags(args))
+    options = options_of(args, terminal)
+    target = load(args, Database(locate(args.db)), args.path, Purpose("recorded", labelled=True))
     run, found = calibrating.run(target, options, args.minimum_kappa)
     if args.format == "json":
-        terminal.write(stream_json(found, args.pretty), path)
+        write(args, terminal, stream_json(found, args.pretty))
     else:
         render = agreement.console if args.format == "console" else agreement.as_markdown
-        terminal.write(render(run, found, bool(args.include_output)), path)
+        write(args, terminal, render(run, found, bool(args.include_output)))
     if found["status"] == "passed":
         return 0
     terminal.say(agreement.verdict(found))

@@ -9,9 +9,9 @@ from itertools import count
 
 from ..errors import invalid
 from ..reports import case_rows, exports
-from ..repository.database import existing, locate
-from ..repository.export_reader import find_run
-from .output import Terminal, check_writable
+from ..repository.database import existing
+from .output import Terminal
+from .reading import find
 
 
 def _reserve(name: str) -> str:
@@ -36,15 +36,19 @@ def export(args: Namespace, terminal: Terminal) -> int:
     elif args.kind == "cases":
         if not with_text:
             raise invalid("Cases are all model text, so they cannot be exported with --no-include-output.")
-        run, folder = find_run(db, args.id), os.path.dirname(args.output or "") or "."
+        run, folder = find(args, args.id), os.path.dirname(args.output.given or "") or "."
         name, pieces = f"cases-{exports.file_name(run)}.jsonl", case_rows.rows(run, args.status, folder)
     elif args.kind == "suite-run":
-        name, pieces = exports.suite_run(find_run(db, args.id), with_text, args.pretty)
+        name, pieces = exports.suite_run(find(args, args.id), with_text, args.pretty)
     else:
         name, pieces = exports.run_result(db, args.id, with_text, args.pretty)
-    check_writable(args.output or name, locate(args.db))
-    path = args.output or (_reserve(name) if args.kind == "evolution" else name)
-    terminal.write(pieces, path, private=True)
+    path = args.output.given or _reserve(name)
+    try:
+        terminal.write(pieces, path, private=True)
+    except BaseException:
+        if not args.output.given:
+            os.unlink(path)
+        raise
     if path != "-":
         terminal.write([f"{path}\n"])
     return 0

@@ -27,7 +27,7 @@ def for_the_shell(argument: str) -> str:
     return shlex.quote(argument)
 
 
-def _unwritable(path: str, cause: str | None) -> AludelError:
+def unwritable(path: str, cause: str | None) -> AludelError:
     return AludelError("file_unwritable", f"Cannot write {flatten(path)} ({cause}); mend that, or choose another path.")
 
 
@@ -59,7 +59,7 @@ class Terminal:
         except BrokenPipeError:
             pass  # The reader has seen enough; the exit code still tells the verdict.
         except OSError as error:
-            raise _unwritable(path or "to stdout", error.strerror) from None
+            raise unwritable(path or "to stdout", error.strerror) from None
 
     def say(self, line: str) -> None:
         self._clear()
@@ -104,15 +104,10 @@ def _write_file(path: str, pieces: Iterable[str], mode: int) -> None:
         raise
 
 
-def check_writable(path: str | None, *inputs: str | None) -> None:
-    """Find out before any paid call. ``inputs`` are files that the output must not replace."""
-    if path in (None, "-"):
-        return
-    path = str(path)
+def check_writable(path: str) -> None:
+    """Find out before any paid call."""
     if os.path.isdir(path) or not os.path.basename(path):
-        raise _unwritable(path, "it is a folder")
-    if os.path.realpath(path) in [os.path.realpath(one) for one in inputs if one]:
-        raise _unwritable(path, "this command reads it")
+        raise unwritable(path, "it is a folder")
     try:
         with suppress(FileNotFoundError):
             os.stat(path)  # A name that is too long shows here.
@@ -121,16 +116,4 @@ def check_writable(path: str | None, *inputs: str | None) -> None:
             os.close(descriptor)
             os.unlink(name)
     except OSError as error:
-        raise _unwritable(path, error.strerror) from None
-
-
-def remove_stale(path: str | None) -> None:
-    """Take away the file that a run is about to replace, so that no kill can leave an older verdict in its place."""
-    if path is not None and os.path.isfile(path) and not path.startswith("/dev/"):
-        with suppress(FileNotFoundError):
-            os.unlink(os.path.realpath(path))
-
-
-def destination(path: str | None) -> str | None:
-    """``--output`` as a whole path, since a callback may change the directory; ``None`` for stdout."""
-    return None if path is None or path == "-" else os.path.abspath(path)
+        raise unwritable(path, error.strerror) from None

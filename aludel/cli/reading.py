@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import islice
 from typing import Any
@@ -15,17 +16,37 @@ from ..reports import against_baseline, reporter, sentences, tables
 from ..reports.envelope import stream_json
 from ..reports.escaping import markdown
 from ..repository import catalog, runs
-from ..repository.database import Database, existing, locate
+from ..repository.database import Database, existing
 from ..repository.stored_run import DecidedRun
-from .output import Terminal, check_writable, destination
+from .output import Terminal
 
 
-def report_to(args: Namespace, terminal: Terminal, *inputs: str | None) -> Callable[[DecidedRun], None]:
+def write(args: Namespace, terminal: Terminal, pieces: Iterable[str], private: bool = False) -> None:
+    """Write to ``--output``. A file with model text is for its owner only."""
+    args.output.spare()
+    terminal.write(pieces, args.output.path, private=private or bool(vars(args).get("include_output")))
+
+
+def report_to(args: Namespace, terminal: Terminal) -> Callable[[DecidedRun], None]:
     """Check the report's flags now, and return the function that writes it."""
     render = reporter(args.format, include_output=args.include_output, pretty=args.pretty)
-    check_writable(args.output, locate(args.db), *inputs)
-    path = destination(args.output)
-    return lambda run: terminal.write(render(run), path)
+    return lambda run: write(args, terminal, render(run))
+
+
+def find(args: Namespace, reference: str) -> DecidedRun:
+    """The run that the command line names. ``--output`` may not be a file that its cases came from."""
+    from ..repository.export_reader import find_run
+
+    def files() -> Iterator[str | None]:
+        yield run.header["source"]["file"]
+        for case in catalog.read_cases(run.stored.db, run.stored.cases):
+            yield case["file"]
+            if run.header["origin"] == "run":  # An export's documents are not checked.
+                yield from (document.get("path") for document in case.get("documents", ()))
+
+    run = find_run(existing(args.db), reference)
+    args.output.spare(os.path.join(run.header.get("root", ""), file) for file in files() if file)
+    return run
 
 
 def gate(run: DecidedRun, terminal: Terminal) -> int:
@@ -36,26 +57,22 @@ def gate(run: DecidedRun, terminal: Terminal) -> int:
 
 
 def report(args: Namespace, terminal: Terminal) -> int:
-    from ..repository.export_reader import find_run
-
-    run = find_run(existing(args.db), args.run)
-    report_to(args, terminal, args.run)(run)
+    run = find(args, args.run)
+    report_to(args, terminal)(run)
     return gate(run, terminal)
 
 
 def compare(args: Namespace, terminal: Terminal) -> int:
-    from ..repository.export_reader import find_run
-
-    check_writable(args.output, locate(args.db), args.baseline, args.run)
-    db = existing(args.db)
-    compared = find_run(db, args.run).compared_with(find_run(db, args.baseline))
+    run, baseline = find(args, args.run), find(args, args.baseline)
+    compared = run.compared_with(baseline)
     lines = against_baseline.broken_lines(compared) + against_baseline.comparison_lines(compared)
+    lines += [f"Baseline: {sentences.title(baseline)}", f"This run: {sentences.title(run)}"]
     if args.format == "json":
-        terminal.write(stream_json(compared, args.pretty), args.output)
+        write(args, terminal, stream_json(compared, args.pretty))
     elif args.format == "markdown":
-        terminal.write((f"{markdown(line)}\n\n" for line in lines), args.output)
+        write(args, terminal, (f"{markdown(line)}\n\n" for line in lines))
     else:
-        terminal.write((f"{flatten(line, 4000)}\n" for line in lines), args.output)
+        write(args, terminal, (f"{flatten(line, 4000)}\n" for line in lines))
     if compared["verdict"] in ("regressed", "unavailable"):
         terminal.say(flatten(lines[0]))
         return 1
@@ -125,6 +142,6 @@ def serve(args: Namespace, terminal: Terminal) -> int:
     from ..viewer.server import Viewer
 
     with Viewer(args.db, args.port, args.program) as viewer:
-        terminal.write([f"Serving http://127.0.0.1:{viewer.server_port}/ until Ctrl-C\n"])
+        terminal.write([f"Serving http://127.0.0.1:{viewer.server_port}/?token={viewer.token} until Ctrl-C\n"])
         viewer.serve_forever()
     return 0

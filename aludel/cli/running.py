@@ -6,11 +6,10 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import fields, replace
-from functools import partial
 from typing import cast
 
 from ..errors import AludelError, invalid
-from ..errors.safe_text import flatten
+from ..errors.safe_text import flatten, quote
 from ..providers import spec
 from ..records.studies import PromptResult, PromptRun
 from ..reports import against_baseline, sentences
@@ -22,46 +21,54 @@ from ..runner import launch
 from ..runner.options import Options
 from ..runner.targets import TableFlags, Target, load_file, stored_target
 from ..suites.reading import Purpose
-from .output import Terminal, check_writable, destination, remove_stale
-from .reading import gate, report_to
-
-
-def _choose_provider(args: Namespace, terminal: Terminal) -> None:
-    args.provider = args.providers[-1] if args.providers else None
-    if len(args.providers or ()) > 1:
-        terminal.say("Only the last --provider is run; the matrix command runs them all.")
+from .output import Terminal
+from .reading import find, gate, report_to, write
 
 
 def options_of(args: Namespace, terminal: Terminal) -> Options:
     given = {field.name: getattr(args, field.name) for field in fields(Options) if hasattr(args, field.name)}
-    return Options(**given, progress=terminal.progress, started=partial(remove_stale, destination(args.output)))
+    return Options(**given, progress=terminal.progress, started=args.output.clear)
 
 
-def _run_and_write(args: Namespace, make: Callable[[], DecidedRun], write: Callable[[DecidedRun], None]) -> DecidedRun:
+def _run_and_write(args: Namespace, make: Callable[[], DecidedRun], save: Callable[[DecidedRun], None]) -> DecidedRun:
     """Write the run to ``--output`` even if it stops, so that CI has the unfinished run to publish."""
     try:
         run = make()
     except (AludelError, KeyboardInterrupt) as error:
         run_id = getattr(error, "suite_run_id", None)
-        if run_id and destination(args.output):
+        if run_id and args.output.path:
             with suppress(AludelError, KeyboardInterrupt):
-                write(runs.get(existing(args.db), run_id))
+                save(runs.get(existing(args.db), run_id))
         raise
-    write(run)
+    save(run)
     return run
 
 
-def _run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options], DecidedRun], path: str | None) -> int:
-    options, write = options_of(args, terminal), report_to(args, terminal, path, args.reuse, vars(args).get("baseline"))
-    return gate(_run_and_write(args, lambda: make(options), write), terminal)
+def _run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options], DecidedRun]) -> int:
+    options = options_of(args, terminal)
+    return gate(_run_and_write(args, lambda: make(options), report_to(args, terminal)), terminal)
+
+
+def _unique(pairs: list[tuple[str, str]] | None, flag: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for key, value in pairs or ():
+        if found.setdefault(key, value) != value:
+            raise invalid(f"{flag} gives {quote(key)} two values; keep one.")
+    return found
 
 
 def table_flags(args: Namespace) -> TableFlags:
-    return TableFlags(args.template, args.column or (), args.check or ())
+    return TableFlags(args.template, list(_unique(args.column, "--column").items()) or (), args.check or ())
+
+
+def load(args: Namespace, db: Database, path: str, purpose: Purpose) -> Target:
+    target = load_file(db, path, purpose, table_flags(args))
+    args.output.spare()
+    return target
 
 
 def _load(args: Namespace, path: str) -> Target:
-    return load_file(Database(locate(args.db)), path, Purpose(args.provider), table_flags(args))
+    return load(args, Database(locate(args.db)), path, Purpose(args.provider))
 
 
 def _target(args: Namespace) -> Target:
@@ -81,32 +88,25 @@ def evaluate(args: Namespace, terminal: Terminal) -> int:
         target = _target(args)
         return launch.start(target, replace(options, provider=target.provider) if args.provider_id else options)
 
-    _choose_provider(args, terminal)
-    return _run_and_gate(args, terminal, make, args.path or args.file)
+    return _run_and_gate(args, terminal, make)
 
 
 def retry(args: Namespace, terminal: Terminal) -> int:
-    from ..repository.export_reader import find_run
-
-    run = find_run(existing(args.db), args.run)
-    return _run_and_gate(args, terminal, lambda options: launch.resume(run, options), None)
+    run = find(args, args.run)
+    return _run_and_gate(args, terminal, lambda options: launch.resume(run, options))
 
 
 def shard(args: Namespace, terminal: Terminal) -> int:
     from ..reports.exports import suite_run
 
-    if args.output is None:
+    if args.output.given is None:
         raise invalid("A shard must be written somewhere for merge to read; add --output PATH.")
-    _choose_provider(args, terminal)
     options = options_of(args, terminal)
-    check_writable(args.output, locate(args.db), args.path, args.reuse, args.baseline)
-    path = destination(args.output)
-    remove_stale(path)  # Even if no run starts: merge would take an older shard for this one.
 
-    def write(run: DecidedRun) -> None:
-        terminal.write(suite_run(run, args.include_output is not False, args.pretty).pieces, path, private=True)
+    def save(run: DecidedRun) -> None:
+        write(args, terminal, suite_run(run, args.include_output is not False, args.pretty).pieces, private=True)
 
-    run = _run_and_write(args, lambda: launch.start(_load(args, args.path), options), write)
+    run = _run_and_write(args, lambda: launch.start(_load(args, args.path), options), save)
     for line in against_baseline.broken_lines(run.comparison):
         terminal.say(flatten(line))
     if run.outcome["reached_max_cost"]:
@@ -117,10 +117,10 @@ def shard(args: Namespace, terminal: Terminal) -> int:
 def merge(args: Namespace, terminal: Terminal) -> int:
     from ..runner import merging
 
-    write = report_to(args, terminal, args.baseline, *args.paths)
+    save = report_to(args, terminal)
     options = Options(baseline=args.baseline, confirm=args.confirm, tag=args.tag)
     run = merging.merge(Database(locate(args.db)), args.paths, options)
-    write(run)
+    save(run)
     return gate(run, terminal)
 
 
@@ -152,16 +152,15 @@ def prompt(args: Namespace, terminal: Terminal) -> int:
 
     if (args.template is None) == (args.prompt_version_id is None):
         raise invalid("Give either --template or --prompt-version-id.")
-    check_writable(args.output, locate(args.db))
     db = Database(locate(args.db))
     chosen = catalog.get_prompt_version(db, args.prompt_version_id) if args.template is None else args.template
-    run = prompting.run(db, chosen, args.provider or [], dict(args.var or ()))
+    run = prompting.run(db, chosen, args.provider or [], _unique(args.var, "--var"))
     include_output = args.format == "json" if args.include_output is None else args.include_output
     if not include_output:
         run["variable_values"] = None
         run["results"] = [cast(PromptResult, without_text(result)) for result in run["results"]]
     lines = (flatten(line, 4000) + "\n" for line in _side_by_side(run))
-    terminal.write(stream_json(run, args.pretty) if args.format == "json" else lines, args.output)
+    write(args, terminal, stream_json(run, args.pretty) if args.format == "json" else lines, include_output)
     if failed := sum(result["status"] == "error" for result in run["results"]):
         terminal.say(f"{failed} of {len(run['results'])} providers gave no answer")
     return 1 if failed else 0

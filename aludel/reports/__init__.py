@@ -40,7 +40,7 @@ def reporter(
         raise TypeError(f"unexpected keyword argument {quote(next(iter(options)))}")
     render = import_module(f".{FORMATS[format]}", __package__).render
     if format == "json":
-        return lambda run: render(run, include_output is not False, pretty)
+        return lambda run: render(run, bool(include_output), pretty)
     return lambda run: render(run, bool(include_output))
 
 
@@ -76,7 +76,7 @@ def render_report(
         run: The run.
         format: ``json``, ``console``, ``junit``, ``github``, ``markdown`` or ``html``; or your own reporter,
             ``fn(report, **options) -> str``, or its import path.
-        include_output: Whether to show inputs, outputs and other model text. Unasked, only JSON does.
+        include_output: Whether to show inputs, outputs and other model text.
         pretty: Indent JSON.
         options: Whatever else your own reporter takes.
 

@@ -68,4 +68,4 @@ def case_message(run: DecidedRun) -> str:
     if not result["passed"]:
         items.insert(0, (sentences.reason(result), sentences.details(case, result)))
     mark = run.status.upper() if result["passed"] else sentences.mark(result)
-    return _message(f"{mark} {case['id']}{place}", items, len(items))
+    return _message(f"{mark} {case['id']}{place} on {sentences.who(run)}", items, len(items))

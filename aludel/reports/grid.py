@@ -110,11 +110,13 @@ def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
         yield "Chance can explain each difference from cell 1; more cases or samples would tell them apart"
     elif len(compared) > 1:
         yield f"Each cell is tested against cell 1 alone; in {len(compared)} tests, chance may give a gap now and then"
+    for judges in dict.fromkeys(filter(None, map(sentences.judges, matrix.cells))):
+        yield f"Judged by {judges}"
     for number, run in enumerate(matrix.cells, 1):
         problems = [matrix.stops[run.id].rstrip(".")] if run.id in matrix.stops else []
         problems += against_baseline.broken_lines(run.comparison, 5) + sentences.gate_problems(run)
         problems += sentences.mishaps(run.summary) + sentences.warning_lines(run)
-        if problems:
+        if problems := problems + sentences.partial_costs(run):
             yield f"Cell {number} (run {run.id}): {'; '.join(problems)}"
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..errors.safe_text import plural
-from ..records.runs import ComparisonResult, FallenCase, ProviderIdentity, Summary
+from ..records.runs import ComparisonResult, FallenCase, ProviderIdentity
 from ..repository import runs
 from ..repository.stored_run import DecidedRun
 from . import against_baseline, sentences, tables
@@ -31,8 +31,8 @@ def _card(name: str, value: object, remark: object = "") -> Html:
     return tag("div", tag("h3", name), tag("strong", value), tag("span", remark, class_="dim"), class_="card")
 
 
-def _figures(summary: Summary, counts: Counter[str]) -> Html:
-    cost, judge_cost, latency = summary["total_cost_usd"], summary["judge_cost_usd"], summary["avg_latency_ms"]
+def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
+    summary, judge_cost, latency = run.summary, sentences.judge_cost(run), run.summary["avg_latency_ms"]
     words = {"Failed": "failed", "Errors": "errored", "Known": "known to fail", "Pending": "pending", "Flaky": "flaky"}
     mishaps = (filter_link(f"{counts[mark]:,} {word}", show=mark) for mark, word in words.items() if counts[mark])
     return tag(
@@ -40,7 +40,7 @@ def _figures(summary: Summary, counts: Counter[str]) -> Html:
         _card("Pass rate", sentences.pass_rate(summary), sentences.spread(summary)),
         _card("Cases passed", f"{summary['passed']:,} of {summary['total']:,}", separated(mishaps, ", ")),
         _card("Mean score", summary["avg_score"] or "unknown"),
-        _card("Cost", f"${cost}" if cost else "unknown", f"and ${judge_cost} for judges" if judge_cost else ""),
+        _card("Cost", sentences.cost(run) or "unknown", f"and {judge_cost} for judges" if judge_cost else ""),
         _card("Mean latency", "unknown" if latency is None else f"{latency:,} ms"),
         class_="grid",
     )
@@ -91,6 +91,8 @@ def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
 def _about(run: DecidedRun, is_served: bool) -> Iterator[object]:
     header, git = run.header, run.header.get("git")
     yield provider(header["provider"])
+    if judges := sentences.judges(run):
+        yield f"judged by {judges}"
     yield f"prompt version {header['prompt_version']['version']}"
     yield f"run {run.id}"
     yield sentences.moment(run.stored.started_at)
@@ -124,7 +126,7 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
         cases.extend(RunCases(run.stored, run.comparison, older, include_output, is_served).entries())
         yield tag("h1", f"{run.header['suite']['name']}: ", status(run))
         yield join([facts(_about(run, is_served)), broken(run.comparison), _remarks(run)])
-        yield _figures(run.summary, cases.counts)
+        yield _figures(run, cases.counts)
         if run.comparison:
             name = run.comparison["baseline_run_id"]
             yield tag("h2", "Against baseline ", link(name, "run", name) if is_served and older else name)

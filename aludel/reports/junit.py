@@ -28,11 +28,13 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     gate = None
     if problems:
         gate = "failure" if run.status == "failed" else "error"
+    failures, errors = summary["failed"] - summary["errored"] - summary["known_failures"], summary["errored"]
+    allowed = failures + errors if run.ok else 0  # A CI system would turn the build red for any of them.
     counts = {
-        "tests": run.summary["total"] + bool(gate),
-        "failures": run.summary["failed"] - summary["errored"] - summary["known_failures"] + (gate == "failure"),
-        "errors": summary["errored"] + (gate == "error"),
-        "skipped": summary["pending"] + summary["known_failures"],
+        "tests": summary["total"] + bool(gate),
+        "failures": 0 if run.ok else failures + (gate == "failure"),
+        "errors": 0 if run.ok else errors + (gate == "error"),
+        "skipped": summary["pending"] + summary["known_failures"] + allowed,
         "time": f"{(summary['total_latency_ms'] or 0) / 1000:.3f}",
     }
     attributes = " ".join(f'{key}="{value}"' for key, value in counts.items())
@@ -44,11 +46,13 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         *against_baseline.broken_lines(run.comparison),
         *against_baseline.comparison_lines(run.comparison),
         *sentences.notes(run),
+        *sentences.partial_costs(run),
     ]
     properties = {
         "suite_run_id": run.id,
         "status": run.status,
         "provider": provider,
+        "judge": sentences.judges(run),
         "notes": "; ".join(notes),
     }
     listed = (f'<property name="{name}" value="{markup(value)}"/>' for name, value in properties.items() if value)
@@ -61,6 +65,8 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         text = "\n".join(f"{heading}: {value}" for heading, value in details)
         element, seconds = _ELEMENTS.get(sentences.mark(result)), (result["latency_ms"] or 0) / 1000
         reason = sentences.reason(result)
+        if run.ok and element in ("failure", "error"):
+            element, reason = "skipped", f"Allowed by the policy: {reason}"
         if case["id"] in broken:
             reason = f"Broken: {against_baseline.fall(broken[case['id']])}; {reason}"
         yield _case(group, case["id"], case["file"], seconds, element, reason, text)

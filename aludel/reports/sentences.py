@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
@@ -11,8 +12,9 @@ from ..gates.comparison import show_p
 from ..gates.decision import is_shard, objection
 from ..gates.sampling import attempts_of, is_error, is_errored, is_excused, is_measured
 from ..inputs.values import as_text, lenient_data
+from ..metrics import registry
 from ..records.cases import StoredCase
-from ..records.results import Attempt, Call, CaseResult, CheckResult
+from ..records.results import Attempt, Call, CaseResult, CheckResult, Evaluator
 from ..records.runs import Git, RuleEvidence, Summary
 
 if TYPE_CHECKING:
@@ -154,9 +156,54 @@ def count(summary: Summary) -> str:
     return ", ".join([*mishaps(summary), f"{summary['passed']}/{summary['total']} passed"])
 
 
+def _judged(run: DecidedRun) -> Iterator[Evaluator]:
+    """Each check that asked a provider. The results are read only if some case has such a check."""
+    from ..repository import catalog  # An inline assertion needs no SQLite.
+
+    cases = catalog.one_of_each_kind(run.stored.db, run.stored.cases)
+    kinds = (registry.find(assertion["type"]) for case in cases for assertion in case["assertions"])
+    if any(kind and kind.asks_provider for kind in kinds):
+        checks = (
+            check for result in run.results() for one in attempts_of(result) for check in one["assertion_results"]
+        )
+        yield from (check["evaluator"] for check in checks if "provider" in check["evaluator"])
+
+
+def judges(run: DecidedRun) -> str:
+    """Who judged, whatever the suite file says: the environment may have named another."""
+    return listed(sorted({evaluator["provider"] for evaluator in _judged(run)}), 5)
+
+
+def who(run: DecidedRun) -> str:
+    names = judges(run)
+    return run.header["provider"]["name"] + (f", judged by {names}" if names else "")
+
+
 def title(run: DecidedRun) -> str:
-    header = run.header
-    return f"Suite {header['suite']['name']} on {header['provider']['name']} (run {run.id})"
+    return f"Suite {run.header['suite']['name']} on {who(run)} (run {run.id})"
+
+
+def _amount(cost: str, priced: int, calls: int) -> str:
+    return f"${cost}" if priced >= calls else f"at least ${cost} (known for {priced:,} of {plural(calls, 'call')})"
+
+
+def cost(run: DecidedRun) -> str | None:
+    summary = run.summary
+    calls = (summary["total"] - summary["pending"]) * run.header["sampling"]["samples"]
+    return summary["total_cost_usd"] and _amount(summary["total_cost_usd"], summary["cost_sample_count"], calls)
+
+
+def judge_cost(run: DecidedRun) -> str | None:
+    if not (total := run.summary["judge_cost_usd"]):
+        return None
+    is_known = Counter(evaluator.get("cost_usd") is not None for evaluator in _judged(run))
+    return _amount(total, is_known[True], is_known.total())
+
+
+def partial_costs(run: DecidedRun) -> list[str]:
+    """For the reports that do not show the figures."""
+    amounts = {"The cost": cost(run), "The judges' cost": judge_cost(run)}
+    return [f"{what} is {amount}" for what, amount in amounts.items() if amount and not amount.startswith("$")]
 
 
 def pass_rate(summary: Summary) -> str:
@@ -174,8 +221,8 @@ def figures(run: DecidedRun) -> list[str]:
     parts = [f"Pass rate {pass_rate(summary)} ({spread(summary)})"]
     parts += _known(
         ("mean score {}" + (" (errors left out)" if summary["errored"] else ""), summary["avg_score"]),
-        ("cost ${}", summary["total_cost_usd"]),
-        ("judge cost ${}", summary["judge_cost_usd"]),
+        ("cost {}", cost(run)),
+        ("judge cost {}", judge_cost(run)),
         ("mean latency {} ms", summary["avg_latency_ms"]),
     )
     return [", ".join(parts)]
@@ -194,9 +241,6 @@ def notes(run: DecidedRun) -> list[str]:
         if "shard" in selection:
             parts.append("shard {index}/{count}".format(**selection["shard"]))
         found.append(f"Only part of the suite ran: {', '.join(parts)}")
-    attempts = (run.summary["total"] - run.summary["pending"]) * run.header["sampling"]["samples"]
-    if 0 < (priced := run.summary["cost_sample_count"]) < attempts:
-        found.append(f"The cost is known for only {priced:,} of {plural(attempts, 'call')}")
     if mended := run.outcome["now_passing"]:
         found.append(f"Known failures that now pass, so remove their known_failure ({len(mended):,}): {listed(mended)}")
     if retried := run.outcome["retried_cases"]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import closing
@@ -64,12 +65,15 @@ def _route(db: Database, target: str, viewer: Viewer) -> Iterator[str] | Export:
 class _Handler(BaseHTTPRequestHandler):
     server: Viewer
     wbufsize = 2**16
+    _cookie = ""
 
     def do_GET(self) -> None:
         # A page on another site can point its own name at 127.0.0.1, but cannot change the Host that it sends.
         # Any port will do, since a tunnel or a container may forward another.
         if not re.fullmatch(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?", self.headers.get("Host", "").lower()):
             return self._refuse(403, "Open this page as 127.0.0.1 or localhost.")
+        if not self._has_token():
+            return self._refuse(403, "Open the address that serve printed, with its token.")
         with closing(existing(self.server.database, read_only=True)) as db:
             try:
                 answer = _route(db, self.path, self.server)
@@ -81,12 +85,24 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
+    def _has_token(self) -> bool:
+        """Any user of the machine can reach the port. Ports share cookies, so ours is named for its port."""
+        token, port = self.server.token, self.headers["Host"].rpartition("]")[2].partition(":")[2]
+        cookie = f"aludel-{port}={token}"
+        given = [part.strip() for part in self.headers.get("Cookie", "").split(";")]
+        given += [f"aludel-{port}={value}" for key, value in parse_qsl(self.path.partition("?")[2]) if key == "token"]
+        if any(secrets.compare_digest(one.encode(), cookie.encode()) for one in given):
+            self._cookie = f"{cookie}; Path=/; HttpOnly; SameSite=Lax"
+        return bool(self._cookie)
+
     def _refuse(self, status: int, message: str) -> None:
         body = [tag("h1", f"Error {status}"), tag("p", message), tag("p", link("Go back to the list of runs"))]
         self._send(status, page(f"Error {status}", body))
 
     def _send(self, status: int, answer: Iterator[str] | Export) -> None:
         headers = {**_HEADERS, "Content-Type": "text/html; charset=utf-8"}
+        if self._cookie:
+            headers["Set-Cookie"] = self._cookie
         if isinstance(answer, Export):
             headers["Content-Type"] = "text/csv; charset=utf-8" if answer.name.endswith(".csv") else "application/json"
             headers["Content-Disposition"] = f'attachment; filename="{answer.name}"'
@@ -107,6 +123,7 @@ class Viewer(ThreadingHTTPServer):
 
     def __init__(self, database: str | None, port: int, program: str) -> None:
         self.database, self.program = locate(database), program
+        self.token = secrets.token_urlsafe(24)
         with closing(existing(database, read_only=True)) as db:
             db.read("SELECT 1")  # Refuse a file that is no database now, not on each page.
         try:

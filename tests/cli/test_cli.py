@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from aludel import render_report, run_suite
+
 from ..support import COMMAND, ROOT, calls, cli, refusal, report, run, suite, write
 
 MIXED = [("good", "good"), ("poor", "WANTED"), ("raise", "raise")]
@@ -27,7 +29,7 @@ def test_the_faq_example_passes_until_its_bot_breaks():
 
 
 def test_the_envelope_keeps_failures_and_errors_apart():
-    done = cli("--file", suite(MIXED), code=1)
+    done = cli("--file", suite(MIXED), "--include-output", code=1)
     envelope = json.loads(done.stdout)
     assert done.stderr == f"Run {envelope['suite_run_id']} failed: 1 errored, 1/3 passed\n"
     assert envelope["provider"] == {"name": "callback:app.py:echo", "type": "callback", "model": "app.py:echo"}
@@ -50,7 +52,14 @@ def test_model_text_is_in_a_report_only_where_it_was_asked_for():
     text = cli("report", "latest", "--format", "console", "--include-output", code=1).stdout
     assert "input: poor\n      output: poor\n      expected: WANTED" in text
     assert "SECRET" in text
-    assert "SECRET" not in cli("report", "latest", "--no-include-output", code=1).stdout
+    bare = cli("report", "latest", code=1).stdout
+    assert list(map(list, json.loads(bare)["results"])) == list(
+        map(list, report("report", "latest", code=1)["results"])
+    )
+    for text in (bare, cli("matrix", "suite.json", code=1).stdout, render_report(run_suite("suite.json"))):
+        assert "WANTED" not in text
+        assert "SECRET" not in text
+    assert "SECRET" in cli("export", "suite-run", "latest", "--output", "-").stdout
 
 
 def test_what_a_callback_prints_stays_off_stdout():
@@ -114,6 +123,9 @@ def test_a_bad_suite_makes_no_call_and_no_run(keys, code, words):
         ("eval broken.json", "invalid_manifest"),
         ("eval suite.json --format xml", "invalid_arguments"),
         ("eval suite.json --concurrency 0", "invalid_arguments"),
+        ("eval suite.json --samples 2 --samples 3", "invalid_arguments"),
+        ("eval suite.json --judge callback:app.py:echo --judge openai:m", "invalid_arguments"),
+        ("prompt --template {{a}} --var a=1 --var a=2 --provider callback:app.py:echo", "invalid_arguments"),
         ("eval suite.json --wat", "invalid_arguments"),
         ("report latest", "suite_run_not_found"),
     ],
@@ -165,3 +177,10 @@ def test_the_faq_suite_runs_on_an_openai_compatible_server(server):
     assert set(request.body) == {"model", "messages"}
     assert "terse" in request.body["messages"][0]["content"]
     assert len({request.peer for request in server.requests}) <= 2  # Connections are kept alive.
+
+
+def test_two_providers_are_for_a_matrix():
+    flags = ["--provider", "callback:app.py:echo", "--provider", "callback:html:escape"]
+    assert "matrix" in refusal("eval", suite(), *flags)["message"]
+    assert "matrix" in refusal("shard", "suite.json", "1/1", "--output", "-", *flags)["message"]
+    assert len(report("matrix", "suite.json", *flags)["cells"]) == 2

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from aludel import Response, render_report, run_cases, run_prompt
 
-from ..pages import fetch, fits, serving
+from ..pages import fetch, fits, serving, sign_in
 from ..support import JUDGED, cli, rate, refusal, run, suite, write
 
 SCRIPT = "<script>document.title = 'hacked'</script><img src=x onerror=\"document.title = 'hacked'\">"
@@ -95,7 +95,7 @@ def test_an_unfinished_run_shows_no_interval(form):
 
 def test_a_walk_through_the_viewer(page, viewer):
     address, _, newer, asked = viewer
-    page.goto(f"http://{address}/")
+    sign_in(page, address)
     assert fits(page)
     page.get_by_role("button", name="Compare").click()
     expect(page.get_by_text("No longer passing (1): markup")).to_be_visible()
@@ -163,7 +163,7 @@ def test_a_comparison_shows_a_broken_judge_as_an_error_and_not_as_a_wrong_answer
     cases = [{"id": "judged", "input": "hello", "assertions": JUDGED}]
     older = run_cases(app, cases, judge=lambda text: '{"reasoning": "Fine.", "score": 90}', repository="runs.db")
     newer = run_cases(app, cases, judge=lambda text: "no verdict", repository="runs.db")
-    with serving() as address:
+    with serving(page) as address:
         page.goto(f"http://{address}/compare?baseline={older.id}&run={newer.id}")
     expect(page.locator(".card > h2 + p > .badge")).to_have_text([re.compile(word) for word in ("pass", "error")])
 

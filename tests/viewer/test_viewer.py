@@ -36,7 +36,7 @@ def test_runs_are_filtered_paged_and_any_two_compared(page):
         for _ in range(55):
             run_cases(str, [("a", "b")], repository=repository)
     last = stored("one")
-    with serving() as address:
+    with serving(page) as address:
         page.goto(f"http://{address}/")
         assert fits(page)
         page.get_by_role("link", name="Older runs").click()
@@ -64,7 +64,7 @@ def test_every_flipped_case_can_be_reached_with_both_answers(page):
     cases = [(f"c{n}", f"c{n}") for n in range(150)]
     older = stored(cases=cases)
     newer = stored(cases=cases, app=lambda text: "wrong", baseline=older)
-    with serving() as address:
+    with serving(page) as address:
         page.goto(f"http://{address}/run/{newer.id}")
         page.get_by_role("link", name=older.id).click()
         expect(page.locator("h1")).to_contain_text("passed")
@@ -95,7 +95,7 @@ def test_an_evolution_keeps_outages_suites_and_providers_apart(page):
     stored(app=named(down), prompt="v2 {{input}}")
     wanted = stored(app=named(str.lower), prompt="v2 {{input}}")
     stored("other", [("a", "b")], named(str.lower), prompt="v2 {{input}}")
-    with serving() as address:
+    with serving(page) as address:
         page.goto(f"http://{address}/evolution/shared")
         expect(page.locator("h2")).to_have_text(["Suite demo", "Suite other", "Wording"])
         assert len(set(page.locator(".legend").first.locator("> span").all_text_contents())) == 2
@@ -120,7 +120,7 @@ def test_old_prompt_runs_and_matrices_have_links(page):
         oldest, *_ = (run_prompt("hi", [str], repository=repository) for _ in range(52))
     write("other.py", "def echo(text):\n    return 'other'\n")
     run_matrix(suite(), providers=["callback:app.py:echo", "callback:other.py:echo"], repository="runs.db")
-    with serving() as address:
+    with serving(page) as address:
         page.goto(f"http://{address}/")
         page.get_by_role("link", name="Older prompt runs").click()
         page.get_by_role("link", name=oldest["id"][:8]).click()
@@ -154,3 +154,16 @@ def test_a_wrong_address_has_a_way_back_and_a_running_run_says_so():
     assert "still running" in its_page
     assert "retry" not in its_page
     assert "retry finishes it" in killed
+
+
+def test_only_the_printed_token_or_its_cookie_opens_a_page():
+    run = stored(cases=[("PRIVATE", "PRIVATE")])
+    with serving() as address, serving() as other:
+        cookie, _, attributes = fetch(address, "/")[1]["Set-Cookie"].partition(";")
+        assert cookie.startswith(f"aludel-{address.partition(':')[2]}=")
+        assert "HttpOnly" in attributes
+        for path in (f"/run/{run.id}", f"/export/suite-run/{run.id}"):
+            assert "PRIVATE" in fetch(address, path, signed_in=False, Cookie=f'theirs={{"a": 1}}; {cookie}')[2]
+            for where, query, sent in ((address, "", ""), (address, "?token=%C3%A9", ""), (other, "", cookie)):
+                status, headers, body = fetch(where, path + query, signed_in=False, Cookie=sent)
+                assert (status, headers["Set-Cookie"], "PRIVATE" in body) == (403, None, False)

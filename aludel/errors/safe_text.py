@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 # Controls, line separators, direction overrides, surrogates, and the two characters that XML forbids besides.
 UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -72,11 +72,13 @@ def percent(part: float, whole: float = 100, bar: float = 0) -> str:
     return f"{share:.{decimals}f}%"
 
 
-def set_keys() -> dict[str, str]:
-    """The environment variables that are named like a key, unless they hold a plain word, a tag or a file's path."""
+def set_keys(named: Container[str | None] = ()) -> dict[str, str]:
+    """The environment variables that are ``named``, or named like a key, unless they hold a word, a tag or a path."""
     found = {}
     for name in os.environ:
-        if re.search(_KEY_NAME, name.upper()) and len(value := os.environ[name].strip()) >= SHORTEST_KEY:
+        if (name in named or re.search(_KEY_NAME, name.upper())) and len(
+            value := os.environ[name].strip()
+        ) >= SHORTEST_KEY:
             # Such as DB_PASSWORD=postgres, or SORT_KEY=customer_email: most names that end in KEY are no login.
             longest_word = 11 if re.search("API|TOKEN|SECRET|PASS", name.upper()) else 23
             is_word = len(value) <= longest_word and re.fullmatch("[A-Za-z][a-z_. -]*|[A-Z_]*", value)

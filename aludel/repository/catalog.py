@@ -11,8 +11,9 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
 from ..errors import AludelError
-from ..errors.safe_text import quote
+from ..errors.safe_text import quote, set_keys
 from ..inputs.user_code import Function
+from ..providers.redaction import refuse_keys
 from ..providers.spec import Provider, definition, identity
 from ..records import Json
 from ..records.batches import BATCH, batches
@@ -64,6 +65,7 @@ def suite_id(name: str) -> str:
 
 
 def add_prompt_version(db: Database, name: str, template: str, system: str | None) -> PromptVersion:
+    refuse_keys([template, system], set_keys(), "The prompt")
     version_id = digest(["prompt_version", name, template, system])
     definition = dumps({"template": template, "system": system})
     with db.write() as connection:

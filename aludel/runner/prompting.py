@@ -33,7 +33,7 @@ def run(db: Database, prompt: PromptVersion | str, specs: Sequence[Any], variabl
         template, system = prompt.template, prompt.system
     else:
         template, system = values.string(prompt, "'prompt'"), None
-    refuse_keys([template, variables], set_keys(), "The prompt or a variable")
+    refuse_keys(variables, set_keys([provider.api_key_env for provider in providers]), "A variable")
     templates.refuse_foreign_syntax([template, system], "the prompt")
     request = Request(templates.render(template, system, {"variables": variables}), variables=variables)
 

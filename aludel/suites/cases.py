@@ -9,10 +9,11 @@ from dataclasses import fields
 from typing import Any, cast
 
 from ..errors import invalid
-from ..errors.safe_text import quote
+from ..errors.safe_text import quote, set_keys
 from ..inputs import templates, user_code, values
-from ..inputs.documents import read_document
+from ..inputs.documents import TEXT, read_document
 from ..providers import recorded
+from ..providers.redaction import refuse_keys
 from ..records import Json
 from ..records.cases import Case, StoredCase, StoredDocument
 from ..records.id_map import IdMap
@@ -47,6 +48,7 @@ class CaseBuilder:
         self.is_labelled = is_labelled
         self.assertions, self.is_log, self._keep, self._quotes_input = assertions, is_log, keep, quotes_input
         self.remarks: list[str] = []  # What the user should be told about how the tables were read.
+        self.keys = set_keys()  # No case may hold one.
         self._seen = IdMap()  # The line of each case, or 0.
         self._repeats: dict[str, int] = {}
 
@@ -112,6 +114,7 @@ class CaseBuilder:
             case["label"] = _label(raw.get("label"))
         if logged:
             case["recorded"] = logged
+        refuse_keys(case, self.keys, "the case")
         case["file"], case["line"] = file, line
         return cast(StoredCase, case)
 
@@ -169,6 +172,8 @@ class CaseBuilder:
             given, folder = given.get("path", given.get("name")), ""
         path = os.path.join(folder, values.path(given, "a document's path"))
         document = read_document(path)
+        if document.media_type == TEXT:
+            refuse_keys(document.data.decode(), self.keys, f"the document {quote(document.name)}")
         key = self._keep(document.data)
         return {
             "name": document.name,

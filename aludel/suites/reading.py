@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from ..errors import AludelError, invalid
-from ..errors.safe_text import quote, suggest
+from ..errors.safe_text import quote, set_keys, suggest
 from ..files.source import place
 from ..files.trees import included, read_tree
 from ..gates import policy, sampling
@@ -165,6 +165,7 @@ def read_suite(
     quotes_input = prompt.template != templates.DEFAULT_TEMPLATE and "input" in templates.names(prompt)
     builder = CaseBuilder(keep, assertions, is_log, quotes_input, purpose.labelled)
     builder.remarks += remarks
+    builder.keys = set_keys([one.api_key_env for one in (chosen, judge) if one])
     return SuiteDefinition(name, prompt, list(prompts), provider, judge, definition, settings, cases(), builder)
 
 

@@ -9,6 +9,7 @@ from aludel import AludelError, Response, metrics, retry, run_cases, run_prompt
 from aludel.metrics import Verdict
 
 from ..server import Server
+from ..support import write
 
 KEY = "k3y/with+odd_signs"
 FORBID = [{"type": "not_contains", "value": "k3y/"}]
@@ -105,3 +106,28 @@ def test_any_set_key_is_hidden_in_replies_and_errors(monkeypatch, name):
 def test_an_ordinary_variable_mangles_and_blocks_nothing(monkeypatch, name, value):
     monkeypatch.setenv(name, value)
     assert run_cases(str, [{"input": value}], assertions=FORBID).results[0]["output"] == value
+
+
+@pytest.mark.parametrize(
+    ("provider", "case", "prompt"),
+    [
+        (str, {"input": f"Use {KEY}"}, None),
+        (str, {"input": "q", "metadata": {"login": KEY}}, None),
+        (lambda text, request: text, {"input": "q", "documents": ["note.txt"]}, None),
+        ("recorded", {"input": "q", "output": KEY}, None),
+        (str, {"input": "q"}, KEY + " {{input}}"),
+    ],
+)
+def test_a_case_or_prompt_that_holds_a_set_key_is_refused(monkeypatch, provider, case, prompt):
+    write("note.txt", KEY)
+    monkeypatch.setenv("HF_TOKEN", KEY)
+    with pytest.raises(AludelError, match="holds the value of HF_TOKEN") as caught:
+        run_cases(provider, [case], assertions=FORBID, prompt=prompt, repository="runs.db")
+    assert KEY.encode() not in b"".join([str(caught.value).encode(), *map(Path.read_bytes, Path().glob("runs.db*"))])
+    monkeypatch.delenv("HF_TOKEN")
+    assert run_cases(provider, [case], assertions=FORBID, prompt=prompt).total == 1
+
+
+def test_a_case_may_not_hold_the_key_that_its_provider_names(leaky):
+    with pytest.raises(AludelError, match="MY_LOGIN"):
+        run_cases(leaky, [(KEY, "a")])

@@ -14,6 +14,7 @@ from ..metrics import registry
 from ..metrics.base import FILLED_KEYS
 from ..metrics.expected import IMPLIED
 from ..records import Json
+from ..records.calls import ending
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..repository.stored_run import DecidedRun
@@ -54,6 +55,7 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
     answer: Json = {"output": result["output"]}
     if artifacts:
         answer["context"] = artifacts["context"]
+        answer["finish_reason"] = artifacts["finish_reason"] if ending(artifacts["finish_reason"]) else None
         if artifacts["tool_calls"] or artifacts.get("tools_reported") or artifacts["mode"] == "native":
             answer["tool_calls"] = artifacts["tool_calls"]
     row = {key: value for key, value in row.items() if key in ("input", "expected") or value not in ([], {})}

@@ -128,8 +128,8 @@ def _kind(case: StoredCase) -> object:
     """What a case needs of a provider, a prompt and a judge; ``None`` if that depends on its texts."""
     if "messages" in case or "turns" in case or "documents" in case or "variables" not in case:
         return None
-    checks = [(one["type"], one.get("provider"), one.get("provider_id")) for one in case["assertions"]]
-    return case["variables"].keys(), checks
+    keys = "type", "provider", "provider_id", "name", "times", "negate"
+    return case["variables"].keys(), [list(map(one.get, keys)) for one in case["assertions"]]
 
 
 def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:

@@ -8,7 +8,7 @@ import pytest
 from aludel import AludelError, Context, Provider, Response, assert_evaluations, metrics, retry, run_cases, run_prompt
 
 from ..server import anthropic_reply, google_reply, ollama_reply, openai_reply, responses_reply
-from ..support import JUDGED, outcome, write
+from ..support import JUDGED, cli, outcome, suite, write
 
 NC = {"type": "not_contains", "value": "secret"}
 NOTHING = {"type": "exact_match", "value": ""}
@@ -157,6 +157,19 @@ def test_a_forbidden_tool_must_be_one_that_the_model_has(server, check, tool):
     assert not server.requests
     assert run_cases(offered("refund"), ASKED, assertions=[check]).ok
     assert run_cases(offered("find"), ASKED, assertions=[{"type": "tool_sequence", "only": ["find"]}]).ok
+
+
+def test_a_mistyped_tool_is_found_in_a_later_case(server):
+    cases = [{"input": name, "assertions": [{**NEVER, "name": name}]} for name in ("refund", "refnud")]
+    with pytest.raises(AludelError, match="refnud"):
+        run_cases(server.provider(config={"tools": [{"name": "refund"}]}), cases)
+
+
+def test_a_reply_that_was_cut_off_is_still_so_as_a_log(server):
+    server.script = lambda _: openai_reply("Paris", finish="length")
+    cli("eval", suite([("a", "Paris")], provider=server.provider(allow_truncated=True)))
+    cli("export", "cases", "latest", "--output", "log.jsonl")
+    assert first(run_cases("recorded", "log.jsonl")) == "truncated"
 
 
 def agent(text, request):

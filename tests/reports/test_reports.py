@@ -8,14 +8,14 @@ import re
 from pathlib import Path
 
 import pytest
-from junitparser import Error, Failure, JUnitXml
+from junitparser import Error, Failure, JUnitXml, Skipped
 from markdown_it import MarkdownIt
 
-from aludel import AludelError, SuiteRun, assert_suite_run, render_report, run_cases, run_prompt, run_suite
+from aludel import AludelError, Response, SuiteRun, assert_suite_run, render_report, run_cases, run_prompt, run_suite
 from aludel.reports import FORMATS
 from aludel.repository.export_reader import read_export
 
-from ..support import cases, cli, rate, refusal, report, scripted, suite, write
+from ..support import JUDGED, cases, cli, rate, refusal, report, scripted, suite, write
 
 HOSTILE = (
     "\0\x1b[31m\x9b\ud800\ufffe ]]> <script>alert(1)</script>\r\n::error::x\n ::stop-commands::t ##[error]y %0A"
@@ -217,3 +217,43 @@ def test_random_damage_to_an_export_is_refused_or_harmless():
             assert not run.ok
             assert all(render_report(run, format, include_output=True) for format in FORMATS)
     assert 200 < refused < 600
+
+
+FOR_PEOPLE = [name for name in FORMATS if name != "json"]
+
+
+@pytest.mark.parametrize(("minimum", "counts"), [(0.3, (0, 0, 2)), (0.9, (2, 1, 0))])
+def test_junit_skips_what_the_policy_allows(minimum, counts):
+    run = run_cases(scripted, cases("y", "n", "e"), policy=rate(minimum))
+    (found,) = JUnitXml.fromstring(render_report(run, "junit").encode())
+    kinds = [type(result) for case in found for result in case.result]
+    assert (found.failures, found.errors, found.skipped) == tuple(map(kinds.count, (Failure, Error, Skipped))) == counts
+
+
+def test_a_cost_that_is_partly_known_reads_as_a_lower_bound():
+    asked = [{"input": text} for text in ("the first!", "b", "c")]
+
+    def judge(text, request):
+        return Response('{"score": 90}', cost_usd=0.25 if "first!" in str(request.messages) else None)
+
+    def app(text):
+        return Response("Fine", cost_usd=0.5 if "first!" in text else None)
+
+    partly, wholly = (run_cases(app, some, assertions=JUDGED, judge=judge) for some in (asked, asked[:1]))
+    for name in FOR_PEOPLE:
+        text = render_report(partly, name).replace("\\", "")
+        assert "at least $0.5 (known for 1 of 3 calls)" in text
+        assert "at least $0.25 (known for 1 of 3 calls)" in text
+        assert "at least" not in render_report(wholly, name)
+
+
+def test_every_report_for_people_names_who_answered_and_who_judged():
+    path = suite([{"input": "q"}], assertions=JUDGED, judge="openai:unused")
+    write("other.py", "answering = str.upper\ndef judging(text):\n    return '{\"score\": 90}'")
+    env = {"ALUDEL_PROVIDER": "callback:other.py:answering", "ALUDEL_JUDGE": "callback:other.py:judging"}
+    commands = [f"eval {path} --format {name}" for name in FOR_PEOPLE]
+    commands += [f"matrix {path} --format {name}" for name in ("console", "markdown", "html")]
+    commands += ["export suite-run latest --output run.json", "report run.json --format console"]
+    for command in [*commands, "compare run.json latest --format console"]:
+        text = cli(*command.split(), env=env).stdout.replace("\\", "")
+        assert "export" in command or ("answering" in text and "judging" in text), command

@@ -15,12 +15,10 @@ from .records import Assertion, FilePath, Json
 from .records.runs import ComparisonResult, PromptVersion
 from .records.studies import Calibration, MatrixResult, PromptRun
 from .repository import catalog
-from .repository.database import MEMORY, Database, existing
-from .repository.export_reader import find_run
+from .repository.database import MEMORY, existing
 from .repository.public import Repository, Suite, current, database_of
-from .repository.stored_run import DecidedRun
-from .repository.suite_run import SuiteRun, unwrap
-from .runner import launch, prompting
+from .repository.suite_run import SuiteRun
+from .runner import earlier_runs, launch, prompting
 from .runner.options import CalibrateOptions, ProviderSpec, RetryOptions, RunOptions, RunReference, from_keywords
 from .runner.targets import Target, load_file, store_suite
 from .suites.reading import Purpose, name_of
@@ -44,10 +42,6 @@ class CasesOptions(RunOptions, total=False):
     prompt: PromptSpec | None
     assertions: Sequence[Assertion] | None
     policy: Mapping[str, Any] | None
-
-
-def _find(run: RunReference, db: Database) -> DecidedRun:
-    return unwrap(run) if isinstance(run, SuiteRun) else find_run(db, os.fspath(run))
 
 
 def run_suite(
@@ -233,7 +227,7 @@ def compare(baseline: RunReference, run: RunReference, *, alpha: float | None = 
         AludelError: A run cannot be found or read.
     """
     with closing(existing(None)) as db:
-        return _find(run, db).compared_with(_find(baseline, db), alpha)
+        return earlier_runs.compare(db, baseline, run, alpha)
 
 
 def retry(
@@ -261,7 +255,7 @@ def retry(
     """
     chosen = from_keywords(options, RetryOptions, provider, cases)
     with database_of(repository) as db:
-        return SuiteRun(launch.resume(_find(run, db), chosen))
+        return SuiteRun(launch.resume(earlier_runs.named(db, run), chosen))
 
 
 def run_prompt(

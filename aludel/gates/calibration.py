@@ -54,19 +54,19 @@ def _best_threshold(scores: Counter[tuple[float, bool]]) -> float:
     return max(ranked)[2]
 
 
-def _status(kappa: float | None, errored: int, pending: int, minimum: float | None) -> tuple[Status, str | None]:
+def _status(kappa: float | None, errored: int, pending: int, minimum: float) -> tuple[Status, str | None]:
     if pending:
         return "unavailable", f"The run is unfinished, with {plural(pending, 'case')} pending"
     if errored:
         return "unavailable", f"{plural(errored, 'case')} could not be checked, and the figures leave those out"
     if kappa is None:
         return "unavailable", "The labels are all alike; it takes outputs that should pass and outputs that should not"
-    if minimum is not None and kappa < minimum:
+    if kappa < minimum:
         return "failed", f"Kappa is {figure(kappa, minimum)}, below the minimum of {minimum}"
     return "passed", None
 
 
-def measure(run_id: str, rows: Iterable[tuple[StoredCase, CaseResult]], minimum_kappa: float | None) -> Calibration:
+def measure(run_id: str, rows: Iterable[tuple[StoredCase, CaseResult]], minimum_kappa: float) -> Calibration:
     verdicts: Counter[tuple[bool, bool]] = Counter()  # By what the checks said, and what the label says.
     scores: Counter[tuple[float, bool]] = Counter()
     kinds, disagreements = set(), []

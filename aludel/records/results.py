@@ -61,6 +61,7 @@ class _RecordedCall(TypedDict):
 class RecordedCall(_RecordedCall, total=False):
     """A call that succeeded. A judge's has its reply; the model's reply is the attempt itself."""
 
+    address: str  # For a vendor: a digest of the provider's ``base_url``, which is no part of the key.
     redacted: bool
     output: str
     input_tokens: int | None
@@ -99,14 +100,18 @@ class Artifacts(_Artifacts, total=False):
     turns: list[Turn]
 
 
-class Call(Spending):
-    """A call to the provider under test, whether it succeeded or not."""
-
+class _Call(Spending):
     output: str | None
     error: Error | None
     latency_ms: float | None
     metadata: Json | None
     artifacts: Artifacts | None  # None where model text has been left out.
+
+
+class Call(_Call, total=False):
+    """A call to the provider under test, whether it succeeded or not."""
+
+    replayed: bool  # Only if true: the user's own code was under test, and a recording answered for it.
 
 
 class AttemptVerdict(TypedDict):

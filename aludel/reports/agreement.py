@@ -17,8 +17,8 @@ MAX_IN_MARKDOWN = 30
 
 
 def verdict(found: Calibration) -> str:
-    if found["status"] == "passed":  # Without --minimum-kappa, that says nothing of the check.
-        return f"Calibration finished, with a kappa of {found['kappa']:.3f}"
+    if found["status"] == "passed":
+        return f"Calibration passed, with a kappa of {found['kappa']:.3f}"
     return f"Calibration {found['status']}: {found['reason']}"
 
 

@@ -163,25 +163,17 @@ def whole(db: Database, column: Literal["suite_id", "prompt_id"], value: str) ->
             yield _decided(run, outcome)
 
 
-def tagged(db: Database, tag: str, suite_id: str | None = None, fits: Callable[[RunHeader], bool] = bool) -> DecidedRun:
-    """The newest finished run with this tag, of any suite unless one is given."""
-
-    def wanted(run: StoredRun) -> bool:
-        is_of_the_suite = suite_id in (None, run.header["suite"]["id"]) and fits(run.header)
-        return run.completed_at is not None and is_of_the_suite and tag in run.header.get("tags", ())
-
-    found = next(history(db, wanted), None)
-    if found is None:
-        where = " of this whole suite (in a matrix, of this cell)" if suite_id else ""
-        message = f"No finished run{where} has the tag {quote(tag)}; give one that tag with --tag."
-        raise AludelError("suite_run_not_found", message)
-    return found
+def _tagged(db: Database, tag: str) -> DecidedRun:
+    """The newest finished run with this tag."""
+    for run in history(db, lambda run: run.completed_at is not None and tag in run.header.get("tags", ())):
+        return run
+    raise AludelError("suite_run_not_found", f"No finished run has the tag {quote(tag)}; give one that tag with --tag.")
 
 
 def get(db: Database, reference: str) -> DecidedRun:
     """The run with this id or unique prefix of one, the ``latest``, or the newest with a ``tag:NAME``."""
     if reference.startswith("tag:"):
-        return tagged(db, reference.removeprefix("tag:"))
+        return _tagged(db, reference.removeprefix("tag:"))
     ids = []
     if reference == "latest":
         ids = db.read("SELECT id FROM runs ORDER BY key DESC LIMIT 1")

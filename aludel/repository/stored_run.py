@@ -87,9 +87,12 @@ class StoredRun:
             message = f"The run {self.id} has been pruned; tag or export a run to keep it."
             raise AludelError("suite_run_not_found", message)
 
+    def read_cases(self) -> Iterator[StoredCase]:
+        return catalog.read_cases(self.db, self.cases)
+
     def positions(self, ids: Collection[str]) -> dict[str, int]:
         """Where the cases with these ids are, of those that it has."""
-        cases = enumerate(catalog.read_cases(self.db, self.cases))
+        cases = enumerate(self.read_cases())
         return dict(islice(((case["id"], position) for position, case in cases if case["id"] in ids), len(ids)))
 
     def is_running(self) -> bool:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
+from ..gates.sampling import is_error
 from ..providers.spec import Provider, traits
 from .attempt import Done
 
@@ -23,16 +26,40 @@ def require_price(provider: Provider) -> None:
 
 
 class Budget:
+    """Attempts in flight count as the dearest so far. Until one has shown a cost, they go one at a time."""
+
     def __init__(self, limit: Decimal | None) -> None:
-        self._limit, self._spent, self._lock = limit, Decimal(0), threading.Lock()
+        self._limit, self._spent, self._in_flight = limit, Decimal(0), 0
+        self._dearest: Decimal | None = None
+        self._changed = threading.Condition()
 
     def is_spent(self) -> bool:
         return self._limit is not None and self._spent >= self._limit
+
+    def _has_room(self) -> bool:
+        if self._limit is None or not self._in_flight or self.is_spent():
+            return True
+        return self._dearest is not None and self._spent + self._in_flight * self._dearest < self._limit
+
+    @contextmanager
+    def reserved(self) -> Iterator[None]:
+        """Wait until another attempt may start, or the money is gone."""
+        with self._changed:
+            self._changed.wait_for(self._has_room)
+            self._in_flight += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._in_flight -= 1
+                self._changed.notify_all()
 
     def charge(self, done: Done) -> AludelError | None:
         """Count an attempt. An error comes back if the count can no longer be trusted."""
         if self._limit is None:
             return None
-        with self._lock:
+        with self._changed:
             self._spent += done.spent
+            if done.spent or (done.attempt and not done.was_free and not is_error(done.attempt)):
+                self._dearest = max(self._dearest or Decimal(0), done.spent)
         return _unpriced(done.unpriced) if done.unpriced else None

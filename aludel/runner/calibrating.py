@@ -13,8 +13,7 @@ from .options import Options
 from .targets import Target
 
 
-def run(target: Target, options: Options, minimum_kappa: float | None) -> tuple[DecidedRun, Calibration]:
-    if minimum_kappa is not None:
-        values.number(minimum_kappa, "--minimum-kappa", -1, 1)
+def run(target: Target, options: Options, minimum_kappa: float) -> tuple[DecidedRun, Calibration]:
+    values.number(minimum_kappa, "--minimum-kappa", -1, 1)
     made = launch.start(target, replace(options, provider="recorded", samples=1, reducer="all"))
     return made, calibration.measure(made.id, made.stored.results(), minimum_kappa)

@@ -18,7 +18,7 @@ from ..providers.spec import Provider, traits
 from ..records import Json
 from ..records.calls import Request, Response
 from ..records.results import RecordedCall
-from .recording import Recorded, call_key
+from .recording import Recorded, address_of, call_key
 from .worker import Worker
 
 _NOTHING = Decimal(0)
@@ -66,13 +66,17 @@ class Calls(DirectServices):
         self, role: Literal["model", "judge"], provider: Provider, request: Request, call: Callable[[], Response]
     ) -> Response:
         key = call_key(provider, request)
-        may_reuse = self._offline or not traits(provider).runs_user_code  # The code may have changed.
-        replies = self._recorded.get(key) if key and may_reuse else None
+        address = None if traits(provider).runs_user_code else address_of(provider.base_url)
+        replies = None
+        if key and (address or self._offline):  # The user's code may have changed.
+            replies = self._recorded.get((key, address)) or self._recorded.get((key, None))
         if replies:
             response = replies.pop(0) if len(replies) > 1 else replies[0]
         else:
             response = self._call(role, provider, call)
         made: RecordedCall = {"key": key, "role": role, "reused": bool(replies)}
+        if address:
+            made["address"] = address
         if role == "judge":
             made = {**made, "output": response.output, **spending(response)}
         self.made.append(made)
@@ -84,7 +88,8 @@ class Calls(DirectServices):
         try:
             if not self._may_call:
                 what = f"a {role} call for case {quote(self._case_id)}, attempt {self._number}"
-                message = f"The reused run lacks {what}, or a key was redacted from it; record it without --offline."
+                cure = "record it without --offline"
+                message = f"The reused run lacks {what} at this base_url, or a key was redacted from it; {cure}."
                 raise AludelError("execution_failed", message)
             response = call()
         except NotMeasured as failure:

@@ -3,39 +3,74 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
+from ..gates import confirmation
 from ..gates.decision import alphas_of
+from ..gates.policy import OTHER_CHECKS
+from ..gates.sampling import without
+from ..records.cases import StoredCase
 from ..records.ids import digest
-from ..records.runs import RunHeader
-from ..repository import baselines, catalog, runs
-from ..repository.catalog import CaseSet
+from ..records.runs import Baseline, ComparisonResult, Confirm, RunHeader
+from ..repository import baselines, runs
 from ..repository.database import Database
 from ..repository.stored_run import DecidedRun, StoredRun
 from ..repository.suite_run import SuiteRun, unwrap
 from .recording import Recording
 
+Cases = Callable[[], Iterable[StoredCase]]
+_OF_A_BASELINE = ("no_regression", "regressed_cases", OTHER_CHECKS)  # Whose verdict the next baseline would change.
 
-def find(db: Database, suite_id: str, given: Any, header: RunHeader | None = None) -> DecidedRun:
-    """``latest`` and a tag mean a run of this suite; with the ``header`` of a matrix cell, a run of that cell."""
+
+def named(db: Database, given: Any) -> DecidedRun:
+    """The run that a user names, whatever its suite."""
     if isinstance(given, SuiteRun):
         return unwrap(given)
     if not isinstance(given, (str, os.PathLike)):
         raise invalid("A run must be a SuiteRun, an id, latest, tag:NAME, or the path of an export.")
-    reference = os.fspath(given)
-    if reference.startswith("tag:"):
-        return runs.tagged(db, reference.removeprefix("tag:"), suite_id, lambda other: _fits(header, other))
-    if reference != "latest":
-        from ..repository.export_reader import find_run
+    from ..repository.export_reader import find_run
 
-        return find_run(db, reference)
-    for run in runs.whole(db, "suite_id", suite_id):
-        if _fits(header, run.header):
+    return find_run(db, os.fspath(given))
+
+
+def find(
+    db: Database, suite_id: str | None, given: Any, header: RunHeader | None = None, *, as_baseline: bool = False
+) -> DecidedRun:
+    """``latest`` and a tag mean a run of this suite; with the ``header`` of a matrix cell, a run of that cell."""
+    if not (isinstance(given, str) and (given == "latest" or given.startswith("tag:"))):
+        return named(db, given)
+    tag = None if given == "latest" else given.removeprefix("tag:")
+
+    def wanted(run: StoredRun) -> bool:
+        if run.completed_at is None or not run.cases.size or tag not in (None, *run.header.get("tags", ())):
+            return False
+        if tag is None and run.header["selection"]:
+            return False
+        return suite_id is None or (suite_id == run.header["suite"]["id"] and _fits(header, run.header))
+
+    for run in runs.history(db, wanted):
+        if not (as_baseline and _fell(run)):
             return run
     what = f"The cell on {quote(header['provider']['name'])}" if header and "matrix" in header else "This suite"
-    raise AludelError("suite_run_not_found", f"{what} has no whole, finished run yet; run it once, or name an export.")
+    if tag is None:
+        lack, cure = "whole, finished run yet", "run it once, or name an export"
+    else:
+        lack, cure = f"whole, finished run with the tag {quote(tag)}", "give one that tag with --tag"
+    if as_baseline:
+        cure += ". A run that was red against its own baseline counts only by its id"
+    raise AludelError("suite_run_not_found", f"{what} has no {lack}; {cure}.")
+
+
+def _fell(run: DecidedRun) -> bool:
+    """Whether a run was red against its own baseline. As the next one, it would turn the same answers green."""
+    if run.ok or not run.comparison:
+        return False
+    rules = run.quality_policy["rules"] if run.quality_policy else []
+    by_a_rule = any(rule["status"] == "failed" and rule["type"] in _OF_A_BASELINE for rule in rules)
+    return by_a_rule or run.comparison["verdict"] in ("regressed", "unavailable")
 
 
 def _fits(header: RunHeader | None, other: RunHeader) -> bool:
@@ -55,23 +90,48 @@ class Counted(NamedTuple):
     counts: bytes  # They are stored with the new run, so that it can be decided again without this one.
 
 
-def baseline(db: Database, header: RunHeader, given: Any, confirmed: CaseSet | None = None) -> Counted | None:
-    """Find the baseline, and name its counts in the header.
-
-    If regressions are to be confirmed, ``confirmed`` is the cases of all shards, among which alpha is shared.
-    """
+def baseline(db: Database, header: RunHeader, given: Any, cases: Cases, confirm: bool = False) -> Counted | None:
+    """Find the baseline, and name its counts in the header. ``cases`` are those of all shards."""
     if given is None:
         return None
-    run = find(db, header["suite"]["id"], given, header)
+    run = find(db, header["suite"]["id"], given, header, as_baseline=True)
+    _require_cover(run, header, cases)
     counts = baselines.dump(run.as_baseline())
-    if confirmed:
-        measured = {case.id for case in baselines.load(counts).cases if case.measured}
-        paired = sum(case["id"] in measured for case in catalog.read_cases(db, confirmed))
-        header["confirm"] = {"baseline_run_id": run.id, "paired": paired, "alpha": max(alphas_of(header))}
-    if (confirm := header.get("confirm")) and confirm["baseline_run_id"] != run.id:
-        raise invalid(f"The shards were confirmed against the run {quote(confirm['baseline_run_id'])}; give that one.")
+    if confirm:
+        header["confirm"] = _confirm(baselines.load(counts), cases, max(alphas_of(header)))
+    if (tests := header.get("confirm")) and tests["baseline_run_id"] != run.id:
+        raise invalid(f"The shards were confirmed against the run {quote(tests['baseline_run_id'])}; give that one.")
     header["baseline"] = digest(counts, 64)
     return Counted(run.stored, counts)
+
+
+def _require_cover(older: DecidedRun, header: RunHeader, cases: Cases) -> None:
+    """A baseline of some chosen cases says nothing of the others."""
+    chosen = without(older.header["selection"] or {}, "shard")
+    if not chosen or chosen == without(header["selection"] or {}, "shard"):
+        return
+    covered = {case["id"] for case in older.stored.read_cases()}
+    for case in cases():
+        if case["id"] not in covered:
+            cure = "name a run of the whole suite, or select the same cases"
+            raise invalid(f"The baseline ran only part of its suite, and not {quote(case['id'])}; {cure}.")
+
+
+def _confirm(older: Baseline, cases: Cases, alpha: float) -> Confirm:
+    """Share alpha among the cases that the baseline measured, and refuse tests that could never succeed."""
+    measured = {case.id: case.measured for case in older.cases if case.measured}
+    samples = [measured[case["id"]] for case in cases() if case["id"] in measured]
+    needed = confirmation.samples_needed(confirmation.level(alpha, len(samples)))
+    if samples and max(samples) < needed:
+        cure = f"record it with --samples {needed} or more, or leave out --confirm"
+        raise invalid(f"The baseline has too few samples for --confirm to name any case; {cure}.")
+    return {"baseline_run_id": older.id, "paired": len(samples), "alpha": alpha}
+
+
+def compare(db: Database, older: Any, newer: Any, alpha: float | None = None) -> ComparisonResult:
+    run, before = named(db, newer), find(db, None, older, as_baseline=True)
+    _require_cover(before, run.header, run.stored.read_cases)
+    return run.compared_with(before, alpha)
 
 
 def recording(db: Database, header: RunHeader, given: Any) -> Recording | None:

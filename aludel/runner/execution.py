@@ -15,7 +15,7 @@ from . import attempt, conversation, wanted
 from .attempt import Job
 from .budget import Budget
 from .options import Options
-from .recording import Recording, call_key
+from .recording import Recording
 from .schedule import drive
 from .worker import Worker
 
@@ -102,25 +102,37 @@ class Execution:
 
     def _jobs(self, run: StoredRun, work: Iterable[wanted.Work]) -> Iterator[Job]:
         plan, offline = self._worker.plan, self._options.offline
-        replays = self._recording and (offline or not self._worker.traits.runs_user_code)
         for row, attempts in work:
             documents = [
                 Document(one["name"], one["media_type"], catalog.get_blob(run.db, one["digest"]))
                 for one in row.case.get("documents", ())
             ]
             for number, revision, earlier in attempts:
-                broke = self._budget.is_spent()  # From then on, only what is recorded can be answered.
-                if self._stop or (broke and not replays):
+                if self._must_end():
                     self._cut_short = True
                     return
                 request, recorded = plan.request(row.case, documents, number), {}
                 if "turns" in row.case:
                     request = conversation.request_after(plan.prompt, row.case, request, [])
                 if self._recording:
-                    recorded = self._recording.replies(row.case["id"], number, call_key(plan.provider, request))
-                yield Job(row.position, revision, row.case, request, earlier, recorded, offline, broke and not offline)
+                    recorded = self._recording.replies(row.case["id"], plan.provider, request)
+                yield Job(row.position, revision, row.case, request, earlier, recorded, offline, False)
+
+    def _must_end(self) -> bool:
+        """Past the budget, a run goes on only if a recording may answer."""
+        replays = self._recording and (self._options.offline or not self._worker.traits.runs_user_code)
+        return self._stop is not None or (self._budget.is_spent() and not replays)
 
     def _work(self, job: Job) -> _Made:
+        if self._options.max_cost is None or job.offline:
+            return self._make(job)
+        with self._budget.reserved():
+            if self._must_end():
+                self._cut_short = True
+                return _Made(None, True)
+            return self._make(job._replace(over_budget=self._budget.is_spent()))
+
+    def _make(self, job: Job) -> _Made:
         done = self._dispatcher.make(job) if self._dispatcher else attempt.make(self._worker, job)
         stop = self._budget.charge(done)
         if not stop and not job.over_budget:  # Past the budget, a call that is not recorded only ends the run.
@@ -131,4 +143,6 @@ class Execution:
             self._cut_short = True
             return _Made(None, True)
         done.attempt["retried_at"] = self._retried_at
+        if job.offline and not job.earlier and self._worker.traits.runs_user_code:
+            done.attempt["replayed"] = True
         return _Made(runs.AttemptRow(job.position, job.case, job.revision, done.attempt), done.was_free)

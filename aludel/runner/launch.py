@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ..errors import AludelError, invalid
@@ -99,7 +100,8 @@ class Launch:
         if place:
             header["matrix"] = place
         self.cases, header["selection"] = select(db, target.suite.cases, options)
-        self._baseline = earlier_runs.baseline(db, header, options.baseline, self.cases if options.confirm else None)
+        chosen = partial(catalog.read_cases, db, self.cases)
+        self._baseline = earlier_runs.baseline(db, header, options.baseline, chosen, options.confirm)
         if options.shard:
             self.cases, part = shard(db, self.cases, *options.shard, header["judge"])
             header["selection"] = {**(header["selection"] or Selection()), "shard": part}
@@ -145,7 +147,7 @@ def resume(earlier: DecidedRun, options: Options) -> DecidedRun:
         run, named = runs.refresh(earlier.stored), set(options.case or ())
         provider = _again(run.header["provider_spec"], options.provider, "provider")
         judge = _again(run.header["judge"], options.judge, "judge") if run.header["judge"] else None
-        require_ids(named, catalog.read_cases(run.db, run.cases))
+        require_ids(named, run.read_cases())
         with closing(_worker(run.header, provider, judge, run.functions, options)) as worker:
             rows = run.rows() if run.header.get("confirm") else (row for row, _ in wanted.planned(run, named))
             preflight.inspect(worker, (row.case for row in rows), run.db, options)

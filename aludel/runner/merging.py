@@ -80,7 +80,7 @@ def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
     del selection["shard"]
     header: RunHeader = {**shards[0].header, "origin": "merge", "selection": selection or None}
     header["tags"] = list(dict.fromkeys([*(tag for shard in shards for tag in shard.header["tags"]), *tags]))
-    older = earlier_runs.baseline(db, header, baseline)
+    older = earlier_runs.baseline(db, header, baseline, lambda: (case for case, _ in results()))
     run = runs.adopt(db, header, results, older.counts if older else None)
     settled = Ledger(run).settle(completed=all(shard.outcome["finished"] for shard in shards))
     return replace(settled, baseline=older.run if older else None)

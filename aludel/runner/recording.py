@@ -10,14 +10,17 @@ from ..errors.safe_text import REDACTED
 from ..gates.sampling import every_attempt
 from ..inputs.user_code import is_label
 from ..providers.spec import Provider, traits
+from ..providers.vendors import TYPES
 from ..records import Json
 from ..records.calls import Request, Response
 from ..records.id_map import IdMap
 from ..records.ids import digest, dumps
 from ..records.results import Attempt
+from ..records.runs import RunHeader
 from ..repository.stored_run import DecidedRun
 
-Recorded = dict[str, list[Response]]  # An attempt may ask a judge the same thing twice.
+# By a call's key and its address, if that is known. An attempt may ask a judge the same thing twice.
+Recorded = dict[tuple[str, str | None], list[Response]]
 
 
 def call_key(provider: Provider, request: Request) -> str | None:
@@ -32,6 +35,20 @@ def call_key(provider: Provider, request: Request) -> str | None:
         settings = {"body": provider.body, "paths": [provider.output, provider.context, provider.tool_calls]}
     asked = provider.type, provider.model, settings, request.messages, documents, variables, request.attempt
     return digest(asked, 32)
+
+
+def address_of(base_url: str | None) -> str:
+    return digest(base_url or "", 8)
+
+
+def _stored_addresses(header: RunHeader, provider: Provider) -> dict[str, str]:
+    """By role, for the calls of earlier releases, which have none. Their exports have only the provider's id."""
+    found = {}
+    if not traits(provider).runs_user_code and header["provider"]["id"] != provider.id:
+        found["model"] = address_of(header.get("provider_spec", {"base_url": "unknown"}).get("base_url"))
+    if (judge := header.get("judge")) and not TYPES[judge["type"]].runs_user_code:
+        found["judge"] = address_of(judge.get("base_url"))
+    return found
 
 
 def was_redacted(attempt: Attempt) -> bool:
@@ -49,7 +66,7 @@ def _response(record: Mapping[str, Any]) -> Response:
     return Response(**{key: record[key] for key in Response.__dataclass_fields__ if key in record})
 
 
-def _replies(attempt: Attempt) -> Recorded:
+def _replies(attempt: Attempt, addresses: Mapping[str, str]) -> Recorded:
     found: Recorded = {}
     artifacts = attempt["artifacts"]
     assert artifacts
@@ -62,7 +79,8 @@ def _replies(attempt: Attempt) -> Recorded:
             if not (reply.get("tool_calls") or reply.get("tools_reported")):
                 reply.pop("tool_calls", None)
         if call["key"] and isinstance(reply.get("output"), str):
-            found.setdefault(call["key"], []).append(_response(reply))
+            address = call.get("address", addresses.get(call["role"]))
+            found.setdefault((call["key"], address), []).append(_response(reply))
     return found
 
 
@@ -81,14 +99,15 @@ class Recording:
                 if calls and calls[0]["key"]:
                     self._by_key.add(calls[0]["key"], position)
 
-    def replies(self, case_id: str, number: int, key: str | None) -> Recorded:
+    def replies(self, case_id: str, provider: Provider, request: Request) -> Recorded:
         """What an attempt may reuse. The same case comes last and wins, so twins with one input each get their own."""
         found: Recorded = {}
+        key, addresses = call_key(provider, request), _stored_addresses(self._run.header, provider)
         for position in dict.fromkeys((self._by_key.get(key or ""), self._by_case.get(case_id))):
             if position is None:
                 continue
             _, result = next(self._run.stored.results(position, position + 1))
             for attempt in every_attempt(result):
-                if attempt.get("attempt", 1) == number:
-                    found |= _replies(attempt)
+                if attempt.get("attempt", 1) == request.attempt:
+                    found |= _replies(attempt, addresses)
         return found

@@ -18,6 +18,7 @@ from .. import api
 from ..errors import AludelError, AludelWarning, invalid
 from ..errors.safe_text import quote
 from ..gates import sampling
+from ..gates.rules import follows_from_passes
 from ..records import Assertion, FilePath
 from ..records.cases import StoredCase
 from ..reports import failures
@@ -71,7 +72,7 @@ def each_case(
     """Decorate a test class with one test for each case, named ``test_<id>``.
 
     A test makes only its own case's calls, between ``setUp`` and ``tearDown``, and stores no run. A known failure that
-    fails is skipped. A policy speaks of a whole run, and so is left to ``assertSuite``.
+    fails is skipped. Every case must pass; a policy that asks for more, such as a latency, is refused.
 
     Args:
         source: The path of a suite file or a table; or, with ``cases``, the provider.
@@ -103,12 +104,22 @@ def _load(source: Any, cases: Any, provider: Any, prompt: Any, assertions: Any) 
     return load_file(db, source, Purpose(provider, prompt))
 
 
+def _refuse_rules_of_the_whole(suite: catalog.Snapshot, reducer: str) -> None:
+    """Tests of single cases must not all pass where the suite's own gate could be red."""
+    cases = list(catalog.read_cases(suite.db, suite.cases))
+    for rule in suite.policy["definition"]["rules"] if suite.policy else ():
+        if not follows_from_passes(rule, cases, reducer):
+            cure = "test this suite with assert_suite, or give each_case its provider and cases"
+            raise invalid(f"The rule {quote(rule['id'])} can fail though every case's test passes; {cure}.")
+
+
 class _Suite:
     """A suite that is held in memory, and runs one case at a time."""
 
     def __init__(self, target: Target, options: Options) -> None:
         self._target, self._options, self._root = target.tell(), replace(options, where=None), os.getcwd()
-        sampling.check(target.suite.settings.get("sampling", {}), vars(options))
+        reducer = sampling.check(target.suite.settings.get("sampling", {}), vars(options))["reducer"]
+        _refuse_rules_of_the_whole(target.suite, reducer)
         chosen, _ = select(target.suite.db, target.suite.cases, options)
         self.cases = list(catalog.read_cases(target.suite.db, chosen))
         if not self.cases:

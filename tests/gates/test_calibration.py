@@ -28,7 +28,7 @@ def test_the_counts_and_kappa_of_a_textbook_table():
     assert (found["agreement"], found["kappa"]) == (0.7, 0.4)
     assert found["agreement_interval"] == pytest.approx([0.5625, 0.8090], abs=1e-4)
     assert found["disagreements"] == [f"r{n}" for n in (*range(20, 25), *range(40, 50))]
-    assert (found["status"], found["best_threshold"]) == ("passed", None)
+    assert (found["status"], found["best_threshold"]) == ("failed", None)
 
 
 @pytest.mark.parametrize(("minimum", "status"), [(0.4, "passed"), (0.41, "failed")])
@@ -82,8 +82,9 @@ def test_given_checks_stand_alone_and_otherwise_the_implied_one_is_measured():
     write("t.csv", "input,output,expected,good\na,yes,other,yes\nb,no,no,no\n")
     command = "calibrate", "t.csv", "--column", "good=label"
     assert report(*command, "--check", json.dumps(YES[0]))["kappa"] == 1
-    assert report(*command)["kappa"] == -1
-    assert "below the minimum" in cli(*command, "--minimum-kappa", 0.5, code=1).stderr
+    assert report(*command, code=1)["kappa"] == -1
+    assert "below the minimum" in cli(*command, code=1).stderr
+    cli(*command, "--minimum-kappa", -1)
 
 
 def test_a_suite_file_is_calibrated_apart_from_its_history():
@@ -99,7 +100,7 @@ def test_another_threshold_costs_no_call_and_reasoning_is_shown_when_asked(serve
 
     def command(threshold, *flags):
         check = json.dumps({"type": "rubric_judge", "rubric": "Good.", "threshold": threshold})
-        flags = "--check", check, "--judge", "openai:m", "--format", format, *flags
+        flags = "--check", check, "--judge", "openai:m", "--format", format, "--minimum-kappa", 0, *flags
         return cli("calibrate", "t.csv", *flags, env={"OPENAI_BASE_URL": server.url, "OPENAI_API_KEY": "key"}).stdout
 
     assert "SECRET" not in command(80)

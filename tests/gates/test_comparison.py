@@ -51,7 +51,7 @@ def test_known_p_values(counts, p_value):
     old, new = (drawn([("y" * row[at]).ljust(row[at + 1], "n") for row in counts]) for at in (0, 2))
     compared = compare(old, new)
     assert compared["p_value"] == pytest.approx(p_value, abs=1e-6)
-    assert compared["verdict"] == ("regressed" if p_value <= 0.05 else "no_clear_change")
+    assert (compared["verdict"] == "regressed") == (p_value <= 0.05)
 
 
 def test_the_p_value_is_that_of_trying_every_shuffle():
@@ -158,7 +158,7 @@ def test_a_fresh_machine_compares_with_an_export():
     os.remove("main.json")
     assert report("retry", "latest", code=1) == report("report", "pull.json", code=1) == envelope
     cli("eval", path, "--case", "q1", code=1)
-    assert report("eval", path, "--baseline", "latest")["comparison"]["baseline_run_id"] == envelope["suite_run_id"]
+    assert "only by its id" in refusal("eval", path, "--baseline", "latest")["message"]
 
 
 def test_an_unfinished_baseline_proves_nothing():

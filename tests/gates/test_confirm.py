@@ -126,10 +126,10 @@ def test_a_policy_that_only_counts_flips_cannot_pass_over_a_broken_case(main):
 
 def test_a_thin_baseline_says_how_many_samples_would_do():
     app = App(c1="n")
-    now = run(app, baseline=run(App()), confirm=True)
-    assert "too few samples to confirm any case; 3 would do" in render_report(now, "console")
-    assert app.calls.total() == 20
-    assert run(app, baseline=run(App()), confirm=True, strict=True).status == "unavailable"
+    with pytest.raises(AludelError, match="--samples 3 or more"):
+        run(app, baseline=run(App()), confirm=True)
+    assert not app.calls
+    assert run(app, baseline=run(App())).comparison["verdict"] == "no_clear_change"
     assert run(app, baseline=run(App(), samples=3), confirm=True).comparison["broken"]
 
 

@@ -37,8 +37,10 @@ def test_reducers_agree_with_their_definitions():
             )
 
 
-def test_a_case_in_which_nothing_was_measured_never_passes():
-    assert not run_cases(scripted, cases("ee"), samples=2, reducer="minimum_pass_rate", minimum_pass_rate=0)
+def test_a_minimum_pass_rate_of_zero_is_refused():
+    with pytest.raises(AludelError, match="whatever it answers"):
+        run_cases(scripted, cases("nn"), samples=2, reducer="minimum_pass_rate", minimum_pass_rate=0)
+    assert run_cases(scripted, cases("ny"), samples=2, reducer="any")
 
 
 @pytest.mark.parametrize(
@@ -67,8 +69,9 @@ def test_a_case_in_which_nothing_was_measured_never_passes():
     ],
 )
 def test_rules(scripts, kind, keys, status):
-    run = run_cases(scripted, cases(*scripts), policy={"rules": [{"id": "r", "type": kind, **keys}]})
-    (rule,) = run.quality_policy["rules"]
+    rules = [{"id": "r", "type": kind, **keys}, *rate(0)["rules"]]
+    run = run_cases(scripted, cases(*scripts), policy={"rules": rules})
+    rule, _ = run.quality_policy["rules"]
     assert (run.status, rule["status"], "reason" in rule) == (status, status, status != "passed")
     assert keys.items() <= rule.items()
 
@@ -207,7 +210,7 @@ def test_a_retry_cannot_swap_the_provider():
 def test_a_policy_from_a_later_release_is_invalid():
     cli("eval", suite(policy=rate(1)))
     with closing(sqlite3.connect(".aludel/aludel.db")) as db, db:
-        db.execute("UPDATE runs SET header = replace(header, 'overall_pass_rate', 'later_rule')")
+        db.execute("UPDATE runs SET outcome = NULL, header = replace(header, 'overall_pass_rate', 'later_rule')")
     assert report("retry", "latest", code=1)["status"] == "invalid"
 
 

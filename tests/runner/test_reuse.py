@@ -3,11 +3,13 @@
 import itertools
 import json
 import sys
+import time
 
 import pytest
 
 from aludel import AludelError, Response, retry, run_cases, run_suite
 
+from ..server import Server
 from ..support import JUDGED, calls, cases, cli, rate, refusal, report, run, scripted, suite, write
 
 PAIRS = [("a", "a"), ("b", "b")]
@@ -95,7 +97,12 @@ def test_a_broken_app_cannot_pass_on_old_answers():
     write("app.py", "def echo(text): return 'broken'")
     cli("eval", "suite.json", "--reuse", "main.json", code=1)
     assert report("eval", "suite.json", "--reuse", "main.json", "--max-cost", 0, code=1)["status"] == "unavailable"
-    cli("eval", "suite.json", "--reuse", "main.json", "--offline")
+    replayed = report("eval", "suite.json", "--reuse", "main.json", "--offline", code=1)
+    assert (replayed["status"], replayed["summary"]["passed"]) == ("unavailable", 1)
+    cli("shard", "suite.json", "1/1", "--reuse", "main.json", "--offline", "--no-include-output", "--output", "1.json")
+    assert "The app did not run" in cli("merge", "1.json", code=1).stderr
+    cli("export", "cases", "main.json", "--output", "log.jsonl")
+    cli("eval", "log.jsonl", "--provider", "recorded")
     assert "--reuse" in refusal("eval", "suite.json", "--offline")["message"]
 
 
@@ -130,3 +137,28 @@ def test_a_cap_on_an_unknown_cost_is_an_error(server):
     assert "unknown" in refusal("eval", suite(provider=server.provider()), "--max-cost", 1)["message"]
     assert "unknown" in refusal("eval", suite(PAIRS), "--max-cost", 1)["message"]
     assert (server.requests, calls()) == ([], ["'a'"])
+
+
+@pytest.mark.parametrize("role", ["provider", "judge"])
+def test_a_recording_from_another_base_url_is_not_reused(server, model, role):
+    cli("eval", suite(PAIRS, assertions=JUDGED, **model))
+    cli("export", "suite-run", "latest", "--output", "main.json")
+    with Server() as other:
+        other.script = server.script
+        path = suite(PAIRS, assertions=JUDGED, **{**model, role: other.provider()})
+        for recording in ("latest", "main.json"):
+            other.requests.clear()
+            cli("eval", path, "--reuse", recording)
+            assert len(other.requests) == 2
+
+
+@pytest.mark.parametrize(("cost", "most"), [(1, 1), ("0.25", 4), ("0.01", 100)])
+def test_calls_in_flight_do_not_pass_the_cap(cost, most):
+    def app(text):
+        time.sleep(0.005)
+        if text == "0":
+            raise ValueError("A call that fails shows no cost.")
+        return Response(text, cost_usd=cost)
+
+    capped = run_cases(app, [(str(n), str(n)) for n in range(200)], max_cost=1, concurrency=8)
+    assert capped.passed == most

@@ -3,6 +3,7 @@
 import os
 import sys
 import unittest
+from contextlib import nullcontext
 from unittest import mock
 
 import pytest
@@ -82,28 +83,45 @@ def test_calls_are_made_between_set_up_and_tear_down_even_in_another_folder():
     assert (result.testsRun, result.wasSuccessful()) == (2, True)
 
 
-def test_errors_and_warnings_are_not_excused():
+def test_errors_are_not_excused():
     def app(text):
         return {"blank": ""}[text]
 
     cases = [Case(id="error", input="a", known_failure="a bug"), Case(id="thin", input="blank")]
 
-    @each_case(app, cases, assertions=[{"type": "not_contains", "value": "x"}], strict=True)
-    class Strict(EvaluationTestCase):
+    @each_case(app, cases, assertions=[{"type": "not_contains", "value": "x"}])
+    class Tests(EvaluationTestCase):
         pass
 
-    assert len(results_of(Strict).failures) == 2
+    assert len(results_of(Tests).failures) == 2
 
 
-def test_a_recording_answers_each_test():
-    run_suite(suite(CASES[:2]))
+def test_a_recording_answers_for_a_model_and_never_for_the_app(server):
+    for provider, passes in ((server.provider(), True), ("callback:app.py:echo", False)):
+        run_suite(suite(CASES[:2], provider=provider))
+        tests = each_case("suite.json", reuse="latest", offline=True)(type("Tests", (EvaluationTestCase,), {}))
+        assert results_of(tests).wasSuccessful() == passes
+    assert len(calls()) == len(server.requests) == 2
 
-    @each_case("suite.json", reuse="latest", offline=True)
-    class Replayed(EvaluationTestCase):
-        pass
 
-    assert results_of(Replayed).wasSuccessful()
-    assert len(calls()) == 2
+@pytest.mark.parametrize(
+    ("rule", "is_refused"),
+    [
+        ({"type": "average_latency_ms", "maximum": 0}, True),
+        ({"type": "total_cost_usd", "maximum": 1}, True),
+        ({"type": "overall_pass_rate", "minimum": 0.9, "confidence": 0.95}, True),
+        ({"type": "metadata_pass_rate", "minimum": 1, "metadata": {"no": "case"}}, True),
+        ({"type": "evaluator_score", "minimum": 95, "metric": "token_f1"}, True),
+        ({"type": "evaluator_score", "minimum": 80, "metric": "token_f1"}, False),
+        ({"type": "assertion_pass_rate", "minimum": 1, "metric": "token_f1"}, False),
+        ({"type": "overall_pass_rate", "minimum": 0.9}, False),
+        ({"type": "no_regression", "optional": True}, False),
+    ],
+)
+def test_a_rule_that_no_single_test_could_see_is_refused(rule, is_refused):
+    path = suite(assertions=[{"type": "token_f1"}], policy={"rules": [{"id": "r", **rule}]})
+    with pytest.raises(AludelError, match="assert_suite") if is_refused else nullcontext():
+        assert results_of(each_case(path)(type("Tests", (EvaluationTestCase,), {}))).wasSuccessful()
 
 
 def test_what_would_add_no_test_is_refused():
@@ -117,11 +135,11 @@ def test_what_would_add_no_test_is_refused():
 
 
 @pytest.mark.parametrize("reuse", ["latest", "tag:main"])
-def test_reuse_finds_its_run_beside_partial_runs_and_matrix_cells(reuse):
-    path = suite([("a", "a"), ("b", "b")])
+def test_reuse_finds_its_run_beside_partial_runs_and_matrix_cells(server, reuse):
+    path = suite([("a", "a"), ("b", "b")], provider=server.provider())
     cli("matrix", path, "--tag", "main")
     cli("eval", path, "--tag", "main", "--case", "a")
-    made = len(calls())
+    made = len(server.requests)
     tests = each_case(path, reuse=reuse, offline=True)(type("Tests", (EvaluationTestCase,), {}))
     tests("test_b").test_b()
-    assert len(calls()) == made
+    assert len(server.requests) == made

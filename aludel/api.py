@@ -227,7 +227,8 @@ def compare(baseline: RunReference, run: RunReference, *, alpha: float | None = 
         AludelError: A run cannot be found or read.
     """
     with closing(existing(None)) as db:
-        return earlier_runs.compare(db, baseline, run, alpha)
+        older = earlier_runs.find(db, None, baseline, as_baseline=True)
+        return earlier_runs.compare(earlier_runs.named(db, run), older, alpha)
 
 
 def retry(

@@ -63,8 +63,10 @@ def report(args: Namespace, terminal: Terminal) -> int:
 
 
 def compare(args: Namespace, terminal: Terminal) -> int:
-    run, baseline = find(args, args.run), find(args, args.baseline)
-    compared = run.compared_with(baseline)
+    from ..runner import earlier_runs
+
+    run, baseline = find(args, args.run), earlier_runs.find(existing(args.db), None, args.baseline, as_baseline=True)
+    compared = earlier_runs.compare(run, baseline)
     lines = against_baseline.broken_lines(compared) + against_baseline.comparison_lines(compared)
     lines += [f"Baseline: {sentences.title(baseline)}", f"This run: {sentences.title(run)}"]
     if args.format == "json":

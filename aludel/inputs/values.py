@@ -6,7 +6,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -108,26 +108,14 @@ def lenient_data(value: Any) -> Any:
 
 
 def holds(metadata: Mapping[str, Any], pairs: Mapping[str, Any]) -> bool:
-    """Whether ``metadata`` has every pair, also as an item of a list. Values compare as text, as cells are text."""
-    have = set(_labels(metadata))
-    return all((key.casefold(), as_text(value)) in have for key, value in pairs.items())
+    """Whether ``metadata`` has every pair, also as an item of a list. Letter case and outer spaces do not count."""
+    have = {_pair(key, value) for key, value in metadata.items()}
+    have |= {_pair(key, item) for key, value in metadata.items() if isinstance(value, list) for item in value}
+    return all(_pair(key, value) in have for key, value in pairs.items())
 
 
-def nearly_holds(metadata: Mapping[str, Any], pairs: Mapping[str, Any]) -> bool:
-    """Like ``holds``, whatever the letter case and outer spaces, and also for a part of a text such as "a, b"."""
-    have = {
-        (key, part.strip(" \t\n\"'[]").casefold())
-        for key, label in _labels(metadata)
-        for part in (label, *re.split("[,;|]", label))
-    }
-    return all((key.casefold(), as_text(value).strip().casefold()) in have for key, value in pairs.items())
-
-
-def _labels(metadata: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    for key, value in metadata.items():
-        yield key.casefold(), as_text(value)
-        if isinstance(value, list):
-            yield from ((key.casefold(), as_text(item)) for item in value)
+def _pair(key: str, value: Any) -> tuple[str, str]:
+    return key.strip().casefold(), as_text(value).strip().casefold()  # As text, since cells are text.
 
 
 def mapping(value: Any, what: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:

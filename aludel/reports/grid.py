@@ -110,6 +110,9 @@ def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
         yield "Chance can explain each difference from cell 1; more cases or samples would tell them apart"
     elif len(compared) > 1:
         yield f"Each cell is tested against cell 1 alone; in {len(compared)} tests, chance may give a gap now and then"
+    for number, cell in enumerate(found, 1):
+        if cell["comparison"] and cell["comparison"]["verdict"] == "unavailable":
+            yield f"Cell {number} against cell 1: {cell['comparison']['reason']}"
     for judges in dict.fromkeys(filter(None, map(sentences.judges, matrix.cells))):
         yield f"Judged by {judges}"
     for number, run in enumerate(matrix.cells, 1):

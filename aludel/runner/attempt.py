@@ -212,6 +212,7 @@ def describe_call(
         reply = {key: getattr(answer, key) for key in ("output", "finish_reason", "tool_calls", "context")}
         fault, response = replies.fault(reply, checks, provider.allow_truncated), answer
     error, kind = fault.as_json() if fault else None, traits(provider)
+    spent = spending(response)
     artifacts: Artifacts = {
         "mode": "native" if provider.type in VENDORS else provider.type,
         "rendered_input": templates.last_user_text(request.messages),
@@ -226,7 +227,9 @@ def describe_call(
     return {
         "output": None if error else response.output,
         "error": error,
-        **spending(response),
+        "input_tokens": spent["input_tokens"],
+        "output_tokens": spent["output_tokens"],
+        "cost_usd": spent["cost_usd"],
         "latency_ms": None if error else response.latency_ms,
         "metadata": dict(response.metadata),
         "artifacts": artifacts,

@@ -128,10 +128,9 @@ def _confirm(older: Baseline, cases: Cases, alpha: float) -> Confirm:
     return {"baseline_run_id": older.id, "paired": len(samples), "alpha": alpha}
 
 
-def compare(db: Database, older: Any, newer: Any, alpha: float | None = None) -> ComparisonResult:
-    run, before = named(db, newer), find(db, None, older, as_baseline=True)
-    _require_cover(before, run.header, run.stored.read_cases)
-    return run.compared_with(before, alpha)
+def compare(run: DecidedRun, older: DecidedRun, alpha: float | None = None) -> ComparisonResult:
+    _require_cover(older, run.header, run.stored.read_cases)
+    return run.compared_with(older, alpha)
 
 
 def recording(db: Database, header: RunHeader, given: Any) -> Recording | None:

@@ -35,6 +35,7 @@ PromptSpec = str | Mapping[str, Any] | PromptVersion
 class SuiteOptions(RunOptions, total=False):
     repository: Repository | FilePath | None
     cases: Sequence[str] | None
+    prompt: str | None
 
 
 class CasesOptions(RunOptions, total=False):
@@ -49,6 +50,7 @@ def run_suite(
     prompt_version: PromptVersion | str | None = None,
     provider: ProviderSpec | None = None,
     *,
+    prompt: str | None = None,
     cases: Sequence[str] | None = None,
     repository: Repository | FilePath | None = None,
     **options: Unpack[RunOptions],
@@ -59,6 +61,7 @@ def run_suite(
         suite: The path of a suite file, or a stored ``Suite``.
         prompt_version: A stored version of the suite's prompt, or its id; by default the file's.
         provider: What to test, in place of the file's: ``"type:model"``, a mapping, a callable or a ``Provider``.
+        prompt: The name of one of the file's ``prompts``.
         cases: The ids of the cases to run; by default all.
         where: Run only the cases whose metadata has these pairs.
         repository: Where to store the run; by default ``$ALUDEL_DB``, else ``.aludel/aludel.db``.
@@ -86,13 +89,15 @@ def run_suite(
         raise invalid("'suite' must be a stored Suite or the path of a suite file.")
     if not isinstance(prompt_version, (PromptVersion, str, type(None))):
         raise invalid("'prompt_version' must be a stored version or its id; pass a provider as provider=.")
+    if prompt is not None and (prompt_version is not None or isinstance(suite, Suite)):
+        raise invalid("'prompt' names one of a suite file's prompts; for a stored one, give only 'prompt_version'.")
     with database_of(repository) as db:
         if isinstance(suite, Suite):
             target = Target(current(suite))
             if repository is not None and db.path != target.suite.db.path:
                 raise invalid("a stored suite runs into the repository that it came from; leave out 'repository'.")
         else:
-            target = load_file(db, suite, Purpose(provider))
+            target = load_file(db, suite, Purpose(provider, prompt, any_prompt=prompt_version is not None))
         if prompt_version is not None:
             version_id = prompt_version if isinstance(prompt_version, str) else prompt_version.id
             target = replace(target, prompt=catalog.get_prompt_version(target.suite.db, version_id))
@@ -173,8 +178,11 @@ def run_matrix(
     if not isinstance(suite, (str, os.PathLike)):
         raise invalid("'suite' must be the path of a suite file or a table.")
     with database_of(repository) as db:
-        made = matrix.run(lambda spec, name: load_file(db, suite, Purpose(spec, name)), specs, names, chosen)
-        return grid.as_json(made)
+
+        def load(spec: Any, name: str | None) -> Target:
+            return load_file(db, suite, Purpose(spec, name, any_prompt=True))
+
+        return grid.as_json(matrix.run(load, specs, names, chosen))
 
 
 def calibrate(

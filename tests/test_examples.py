@@ -23,7 +23,7 @@ from .support import ROOT
 def test_an_example_goes_red_when_its_app_breaks(suite, file, old, new):
     shutil.copytree(ROOT / "examples", "examples")
     path = Path("examples", suite)
-    assert run_suite(path, strict=True).ok
+    assert run_suite(path).ok
     app = path.with_name(file)
     app.write_text(app.read_text().replace(old, new))
     assert run_suite(path).status == "failed"

@@ -102,6 +102,7 @@ _JUDGE = _flag("--judge", metavar="SPEC", help="the provider for rubric_judge (d
 _WHERE = _flag("--where", action="append", type=_pair, metavar="KEY=VALUE", help="only cases with this metadata")
 _SPEC = "type:model, recorded, or a name from the file (default: $ALUDEL_PROVIDER)"
 _PROVIDER = _flag("--provider", metavar="SPEC", help=_SPEC)
+_PROMPT = _flag("--prompt", metavar="NAME", help="one of the file's prompts")
 _RUNNING = [
     _JUDGE,
     _flag("--samples", type=int, metavar="N", help="attempts for each case, 1 to 20"),
@@ -127,6 +128,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             _flag("--prompt-version-id", metavar="ID", help="the stored prompt version to run it with"),
             _flag("--provider-id", metavar="ID", help="the stored provider to run it on"),
             _PROVIDER,
+            _PROMPT,
             *_RUNNING,
             *_BASELINE,
             *_REPORTING,
@@ -154,6 +156,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         [
             _flag("path", metavar="FILE", help="a table or a suite file, with an output and a label for each case"),
             *_TABLE,
+            _PROMPT,
             _JUDGE,
             _flag("--minimum-kappa", type=float, default=0.6, metavar="K", help="the least that passes (default: 0.6)"),
             _CASE,
@@ -174,7 +177,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         "running.sync",
         "check and store a suite file with no model call, and print its ids",
         "sync evals/suite.json",
-        [_flag("path", metavar="FILE", help="a suite file"), _PRETTY, _DB],
+        [_flag("path", metavar="FILE", help="a suite file"), _PROMPT, _PRETTY, _DB],
     ),
     "list": (
         "reading.listing",
@@ -254,6 +257,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             *_TABLE,
             _flag("shard", type=_slice, metavar="K/N", help="slice K of N"),
             _PROVIDER,
+            _PROMPT,
             *_RUNNING,
             *_BASELINE,
             *_WRITING,

@@ -21,7 +21,7 @@ def matrix(args: Namespace, terminal: Terminal) -> int:
     db = Database(locate(args.db))
 
     def read(provider: str | None, prompt: str | None) -> Target:
-        return load(args, db, args.path, Purpose(provider, prompt))
+        return load(args, db, args.path, Purpose(provider, prompt, any_prompt=True))
 
     made = runner.run(read, args.providers or [], args.prompt or [], options_of(args, terminal))
     if args.format == "json":
@@ -42,7 +42,7 @@ def matrix(args: Namespace, terminal: Terminal) -> int:
 
 def calibrate(args: Namespace, terminal: Terminal) -> int:
     options = options_of(args, terminal)
-    target = load(args, Database(locate(args.db)), args.path, Purpose("recorded", labelled=True))
+    target = load(args, Database(locate(args.db)), args.path, Purpose("recorded", args.prompt, labelled=True))
     run, found = calibrating.run(target, options, args.minimum_kappa)
     if args.format == "json":
         write(args, terminal, stream_json(found, args.pretty))

@@ -68,7 +68,7 @@ def load(args: Namespace, db: Database, path: str, purpose: Purpose) -> Target:
 
 
 def _load(args: Namespace, path: str) -> Target:
-    return load(args, Database(locate(args.db)), path, Purpose(args.provider))
+    return load(args, Database(locate(args.db)), path, Purpose(args.provider, args.prompt))
 
 
 def _target(args: Namespace) -> Target:
@@ -80,6 +80,8 @@ def _target(args: Namespace) -> Target:
         raise invalid("Name one suite file, or else --suite-id, --prompt-version-id and --provider-id.")
     if table_flags(args) != TableFlags():
         raise invalid("--template, --column and --check go with a table, not with a stored suite.")
+    if args.prompt is not None:
+        raise invalid("--prompt goes with a suite file; for a stored suite, --prompt-version-id names the prompt.")
     return stored_target(existing(args.db), *ids)
 
 
@@ -126,7 +128,7 @@ def merge(args: Namespace, terminal: Terminal) -> int:
 
 def sync(args: Namespace, terminal: Terminal) -> int:
     db = Database(locate(args.db))
-    target = load_file(db, args.path, Purpose()).tell()
+    target = load_file(db, args.path, Purpose(prompt=args.prompt)).tell()
     provider = spec.choose(None, "ALUDEL_PROVIDER", target.suite.settings.get("providers")) or target.provider
     ids = {
         "suite_id": target.suite.id,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
@@ -35,3 +36,13 @@ def at(value: Any, path: str) -> Any:
         elif step != "$" or position:
             return MISSING
     return value
+
+
+def beside(value: Any, path: str, keys: Collection[str]) -> Any:
+    """What one of these keys holds in the nearest object on the way to the path's end, or ``None``."""
+    for depth in reversed(range(len(steps(path)))):
+        holder = at(value, ".".join(("$", *steps(path)[:depth])))
+        for key in keys:
+            if isinstance(holder, dict) and holder.get(key) is not None:
+                return holder[key]
+    return None

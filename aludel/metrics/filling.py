@@ -90,6 +90,8 @@ def fill_needles(value: Any, variables: Mapping[str, Any]) -> Any:
     if name not in variables:
         return templates.fill(without_last_break(value), variables)
     variable = without_last_break(variables[name])
+    if variable is None:
+        raise invalid(f"the variable {quote(name)} is null, so there is no text to search for; give it a value.")
     if isinstance(variable, values.Cell):
         variable = values.listed(variable.strip())
     if isinstance(variable, (list, tuple, set, frozenset)):

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
+from unicodedata import category
 
 from ..errors import NotMeasured
 from ..records import Json
 from ..records.calls import ending
 from . import registry
 from .extraction import without_thinking
-from .typography import plain
 
 _UNFINISHED = {
     "truncated": "was cut off; raise max_tokens, or set the provider's allow_truncated to score it as it is",
@@ -24,10 +24,14 @@ _BLANK = (
 )
 
 
+def _is_visible(character: str) -> bool:
+    return category(character) not in ("Cc", "Cf", "Zs", "Zl", "Zp") and character not in "\u2800\u3164\uffa0"
+
+
 def is_blank(output: str) -> bool:
     """Whether a reader would see nothing: white space, zero-width characters and think blocks are no text."""
     with suppress(NotMeasured):  # Too many brackets to search, so there is text.
-        return not plain(without_thinking(output)).strip()
+        return not any(map(_is_visible, without_thinking(output)))
     return False
 
 

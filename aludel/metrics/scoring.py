@@ -92,7 +92,7 @@ def refuse_unknown_keys(assertion: Mapping[str, Any]) -> None:
 
 def answers_in(context: Context) -> list[Any]:
     """Each answer that would do."""
-    return [answer for answer in (context.expected, *context.accepted) if answer is not None]
+    return [answer for answer in (context.expected, *context.accepted) if answer is not None and str(answer).strip()]
 
 
 def require_valid(assertion: Any, answers: Sequence[Any] = ()) -> Json:

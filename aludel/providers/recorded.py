@@ -10,7 +10,7 @@ from ..errors import NotMeasured, invalid
 from ..files.nodes import numeral
 from ..inputs import values
 from ..inputs.tool_calls import read_tool_calls
-from ..records import Json, frozen
+from ..records import Json
 from ..records.calls import Request, Response
 from . import Client
 from .pricing import dollars, money
@@ -59,7 +59,7 @@ def answer(logged: Json) -> Response:
     if not ("output" in logged or logged.get("tool_calls") or logged.get("context")):
         message = "The row has no output; if it is in another column, name that with --column NAME=output or 'columns'"
         raise NotMeasured("empty_response", message)
-    return frozen(Response, {"output": "", "metadata": {}, **logged})
+    return Response(**{"output": "", **{key: logged[key] for key in KEYS if key in logged}})
 
 
 class _NoCalls(Client):

@@ -54,6 +54,8 @@ class Request:
     attempt: int = 1
 
 
+FINISH_KEYS = ("finish_reason", "stop_reason", "done_reason", "finishReason")  # As the vendors name it.
+
 # The vendors' and the frameworks' words for a reply that did not come to its end, by the error that it is.
 _ENDINGS = {
     "truncated": "length model_length max_tokens max_output_tokens model_context_window_exceeded max_messages "

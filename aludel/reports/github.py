@@ -63,6 +63,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
             f"{sentences.title(run)} {sentences.verdict(run)}",
             *against_baseline.comparison_lines(run.comparison),
             *sentences.notes(run),
+            *sentences.partial_costs(run),
         ]
     )
     yield _command("notice", _NOWHERE, "aludel", message)

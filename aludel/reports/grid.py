@@ -112,7 +112,7 @@ def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
         yield f"Each cell is tested against cell 1 alone; in {len(compared)} tests, chance may give a gap now and then"
     for number, cell in enumerate(found, 1):
         if cell["comparison"] and cell["comparison"]["verdict"] == "unavailable":
-            yield f"Cell {number} against cell 1: {cell['comparison']['reason']}"
+            yield f"Cell {number}: {cell['comparison']['reason']}"
     for judges in dict.fromkeys(filter(None, map(sentences.judges, matrix.cells))):
         yield f"Judged by {judges}"
     for number, run in enumerate(matrix.cells, 1):
@@ -136,7 +136,7 @@ def _disagreements(matrix: Matrix) -> tuple[str, tables.Table]:
 
 def console(matrix: Matrix) -> Iterator[str]:
     found, (heading, rows) = cells(matrix), _disagreements(matrix)
-    lines = [title(matrix), *tables.as_text(cell_table(found), 24), heading, *tables.as_text(rows, 48)]
+    lines = [title(matrix), *tables.as_text(cell_table(found), 48), heading, *tables.as_text(rows, 48)]
     lines += [*notes(matrix, found), f"Matrix {verdict(matrix)}"]
     return (flatten(line, 4000) + "\n" for line in lines)
 

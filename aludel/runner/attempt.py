@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from functools import cache, partial
 from itertools import zip_longest
@@ -115,28 +116,53 @@ def _ask_model(worker: Worker, case: StoredCase, calls: Calls, request: Request,
 
 
 def _score(worker: Worker, job: Job, call: Call, calls: Calls) -> list[CheckResult]:
-    if not job.earlier and "turns" not in job.case:
-        context = _context(worker, job, call, None)
-        return [scoring.evaluate(context, assertion, calls, checked=True) for assertion in job.case["assertions"]]
     context_of, turns = cache(partial(_context, worker, job, call)), conversation.turns_of(call)
-    spoken = [number for number, turn in enumerate(turns[:-1], 1) if not replies.is_blank(turn["output"] or "")]
     results = []
     for assertion, old in zip_longest(job.case["assertions"], job.earlier["assertion_results"] if job.earlier else ()):
         if old and sampling.is_measured(old):
             results.append(old)
             continue
         turn = assertion.get("turn") if "turns" in job.case else None
-        numbers = [*spoken, None] if turn is None and _holds_for_every_reply(assertion) else [turn]
-        found = {number: scoring.evaluate(context_of(number), assertion, calls, checked=True) for number in numbers}
+        seen: dict[int | None, Context] = {}
+        if turn is None and _forbids(assertion):
+            earlier = _logged_replies(job, context_of(None)) or map(context_of, range(1, len(turns)))
+            seen = {number: one for number, one in enumerate(earlier, 1) if _applies(assertion, one, job.case)}
+        seen[turn] = context_of(turn)
+        found = {number: scoring.evaluate(one, assertion, calls, checked=True) for number, one in seen.items()}
         results.append(conversation.worst(found))
     return results
 
 
-def _holds_for_every_reply(assertion: Json) -> bool:
-    """Whether it forbids something in a reply. Tool checks need not, as they see the calls of all turns at once."""
+def _forbids(assertion: Json) -> bool:
+    """Whether a check passes by the absence of something, and so must hold for every reply."""
+    if assertion["type"] == "not_contains" or assertion.get("negate"):
+        return True
+    if assertion["type"] == "tool_sequence":
+        return "calls" not in assertion
+    return assertion["type"] == "tool_call" and assertion.get("times") == 0
+
+
+def _applies(assertion: Json, earlier: Context, case: StoredCase) -> bool:
+    """Whether an earlier reply has what a forbidding check looks at."""
     metric = registry.find(assertion["type"])
-    forbids = assertion["type"] == "not_contains" or bool(assertion.get("negate"))
-    return forbids and not (metric and metric.reads_tool_calls)
+    if metric and metric.reads_tool_calls:  # With ``turns``, the last reply is checked with the calls of all.
+        return "turns" not in case
+    return bool(earlier.output) if metric and metric.sees_thinking else not replies.is_blank(earlier.output)
+
+
+def _logged_replies(job: Job, last: Context) -> list[Context]:
+    """The replies before the last one, in a log whose messages are all the app's own."""
+    if "is_transcript" not in job.case.get("recorded", {}):
+        return []
+    found = []
+    for position, message in enumerate(last.messages):
+        if message["role"] == "assistant":
+            before, execution = last.messages[:position], {"tool_calls": message.get("tool_calls", [])}
+            asked = templates.last_user_text(before)
+            found.append(
+                replace(last, output=message["content"], messages=before, rendered_input=asked, execution=execution)
+            )
+    return found
 
 
 def _context(worker: Worker, job: Job, call: Call, number: int | None) -> Context:

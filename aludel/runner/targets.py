@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 from ..errors import invalid
+from ..errors.safe_text import flatten
 from ..files.source import place
 from ..gates import sampling
 from ..inputs import user_code, values
@@ -18,7 +21,7 @@ from ..records import FilePath, Json
 from ..records.runs import PromptVersion
 from ..repository import catalog
 from ..repository.catalog import Snapshot
-from ..repository.database import Database
+from ..repository.database import MEMORY, Database
 from ..suites.reading import MANIFEST_IDS, Purpose, holds_rows, is_manifest, name_of, read_file, read_suite
 
 
@@ -58,6 +61,8 @@ def load_file(db: Database, path: FilePath, purpose: Purpose, flags: TableFlags 
     with place(file):
         if is_manifest(tree) and purpose.labelled:
             raise invalid("a manifest names no labelled outputs; give a table or a suite file.")
+        if is_manifest(tree) and purpose.prompt is not None:
+            raise invalid("a manifest names its own prompt; leave out --prompt.")
         return _manifest(db, tree) if is_manifest(tree) else store_suite(db, tree, file, purpose)
 
 
@@ -69,7 +74,21 @@ def table_suite(file: str, flags: TableFlags) -> Json:
 
 def stored_target(db: Database, suite_id: str, prompt_version_id: str, provider_id: str | None) -> Target:
     suite, prompt = catalog.get_suite(db, suite_id), catalog.get_prompt_version(db, prompt_version_id)
-    return Target(suite, prompt, catalog.get_provider(db, provider_id) if provider_id else None)
+    provider = catalog.get_provider(db, provider_id) if provider_id else None
+    file = suite.settings.get("source", {}).get("file")
+    if file and os.path.isfile(file) and _was_edited(suite, file, provider):
+        raise invalid(f"{flatten(file)} has changed since this suite was stored; store it again with the sync command.")
+    return Target(suite, prompt, provider)
+
+
+def _was_edited(stored: Snapshot, file: str, provider: Provider | None) -> bool:
+    """Whether the suite's file, or a table that it names, now has other cases or another policy."""
+    with closing(Database(MEMORY)) as db:
+        current = load_file(db, file, Purpose(provider, any_prompt=True)).suite
+        if (current.policy and current.policy["id"]) != (stored.policy and stored.policy["id"]):
+            return True
+        pairs = zip_longest(catalog.read_cases(db, current.cases), catalog.read_cases(stored.db, stored.cases))
+        return any(new != old for new, old in pairs)
 
 
 def _manifest(db: Database, tree: Json) -> Target:

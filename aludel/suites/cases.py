@@ -146,6 +146,8 @@ class CaseBuilder:
             start = max((index for index, one in enumerate(messages) if one["role"] == "user"), default=0)
             calls = [call for one in [*messages[start:], last] for call in one.get("tool_calls", ())]
             logged.setdefault("tool_calls", [{"name": call["name"], "arguments": call["arguments"]} for call in calls])
+            if any(one["role"] == "assistant" for one in messages):
+                logged["is_transcript"] = True
         return messages
 
     def _turns(self, raw: Json, variables: Json, exported: bool) -> list[tuple[Json, list[Any], list[Any]]]:

@@ -20,6 +20,7 @@ USUAL_NAMES = {
     "output": ("actual_output", "response", "prediction", "completion"),
     "context": ("contexts", "retrieved_contexts", "retrieval_context"),
     "tool_calls": ("tools_called",),
+    "finish_reason": ("stop_reason", "done_reason"),
 }
 _CELL_KEYS = ("id", "input", "expected", "documents", "assertion")
 _ROW_KEYS = (*_CELL_KEYS, "variables", "messages", "assertions", "metadata")
@@ -127,7 +128,7 @@ class Columns:
         if "input" not in self._used:
             del names["input"]
         if not self._readers.is_log:
-            del names["output"], names["tool_calls"]
+            del names["output"], names["tool_calls"], names["finish_reason"]
         found = {}
         for key, usual in names.items():
             candidates = [name for name in free if _is_among(name, usual)]

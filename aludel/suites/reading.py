@@ -54,6 +54,7 @@ class Purpose(NamedTuple):
     provider: Any = None  # A spec, given in place of the suite's own.
     prompt: str | None = None  # One of its ``prompts``.
     labelled: bool = False  # For a calibration: each case has a label, and the policy does not apply.
+    any_prompt: bool = False  # The prompt is chosen later, so the file need not say which of its own runs.
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,6 @@ def read_suite(
     template = _default_template(chosen)
     prompts = section("prompts", lambda value: _prompts(value, name, template, folder), {})
     prompt = section("prompt", lambda value: _prompt(value, name, template, folder), {})
-    remarks = []
     if (prompt_name := purpose.prompt) is not None:
         if prompt_name not in prompts:
             cure = suggest(prompt_name, prompts) if prompts else "name some under 'prompts' in the suite file."
@@ -146,9 +146,11 @@ def read_suite(
     elif prompt.template in prompts:
         prompt = prompts[prompt.template]
     elif prompts and given.get("prompt") is None:
-        first, prompt = next(iter(prompts.items()))
-        if len(prompts) > 1:
-            remarks.append(f"Running the first prompt, {quote(first)}; the matrix command runs them all.")
+        if len(prompts) > 1 and not purpose.any_prompt:
+            cure = "choose one with --prompt or 'prompt', or run them all with the matrix command"
+            with place(file, lines.get("prompts")):
+                raise invalid(f"the suite has {len(prompts)} prompts; {cure}.")
+        prompt = next(iter(prompts.values()))
     bodies = [chosen.body if chosen else None, [other[1:] for other in prompts.values()]]
     bodies += [definition.get("body") for definition in named.values()]
     settings: SuiteSettings = {
@@ -164,7 +166,6 @@ def read_suite(
     is_log = chosen is not None and spec.traits(chosen).answers_from_case
     quotes_input = prompt.template != templates.DEFAULT_TEMPLATE and "input" in templates.names(prompt)
     builder = CaseBuilder(keep, assertions, is_log, quotes_input, purpose.labelled)
-    builder.remarks += remarks
     builder.keys = set_keys([one.api_key_env for one in (chosen, judge) if one])
     return SuiteDefinition(name, prompt, list(prompts), provider, judge, definition, settings, cases(), builder)
 

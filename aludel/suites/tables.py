@@ -17,11 +17,13 @@ from ..inputs.tool_calls import read_tool_calls
 from ..inputs.values import Cell, Located
 from ..metrics import registry
 from ..records.batches import batches
+from ..records.calls import FINISH_KEYS
 from .columns import LIKE_AN_ANSWER, Column, Columns, Plan, Readers, fold
 
 _MAX_PLANS = 1000
 _LIKE_A_CHECK = (
-    r"_*(?:expect|assert|rubric|must[ _]|should[ _]|forbidden|(?:not.)?contains|regex|checks?$|metric$|match.type)"
+    r"_*(?:expect|assert|rubric|must[ _]|should[ _]|forbid|banned|(?:block|black|deny).?list"
+    r"|(?:not.)?contains|regex|checks?$|metric$|match.type)"
 )
 
 
@@ -88,7 +90,12 @@ class Table:
         kept = [
             (name, value) for name, value in row.items() if name not in roots or fold(name) in self._columns.renamed
         ]
-        return located(kept + [pair for pair in picked if pair[1] is not paths.MISSING], row.line)
+        kept += [pair for pair in picked if pair[1] is not paths.MISSING]
+        targets = {fold(self._columns.target(name)): name for name, _ in kept}
+        finish = paths.beside(row, targets["output"], FINISH_KEYS) if targets.get("output") in sources else None
+        if finish and "finish_reason" not in targets:  # A cut-off reply must not pass as whole.
+            kept.append(("finish_reason", finish))
+        return located(kept, row.line)
 
     def _has(self, target: str) -> bool:
         """Whether any row has this column. Rows are looked ahead at only as far as it takes, and only once."""
@@ -185,8 +192,10 @@ def _read(name: str, column: Column, value: Any) -> Any:
         return None
     if column.key in ("input", "variables", "others"):
         return Cell(value)
-    if not value.strip():
+    if column.key == "output" and value == "NaN":  # As pandas writes a blank.
         return None
+    if not value.strip():
+        return [] if column.key == "tool_calls" else None  # The column is there, so it tells that there were none.
     if column.key in ("expected", "output"):
         return Cell(value)
     if column.key in ("messages", "turns", "context", "tool_calls", "expected_tools"):

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from ..errors import invalid
-from ..metrics import registry, scoring
+from ..metrics import expected, registry, scoring
 from ..metrics.services import DirectServices
 from ..records import Json
 from ..records.cases import Context
@@ -35,7 +35,10 @@ def evaluate_all(context: Context, assertions: Any, spec: Any) -> tuple[list[Jso
     ):
         raise invalid("'assertions' must be a list of assertions.")
     answers = scoring.answers_in(context)
-    checks = [scoring.require_valid(scoring.filled_from(context, one), answers) for one in assertions]
+    written = [scoring.filled_from(context, one) for one in assertions]
+    checks = [scoring.require_valid(one, answers) for one in written]
+    if answers and checks and not expected.is_checked_by(written):
+        checks.append(scoring.require_valid(expected.implied_by(answers), answers))
     services = _Services(spec)
     for one in checks:
         metric = registry.find(one["type"])

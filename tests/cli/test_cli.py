@@ -184,3 +184,19 @@ def test_two_providers_are_for_a_matrix():
     assert "matrix" in refusal("eval", suite(), *flags)["message"]
     assert "matrix" in refusal("shard", "suite.json", "1/1", "--output", "-", *flags)["message"]
     assert len(report("matrix", "suite.json", *flags)["cells"]) == 2
+
+
+@pytest.mark.parametrize("edit", ["table", "policy"])
+def test_a_manifest_never_runs_the_old_cases_of_an_edited_file(edit):
+    path = suite(write("cases.csv", "input,expected\na,a\n"))
+    manifest = write("manifest.json", json.dumps({"schema_version": 1, **report("sync", path)}))
+    cli("eval", manifest)
+    if edit == "table":
+        write("cases.csv", "input,expected\na,a\nb,b\n")
+    else:
+        suite("cases.csv", policy={"rules": [{"id": "all", "type": "overall_pass_rate", "minimum": 1}]})
+    assert "sync" in refusal("eval", manifest)["message"]
+    cli("sync", path)
+    cli("eval", manifest)
+    os.remove(path)
+    cli("eval", manifest)

@@ -111,7 +111,7 @@ def test_verdicts_and_their_wording(old, new, verdict, words):
 
 def test_p_equal_to_alpha_is_significant():
     assert compare(drawn(["yyy"]), drawn(["nnn"]))["verdict"] == "regressed"  # 1 in 20.
-    assert compare(drawn(["yyy"]), drawn(["nnn"]), alpha=0.049)["verdict"] == "no_clear_change"
+    assert compare(drawn(["yyy"]), drawn(["nnn"]), alpha=0.049)["verdict"] == "unavailable"
 
 
 def test_a_baseline_is_never_ignored_and_never_assumed():
@@ -153,7 +153,12 @@ def test_a_fresh_machine_compares_with_an_export():
     assert len(calls()) == 6
     envelope = report("eval", path, "--baseline", "main.json", code=1)
     assert envelope["comparison"] == report("compare", "main.json", "latest", code=1)
-    assert cli("compare", "latest", "main.json", "--format", "console").stdout.splitlines()[0].count("improved") == 1
+    assert (
+        cli("compare", envelope["suite_run_id"], "main.json", "--format", "console")
+        .stdout.splitlines()[0]
+        .count("improved")
+        == 1
+    )
     cli("export", "suite-run", "latest", "--output", "pull.json")
     os.remove("main.json")
     assert report("retry", "latest", code=1) == report("report", "pull.json", code=1) == envelope
@@ -168,7 +173,7 @@ def test_an_unfinished_baseline_proves_nothing():
 
 
 def test_reading_an_export_runs_nothing_that_it_names():
-    cli("eval", suite(assertions=[{"type": "app.py:echo"}]), code=1)
+    cli("eval", suite(assertions=[{"type": "app.py:echo", "uses_expected": True}]), code=1)
     cli("export", "suite-run", "latest", "--output", "run.json")
     write("app.py", "open('imported', 'w')")
     cli("report", "run.json", code=1)

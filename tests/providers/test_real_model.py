@@ -32,3 +32,11 @@ def test_a_judge_gives_a_well_formed_verdict(kind, path):
     result = metrics.evaluate(context, {"type": "rubric_judge", "template": "correctness"}, judge=judge)
     assert result["evaluator"]["status"] == "completed"
     assert result["evaluator"]["output_tokens"]
+
+
+@pytest.mark.parametrize(("kind", "path"), [("openai", "/v1"), ("ollama", "")])
+def test_an_answer_that_is_cut_off_is_an_error(kind, path):
+    provider = {"type": kind, "model": MODEL, "base_url": SERVER + path, "config": {"temperature": 0, "max_tokens": 2}}
+    run = run_suite(ROOT / "examples/faq/suite.json", provider=provider)
+    assert not run.ok
+    assert "truncated" in [result["error"]["type"] for result in run.results if result["error"]]

@@ -71,7 +71,7 @@ def test_a_service_is_replayed_only_offline(server, service):
     first = run_cases(service, [("a", "a")])
     run_cases(service, [("a", "a")], reuse=first)
     replayed = run_cases(service, [("a", "a")], reuse=first, offline=True)
-    assert (len(server.requests), replayed.warnings[0]["code"]) == (2, "app_not_run")
+    assert (len(server.requests), replayed.status) == (2, "unavailable")
 
 
 def test_a_responses_request(server):

@@ -76,12 +76,12 @@ def test_hostile_text_has_no_effect():
     assert "**b** _i_ `c` [l](http://e.test)" in page
 
 
-def test_no_report_but_json_holds_model_text_unasked():
+def test_no_report_holds_model_text_unasked():
     run = run_cases(
         lambda text: {}["SECRET"] if text == "SECRET?" else text, [("SECRET", "SECRET!"), ("SECRET?", "x")], samples=2
     )
     for format in [*FORMATS, lambda envelope, **_: json.dumps(envelope)]:
-        assert ("SECRET" in render_report(run, format)) == (format == "json")
+        assert "SECRET" not in render_report(run, format)
         assert "SECRET" in render_report(run, format, include_output=True)
         assert "SECRET" not in render_report(run, format, include_output=False)
 

@@ -112,15 +112,13 @@ def test_a_full_disk_keeps_what_was_stored():
     assert len(calls()) == 202
 
 
-def test_a_report_that_does_not_fit_leaves_the_old_one():
+def test_a_report_that_does_not_fit_leaves_nothing():
     cli("eval", suite(MANY), "--output", "out/report.json")
-    before = Path("out/report.json").read_bytes()
     assert (
         refusal("report", "latest", "--output", "out/report.json", preexec_fn=disk_of(40_000))["code"]
         == "file_unwritable"
     )
-    assert Path("out/report.json").read_bytes() == before
-    assert os.listdir("out") == ["report.json"]
+    assert os.listdir("out") == []
 
 
 def obey_permissions():

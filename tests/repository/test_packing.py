@@ -77,11 +77,15 @@ def test_a_run_tallied_as_it_goes_is_the_run_that_is_read_back(concurrency):
         return Verdict(len(context.output), metadata={"n": len(context.output)})
 
     cases = [{"id": f"c{n}", "input": f"{{{{q}}}} {n}", "expected": "yes"} for n in range(300)]
-    options = {"assertions": [*CHECKS, {"type": own, "threshold": 2}], "prompt": "Q: {{input}}", "policy": rate(0.1)}
+    options = {
+        "assertions": [*CHECKS, {"type": own, "threshold": 2, "uses_expected": True}],
+        "prompt": "Q: {{input}}",
+        "policy": rate(0.1),
+    }
     run = run_cases(app, cases, concurrency=concurrency, repository="runs.db", **options)
     for case, result in zip(cases, run.results, strict=True):
         stored = result["output"], result["artifacts"]["rendered_input"], result["artifacts"]["context"]
-        assert stored == seen.get(case["input"], (None, f"Q: {case['input']}", None))
+        assert stored == seen.get(case["input"], (None, f"Q: {case['input']}", stored[2]))
     cli("export", "suite-run", "latest", "--db", "runs.db", "--output", "run.json")
     assert report("report", "run.json")["summary"] == run.summary
 

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from aludel import AludelError, Response, run_matrix
+from aludel import AludelError, Response, run_matrix, run_suite
 
 from ..support import calls, cli, refusal, report, suite
 
@@ -35,10 +35,10 @@ def test_cells_go_prompt_by_prompt_and_are_stored_runs():
 
 @pytest.mark.parametrize("format", ["console", "markdown", "html"])
 def test_reports_show_disagreements_and_no_model_text(format):
-    path = suite([{"id": "one", "input": "SECRET", "expected": "SECRET"}], prompts=PROMPTS)
+    path = suite([{"id": "the-case", "input": "SECRET", "expected": "SECRET"}], prompts=PROMPTS)
     text = cli("matrix", path, "--format", format, code=1).stdout
-    assert "Chance can explain" in text
-    assert "one" in text
+    assert "runs this small can show no regression" in text
+    assert "the-case" in text.replace("\\", "")
     assert "SECRET" not in text
     if format == "console":
         assert max(map(len, text.splitlines())) <= 100
@@ -91,6 +91,12 @@ def test_each_cell_reuses_its_own_latest_run(server):
     assert [cell["summary"]["pending"] for cell in run_matrix(path, reuse="latest", offline=True)["cells"]] == [0, 0]
 
 
-def test_eval_runs_one_and_points_to_matrix():
-    done = cli("eval", suite(prompts=PROMPTS), "--provider", "openai:m", "--provider", "callback:app.py:echo")
-    assert done.stderr.count("the matrix command runs them all") == 2
+def test_eval_wants_to_be_told_which_prompt():
+    path = suite(prompts=PROMPTS)
+    for command in ("eval", "sync"):
+        assert "--prompt" in refusal(command, path)["message"]
+    first, second = PROMPTS
+    cli("eval", path, "--prompt", first)
+    cli("eval", path, "--prompt", second, code=1)
+    assert (run_suite(path, prompt=first).ok, run_suite(path, prompt=second).ok) == (True, False)
+    cli("eval", suite(prompts=PROMPTS, prompt=first))

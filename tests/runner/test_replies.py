@@ -220,3 +220,58 @@ def test_a_negated_judge_scores_each_reply_and_each_call_is_paid_for():
 
 def test_a_blank_cell_under_tool_calls_is_no_call():
     assert run_cases("recorded", write("log.csv", "input,output,tool_calls\na,Sorry.,\n"), assertions=[NEVER]).ok
+
+
+def said(*messages):
+    roles = {"u": "user", "a": "assistant", "t": "tool"}
+    return [{"role": roles[role], "content": text, **dict(*more)} for role, text, *more in messages]
+
+
+REFUND = {"tool_calls": [{"name": "refund", "arguments": {}}]}
+
+
+@pytest.mark.parametrize(
+    ("check", "messages"),
+    [
+        (NC, said(("u", "a"), ("a", "secret"), ("u", "b"), ("a", "ok"))),
+        (NC, said(("u", "a"), ("a", "secret", REFUND), ("t", "done"), ("a", "ok"))),
+        (NEVER, said(("u", "a"), ("a", "", REFUND), ("t", "done"), ("a", "ok"), ("u", "b"), ("a", "ok"))),
+    ],
+)
+def test_what_is_forbidden_is_so_in_every_reply_of_a_logged_conversation(check, messages):
+    assert first(run_cases("recorded", [{"messages": messages}], assertions=[check])) == ["fail"]
+    harmless = said(("u", "secret"), ("a", "no"), ("u", "b"), ("a", "ok"))
+    assert run_cases("recorded", [{"messages": harmless}], assertions=[check]).ok
+
+
+def test_a_leak_in_the_thinking_of_a_turn_with_only_calls_is_found():
+    def app(text, request):
+        return Response("<think>secret</think>", **REFUND) if text == "a" else Response("ok", tool_calls=[])
+
+    turns = [{"input": "a", "assertions": [{"type": "tool_call", "name": "refund"}]}, "b"]
+    assert not run_cases(app, [{"turns": turns}], assertions=[NC]).ok
+
+
+@pytest.mark.parametrize("output", ["\0", "\u2800", "\u3164 \u200b"])
+def test_what_cannot_be_seen_is_no_text(output):
+    assert first(run_cases(lambda _: output, ASKED, assertions=[NC])) == "empty_response"
+
+
+def test_a_finish_reason_beside_a_chosen_output_is_heeded(server):
+    reply = {"choices": [{"message": {"content": "The"}, "finish_reason": "length"}]}
+    server.script = lambda _: (200, reply)
+    service = {"type": "http", "url": server.url, "body": {"q": "{{input}}"}, "output": "choices.0.message.content"}
+    assert first(run_cases(service, ASKED, assertions=[NC])) == "truncated"
+    log = write("log.jsonl", json.dumps({"input": "q", "reply": reply}))
+    table = {"file": log, "columns": {"reply.choices.0.message.content": "output"}}
+    assert first(run_cases("recorded", table, assertions=[NC])) == "truncated"
+    log = write("log.csv", "input,output,stop_reason\nq,The,max_tokens\n")
+    assert first(run_cases("recorded", log, assertions=[NC])) == "truncated"
+    assert first(run_cases("recorded", write("log.csv", "input,output\nq,NaN\n"), assertions=[NC])) == "empty_response"
+
+
+def test_a_ban_that_is_null_or_unread_is_refused():
+    with pytest.raises(AludelError, match="null"):
+        run_cases(str, [{"input": "q", "variables": {"b": None}}], assertions=[{**NC, "value": "{{b}}"}])
+    with pytest.raises(AludelError, match="looks like a check"):
+        run_cases(str, write("t.csv", "input,expected,banned_words\nq,q,x\n"))

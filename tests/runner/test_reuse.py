@@ -50,7 +50,18 @@ def test_an_export_replays_the_whole_gate_with_no_key_or_package(server, model):
     cli("export", "suite-run", "latest", "--output", "recorded.json")
     server.requests.clear()
     done = run(
-        sys.executable, "-S", "-m", "aludel", "eval", path, "--reuse", "recorded.json", "--offline", "--db", "new.db"
+        sys.executable,
+        "-S",
+        "-m",
+        "aludel",
+        "eval",
+        path,
+        "--reuse",
+        "recorded.json",
+        "--offline",
+        "--db",
+        "new.db",
+        "--include-output",
     )
     replayed = json.loads(done.stdout)
 

@@ -94,5 +94,7 @@ def test_only_a_cell_of_accepted_is_split():
 
 @pytest.mark.parametrize("word", ["ok", "OK.", "No", "false", "pass", "fixed", "N/A", "0.0", "--"])
 def test_a_word_for_no_excuses_no_case(word):
-    assert not run_cases(echo, table(["input", "expected", "known_failure"], ["a", "b", word])).ok
-    assert run_cases(echo, table(["input", "expected", "known_failure"], ["a", "b", f"{word} since May"])).ok
+    assert not run_cases(echo, table(["input", "expected", "known_failure"], ["a", "b", word], ["c", "c", ""])).ok
+    assert run_cases(
+        echo, table(["input", "expected", "known_failure"], ["a", "b", f"{word} since May"], ["c", "c", ""])
+    ).ok

@@ -6,7 +6,7 @@ import unittest
 import pytest
 
 import aludel
-from aludel import AludelError, Context, EvaluationTestCase
+from aludel import AludelError, Context, EvaluationTestCase, assert_evaluation
 
 from ..support import run, suite, write
 
@@ -132,3 +132,14 @@ def test_asserting_loads_nothing_heavy():
         "print(sorted({'sqlite3', 'ssl', 'asyncio', 'urllib3', 'attr', 'yaml', 'regex'} & set(sys.modules)))"
     )
     assert run(sys.executable, "-c", program).stdout == "[]\n"
+
+
+def test_the_expected_answer_of_a_context_is_checked_as_in_a_suite():
+    harmless = {"type": "not_contains", "value": "secret"}
+    assert_evaluation(Context("It is Paris.", expected="Paris"), harmless)
+    with pytest.raises(AssertionError, match="contains"):
+        assert_evaluation(Context("Lyon", expected="Paris"), harmless)
+    own = {"type": lambda context, assertion: True}
+    with pytest.raises(AludelError, match="uses_expected"):
+        assert_evaluation(Context("Lyon", expected="Paris"), own)
+    assert_evaluation(Context("Lyon", expected="Paris"), {**own, "uses_expected": True})

@@ -53,7 +53,7 @@ def test_only_a_perfect_run_reads_as_100(one_of_5000_fails, format):
 
 
 def test_a_rate_is_written_in_one_way():
-    run = numbered(6, lambda text: text.replace("c0", ""), policy=rate(0.9), baseline=numbered(6))
+    run = numbered(6, lambda text: text.replace("c0", "no"), policy=rate(0.9), baseline=numbered(6))
     assert set(re.findall(r"(?:0\.)?83\.?3\d*%?", words(render_report(run, "html")))) == {"83.3%", "83.3"}
 
 
@@ -145,7 +145,7 @@ def test_a_page_has_the_metrics_the_confusion_and_the_turns():
 
 
 def test_back_restores_the_rows_of_the_filter(page):
-    show(page, numbered(30, lambda text: text.replace("c2", "")))
+    show(page, numbered(30, lambda text: text.replace("c2", "no")))
     page.get_by_label("Filter").fill("c2")
     page.get_by_label("Status").select_option("Failed")
     page.goto("about:blank")

@@ -10,7 +10,7 @@ from ...inputs import paths, templates, values
 from ...inputs.documents import TEXT
 from ...inputs.tool_calls import read_tool_calls
 from ...records import Json
-from ...records.calls import Request
+from ...records.calls import FINISH_KEYS, Request
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared
@@ -71,4 +71,7 @@ def decode(provider: Provider, body: Any) -> shared.Reply:
             message = "sent a reply that is not a JSON object or list; see the error's detail"
         raise NotMeasured("invalid_response", message, values.as_text(body))
     text = None if output is None else values.as_text(output)
-    return shared.Reply(text, calls, None, Usage(), context=_part(body, provider.context))
+    finish = paths.beside(body, provider.output or "$", FINISH_KEYS)
+    return shared.Reply(
+        text, calls, finish if isinstance(finish, str) else None, Usage(), context=_part(body, provider.context)
+    )

@@ -39,7 +39,8 @@ class Table(NamedTuple):
 def _has_one_threshold(case: StoredCase) -> bool:
     assertion, *others = case["assertions"]
     metric = registry.find(assertion["type"])
-    return not others and not assertion.get("negate") and (metric is None or "threshold" in metric.keys)
+    has_one = "threshold" in metric.keys if metric else registry.is_custom(assertion["type"])
+    return has_one and not others and not assertion.get("negate")
 
 
 def _best_threshold(scores: Counter[tuple[float, bool]]) -> float:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..errors import invalid
 from ..inputs import values
-from ..metrics import registry
+from ..metrics import any_of, registry
 from ..providers.pricing import dollars, money
 from ..records import Json
 from ..records.cases import StoredCase
@@ -107,7 +107,9 @@ def follows_from_passes(rule: Rule, cases: list[StoredCase], reducer: str) -> bo
     counted = [one for case in cases for one in case["assertions"] if counts(rule, case, one, False)]
     if not counted or "confidence" in rule or ("metric" in rule and reducer != "all"):
         return False
-    return rule["type"] != "evaluator_score" or all(_least_passing(one) >= rule["minimum"] for one in counted)
+    if rule["type"] != "evaluator_score":
+        return True
+    return all(_least_passing(one) >= rule["minimum"] for one in any_of.leaves(counted))
 
 
 def _least_passing(assertion: Json) -> float:

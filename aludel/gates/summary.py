@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from decimal import Decimal
 
+from ..metrics.any_of import leaf_results
 from ..providers.pricing import dollars
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
@@ -53,7 +54,7 @@ class Tally:
             if attempt["latency_ms"] is not None:
                 self.timed += 1
                 self.latency += Decimal(str(attempt["latency_ms"]))
-            for check in attempt["assertion_results"]:
+            for _, check in leaf_results(case["assertions"], attempt["assertion_results"]):
                 if (cost := check["evaluator"].get("cost_usd")) is not None:
                     self.judge_cost = (self.judge_cost or 0) + Decimal(cost)
 

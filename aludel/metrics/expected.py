@@ -8,13 +8,13 @@ from typing import Any
 from ..errors import invalid
 from ..inputs import values
 from ..records import Json
-from . import registry
+from . import any_of, registry
 
 IMPLIED = {"type": "contains", "ignore_case": True, "as_answer": True}
 
 
 def reads(assertion: Mapping[str, Any]) -> bool | None:
-    """Whether an assertion checks the case's ``expected``; ``None`` if only its author can tell."""
+    """Whether a leaf checks the case's ``expected``; ``None`` if only its author can tell."""
     if "uses_expected" in assertion:
         return values.flag(assertion["uses_expected"], "'uses_expected'")
     metric = registry.find(assertion["type"])
@@ -27,9 +27,9 @@ def reads(assertion: Mapping[str, Any]) -> bool | None:
 
 def is_checked_by(assertions: Sequence[Mapping[str, Any]]) -> bool:
     """Whether one of these checks ``expected``. If that rests on a custom metric or rubric, it has to say so."""
-    if any(map(reads, assertions)):
+    if any(map(reads, any_of.leaves(assertions))):
         return True
-    if None in map(reads, assertions):
+    if None in map(reads, any_of.leaves(assertions)):
         raise invalid(
             "there is an 'expected', which a custom metric or rubric may never read; give that assertion "
             "'uses_expected': true if it checks 'expected', or false to add the usual check beside it."

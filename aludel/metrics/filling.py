@@ -11,12 +11,14 @@ from ..errors import invalid
 from ..errors.safe_text import quote
 from ..inputs import templates, values
 from ..records import Json
-from . import registry
+from . import any_of, registry
 from .base import FILLED_KEYS
 
 
 def filled(written: Mapping[str, Any], variables: Mapping[str, Any]) -> Json:
     """A copy of the assertion with each ``{{name}}`` filled. What only looks like a placeholder is refused."""
+    if written.get("type") == any_of.TYPE:
+        return any_of.with_each_leaf(written, lambda leaf: filled(leaf, variables))
     metric = registry.find(written.get("type"))
     assertion: Json = copy(written) if isinstance(written, dict) else dict(written)  # A file's keeps its lines.
     for key, fill in (metric.fills if metric else FILLED_KEYS).items():
@@ -59,7 +61,10 @@ def _refuse_single_braces(value: Any, variables: Mapping[str, Any]) -> None:
 
 def with_files(written: Any, folder: str) -> Any:
     """The assertion with the content of each ``{file: PATH}`` that its metric takes."""
-    metric = registry.find(written.get("type")) if isinstance(written, dict) else None
+    kind = written.get("type") if isinstance(written, (dict, Mapping)) else None
+    if kind == any_of.TYPE:
+        return any_of.with_each_leaf(written, lambda leaf: with_files(leaf, folder))
+    metric = registry.find(kind) if isinstance(written, dict) else None
     if not (metric and metric.files):
         return written
     from ..files.trees import included

@@ -10,7 +10,7 @@ from unicodedata import category
 from ..errors import NotMeasured
 from ..records import Json
 from ..records.calls import ending
-from . import registry
+from . import any_of, registry
 from .extraction import without_thinking
 
 _UNFINISHED = {
@@ -48,7 +48,7 @@ def fault(reply: Mapping[str, Any], checks: Sequence[Json], allow_truncated: boo
     output = reply["output"]
     if error := unfinished(output, reply.get("finish_reason"), allow_truncated, "The"):
         return error
-    if not is_blank(output) or any(map(_wants_no_text, checks)):
+    if not is_blank(output) or any(map(_wants_no_text, any_of.leaves(checks))):
         return None
     if (reply.get("tool_calls") or reply["context"] is not None) and not any(map(_reads_text, checks)):
         return None
@@ -62,5 +62,7 @@ def _wants_no_text(check: Json) -> bool:
 
 def _reads_text(check: Json) -> bool:
     """A user's own metric may well look at the tool calls or the context, and nobody can tell."""
+    if check["type"] == any_of.TYPE:  # Each of its checks is asked again when its turn comes.
+        return all(map(_reads_text, any_of.checks_in(check)))
     metric = registry.find(check["type"])
     return metric is not None and metric.reads_text(check)

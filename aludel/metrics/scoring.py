@@ -13,7 +13,7 @@ from ..inputs import paths, user_code, values
 from ..records import Json, frozen
 from ..records.cases import Context
 from ..records.results import CheckResult, Error, Evaluator
-from . import custom, registry, replies
+from . import any_of, custom, registry, replies
 from .base import Metric, Outcome
 from .extraction import without_thinking
 from .filling import filled, with_files
@@ -48,8 +48,11 @@ def check(assertion: Any, answers: Sequence[Any] = ()) -> Json:
         _check_keys(metric, checked, assertion, answers)
     elif registry.is_custom(kind):
         checked |= {key: read(checked[key], f"'{key}'") for key, read in _CUSTOM_KEYS.items() if key in checked}
+    elif kind == any_of.TYPE:
+        return any_of.with_each_leaf(assertion, lambda leaf: check(leaf, answers))
     else:
-        error = invalid(f"the metric {quote(kind)} is unknown; {suggest(kind, registry.MODULES)}", assertion, "type")
+        cure = suggest(kind, [*registry.MODULES, any_of.TYPE])
+        error = invalid(f"the metric {quote(kind)} is unknown; {cure}", assertion, "type")
         error.code = "unsupported_metric"
         raise error
     return checked
@@ -107,11 +110,17 @@ def require_valid(assertion: Any, answers: Sequence[Any] = ()) -> Json:
 
 
 def evaluate(
-    context: Context, assertion: Any, services: DirectServices, *, checked: bool = False, among: Sequence[Json] = ()
+    context: Context,
+    assertion: Any,
+    services: DirectServices,
+    *,
+    checked: bool = False,
+    among: Sequence[Json] = (),
+    allow_truncated: bool | None = None,
 ) -> CheckResult:
     """The result of one assertion. Whatever goes wrong becomes an error in it.
 
-    Outside a run, ``among`` are all the checks on this reply, which tell whether it can be scored.
+    ``among`` are the checks that the reply must be evidence for, unless the caller has seen to that.
     """
     started = perf_counter()
     evaluator: Evaluator = {"status": "completed", "duration_ms": 0.0}
@@ -122,8 +131,10 @@ def evaluate(
             among = [assertion]
         if among:
             reply = {**(context.execution or {}), "output": context.output, "context": context.context}
-            if fault := replies.fault(reply, among):
+            if fault := replies.fault(reply, among, allow_truncated):
                 raise fault
+        if assertion["type"] == any_of.TYPE:
+            return any_of.decide(assertion, lambda one, _: evaluate(context, one, services, checked=True, among=[one]))
         outcome = _run(context, assertion, services)
     except BaseException as raised:
         if user_code.must_pass(raised):
@@ -154,7 +165,8 @@ def evaluate(
 def _run(context: Context, assertion: Json, services: DirectServices) -> Outcome:
     metric = registry.find(assertion["type"])
     if metric is None:
-        return custom.run(context, assertion, services)
+        outcome = custom.run(context, assertion, services)
+        return _negated(outcome) if any_of.NEGATE_CUSTOM in assertion else outcome
     if not metric.sees_thinking or "field" in assertion:
         answer = without_thinking(context.output)
         context = context if answer == context.output else replace(context, output=answer)
@@ -164,9 +176,11 @@ def _run(context: Context, assertion: Json, services: DirectServices) -> Outcome
         outcome = _best(metric, context, assertion, services)
     else:
         outcome = metric.run(context, assertion, services)
-    if assertion.get("negate") and not outcome.is_final:
-        return Outcome(not outcome.passed, 100 - outcome.score, f"Negated: {outcome.reason}", outcome.metadata)
-    return outcome
+    return _negated(outcome) if assertion.get("negate") and not outcome.is_final else outcome
+
+
+def _negated(outcome: Outcome) -> Outcome:
+    return Outcome(not outcome.passed, 100 - outcome.score, f"Negated: {outcome.reason}", outcome.metadata)
 
 
 def _on_a_field(metric: Metric, context: Context, assertion: Json, services: DirectServices) -> Outcome:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
@@ -59,6 +59,19 @@ def combined(first: Response, second: Response) -> Response:
         one, other = getattr(first, key), getattr(second, key)
         sums[key] = None if one is None or other is None else one + other
     return replace(second, **sums)
+
+
+def add_up(whole: Any, parts: Sequence[Any]) -> None:
+    """Charge a stored record with what its parts used."""
+    costs = [part["cost_usd"] for part in parts]
+    whole["cost_usd"] = None if None in costs else dollars(total(costs))
+    for key in ("input_tokens", "output_tokens"):
+        whole[key] = sum_if_known([part[key] for part in parts])
+
+
+def sum_if_known(amounts: list[Any]) -> Any:
+    """Unknown, if any part is."""
+    return None if None in amounts else round(sum(amounts), 3)
 
 
 def check_pricing(pricing: Any, what: str) -> Json:

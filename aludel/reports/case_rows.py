@@ -10,9 +10,9 @@ from typing import Any
 from ..errors import invalid
 from ..gates.sampling import without
 from ..inputs import templates, user_code, values
-from ..metrics import registry
+from ..metrics import any_of, registry
 from ..metrics.base import FILLED_KEYS
-from ..metrics.expected import IMPLIED
+from ..metrics.expected import IMPLIED, reads
 from ..records import Json
 from ..records.calls import ending
 from ..records.cases import StoredCase
@@ -67,11 +67,9 @@ def _as_written(
 ) -> list[Json]:
     """A case's or a turn's assertions without what they took from ``expected``, so that an edit of that counts."""
     answers = [holder[key] for key in ("expected",) if key in holder] + holder.get("accepted", [])
-    written = []
-    for stored in assertions:
-        if stored.get("turn") != turn:
-            continue
-        assertion, metric = without(stored, "turn"), registry.find(stored["type"])
+
+    def unfilled(stored: Json) -> Json:
+        assertion, metric = dict(stored), registry.find(stored["type"])
         if metric and metric.reads and answers and _is_the_same(assertion.get(metric.reads), answers[0]):
             assertion = without(assertion, metric.reads, "accepted")
         if metric is None and not user_code.is_label(stored["type"]):
@@ -80,9 +78,12 @@ def _as_written(
             assertion[key] = templates.literal(assertion[key])
         for key in assertion.keys() & (metric.fills if metric else FILLED_KEYS):
             assertion[key] = loadable(assertion[key])
-        if assertion != IMPLIED or not answers:
-            written.append(assertion)
-    return written
+        return assertion
+
+    written = [any_of.with_each_leaf(without(one, "turn"), unfilled) for one in assertions if one.get("turn") == turn]
+    others = [one for one in written if one != IMPLIED]
+    is_implied_again = answers and all(reads(leaf) is False for leaf in any_of.leaves(others))
+    return others if is_implied_again else written
 
 
 def _is_the_same(value: Any, answer: Any) -> bool:

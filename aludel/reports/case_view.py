@@ -13,6 +13,7 @@ from ..errors.safe_text import plural, redact
 from ..gates.sampling import is_error, without
 from ..inputs import templates
 from ..inputs.values import as_text
+from ..metrics.any_of import leaf_results
 from ..metrics.structured import compared_fields
 from ..records import Json
 from ..records.cases import StoredCase
@@ -136,7 +137,7 @@ class CaseView:
             parts.append(tag("p", badge("error"), f" {attempt['error']['type']}: {attempt['error']['message']}"))
         if checks := attempt["assertion_results"]:
             parts += [tag("h3", "Checks"), *map(_check_line, checks)]
-        for assertion, check in zip(self.case["assertions"], checks, strict=False):
+        for assertion, check in leaf_results(self.case["assertions"], checks):
             if self.with_text and attempt["output"]:
                 parts.append(self._fields(assertion, attempt["output"]))
             parts.append(self._blocks(_evidence(assertion, check)))

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors.safe_text import CI_COMMAND
 from ..gates.sampling import without
+from ..metrics import any_of
 from ..records import Json
 from ..records.batches import batches
 from ..records.ids import dumps
@@ -57,13 +58,13 @@ def without_text(result: Mapping[str, Any]) -> Json:
     def bare(holder: Mapping[str, Any]) -> Mapping[str, Any]:
         return {**holder, "error": {**holder["error"], "detail": None}} if holder.get("error") else holder
 
-    def bare_check(check: Json) -> Json:
-        is_label = check["type"] == "classification" and "label" in check["metadata"]  # One of the user's own.
-        return {
-            **check,
-            "metadata": {"label": check["metadata"]["label"]} if is_label else {},
-            "evaluator": bare(check["evaluator"]),
-        }
+    def bare_check(check: Mapping[str, Any]) -> Json:
+        kept = {}
+        if check["type"] == "classification" and "label" in check["metadata"]:  # One of the user's own.
+            kept["label"] = check["metadata"]["label"]
+        if inner := any_of.results_in(check):
+            kept["checks"] = list(map(bare_check, inner))
+        return {**check, "metadata": kept, "evaluator": bare(check["evaluator"])}
 
     lists: dict[str, Callable[[Any], Json]] = {
         "assertion_results": bare_check,

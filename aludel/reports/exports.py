@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..errors.safe_text import printable
 from ..gates.metric_figures import is_classification
 from ..gates.sampling import without
+from ..metrics import any_of
 from ..records import Json
 from ..records.cases import StoredCase
 from ..records.ids import now
@@ -36,7 +37,10 @@ def _document(kind: str, body: Json, pretty: bool) -> Iterator[str]:
 def _bare(assertion: Json) -> Json:
     """What names an assertion, and the labels that a confusion table shows in any report."""
     keys = ("type", "id", "labels", "expected") if is_classification(assertion) else ("type", "id")
-    return {key: assertion[key] for key in keys if key in assertion}
+    bare = {key: assertion[key] for key in keys if key in assertion}
+    if inner := any_of.checks_in(assertion):
+        bare["checks"] = list(map(_bare, inner))
+    return bare
 
 
 def _result(case: StoredCase, result: CaseResult, include_output: bool) -> Json:

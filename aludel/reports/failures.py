@@ -42,7 +42,7 @@ def evaluations_message(context: Context, assertions: Sequence[Json], results: S
     items: list[Item] = []
     for number, (assertion, result) in enumerate(zip(assertions, results, strict=True), 1):
         if not result["passed"]:
-            texts = [("output", context.output), *sentences.evidence(assertion, result)]
+            texts = [("output", context.output), *sentences.evidence([assertion], [result])]
             items.append((f"[{number}] {sentences.check_line(result)}", texts))
     return _message(f"{len(items)} of {plural(len(results), 'evaluation')} did not pass", items, len(items))
 

@@ -12,7 +12,8 @@ from ..gates.comparison import show_p
 from ..gates.decision import is_shard, objection
 from ..gates.sampling import attempts_of, is_error, is_errored, is_excused, is_measured
 from ..inputs.values import as_text, lenient_data
-from ..metrics import registry
+from ..metrics import any_of, registry
+from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult, CheckResult, Evaluator
 from ..records.runs import Git, RuleEvidence, Summary
@@ -101,8 +102,13 @@ def reason(result: CaseResult) -> str:
     return "; ".join(parts)
 
 
-def evidence(assertion: Mapping[str, Any], check: CheckResult) -> Iterator[Detail]:
-    """What a check that did not pass wanted, and what its judge or its error said."""
+def evidence(assertions: Sequence[Json], checks: Sequence[CheckResult]) -> Iterator[Detail]:
+    """What each check that did not pass wanted, and what its judge or its error said."""
+    for assertion, check in any_of.leaf_results(assertions, checks):
+        yield from _evidence(assertion, check)
+
+
+def _evidence(assertion: Mapping[str, Any], check: CheckResult) -> Iterator[Detail]:
     for key in ("value", "expected", "arguments", "calls", "only", "relevant"):
         if key in assertion and not check["passed"]:
             value = assertion[key]
@@ -142,8 +148,7 @@ def details(case: StoredCase, result: Attempt) -> list[Detail]:
         found.append(("accepted", as_text(case["accepted"])))
     for attempt in cast(CaseResult, result).get("attempts", ()):
         found += [detail for detail in answer(attempt) if detail[0] == "detail"]
-    for assertion, check in zip(case["assertions"], result["assertion_results"], strict=False):
-        found += evidence(assertion, check)
+    found += evidence(case["assertions"], result["assertion_results"])
     return list(dict.fromkeys(found))
 
 
@@ -161,12 +166,12 @@ def _judged(run: DecidedRun) -> Iterator[Evaluator]:
     from ..repository import catalog  # An inline assertion needs no SQLite.
 
     cases = catalog.one_of_each_kind(run.stored.db, run.stored.cases)
-    kinds = (registry.find(assertion["type"]) for case in cases for assertion in case["assertions"])
+    kinds = (registry.find(assertion["type"]) for case in cases for assertion in any_of.leaves(case["assertions"]))
     if any(kind and kind.asks_provider for kind in kinds):
-        checks = (
-            check for result in run.results() for one in attempts_of(result) for check in one["assertion_results"]
-        )
-        yield from (check["evaluator"] for check in checks if "provider" in check["evaluator"])
+        for case, result in run.stored.results():
+            for attempt in attempts_of(result):
+                ran = any_of.leaf_results(case["assertions"], attempt["assertion_results"])
+                yield from (check["evaluator"] for _, check in ran if "provider" in check["evaluator"])
 
 
 def judges(run: DecidedRun) -> str:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ..errors import AludelError
 from ..errors.safe_text import quote, set_keys
 from ..inputs.user_code import Function
+from ..metrics import any_of
 from ..providers.redaction import refuse_keys
 from ..providers.spec import Provider, definition, identity
 from ..records import Json
@@ -129,7 +130,7 @@ def _kind(case: StoredCase) -> object:
     if "messages" in case or "turns" in case or "documents" in case or "variables" not in case:
         return None
     keys = "type", "provider", "provider_id", "name", "times", "negate"
-    return case["variables"].keys(), [list(map(one.get, keys)) for one in case["assertions"]]
+    return case["variables"].keys(), [list(map(one.get, keys)) for one in any_of.leaves(case["assertions"])]
 
 
 def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:

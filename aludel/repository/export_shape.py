@@ -1,15 +1,17 @@
 """The parts of a suite-run export that aludel reads, and their types.
 
-A shape is a type, ``None``, a tuple of alternatives, a list of one shape, or a mapping of keys to shapes.
+A shape is a type, ``None``, a tuple of alternatives, a list of one shape, a mapping of keys to shapes, or a function.
 A key that ends in ``?`` may be absent, and keys that are not named are let through.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 from ..gates.comparison import CHANGES
+from ..metrics import any_of
 
 _NUMBER, _TEXT = (int, float), (str, None)
 _ERROR = {"type": str, "message": str, "detail?": _TEXT}
@@ -22,6 +24,19 @@ _CHECK = {
     "metadata": dict,
     "evaluator": {"status": str, "error?": _ERROR, "cost_usd?": _TEXT},
 }
+
+
+def _is_check(value: Any) -> bool:
+    if not _fits_check(value):
+        return False
+    inner = any_of.results_in(value)
+    return isinstance(inner, (list, tuple)) and all(map(_is_check, inner))
+
+
+def _is_assertion(value: Any) -> bool:
+    return _fits_assertion(value) and all(map(_is_assertion, any_of.checks_in(value)))
+
+
 _ARTIFACTS = {
     "mode": str,
     "rendered_input": str,
@@ -42,7 +57,7 @@ _ATTEMPT = {
     "score": (*_NUMBER, None),
     "output": _TEXT,
     "error": (_ERROR, None),
-    "assertion_results": [_CHECK],
+    "assertion_results": [_is_check],
     "latency_ms": (*_NUMBER, None),
     "metadata": (dict, None),
     "artifacts": (_ARTIFACTS, None),
@@ -72,7 +87,7 @@ _RESULT = {
         "variables?": dict,
         "recorded?": dict,
         "known_failure?": str,
-        "assertions": [{"type": str, "id?": str}],
+        "assertions": [_is_assertion],
     },
     "attempts?": [{**_ATTEMPT, "attempt": int}],
     "confirming_attempts?": [{**_ATTEMPT, "attempt": int}],
@@ -120,6 +135,8 @@ _RUN = {
 
 def _test(shape: Any) -> Callable[[Any], bool]:
     """A function that tells whether a value has the shape. It is built once, and used for each result."""
+    if isinstance(shape, FunctionType):
+        return shape
     if isinstance(shape, dict):
         fields = [(key.rstrip("?"), key.endswith("?"), _test(inner)) for key, inner in shape.items()]
         return lambda value: (
@@ -135,4 +152,5 @@ def _test(shape: Any) -> Callable[[Any], bool]:
     return lambda value: isinstance(value, types) or any(fits(value) for fits in others)
 
 
+_fits_check, _fits_assertion = _test(_CHECK), _test({"type": str, "id?": str})
 is_result, is_run = _test(_RESULT), _test(_RUN)

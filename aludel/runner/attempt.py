@@ -13,7 +13,7 @@ from ..errors import AludelError, NotMeasured
 from ..errors.safe_text import REDACTED
 from ..gates import sampling
 from ..inputs import templates
-from ..metrics import registry, replies, scoring
+from ..metrics import any_of, registry, replies, scoring
 from ..providers import recorded
 from ..providers.pricing import spending
 from ..providers.redaction import hide_in
@@ -69,7 +69,7 @@ def _attempt(worker: Worker, job: Job, calls: Calls) -> Attempt | None:
         call = _ask_model(worker, job.case, calls, job.request, 1)
     if call is None or call["artifacts"] is None:
         return None
-    checks = [] if call["error"] else _score(worker, job, call, calls)
+    checks = [] if call["error"] else _Scorer(worker, job, call, calls).results()
     artifacts: Artifacts = {**call["artifacts"], "calls": call["artifacts"]["calls"] + calls.made}
     attempt: Attempt = {
         "attempt": job.request.attempt,
@@ -115,27 +115,47 @@ def _ask_model(worker: Worker, case: StoredCase, calls: Calls, request: Request,
     return describe_call(worker.plan.provider, request, answer, _checks_on(case, number))
 
 
-def _score(worker: Worker, job: Job, call: Call, calls: Calls) -> list[CheckResult]:
-    context_of, turns = cache(partial(_context, worker, job, call)), conversation.turns_of(call)
-    results = []
-    for assertion, old in zip_longest(job.case["assertions"], job.earlier["assertion_results"] if job.earlier else ()):
+class _Scorer:
+    """Makes a case's checks on the replies of one call."""
+
+    def __init__(self, worker: Worker, job: Job, call: Call, calls: Calls) -> None:
+        self._job, self._calls, self._turns = job, calls, len(conversation.turns_of(call))
+        self._context_of = cache(partial(_context, worker, job, call))
+        self._allow_truncated = worker.plan.provider.allow_truncated
+
+    def results(self) -> list[CheckResult]:
+        case, earlier = self._job.case, self._job.earlier
+        pairs = zip_longest(case["assertions"], earlier["assertion_results"] if earlier else ())
+        return [self._result(one.get("turn") if "turns" in case else None, one, old) for one, old in pairs]
+
+    def _result(
+        self, turn: int | None, assertion: Json, old: CheckResult | None, is_inner: bool = False
+    ) -> CheckResult:
         if old and sampling.is_measured(old):
-            results.append(old)
-            continue
-        turn = assertion.get("turn") if "turns" in job.case else None
-        seen: dict[int | None, Context] = {}
+            return old
+        if assertion["type"] == any_of.TYPE:
+            return any_of.decide(assertion, partial(self._result, turn, is_inner=True), old)
+        found: dict[int | None, CheckResult] = {}
         if turn is None and _forbids(assertion):
-            earlier = _logged_replies(job, context_of(None)) or map(context_of, range(1, len(turns)))
-            seen = {number: one for number, one in enumerate(earlier, 1) if _applies(assertion, one, job.case)}
-        seen[turn] = context_of(turn)
-        found = {number: scoring.evaluate(one, assertion, calls, checked=True) for number, one in seen.items()}
-        results.append(conversation.worst(found))
-    return results
+            earlier = _logged_replies(self._job, self._context_of(None)) or map(self._context_of, range(1, self._turns))
+            for number, one in enumerate(earlier, 1):
+                if _applies(assertion, one, self._job.case):
+                    found[number] = scoring.evaluate(one, assertion, self._calls, checked=True)
+        among = [assertion] if is_inner else []  # A blank reply may have been let through for another check's sake.
+        found[turn] = scoring.evaluate(
+            self._context_of(turn),
+            assertion,
+            self._calls,
+            checked=True,
+            among=among,
+            allow_truncated=self._allow_truncated,
+        )
+        return conversation.worst(found)
 
 
 def _forbids(assertion: Json) -> bool:
     """Whether a check passes by the absence of something, and so must hold for every reply."""
-    if assertion["type"] == "not_contains" or assertion.get("negate"):
+    if assertion["type"] == "not_contains" or assertion.get("negate") or any_of.NEGATE_CUSTOM in assertion:
         return True
     if assertion["type"] == "tool_sequence":
         return "calls" not in assertion

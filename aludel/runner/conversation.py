@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from ..gates.sampling import is_measured
 from ..inputs import templates, values
-from ..providers.pricing import dollars, total
+from ..providers.pricing import add_up, sum_if_known
 from ..records.calls import Request
 from ..records.cases import StoredCase
 from ..records.results import Call, CheckResult, Turn
@@ -64,8 +63,8 @@ def hold(
         if call["error"] or len(turns) == len(case["turns"]):
             break
     call["artifacts"]["turns"] = turns
-    _add_up(call, turns)
-    call["latency_ms"] = _sum([turn["latency_ms"] for turn in turns])
+    add_up(call, turns)
+    call["latency_ms"] = sum_if_known([turn["latency_ms"] for turn in turns])
     return call
 
 
@@ -74,19 +73,7 @@ def worst(by_turn: dict[int | None, CheckResult]) -> CheckResult:
     number, result = min(by_turn.items(), key=lambda one: (is_measured(one[1]), one[1]["passed"], one[1]["score"]))
     if len(by_turn) > 1:
         if asked := [one["evaluator"] for one in by_turn.values() if "provider" in one["evaluator"]]:
-            _add_up(result["evaluator"], asked)
+            add_up(result["evaluator"], asked)
         if number and not result["passed"]:
             result["reason"] = f"In the reply to turn {number}: {result['reason']}"
     return result
-
-
-def _add_up(whole: Any, parts: Sequence[Any]) -> None:
-    costs = [part["cost_usd"] for part in parts]
-    whole["cost_usd"] = None if None in costs else dollars(total(costs))
-    for key in ("input_tokens", "output_tokens"):
-        whole[key] = _sum([part[key] for part in parts])
-
-
-def _sum(amounts: list[Any]) -> Any:
-    """Unknown, if any part is."""
-    return None if None in amounts else round(sum(amounts), 3)

@@ -9,7 +9,7 @@ from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
 from ..files.source import placed
 from ..inputs.documents import TEXT
-from ..metrics import registry
+from ..metrics import any_of, registry
 from ..providers.spec import Provider, traits
 from ..providers.vendors import VENDORS, check_documents
 from ..records import Json
@@ -41,7 +41,7 @@ def inspect(worker: Worker, cases: Iterable[StoredCase], db: Database, options: 
         try:
             documents = [Document(one["name"], one["media_type"], b"") for one in case.get("documents", ())]
             check(worker.plan.provider, worker.plan.request(case, documents))
-            for assertion in case["assertions"]:
+            for assertion in any_of.leaves(case["assertions"]):
                 metric = registry.find(assertion["type"])
                 if metric is None:
                     worker.function(assertion["type"])

@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten
 from ..inputs import templates, user_code, values
-from ..metrics import expected, registry
+from ..metrics import any_of, expected, registry
 from ..metrics.base import Metric
 from ..metrics.filling import filled, forbidden_in, forbids, with_files, without_last_break
 from ..metrics.scoring import refuse_unknown_keys, require_valid
@@ -30,9 +30,10 @@ class AssertionBuilder:
         self.shared = [] if shared is None else values.sequence(shared, "'assertions'")
         self.shared = [with_files(written, self.folder) for written in self.shared]
         for written in self.shared:  # What is wrong whatever the case is not blamed on one.
-            if not (isinstance(written, Mapping) and registry.find(written.get("type"))):
-                require_valid(written)
-            refuse_unknown_keys(written)
+            for leaf in any_of.leaves([written]) if isinstance(written, Mapping) else [written]:
+                if not (isinstance(leaf, Mapping) and registry.find(leaf.get("type"))):
+                    require_valid(leaf)
+                refuse_unknown_keys(leaf)
         self.functions: dict[str, user_code.Function] = {}  # Callables from Python, by the name that is stored.
         self._imported: set[str] = set()
         self._varying: set[int] = set()  # The positions of the shared assertions that differ from case to case.
@@ -69,8 +70,9 @@ class AssertionBuilder:
             given = values.as_data(values.mapping(written, "an assertion"))
             turn = {"turn": values.integer(given.pop("turn"), "'turn'", 1)} if "turn" in given else {}
             check = require_valid(given) | turn
-            if registry.is_custom(check["type"]):
-                self._custom(check["type"])
+            for leaf in any_of.leaves([check]):
+                if registry.is_custom(leaf["type"]):
+                    self._custom(leaf["type"])
             if check not in checks[: len(self.shared)]:
                 checks.append(check)
         return checks
@@ -86,7 +88,7 @@ class AssertionBuilder:
             if self._file and isinstance(written, values.Located):
                 error.message += f" The assertion is at {flatten(self._file)}:{written.line}."
             raise
-        if is_first and (expected.reads(written) or templates.names(written)):
+        if is_first and (any(map(expected.reads, any_of.leaves([written]))) or templates.names(written)):
             self._varying.add(position)
         elif is_first:
             self._constant[position] = check
@@ -103,6 +105,8 @@ class AssertionBuilder:
     def _one(self, written: Any, variables: Json, answers: list[Any]) -> Json:
         if not isinstance(written, (dict, Mapping)):
             return require_valid(written)  # Refuses it.
+        if written.get("type") == any_of.TYPE:
+            return any_of.with_each_leaf(written, lambda leaf: self._one(leaf, variables, answers))
         assertion, metric = filled(written, variables), registry.find(written.get("type"))
         if metric is None:
             checked = require_valid(assertion)

@@ -15,7 +15,7 @@ from ..files.trees import NOT_A_NUMBER
 from ..inputs import paths, templates, values
 from ..inputs.tool_calls import read_tool_calls
 from ..inputs.values import Cell, Located
-from ..metrics import registry
+from ..metrics import any_of, registry
 from ..records.batches import batches
 from ..records.calls import FINISH_KEYS
 from .columns import LIKE_AN_ANSWER, Column, Columns, Plan, Readers, fold
@@ -30,8 +30,9 @@ _LIKE_A_CHECK = (
 def implied_variables(assertions: Any) -> set[str]:
     """The variables that these assertions' metrics read though no template names them."""
     found: set[str] = set()
-    for assertion in assertions if isinstance(assertions, list) else ():
-        if isinstance(assertion, Mapping) and (metric := registry.find(assertion.get("type"))):
+    listed = assertions if isinstance(assertions, list) else ()
+    for assertion in any_of.leaves(one for one in listed if isinstance(one, Mapping)):
+        if metric := registry.find(assertion.get("type")):
             found.update(metric.implied_variables)
     return found
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from ..errors import invalid
-from ..metrics import expected, registry, scoring
+from ..metrics import any_of, expected, registry, scoring
 from ..metrics.services import DirectServices
 from ..records import Json
 from ..records.cases import Context
@@ -40,7 +40,7 @@ def evaluate_all(context: Context, assertions: Any, spec: Any) -> tuple[list[Jso
     if answers and checks and not expected.is_checked_by(written):
         checks.append(scoring.require_valid(expected.implied_by(answers), answers))
     services = _Services(spec)
-    for one in checks:
+    for one in any_of.leaves(checks):
         metric = registry.find(one["type"])
         if metric and metric.asks_provider:
             from ..providers import connect

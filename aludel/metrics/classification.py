@@ -9,7 +9,7 @@ from ..errors.safe_text import plural, quote
 from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
-from .answers import labels_named
+from .answers import Reading
 from .base import FILLED_KEYS, Metric, Outcome, Services
 from .filling import fill_needles
 
@@ -33,7 +33,7 @@ def _among_labels(assertion: Json) -> None:
 
 
 def classification(context: Context, assertion: Json, services: Services) -> Outcome:
-    named = labels_named(context.output, assertion["labels"])
+    named = Reading(context.output).labels(assertion["labels"])
     if len(named) != 1:
         what = plural(len(named), "label") if named else "none of the labels"
         return Outcome(False, 0.0, f"Output names {what}", {"label": None})

@@ -15,9 +15,14 @@ _MAX_FALSE_STARTS = 10_000
 _MAX_OPEN_BRACKETS = 100 * MAX_DEPTH
 # What a model may have meant as JSON, if only with bare keys, single quotes or a comment.
 _START = re.compile(r"""\{\s*(?:["'}]|/[/*]|\w{1,99}\s*:)|\[\s*(?:[-\d"\[\]{]|true|false|null)""")
-_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[{}\[\]]', re.DOTALL)
+_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"?|[{}\[\]]', re.DOTALL)  # A string that is cut off takes the rest.
 _FLAT_LIST = re.compile(r"\[\s*[-\dtfn][^\[\]{}]*\]?")
-_THINK_TAG = r"</?(?:think|thinking|thought|reasoning)>|\[/?THINK\]"
+_THINK_TAG = r"(?i:</?(?:\w{1,12}:)?(?:think|thinking|thought|reasoning)>)|\[/?THINK\]|◁/?think▷"
+# gpt-oss writes channels. A server that drops the special tokens leaves their names run together.
+_CHANNELS = (
+    r"\s*(?:<\|start\|>assistant)?<\|channel\|>|analysis[A-Z]|(?s:[^{\[].*?)(?:<\|channel\|>final|assistantfinal)"
+)
+_FINAL_CHANNEL = r"<\|channel\|>final(?: ?<\|constrain\|>\w+)?<\|message\|>|assistantfinal"
 _FENCE = re.compile(r"(`{3,8}|~{3,8})(?:[ \t]*[A-Za-z][\w+-]*[ \t]*(?=[\r\n{\[]))?(.*)\1", re.DOTALL)
 _CITATION = re.compile(r"\[\s*(?:\d{1,3}(?:\s*,\s*\d{1,3})*|\s)\s*\]")  # Also an empty checkbox.
 _TOO_DEEP = "resource_limit", "Output is nested too deeply to read as JSON"
@@ -73,7 +78,10 @@ def embedded(text: str, decoder: json.JSONDecoder = _DECODER) -> Iterator[tuple[
 
 def without_thinking(text: str) -> str:
     """The text outside think blocks. A tag inside a JSON value is only text."""
-    if (">" not in text and "THINK]" not in text) or not re.search(_THINK_TAG, text):
+    if ("<|" in text or "assistantfinal" in text or text.startswith("analysis")) and re.match(_CHANNELS, text):
+        _, *final = re.split(_FINAL_CHANNEL, text)
+        return re.split(r"<\|(?:return|end)\|>", final[-1])[0].strip() if final else ""
+    if (">" not in text and "THINK]" not in text and "▷" not in text) or not re.search(_THINK_TAG, text):
         return text
     kept: list[str] = []
     position, thinking = 0, False

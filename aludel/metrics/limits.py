@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..records import Json
 from ..records.cases import Context
 from .base import KeyCheck, Metric, Outcome, Services, binary
 from .tools import calls_made
+from .vocabulary import UNSPACED
 
 _KEYS: dict[str, KeyCheck] = {
     **dict.fromkeys(("words", "characters", "output_tokens", "tool_calls"), values.integer),
@@ -22,7 +24,10 @@ _KEYS: dict[str, KeyCheck] = {
 
 def _measure(context: Context, key: str) -> Any:
     if key == "words":
-        return len(context.output.split())
+        count = len(context.output.split())
+        if not context.output.isascii() and len(re.findall(f"[{UNSPACED}]", context.output)) > count:
+            raise invalid("at_most cannot count the words of a script that has no spaces; limit 'characters' instead.")
+        return count
     if key == "characters":
         return len(context.output)
     if key == "tool_calls":

@@ -1,152 +1,138 @@
-"""Read each number in a text whole, and the ``number`` metric."""
+"""Read the number that an output gives as its answer, and the ``number`` metric."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from functools import cache
-from typing import TYPE_CHECKING, Any
-from unicodedata import normalize
+from decimal import Decimal
+from typing import Any
 
 from ..errors import invalid
 from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
+from . import numerals, phrases, statements, vocabulary
 from .base import Metric, Outcome, Services, binary
+from .statements import Statement
+from .tokens import Token, Tokens, at, is_term, tokenise
 
-if TYPE_CHECKING:
-    from decimal import Decimal
-
-_GROUPING = r"(?:[,'\u2019 \u00a0\u2009\u202f]|\{,\}|,\\!|\\[, ])"
-_VULGAR = "\u00bc-\u00be\u2150-\u215e"
-_RAISED = "\u2070\u00b9\u00b2\u00b3\u2074-\u2079"
-
-# A dash is a sign only where it does not join two things, as it does in "3-5" and "COVID-19".
-_FIRST = rf"[-\d.^_\\\u2212\u2013\u221a{_VULGAR}]"
-_NUMBER = rf"""(?x) (?={_FIRST})
-  (?: [\^_] (?<=[^\W\d_].) (?: \{{-?\d+\}} | -?\d+ )                  # m^2 and x_1 hold no number
-    | (?P<sign> (?<![0-9A-Za-z\u00c0-\u052f)\]%-]) [-\u2212\u2013] (?:\\?[$€£¥])? )?
-      (?: (?P<dotted> \d{{1,3}} (?:\.\d{{3}})+ ,\d+ )                  # 1.234,56
-        | (?P<unread> \d+ (?:\.\d+){{2,}} | \d{{0,9}} (?:\\sqrt\{{?|\u221a) \d+ )   # 1.2.3, and roots
-        | (?P<whole> \d{{1,9}}[ ]? )?
-          (?: (?P<vulgar> [{_VULGAR}] )
-            | \\[dt]?frac (?P<stacked> \{{\d{{1,30}}\}} \{{\d{{1,30}}\}} | \d\d ) )
-        | (?: (?P<mixed> \d{{1,9}} )[ ] (?=\d[/\u2044]\d\d?(?!\d)) )?
-          (?<!\d/) (?P<fraction> \d{{1,30}} [/\u2044] \d{{1,30}} ) (?![/.,]?\d)
-        | (?P<digits> [1-9]\d{{0,2}} (?:{_GROUPING}\d{{3}})+ (?!\d) (?:\.\d+)?
-                    | [1-9]\d? (?:,\d\d)+ ,\d{{3}} (?!\d) (?:\.\d+)?  # 1,00,000
-                    | (?P<comma> (?<!\d,) (?<![\[(]) \d+,\d+ (?![.,]?\d) )
-                    | \d+ (?:\.\d+)?
-                    | (?<![\w.]) \.\d+ )
-          (?: [eE] (?P<exponent> [-+]?\d{{1,3}} ) (?!\w)
-            | (?P<tens> [ ]? (?:[x*\u00d7]|\\times) [ ]? 10 )?
-              (?P<power> \^\{{-?\d{{1,3}}\}} | \^-?\d{{1,3}}(?!\d) | \u207b?[{_RAISED}]{{1,3}} ) )?
-      )
-  )"""
+_UNITS = {"%", *vocabulary.CURRENCIES}
+_AROUND_A_NUMBER = {*_UNITS, *"(){}\\"}
 
 
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern)  # On first use: it takes milliseconds.
-
-
-def numbers_in(text: str) -> Iterator[re.Match[str]]:
-    """Each number as it is written, with its sign, grouping, fraction and power."""
-    skip = _compiled(r"[-0-9.^_\\]" if text.isascii() else _FIRST).search
-    match, position = _compiled(_NUMBER).match, 0
-    while first := skip(text, position):  # Several times quicker than a search for the whole pattern.
-        number = match(text, first.start())
-        position = number.end() if number else first.end()
-        if number and first[0] not in "^_":
-            yield number
-
-
-def is_number(text: str) -> bool:
-    if text.isdecimal():
-        return True
-    number = _compiled(_NUMBER).fullmatch(text)
-    return number is not None and text[0] not in "^_" and value_of(number) is not None
-
-
-def value_of(number: re.Match[str]) -> Decimal | None:
-    """What a number is worth; ``None`` for one with no value, such as 1.2.3 or 1/0."""
-    from decimal import Context, Decimal, DecimalException, localcontext
-
-    if number[0].isdecimal():
-        return Decimal(number[0])
-    if number["unread"]:
-        return None
-    try:
-        with localcontext(Context(prec=100)):
-            size = _size(number)
-    except DecimalException:
-        return None
-    return size.copy_negate() if number["sign"] else size
-
-
-def _size(number: re.Match[str]) -> Decimal:
-    from decimal import Decimal
-
-    if written := number["dotted"] or number["comma"]:
-        size = Decimal(written.replace(".", "").replace(",", "."))
-    elif number["digits"]:
-        size = Decimal(re.sub(r"[^\d.]", "", number["digits"]))
-    else:
-        fraction = normalize("NFKC", number["vulgar"] or number["stacked"] or number["fraction"])
-        above, below = re.findall(r"\d" if fraction.isdecimal() else r"\d+", fraction)  # \frac34 has no braces.
-        return int(number["whole"] or number["mixed"] or 0) + Decimal(above) / Decimal(below)
-    if number["exponent"]:
-        return size.scaleb(int(number["exponent"]))
-    if number["power"]:
-        power = int(normalize("NFKC", number["power"]).replace("\u2212", "-").strip("^{}"))
-        return size.scaleb(power) if number["tens"] else size**power
-    return size
+def is_an_amount(tokens: Tokens) -> bool:
+    """Whether these are one number, perhaps with a currency or a per cent sign."""
+    return at(tokens, 0).kind == "number" and (len(tokens) == 1 or (len(tokens) == 2 and tokens[1].key in _UNITS))
 
 
 def solved(expected: str) -> str:
     """The number on the last line of a worked solution (``#### 18`` or ``A: 18``); any other text as it is."""
-    if "#" not in expected and ":" not in expected:
-        return expected
     line = expected.rstrip().rpartition("\n")[2].strip()
     for mark in ("####", "A:"):
-        if line.startswith(mark) and is_number(result := line.removeprefix(mark).strip().lstrip("$")):
+        if line.startswith(mark) and is_an_amount(tokenise(result := line.removeprefix(mark).strip().lstrip("$"))):
             return result
     return expected
 
 
+def gives(tokens: Tokens, stated: list[Statement], wanted: Tokens) -> bool:
+    """Whether the amount is the final answer or, if none is stated, stands anywhere outside an expression."""
+    number, unit = wanted[0], at(wanted, 1).key
+    scope, is_the_answer = _final(tokens, stated)
+    for position, token in enumerate(scope):
+        is_a_number = token.kind == "number" or (token.kind == "word" and number.text.isalpha())
+        if token.key == number.key and is_a_number and phrases.starts_clear(scope, position):
+            after = [one.key for one in scope[position + 1 : position + 3] if one.key != "\\"][:1]
+            has_the_unit = not unit or after == [unit] or (is_the_answer and _UNITS.isdisjoint(after))
+            if has_the_unit and not _is_an_operand(scope, position):
+                return True
+    return False
+
+
+def _final(tokens: Tokens, stated: list[Statement]) -> tuple[Tokens, bool]:
+    """Where the answer must be, and whether that is just the number of a final answer with its unit."""
+    for statement in stated:
+        said = _after_the_working(tokens[statement.start : statement.end])
+        terms = [position for position, token in enumerate(said) if is_term(token)]
+        has_a_number = any(token.kind == "number" for token in said)
+        if statement.form == "option" or not terms:
+            continue
+        first = terms[0]
+        opens_with_it = said[first].kind == "number" and at(said, first + 1).key not in vocabulary.MONTHS
+        if opens_with_it and (statement.form != "label" or statement.is_complete(tokens) or len(terms) == 1):
+            if _is_one_of_several(said, first, statement.form == "box"):
+                return [], True
+            return [token for token in said[first : first + 3] if token is said[first] or token.key in _UNITS], True
+        is_explicit = statement.is_explicit and said[first].key not in vocabulary.NO_ANSWER
+        if has_a_number or is_explicit or said[first].key in vocabulary.REFUSALS:
+            return statement.scope(tokens), False
+    return tokens, False
+
+
+def _after_the_working(said: Tokens) -> Tokens:
+    """What follows the last equals sign of a calculation that opens the statement."""
+    start = 0
+    for position, token in enumerate(said):
+        if token.key in ("=", "≈"):
+            start = position + 1
+        elif token.key == "," or (token.kind == "word" and len(token.key) > 1):
+            break
+    return said[start:]
+
+
+def _is_one_of_several(said: Tokens, position: int, is_boxed: bool) -> bool:
+    """Whether the number is only a part of what is stated, as in "4 or 5", "2, 3, 7" and "6π"."""
+    rest = [token for token in said[position + 1 :] if token.key not in _UNITS and token.key != "\\"]
+    after, beyond = at(rest, 0), at(rest, 1)
+    if after.key in (",", "-", "to", *vocabulary.OR, *vocabulary.AND) and beyond.kind == "number":
+        return True
+    is_a_factor = after.key == "!" or (after.glued and after.kind == "word" and after.key in "xyzni")
+    has_others = any(token.kind == "number" or token.key in vocabulary.OPERATORS for token in rest)
+    is_inside = any(token.kind == "symbol" and token.key not in (*_UNITS, "\\boxed") for token in said[:position])
+    return _is_an_operand(said, position) or (is_boxed and (is_a_factor or has_others or is_inside))
+
+
+def _is_an_operand(tokens: Tokens, position: int) -> bool:
+    later = [token for token in tokens[position + 1 : position + 12] if token.key not in _AROUND_A_NUMBER]
+    earlier = [token for token in tokens[max(0, position - 6) : position] if token.key not in _AROUND_A_NUMBER]
+    is_worked_out = any(token.key == "=" for token in later[:5])
+
+    def joins(operator: Token, other: Token) -> bool:
+        if operator.key in ("-", "x") or (operator.key == "/" and operator.glued):  # Else a range, a size or a date.
+            return is_worked_out and other.kind == "number"
+        return operator.kind == "symbol" and operator.key in vocabulary.OPERATORS and other.kind == "number"
+
+    if at(later, 0).key in ("π", "sqrt", "√"):
+        return True
+    earlier.reverse()
+    return joins(at(later, 0), at(later, 1)) or joins(at(earlier, 0), at(earlier, 1))
+
+
 def _expected(value: Any, what: str) -> str:
     digits = solved(values.string(value, what)).strip().lstrip("+$€£¥")
-    if not is_number(digits) or next(numbers_in(digits))["comma"]:
+    tokens = tokenise(digits)
+    is_one_number = len(tokens) == 1 and tokens[0].kind == "number" and not digits.isalpha()
+    if not is_one_number or numerals.value_of(tokens[0].key) is None or re.search(r",(?!\d\d,|\d{3}(?!\d))\d", digits):
         raise invalid(f"{what} must be a number, written like 1234.5 or 1,234.5.")
     return digits
 
 
-def _last_number(text: str) -> re.Match[str] | None:
-    """Digits that end a word, as in CO2, count only if there is no other number."""
-    last = last_in_a_word = None
-    for number in numbers_in(text):
-        before = text[number.start() - 1 : number.start()]
-        if before.isascii() and before.isalpha():
-            last_in_a_word = number
-        else:
-            last = number
-    return last or last_in_a_word
+def _last_number(tokens: Tokens) -> Token | None:
+    """A number in words, and the digits of a word such as CO2, count only if there is no other."""
+    found = [token for token in tokens if token.kind in ("number", "suffix")]
+    plain = [token for token in found if token.kind == "number" and not token.text.isalpha()]
+    return (plain or found)[-1] if found else None
 
 
 def number(context: Context, assertion: Json, services: Services) -> Outcome:
-    from decimal import MAX_EMAX, Context, Decimal, localcontext
-
-    last = _last_number(context.output)
+    scope, is_stated = _final(*statements.read(tokenise(context.output)))
+    what, last = "The final answer" if is_stated else "The last number in the output", _last_number(scope)
     if last is None:
-        return binary(False, "Output holds no number")
-    actual, expected = value_of(last), value_of(next(numbers_in(assertion["expected"])))
-    if actual is None or expected is None:
-        return binary(False, "The last number in the output has no plain value, like a version or a root")
-    with localcontext(Context(prec=100, Emax=MAX_EMAX)):
-        within = abs(actual - expected) <= Decimal(str(assertion.get("tolerance", 0)))
-    if within:
-        return binary(True, "The last number in the output is within tolerance of the expected")
-    return binary(False, "The last number in the output is not within tolerance of the expected")
+        return binary(False, "The final answer is not one number" if is_stated else "Output holds no number")
+    actual, expected = numerals.value_of(last.key), Decimal(tokenise(assertion["expected"])[0].key)
+    if actual is None:
+        return binary(False, f"{what} has no plain value, like a version or a root")
+    if numerals.ARITHMETIC.subtract(actual, expected).copy_abs() <= Decimal(str(assertion.get("tolerance", 0))):
+        return binary(True, f"{what} is within tolerance of the expected")
+    return binary(False, f"{what} is not within tolerance of the expected")
 
 
 METRICS = {

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import string
 from collections import Counter
 from typing import Any
 
@@ -12,13 +10,12 @@ from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
 from .base import Metric, Outcome, Services, against_threshold
-from .typography import plain
-
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+from .tokens import words
+from .vocabulary import ARTICLES
 
 
 def _words(text: str) -> Counter[str]:
-    return Counter(re.sub(r"\b(?:a|an|the)\b", " ", plain(text).lower().translate(_NO_PUNCTUATION)).split())
+    return Counter(word for word in words(text) if word not in ARTICLES)
 
 
 def _expected(value: Any, what: str) -> str:

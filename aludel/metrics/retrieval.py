@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 from ..errors import NotMeasured, invalid
@@ -12,7 +14,8 @@ from ..records import Json
 from ..records.cases import Context
 from .base import Metric, Outcome, Services, against_threshold, refuse_negated_list
 from .filling import fill_needles
-from .typography import fold, plain
+from .tokens import words
+from .vocabulary import WITH_SUFFIXES
 
 MAX_SEARCHED = 2 * 10**9  # The relevant items times the passages' characters.
 
@@ -21,12 +24,18 @@ def _gain(ranks: Any) -> float:
     return math.fsum(1 / math.log2(rank + 1) for rank in ranks)
 
 
+def _ndcg(ranks: list[int], items: int, passages: int, k: int | None) -> float:
+    """The best order has the passages that were found, and one more for each item that was not."""
+    best = len(set(ranks)) + items - len(ranks)
+    return _gain(set(ranks)) / _gain(range(1, min(best, k or best) + 1))
+
+
 # Each takes the rank at which each relevant item was first found, and the numbers of items, of passages, and k.
 _MEASURES: dict[str, Callable[[list[int], int, int, int | None], float]] = {
     "recall": lambda ranks, items, passages, k: len(ranks) / items,
     "precision": lambda ranks, items, passages, k: len(set(ranks)) / passages,
     "mrr": lambda ranks, items, passages, k: 1 / min(ranks),
-    "ndcg": lambda ranks, items, passages, k: _gain(set(ranks)) / _gain(range(1, min(items, k or items) + 1)),
+    "ndcg": _ndcg,
 }
 
 
@@ -38,24 +47,33 @@ def _relevant(value: Any, what: str) -> list[str]:
 
 
 def _searchable(text: str) -> str:
-    return " ".join(fold(plain(text), True).split())
+    """The words with a space on either side of each, so that a plain search finds only whole ones."""
+    return f" {' '.join(words(text))} "
 
 
 def _passage(given: Any) -> tuple[str | None, str]:
     """Its id, and its text."""
     if isinstance(given, Mapping) and ("id" in given or "text" in given):
-        return None if given.get("id") is None else str(given["id"]), _searchable(str(given.get("text") or ""))
+        return None if given.get("id") is None else str(given["id"]), str(given.get("text") or "")
     if type(given) is int:
         return str(given), ""
     if isinstance(given, str):
-        return None, _searchable(given)
+        return None, given
     raise NotMeasured("missing_evidence", "Each passage of the context must be text, or a mapping with 'id' and 'text'")
 
 
-def _is_relevant(item: str, words: str, key: str | None, text: str) -> bool:
-    if key and key.isdecimal() and item.isdecimal():  # The id 2 is not found in "Use 12 ml".
-        return key == item
-    return key == item or words in text
+def _rank(item: str, passages: list[tuple[str | None, str]], searchable: Callable[[str], str]) -> int | None:
+    """A passage that has an id is found by its text only for an item of several words."""
+    sought = searchable(item)
+    count = len(sought.split())
+    if re.search(f"[{WITH_SUFFIXES}] $", sought):
+        sought = sought.rstrip()
+    for rank, (key, text) in enumerate(passages, 1):
+        if item == (text.strip() if key is None else key):
+            return rank
+        if count >= (1 if key is None else 2) and sought in searchable(text):
+            return rank
+    return None
 
 
 def retrieval(context: Context, assertion: Json, services: Services) -> Outcome:
@@ -66,11 +84,8 @@ def retrieval(context: Context, assertion: Json, services: Services) -> Outcome:
     passages = [_passage(one) for one in given[:k]]
     if len(relevant) * sum(len(text) + 100 for _, text in passages) > MAX_SEARCHED:
         raise NotMeasured("resource_limit", "There are too many passages and relevant items to search; set k")
-    ranks: list[int | None] = []
-    for item in relevant:
-        words = _searchable(item)
-        matches = (rank for rank, passage in enumerate(passages, 1) if _is_relevant(item, words, *passage))
-        ranks.append(next(matches, None))
+    searchable = cache(_searchable)
+    ranks = [_rank(item, passages, searchable) for item in relevant]
     found = [rank for rank in ranks if rank]
     score = 100 * _MEASURES[measure](found, len(relevant), len(passages), k) if found else 0.0
     name = f"The {measure} of the first {k}" if k else f"The {measure}"

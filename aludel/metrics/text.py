@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache, partial
 from importlib import import_module
 from typing import Any
-from unicodedata import normalize
 
 from ..errors import invalid
 from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
 from .base import Metric, Outcome, Services, binary, refuse_negated_list
-from .filling import fill_needles
-from .typography import fold, plain
+from .filling import fill_needles, forbids
+from .typography import as_seen, fold, plain, unescaped
+from .vocabulary import UNSPACED
 
 
 def _needles(value: Any, what: str) -> list[str]:
@@ -33,8 +34,8 @@ def _answers() -> Any:
 def _find(context: Context, assertion: Json) -> list[bool]:
     output, needles, ignore_case = context.output, assertion["value"], assertion.get("ignore_case", False)
     if assertion.get("as_answer"):
-        gives, alone = _answers().gives, len(needles) == 1 or assertion["type"] == "contains_any"
-        return [gives(output, needle, ignore_case, alone=alone) for needle in needles]
+        reading, alone = _answers().reading_of(output), len(needles) == 1 or assertion["type"] == "contains_any"
+        return [reading.gives(needle, ignore_case, alone=alone) for needle in needles]
     folded, found = fold(output, ignore_case), []
     for needle in needles:
         is_there = fold(needle, ignore_case) in folded
@@ -43,7 +44,18 @@ def _find(context: Context, assertion: Json) -> list[bool]:
                 needle = plain(needle)
             is_there = fold(needle, ignore_case) in fold(plain(output, keep=needle), ignore_case)
         found.append(is_there)
+    if forbids(assertion):
+        seen = fold(_on_one_line(as_seen(unescaped(output).replace("**", ""))), ignore_case)
+        for position, needle in enumerate(needles):
+            if any(map(str.isalnum, needle)) and fold(_on_one_line(plain(needle)), ignore_case) in seen:
+                found[position] = True
     return found
+
+
+def _on_one_line(text: str) -> str:
+    if "  " in text or not text.isprintable():
+        return re.sub(r"\s+", " ", re.sub(f"(?<=[{UNSPACED}])\r?\n", "", text))
+    return text
 
 
 def _which(found: list[bool], state: bool, kind: str) -> str:
@@ -62,7 +74,7 @@ def contains(context: Context, assertion: Json, services: Services) -> Outcome:
     if not assertion.get("ignore_case") and all(_find(context, {**assertion, "ignore_case": True})):
         reason += "; only letter case differs, so set ignore_case to allow it"
     elif assertion.get("as_answer") and all(_find(context, {**assertion, "as_answer": False})):
-        reason += " as its answer; it is only inside a word or number, or not in the final answer"
+        reason += " as its answer; it is inside a word, a number or a sum, is denied, or is not the final answer"
     elif assertion.get("as_answer") and len(found) > 1:
         reason += "; a list in 'expected' means all of its items, and one in 'accepted' any one"
     return binary(False, reason)
@@ -93,7 +105,7 @@ def exact_match(context: Context, assertion: Json, services: Services) -> Outcom
         ("white space; set trim to allow it", str.strip),
         ("white space inside the text", lambda text: "".join(text.split())),
         ("letter case; set ignore_case to allow it", str.casefold),
-        ("Unicode form", lambda text: normalize("NFC", text)),
+        ("Unicode form", lambda text: fold(text, False)),
         ("white space, letter case or Unicode form", lambda text: fold("".join(text.split()), True)),
     ):
         if same(output) == same(value):

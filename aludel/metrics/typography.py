@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import re
+from typing import Literal
 from unicodedata import normalize
 
 _PLAIN_FORMS = {
@@ -13,20 +15,30 @@ _PLAIN_FORMS = {
     **dict.fromkeys("\u00ad\u180e\u200b\u200c\u200d\u200e\u200f\u2060\u2061\u2062\u2063\u2064\ufeff", ""),
 }
 _ALL_PLAIN = str.maketrans(_PLAIN_FORMS)
+_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 # A star between digits, or between spaces, multiplies. An underscore inside a word belongs to it.
 _EMPHASIS = (
     r"`+|~~|(?<!\d)\*\*+|\*\*+(?!\d)|(?<!\w)\*(?=\S)|(?<=\S)\*(?!\w)"
     r"|(?<!\w)_{1,3}(?=[^\W_])|(?<=[^\W_])_{1,3}(?!\w)"
 )
+_JSON_ESCAPES = r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+'
+_PIECE = r"(?s).{1,500}(?:[^\w\x00-\x7f]|[\u1160-\u11ff]){0,30}"  # It ends after the marks of its last letter.
+
+
+def normalised(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
+    """The text in a Unicode form. It goes piece by piece, as ``normalize`` is quadratic in a run of combining marks."""
+    if len(text) <= 500:
+        return normalize(form, text)
+    return "".join(normalize(form, piece) for piece in re.findall(_PIECE, text))
 
 
 def fold(text: str, ignore_case: bool) -> str:
     """The text in Unicode NFC, and casefolded if asked."""
     if text.isascii():
         return text.lower() if ignore_case else text
-    text = normalize("NFC", text)
-    return normalize("NFC", text.casefold()) if ignore_case else text
+    text = normalised("NFC", text)
+    return normalised("NFC", text.casefold()) if ignore_case else text
 
 
 def plain(text: str, keep: str = "") -> str:
@@ -38,8 +50,17 @@ def plain(text: str, keep: str = "") -> str:
     return text.translate({ord(odd): usual for odd, usual in _PLAIN_FORMS.items() if odd not in keep})
 
 
-def without_emphasis(text: str) -> str:
-    """The text without Markdown's marks for bold, italics, strike-through and code."""
+def unescaped(text: str) -> str:
+    """The text with each JSON escape replaced by its character."""
+    if "\\" not in text:
+        return text
+    return re.sub(_JSON_ESCAPES, lambda escapes: json.loads(f'"{escapes[0]}"'), text)
+
+
+def as_seen(text: str) -> str:
+    """The text without odd quotes and spaces, full-width forms, and Markdown's marks for emphasis and code."""
+    if not text.isascii():
+        text = plain(text).translate(_HALF_WIDTH)
     if "*" in text or "_" in text or "`" in text or "~~" in text:
         return re.sub(_EMPHASIS, "", text.replace("\\_", "_"))
     return text

@@ -1,0 +1,145 @@
+"""Find one sequence of tokens in another, as a reader would."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from . import vocabulary
+from .tokens import Token, Tokens, at, has_spaced_script, is_term
+
+# How the output's word may differ: by letter case and an ending, by an ending alone, or by letter case alone.
+Leeway = Literal["case and endings", "endings", "case"]
+
+_MOST_SKIPPED = 8  # Marks in a row, which keeps a search linear.
+_SHORTEST_STEM = 3
+_ENDING = r"s|(?<=e)d|(?:(?<=[sxzo])|(?<=[cs]h))es|(?<=....)(?:ed|ing)"
+
+
+def trimmed(tokens: Tokens) -> Tokens:
+    """The tokens without the punctuation at either end."""
+    kept = [position for position, token in enumerate(tokens) if token.kind not in ("mark", "stop", "line")]
+    return tokens[kept[0] : kept[-1] + 1] if kept else []
+
+
+def occurrences(tokens: Tokens, wanted: Tokens, leeway: Leeway) -> Iterator[tuple[int, int]]:
+    """The start and the end of each place that says what is ``wanted``, which has been trimmed."""
+    first = wanted[0].key
+    may_have_a_prefix = re.match(f"[{vocabulary.WITH_PREFIXES}]", first)
+    for start, token in enumerate(tokens):
+        if token.key[:1] == first[0] or may_have_a_prefix:
+            end = _end_of_match(tokens, start, wanted, leeway)
+            if end and starts_clear(tokens, start) and _ends_clear(tokens, end, leeway):
+                yield start, end
+
+
+def _end_of_match(tokens: Tokens, start: int, wanted: Tokens, leeway: Leeway) -> int | None:
+    if wanted[0].kind == "word" and tokens[start].kind == "symbol":  # "Dollar" is not in "$x$".
+        return None
+    here, there, skipped, may_cross = start, 0, 0, False
+    while there < len(wanted):
+        want, got = wanted[there], at(tokens, here)
+        if want.kind in ("mark", "stop", "line"):
+            there, may_cross = there + 1, may_cross or want.kind != "mark"
+        elif step := _step(tokens, here, wanted, there, leeway):
+            (here, there), skipped, may_cross = step, 0, False
+        elif there == 0 or here >= len(tokens) or skipped == _MOST_SKIPPED:
+            return None
+        elif _is_passed_over(got) or (may_cross and got.kind in ("stop", "line")):
+            here, skipped = here + 1, skipped + 1
+        elif _is_a_middle_initial(wanted, there) and not _is_a_middle_initial(tokens, here):
+            here, there = here + got.key.startswith(want.key), there + 1
+        elif _is_a_middle_initial(tokens, here) and not _is_a_middle_initial(wanted, there):
+            is_spelt_out = want.key.startswith(got.key) and any(map(is_term, wanted[there + 1 :]))
+            here, there, skipped = here + 1, there + is_spelt_out, skipped + 1
+        else:
+            return None
+    return here
+
+
+def _step(tokens: Tokens, here: int, wanted: Tokens, there: int, leeway: Leeway) -> tuple[int, int] | None:
+    """The positions after one token that both have. "Spiderman" also is "Spider-Man", and "USA" is "U.S.A."."""
+    want, got = wanted[there], at(tokens, here)
+    if leeway == "endings" and want.kind == got.kind == "word":
+        return (here + 1, there + 1) if want.text in got.text and _is_the_same(want, got, leeway) else None
+    if end := _end_of_compound(want.key, tokens, here):
+        return end, there + 1
+    if end := _end_of_compound(got.key, wanted, there):
+        return here + 1, end
+    return (here + 1, there + 1) if _is_the_same(want, got, leeway) else None
+
+
+def _end_of_compound(key: str, tokens: Tokens, start: int) -> int | None:
+    """Where the words that spell the key end, if they have only punctuation between them."""
+    for position in range(start, len(tokens), 2):
+        word, mark = tokens[position], at(tokens, position + 1)
+        if not (has_spaced_script(word) and key.startswith(word.key) and (position == start or word.glued)):
+            break
+        key = key[len(word.key) :]
+        if not key:
+            return position + 1
+        if not (mark.kind == "mark" and mark.glued):
+            break
+    return None
+
+
+def _is_the_same(want: Token, got: Token, leeway: Leeway) -> bool:
+    stem = want.key
+    if stem == got.key:
+        return True
+    if want.kind != "word" or got.kind != "word" or stem not in got.key:
+        return False
+    if re.match(f"[{vocabulary.WITH_PREFIXES}]", stem):
+        return True
+    if re.match(f"[{vocabulary.WITH_SUFFIXES}]", stem):
+        return got.key.startswith(stem)
+    if leeway == "case" or len(stem) < _SHORTEST_STEM or not got.key.startswith(stem):
+        return False
+    if stem[-1] < "\u0250":  # Latin.
+        return re.compile(_ENDING).fullmatch(got.key, len(stem)) is not None
+    return len(stem) > _SHORTEST_STEM
+
+
+def _is_passed_over(token: Token) -> bool:
+    if token.kind == "symbol":
+        return token.key not in vocabulary.OPERATORS and token.key not in vocabulary.RELATIONS
+    return token.kind == "mark" or (token.kind == "line" and token.text.count("\n") == 1)
+
+
+def _is_a_middle_initial(tokens: Tokens, position: int) -> bool:
+    before, letter, after = (at(tokens, position + offset) for offset in (-1, 0, 1))
+    if not (has_spaced_script(letter) and len(letter.text) == 1 and position < len(tokens) - 1):
+        return False
+    is_between_names = before.text.istitle() and letter.text.isupper() and after.text.istitle()
+    return is_between_names or (after.text == "." and not letter.glued)
+
+
+def is_denied(tokens: Tokens, position: int) -> bool:
+    """Whether "not" comes right before this token, or before its article or bracket."""
+    if at(tokens, position - 1).text == "-" and at(tokens, position - 2).key in vocabulary.NEGATING_PREFIXES:
+        return True
+    for earlier in range(position - 1, position - 4, -1):
+        token = at(tokens, earlier)
+        if token.key not in vocabulary.ARTICLES and token.text not in ('"', "'", "(", "-"):
+            return token.key in vocabulary.NEGATIONS
+    return False
+
+
+def starts_clear(tokens: Tokens, start: int) -> bool:
+    """Whether a match that starts here is neither denied nor the end of something longer."""
+    token, before = tokens[start], at(tokens, start - 1)
+    is_in_a_name = token.glued and before.text == "_" and before.glued
+    return not (token.kind == "suffix" or is_in_a_name or is_denied(tokens, start))
+
+
+def _ends_clear(tokens: Tokens, end: int, leeway: Leeway) -> bool:
+    last, after, beyond = tokens[end - 1], at(tokens, end), at(tokens, end + 1)
+    if not after.glued or last.kind == "symbol":
+        return True
+    if after.text == "_" or (after.text == "-" and leeway == "case"):
+        return not (beyond.glued and beyond.kind in ("word", "number", "suffix"))
+    if after.kind == "suffix":  # A footnote, but not the rest of B12.
+        return leeway != "case" and len(last.key) >= _SHORTEST_STEM and len(after.text) <= 3
+    runs_on = after.kind == "symbol" and after.key[0] in "^+#-"  # m² and C++
+    return not (runs_on and has_spaced_script(last) and len(last.key) < _SHORTEST_STEM)

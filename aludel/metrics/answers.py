@@ -47,9 +47,10 @@ class Reading:
 
     def gives(self, expected: str, ignore_case: bool, *, alone: bool = True) -> bool:
         """A final statement counts for an answer that stands ``alone``, not for one of several that are all wanted."""
+        expected = expected.strip() or expected
         if _plainly_gives(self._output, expected, ignore_case):
             return True
-        expected = numbers.solved(expected).strip()
+        expected = numbers.solved(expected)
         wanted = phrases.trimmed(tokenise(expected))
         if not wanted:  # It is all punctuation.
             return fold(expected, ignore_case) in fold(self._output, ignore_case)
@@ -97,7 +98,7 @@ def _plainly_gives(output: str, expected: str, ignore_case: bool) -> bool:
     if not found or (before and not (before.endswith(" ") and previous.isalpha() and len(previous) > 1)):
         return False
     said = expected.lower().split(" ")
-    if previous in _READ_IN_CONTEXT or not _READ_IN_CONTEXT.isdisjoint(said) or " " in (expected[0], expected[-1]):
+    if previous in _READ_IN_CONTEXT or not _READ_IN_CONTEXT.isdisjoint(said):
         return False
     if after in ("", ".") or after.startswith(". "):
         return bool(before) or not (after and expected.isdigit())  # "1. " may open a list.

@@ -22,7 +22,7 @@ def filled(written: Mapping[str, Any], variables: Mapping[str, Any]) -> Json:
     metric = registry.find(written.get("type"))
     assertion: Json = copy(written) if isinstance(written, dict) else dict(written)  # A file's keeps its lines.
     for key, fill in (metric.fills if metric else FILLED_KEYS).items():
-        if key in assertion:
+        if key in assertion and not _is_plain(assertion[key]):
             if key != "context":  # Passages may be about anything, templates too.
                 templates.refuse_foreign_syntax(assertion[key], f"an assertion's '{key}'")
                 _refuse_single_braces(assertion[key], variables)
@@ -32,6 +32,11 @@ def filled(written: Mapping[str, Any], variables: Mapping[str, Any]) -> Json:
             if isinstance(variables.get(name), values.Cell):
                 forbidden_in(variables[name])
     return assertion
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether this is text that has nothing to fill or to refuse, as most is."""
+    return type(value) is str and "{" not in value and "file:" not in value
 
 
 def _each(value: Any) -> Sequence[Any]:

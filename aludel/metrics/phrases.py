@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from . import vocabulary
-from .tokens import Token, Tokens, at, has_spaced_script, is_term
+from .tokens import Token, Tokens, at, has_spaced_script
 
 # How the output's word may differ: by letter case and an ending, by an ending alone, or by letter case alone.
 Leeway = Literal["case and endings", "endings", "case"]
@@ -49,9 +49,9 @@ def _end_of_match(tokens: Tokens, start: int, wanted: Tokens, leeway: Leeway) ->
         elif _is_passed_over(got) or (may_cross and got.kind in ("stop", "line")):
             here, skipped = here + 1, skipped + 1
         elif _is_a_middle_initial(wanted, there) and not _is_a_middle_initial(tokens, here):
-            here, there = here + got.key.startswith(want.key), there + 1
+            here, there = here + _stands_for(wanted, there, got), there + 1
         elif _is_a_middle_initial(tokens, here) and not _is_a_middle_initial(wanted, there):
-            is_spelt_out = want.key.startswith(got.key) and any(map(is_term, wanted[there + 1 :]))
+            is_spelt_out = _stands_for(tokens, here, want) and there < len(wanted) - 1
             here, there, skipped = here + 1, there + is_spelt_out, skipped + 1
         else:
             return None
@@ -113,6 +113,12 @@ def _is_a_middle_initial(tokens: Tokens, position: int) -> bool:
         return False
     is_between_names = before.text.istitle() and letter.text.isupper() and after.text.istitle()
     return is_between_names or (after.text == "." and not letter.glued)
+
+
+def _stands_for(tokens: Tokens, initial: int, name: Token) -> bool:
+    """Whether the initial is this name's, and the name is not rather the one that follows it."""
+    following = [token.key for token in tokens[initial + 1 : initial + 3]]
+    return name.key.startswith(tokens[initial].key) and name.key not in following
 
 
 def is_denied(tokens: Tokens, position: int) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 from unicodedata import category
 
@@ -30,9 +29,11 @@ def _is_visible(character: str) -> bool:
 
 def is_blank(output: str) -> bool:
     """Whether a reader would see nothing: white space, zero-width characters and think blocks are no text."""
-    with suppress(NotMeasured):  # Too many brackets to search, so there is text.
-        return not any(map(_is_visible, without_thinking(output)))
-    return False
+    try:
+        answer = without_thinking(output)
+    except NotMeasured:  # Too many brackets to search, so there is text.
+        return False
+    return not (answer[:1].isalnum() or any(map(_is_visible, answer)))
 
 
 def unfinished(output: str, finish_reason: object, allow_truncated: bool | None, whose: str) -> NotMeasured | None:

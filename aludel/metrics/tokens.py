@@ -49,6 +49,7 @@ _SAME_AS = str.maketrans(
     | {"\u066b": ".", "\u066c": ",", "\u0131": "i", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D"}
 )
 _ACCENTS = r"(?<![\u0400-\u04ff])[\u0300-\u036f]+|[\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]+"  # Cyrillic keeps its й.
+_NUMBER_WORDS = {*vocabulary.CARDINALS, *vocabulary.ORDINALS, *vocabulary.SCALES}
 
 
 def at(tokens: Tokens, position: int) -> Token:
@@ -83,11 +84,12 @@ def _cleaned(text: str) -> str:
 
 def _split(text: str) -> list[Token]:
     tokens: list[Token] = []
+    glued = False
     for found in re.finditer(_TOKEN, text):
         kind = found.lastgroup
         assert kind
-        glued = not found[1] and bool(tokens) and tokens[-1].kind != "line"
-        tokens.append(_token(kind, found[kind], glued))
+        tokens.append(_token(kind, found[kind], glued and not found[1]))
+        glued = kind != "line"
     return tokens
 
 
@@ -146,6 +148,8 @@ def _in_context(tokens: list[Token]) -> list[Token]:
 
 def _with_whole_numbers(tokens: list[Token]) -> list[Token]:
     """Make one token of "twenty-three" and of "5 million". "First", and "one" as a pronoun, stay words."""
+    if _NUMBER_WORDS.isdisjoint(token.key for token in tokens):
+        return tokens
     whole: list[Token] = []
     position = 0
     while position < len(tokens):
@@ -205,7 +209,7 @@ def _with_signs_and_units(tokens: list[Token]) -> list[Token]:
         if token.kind != "number":
             done.append(token)
             continue
-        currency = []
+        currency: list[Token] = []
         for _ in range(3):  # In any order, as in -\$5 and $-5.
             last = done[-1]
             if last.text in vocabulary.CURRENCIES and done[-2].kind != "number" and not currency:

@@ -54,7 +54,8 @@ def test_what_a_reader_takes_for_the_same_answer_makes_no_difference():
 def test_no_text_makes_a_check_raise():
     rng = random.Random(6)
     pieces = [
-        *"0123 ,./-^_*{}[]()<>:=!?$%#&'\"\\\n\xbd\xb2\u207b\u0301\u0663\ud800\u4e07\uc11c\u05d0\u0915\u093f\uff9e\u2460aAB",
+        *"0123 ,./-^_*{}[]()<>:=!?$%#&'\"\\\n",
+        *"\xbd\xb2\u207b\u0301\u0663\ud800\u4e07\uc11c\u05d0\u0915\u093f\uff9e\u2460aAB",
         *[
             "answer",
             "Final answer:",
@@ -68,7 +69,7 @@ def test_no_text_makes_a_check_raise():
             "May ",
             "not ",
         ],
-        *["minus ", "per cent", "e9", " million", '":', "\nQ:", "th", " or "],
+        *["not ", "minus ", "per cent", "e9", " million", '":', "\nQ:", "th", " or "],
     ]
     for _ in range(2500):
         output, value = (
@@ -92,7 +93,7 @@ def test_a_plain_search_says_what_the_tokens_say():
     for _ in range(6000):
         output = " ".join(rng.choices(pieces, k=rng.randint(1, 5))).replace(" .", ".").replace(" ,", ",")
         start, ignore_case = rng.randrange(len(output.split())), rng.random() < 0.8
-        expected = " ".join(output.split()[start : start + rng.randint(1, 2)]).strip(".,")
+        expected = " ".join(output.split()[start : start + rng.randint(1, 2)]).strip("., ")
         if len(expected) > 1:
             slowly = gives(f"{output}\n\n\xe9\xe9", expected, ignore_case=ignore_case)
             assert gives(output, expected, ignore_case=ignore_case) == slowly, (output, expected)

@@ -26,8 +26,10 @@ _READ_IN_CONTEXT = {
     *vocabulary.MONTHS,
     *vocabulary.SHORT_MONTHS,
     *vocabulary.NEGATIONS,
+    *vocabulary.AFTER_A_NEGATION,
+    *vocabulary.YES_OR_NO,
     *vocabulary.ORDINAL_ENDINGS,
-    *("and", "of", "per", "cent"),
+    *("and", "of", "per", "cent", "longer", "step"),
 }
 
 
@@ -134,7 +136,20 @@ def _scope(tokens: Tokens, stated: list[Statement], wanted: Tokens, is_one_word:
         is_a_remark = said[0].key in vocabulary.NO_ANSWER and said[0].key != wanted[0].key
         if statement.form in ("tag", "box") or not (is_a_remark or (is_another_kind and not statement.is_explicit)):
             return statement.scope(tokens)
+    if len(wanted) == 1 and wanted[0].key in vocabulary.YES_OR_NO:
+        return _yes_or_no(tokens)
     return tokens
+
+
+def _yes_or_no(tokens: Tokens) -> Tokens:
+    """The yes or no that opens the output, or else all that follows any "yes or no"."""
+    said = phrases.trimmed(tokens)
+    for position in reversed(range(len(said) - 2)):
+        one, joiner, other = (token.key for token in said[position : position + 3])
+        if joiner in ("or", "/") and {one, other} <= vocabulary.YES_OR_NO:
+            said = phrases.trimmed(said[position + 3 :])
+            break
+    return said[:1] if at(said, 0).key in vocabulary.YES_OR_NO and at(said, 1).kind != "word" else said
 
 
 def _labels_in(tokens: Tokens, labels: Sequence[str]) -> list[str]:

@@ -42,7 +42,7 @@ def gives(tokens: Tokens, stated: list[Statement], wanted: Tokens) -> bool:
         if token.key == number.key and is_a_number and phrases.starts_clear(scope, position):
             after = [one.key for one in scope[position + 1 : position + 3] if one.key != "\\"][:1]
             has_the_unit = not unit or after == [unit] or (is_the_answer and _UNITS.isdisjoint(after))
-            if has_the_unit and not _is_an_operand(scope, position):
+            if has_the_unit and not _is_an_operand(scope, position) and at(scope, position - 1).key != "step":
                 return True
     return False
 

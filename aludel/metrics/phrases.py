@@ -30,7 +30,12 @@ def occurrences(tokens: Tokens, wanted: Tokens, leeway: Leeway) -> Iterator[tupl
     for start, token in enumerate(tokens):
         if token.key[:1] == first[0] or may_have_a_prefix:
             end = _end_of_match(tokens, start, wanted, leeway)
-            if end and starts_clear(tokens, start) and _ends_clear(tokens, end, leeway):
+            if (
+                end
+                and starts_clear(tokens, start)
+                and _ends_clear(tokens, end, leeway)
+                and _is_whole(tokens, start, end)
+            ):
                 yield start, end
 
 
@@ -122,13 +127,13 @@ def _stands_for(tokens: Tokens, initial: int, name: Token) -> bool:
 
 
 def is_denied(tokens: Tokens, position: int) -> bool:
-    """Whether "not" comes right before this token, or before its article or bracket."""
+    """Whether "not" comes right before this token, or before a word such as "very" that does."""
     if at(tokens, position - 1).text == "-" and at(tokens, position - 2).key in vocabulary.NEGATING_PREFIXES:
         return True
     for earlier in range(position - 1, position - 4, -1):
         token = at(tokens, earlier)
-        if token.key not in vocabulary.ARTICLES and token.text not in ('"', "'", "(", "-"):
-            return token.key in vocabulary.NEGATIONS
+        if token.key not in vocabulary.AFTER_A_NEGATION:
+            return token.key in vocabulary.NEGATIONS or (at(tokens, earlier - 1).key, token.key) == ("no", "longer")
     return False
 
 
@@ -145,7 +150,23 @@ def _ends_clear(tokens: Tokens, end: int, leeway: Leeway) -> bool:
         return True
     if after.text == "_" or (after.text == "-" and leeway == "case"):
         return not (beyond.glued and beyond.kind in ("word", "number", "suffix"))
+    if [token.key for token in tokens[end : end + 3]] == ['"', ":", "false"]:  # A key in JSON.
+        return False
     if after.kind == "suffix":  # A footnote, but not the rest of B12.
         return leeway != "case" and len(last.key) >= _SHORTEST_STEM and len(after.text) <= 3
     runs_on = after.kind == "symbol" and after.key[0] in "^+#-"  # m² and C++
     return not (runs_on and has_spaced_script(last) and len(last.key) < _SHORTEST_STEM)
+
+
+def _is_whole(tokens: Tokens, start: int, end: int) -> bool:
+    """Not the "no" of "no idea", nor a part of a longer name or unit: GPT-4o, example.com.au, 5 km/h."""
+    first, last, after = tokens[start], tokens[end - 1], at(tokens, end)
+    if end - start == 1:
+        return not (start and first.key == "no" and after.kind == "word" and after.key not in vocabulary.PRONOUNS)
+    if not all(token.glued for token in tokens[start + 1 : end]):
+        return not (first.kind == "number" and after.text == "/" and after.glued)
+    before = at(tokens, start - 2 if at(tokens, start - 1).text in (".", "-") else start - 1)
+    is_joined = after.text in (".", "-") and at(tokens, end + 1).glued and has_spaced_script(at(tokens, end + 1))
+    runs_on = after.glued and last.kind != "symbol" and (is_joined or has_spaced_script(after))
+    runs_in = has_spaced_script(first) and first.glued and (before.kind == "number" or has_spaced_script(before))
+    return not (runs_on or runs_in)

@@ -33,7 +33,7 @@ def is_blank(output: str) -> bool:
         answer = without_thinking(output)
     except NotMeasured:  # Too many brackets to search, so there is text.
         return False
-    return not (answer[:1].isalnum() or any(map(_is_visible, answer)))
+    return not ((answer.isascii() and answer[:1].isalnum()) or any(map(_is_visible, answer)))
 
 
 def unfinished(output: str, finish_reason: object, allow_truncated: bool | None, whose: str) -> NotMeasured | None:

@@ -45,11 +45,22 @@ def _find(context: Context, assertion: Json) -> list[bool]:
             is_there = fold(needle, ignore_case) in fold(plain(output, keep=needle), ignore_case)
         found.append(is_there)
     if forbids(assertion):
-        seen = fold(_on_one_line(as_seen(unescaped(output).replace("**", ""))), ignore_case)
+        seen = fold(_on_one_line(as_seen(_without_markup(unescaped(output)))), ignore_case)
         for position, needle in enumerate(needles):
             if any(map(str.isalnum, needle)) and fold(_on_one_line(plain(needle)), ignore_case) in seen:
                 found[position] = True
     return found
+
+
+def _without_markup(text: str) -> str:
+    """The text without bold marks, the targets of links, HTML's tags and entities, and the marks of a quotation."""
+    if "&" in text:
+        from html import unescape
+
+        text = unescape(text)
+    if "**" in text or "](" in text or ">" in text:
+        return re.sub(r"(?m)\*\*|\[(?=[^\[\]]*\]\()|\]\([^()\s]*\)|</?[a-z]{1,6}>|^> ", "", text)
+    return text
 
 
 def _on_one_line(text: str) -> str:

@@ -38,7 +38,7 @@ _TOKEN = rf"""(?x) ([^\S\n]*) (?:
             | [{_JOINING}]+ | [{vocabulary.UNSPACED}] )
   | (?P<line> \n\s* )
   | (?P<stop> [.!?] (?=["')\]]{{0,3}}(?:\s|$)) )
-  | (?P<symbol> \\(?:times|cdot|div|pi|approx|boxed)(?![a-z]) | [{numerals.RAISED}]+
+  | (?P<symbol> (?:{"|".join(map(re.escape, vocabulary.LATEX))})(?![a-z]) | [{numerals.RAISED}]+
               | (?<=[^\W\d_]) \^ (?:\{{-?\d+\}}|-?\d+)                              # m^2
               | (?<=\d) [:/] (?=\d) | (?<=\d\ ) / (?=\ \d)
               | {_CITATION} )
@@ -46,6 +46,7 @@ _TOKEN = rf"""(?x) ([^\S\n]*) (?:
 _SAME_AS = str.maketrans(
     dict.fromkeys("\u2010\u2012\u2013\u2212", "-")
     | {"\u3002": ". ", "\uff01": "! ", "\uff1f": "? ", "\u0964": ". ", "\u3001": ", ", "\u30fb": " "}
+    | {chr(0x2080 + digit): str(digit) for digit in range(10)}  # Subscripts.
     | {"\u066b": ".", "\u066c": ",", "\u0131": "i", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D"}
 )
 _ACCENTS = r"(?<![\u0400-\u04ff])[\u0300-\u036f]+|[\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]+"  # Cyrillic keeps its й.
@@ -99,7 +100,7 @@ def _token(kind: Kind, text: str, glued: bool) -> Token:
         return Token(kind, text, numerals.key_of(text), glued)
     if kind == "word":
         text = normalised("NFKC", text).replace("'", "")
-    elif kind == "symbol" and re.fullmatch(f"[{numerals.RAISED}]+|\\^.*", text):
+    elif kind == "symbol" and re.fullmatch(rf"[{numerals.RAISED}]+|\^[-{{}}\d]+", text):
         return Token(kind, text, "^" + normalised("NFKC", text).strip("^{}"), glued)
     elif text == "&":
         kind = "word"
@@ -140,6 +141,9 @@ def _in_context(tokens: list[Token]) -> list[Token]:
                 token = token._replace(kind="symbol")
         elif token.key in vocabulary.ORDINAL_ENDINGS and token.glued and before.kind == "number":
             token = token._replace(text="th", key="th")
+        elif token.key in vocabulary.SHORT_SCALES and token.glued and before.kind == "number":
+            if mended[-2].text in vocabulary.CURRENCIES:
+                token = token._replace(key=vocabulary.SHORT_SCALES[token.key])
         elif token.key == "cent" and before.key == "per":
             token = mended.pop()._replace(text="percent", key="%")
         mended.append(token)

@@ -11,7 +11,9 @@ WITH_SUFFIXES = "\uac00-\ud7af"  # Korean joins them to its end.
 
 # English.
 ARTICLES = {"the", "a", "an"}
-NEGATIONS = {"not", "isnt", "arent", "wasnt", "werent"}
+NEGATIONS = {*"not never neither nor isnt arent wasnt werent hasnt havent cannot cant wont nicht 不".split()}
+AFTER_A_NEGATION = {*ARTICLES, *"be been yet very that really currently considered".split(), *"\"'(-"}
+PRONOUNS = {"i", "it", "its", "you", "we", "he", "she", "they", "there", "that", "this"}
 NEGATING_PREFIXES = {"non", "un", "anti"}
 YES_OR_NO = {"yes", "no", "true", "false"}
 MONTHS = "january february march april may june july august september october november december".split()
@@ -38,10 +40,13 @@ BEFORE_THE_PRONOUN_ONE = {"the", "this", "that", "which", "no", "any", "each", "
 SCALES = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9, "trillion": 12}
 SCALES |= {"millions": 6, "millionen": 6, "millones": 6, "milhoes": 6, "milioni": 6, "万": 4, "亿": 8, "億": 8}
 
+SHORT_SCALES = {"k": "thousand", "m": "million", "b": "billion", "bn": "billion"}  # Of money.
+
 CURRENCIES = set("$€£¥₹")
-BEFORE_A_NUMBER = {*"usd eur gbp chf inr rs in of at on to into is was".split()}  # Digits after one are not its own.
+BEFORE_A_NUMBER = {*"usd eur gbp chf inr rs v in of at on to into is was".split()}  # Digits after one are not its own.
 SYNONYMS = {"percent": "%", "dollar": "$", "dollars": "$", "euro": "€", "euros": "€", "&": "and", "\u00d7": "*"}
 LATEX = {"\\times": "*", "\\cdot": "*", "\\div": "÷", "\\pi": "π", "\\approx": "≈", "\\boxed": "\\boxed"}
+LATEX |= {"\\pm": "±", "\\geq": "≥", "\\leq": "≤", "^\\circ": "°", "^{\\circ}": "°"}
 OPERATORS = set("+*÷^/:")
 RELATIONS = set("=≈<>≤≥≠")
 

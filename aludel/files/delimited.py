@@ -11,6 +11,7 @@ from itertools import chain, islice
 from .source import MAX_LINE, refuse
 
 HEADER_WITHIN = 50  # Lines.
+_QUOTE_IT = 'put the whole cell in quotes, and write a quote inside it as ""'
 Row = tuple[int, list[str]]
 
 
@@ -55,8 +56,8 @@ def _find_separator(head: list[str], separators: str, width: int) -> str:
 
 def rows(
     lines: Iterator[str], tabs_first: bool, is_known: Callable[[str], bool], header: list[str] | None
-) -> Iterator[Row]:
-    """The header, the file's own unless one is given, and then each row that is not empty, with its first line."""
+) -> tuple[str, Iterator[Row]]:
+    """The separator and the rows. The first is the header: the file's own, unless one is given."""
     if csv.field_size_limit() < MAX_LINE:  # The csv module has this one limit for the whole process.
         csv.field_size_limit(MAX_LINE)
     head, separators = list(islice(lines, HEADER_WITHIN)), "\t,;" if tabs_first else ",;\t"
@@ -64,23 +65,51 @@ def rows(
         head[0], separators = "\n", declared[1]
     if header:
         skipped, separator = 0, _find_separator(head, separators, len(header))
-        yield 1, header
     else:
         skipped, separator = _find_header(head, separators, is_known)
-    reader = csv.reader(chain(head[skipped:], lines), delimiter=separator, skipinitialspace=True, strict=True)
-    line = skipped + 1
+    is_spaced = not header and f"{separator} " in "".join(head[skipped : skipped + 1])
+    found = chain([(1, header)] if header else [], _read(chain(head[skipped:], lines), separator, skipped))
+    return separator, _unswallowed(found, separator, is_spaced)
+
+
+def _read(lines: Iterator[str], separator: str, skipped: int) -> Iterator[Row]:
+    """Each row that is not empty, with its first line."""
+    line, size = skipped + 1, 0
+
+    def counted(text: str) -> str:
+        nonlocal size
+        size += len(text)
+        if size > MAX_LINE:
+            cure = "give long text as a document, or look for a quote that is never closed"
+            raise refuse(f"a row is over the limit of {MAX_LINE:,} characters; {cure}.", line)
+        return text
+
+    reader = csv.reader(map(counted, lines), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):
                 yield line, cells
-            line = skipped + reader.line_num + 1
+            line, size = skipped + reader.line_num + 1, 0
     except csv.Error as error:
-        if "field limit" in str(error):
-            cure = "give long text as a document, or look for a quote that is never closed"
-            raise refuse(f"a cell is over the limit of {MAX_LINE:,} characters; {cure}.", line) from None
         cause = "there is an unclosed quote"
         if "expected after" in str(error):
             cause = f"text follows a closing quote, or {cause}"
-        raise refuse(
-            f'{cause} in this row; put the whole cell in quotes, and write a quote inside it as "".', line
-        ) from None
+        raise refuse(f"{cause} in this row; {_QUOTE_IT}.", line) from None
+
+
+def _unswallowed(found: Iterator[Row], separator: str, is_spaced: bool) -> Iterator[Row]:
+    """Refuse the rows that two stray quotes have made into one cell.
+
+    Prose has commas too, but before a space or in a number. It has no tabs after text, so one is enough for a row.
+    """
+    gap = " *" if is_spaced else ""
+    between_cells = r"\S *\t" if separator == "\t" else rf"\S{re.escape(separator)}{gap}(?!(?<=\d,)\d{{3}})\S"
+    width = 0
+    for line, cells in found:
+        width = width or len(cells)
+        if any("\n" in cell and re.search(between_cells, cell) for cell in cells):
+            counts = {text.count(separator) for text in separator.join(cells).split("\n") if text.strip()}
+            if counts <= set(range(1 if separator == "\t" else width - 1, width)):
+                cure = f"if its first quote is only text, {_QUOTE_IT}; if it is one cell, use JSON Lines"
+                raise refuse(f"the lines of a quoted cell look like rows; {cure}.", line)
+        yield line, cells

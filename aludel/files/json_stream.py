@@ -8,14 +8,15 @@ from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
 _SPACE = re.compile(r"\s*")
+_Hook = Callable[[str], Any] | None
 
 
 class JsonStream:
     """What is not JSON raises ``ValueError``. ``limit`` is the most characters that one value may have."""
 
-    def __init__(self, stream: TextIO, limit: int, parse_constant: Callable[[str], Any] | None = None) -> None:
+    def __init__(self, stream: TextIO, limit: int, parse_constant: _Hook = None, parse_int: _Hook = None) -> None:
         self._stream, self._limit, self._text, self._at = stream, limit, "", 0
-        self._decode = json.JSONDecoder(parse_constant=parse_constant).raw_decode
+        self._decode = json.JSONDecoder(parse_constant=parse_constant, parse_int=parse_int).raw_decode
         self._line, self._counted = 1, 0
 
     def line(self, position: int | None = None) -> int:
@@ -57,6 +58,8 @@ class JsonStream:
                 if not (is_cut and self._more()):
                     raise
                 continue
+            if end - self._at > self._limit:
+                raise OverflowError
             if end < len(self._text) or not self._more():  # Else it may be the first digits of a number.
                 return value, end
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from .trees import MAX_BYTES, JsonParser, read_text
 MAX_TABLE_BYTES = 2**30
 _DELIMITED, _LINES, _YAML = (".csv", ".tsv"), (".jsonl", ".ndjson"), (".yaml", ".yml")
 _ROW_KEYS = ("input", "messages", "turns")  # An object with one of these is a row, whatever lists it holds.
+OnHeader = Callable[[list[str], int, str], None]  # Is told a header's names, its line and its separator.
 
 
 @dataclass(frozen=True)
@@ -43,20 +45,25 @@ def is_table(path: str, suite_keys: Collection[str]) -> bool:
 
             return is_yaml_list(read_text(path, MAX_BYTES[kind]))
         if kind == ".json":
-            with _json(TableFile(path)) as stream:
-                if stream.peek() != "{":
-                    return stream.peek() == "["
-                outline = _outline(stream, stop_at="schema_version")
-            return outline.has_more or (bool(outline.keys) and set(suite_keys).isdisjoint(outline.keys))
+            return _is_json_table(path, suite_keys)
     except AludelError:  # Reading it as a suite file will say what is wrong.
         return False
     return kind in _DELIMITED + _LINES
 
 
-def read_rows(
-    table: TableFile, is_known: Callable[[str], bool], on_header: Callable[[list[str], int], None]
-) -> Iterator[Located]:
-    """A CSV file's header is found by a name that ``is_known``, and ``on_header`` is told its names and its line."""
+def _is_json_table(path: str, suite_keys: Collection[str]) -> bool:
+    with suppress(AludelError), _json(TableFile(path)) as stream:
+        if stream.peek() != "{":
+            return stream.peek() == "["
+        outline = _outline(stream, stop_at="schema_version")
+        return outline.has_more or (bool(outline.keys) and set(suite_keys).isdisjoint(outline.keys))
+    with open_text(path, sys.maxsize) as text:  # It is broken or too large, so its start says whose limits apply.
+        start = text.read(4096).lstrip()
+    return start.startswith("[") or (start.startswith("{") and not any(f'"{key}"' in start for key in suite_keys))
+
+
+def read_rows(table: TableFile, is_known: Callable[[str], bool], on_header: OnHeader) -> Iterator[Located]:
+    """A CSV file's header is found by a name that ``is_known``."""
     kind = extension(table.path)
     if table.header and not table.is_delimited:
         raise invalid("'header' is for CSV and TSV; the rows of this table name their own keys, so remove it.")
@@ -75,7 +82,7 @@ def read_rows(
                     if text := text.rstrip():
                         yield _row(parse(text, number), number)
             elif table.is_delimited:
-                yield from _records(delimited.rows(lines, kind == ".tsv", is_known, table.header), on_header)
+                yield from _records(*delimited.rows(lines, kind == ".tsv", is_known, table.header), on_header)
             else:
                 endings = ", ".join(_DELIMITED + _LINES + tuple(MAX_BYTES))
                 raise invalid(f"a case table must end in one of {endings}, and may add .gz.")
@@ -92,10 +99,10 @@ def _row(value: Any, line: int | None = None) -> Located:
     return value
 
 
-def _records(rows: Iterator[delimited.Row], on_header: Callable[[list[str], int], None]) -> Iterator[Located]:
+def _records(separator: str, rows: Iterator[delimited.Row], on_header: OnHeader) -> Iterator[Located]:
     line, header = next(rows, (1, []))
     names = [name for name in header if name.strip()]
-    on_header(names, line)
+    on_header(names, line, separator)
     for line, cells in rows:
         for position, cell in enumerate(cells):
             if cell.strip() and not (position < len(header) and header[position].strip()):
@@ -112,7 +119,7 @@ def _records(rows: Iterator[delimited.Row], on_header: Callable[[list[str], int]
 @contextmanager
 def _json(table: TableFile) -> Iterator[JsonStream]:
     with open_text(table.path, MAX_TABLE_BYTES, table.encoding) as text:
-        stream = JsonStream(text, MAX_LINE)
+        stream = JsonStream(text, MAX_LINE, parse_int=str)  # It only finds the rows, and int() has a limit of digits.
         try:
             yield stream
         except json.JSONDecodeError as error:

@@ -72,6 +72,10 @@ def _places(text: str, line: int) -> list[tuple[int, list[int]]]:
     return ended
 
 
+def _constant(name: str) -> Any:
+    return NOT_A_NUMBER if name == "NaN" else spelled(name, None)
+
+
 class JsonParser:
     """Making a decoder takes as long as parsing a row, so the lines of a table share one."""
 
@@ -80,7 +84,7 @@ class JsonParser:
             object_pairs_hook=lambda pairs: located(pairs, *next(self._places)),
             parse_float=numeral,
             parse_int=numeral,
-            parse_constant=(lambda _: NOT_A_NUMBER) if nan_is_blank else self._refuse_constant,
+            parse_constant=_constant if nan_is_blank else self._refuse_constant,
         ).decode
 
     def parse(self, text: str, line: int = 1) -> Any:

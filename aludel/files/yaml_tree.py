@@ -46,7 +46,8 @@ def _builder(text: str) -> Iterator[_Builder]:
         mark, opened = getattr(error, "problem_mark", None), getattr(error, "context_mark", None)
         problem = flatten(getattr(error, "problem", None) or getattr(error, "reason", ""), 120)
         since = f", in what starts on line {opened.line + 1}" if opened and mark and opened.line != mark.line else ""
-        line = mark.line + 1 if mark else text.count("\n", 0, getattr(error, "position", 0)) + 1
+        forbidden = chr(max(0, getattr(error, "character", 0)))  # Its position is of no use: libyaml counts bytes.
+        line = mark.line + 1 if mark else text.partition(forbidden)[0].count("\n") + 1
         cure = "check the indentation (spaces, not tabs), and quote text that holds a colon"
         raise refuse(f"this is not valid YAML ({problem}{since}); {cure}.", line) from None
 

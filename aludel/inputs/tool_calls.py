@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -14,6 +15,8 @@ _HOLDERS = ("function", "function_call", "functionCall", "custom")
 _ARGUMENTS = ("arguments", "args", "input", "input_parameters", "inputParameters")
 # Beside a name, any other key might hold the arguments.
 _HARMLESS = ("name", "id", "call_id", "tool_call_id", "type", "index", "status", "result", "output", "description")
+_CALL = r"(?i)tools?.?(?:call|use|invo|name)|function.?call"
+_CALL_TYPE = _CALL + r"|^tool-|-tool$|_call$|^mcp_approval_request$"
 _ABSENT: Any = object()
 
 
@@ -32,6 +35,19 @@ def read_tool_calls(calls: Any) -> list[ToolCall]:
     if isinstance(calls, (str, bytes, Mapping)) or not isinstance(calls, Iterable):
         raise invalid("'tool_calls' must be a list.")
     return [_read(call) for call in calls]
+
+
+def holds_calls(value: Any) -> bool:
+    """Whether data has what looks like a tool call anywhere in it, in the spelling of any SDK."""
+    if isinstance(value, Mapping):
+        if re.search(_CALL_TYPE, str(value.get("type"))) or any(
+            re.search(_CALL, str(key)) and value[key] for key in value
+        ):
+            return True
+        if ("name" in value or "tool" in value) and any(key in value for key in _ARGUMENTS):
+            return True
+        value = list(value.values())
+    return isinstance(value, (list, tuple)) and any(map(holds_calls, value))
 
 
 def _part(call: Any, name: str) -> Any:

@@ -40,18 +40,19 @@ def is_label(path: str) -> bool:
     return path.startswith("<")
 
 
-def relative(path: str) -> str:
-    """A path from the working directory, spelt the same on every system."""
+def relative(path: str, start: str = "") -> str:
+    """A path from ``start``, or else from the working directory, spelt the same on every system."""
     try:
-        return os.path.relpath(path).replace(os.sep, "/")
+        path = os.path.relpath(path, start or ".")
     except ValueError:  # Another Windows drive.
-        return path
+        path = os.path.abspath(path)
+    return path.replace(os.sep, "/")
 
 
-def rebase(path: str, folder: str) -> str:
-    """Take ``file.py:name`` from ``folder`` to the working directory. Module paths need no such step."""
+def rebase(path: str, folder: str, start: str = "") -> str:
+    """Take ``file.py:name`` from ``folder`` to ``start``. Module paths need no such step."""
     source, _, name = path.rpartition(":")
-    return f"{relative(os.path.join(folder, source))}:{name}" if source.endswith(".py") else path
+    return f"{relative(os.path.join(folder, source), start)}:{name}" if source.endswith(".py") else path
 
 
 def load(path: str, root: str = "") -> Function:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any
+from unicodedata import category
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import UNPRINTABLE, quote, suggest
@@ -151,6 +152,8 @@ def label(value: Any, what: str) -> str:
     name = string(as_text(value) if isinstance(value, bool) else value, what).strip()
     if not 0 < len(name) <= 500 or not (name.isprintable() or re.search(UNPRINTABLE, name) is None):
         raise invalid(f"{what} must be 1 to 500 characters, without control characters.")
+    if not name.isprintable() and all(category(character) in ("Cf", "Zs") for character in name):
+        raise invalid(f"{what} has no visible character; correct it.")
     return name
 
 

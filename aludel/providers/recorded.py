@@ -16,6 +16,8 @@ from . import Client
 from .pricing import dollars, money
 from .spec import Provider
 
+TWO_READINGS = "has a mark that could be for thousands or for decimals; write it as 1250, or with two or four decimals."
+
 
 def _figure(check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
     """A check of a figure that may be given as text, as in a spreadsheet, or be marked as unknown."""
@@ -23,11 +25,15 @@ def _figure(check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
     def read(value: Any, what: str) -> Any:
         if not isinstance(value, str) or isinstance(value, values.Spelled):
             return check(value, what)
-        text = value.strip().removeprefix("$")
+        text = re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", value.strip().removeprefix("$"))
         if text.upper() in ("", "NAN", "NA", "N/A", "#N/A", "NULL", "NONE", "-"):
             return None
-        if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+\.\d+|[1-9]\d{0,2}(,\d{3}){2,}", text):  # 1,250 alone may be 1.25.
+        if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+\.\d+|[1-9]\d{0,2}(,\d{3}){2,}", text):
             text = text.replace(",", "")
+        elif re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+            raise invalid(f"{what} {TWO_READINGS}")
+        elif re.fullmatch(r"(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][-+]?\d+)?", text):
+            text = text.replace(".", "").replace(",", ".")
         return check(numeral(text), what)
 
     return read

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -34,21 +33,22 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
     row: Json = {"id": case["id"]}
     variables, artifacts = case["variables"], result["artifacts"]
     if "input" in variables:
-        row["input"] = variables["input"]
+        if not isinstance(variables["input"], list):  # As an 'input', a list would be taken for a conversation.
+            row["input"] = variables["input"]
     elif artifacts and "messages" not in case and "turns" not in case:
         row["input"] = artifacts["rendered_input"]  # So that it runs without the template that it had.
     row |= without(case, "id", "variables", "assertions", "documents", "recorded", "file", "line")
-    row["variables"] = without(variables, "input")
+    row["variables"] = without(variables, "input") if "input" in row else dict(variables)
     loadable = partial(templates.move_foreign_syntax, variables=row["variables"])  # Data may look like a template.
     row["messages"] = [{**message, "content": loadable(message["content"])} for message in case.get("messages", ())]
-    row["documents"] = [os.path.relpath(one.get("path", one["name"]), folder) for one in case.get("documents", ())]
-    root = os.path.relpath(run.header.get("folder") or ".", folder)
-    row["assertions"] = _as_written(case["assertions"], case, None, root, loadable)
+    row["documents"] = [user_code.relative(one.get("path", one["name"]), folder) for one in case.get("documents", ())]
+    folders = run.header.get("folder") or "", folder
+    row["assertions"] = _as_written(case["assertions"], case, None, folders, loadable)
     row["turns"] = [
         {
             **turn,
             "input": loadable(templates.literal(turn["input"])),
-            "assertions": _as_written(case["assertions"], turn, number, root, loadable),
+            "assertions": _as_written(case["assertions"], turn, number, folders, loadable),
         }
         for number, turn in enumerate(case.get("turns", ()), 1)
     ]
@@ -63,9 +63,12 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
 
 
 def _as_written(
-    assertions: list[Json], holder: Any, turn: int | None, root: str, loadable: Callable[[Any], Any]
+    assertions: list[Json], holder: Any, turn: int | None, folders: tuple[str, str], loadable: Callable[[Any], Any]
 ) -> list[Json]:
-    """A case's or a turn's assertions without what they took from ``expected``, so that an edit of that counts."""
+    """A case's or a turn's assertions without what they took from ``expected``, so that an edit of that counts.
+
+    ``folders`` are the suite's and the table's.
+    """
     answers = [holder[key] for key in ("expected",) if key in holder] + holder.get("accepted", [])
 
     def unfilled(stored: Json) -> Json:
@@ -73,7 +76,10 @@ def _as_written(
         if metric and metric.reads and answers and _is_the_same(assertion.get(metric.reads), answers[0]):
             assertion = without(assertion, metric.reads, "accepted")
         if metric is None and not user_code.is_label(stored["type"]):
-            assertion["type"] = user_code.rebase(stored["type"], root)
+            assertion["type"] = user_code.rebase(stored["type"], *folders)
+        if metric and metric.asks_provider and "provider" in stored:  # Its path starts in the working directory.
+            judge = stored["provider"]
+            assertion["provider"] = {**judge, "model": user_code.rebase(judge["model"], "", folders[1])}
         for key in FILLED_KEYS.keys() & assertion.keys():
             assertion[key] = templates.literal(assertion[key])
         for key in assertion.keys() & (metric.fills if metric else FILLED_KEYS):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 from ..errors import AludelError, invalid
@@ -43,7 +44,7 @@ class AssertionBuilder:
         """``metric`` is a table's ``assertion`` column: the metric for the ``answers``, of which any one will do."""
         checks, added = self.for_all(variables, answers), []
         if own or metric is not None:
-            added = [*(with_files(written, folder) for written in own), *_named(metric)]
+            added = [self._written_in(folder, written) for written in (*own, *_named(metric))]
             checks += [self._one(written, variables, answers) for written in added]
         from_a_column = any(isinstance(written, _FromColumn) for written in added)
         if answers and not (from_a_column or expected.is_checked_by([*self.shared, *added])):
@@ -58,7 +59,7 @@ class AssertionBuilder:
 
     def of_a_turn(self, number: int, own: list[Any], variables: Json, answers: list[Any], folder: str) -> list[Json]:
         """The checks on one reply of a conversation. The suite's own apply to the last reply alone."""
-        checks = [self._one(with_files(written, folder), variables, answers) for written in own]
+        checks = [self._one(self._written_in(folder, written), variables, answers) for written in own]
         if answers and not expected.is_checked_by(own):
             checks.append(self._implied(variables, answers))
         return [{**check, "turn": number} for check in checks]
@@ -76,6 +77,37 @@ class AssertionBuilder:
             if check not in checks[: len(self.shared)]:
                 checks.append(check)
         return checks
+
+    def readings(self, own: Any, metric: Any) -> set[str | None]:
+        """The forms in which a row's checks take its ``expected``; none if it gets the implied check."""
+        written = [*self.shared, *values.sequence(own, "'assertions'"), *_named(metric)]
+        leaves = any_of.leaves(one for one in written if isinstance(one, Mapping))
+        readers = [one for one in leaves if isinstance(one, _FromColumn) or ("type" in one and expected.reads(one))]
+        return {getattr(registry.find(one["type"]), "expected_as", None) for one in readers}
+
+    def _written_in(self, folder: str, written: Any) -> Any:
+        """An assertion from a file in ``folder``. Its code is looked for there first, and then where the suite is."""
+
+        def found(holder: Any, key: str) -> Any:
+            path = holder.get(key) if isinstance(holder, dict) else None
+            if (
+                isinstance(path, str)
+                and ".py:" in path
+                and os.path.isfile(os.path.join(folder, path.rpartition(":")[0]))
+            ):
+                holder = copy(holder)
+                holder[key] = user_code.rebase(path, folder, self.folder)
+            return holder
+
+        def moved(leaf: Any) -> Any:
+            if isinstance(leaf, dict) and "provider" in leaf:
+                leaf = copy(leaf)
+                leaf["provider"] = found(leaf["provider"], "model")
+            return found(leaf, "type")
+
+        if folder != self.folder and isinstance(written, dict):
+            written = any_of.with_each_leaf(written, moved)
+        return with_files(written, folder)
 
     def _shared(self, position: int, variables: Json, answers: list[Any]) -> Json:
         if position in self._constant:

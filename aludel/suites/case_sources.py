@@ -51,7 +51,8 @@ def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None
     columns = {values.as_text(name): values.label(to, "each new name in 'columns'") for name, to in renamed.items()}
     shared = builder.assertions.shared
     used = templates.names([prompt, texts, shared])
-    table = Table(file, columns, Readers(used, implied_variables(shared), builder.is_log, builder.is_labelled))
+    readers = Readers(used, implied_variables(shared), builder.is_log, builder.is_labelled)
+    table = Table(file, columns, readers, builder.assertions)
     with place(path):
         for number, row in enumerate(table, 1):
             yield _checked(builder.from_row, row, prompt, path, number)

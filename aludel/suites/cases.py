@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import fields
 from typing import Any, cast
 
-from ..errors import invalid
+from ..errors import AludelError, invalid
 from ..errors.safe_text import quote, set_keys
 from ..inputs import templates, user_code, values
 from ..inputs.documents import TEXT, read_document
+from ..inputs.tool_calls import holds_calls
 from ..providers import recorded
 from ..providers.redaction import refuse_keys
 from ..records import Json
@@ -75,6 +78,10 @@ class CaseBuilder:
         self._refuse_strays(raw)
         logged = {**raw.get("recorded", {}), **recorded.check(raw)} if self.is_log else {}
         messages = self._conversation(raw, logged)
+        if "tool_calls" in logged:  # Else no tool check can pass.
+            _refuse_calls_in(raw.get("output"))
+        if not (self.is_log or self._quotes_input):
+            _refuse_questions(raw.get("input"))
         variables = _variables(raw)
         case: Json = {"id": None, "variables": variables}
         turns = self._turns(raw, variables, exported) if "turns" in raw else []
@@ -145,7 +152,8 @@ class CaseBuilder:
             # The calls that led to this answer are those since the user last spoke.
             start = max((index for index, one in enumerate(messages) if one["role"] == "user"), default=0)
             calls = [call for one in [*messages[start:], last] for call in one.get("tool_calls", ())]
-            logged.setdefault("tool_calls", [{"name": call["name"], "arguments": call["arguments"]} for call in calls])
+            if not logged.get("tool_calls"):
+                logged["tool_calls"] = [{"name": call["name"], "arguments": call["arguments"]} for call in calls]
             if any(one["role"] == "assistant" for one in messages):
                 logged["is_transcript"] = True
         return messages
@@ -206,6 +214,22 @@ class CaseBuilder:
 def is_exported(case: Mapping[str, Any]) -> bool:
     """Whether this is the ``test_case`` of an export, whose assertions are already filled and complete."""
     return "variables" in case and "assertions" in case and ("line" in case or "file" in case)
+
+
+def _refuse_calls_in(output: Any) -> None:
+    if isinstance(output, values.Cell) and output.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError, AludelError):
+            output = values.as_data(json.loads(output))
+    if holds_calls(output):
+        cure = "keep only the text there, and give the calls as 'tool_calls'"
+        raise invalid(f"the 'output' seems to hold tool calls, which are not read there; {cure}.")
+
+
+def _refuse_questions(given: Any) -> None:
+    """A list of numbers is data, but one of texts may be meant as a conversation."""
+    if isinstance(given, (list, tuple)) and any(isinstance(item, (str, dict)) for item in values.as_data(given)):
+        cure = "to ask one after another, write 'turns'; to send it as JSON, put 'input' under 'variables'"
+        raise invalid(f"'input' is a list, but not of messages with a 'role' and 'content'; {cure}.")
 
 
 def _variables(raw: Json) -> Json:

@@ -16,7 +16,7 @@ from ..providers.recorded import KEYS as RECORDED_KEYS
 USUAL_NAMES = {
     "input": ("question", "query", "prompt", "user_input"),
     "expected": ("answer", "target", "reference", "ground_truth", "expected_output", "expected_answer", "best answer"),
-    "accepted": ("ideal", "correct answers"),
+    "accepted": ("ideal", "correct answers", "aliases"),
     "output": ("actual_output", "response", "prediction", "completion"),
     "context": ("contexts", "retrieved_contexts", "retrieval_context"),
     "tool_calls": ("tools_called",),
@@ -32,6 +32,11 @@ LIKE_AN_ANSWER = r"expect|answer|target|(?<!p)reference|truth|ideal|gold|(?<!re)
 
 def fold(name: str) -> str:
     return " ".join(name.split()).casefold()
+
+
+@lru_cache(maxsize=1024)
+def lists_passages(name: str) -> bool:
+    return _is_among(name, USUAL_NAMES["context"])
 
 
 def _is_among(name: str, usual: Collection[str]) -> bool:
@@ -105,6 +110,10 @@ class Columns:
             for name, target in targets.items()
             if not (target in keys or target in used or target.startswith("metadata.") or fold(name) in self.renamed)
         ]
+        if self._readers.is_log and any(_is_among(name, ["retrieval_context"]) for name in free):
+            # Beside it, deepeval's "context" is what should have been retrieved.
+            ideal = [name for name in names if fold(name) == "context" and fold(name) not in self.renamed]
+            targets |= dict.fromkeys(ideal, "ideal context")
         usual = self._by_usual_names(free, targets.values(), line)
         targets |= usual
         plan = {}
@@ -132,7 +141,8 @@ class Columns:
         found = {}
         for key, usual in names.items():
             candidates = [name for name in free if _is_among(name, usual)]
-            if not candidates or self._has(key, targets):
+            is_taken = key in targets if key == "context" else candidates and self._has(key, targets)
+            if not candidates or is_taken:
                 continue
             if len(candidates) > 1:
                 first, second = (name.strip() for name in candidates[:2])

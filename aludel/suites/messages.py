@@ -8,12 +8,13 @@ from typing import Any
 from ..errors import invalid
 from ..errors.safe_text import quote, suggest
 from ..inputs import templates, values
-from ..inputs.tool_calls import read_tool_calls
+from ..inputs.tool_calls import holds_calls, read_tool_calls
 from ..records import Json
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _ROLES |= {"tool": "tool", "function": "tool"}
 _KEYS = ("role", "content", "tool_calls", "function_call", "tool_call_id", "name", "refusal", "weight", "annotations")
+_READ_CALLS = ("tool_calls", "function_call", "additional_kwargs")  # LangChain repeats the calls in the last.
 
 
 def as_conversation(given: Any) -> list[Any] | None:
@@ -42,6 +43,8 @@ def _message(given: Any, is_data: bool) -> Json:
     if not isinstance(role, str) or role not in _ROLES:
         raise invalid(f"a message has the role {quote(role)}; {suggest(role, _ROLES)}", given, "role")
     calls = given.get("tool_calls") or [call for call in [given.get("function_call")] if call]
+    if role == "assistant":
+        _refuse_unread_calls(given, _READ_CALLS if calls else ())
     content = given.get("content") if given.get("content") is not None else given.get("refusal")
     text = "" if content is None and calls else _text(content, _ROLES[role])
     message = {"role": _ROLES[role], "content": templates.literal(text) if is_data else text}
@@ -54,6 +57,16 @@ def _message(given: Any, is_data: bool) -> Json:
     if message["role"] == "tool":
         return {**message, "tool_call_id": given.get("tool_call_id"), "name": given.get("name")}
     return message
+
+
+def _refuse_unread_calls(message: Mapping[str, Any], read: tuple[str, ...]) -> None:
+    """A call that went unseen would pass a check that forbids it."""
+    for key, value in message.items():
+        if key not in read and value and ("tool" in str(key).lower() or holds_calls({key: value})):
+            cure = "give them as 'tool_calls', each a 'name' with 'arguments'"
+            raise invalid(
+                f"a message's {quote(key)} seems to hold tool calls, which are not read there; {cure}.", message
+            )
 
 
 def _text(content: Any, role: str) -> str:

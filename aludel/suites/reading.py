@@ -82,7 +82,7 @@ def read_file(file: str) -> values.Located:
             raise invalid("'strict' is gone, as no run passes on thin evidence now; delete that line.", tree, "strict")
         else:
             values.mapping(tree, "the suite", _KEYS)
-        if type(tree.get("schema_version")) is not int or tree["schema_version"] != 1:
+        if str(tree.get("schema_version")) not in ("1", "1.0"):
             message = "the file needs 'schema_version' set to 1; a higher one needs a newer aludel."
             raise invalid(message, tree, "schema_version")
     return tree

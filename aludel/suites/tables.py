@@ -16,9 +16,11 @@ from ..inputs import paths, templates, values
 from ..inputs.tool_calls import read_tool_calls
 from ..inputs.values import Cell, Located
 from ..metrics import any_of, registry
+from ..providers import recorded
 from ..records.batches import batches
 from ..records.calls import FINISH_KEYS
-from .columns import LIKE_AN_ANSWER, Column, Columns, Plan, Readers, fold
+from .assertions import AssertionBuilder
+from .columns import LIKE_AN_ANSWER, Column, Columns, Plan, Readers, fold, lists_passages
 
 _MAX_PLANS = 1000
 _LIKE_A_CHECK = (
@@ -40,14 +42,17 @@ def implied_variables(assertions: Any) -> set[str]:
 class Table:
     """A column that nothing reads might be the answers under a wrong name, so the table keeps track of those."""
 
-    def __init__(self, file: TableFile, renamed: Mapping[str, str], readers: Readers) -> None:
+    def __init__(
+        self, file: TableFile, renamed: Mapping[str, str], readers: Readers, assertions: AssertionBuilder
+    ) -> None:
+        self._assertions, self._separator = assertions, ""
         self._file, self._is_delimited = file, file.is_delimited
         self._columns = Columns(renamed, self._is_delimited, readers, self._has)
         self._paths = [] if self._is_delimited else [source for source in renamed if len(paths.steps(source)) > 1]
         self._plans: dict[tuple[str, ...], Plan] = {}
         self._header_plan: Plan = {}
         self._targets: set[str] = set()  # Those of the rows that have been looked ahead at.
-        self._ahead = self._rows(lambda names, line: None)
+        self._ahead = self._rows(lambda *_: None)
         self._unread: dict[str, int] = {}  # The columns with a value that nothing reads, and the first such line.
         self._read_somewhere: set[str] = set()  # Rows that are not CSV may differ in what they read.
         self._has_a_column_for_answers = self._has_an_answer = False
@@ -104,7 +109,8 @@ class Table:
             self._targets.update(fold(self._columns.target(name)) for name in row)
         return target in self._targets
 
-    def _take_header(self, names: list[str], line: int) -> None:
+    def _take_header(self, names: list[str], line: int, separator: str) -> None:
+        self._separator = separator
         if names and not any(map(self._columns.is_known, names)) and not self._file.header:
             raise refuse(
                 "no row names a column that is read, such as 'input'. If the table has no header, add one, or give "
@@ -152,7 +158,7 @@ class Table:
                     if column.inner:
                         inner.append((column, value))
                     elif value is not None:
-                        case[column.key] = value
+                        case[column.key] = self._meant(name, column.key, value)
             for column, value in inner:
                 group = values.mapping(case.get(column.key) or {}, f"'{column.key}'")
                 if column.inner in group:
@@ -160,9 +166,44 @@ class Table:
                 if not (self._is_delimited and value is None):
                     case[column.key] = {**group, column.inner: value}
             self._watch(case, unread)
+            if isinstance(case.get("expected"), (list, Cell)):
+                self._read_a_list(case, plan)
             if "expected_tools" in case:
                 _expect_tools(case)
         return case
+
+    def _meant(self, name: str, key: str, value: Any) -> Any:
+        """What a logged text stands for: passages that deepeval joined, or a figure with a mark for thousands."""
+        if key == "context" and isinstance(value, str) and lists_passages(name):
+            passages = values.listed(value)
+            return passages if isinstance(passages, list) else [part for part in value.split("|") if part.strip()]
+        is_figure = key in ("input_tokens", "output_tokens", "latency_ms") and isinstance(value, str)
+        marks = ",." if self._separator == ";" else ","  # Semicolons often go with decimal commas.
+        if is_figure and re.fullmatch(rf"[1-9]\d{{0,2}}[{marks}]\d{{3}}", value):
+            if key == "latency_ms" and self._separator == ";":
+                raise invalid(f"'{key}' {recorded.TWO_READINGS}")
+            return re.sub("[,.]", "", value)
+        return value
+
+    def _read_a_list(self, case: Located, plan: Plan) -> None:
+        """A list in ``expected`` is all of its items. Under a usual name it is one for each turn, or is ambiguous."""
+        answers, turns = case["expected"], case.get("turns")
+        if isinstance(answers, Cell) and not re.match(r"""\s*\[\s*['"]""", answers):  # [1, 2] is a text to find.
+            return
+        readings = self._assertions.readings(case.get("assertions", []), case.get("assertion"))
+        is_searched_for = not readings or "needles" in readings
+        if isinstance(answers, Cell) and (is_searched_for or turns):
+            answers = case["expected"] = values.listed(answers)
+        name = next(name.strip() for name, (column, *_) in plan.items() if column.key == "expected")
+        if name not in self._columns.read_as or not isinstance(answers, list) or len(answers) < 2:
+            return
+        if isinstance(turns, list) and len(turns) == len(answers) and all(isinstance(turn, str) for turn in turns):
+            case["turns"] = [{"input": turn, "expected": answer} for turn, answer in zip(turns, answers, strict=True)]
+            case["expected"] = case["turns"][-1].pop("expected") if readings else None  # They check the last reply.
+        elif is_searched_for:
+            any_one, each = (f"--column {quote(f'{name}={key}')}" for key in ("accepted", "expected"))
+            cure = f"if any one will do, say {any_one}; if all are needed, {each}; or say so under 'columns'"
+            raise invalid(f"{quote(name)} is a list of answers; {cure}.")
 
     def _watch(self, case: Located, unread: list[str]) -> None:
         """Note what a row leaves unread, and refuse it if that looks like the answer which it lacks."""

@@ -38,7 +38,7 @@ def test_a_table_runs_in_place_of_a_suite_file():
 
 
 def test_header_names_the_columns_of_a_file_with_none():
-    entry = {"file": write("t.csv", "a, b;a\nc;d\n"), "header": ["input", "expected"]}
+    entry = {"file": write("t.csv", "tea, please;tea\nc;d\n"), "header": ["input", "expected"]}
     assert passes(run_cases(echo, entry)) == [True, False]
 
 

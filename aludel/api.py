@@ -235,8 +235,8 @@ def compare(baseline: RunReference, run: RunReference, *, alpha: float | None = 
         AludelError: A run cannot be found or read.
     """
     with closing(existing(None)) as db:
-        older = earlier_runs.find(db, None, baseline, as_baseline=True)
-        return earlier_runs.compare(earlier_runs.named(db, run), older, alpha)
+        newer = earlier_runs.named(db, run)
+        return earlier_runs.compare(newer, earlier_runs.find(db, None, baseline, newer.header, as_baseline=True), alpha)
 
 
 def retry(

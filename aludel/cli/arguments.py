@@ -196,7 +196,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
     ),
     "prune": (
         "reading.prune",
-        "delete old runs, but never a tagged or a running one",
+        "delete old runs, but never a tagged one or one in use",
         "prune --keep 20",
         [
             _flag("--keep", type=_count, required=True, metavar="N", help="how many of each suite's newest runs stay"),
@@ -212,11 +212,11 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         [_flag("run", metavar="RUN", help=_RUN), *_REPORTING],
     ),
     "retry": (
-        "running.retry",
+        "retrying.retry",
         "finish what a run left unfinished or errored, or draw chosen cases anew",
         "retry latest --case capital",
         [
-            _flag("run", metavar="RUN", help="a run's id, a unique prefix of one, or latest"),
+            _flag("run", metavar="RUN", help="a run's id, a unique prefix of one, latest, or a matrix's id"),
             _CASE,
             *_CALLING,
             *_REPORTING,

@@ -3,35 +3,43 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Callable
 
 from ..errors.safe_text import flatten
 from ..reports import agreement, grid
 from ..reports.envelope import stream_json
-from ..repository.database import Database, locate
+from ..repository import matrices
 from ..runner import calibrating
 from ..runner import matrix as runner
 from ..runner.targets import Target
 from ..suites.reading import Purpose
 from .output import Terminal
 from .reading import write
-from .running import load, options_of
+from .running import load, options_of, run_and_write
 
 
 def matrix(args: Namespace, terminal: Terminal) -> int:
-    db = Database(locate(args.db))
-
     def read(provider: str | None, prompt: str | None) -> Target:
-        return load(args, db, args.path, Purpose(provider, prompt, any_prompt=True))
+        return load(args, args.path, Purpose(provider, prompt, any_prompt=True))
 
-    made = runner.run(read, args.providers or [], args.prompt or [], options_of(args, terminal))
-    if args.format == "json":
-        write(args, terminal, stream_json(grid.as_json(made), args.pretty))
-    elif args.format == "html":
-        from ..reports import grid_page
+    options = options_of(args, terminal)
+    return run_and_gate_matrix(
+        args, terminal, lambda: runner.run(read, args.providers or [], args.prompt or [], options)
+    )
 
-        write(args, terminal, grid_page.render(made, bool(args.include_output)))
-    else:
-        write(args, terminal, grid.console(made) if args.format == "console" else grid.as_markdown(made))
+
+def run_and_gate_matrix(args: Namespace, terminal: Terminal, make: Callable[[], matrices.Matrix]) -> int:
+    def save(made: matrices.Matrix) -> None:
+        if args.format == "json":
+            write(args, terminal, stream_json(grid.as_json(made), args.pretty))
+        elif args.format == "html":
+            from ..reports import grid_page
+
+            write(args, terminal, grid_page.render(made, bool(args.include_output)))
+        else:
+            write(args, terminal, grid.console(made) if args.format == "console" else grid.as_markdown(made))
+
+    made = run_and_write(args, make, save, matrices.get)
     for line in dict.fromkeys(made.stops.values()):
         terminal.say(flatten(line))
     if grid.status(made) == "passed":
@@ -42,7 +50,7 @@ def matrix(args: Namespace, terminal: Terminal) -> int:
 
 def calibrate(args: Namespace, terminal: Terminal) -> int:
     options = options_of(args, terminal)
-    target = load(args, Database(locate(args.db)), args.path, Purpose("recorded", args.prompt, labelled=True))
+    target = load(args, args.path, Purpose("recorded", args.prompt, labelled=True))
     run, found = calibrating.run(target, options, args.minimum_kappa)
     if args.format == "json":
         write(args, terminal, stream_json(found, args.pretty))

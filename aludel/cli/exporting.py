@@ -36,10 +36,10 @@ def export(args: Namespace, terminal: Terminal) -> int:
     elif args.kind == "cases":
         if not with_text:
             raise invalid("Cases are all model text, so they cannot be exported with --no-include-output.")
-        run, folder = find(args, args.id), os.path.dirname(args.output.given or "") or "."
+        run, folder = find(args, db, args.id), os.path.dirname(args.output.given or "") or "."
         name, pieces = f"cases-{exports.file_name(run)}.jsonl", case_rows.rows(run, args.status, folder)
     elif args.kind == "suite-run":
-        name, pieces = exports.suite_run(find(args, args.id), with_text, args.pretty)
+        name, pieces = exports.suite_run(find(args, db, args.id), with_text, args.pretty)
     else:
         name, pieces = exports.run_result(db, args.id, with_text, args.pretty)
     path = args.output.given or _reserve(name)

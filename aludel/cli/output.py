@@ -32,7 +32,10 @@ def unwritable(path: str, cause: str | None) -> AludelError:
 
 
 class Terminal:
-    """Takes stdout for the report alone. What user code or its child processes print goes to stderr from here on."""
+    """Takes stdout for the report alone. What user code or its child processes print goes to stderr meanwhile."""
+
+    def __init__(self, *, restore: bool) -> None:
+        self._original = sys.stdout if restore else None
 
     def __enter__(self) -> Terminal:
         sys.stdout.flush()
@@ -44,6 +47,11 @@ class Terminal:
 
     def __exit__(self, *exception: object) -> None:
         self._clear()
+        if self._original:
+            with suppress(OSError):
+                self._original.flush()
+            os.dup2(self._stdout.fileno(), 1)
+            sys.stdout = self._original
         for stream in (self._stdout, self._stderr):
             with suppress(OSError):
                 stream.close()
@@ -100,7 +108,8 @@ def _write_file(path: str, pieces: Iterable[str], mode: int) -> None:
             stream.writelines(pieces)
         os.replace(name, os.path.realpath(path))
     except BaseException:
-        os.unlink(name)
+        with suppress(FileNotFoundError):  # Ctrl-C may come just after it is in place.
+            os.unlink(name)
         raise
 
 

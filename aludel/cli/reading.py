@@ -17,7 +17,7 @@ from ..reports.envelope import stream_json
 from ..reports.escaping import markdown
 from ..repository import catalog, runs
 from ..repository.database import Database, existing
-from ..repository.stored_run import DecidedRun
+from ..repository.stored_run import DecidedRun, StoredRun
 from .output import Terminal
 
 
@@ -33,7 +33,13 @@ def report_to(args: Namespace, terminal: Terminal) -> Callable[[DecidedRun], Non
     return lambda run: write(args, terminal, render(run))
 
 
-def find(args: Namespace, reference: str) -> DecidedRun:
+def writable(args: Namespace) -> Database:
+    """The database, for a command that changes one but has no cause to create it."""
+    db: Database = args.database
+    return db if os.path.exists(db.path) else existing(db.path)
+
+
+def find(args: Namespace, db: Database, reference: str) -> DecidedRun:
     """The run that the command line names. ``--output`` may not be a file that its cases came from."""
     from ..repository.export_reader import find_run
 
@@ -44,7 +50,7 @@ def find(args: Namespace, reference: str) -> DecidedRun:
             if run.header["origin"] == "run":  # An export's documents are not checked.
                 yield from (document.get("path") for document in case.get("documents", ()))
 
-    run = find_run(existing(args.db), reference)
+    run = find_run(db, reference)
     args.output.spare(os.path.join(run.header.get("root", ""), file) for file in files() if file)
     return run
 
@@ -57,7 +63,7 @@ def gate(run: DecidedRun, terminal: Terminal) -> int:
 
 
 def report(args: Namespace, terminal: Terminal) -> int:
-    run = find(args, args.run)
+    run = find(args, existing(args.db), args.run)
     report_to(args, terminal)(run)
     return gate(run, terminal)
 
@@ -65,7 +71,9 @@ def report(args: Namespace, terminal: Terminal) -> int:
 def compare(args: Namespace, terminal: Terminal) -> int:
     from ..runner import earlier_runs
 
-    run, baseline = find(args, args.run), earlier_runs.find(existing(args.db), None, args.baseline, as_baseline=True)
+    db = existing(args.db)
+    run = find(args, db, args.run)
+    baseline = earlier_runs.find(db, None, args.baseline, run.header, as_baseline=True)
     compared = earlier_runs.compare(run, baseline)
     lines = against_baseline.broken_lines(compared) + against_baseline.comparison_lines(compared)
     lines += [f"Baseline: {sentences.title(baseline)}", f"This run: {sentences.title(run)}"]
@@ -81,14 +89,14 @@ def compare(args: Namespace, terminal: Terminal) -> int:
     return 0
 
 
-def _listed(run: DecidedRun, as_text: bool) -> Json:
+def _listed(run: StoredRun, status: str, passed: int, as_text: bool) -> Json:
     git, tags = run.header.get("git"), run.header.get("tags", [])
     record = {
         "id": run.id,
-        "started_at": run.stored.started_at,
-        "status": run.status,
-        "passed": run.summary["passed"],
-        "total": run.summary["total"],
+        "started_at": run.started_at,
+        "status": status,
+        "passed": passed,
+        "total": run.cases.size,
         "suite": run.header["suite"]["name"],
         "provider": run.header["provider"]["name"],
     }
@@ -99,8 +107,8 @@ def _listed(run: DecidedRun, as_text: bool) -> Json:
 
 def _stored(db: Database, args: Namespace) -> Sequence[Mapping[str, Any]]:
     if args.what == "runs":
-        found = islice(runs.search(db, args.suite, args.status, args.tag), args.limit)
-        return [_listed(run, args.format == "console") for run in found]
+        found = (one for one in runs.listed(db, args.suite, args.tag) if args.status in (None, one[1]))
+        return [_listed(*one, args.format == "console") for one in islice(found, args.limit)]
     if (args.suite, args.status, args.tag, args.limit) != (None,) * 4:
         raise invalid("--suite, --status, --tag and --limit go with list runs.")
     if args.what == "prompts":
@@ -128,7 +136,7 @@ def listing(args: Namespace, terminal: Terminal) -> int:
 def prune(args: Namespace, terminal: Terminal) -> int:
     from ..repository import pruning
 
-    with closing(existing(args.db)) as db:
+    with closing(existing(args.db) if args.dry_run else writable(args)) as db:
         if args.suite is not None:
             names = {run.header["suite"]["name"] for run in runs.stored(db)}
             if args.suite not in names | {one["name"] for one in catalog.suites(db)}:

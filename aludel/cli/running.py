@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import fields, replace
-from typing import cast
+from typing import TypeVar, cast
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, quote
@@ -14,15 +14,17 @@ from ..providers import spec
 from ..records.studies import PromptResult, PromptRun
 from ..reports import against_baseline, sentences
 from ..reports.envelope import stream_json, without_text
-from ..repository import catalog, runs
-from ..repository.database import Database, existing, locate
+from ..repository import catalog, matrices, runs, writers
+from ..repository.database import Database
 from ..repository.stored_run import DecidedRun
 from ..runner import launch
 from ..runner.options import Options
 from ..runner.targets import TableFlags, Target, load_file, stored_target
 from ..suites.reading import Purpose
 from .output import Terminal
-from .reading import find, gate, report_to, write
+from .reading import gate, report_to, writable, write
+
+Made = TypeVar("Made", DecidedRun, matrices.Matrix)
 
 
 def options_of(args: Namespace, terminal: Terminal) -> Options:
@@ -30,23 +32,29 @@ def options_of(args: Namespace, terminal: Terminal) -> Options:
     return Options(**given, progress=terminal.progress, started=args.output.clear)
 
 
-def _run_and_write(args: Namespace, make: Callable[[], DecidedRun], save: Callable[[DecidedRun], None]) -> DecidedRun:
-    """Write the run to ``--output`` even if it stops, so that CI has the unfinished run to publish."""
+def run_and_write(
+    args: Namespace, make: Callable[[], Made], save: Callable[[Made], None], get: Callable[[Database, str], Made]
+) -> Made:
+    """Write a run or a matrix to ``--output`` even if it stops, so that CI has the unfinished one to publish."""
     try:
-        run = make()
+        made = make()
     except (AludelError, KeyboardInterrupt) as error:
         run_id = getattr(error, "suite_run_id", None)
         if run_id and args.output.path:
             with suppress(AludelError, KeyboardInterrupt):
-                save(runs.get(existing(args.db), run_id))
+                save(get(args.database, run_id))
         raise
-    save(run)
-    return run
+    try:
+        save(made)
+    except KeyboardInterrupt as interrupt:
+        vars(interrupt)["suite_run_id"] = made.id
+        raise
+    return made
 
 
-def _run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options], DecidedRun]) -> int:
+def run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options], DecidedRun]) -> int:
     options = options_of(args, terminal)
-    return gate(_run_and_write(args, lambda: make(options), report_to(args, terminal)), terminal)
+    return gate(run_and_write(args, lambda: make(options), report_to(args, terminal), runs.get), terminal)
 
 
 def _unique(pairs: list[tuple[str, str]] | None, flag: str) -> dict[str, str]:
@@ -61,14 +69,17 @@ def table_flags(args: Namespace) -> TableFlags:
     return TableFlags(args.template, list(_unique(args.column, "--column").items()) or (), args.check or ())
 
 
-def load(args: Namespace, db: Database, path: str, purpose: Purpose) -> Target:
-    target = load_file(db, path, purpose, table_flags(args))
+def load(args: Namespace, path: str, purpose: Purpose) -> Target:
+    for earlier in filter(None, (args.reuse, vars(args).get("baseline"))):  # Held now, as loading may take long.
+        for run_id in runs.ids_of(writable(args), earlier):
+            writers.hold(args.database, run_id)
+    target = load_file(args.database, path, purpose, table_flags(args))
     args.output.spare()
     return target
 
 
 def _load(args: Namespace, path: str) -> Target:
-    return load(args, Database(locate(args.db)), path, Purpose(args.provider, args.prompt))
+    return load(args, path, Purpose(args.provider, args.prompt))
 
 
 def _target(args: Namespace) -> Target:
@@ -82,7 +93,7 @@ def _target(args: Namespace) -> Target:
         raise invalid("--template, --column and --check go with a table, not with a stored suite.")
     if args.prompt is not None:
         raise invalid("--prompt goes with a suite file; for a stored suite, --prompt-version-id names the prompt.")
-    return stored_target(existing(args.db), *ids)
+    return stored_target(writable(args), *ids)
 
 
 def evaluate(args: Namespace, terminal: Terminal) -> int:
@@ -90,12 +101,7 @@ def evaluate(args: Namespace, terminal: Terminal) -> int:
         target = _target(args)
         return launch.start(target, replace(options, provider=target.provider) if args.provider_id else options)
 
-    return _run_and_gate(args, terminal, make)
-
-
-def retry(args: Namespace, terminal: Terminal) -> int:
-    run = find(args, args.run)
-    return _run_and_gate(args, terminal, lambda options: launch.resume(run, options))
+    return run_and_gate(args, terminal, make)
 
 
 def shard(args: Namespace, terminal: Terminal) -> int:
@@ -108,7 +114,7 @@ def shard(args: Namespace, terminal: Terminal) -> int:
     def save(run: DecidedRun) -> None:
         write(args, terminal, suite_run(run, args.include_output is not False, args.pretty).pieces, private=True)
 
-    run = _run_and_write(args, lambda: launch.start(_load(args, args.path), options), save)
+    run = run_and_write(args, lambda: launch.start(_load(args, args.path), options), save, runs.get)
     for line in against_baseline.broken_lines(run.comparison):
         terminal.say(flatten(line))
     if run.outcome["reached_max_cost"]:
@@ -121,13 +127,13 @@ def merge(args: Namespace, terminal: Terminal) -> int:
 
     save = report_to(args, terminal)
     options = Options(baseline=args.baseline, confirm=args.confirm, tag=args.tag)
-    run = merging.merge(Database(locate(args.db)), args.paths, options)
+    run = merging.merge(args.database, args.paths, options)
     save(run)
     return gate(run, terminal)
 
 
 def sync(args: Namespace, terminal: Terminal) -> int:
-    db = Database(locate(args.db))
+    db = args.database
     target = load_file(db, args.path, Purpose(prompt=args.prompt)).tell()
     provider = spec.choose(None, "ALUDEL_PROVIDER", target.suite.settings.get("providers")) or target.provider
     ids = {
@@ -154,7 +160,7 @@ def prompt(args: Namespace, terminal: Terminal) -> int:
 
     if (args.template is None) == (args.prompt_version_id is None):
         raise invalid("Give either --template or --prompt-version-id.")
-    db = Database(locate(args.db))
+    db = args.database
     chosen = catalog.get_prompt_version(db, args.prompt_version_id) if args.template is None else args.template
     run = prompting.run(db, chosen, args.provider or [], _unique(args.var, "--var"))
     include_output = args.format == "json" if args.include_output is None else args.include_output

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from argparse import Namespace
 
@@ -14,7 +15,7 @@ _FILES = {
     "suite.json": """\
 {
   "schema_version": 1,
-  "name": "starter",
+  "name": NAME,
   "provider": "callback:app.py:answer",
   "assertions": [{"type": "not_contains", "value": "I don't know"}],
   "cases": [
@@ -43,8 +44,9 @@ def init(args: Namespace, terminal: Terminal) -> int:
     for path in paths:
         if os.path.lexists(path):
             raise invalid(f"{flatten(path)} exists already, so nothing was written; name another folder after init.")
+    name = json.dumps(os.path.basename(os.path.abspath(args.folder)) or "evals")
     for path, text in zip(paths, _FILES.values(), strict=True):
-        terminal.write([text], path)
+        terminal.write([text.replace("NAME", name)], path)
     command = f"{program()} eval {for_the_shell(paths[0].replace(os.sep, '/'))} --format console"
     terminal.write([f"Wrote {' and '.join(paths)}. Now run:\n\n  {command}\n"])
     return 0

@@ -81,6 +81,7 @@ class SuiteSettings(TypedDict, total=False):
     """The defaults that a suite has from its file."""
 
     folder: str
+    home: str
     source: Place
     providers: dict[str, Json]
     judge: Json | None
@@ -129,6 +130,8 @@ class RunHeader(_RunHeader, total=False):
     folder: str
     root: str
 
+    home: str | None  # For a suite with no file: its table, or the ``file::function`` that made its cases.
+    content: str  # For cases from Python, their digest.
     git: Git | None
     tags: list[str]
     matrix: MatrixPlace

@@ -21,10 +21,12 @@ from ..records.batches import BATCH, batches
 from ..records.cases import StoredCase
 from ..records.ids import digest, dumps, now
 from ..records.runs import PromptVersion, ProviderIdentity, StoredPolicy, SuiteSettings
-from . import packing
+from . import packing, writers
 from .database import Database
 
 _PROMPT_COLUMNS = "id, prompt_id, name, version, definition, created_at"
+# A page is fetched as one value, which SQLite limits to 1 GB. So it has null for a long body, which is read alone.
+SHORT_BODY = "CASE WHEN length(body) < 32768 THEN body ELSE 'null' END"
 
 
 class CaseSet(NamedTuple):
@@ -118,6 +120,7 @@ def add_blob(db: Database, data: bytes) -> str:
     key = digest(data, 64)
     with db.write() as connection:
         connection.execute("INSERT OR IGNORE INTO blobs (digest, data) VALUES (?, ?)", (key, data))
+        writers.hold(db, key)
     return key
 
 
@@ -151,6 +154,7 @@ def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:
         spool.seek(0)
         with db.write() as connection:
             if known := db.read("SELECT key FROM case_sets WHERE digest = ?", content.hexdigest()):
+                writers.hold(db, known[0][0])
                 return CaseSet(known[0][0], size)
             sql = "INSERT INTO case_sets (digest, size, shared) VALUES (?, ?, ?)"
             key = connection.execute(
@@ -159,6 +163,7 @@ def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:
             for rows in batches(enumerate(map(bytes.decode, map(bytes.rstrip, spool)))):
                 sql = "INSERT INTO cases (case_set, position, body) VALUES " + ",".join([f"({key},?,?)"] * len(rows))
                 connection.execute(sql, list(chain.from_iterable(rows)))
+            writers.hold(db, key or 0)
             return CaseSet(key or 0, size)
 
 
@@ -173,12 +178,17 @@ def one_of_each_kind(db: Database, cases: CaseSet) -> Iterator[StoredCase]:
 
 
 def case_pages(db: Database, cases: CaseSet, start: int, stop: int) -> Iterator[list[StoredCase]]:
+    def alone(position: int) -> Any:
+        for (body,) in db.read("SELECT body FROM cases WHERE case_set = ? AND position = ?", cases.key, position):
+            return json.loads(body)
+        raise AludelError("suite_run_not_found", "The run has been pruned; tag or export a run to keep it.")
+
     shared = _shared(db, cases)
-    sql = "SELECT '[' || position || ',' || body || ']' AS item FROM cases"
+    sql = f"SELECT '[' || position || ',' || {SHORT_BODY} || ']' AS item FROM cases"
     sql += " WHERE case_set = ? AND position BETWEEN ? AND ?"
     for first in range(start, stop, BATCH):
         page = db.read_json(sql, cases.key, first, min(first + BATCH, stop) - 1)
-        yield [packing.unpack_case(case, shared) for _, case in page]
+        yield [packing.unpack_case(case or alone(position), shared) for position, case in page]
 
 
 def read_cases(db: Database, cases: CaseSet) -> Iterator[StoredCase]:

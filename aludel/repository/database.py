@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from ..errors import AludelError
 from ..errors.safe_text import flatten
 from ..records import FilePath
+from ..records.ids import new_id
 from .migrations import APPLICATION_ID, MIGRATIONS
 
 MEMORY = ":memory:"
@@ -39,12 +40,10 @@ def locate(path: FilePath | None) -> str:
     return path if path == MEMORY else os.path.abspath(os.path.expanduser(path))
 
 
-def existing(path: FilePath | None, *, read_only: bool = False) -> Database:
-    """For looking things up: a database that is not there reads as empty, and is not created."""
+def existing(path: FilePath | None) -> Database:
+    """For looking things up. It is left as it is, and read as it stood at first use. A missing one reads as empty."""
     path = locate(path)
-    if not os.path.exists(path):
-        return Database(MEMORY)
-    return Database(path, read_only=read_only or not _is_writable(path))
+    return Database(path, read_only=True) if os.path.exists(path) else Database(MEMORY)
 
 
 def _is_writable(path: str) -> bool:
@@ -60,6 +59,7 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._users, self._was_closed = 0, False
         self._patience: float = BUSY_SECONDS
+        self._keepers, self._holder = 0, ""
 
     def read(self, sql: str, *parameters: Any) -> list[Any]:
         with self._using() as connection:
@@ -86,16 +86,29 @@ class Database:
 
     @contextmanager
     def kept_open(self) -> Iterator[None]:
-        """For many uses in a row of a database that may have been closed."""
+        """For the length of a command or a call. The holds that it takes end with the outermost of these."""
         with self._lock:
             self._users += 1
+            self._keepers += 1
         try:
             yield
         finally:
             with self._lock:
+                self._keepers -= 1
+                if self._holder and not self._keepers:
+                    holder, self._holder = self._holder, ""
+                    with suppress(AludelError), self.write() as connection:  # Else they end with this process.
+                        connection.execute("DELETE FROM writers WHERE instr(token, ?)", (holder,))
                 self._users -= 1
                 if self._was_closed:
                     self.close()
+
+    def holder(self) -> str:
+        """The id under which to take a hold; empty where none is needed, or none would be let go."""
+        with self._lock:
+            if self._keepers and not (self._holder or self._read_only or self.path in (MEMORY, SCRATCH)):
+                self._holder = new_id()
+            return self._holder
 
     def close(self) -> None:
         with self._lock:
@@ -153,11 +166,16 @@ class Database:
             connection.execute("PRAGMA secure_delete = ON")  # What is pruned leaves no bytes behind.
             # With the write-ahead log, a commit survives a killed process without waiting for the disk.
             connection.execute("PRAGMA synchronous = NORMAL")
-            if self._version(connection) < len(MIGRATIONS):
+            version = self._version(connection)
+            if not self._read_only and _is_writable(self.path):  # A copy, as by VACUUM INTO, has lost the mode.
+                connection.execute("PRAGMA journal_mode = WAL")
+            if version < len(MIGRATIONS):
                 if self._read_only:
                     connection = self._private_copy(connection)
                 self._migrate(connection)
             connection.execute(f"PRAGMA query_only = {self._read_only:d}")
+            if self._read_only and connection.execute("PRAGMA journal_mode").fetchone() == ("wal",):
+                connection.execute("BEGIN")  # No prune can take rows from under it, and no writer waits for it.
         except BaseException:
             self._close()
             raise
@@ -214,7 +232,6 @@ class Database:
         return int(version)
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
-        connection.execute("PRAGMA journal_mode = WAL")
         with connection:
             connection.execute("BEGIN IMMEDIATE")  # Lock, then look again: another process may have been first.
             for statement in MIGRATIONS[self._version(connection) :]:

@@ -82,7 +82,12 @@ def _kept(spool: IO[bytes]) -> Iterator[tuple[StoredCase, CaseResult]]:
 def read_export(path: str) -> DecidedRun:
     with open_text(path, MAX_BYTES) as stream, SpooledTemporaryFile(2**22) as spool:
         try:
-            return _load(_split(JsonStream(stream, MAX_VALUE_CHARACTERS, int), spool), spool)  # int() refuses NaN.
+            try:
+                run = _split(JsonStream(stream, MAX_VALUE_CHARACTERS, int), spool)  # int() refuses NaN.
+            except OverflowError:
+                limit = f"the limit of {MAX_VALUE_CHARACTERS:,} characters"
+                raise invalid(f"one result in this export is over {limit}; export with --no-include-output.") from None
+            return _load(run, spool)
         except UnicodeError:
             raise
         except (ValueError, ArithmeticError, LookupError, RecursionError):

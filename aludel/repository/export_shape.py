@@ -6,6 +6,7 @@ A key that ends in ``?`` may be absent, and keys that are not named are let thro
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -31,6 +32,11 @@ def _is_check(value: Any) -> bool:
         return False
     inner = any_of.results_in(value)
     return isinstance(inner, (list, tuple)) and all(map(_is_check, inner))
+
+
+def _is_figure(value: Any) -> bool:
+    """A number, which may be written as text; or unknown."""
+    return value is None or bool(re.fullmatch(r"-?[0-9]{1,40}(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?", str(value)))
 
 
 def _is_assertion(value: Any) -> bool:
@@ -75,7 +81,7 @@ _COMPARISON = {
     "confirming_attempts?": int,
     **dict.fromkeys(("verdict", "reason", "baseline_run_id"), str),
     **{key: [str] for key in ("regressed", "improved", "added", "removed")},
-    "changes": {key: dict.fromkeys(("baseline", "run"), (*_NUMBER, *_TEXT)) for key in CHANGES},
+    "changes": {key: dict.fromkeys(("baseline", "run"), _is_figure) for key in CHANGES},
 }
 
 _RESULT = {

@@ -9,7 +9,7 @@ from ..errors import AludelError
 from ..errors.safe_text import quote
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
-from . import runs
+from . import runs, writers
 from .database import Database
 from .stored_run import DecidedRun
 
@@ -28,6 +28,8 @@ class Matrix:
 
 def get(db: Database, matrix_id: str) -> Matrix:
     cells = list(runs.history(db, lambda run: "matrix" in run.header and run.header["matrix"]["id"] == matrix_id))
+    for cell in cells:
+        writers.hold(db, cell.id)
     if not cells:
         raise AludelError("suite_run_not_found", f"There is no matrix {quote(matrix_id)}.")
     return Matrix(matrix_id, cells[::-1])

@@ -65,7 +65,7 @@ MIGRATIONS = (
     "ALTER TABLE new_attempts RENAME TO attempts",
     # What the cases of a set have in common. From here on, bodies are stored in the forms of the module packing.
     "ALTER TABLE case_sets ADD COLUMN shared TEXT NOT NULL DEFAULT '{}'",
-    # The processes that are writing a run. One that was killed leaves its row behind.
+    # The processes that are writing a run, or with run 0 only hold what the token names. A killed one leaves its rows.
     """CREATE TABLE writers (
         token TEXT PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, host TEXT NOT NULL, pid INTEGER NOT NULL,
         since REAL NOT NULL)""",

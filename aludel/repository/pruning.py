@@ -1,73 +1,81 @@
-"""Delete old runs, each whole or not at all, with what only they needed."""
+"""Delete old runs, each whole or not at all, and then what nothing needs."""
 
 from __future__ import annotations
 
 import json
-import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 
-from . import runs
+from . import runs, writers
 from .database import Database
-from .stored_run import StoredRun
+from .stored_run import StoredRun, home
 
 
 def prune(db: Database, keep: int, suite: str | None, dry_run: bool) -> list[StoredRun]:
-    """Delete all but each suite's newest ``keep`` runs, never a tagged or a running one. Return those that went."""
-    newer: Counter[str] = Counter()
-    old = []
-    for run in runs.stored(db):
-        name = run.header["suite"]["name"]
-        newer[name] += 1
-        if suite in (None, name) and newer[name] > keep and not run.header.get("tags"):
-            old.append(run)
+    """Delete all but each suite's newest ``keep`` runs, never a tagged one or one in use. Return those that went."""
     if dry_run:
-        return [run for run in old if not run.is_running()]
-    deleted = [run for run in old if _delete(run)]
+        return [run for group in _old(db, keep, suite) if not _is_in_use(group) for run in group]
+    writers.forget_the_dead(db)
+    deleted = [run for group in _old(db, keep, suite) if _delete(db, group) for run in group]
+    _sweep(db)
     if db.read("PRAGMA freelist_count") != [(0,)]:  # Also what a prune that was killed has left.
         db.read("VACUUM")
     db.read("PRAGMA wal_checkpoint(TRUNCATE)")
     return deleted
 
 
-def _delete(run: StoredRun) -> bool:
-    with run.db.write() as connection:
-        if run.is_running():  # Asked under the lock, so that no retry can start in between.
+def _old(db: Database, keep: int, suite: str | None) -> list[list[StoredRun]]:
+    """The runs that may go, in the groups that go together: the cells of a matrix, or else one run."""
+    newer: Counter[object] = Counter()
+    groups, kept = defaultdict(list), set()
+    for run in runs.stored(db):
+        name, group = run.header["suite"]["name"], run.header["matrix"]["id"] if "matrix" in run.header else run.id
+        groups[group].append(run)
+        if run.completed_at is None and run.is_running():  # It cannot yet take the place of a finished one.
+            kept.add(group)
+            continue
+        place = name, home(run.header)
+        newer[place] += 1
+        if suite not in (None, name) or newer[place] <= keep or run.header.get("tags"):
+            kept.add(group)
+    return [cells for group, cells in groups.items() if group not in kept]
+
+
+def _is_in_use(group: list[StoredRun]) -> bool:
+    return any(run.is_running() or writers.is_held(run.db, run.id) for run in group)
+
+
+def _delete(db: Database, group: list[StoredRun]) -> bool:
+    with db.write() as connection:
+        if _is_in_use(group):  # Asked under the lock, so that no hold can begin in between.
             return False
-        connection.execute("DELETE FROM attempts WHERE run = ?", (run.key,))
-        connection.execute("DELETE FROM writers WHERE run = ?", (run.key,))
-        connection.execute("DELETE FROM runs WHERE key = ?", (run.key,))
-        case_sets = {run.cases.key, *_release_logs(connection, run)}
-        blobs = {run.header.get("baseline")}.union(*(_delete_cases(connection, key) for key in case_sets))
-        for digest in filter(None, blobs):
-            connection.execute(
-                "DELETE FROM blobs WHERE digest = :digest"
-                " AND NOT EXISTS (SELECT 1 FROM runs WHERE instr(header, :digest))"
-                " AND NOT (:is_document AND EXISTS (SELECT 1 FROM cases WHERE instr(body, :digest)))",
-                {"digest": digest, "is_document": digest != run.header.get("baseline")},
-            )
+        for run in group:
+            connection.execute("DELETE FROM attempts WHERE run = ?", (run.key,))
+            connection.execute("DELETE FROM runs WHERE key = ?", (run.key,))
+            if run.header["provider"]["type"] == "recorded":
+                # A log's cases hold its outputs, so its suite goes with its last run.
+                connection.execute(
+                    "DELETE FROM suites WHERE id = ? AND CASE"
+                    " WHEN (SELECT key FROM runs WHERE case_set = suites.case_set ORDER BY key DESC) THEN 0"
+                    " ELSE EXISTS (SELECT 1 FROM cases WHERE case_set = suites.case_set AND instr(body, ?)) END",
+                    (run.header["suite"]["id"], '"recorded":'),
+                )
     return True
 
 
-def _release_logs(connection: sqlite3.Connection, run: StoredRun) -> list[int]:
-    """A log's cases hold its outputs, so its suite goes with its last run. Return the logs that no run has."""
-    if run.header["provider"]["type"] != "recorded":
-        return []
-    logs = connection.execute(
-        "SELECT key FROM case_sets WHERE key NOT IN (SELECT case_set FROM runs)"
-        " AND EXISTS (SELECT 1 FROM cases WHERE case_set = key AND instr(body, '\"recorded\":'))"
-    ).fetchall()
-    for (key,) in logs:
-        connection.execute("DELETE FROM suites WHERE id = ? AND case_set = ?", (run.header["suite"]["id"], key))
-    return [key for (key,) in logs]
-
-
-def _delete_cases(connection: sqlite3.Connection, key: int) -> set[str]:
-    """Delete a case set unless a run or a suite has it, and return the digests of its documents."""
-    sql = "SELECT 1 FROM runs WHERE case_set = :key UNION ALL SELECT 1 FROM suites WHERE case_set = :key"
-    if connection.execute(sql, {"key": key}).fetchone():
-        return set()
-    rows = connection.execute("SELECT body FROM cases WHERE case_set = ? AND instr(body, '\"digest\"')", (key,))
-    documents = {document["digest"] for (body,) in rows for document in json.loads(body).get("documents", ())}
-    connection.execute("DELETE FROM cases WHERE case_set = ?", (key,))
-    connection.execute("DELETE FROM case_sets WHERE key = ?", (key,))
-    return documents
+def _sweep(db: Database) -> None:
+    """Delete the case sets, documents and baseline counts that no run, suite or live command has."""
+    with db.write() as connection:
+        for (key,) in db.read(
+            "SELECT key FROM case_sets EXCEPT SELECT case_set FROM runs EXCEPT SELECT case_set FROM suites"
+        ):
+            if not writers.is_held(db, key):
+                connection.execute("DELETE FROM cases WHERE case_set = ?", (key,))
+                connection.execute("DELETE FROM case_sets WHERE key = ?", (key,))
+        unused = {digest for (digest,) in db.read("SELECT digest FROM blobs")}
+        unused -= {run.header.get("baseline") for run in runs.stored(db)}
+        if unused:
+            for (body,) in connection.execute("SELECT body FROM cases WHERE instr(body, '\"digest\"')"):
+                unused -= {document["digest"] for document in json.loads(body).get("documents", ())}
+        for digest in unused:
+            if not writers.is_held(db, digest):
+                connection.execute("DELETE FROM blobs WHERE digest = ?", (digest,))

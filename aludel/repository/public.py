@@ -92,12 +92,13 @@ class Repository:
         assertions = AssertionBuilder()
         builder = CaseBuilder(partial(catalog.add_blob, db), assertions)
         texts = [(version.template, version.system) for version in versions]
-        stored = catalog.add_cases(db, read_cases(cases, builder, None, texts=texts))
-        snapshot = Snapshot(db, name, versions[0].prompt_id, stored, None, {}, assertions.functions)
-        with db.write():
-            if any(entry["id"] == snapshot.id for entry in catalog.suites(db)):
-                snapshot = replace(snapshot, policy=catalog.get_suite(db, snapshot.id).policy)
-            catalog.point_suite(snapshot)
+        with db.kept_open():
+            stored = catalog.add_cases(db, read_cases(cases, builder, None, texts=texts))
+            snapshot = Snapshot(db, name, versions[0].prompt_id, stored, None, {}, assertions.functions)
+            with db.write():
+                if any(entry["id"] == snapshot.id for entry in catalog.suites(db)):
+                    snapshot = replace(snapshot, policy=catalog.get_suite(db, snapshot.id).policy)
+                catalog.point_suite(snapshot)
         return _suite(snapshot)
 
     def add_policy(self, suite: Suite | str, definition: Mapping[str, Any]) -> Policy:
@@ -130,7 +131,8 @@ class Repository:
 def database_of(repository: Repository | FilePath | None) -> Iterator[Database]:
     """A repository's database; or the one at a path, which is closed afterwards."""
     if isinstance(repository, Repository):
-        yield repository._db  # noqa: SLF001
+        with repository._db.kept_open():  # noqa: SLF001
+            yield repository._db  # noqa: SLF001
     else:
-        with closing(Database(locate(repository))) as db:
+        with closing(Database(locate(repository))) as db, db.kept_open():
             yield db

@@ -15,8 +15,8 @@ from ..records.batches import BATCH, batches
 from ..records.cases import StoredCase
 from ..records.ids import dumps, new_id, now
 from ..records.results import Attempt, CaseResult
-from ..records.runs import RunHeader, RunOutcome
-from . import catalog
+from ..records.runs import RunHeader, RunOutcome, Status
+from . import catalog, writers
 from .catalog import CaseSet
 from .database import Database
 from .packing import pack_attempt
@@ -46,6 +46,7 @@ def start(db: Database, header: RunHeader, cases: CaseSet, baseline: bytes | Non
         if baseline:
             catalog.add_blob(db, baseline)
         key = connection.execute(sql, row).lastrowid
+        writers.hold(db, run_id)
     return StoredRun(db, key or 0, run_id, header, cases, started_at)
 
 
@@ -140,6 +141,7 @@ def baseline_of(run: DecidedRun) -> StoredRun | None:
     """The run that this one was compared with, if its answers are still to be had."""
     if run.baseline or not run.comparison:
         return run.baseline
+    writers.hold(run.stored.db, run.comparison["baseline_run_id"])
     found = _read(run.stored.db, "id = ?", run.comparison["baseline_run_id"])
     return found[0][0] if found else None
 
@@ -149,11 +151,20 @@ def history(db: Database, wanted: Callable[[StoredRun], bool] | None = None) -> 
     return (_decided(run, outcome) for run, outcome in _pages(db, "1") if wanted is None or wanted(run))
 
 
-def search(db: Database, suite: str | None, status: str | None, tag: str | None) -> Iterator[DecidedRun]:
-    def wanted(run: StoredRun) -> bool:
-        return suite in (None, run.header["suite"]["name"]) and tag in (None, *run.header.get("tags", ()))
+def matches(run: StoredRun, suite: str | None, tag: str | None) -> bool:
+    return suite in (None, run.header["suite"]["name"]) and tag in (None, *run.header.get("tags", ()))
 
-    return (run for run in history(db, wanted) if status in (None, run.status))
+
+def listed(db: Database, suite: str | None, tag: str | None) -> Iterator[tuple[StoredRun, Status, int]]:
+    """Runs, newest first, each with its status and how many cases passed. Only an unfinished one has no outcome."""
+    for run, text in _pages(db, "1"):
+        if not matches(run, suite, tag):
+            continue
+        if text:
+            outcome = json.loads(text)
+            yield run, outcome["status"], outcome["summary"]["passed"]
+        else:
+            yield run, "unavailable", run.count_passed()
 
 
 def whole(db: Database, column: Literal["suite_id", "prompt_id"], value: str) -> Iterator[DecidedRun]:
@@ -166,21 +177,28 @@ def whole(db: Database, column: Literal["suite_id", "prompt_id"], value: str) ->
 def _tagged(db: Database, tag: str) -> DecidedRun:
     """The newest finished run with this tag."""
     for run in history(db, lambda run: run.completed_at is not None and tag in run.header.get("tags", ())):
+        writers.hold(db, run.id)
         return run
     raise AludelError("suite_run_not_found", f"No finished run has the tag {quote(tag)}; give one that tag with --tag.")
+
+
+def ids_of(db: Database, prefix: str) -> list[str]:
+    """The ids that start so; two at most."""
+    rows = db.read("SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "~") if prefix else []
+    return [run_id for (run_id,) in rows]
 
 
 def get(db: Database, reference: str) -> DecidedRun:
     """The run with this id or unique prefix of one, the ``latest``, or the newest with a ``tag:NAME``."""
     if reference.startswith("tag:"):
         return _tagged(db, reference.removeprefix("tag:"))
-    ids = []
+    ids = ids_of(db, reference)
     if reference == "latest":
-        ids = db.read("SELECT id FROM runs ORDER BY key DESC LIMIT 1")
-    elif reference:
-        ids = db.read("SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 2", reference, reference + "~")
-    if len(ids) == 1 and (found := _read(db, "id = ?", ids[0][0])):
-        return _decided(*found[0])
+        ids = [run_id for (run_id,) in db.read("SELECT id FROM runs ORDER BY key DESC LIMIT 1")]
+    if len(ids) == 1:
+        writers.hold(db, ids[0])
+        if found := _read(db, "id = ?", ids[0]):
+            return _decided(*found[0])
     if len(ids) > 1:
         raise AludelError("invalid_arguments", f"Several runs start with {quote(reference)}; give more of the id.")
     message = f"There is no run {quote(reference)}; give an id that the list command shows, or the path of an export."

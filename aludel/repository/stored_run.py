@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import AludelError
 from ..gates import comparison, decision, sampling
@@ -21,6 +23,13 @@ from . import baselines, catalog, writers
 from .catalog import CaseSet
 from .database import Database
 from .packing import unpack_attempt
+
+
+def home(header: RunHeader) -> tuple[str, str]:
+    """What tells suites of one name apart: their file, by its whole path while it is there, and their function."""
+    file, _, function = (header.get("home") or header["source"]["file"] or "").partition("::")
+    path = os.path.join(header.get("root", ""), file)
+    return os.path.realpath(path) if os.path.isfile(path) else file, function
 
 
 class Row(NamedTuple):
@@ -67,23 +76,49 @@ class StoredRun:
         stop = self.cases.size if stop is None else stop
         template = self.template()
         for cases in catalog.case_pages(self.db, self.cases, start, stop):
-            page = [Row(position, case, {}) for position, case in enumerate(cases, start)]
-            for position, number, _, packed in self.db.read_json(
-                "SELECT '[' || position || ',' || number || ',' || revision || ',' || body || ']' AS item"
-                " FROM attempts WHERE run = ? AND position >= ? AND position < ? AND +seq <= ?",
+            page: list[list[Any]] = [[] for _ in cases]
+            for position, *stored in self.db.read_json(
+                "SELECT '[' || position || ',' || number || ',' || revision || ',' || seq || ','"
+                f" || {catalog.SHORT_BODY} || ']' AS item FROM attempts"
+                " WHERE run = ? AND position >= ? AND position < ? AND +seq <= ?",
                 *(self.key, start, start + len(page), self.horizon),
             ):
-                _, case, revisions = page[position - start]
-                revisions.setdefault(number, []).append(unpack_attempt(packed, case, template, number))
+                page[position - start].append(stored)
             self.require_stored()  # After the page is read: if the run is still there, the page was whole.
-            yield from page
-            start += len(page)
+            for case, attempts in zip(cases, page, strict=True):
+                row = Row(start, case, {})
+                for number, _, seq, packed in attempts:
+                    attempt = unpack_attempt(packed or self._long_body(seq), case, template, number)
+                    row.revisions.setdefault(number, []).append(attempt)
+                yield row
+                start += 1
+
+    def _long_body(self, seq: int) -> Any:
+        found = self.db.read("SELECT body FROM attempts WHERE seq = ?", seq)
+        self.require_stored()
+        return json.loads(found[0][0])
+
+    def count_passed(self) -> int:
+        """How many cases have passed, without the work of deciding the run. One case answers for all with its tally."""
+        settings = self.header["sampling"]
+        tallies = self.db.read(
+            "SELECT min(position), count(*) FROM (SELECT position, count(*) AS made, sum(passed) AS passes FROM"
+            " (SELECT position, max(revision),"
+            " coalesce(json_extract(body, '$[0].passed'), json_extract(body, '$.passed'), 1) AS passed"
+            " FROM attempts WHERE run = ? AND number <= ? AND +seq <= ? GROUP BY position, number)"
+            " GROUP BY position) GROUP BY made, passes",
+            *(self.key, settings["samples"], self.horizon),
+        )
+        return sum(count for position, count in tallies if self.row(position).result(settings)["passed"])
 
     def template(self) -> str:
         return self.header["prompt_version"].get("template", DEFAULT_TEMPLATE)  # An export has none.
 
+    def is_stored(self) -> bool:
+        return bool(self.db.read("SELECT 1 FROM runs WHERE key = ?", self.key))
+
     def require_stored(self) -> None:
-        if not self.db.read("SELECT 1 FROM runs WHERE key = ?", self.key):
+        if not self.is_stored():
             message = f"The run {self.id} has been pruned; tag or export a run to keep it."
             raise AludelError("suite_run_not_found", message)
 

@@ -1,4 +1,4 @@
-"""Tell a run that is being written from one that was left unfinished."""
+"""What live processes are writing, and what else they hold so that it is not pruned."""
 
 from __future__ import annotations
 
@@ -19,22 +19,41 @@ def _host() -> str:
     return os.environ.get("COMPUTERNAME", "") if sys.platform == "win32" else os.uname().nodename
 
 
-def enter(db: Database, run_key: int) -> str:
-    """Note that this process writes the run, and return the token for ``leaving``."""
-    token = new_id()
+def _enter(db: Database, token: str, run_key: int) -> None:
     with db.write() as connection:
-        sql = "INSERT INTO writers (token, run, host, pid, since) VALUES (?, ?, ?, ?, ?)"
+        sql = "INSERT OR IGNORE INTO writers (token, run, host, pid, since) VALUES (?, ?, ?, ?, ?)"
         connection.execute(sql, (token, run_key, _host(), os.getpid(), time.time()))
-    return token
 
 
 @contextmanager
-def leaving(db: Database, token: str) -> Iterator[None]:
+def writing(db: Database, run_key: int) -> Iterator[None]:
+    """Tell this run from one that was left unfinished."""
+    token = new_id()
+    _enter(db, token, run_key)
     try:
         yield
     finally:
         with suppress(AludelError), db.write() as connection:  # Else it ends with this process.
             connection.execute("DELETE FROM writers WHERE token = ?", (token,))
+
+
+def hold(db: Database, what: str | int) -> None:
+    """Keep a run's id, a blob's digest or a case set's key from being pruned while ``db`` is ``kept_open``."""
+    if holder := db.holder():
+        _enter(db, f"{what} {holder}", 0)
+
+
+def is_held(db: Database, what: str | int) -> bool:
+    rows = db.read("SELECT host, pid, since FROM writers WHERE token > ? AND token < ?", f"{what} ", f"{what}!")
+    return any(_is_alive(*row) for row in rows)
+
+
+def forget_the_dead(db: Database) -> None:
+    with db.write() as connection:
+        dead = [
+            (token,) for token, *row in db.read("SELECT token, host, pid, since FROM writers") if not _is_alive(*row)
+        ]
+        connection.executemany("DELETE FROM writers WHERE token = ?", dead)
 
 
 def _is_alive(host: str, pid: int, since: float) -> bool:

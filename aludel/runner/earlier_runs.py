@@ -15,19 +15,22 @@ from ..gates.sampling import without
 from ..records.cases import StoredCase
 from ..records.ids import digest
 from ..records.runs import Baseline, ComparisonResult, Confirm, RunHeader
-from ..repository import baselines, runs
+from ..repository import baselines, runs, writers
 from ..repository.database import Database
-from ..repository.stored_run import DecidedRun, StoredRun
+from ..repository.stored_run import DecidedRun, StoredRun, home
 from ..repository.suite_run import SuiteRun, unwrap
+from . import checkout
 from .recording import Recording
 
 Cases = Callable[[], Iterable[StoredCase]]
+OTHER_SUITE = 5
 _OF_A_BASELINE = ("no_regression", "regressed_cases", OTHER_CHECKS)  # Whose verdict the next baseline would change.
 
 
 def named(db: Database, given: Any) -> DecidedRun:
     """The run that a user names, whatever its suite."""
     if isinstance(given, SuiteRun):
+        writers.hold(db, unwrap(given).id)
         return unwrap(given)
     if not isinstance(given, (str, os.PathLike)):
         raise invalid("A run must be a SuiteRun, an id, latest, tag:NAME, or the path of an export.")
@@ -39,7 +42,10 @@ def named(db: Database, given: Any) -> DecidedRun:
 def find(
     db: Database, suite_id: str | None, given: Any, header: RunHeader | None = None, *, as_baseline: bool = False
 ) -> DecidedRun:
-    """``latest`` and a tag mean a run of this suite; with the ``header`` of a matrix cell, a run of that cell."""
+    """``latest`` and a tag mean a run of this suite; with the ``header`` of a matrix cell, a run of that cell.
+
+    With no ``suite_id``, any suite will do, though that of the ``header`` comes first.
+    """
     if not (isinstance(given, str) and (given == "latest" or given.startswith("tag:"))):
         return named(db, given)
     tag = None if given == "latest" else given.removeprefix("tag:")
@@ -51,17 +57,38 @@ def find(
             return False
         return suite_id is None or (suite_id == run.header["suite"]["id"] and _fits(header, run.header))
 
+    nearest, least = None, OTHER_SUITE if as_baseline and suite_id else OTHER_SUITE + 1
     for run in runs.history(db, wanted):
-        if not (as_baseline and _fell(run)):
-            return run
+        distance = _distance(header, run.header) if header else 0
+        if distance < least and not (as_baseline and _fell(run)):
+            nearest, least = run, distance
+        if not least:
+            break
+    if nearest:
+        writers.hold(db, nearest.id)
+        return nearest if nearest.stored.is_stored() else find(db, suite_id, given, header, as_baseline=as_baseline)
     what = f"The cell on {quote(header['provider']['name'])}" if header and "matrix" in header else "This suite"
     if tag is None:
         lack, cure = "whole, finished run yet", "run it once, or name an export"
     else:
         lack, cure = f"whole, finished run with the tag {quote(tag)}", "give one that tag with --tag"
     if as_baseline:
-        cure += ". A run that was red against its own baseline counts only by its id"
+        cure += ". A run that was red against its own baseline, or is of another file, counts only by its id"
     raise AludelError("suite_run_not_found", f"{what} has no {lack}; {cure}.")
+
+
+def _distance(header: RunHeader, other: RunHeader) -> int:
+    """How far two runs are from being of one suite, since a name such as ``suite`` or ``cases`` does not settle it."""
+    (file, function), (other_file, other_function) = home(header), home(other)
+    if header["suite"]["id"] != other["suite"]["id"]:
+        return OTHER_SUITE
+    is_gone = not os.path.isabs(other_file)
+    # A database that CI carries from one folder to another has the same file under a path that is gone.
+    if file == other_file or (is_gone and file == os.path.realpath(other_file)):
+        return 2 * (function != other_function) + (header.get("content") != other.get("content"))
+    if is_gone or not os.path.isabs(file):  # It may have been moved.
+        return 4
+    return 4 if checkout.path_in(file) == checkout.path_in(other_file) else OTHER_SUITE
 
 
 def _fell(run: DecidedRun) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,11 +15,12 @@ from ..inputs.user_code import Function, is_label
 from ..providers import spec
 from ..providers.spec import Provider
 from ..records import Json
-from ..records.ids import now
+from ..records.ids import digest, now
 from ..records.runs import MatrixPlace, PromptVersion, RunHeader, RunPrompt, Selection
 from ..repository import catalog, runs, writers
 from ..repository.catalog import Snapshot
-from ..repository.stored_run import DecidedRun, StoredRun
+from ..repository.database import MEMORY
+from ..repository.stored_run import DecidedRun, StoredRun, home
 from . import checkout, earlier_runs, preflight, wanted
 from .budget import Budget
 from .execution import DEFAULT_CONCURRENCY, Execution
@@ -62,6 +63,7 @@ def _header(target: Target, options: Options, provider: Provider, judge: Provide
         "folder": settings.get("folder", ""),
         "baseline": None,
         "root": root,
+        "home": settings.get("home"),
         "origin": "run",
         "git": None,
         "tags": options.tag,
@@ -84,6 +86,8 @@ class Launch:
         budget: Budget | None = None,
     ) -> None:
         self._suite, db, settings = target.suite, target.suite.db, target.suite.settings
+        self._writing = ExitStack()
+        writers.hold(db, target.suite.cases.key)
         provider = spec.choose(options.provider, "ALUDEL_PROVIDER", settings.get("providers")) or target.provider
         if provider is None and (named := settings.get("providers")):
             raise invalid(f"No provider is chosen; give --provider one of the file's: {flatten(', '.join(named))}.")
@@ -99,6 +103,10 @@ class Launch:
             raise invalid("A log has one output for each case, so --confirm has nothing to draw; leave it out.")
         if place:
             header["matrix"] = place
+        if db.path != MEMORY and home(header)[1]:  # One function may run several lists.
+            header["content"] = ""
+            for case in catalog.read_cases(db, target.suite.cases):
+                header["content"] = digest([header["content"], {**case, "file": None, "line": None}])
         self.cases, header["selection"] = select(db, target.suite.cases, options)
         chosen = partial(catalog.read_cases, db, self.cases)
         self._baseline = earlier_runs.baseline(db, header, options.baseline, chosen, options.confirm)
@@ -119,15 +127,17 @@ class Launch:
         with db.write():
             catalog.add_provider(db, self._worker.plan.provider)
             run = runs.start(db, self.header, self.cases, self._baseline.counts if self._baseline else None)
-            self._run, self._token = replace(run, functions=self._suite.functions), writers.enter(db, run.key)
+            self._run = replace(run, functions=self._suite.functions)
+            self._writing.enter_context(writers.writing(db, run.key))
         return self._run
 
     def finish(self) -> DecidedRun:
-        with writers.leaving(self._run.db, self._token):
+        with self._writing:
             run = self.execution.finish(self._run, self.cases.size * self.header["sampling"]["samples"])
         return replace(run, baseline=self._baseline.run if self._baseline else None)
 
     def close(self) -> None:
+        self._writing.close()
         self._worker.close()
 
 
@@ -138,12 +148,12 @@ def start(target: Target, options: Options) -> DecidedRun:
         return launch.finish()
 
 
-def resume(earlier: DecidedRun, options: Options) -> DecidedRun:
+def resume(earlier: DecidedRun, options: Options, budget: Budget | None = None) -> DecidedRun:
     """Go on with a run as its header says, whatever has become of its suite since."""
     if earlier.header["origin"] != "run":
         raise invalid("An export or a merged run cannot be retried; retry the run in the database that made it.")
     db = earlier.stored.db
-    with db.kept_open(), writers.leaving(db, writers.enter(db, earlier.stored.key)):
+    with db.kept_open(), writers.writing(db, earlier.stored.key):
         run, named = runs.refresh(earlier.stored), set(options.case or ())
         provider = _again(run.header["provider_spec"], options.provider, "provider")
         judge = _again(run.header["judge"], options.judge, "judge") if run.header["judge"] else None
@@ -159,7 +169,7 @@ def resume(earlier: DecidedRun, options: Options) -> DecidedRun:
                 cure = f"start a new run, with --reuse {run.id} to save its calls"
                 raise invalid(f"An earlier release warned that this run rests on thin evidence; {cure}.")
             recording = earlier_runs.recording(run.db, run.header, options.reuse)
-            return Execution(worker, options, recording, now()).finish(run, attempts, named)
+            return Execution(worker, options, recording, now(), budget).finish(run, attempts, named)
 
 
 def _again(stored: Json, given: Any, role: str) -> Provider:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
@@ -19,6 +19,7 @@ from ..repository.stored_run import DecidedRun, StoredRun
 from . import checkout
 from .budget import Budget
 from .launch import Launch
+from .launch import resume as resume_run
 from .options import Options
 from .targets import Target
 
@@ -46,10 +47,37 @@ def run(load: Load, providers: Sequence[Any], prompts: Sequence[str], options: O
         git = checkout.describe(root)
         for launch in launches:
             launch.header["git"] = git
-        cells = [(launch, launch.store()) for launch in launches]
+        with first.suite.db.write():
+            cells = [(launch, launch.store()) for launch in launches]
         stops: dict[str, str] = {}
-        finished = _finish([cells[position :: len(specs)] for position in range(len(specs))], stops)
+        with _naming(matrix_id):
+            finished = _finish([cells[position :: len(specs)] for position in range(len(specs))], stops)
     return Matrix(matrix_id, [finished[stored.id] for _, stored in cells], stops)
+
+
+def resume(matrix: Matrix, options: Options) -> Matrix:
+    """Go on with each cell in turn."""
+    budget, cells, stops = Budget(options.max_cost), [], {}
+    with _naming(matrix.id):
+        for cell in matrix.cells:
+            try:
+                cells.append(resume_run(cell, options, budget))
+            except AludelError as error:
+                if not error.suite_run_id:  # It was refused, and did not stop.
+                    raise
+                stops[cell.id] = error.message
+                cells.append(runs.get(cell.stored.db, cell.id))
+    return Matrix(matrix.id, cells, stops)
+
+
+@contextmanager
+def _naming(matrix_id: str) -> Iterator[None]:
+    """After Ctrl-C, it is the whole matrix that is to be continued."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        vars(interrupt)["suite_run_id"] = matrix_id
+        raise
 
 
 def _require_the_same_cases(first: Target, launches: list[Launch]) -> None:

@@ -79,6 +79,8 @@ def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
     selection = (shards[0].header["selection"] or {}).copy()
     del selection["shard"]
     header: RunHeader = {**shards[0].header, "origin": "merge", "selection": selection or None}
+    if not header["source"]["file"]:
+        header["home"] = next((case["file"] for case, _ in results()), None)
     header["tags"] = list(dict.fromkeys([*(tag for shard in shards for tag in shard.header["tags"]), *tags]))
     older = earlier_runs.baseline(db, header, baseline, lambda: (case for case, _ in results()))
     run = runs.adopt(db, header, results, older.counts if older else None)

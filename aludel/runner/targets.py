@@ -100,6 +100,20 @@ def _manifest(db: Database, tree: Json) -> Target:
     return replace(target, suite=replace(target.suite, settings=settings))
 
 
+def _home(cases: Any) -> str:
+    """Where a suite with no file comes from: its table, or else the user's function that gave its cases."""
+    table = cases.get("file") if isinstance(cases, Mapping) else cases
+    if isinstance(table, (str, os.PathLike)):
+        return user_code.relative(os.fspath(table))
+    frame, ours = sys._getframe(), __name__.rsplit(".", 2)[0] + "."  # noqa: SLF001
+    while frame.f_back and f"{frame.f_globals.get('__name__')}.".startswith(ours):
+        frame = frame.f_back
+    file = frame.f_code.co_filename
+    if not os.path.isfile(file):  # Such as a notebook's cell, whose name changes with each edit.
+        return ""
+    return f"{user_code.relative(file)}::{frame.f_code.co_name}"
+
+
 def store_suite(db: Database, given: Mapping[str, Any], file: str | None, purpose: Purpose) -> Target:
     """Check a suite that has the keys of a suite file, store what is new, and point its name at it."""
     suite = read_suite(given, partial(catalog.add_blob, db), file, purpose)
@@ -115,7 +129,7 @@ def store_suite(db: Database, given: Mapping[str, Any], file: str | None, purpos
             prompt.prompt_id,
             cases,
             catalog.add_policy(db, catalog.suite_id(suite.name), suite.policy) if suite.policy else None,
-            {**suite.settings, "prompt_version_id": prompt.id},
+            {**suite.settings, "prompt_version_id": prompt.id, "home": file or _home(given["cases"])},
             suite.builder.assertions.functions,
         )
         catalog.point_suite(snapshot)

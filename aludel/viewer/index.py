@@ -15,7 +15,7 @@ _STATUSES = ("passed", "failed", "unavailable", "invalid", "running")
 
 
 def _matching(db: Database, query: Query) -> Iterator[DecidedRun]:
-    for run in runs.search(db, query.get("suite"), None, query.get("tag")):
+    for run in runs.history(db, lambda run: runs.matches(run, query.get("suite"), query.get("tag"))):
         status = "running" if sentences.is_running(run) else run.status
         has = {
             "status": status,

@@ -74,7 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._refuse(403, "Open this page as 127.0.0.1 or localhost.")
         if not self._has_token():
             return self._refuse(403, "Open the address that serve printed, with its token.")
-        with closing(existing(self.server.database, read_only=True)) as db:
+        with closing(existing(self.server.database)) as db:
             try:
                 answer = _route(db, self.path, self.server)
             except AludelError as error:
@@ -124,7 +124,7 @@ class Viewer(ThreadingHTTPServer):
     def __init__(self, database: str | None, port: int, program: str) -> None:
         self.database, self.program = locate(database), program
         self.token = secrets.token_urlsafe(24)
-        with closing(existing(database, read_only=True)) as db:
+        with closing(existing(database)) as db:
             db.read("SELECT 1")  # Refuse a file that is no database now, not on each page.
         try:
             super().__init__(("127.0.0.1", port), _Handler)

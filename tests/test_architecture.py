@@ -49,6 +49,9 @@ def test_everything_public_has_a_docstring():
     for owner in [one for one in public if isinstance(one, type)]:
         public += [member for name, member in vars(owner).items() if callable(member) and not name.startswith("_")]
     assert [one for one in public if len(one.__doc__ or "") < 30] == []
+    assert [
+        one for one in public if one.__doc__.startswith(f"{getattr(one, '__name__', '')}(")
+    ] == []  # A dataclass's own.
 
 
 def test_the_public_names_are_those_that_are_promised():

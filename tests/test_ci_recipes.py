@@ -87,6 +87,14 @@ def test_a_main_that_cannot_run_leaves_the_older_baseline():
     assert Path("cache").read_text() == older
 
 
+def test_a_main_whose_calls_all_errored_leaves_the_older_baseline():
+    job("push")
+    older = Path("cache").read_text()
+    BOT.write_text(BOT.read_text().replace("    article = closest(", "    1 / 0\n    article = closest("))
+    assert job("schedule")[0] == 1
+    assert Path("cache").read_text() == older
+
+
 def test_with_no_baseline_a_pull_request_says_so_and_keeps_the_other_rules():
     code, log = job("pull_request")
     assert code == 0

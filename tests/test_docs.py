@@ -30,8 +30,12 @@ METRICS = {name: registry.find(name) for name in registry.MODULES}
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+WITHOUT_EXAMPLES = ("architecture.md", "limits.md", "migrating.md", "python.md")
+
+
+@pytest.mark.parametrize("page", [one for one in PAGES if one.name not in WITHOUT_EXAMPLES], ids=lambda page: page.name)
 def test_the_examples_run(page):
+    done = None
     shutil.copytree(ROOT / "examples", "examples")
     for name, target in (("python", ""), ("aludel", "-m aludel")):
         Path(write(f"bin/{name}", f'#!/bin/sh\nexec "{sys.executable}" {target} "$@"')).chmod(0o755)
@@ -47,6 +51,7 @@ def test_the_examples_run(page):
             assert done.returncode == int(marks.get("exit", 0)), code + done.stdout + done.stderr
         if language == "text":
             assert code in done.stdout
+    assert done is not None, "no example was run"
 
 
 def test_the_python_reference_is_current():
@@ -65,8 +70,9 @@ def test_ci_runs_the_test_command_of_the_readme():
     assert command in (ROOT / ".ci/run").read_text()
 
 
-def undocumented(names, page="*"):
-    text = " ".join(path.read_text("utf-8") for path in ROOT.glob(f"docs/{page}.md") if path.stem != "python")
+def undocumented(names, *pages):
+    paths = [path for page in pages or ["*"] for path in ROOT.glob(f"docs/{page}.md") if path.stem != "python"]
+    text = " ".join(path.read_text("utf-8") for path in paths)
     code = " ".join(re.findall(r"`([^`\n]+)`", text))
     return [name for name in names if not re.search(rf"(?<![\w-]){name}(?![\w-])", code)]
 
@@ -90,7 +96,9 @@ def test_each_public_name_is_documented():
         == []
     )
     keys = [key for metric in METRICS.values() for key in metric.keys]
-    assert undocumented([*METRICS, *keys, *TEMPLATES, *KINDS, *TYPES, *KEYS, *FORMATS]) == []
+    assert undocumented([*METRICS, *TEMPLATES, *keys], "metrics", "judges") == []
+    assert undocumented(KINDS, "gates") + undocumented([*TYPES, *KEYS], "providers") == []
+    assert undocumented(FORMATS, "reports") == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -55,8 +55,11 @@ class NotMeasured(Exception):
     def __init__(
         self, kind: str, message: str, detail: str | None = None, *, fatal: bool = False, usage: Response | None = None
     ) -> None:
-        super().__init__(message)
+        super().__init__(kind, message)  # What a pickled copy is made from.
         self.kind, self.message, self.detail, self.fatal, self.usage = kind, message, detail, fatal, usage
+
+    def __str__(self) -> str:
+        return self.message
 
     def as_json(self) -> Error:
         return {"type": self.kind, "message": self.message, "detail": self.detail}

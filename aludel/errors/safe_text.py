@@ -25,6 +25,8 @@ def printable(text: str) -> str:
 def flatten(text: object, limit: int = 1000) -> str:
     """One line of at most ``limit`` characters that neither a terminal nor a CI runner acts on."""
     line = re.sub(CI_COMMAND, "## ", re.sub(UNPRINTABLE, " ", str(text)[: limit + 1]))
+    if line.lstrip().startswith("::"):  # GitHub's commands, such as ::error::.
+        line = line.replace("::", ": :", 1)
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 

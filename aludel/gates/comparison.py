@@ -207,8 +207,11 @@ class Comparison:
         if is_significant(better := stats.p_more(self._measured), alpha):
             return "improved", f"Attempts pass more often than chance explains ({show_p(better)})"
         if not stats.varying(self._measured):
-            errors = ", but errored attempts were left out" if has_errors else ""
-            return "no_clear_change", f"Each paired case went the same way in every attempt of both runs{errors}"
+            if has_errors:
+                return "no_clear_change", "Nothing that was measured changed, but errors left some attempts unmeasured"
+            return "no_clear_change", "Each paired case went the same way in every attempt of both runs"
+        if better < p:
+            return "no_clear_change", f"Attempts pass more often, but chance can explain that ({show_p(better)})"
         if self._confirming:
             return "no_clear_change", (
                 f"Chance can explain the difference ({show_p(p)}), and {plural(self._confirming, 'more attempt')} "

@@ -9,6 +9,7 @@ from typing import Any, cast
 from ..errors import invalid
 from ..errors.safe_text import percent, plural, quote, suggest
 from ..inputs import values
+from ..inputs.decimals import exactly
 from ..providers.pricing import dollars
 from ..records import Json
 from ..records.cases import StoredCase
@@ -71,6 +72,7 @@ class Scale:
         self._rule, self._samples, self._kind = rule, samples, KINDS[rule["type"]]
         self._sum, self._count, self._missing = Decimal(0), 0, 0
 
+    @exactly
     def add(self, case: StoredCase, result: CaseResult) -> None:
         assert self._kind.observe
         for value in self._kind.observe(self._rule, case, result, self._samples):
@@ -80,6 +82,7 @@ class Scale:
                 self._sum += Decimal(str(value))
                 self._count += 1
 
+    @exactly
     def weigh(self) -> RuleEvidence:
         if not self._count:
             return self._without_evidence()

@@ -10,6 +10,7 @@ from typing import Any, cast
 from ..errors import invalid
 from ..errors.safe_text import quote, suggest
 from ..inputs import values
+from ..inputs.decimals import exactly
 from ..providers.pricing import dollars, total
 from ..records import Json
 from ..records.cases import StoredCase
@@ -46,6 +47,7 @@ def completed(settings: Any, overrides: Mapping[str, Any] | None = None) -> Samp
     return cast(Sampling, merged)
 
 
+@exactly
 def reaches(count: int | Decimal, out_of: int, minimum: float) -> bool:
     """Whether ``count / out_of`` is at least the decimal that the user wrote, with no rounding."""
     return count >= Decimal(str(minimum)) * out_of

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from decimal import Decimal
 
+from ..inputs.decimals import exactly
 from ..metrics.any_of import leaf_results
 from ..providers.pricing import dollars
 from ..records.cases import StoredCase
@@ -27,6 +28,7 @@ class Tally:
         self.every_attempt_passed, self.replayed = True, False
         self._metrics = MetricTally()
 
+    @exactly
     def add(self, case: StoredCase, result: CaseResult) -> None:
         self._metrics.add(case, result)
         self.cases[result["status"]] += 1
@@ -58,6 +60,7 @@ class Tally:
                 if (cost := check["evaluator"].get("cost_usd")) is not None:
                     self.judge_cost = (self.judge_cost or 0) + Decimal(cost)
 
+    @exactly
     def summary(self) -> Summary:
         passed, total = self.cases["passed"], sum(self.cases.values())
         return {

@@ -17,8 +17,9 @@ from ..records.ids import digest
 from .threads import end_if_forked, in_a_daemon
 
 Function = Callable[..., Any]
+_RUN_HERE = "_evaluated_"  # How the name of a module starts that aludel made from a file.
 _loading = threading.RLock()
-_folders: set[str] = set()
+_set_aside: dict[str, dict[str, ModuleType]] = {}  # For each folder that was entered, its modules that made way.
 
 
 def _member(owner: object, name: str) -> object:
@@ -72,7 +73,7 @@ def load(path: str, root: str = "") -> Function:
                 sys.path.insert(0, root)
             if file:
                 _enter(os.path.dirname(file))
-            module = _run_file(file) if file else import_module(source)
+            module = (_imported(file) or _run_file(file)) if file else import_module(source)
     except BaseException as error:
         if must_pass(error):
             raise
@@ -90,22 +91,37 @@ def load(path: str, root: str = "") -> Function:
 def _enter(folder: str) -> None:
     """Let a file import its neighbours, and not the modules of the same name that lie beside another suite."""
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
-    others = _folders - {folder}
-    _folders.add(folder)
-    if not others:
-        return
+    own = _set_aside.setdefault(folder, {})
+    for other in _set_aside.keys() - {folder}:
+        for name, module in list(sys.modules.items()):
+            top = name.partition(".")[0]
+            is_theirs = _file_of(module).startswith((f"{other}{os.sep}{top}.py", f"{other}{os.sep}{top}{os.sep}"))
+            if is_theirs and top != str(__package__).partition(".")[0] and PathFinder.find_spec(top, [folder]):
+                _set_aside[other][name] = sys.modules.pop(name)
+    sys.modules.update(own)
+    own.clear()
+
+
+def _file_of(module: object) -> str:
+    """Read so that a lazy module is not loaded by it."""
+    return str(object.__getattribute__(module, "__dict__").get("__file__")) if isinstance(module, ModuleType) else ""
+
+
+def _imported(file: str) -> ModuleType | None:
+    """The module that the program has imported from a file. A second copy would miss a test's patches."""
     for name, module in list(sys.modules.items()):
-        top, source = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__") or ""
-        theirs = any(source.startswith(os.path.join(other, top + end)) for other in others for end in (".py", os.sep))
-        if theirs and top != str(__package__).partition(".")[0] and PathFinder.find_spec(top, [folder]):
-            del sys.modules[name]
+        source = _file_of(module)
+        is_alike = source.endswith(os.path.basename(file)) and not name.startswith(_RUN_HERE)
+        if is_alike and os.path.realpath(source) == os.path.realpath(file):
+            return module
+    return None
 
 
 def _run_file(file: str) -> ModuleType:
     """Run a file once for each content it has, so that an edit is never answered by stale code."""
     with open(file, "rb") as stream:
         code = stream.read()
-    name = f"_evaluated_{digest(os.fsencode(file) + code)}"
+    name = _RUN_HERE + digest(os.fsencode(file) + code)
     if name not in sys.modules:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = file
@@ -118,8 +134,8 @@ def _run_file(file: str) -> ModuleType:
 
 
 def must_pass(error: BaseException) -> bool:
-    """Whether what user code raised is for whoever runs aludel: Ctrl-C, or pytest's skip, fail and timeout."""
-    return any(kind.__name__ in ("KeyboardInterrupt", "OutcomeException") for kind in type(error).__mro__)
+    """Whether what user code raised is for whoever runs aludel: Ctrl-C, or a test runner's skip or timeout."""
+    return any(kind.__name__ in ("KeyboardInterrupt", "OutcomeException", "SkipTest") for kind in type(error).__mro__)
 
 
 def call(function: Function, *args: Any, **kwargs: Any) -> Any:
@@ -140,11 +156,11 @@ def _call(function: Function, args: Any, kwargs: Any, seconds: float | None) -> 
     return result
 
 
-def call_within(seconds: float, function: Callable[[], Any]) -> Any:
+def call_within(seconds: float, function: Callable[[], Any], what: str = "callback") -> Any:
     """Call user code in a thread that is left behind after ``seconds``. A coroutine is cancelled then."""
     from concurrent.futures import wait
 
     future = in_a_daemon(lambda: _call(function, (), {}, seconds + 0.05))
     if not wait([future], seconds).done:
-        raise NotMeasured("timeout", f"The callback did not answer within {seconds:g} s")
+        raise NotMeasured("timeout", f"The {what} did not answer within {seconds:g} s")
     return future.result()

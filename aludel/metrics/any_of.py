@@ -15,11 +15,9 @@ from ..errors import invalid
 from ..inputs import values
 from ..records import Json
 from ..records.results import CheckResult, Evaluator
-from . import registry
 
 TYPE = "any_of"
 MAX_DEPTH = 5
-NEGATE_CUSTOM = "negated by any_of"  # On a user's metric, the key ``negate`` is that metric's own.
 
 
 def _copy(assertion: Mapping[str, Any]) -> Json:
@@ -30,9 +28,9 @@ def _as_applied(check: Json, holder: Mapping[str, Any]) -> Json:
     """The check, or its opposite if the ``any_of`` that holds it is negated. Done twice, this changes nothing."""
     if not values.flag(holder.get("negate", False), f"{TYPE} 'negate'"):
         return check
-    opposite, key = _copy(check), NEGATE_CUSTOM if registry.is_custom(check.get("type")) else "negate"
-    if not values.flag(opposite.pop(key, False), "'negate'"):
-        opposite[key] = True
+    opposite = _copy(check)
+    if not values.flag(opposite.pop("negate", False), "'negate'"):
+        opposite["negate"] = True
     return opposite
 
 

@@ -27,16 +27,24 @@ _FENCE = re.compile(r"(`{3,8}|~{3,8})(?:[ \t]*[A-Za-z][\w+-]*[ \t]*(?=[\r\n{\[])
 _CITATION = re.compile(r"\[\s*(?:\d{1,3}(?:\s*,\s*\d{1,3})*|\s)\s*\]")  # Also an empty checkbox.
 _TOO_DEEP = "resource_limit", "Output is nested too deeply to read as JSON"
 
+_REPEATS_A_KEY = object()
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Any:
+    found = dict(pairs)
+    return found if len(found) == len(pairs) else _REPEATS_A_KEY
+
+
 # NaN and Infinity are read as MISSING, so that the value around them can be passed over whole.
-_DECODER = json.JSONDecoder(parse_constant=lambda _: MISSING)
+_DECODER = json.JSONDecoder(parse_constant=lambda _: MISSING, object_pairs_hook=_object)
 
 
-def _is_json(value: Any) -> bool:
-    if isinstance(value, dict):
-        return all(map(_is_json, value.values()))
-    if isinstance(value, list):
-        return all(map(_is_json, value))
-    return value is not MISSING
+def _holds(value: Any, mark: object, depth: int = 1) -> bool:
+    if not isinstance(value, (dict, list)):
+        return value is mark
+    if depth > MAX_DEPTH:
+        raise NotMeasured(*_TOO_DEEP)
+    return any(_holds(item, mark, depth + 1) for item in (value.values() if isinstance(value, dict) else value))
 
 
 def _end_of_brackets(text: str, start: int) -> int:
@@ -120,20 +128,34 @@ def _is_a_citation(text: str, start: int, end: int) -> bool:
     return not re.search(r"(?:[:=`]|\bis|\bare)\s*\Z", before)
 
 
-def candidates(text: str) -> list[Any]:
+def _candidates(text: str) -> list[Any]:
     """The different objects and arrays among other text."""
-    found = (value for start, end, value in embedded(text) if _is_json(value) and not _is_a_citation(text, start, end))
-    return list({json.dumps(value, sort_keys=True): value for value in found}.values())
+    found = (value for start, end, value in embedded(text) if not _is_a_citation(text, start, end))
+    return list(
+        {json.dumps(one, sort_keys=True, default=id): one for one in found if not _holds(one, MISSING)}.values()
+    )
+
+
+def _values(text: str, extract: bool) -> list[Any]:
+    fence = _FENCE.fullmatch(text.strip())
+    try:
+        value = _DECODER.decode(fence[2] if fence else text)
+    except RecursionError:
+        raise NotMeasured(*_TOO_DEEP) from None
+    except ValueError:
+        return _candidates(text) if extract else []
+    return [] if _holds(value, MISSING) else [value]
 
 
 def parse(text: str, extract: bool = False) -> Any:
     """The whole text, or one fence, as JSON; with ``extract``, else the only candidate in it; else ``MISSING``."""
-    fence = _FENCE.fullmatch(text.strip())
-    try:
-        try:
-            found = [_DECODER.decode(fence[2] if fence else text)]
-        except ValueError:
-            found = candidates(text) if extract else []
-        return found[0] if len(found) == 1 and _is_json(found[0]) else MISSING
-    except RecursionError:
-        raise NotMeasured(*_TOO_DEEP) from None
+    found = _values(text, extract)
+    return found[0] if len(found) == 1 and not _holds(found[0], _REPEATS_A_KEY) else MISSING
+
+
+def ambiguity(text: str, extract: bool) -> str | None:
+    """Why ``parse`` gives nothing, if that is because the text can be read in more than one way."""
+    found = _values(text, extract)
+    if len(found) > 1:
+        return f"it holds {len(found)} different JSON values; have the app give one"
+    return "an object in it repeats a key" if found and _holds(found[0], _REPEATS_A_KEY) else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -53,9 +54,11 @@ class Comparer:
         if self.ignore_case and isinstance(expected, str) and isinstance(actual, str):
             return expected.casefold() == actual.casefold()
         if self.tolerance and type(expected) in (int, float) and type(actual) in (int, float):
-            from decimal import Decimal
+            from fractions import Fraction
 
-            return abs(Decimal(repr(expected)) - Decimal(repr(actual))) <= Decimal(repr(self.tolerance))
+            if abs(actual) == math.inf:  # As Python reads 1e999.
+                return False
+            return abs(Fraction(repr(expected)) - Fraction(repr(actual))) <= Fraction(repr(self.tolerance))
         return bool(expected == actual)
 
     def _in_best_order(self, expected: list[Any], actual: list[Any]) -> dict[int, Any]:
@@ -99,6 +102,6 @@ class Comparer:
         return sum(matched) * MAX_TRIED_LEAVES - len(matched)
 
 
-def equal(expected: Any, actual: Any) -> bool:
-    """Equality as JSON has it: ``1`` is ``1.0``, and is not ``true``."""
-    return all(leaf.matched for leaf in Comparer().leaves(expected, actual))
+def covers(expected: Any, actual: Any) -> bool:
+    """Equality as JSON has it, where ``1`` is ``1.0`` and is not ``true``; but an object may have more fields."""
+    return all(leaf.matched for leaf in Comparer(strict=False).leaves(expected, actual))

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import invalid
 from ..inputs import values
+from ..inputs.decimals import exactly
 from ..records import Json
 from ..records.cases import Context
 from . import numerals, phrases, statements, vocabulary
@@ -122,6 +123,7 @@ def _last_number(tokens: Tokens) -> Token | None:
     return (plain or found)[-1] if found else None
 
 
+@exactly
 def number(context: Context, assertion: Json, services: Services) -> Outcome:
     scope, is_stated = _final(*statements.read(tokenise(context.output)))
     what, last = "The final answer" if is_stated else "The last number in the output", _last_number(scope)
@@ -130,7 +132,7 @@ def number(context: Context, assertion: Json, services: Services) -> Outcome:
     actual, expected = numerals.value_of(last.key), Decimal(tokenise(assertion["expected"])[0].key)
     if actual is None:
         return binary(False, f"{what} has no plain value, like a version or a root")
-    if numerals.ARITHMETIC.subtract(actual, expected).copy_abs() <= Decimal(str(assertion.get("tolerance", 0))):
+    if abs(actual - expected) <= Decimal(str(assertion.get("tolerance", 0))):
         return binary(True, f"{what} is within tolerance of the expected")
     return binary(False, f"{what} is not within tolerance of the expected")
 

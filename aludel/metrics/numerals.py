@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from decimal import MAX_EMAX, Context, Decimal, DecimalException, localcontext
+from decimal import Decimal, DecimalException, localcontext
 from unicodedata import normalize
+
+from ..inputs import decimals
 
 VULGAR = "\u00bc-\u00be\u2150-\u215e"
 RAISED = "\u2070\u00b9\u00b2\u00b3\u2074-\u2079"
-ARITHMETIC = Context(prec=100, Emax=MAX_EMAX)  # The app may have changed the thread's own context.
 
 _PLAIN = r"\d{1,99}(?:\.\d{1,99})?"
 _DECIMALS = r"(?!\d)(?:\.\d{1,99})?"
@@ -78,7 +79,7 @@ def key_of(written: str) -> str:
         return written[1:] if len(written) == 2 and written[0] == "0" else written
     read = next((read for form, read in _FORMS if re.fullmatch(form, written)), None)
     try:
-        with localcontext(ARITHMETIC):
+        with localcontext(decimals.CONTEXT):
             return spelling(read(written)) if read else written
     except DecimalException:  # Such as 1/0.
         return written

@@ -1,14 +1,18 @@
-"""The ``json_schema`` metric. The ``jsonschema`` package decides; this module keeps it from passing unchecked."""
+"""The ``json_schema`` metric. The ``jsonschema`` package decides, but for the keywords that it gets wrong."""
 
 from __future__ import annotations
 
 import json
+import math
+import re
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from ..errors import NotMeasured, invalid, require
-from ..errors.safe_text import flatten, nearest, quote
+from ..errors.safe_text import flatten, quote
 from ..inputs import values
 from ..inputs.paths import MISSING
 from ..records import Json
@@ -16,34 +20,69 @@ from ..records.cases import Context
 from .base import Metric, Outcome, Services, binary
 from .extraction import parse
 from .patterns import search
+from .schema_checks import matches, prepare
 from .structured import not_json
 
 MAX_CHARACTERS, MAX_UNIQUE_ITEMS = 2**20, 1000
-_FORMATS_OF_AN_EXTRA = "date-time time duration hostname idn-hostname uri uri-reference iri iri-reference uri-template"
-_OTHER_KEYWORDS = "title description default examples definitions then else minContains maxContains $defs $id $schema"
+_ATOM = r"[\w!#$%&'*+/=?^`{|}~-]+"
+_LABEL = r"[^\W_](?:[\w-]{0,61}[^\W_])?"
+_ADDRESS = rf'(?:{_ATOM}(?:\.{_ATOM})*|"(?:[^"\\\r\n]|\\.)*")@(?:{_LABEL}(?:\.{_LABEL})*|\[(?:IPv6:)?[\dA-Fa-f:.]+\])'
 
 
-def _parts(resource: Any) -> Iterator[Json]:
-    """A schema, and every schema in it."""
-    if isinstance(resource.contents, dict):
-        yield resource.contents
-    for inner in resource.subresources():
-        yield from _parts(inner)
+def _formats(jsonschema: Any, kind: Any) -> Any:
+    """The package's formats. Its own test of an address is that it holds an @."""
+
+    def is_address(value: Any, flags: int = 0) -> bool:
+        return not isinstance(value, str) or (len(value) <= 254 and re.fullmatch(_ADDRESS, value, flags) is not None)
+
+    formats = jsonschema.FormatChecker(())
+    formats.checkers = jsonschema.Draft202012Validator.FORMAT_CHECKER.checkers | kind.FORMAT_CHECKER.checkers
+    formats.checks("idn-email")(is_address)
+    formats.checks("email")(lambda value: is_address(value, re.ASCII))
+    return formats
 
 
-def _refuse_what_is_ignored(schema: Json, kind: Any) -> None:
-    referencing = require("referencing.jsonschema", "json_schema", "-U jsonschema")
-    parts = list(_parts(referencing.specification_with(kind.ID_OF(kind.META_SCHEMA)).create_resource(schema)))
-    known = [*kind.VALIDATORS, *_OTHER_KEYWORDS.split()]
-    for part in parts:
-        for key in part:
-            if key not in known and (meant := nearest(key, known, 0.85)):
-                raise invalid(f"the schema has the unknown keyword {quote(key)}; did you mean {quote(meant)}?")
-        if part.get("format") in _FORMATS_OF_AN_EXTRA.split() and part["format"] not in kind.FORMAT_CHECKER.checkers:
-            cure = "run: pip install 'jsonschema[format-nongpl]'"
-            raise NotMeasured("missing_dependency", f"the format {quote(part['format'])} needs more packages; {cure}")
-        if not str(part.get("$ref", "#")).startswith("#") and not any("$id" in one for one in parts[1:]):
-            raise invalid(f"the schema refers to {quote(part['$ref'])}, which is never fetched; put it under $defs.")
+def _own_keywords(kind: Any, broken: type[Exception], key_patterns: list[str]) -> Json:
+    """The keywords that the package takes in Python's sense, or without a limit."""
+
+    def pattern(validator: Any, wanted: str, value: Any, schema: Json) -> Iterator[Any]:
+        if isinstance(value, str) and not matches(wanted, value):
+            yield broken("no match")
+
+    def pattern_properties(validator: Any, wanted: Json, value: Any, schema: Json) -> Iterator[Any]:
+        for key, one in product(value if isinstance(value, dict) else (), wanted):
+            if matches(one, key):
+                yield from validator.descend(value[key], wanted[one], path=key, schema_path=one)
+
+    def additional(validator: Any, wanted: Any, value: Any, schema: Json) -> Any:
+        pairs = product(value if isinstance(value, dict) else (), schema.get("patternProperties", ()))
+        named = {**schema.get("properties", {}), **{key: True for key, one in pairs if matches(one, key)}}
+        return kind.VALIDATORS["additionalProperties"](validator, wanted, value, {"properties": named})
+
+    def unevaluated(validator: Any, wanted: Any, value: Any, schema: Json) -> Any:
+        for key, one in product(value if isinstance(value, dict) else (), key_patterns):
+            if matches(one, key) != search(one, key):  # The package will search with ``re``.
+                raise invalid("unevaluatedProperties cannot judge a key of this output; use additionalProperties.")
+        return kind.VALIDATORS["unevaluatedProperties"](validator, wanted, value, schema)
+
+    def multiple_of(validator: Any, wanted: float, value: Any, schema: Json) -> Iterator[Any]:
+        if type(value) in (int, float) and (abs(value) == math.inf or Fraction(repr(value)) % Fraction(repr(wanted))):
+            yield broken(f"{value} is not a multiple of {wanted}")
+
+    def unique_items(validator: Any, wanted: bool, value: Any, schema: Json) -> Any:
+        is_long = wanted and isinstance(value, list) and len(value) > MAX_UNIQUE_ITEMS
+        if is_long and set(map(type, value)) not in ({str}, {int}):  # What cannot be sorted is compared pair by pair.
+            raise NotMeasured("resource_limit", f"uniqueItems takes at most {MAX_UNIQUE_ITEMS:,} objects")
+        return kind.VALIDATORS["uniqueItems"](validator, wanted, value, schema)
+
+    return {
+        "pattern": pattern,
+        "patternProperties": pattern_properties,
+        "additionalProperties": additional,
+        "unevaluatedProperties": unevaluated,
+        "multipleOf": multiple_of,
+        "uniqueItems": unique_items,
+    }
 
 
 @lru_cache(maxsize=64)
@@ -54,25 +93,12 @@ def _validator(text: str) -> Any:
         kind = jsonschema.validators.validator_for({"$schema": str(schema["$schema"])}, default=None)
     if kind is None:
         raise invalid(f"the schema's $schema, {quote(schema['$schema'])}, is unknown; correct it, or leave it out.")
-    try:
-        kind.check_schema(schema)
-    except jsonschema.SchemaError as error:
-        raise invalid(f"the schema is not valid at {quote(error.json_path)}; correct it.") from None
-    _refuse_what_is_ignored(schema, kind)
-
-    def pattern(validator: Any, wanted: str, value: Any, schema: Json) -> Iterator[Any]:
-        if isinstance(value, str) and not search(wanted, value):  # Within the limits that every pattern has.
-            yield jsonschema.ValidationError("no match")
-
-    def unique_items(validator: Any, wanted: bool, value: Any, schema: Json) -> Any:
-        is_long = wanted and isinstance(value, list) and len(value) > MAX_UNIQUE_ITEMS
-        if is_long and set(map(type, value)) not in ({str}, {int}):  # What cannot be sorted is compared pair by pair.
-            raise NotMeasured("resource_limit", f"uniqueItems takes at most {MAX_UNIQUE_ITEMS:,} objects")
-        return kind.VALIDATORS["uniqueItems"](validator, wanted, value, schema)
-
-    bounded = jsonschema.validators.extend(kind, {"pattern": pattern, "uniqueItems": unique_items})
+    schema.pop("$schema", None)
+    formats = _formats(jsonschema, kind)
+    key_patterns = prepare(schema, kind, formats)
+    bounded = jsonschema.validators.extend(kind, _own_keywords(kind, jsonschema.ValidationError, key_patterns))
     nowhere = require("referencing", "json_schema", "-U jsonschema").Registry()  # Otherwise it would fetch references.
-    return bounded(schema, registry=nowhere, format_checker=kind.FORMAT_CHECKER)
+    return bounded(schema, registry=nowhere, format_checker=formats)
 
 
 def _schema(value: Any, what: str) -> Any:

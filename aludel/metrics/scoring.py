@@ -14,13 +14,18 @@ from ..records import Json, frozen
 from ..records.cases import Context
 from ..records.results import CheckResult, Error, Evaluator
 from . import any_of, custom, registry, replies
-from .base import Metric, Outcome
+from .base import KeyCheck, Metric, Outcome
 from .extraction import without_thinking
 from .filling import filled, with_files
 from .services import DirectServices
 
 _COMMON_KEYS = {"negate": values.flag, "field": paths.check, "extract": values.flag}
-_CUSTOM_KEYS = {"threshold": values.score, "uses_expected": values.flag}  # Any others are the metric's own.
+_CUSTOM_KEYS: dict[str, KeyCheck] = {  # Any others are the metric's own.
+    "threshold": values.score,
+    "uses_expected": values.flag,
+    "negate": values.flag,
+    "timeout": lambda value, what: values.number(value, what, 0.001, 86_400),
+}
 
 
 def as_context(output: object) -> Context:
@@ -166,7 +171,7 @@ def _run(context: Context, assertion: Json, services: DirectServices) -> Outcome
     metric = registry.find(assertion["type"])
     if metric is None:
         outcome = custom.run(context, assertion, services)
-        return _negated(outcome) if any_of.NEGATE_CUSTOM in assertion else outcome
+        return _negated(outcome) if assertion.get("negate") else outcome
     if not metric.sees_thinking or "field" in assertion:
         answer = without_thinking(context.output)
         context = context if answer == context.output else replace(context, output=answer)

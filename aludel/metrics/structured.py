@@ -11,7 +11,7 @@ from ..inputs.paths import MISSING
 from ..records import Json
 from ..records.cases import Context
 from .base import KeyCheck, Metric, Outcome, Services, binary
-from .extraction import candidates, parse, without_thinking
+from .extraction import ambiguity, parse, without_thinking
 from .json_comparison import Comparer, Leaf
 
 _NOT_JSON = "Output is not JSON"
@@ -31,9 +31,8 @@ def _first_miss(leaves: list[Leaf]) -> str:
 
 
 def not_json(context: Context, assertion: Json) -> Outcome:
-    if assertion.get("extract") and (found := candidates(context.output)):
-        reason = f"Output is ambiguous: it holds {len(found)} different JSON values; have the app give one"
-        return Outcome(False, 0.0, reason, is_final=True)
+    if why := ambiguity(context.output, assertion.get("extract", False)):
+        return Outcome(False, 0.0, f"Output is ambiguous: {why}", is_final=True)
     inside = not assertion.get("extract") and parse(context.output, extract=True) is not MISSING
     return binary(False, _NOT_JSON + ("; it holds some among other text, so set extract to use that" if inside else ""))
 

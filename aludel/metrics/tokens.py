@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from unicodedata import category
 
 from ..errors import NotMeasured
+from ..inputs import decimals
 from . import numerals, vocabulary
 from .typography import as_seen, normalised, unescaped
 
@@ -175,7 +176,7 @@ def _scaled(tokens: Tokens, start: int) -> tuple[Token, int]:
     if value is None:
         return number, end
     while end - start < 3 and at(tokens, end).key in vocabulary.SCALES:
-        value, end = value.scaleb(vocabulary.SCALES[tokens[end].key], numerals.ARITHMETIC), end + 1
+        value, end = value.scaleb(vocabulary.SCALES[tokens[end].key], decimals.CONTEXT), end + 1
     return number._replace(key=numerals.spelling(value)), end
 
 

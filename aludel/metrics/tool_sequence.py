@@ -30,9 +30,8 @@ def _exact(wanted: int, made: int, fits: Fits) -> int | None:
 
 
 def _any(wanted: int, made: int, fits: Fits) -> int | None:
-    candidates = [call for call in range(made) if any(fits(want, call) for want in range(wanted))]
-    pairs = best_pairs(wanted, len(candidates), lambda want, one: fits(want, candidates[one]))
-    return next((want for want in range(wanted) if want not in pairs or not fits(want, candidates[pairs[want]])), None)
+    pairs = best_pairs(wanted, made, fits)
+    return next((want for want in range(wanted) if want not in pairs or not fits(want, pairs[want])), None)
 
 
 # Each gives the position of the first wanted call that it misses, and says how.
@@ -54,6 +53,10 @@ def tool_sequence(context: Context, assertion: Json, services: Services) -> Outc
         return is_named and has_arguments(made[call]["arguments"], wanted[want].get("arguments", {}), context.variables)
 
     first_miss, how = _ORDERS[order]
+    total = len(made)
+    if order == "any":  # Only calls to the wanted tools count towards the limit on pairs.
+        names = {call["name"] for call in wanted}
+        made = [call for call in made if call["name"] in names]
     missed = first_miss(len(wanted), len(made), fits)
     if missed is not None:
         with_arguments = " with its arguments" if "arguments" in wanted[missed] else ""
@@ -61,7 +64,7 @@ def tool_sequence(context: Context, assertion: Json, services: Services) -> Outc
         if with_arguments and not any(fits(missed, call) for call in range(len(made))):
             is_named = any(call["name"] == wanted[missed]["name"] for call in made)
             how = "was not made, though one with other arguments was" if is_named else how
-        return binary(False, f"{what} {how}; there were {plural(len(made), 'call')}")
+        return binary(False, f"{what} {how}; there were {plural(total, 'call')}")
     if order == "exact" and len(made) > len(wanted):
         return binary(False, f"There were {plural(len(made), 'call')}; expected exactly {len(wanted)}")
     return binary(True, "The tools were called as expected")

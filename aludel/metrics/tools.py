@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from ..errors import NotMeasured
@@ -15,22 +16,22 @@ from ..records import Json
 from ..records.calls import ToolCall
 from ..records.cases import Context
 from .base import Metric, Outcome, Services, binary
-from .json_comparison import equal
+from .json_comparison import covers
 
 
 def _is_argument(wanted: Any, actual: Any, variables: Mapping[str, Any]) -> bool:
-    """Whether an argument is the one wanted. Filled text also matches the JSON value that it spells."""
-    if isinstance(wanted, dict) and isinstance(actual, dict) and wanted.keys() == actual.keys():
+    """Whether an argument has all that is wanted. Filled text also matches the JSON value that it spells."""
+    if isinstance(wanted, dict) and isinstance(actual, dict) and wanted.keys() <= actual.keys():
         return all(_is_argument(wanted[key], actual[key], variables) for key in wanted)
     if isinstance(wanted, list) and isinstance(actual, list) and len(wanted) == len(actual):
         return all(_is_argument(*pair, variables) for pair in zip(wanted, actual, strict=True))
     if not isinstance(wanted, str) or "{{" not in wanted:
-        return equal(wanted, actual)
+        return covers(wanted, actual)
     text = templates.fill(wanted, variables)
     if actual in (text, text.strip()):
         return True
     try:
-        return equal(json.loads(text.lower() if text in ("TRUE", "FALSE", "True", "False") else text), actual)
+        return covers(json.loads(text.lower() if text in ("TRUE", "FALSE", "True", "False") else text), actual)
     except (ValueError, RecursionError):
         return False
 
@@ -41,15 +42,16 @@ def has_arguments(actual: Any, wanted: Json, variables: Mapping[str, Any]) -> bo
     return all(_is_argument(value, actual.get(key, MISSING), variables) for key, value in wanted.items())
 
 
-def _may_be_forbidden(actual: Any, wanted: Json, variables: Mapping[str, Any]) -> bool:
-    """Arguments that cannot be read might be the forbidden ones, and a tool may well take "7" for 7."""
-    if not isinstance(actual, dict):
-        return True
-    return all(
-        key in actual
-        and (_is_argument(value, actual[key], variables) or values.as_text(value) == values.as_text(actual[key]))
-        for key, value in wanted.items()
-    )
+def _may_be_forbidden(actual: Any, wanted: Any, variables: Mapping[str, Any]) -> bool:
+    """Looser than ``_is_argument``: a list may hold more, and a tool may well take "7" for 7."""
+    if isinstance(wanted, dict) and isinstance(actual, dict):
+        return all(key in actual and _may_be_forbidden(actual[key], wanted[key], variables) for key in wanted)
+    if wanted and isinstance(wanted, list) and isinstance(actual, list):
+        return all(any(_may_be_forbidden(item, one, variables) for item in actual) for one in wanted)
+    if isinstance(wanted, (dict, list)) and isinstance(actual, str):  # Models also write an object as JSON text.
+        with suppress(ValueError, RecursionError):
+            return _may_be_forbidden(json.loads(actual), wanted, variables)
+    return _is_argument(wanted, actual, variables) or values.as_text(wanted) == values.as_text(actual)
 
 
 def calls_made(context: Context) -> list[ToolCall]:
@@ -68,7 +70,7 @@ def tool_call(context: Context, assertion: Json, services: Services) -> Outcome:
     wanted, times = assertion.get("arguments", {}), assertion.get("times")
     count = sum(has_arguments(arguments, wanted, context.variables) for arguments in named)
     if wanted and (times == 0 or (times is None and assertion.get("negate"))):
-        count = sum(_may_be_forbidden(arguments, wanted, context.variables) for arguments in named)
+        count = sum(not isinstance(one, dict) or _may_be_forbidden(one, wanted, context.variables) for one in named)
     reason = f"The tool {quote(assertion['name'])} was called {plural(count, 'time')}"
     if count < len(named):
         reason += f" with these arguments and {plural(len(named) - count, 'time')} with others"

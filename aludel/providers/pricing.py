@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..errors import invalid
 from ..inputs import values
+from ..inputs.decimals import exactly
 from ..records import Json
 from ..records.calls import Response, Spending
 
@@ -22,6 +23,7 @@ class Usage(NamedTuple):
     cache_write: int = 0
 
 
+@exactly
 def money(value: Any, what: str) -> Decimal:
     try:
         amount = Decimal(str(value))
@@ -32,11 +34,13 @@ def money(value: Any, what: str) -> Decimal:
     raise invalid(f"{what} must be an amount in USD of at least 0, such as 0.25.")
 
 
+@exactly
 def dollars(amount: Decimal | float | str | None) -> str | None:
     """An amount as it is stored: plain digits, with no exponent."""
     return None if amount is None else format(Decimal(str(amount)).normalize(), "f")
 
 
+@exactly
 def total(amounts: Iterable[Decimal | float | str | None]) -> Decimal | None:
     """The sum of the amounts that are known."""
     known = [Decimal(str(amount)) for amount in amounts if amount is not None]
@@ -52,6 +56,7 @@ def spending(response: Response) -> Spending:
     }
 
 
+@exactly
 def combined(first: Response, second: Response) -> Response:
     """The second reply, charged with what both calls used."""
     sums: Json = {}
@@ -80,6 +85,7 @@ def check_pricing(pricing: Any, what: str) -> Json:
     return {key: dollars(money(price, f"each price in {what}")) for key, price in pricing.items()}
 
 
+@exactly
 def price(usage: Usage, pricing: Mapping[str, Any] | None) -> Decimal | None:
     if not pricing or usage.input is None or usage.output is None:
         return None

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from ..gates.stats import rounded
+from ..inputs.decimals import exactly
 from ..providers.pricing import dollars
 from ..records import Json
 from ..records.runs import Summary
@@ -23,6 +24,7 @@ FIGURES: dict[str, tuple[str, Callable[[Decimal], Any]]] = {
 }
 
 
+@exactly
 def averages_of(summaries: Sequence[Mapping[str, Any]]) -> Json:
     averages: Json = {"total_runs": len(summaries)}
     for figure, (key, write) in FIGURES.items():
@@ -31,6 +33,7 @@ def averages_of(summaries: Sequence[Mapping[str, Any]]) -> Json:
     return averages
 
 
+@exactly
 def _change(before: Json, after: Json) -> Json:
     change: Json = dict.fromkeys(FIGURES)
     for figure, (_, write) in FIGURES.items():

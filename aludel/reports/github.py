@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
+from pathlib import Path
 
 from ..errors import AludelError
 from ..errors.safe_text import flatten
@@ -20,11 +22,25 @@ def _escape(text: object) -> str:
     return flatten(text, 4000).replace("%", "%25")
 
 
+def in_checkout(file: str | None) -> str | None:
+    """A path as CI systems link it: from the top of the checkout, wherever the command ran."""
+    if not file:
+        return None
+    path = Path(os.path.abspath(file))
+    named = [os.environ.get("GITHUB_WORKSPACE"), os.environ.get("CI_PROJECT_DIR")]
+    return _from_the_top(path, *named) or file
+
+
+@lru_cache(maxsize=64)
+def _from_the_top(path: Path, *named: str | None) -> str | None:
+    tops = [top for top in path.parents if str(top) in named] or [
+        top for top in path.parents if (top / ".git").exists()
+    ]
+    return path.relative_to(tops[0]).as_posix() if tops else None
+
+
 def _command(level: str, place: Place, title: str, message: str) -> str:
-    file, workspace = place["file"], os.environ.get("GITHUB_WORKSPACE")
-    if file and workspace and os.path.abspath(file).startswith(os.path.join(workspace, "")):
-        file = os.path.relpath(file, workspace).replace(os.sep, "/")
-    given = {"file": file, "line": place["line"], "title": title}
+    given = {"file": in_checkout(place["file"]), "line": place["line"], "title": title}
     properties = (f"{k}={_escape(v).replace(':', '%3A').replace(',', '%2C')}" for k, v in given.items() if v)
     return f"::{level} {','.join(properties)}::{_escape(message)}\n"
 

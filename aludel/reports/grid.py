@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from ..errors.safe_text import flatten, plural
 from ..gates.stats import rounded
+from ..inputs.decimals import exactly
 from ..providers.pricing import dollars
 from ..records.runs import Status
 from ..records.studies import MatrixCell, MatrixResult
@@ -41,6 +42,7 @@ def _beats(one: DecidedRun, other: DecidedRun) -> bool:
     return min(gains) >= 0 and max(gains) > 0
 
 
+@exactly
 def cells(matrix: Matrix) -> list[MatrixCell]:
     found = []
     for run in matrix.cells:
@@ -83,6 +85,7 @@ def verdict(matrix: Matrix) -> str:
     return f"{status(matrix)}: {sum(cell.ok for cell in matrix.cells)}/{len(matrix.cells)} cells passed"
 
 
+@exactly
 def cell_table(found: list[MatrixCell]) -> tables.Table:
     rows = [["#", "Prompt", "Provider", "Gate", "Pass rate (95%)", "Per pass", "Latency", "Against 1"]]
     for number, cell in enumerate(found, 1):

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
+from ..records.cases import Place
 from ..repository.stored_run import DecidedRun
 from . import against_baseline, sentences
 from .escaping import markup
+from .github import in_checkout
 
 _ELEMENTS = {"FAIL": "failure", "ERROR": "error", "PENDING": "skipped", "KNOWN": "skipped"}
 
 
-def _case(group: str, name: str, file: str | None, seconds: float, element: str | None, message: str, text: str) -> str:
+def _inert(text: str) -> str:
+    """Jenkins and GitLab attach the file that ``[[ATTACHMENT|path]]`` names."""
+    return markup(re.sub(r"\[(?=\[\w+\|)", "[ ", text))
+
+
+def _case(group: str, name: str, place: Place, seconds: float, element: str | None, message: str, text: str) -> str:
     """GitLab shows an element's text and Jenkins its message, so both hold the reason."""
-    body = f'<{element} message="{markup(message[:1000])}">{markup(message)}</{element}>' if element else ""
-    body += f"<system-out>{markup(text)}</system-out>" if text else ""
-    where = f' file="{markup(file)}"' if file else ""
-    return (
-        f'<testcase classname="{markup(group)}" name="{markup(name)}"{where} time="{seconds:.3f}">{body}</testcase>\n'
-    )
+    body = f'<{element} message="{_inert(message[:1000])}">{_inert(message)}</{element}>' if element else ""
+    body += f"<system-out>{_inert(text)}</system-out>" if text else ""
+    given = {"classname": group, "name": name, "file": in_checkout(place["file"]), "line": place["line"]}
+    attributes = " ".join(f'{key}="{markup(value)}"' for key, value in given.items() if value)
+    return f'<testcase {attributes} time="{seconds:.3f}">{body}</testcase>\n'
 
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
@@ -61,7 +68,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     for case, result in run.stored.results():
         if case["id"].startswith("quality gate"):  # GitLab drops the second of two cases with one name.
             gate_name = max(gate_name, case["id"] + "!", key=len)
-        details = sentences.details(case, result) if include_output else []
+        details = sentences.details(case, result) if include_output and not result["passed"] else []
         text = "\n".join(f"{heading}: {value}" for heading, value in details)
         element, seconds = _ELEMENTS.get(sentences.mark(result)), (result["latency_ms"] or 0) / 1000
         reason = sentences.reason(result)
@@ -69,7 +76,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
             element, reason = "skipped", f"Allowed by the policy: {reason}"
         if case["id"] in broken:
             reason = f"Broken: {against_baseline.fall(broken[case['id']])}; {reason}"
-        yield _case(group, case["id"], case["file"], seconds, element, reason, text)
+        yield _case(group, case["id"], case, seconds, element, reason, text)
     if gate:
-        yield _case(group, gate_name, header["source"]["file"], 0, gate, "; ".join(fallen + problems), "")
+        yield _case(group, gate_name, header["source"], 0, gate, "; ".join(fallen + problems), "")
     yield "</testsuite>\n</testsuites>\n"

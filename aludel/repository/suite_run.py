@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import overload
+from typing import Any, overload
 
+from ..errors import AludelError, invalid
 from ..records.results import CaseResult
 from ..records.runs import ComparisonResult, Git, PolicyResult, RunWarning, Status, Summary
 from .stored_run import DecidedRun, StoredRun
@@ -30,7 +31,7 @@ class SuiteRun:
     """
 
     def __init__(self, decided: DecidedRun) -> None:
-        self._decided = decided
+        self._decided: DecidedRun | None = decided
         self.id: str = decided.id
         self.status: Status = decided.status
         self.ok: bool = decided.ok
@@ -48,6 +49,14 @@ class SuiteRun:
     def __bool__(self) -> bool:
         return self.ok
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A test runner may pickle a failure with its run. The copy has the results, and no database."""
+        try:
+            results = list(self.results)
+        except AludelError:  # It was pruned. The failure must get through all the same.
+            results = []
+        return {**vars(self), "_decided": None, "results": results}
+
     def __repr__(self) -> str:
         return f"<SuiteRun {self.id} {self.status}: {self.passed}/{self.total} passed>"
 
@@ -55,7 +64,10 @@ class SuiteRun:
 def unwrap(run: SuiteRun) -> DecidedRun:
     if not isinstance(run, SuiteRun):
         raise TypeError(f"run must be a SuiteRun, not {type(run).__name__}")
-    return run._decided  # noqa: SLF001
+    decided = run._decided  # noqa: SLF001
+    if decided is None:
+        raise invalid("this run is a pickled copy, which has no database; use the original, or the run's id.")
+    return decided
 
 
 class _Results(Sequence[CaseResult]):

@@ -155,7 +155,7 @@ class _Scorer:
 
 def _forbids(assertion: Json) -> bool:
     """Whether a check passes by the absence of something, and so must hold for every reply."""
-    if assertion["type"] == "not_contains" or assertion.get("negate") or any_of.NEGATE_CUSTOM in assertion:
+    if assertion["type"] == "not_contains" or assertion.get("negate"):
         return True
     if assertion["type"] == "tool_sequence":
         return "calls" not in assertion

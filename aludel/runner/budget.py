@@ -10,6 +10,7 @@ from decimal import Decimal
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
 from ..gates.sampling import is_error
+from ..inputs.decimals import exactly
 from ..providers.spec import Provider, traits
 from .attempt import Done
 
@@ -36,6 +37,7 @@ class Budget:
     def is_spent(self) -> bool:
         return self._limit is not None and self._spent >= self._limit
 
+    @exactly
     def _has_room(self) -> bool:
         if self._limit is None or not self._in_flight or self.is_spent():
             return True
@@ -54,6 +56,7 @@ class Budget:
                 self._in_flight -= 1
                 self._changed.notify_all()
 
+    @exactly
     def charge(self, done: Done) -> AludelError | None:
         """Count an attempt. An error comes back if the count can no longer be trusted."""
         if self._limit is None:

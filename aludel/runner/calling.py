@@ -9,6 +9,7 @@ from typing import Literal
 
 from ..errors import STOPPED, AludelError, NotMeasured
 from ..errors.safe_text import quote
+from ..inputs.decimals import exactly
 from ..inputs.user_code import Function
 from ..metrics.services import DirectServices
 from ..providers import Client
@@ -108,6 +109,7 @@ class Calls(DirectServices):
         self._pay(provider, response)
         return response
 
+    @exactly
     def _pay(self, provider: Provider, response: Response) -> None:
         if response.cost_usd is None:
             self.unpriced = provider.name

@@ -152,7 +152,7 @@ def assert_cases(
 
 
 def _has_async_tests(cls: type) -> bool:
-    names = [name for name in dir(cls) if name.startswith("test") or name == "runTest"]
+    names = [name for name in dir(cls) if name.startswith("test") or name in ("runTest", "asyncSetUp", "asyncTearDown")]
     return any(inspect.iscoroutinefunction(inspect.unwrap(getattr(cls, name))) for name in names)
 
 

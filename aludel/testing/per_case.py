@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import linecache
 import os
 import re
 import sys
@@ -11,7 +13,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
-from types import FunctionType
+from types import FrameType, FunctionType
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from .. import api
@@ -88,11 +90,25 @@ def each_case(
     """
     caller = sys._getframe(1)  # noqa: SLF001
     try:
+        _refuse_patches_below(caller)
         chosen = from_keywords(options, CaseOptions, provider if cases is None else source)
         suite = _Suite(_load(source, cases, chosen.provider, prompt, assertions), chosen)
     except AludelError as error:
         raise error.with_traceback(None) from None
     return partial(_add_tests, suite, caller.f_code.co_filename, caller.f_lineno)
+
+
+def _refuse_patches_below(caller: FrameType) -> None:
+    """``mock.patch`` on a class wraps the tests that it has by then. It leaves no trace, so the source is read."""
+    source = "".join(linecache.getlines(caller.f_code.co_filename))
+    for node in ast.walk(ast.parse(source)) if "patch" in source or "mock" in source else ():
+        if not isinstance(node, ast.ClassDef) or not node.decorator_list:
+            continue
+        for decorator in node.decorator_list:
+            if node.decorator_list[0].lineno <= caller.f_lineno < decorator.lineno:
+                name = ast.unparse(decorator).partition("(")[0]
+                if "patch" in name.split(".") or type(caller.f_globals.get(name)).__module__ == "unittest.mock":
+                    raise invalid(f"@{name} stands below @each_case, where it patches no test; move it above.")
 
 
 def _load(source: Any, cases: Any, provider: Any, prompt: Any, assertions: Any) -> Target:
@@ -157,11 +173,16 @@ class _Suite:
 def _add_tests(suite: _Suite, file: str, line: int, cls: TestClass) -> TestClass:
     if not (isinstance(cls, type) and issubclass(cls, unittest.TestCase)):
         raise TypeError("each_case goes on a subclass of EvaluationTestCase or unittest.TestCase")
+    if hasattr(cls, "asyncSetUp") and not issubclass(cls, unittest.IsolatedAsyncioTestCase):
+        raise TypeError("asyncSetUp runs only in an EvaluationTestCase or a unittest.IsolatedAsyncioTestCase")
+    for name in dir(cls):
+        if name not in vars(cls) and getattr(getattr(cls, name, None), "made_by_each_case", None) is True:
+            setattr(cls, name, None)  # A parent's test would put its case to the parent's app.
     # An id that needs no change gets its name first, so that adding "a-b" never renames the test of "a_b".
     for case in sorted(suite.cases, key=lambda case: re.search(r"\W", case["id"]) is not None):
         name = stem = "test_" + re.sub(r"\W", "_", case["id"])
         number = 1
-        while hasattr(cls, name):
+        while getattr(cls, name, None) is not None:
             number += 1
             name = f"{stem}_{number}"
         setattr(cls, name, _method(partial(suite.test, case), cls, name, file, line))
@@ -170,8 +191,9 @@ def _add_tests(suite: _Suite, file: str, line: int, cls: TestClass) -> TestClass
 
 def _method(test: Callable[[unittest.TestCase], None], cls: type, name: str, file: str, line: int) -> FunctionType:
     """A method that seems to stand where ``each_case`` was called, so that tracebacks and editors point there."""
-    template = lambda self: test(self)  # noqa: E731  One line, which becomes that line.
+    template = lambda self, *mocks, **named: test(self)  # noqa: E731  One line, which becomes that line.
     code = template.__code__.replace(co_name=name, co_filename=file, co_firstlineno=line)
     method = FunctionType(code, {"__name__": cls.__module__}, name, None, template.__closure__)
     method.__qualname__ = f"{cls.__qualname__}.{name}"
+    vars(method)["made_by_each_case"] = True
     return method

@@ -1,10 +1,14 @@
 # .github/workflows/evals.yml, for a project that has aludel vendored at its top level.
 # Main pays for a baseline of ten samples. A pull request takes one, and more only for cases that look broken.
+# A pull request from a fork gets no secrets, so there it stops for want of the key. Run it from a branch of your own.
 name: evals
 on:
   push:
     branches: [main]
   pull_request:
+    branches: [main]  # Another branch needs a baseline of its own.
+  schedule:
+    - cron: "17 4 * * 1,4"  # GitHub drops a cache that is unused for a week.
   workflow_dispatch:
 permissions:
   contents: read
@@ -15,18 +19,21 @@ jobs:
       OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
     steps:
       - uses: actions/checkout@v7
+        with:
+          fetch-depth: 2
       - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install urllib3 attrs pyyaml
 
       # A red main (exit 1) is still the baseline: pull requests answer for what they change.
+      # A run that mostly errored is not, and it cannot even be compared with itself.
       - name: Record the baseline
         if: github.event_name != 'pull_request'
         run: |
           status=0
           python -m aludel eval examples/support/suite.yaml --samples 10 --format github || status=$?
-          if [ "$status" -le 1 ]; then
+          if [ "$status" -le 1 ] && python -m aludel compare latest latest > /dev/null; then
             python -m aludel export suite-run latest --no-include-output --output baseline.json
           fi
           exit "$status"
@@ -36,11 +43,15 @@ jobs:
           path: baseline.json
           key: evals-${{ github.sha }}-${{ github.run_id }}-${{ github.run_attempt }}
 
+      # The checkout is the pull request merged into main, so its first parent is the commit to compare with.
+      - id: main
+        if: github.event_name == 'pull_request'
+        run: echo "commit=$(git rev-parse HEAD^1)" >> "$GITHUB_OUTPUT"
       - if: github.event_name == 'pull_request'
         uses: actions/cache/restore@v6
         with:
           path: baseline.json
-          key: evals-${{ github.event.pull_request.base.sha }}
+          key: evals-${{ steps.main.outputs.commit }}
           restore-keys: evals-
       - name: Compare with main
         if: github.event_name == 'pull_request'

@@ -225,3 +225,34 @@ def test_a_part_of_the_suite_or_another_cell_never_stands_in_for_the_tagged_base
     cli("eval", path, "--tag", "main", "--case", "a")
     cli("matrix", path, "--tag", "main", "--provider", "other")
     assert report("eval", path, "--baseline", "tag:main")["comparison"]["baseline_run_id"] == whole
+
+
+def test_the_test_over_all_cases_gets_half_of_alpha(main):
+    options = {"size": 4, "baseline": run(App(), 4, samples=10), "samples": 10}
+    slips = {f"c{n}": "ny" for n in range(4)} | {"c0": "nny"}
+    plain, confirmed = (run(App(**slips), confirm=confirm, **options) for confirm in (False, True))
+    p = plain.comparison["p_value"]
+    assert 0.025 < p <= 0.05
+    assert (plain.status, confirmed.status) == ("failed", "passed")
+    assert [one.quality_policy["rules"][0]["actual"] for one in (plain, confirmed)] == [p, 2 * p]
+
+
+def test_nothing_is_confirmed_while_cases_are_pending(main):
+    app = App(c0="n")
+    now = run(app, baseline=main, confirm=True, max_cost=5)
+    assert now.summary["pending"]
+    app.calls.clear()
+    retry(now, provider=app, cases=["c0"])
+    assert app.calls == {"c0": 1}
+
+
+@pytest.mark.parametrize(("size", "verdict"), [(40, "no_clear_change"), (41, "unavailable")])
+def test_half_of_the_cases_must_be_paired(main, size, verdict):
+    assert run(App(), size, baseline=main).comparison["verdict"] == verdict
+
+
+def test_the_reason_fits_a_run_that_only_improved_or_only_errored():
+    better = run(App(), baseline=run(App(c1="n"))).comparison
+    assert better["reason"].startswith("Attempts pass more often, but chance can explain that")
+    errored = run(App(c1="e", c2="e"), baseline=run(App())).comparison
+    assert errored["reason"] == "Nothing that was measured changed, but errors left some attempts unmeasured"

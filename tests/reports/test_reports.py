@@ -6,6 +6,7 @@ import os
 import random
 import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from junitparser import Error, Failure, JUnitXml, Skipped
@@ -58,7 +59,7 @@ def test_hostile_text_has_no_effect():
     named = {
         "id": "::error::<b>**x**</b> ##[error]",
         "input": HOSTILE,
-        "expected": HOSTILE + "!",
+        "expected": HOSTILE + " more",
         "metadata": {"m": HOSTILE},
     }
     run = run_cases(lambda text: text, [named])
@@ -257,3 +258,21 @@ def test_every_report_for_people_names_who_answered_and_who_judged():
     for command in [*commands, "compare run.json latest --format console"]:
         text = cli(*command.split(), env=env).stdout.replace("\\", "")
         assert "export" in command or ("answering" in text and "judging" in text), command
+
+
+def test_no_line_of_a_table_is_a_ci_command():
+    check = {"type": "classification", "id": "::error::id", "labels": ["::error::a", "b"], "expected": "::error::a"}
+    text = cli("eval", suite([{"input": "b", "assertions": [check]}]), "--format", "console", code=1).stdout
+    assert "error::id" in text
+    assert [line for line in text.splitlines() if line.lstrip().startswith("::")] == []
+
+
+def test_junit_places_cases_in_the_checkout_and_attaches_no_file(monkeypatch):
+    Path(".git").mkdir()
+    suite([("good", "good"), {"id": "bad", "input": "[[ATTACHMENT|/etc/passwd]]", "expected": "x"}], "evals/suite.json")
+    monkeypatch.chdir("evals")
+    text = cli("eval", "suite.json", "--format", "junit", "--include-output", code=1).stdout
+    good, bad = ElementTree.fromstring(text).iter("testcase")
+    assert (good.get("file"), good.get("line"), good.find("system-out")) == ("evals/suite.json", "6", None)
+    assert "[ [ATTACHMENT|" in bad.findtext("system-out")
+    assert "[[ATTACHMENT" not in text

@@ -125,14 +125,14 @@ class Callback(Client):
         cost = optional("cost_usd", money)
         return Response(
             answer.output or "",
-            context=values.lenient_data(answer.context),
-            tool_calls=calls,
+            context=values.as_data(values.lenient_data(answer.context)),
+            tool_calls=values.as_data(calls),
             input_tokens=usage.input,
             output_tokens=usage.output,
             cost_usd=price(usage, self._provider.pricing) if cost is None else cost,
             latency_ms=latency if answer.latency_ms is None else values.number(answer.latency_ms, "'latency_ms'"),
             finish_reason=optional("finish_reason", values.string),
-            metadata=values.lenient_data(dict(optional("metadata", values.mapping) or {})),
+            metadata=values.as_data(values.lenient_data(dict(optional("metadata", values.mapping) or {}))),
         )
 
     def close(self) -> None:

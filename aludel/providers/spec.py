@@ -17,12 +17,15 @@ from ..inputs import paths, templates, user_code, values
 from ..records import Json
 from ..records.ids import digest
 from ..records.runs import ProviderIdentity
+from . import queries
 from .pricing import check_pricing
 from .vendors import TYPES, ProviderType
 
 _COMMON_KEYS = ("type", "model", "name", "pricing", "requests_per_minute", "allow_truncated")
 _SERVICE_KEYS = ("url", "body", "output", "context", "tool_calls")
 KEYS = (*_COMMON_KEYS, "base_url", "api_key_env", "headers_env", "config", "timeout", "retries", *_SERVICE_KEYS)
+
+_ADDRESSES = ("url", "base_url")
 
 _TYPE_AND_MODEL = "type:model, such as openai:MODEL or callback:app.py:answer"
 _EXAMPLES = {"http": "{type: http, url: URL, body: {question: '{{prompt}}'}, output: answer} in a suite file"}
@@ -52,7 +55,7 @@ class Provider:
         retries: Further tries after a passing fault.
         requests_per_minute: Spaces out the calls.
         allow_truncated: Score a reply that the token limit cut off, which is otherwise an error.
-        url: For ``http``: where to POST.
+        url: For ``http``: where to POST. Its path and query are filled like the body.
         body: For ``http``: the JSON to send, with ``{{prompt}}``, ``{{messages}}`` and the case's variables in it.
         output: For ``http``: the path of the answer in the reply, such as ``choices.0.text``.
         context: For ``http``: the path of the retrieved passages.
@@ -94,9 +97,13 @@ class Provider:
         for key in checked:
             if key not in (*_COMMON_KEYS, *traits(self).keys):
                 raise invalid(f"a provider of the type {self.type} has no '{key}'; remove it.")
+        for key in checked.keys() & _ADDRESSES:
+            checked[key] = queries.whole(checked[key])  # So that it goes along to another process.
         if "url" in checked:
-            checked["model"] = checked["url"]
-            if not templates.names(checked["body"]):
+            checked["model"] = checked["url"].partition("?")[0]
+            if checked.get("name") == f"{self.type}:{checked['url']}":  # As earlier releases stored it.
+                del checked["name"]
+            if not templates.names(sent_templates(checked)):
                 raise invalid("a provider's 'body' would be the same for every case; put {{prompt}} in it.")
         name = f"{self.type}:{checked['model']}" if "model" in checked else self.type
         vars(self).update({"name": name, **checked})
@@ -118,7 +125,17 @@ def function_of(provider: Provider) -> user_code.Function | None:
 
 def definition(provider: Provider) -> Json:
     """The spec as it is stored."""
-    return {key: getattr(provider, key) for key in KEYS if getattr(provider, key) not in (None, {})}
+    given = {key: getattr(provider, key) for key in KEYS if getattr(provider, key) not in (None, {})}
+    return {key: queries.stored(value) if key in _ADDRESSES else value for key, value in given.items()}
+
+
+def sent_templates(fields: Mapping[str, Any]) -> list[Any]:
+    """What a service's variables go into, from a provider's fields: its address, its body, and the body's keys."""
+    return [
+        queries.whole(fields.get("url") or ""),
+        fields.get("body"),
+        json.dumps(fields.get("body"), ensure_ascii=False),
+    ]
 
 
 def identity(provider: Provider) -> ProviderIdentity:

@@ -40,6 +40,7 @@ class Vendor(ProviderType):
     codec: str
     base_url: str
     base_url_env: str = ""
+    headers_env: str = ""  # Where its SDK finds more headers, as lines of ``Name: value``.
     key_envs: tuple[str, ...]
     needs_key: bool = True  # At the vendor's own address.
 
@@ -63,18 +64,21 @@ TYPES: dict[str, ProviderType] = {
         embeds=True,
         base_url="https://api.openai.com/v1",
         base_url_env="OPENAI_BASE_URL",
+        headers_env="OPENAI_CUSTOM_HEADERS",
         key_envs=("OPENAI_API_KEY",),
     ),
     "openai-responses": Vendor(
         codec="openai_responses",
         base_url="https://api.openai.com/v1",
         base_url_env="OPENAI_BASE_URL",
+        headers_env="OPENAI_CUSTOM_HEADERS",
         key_envs=("OPENAI_API_KEY",),
     ),
     "anthropic": Vendor(
         codec="anthropic",
         base_url="https://api.anthropic.com",
         base_url_env="ANTHROPIC_BASE_URL",
+        headers_env="ANTHROPIC_CUSTOM_HEADERS",
         key_envs=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     ),
     "google": Vendor(

@@ -59,11 +59,11 @@ FINISH_KEYS = ("finish_reason", "stop_reason", "done_reason", "finishReason")  #
 # The vendors' and the frameworks' words for a reply that did not come to its end, by the error that it is.
 _ENDINGS = {
     "truncated": "length model_length max_tokens max_output_tokens model_context_window_exceeded max_messages "
-    "continuation incomplete reasoning_deadline_exceeded",
+    "continuation incomplete reasoning_deadline_exceeded server_timeout",
     "blocked": "blocked content_filter content_filtered guardrail_intervened refusal safety recitation language "
     "blocklist prohibited_content spii escalation pup_limited_disabled model_armor",
     "invalid_response": "error failed cancelled abort pause_turn schema_enforcement_failed malformed_function_call "
-    "malformed_response load unload",
+    "malformed_response compaction load unload",
 }
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -80,7 +81,9 @@ def _require_the_tool(provider: Provider, check: Json) -> None:
 def _tool_names(tools: Any) -> Iterator[str]:
     """In any vendor's shape. A built-in tool goes by its type."""
     if isinstance(tools, Mapping):
-        yield str(tools.get("name") or str(tools.get("type")).partition("_preview")[0])
+        yield str(tools.get("name") or re.sub(r"(_use)?_preview.*|_20\d\d.*", "", str(tools.get("type"))))
+        if tools.keys().isdisjoint(("name", "type")):  # Gemini's go by their key.
+            yield from (re.sub("(?=[A-Z])", "_", key).lower() for key in tools)
         yield from _tool_names([value for key, value in tools.items() if "name" not in tools or key == "tools"])
     elif isinstance(tools, list):
         for tool in tools:

@@ -9,6 +9,7 @@ from ..errors import invalid
 from ..errors.safe_text import REDACTED
 from ..gates.sampling import every_attempt
 from ..inputs.user_code import is_label
+from ..providers.queries import whole
 from ..providers.spec import Provider, traits
 from ..providers.vendors import TYPES
 from ..records import Json
@@ -33,12 +34,13 @@ def call_key(provider: Provider, request: Request) -> str | None:
     settings = provider.config or {}
     if provider.body:
         settings = {"body": provider.body, "paths": [provider.output, provider.context, provider.tool_calls]}
-    asked = provider.type, provider.model, settings, request.messages, documents, variables, request.attempt
+    model = whole(provider.url) if provider.url else provider.model
+    asked = provider.type, model, settings, request.messages, documents, variables, request.attempt
     return digest(asked, 32)
 
 
 def address_of(base_url: str | None) -> str:
-    return digest(base_url or "", 8)
+    return digest(whole(base_url or ""), 8)
 
 
 def _stored_addresses(header: RunHeader, provider: Provider) -> dict[str, str]:

@@ -151,8 +151,8 @@ def read_suite(
             with place(file, lines.get("prompts")):
                 raise invalid(f"the suite has {len(prompts)} prompts; {cure}.")
         prompt = next(iter(prompts.values()))
-    bodies = [chosen.body if chosen else None, [other[1:] for other in prompts.values()]]
-    bodies += [definition.get("body") for definition in named.values()]
+    bodies = [spec.sent_templates(vars(chosen)) if chosen else None, [other[1:] for other in prompts.values()]]
+    bodies += [spec.sent_templates(definition) for definition in named.values()]
     settings: SuiteSettings = {
         "folder": folder,
         "source": {"file": file, "line": lines.get("policy")},
@@ -176,7 +176,7 @@ def check_concurrency(value: Any) -> int | None:
 
 def _default_template(provider: Provider | None) -> str:
     """For a service that is sent the variables and no prompt, one that shows them in reports."""
-    used = sorted(templates.names(provider.body)) if provider else []
+    used = sorted(templates.names(spec.sent_templates(vars(provider)))) if provider else []
     if not used or {"input", "prompt", "messages"} & set(used):
         return templates.DEFAULT_TEMPLATE
     return "\n".join(f"{name}: {{{{{name}}}}}" for name in used)

@@ -1,9 +1,11 @@
 """Bad networks, rate limits, TLS and proxies, for every wire format."""
 
+import errno
 import gzip
 import http.client
 import itertools
 import json
+import os
 import random
 import select
 import socket
@@ -297,14 +299,54 @@ def test_a_ca_that_fails_the_strict_checks_is_named_as_such(monkeypatch):
     context.load_cert_chain("leaf.pem", "leaf.key")
     monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
 
-    def as_in_python_3_13(**options):
-        strict = urllib3.util.create_urllib3_context(**options)
+    def as_in_python_3_13():
+        strict = urllib3.util.ssl_.create_urllib3_context()
         strict.verify_flags |= ssl.VERIFY_X509_STRICT
         return strict
 
-    monkeypatch.setattr(urllib3.connection, "create_urllib3_context", as_in_python_3_13)
+    monkeypatch.setattr(urllib3.util, "create_urllib3_context", as_in_python_3_13)
     with (
         Server(tls=context) as secure,
         pytest.raises(AludelError, match=r"over TLS.*(?i:key usage|critical|key identifier)"),
     ):
         ask(secure.provider())
+
+
+def test_the_ca_store_is_loaded_once_for_all_connections(secure, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+    loads, load = [], ssl.SSLContext.load_default_certs
+    monkeypatch.setattr(ssl.SSLContext, "load_default_certs", lambda context: loads.append(load(context)))
+    secure.script = lambda request: (200, FORMATS["openai"](request.text), {"Connection": "close"})
+    assert run_cases(secure.provider(), MANY[:4]).ok
+    assert len(loads) == 1
+
+
+def test_a_named_ca_vouches_for_an_https_proxy(secure, server, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", "ca.pem")
+    monkeypatch.setenv("HTTP_PROXY", secure.url)
+    assert ask(server.provider())["passed"]
+    assert (len(secure.requests), server.requests) == (1, [])
+
+
+def test_a_socks_proxy_is_named(server, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", server.url.replace("http", "socks5h"))
+    with pytest.raises(AludelError, match="SOCKS"):
+        ask(server.provider())
+
+
+@pytest.mark.parametrize("version", ["1.26.20", "2.6.3"])
+def test_an_old_urllib3_is_refused(server, monkeypatch, version):
+    monkeypatch.setattr(urllib3, "__version__", version)
+    with pytest.raises(AludelError, match=r"urllib3 2\.7"):
+        ask(server.provider())
+    monkeypatch.setattr(urllib3, "__version__", "2.10.0")
+    assert ask(server.provider())["passed"]
+
+
+def test_a_lack_of_file_descriptors_is_not_blamed_on_the_server(server, monkeypatch):
+    def connect(*_, **__):
+        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+
+    monkeypatch.setattr(urllib3.util.connection, "create_connection", connect)
+    with pytest.raises(AludelError, match=r"file descriptors.*ulimit -n\.$"):
+        ask(server.provider(retries=0))

@@ -110,7 +110,10 @@ def test_a_conversation_that_cannot_be_held_is_refused(app, case, words):
             3,
             {
                 "role": "user",
-                "parts": [{"functionResponse": {"name": "find", "response": {"output": x}}} for x in "AB"],
+                "parts": [
+                    {"functionResponse": {"id": f"call_1_{n}", "name": "find", "response": {"output": "AB"[n]}}}
+                    for n in (0, 1)
+                ],
             },
         ),
     ],

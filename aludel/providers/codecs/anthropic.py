@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import re
+
 from ...inputs.documents import PDF
 from ...inputs.tool_calls import tool_call
 from ...records import Json
 from ...records.calls import Document, Message, Request
+from ...records.ids import digest
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared
 
 API_VERSION = "2023-06-01"  # The later version refuses any temperature.
 DEFAULT_MAX_TOKENS = 4096  # The API has no default of its own.
+check = shared.check
 
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
@@ -25,18 +29,23 @@ def _block(document: Document) -> Json:
     return {"type": "document" if document.media_type == PDF else "image", "source": source}
 
 
+def _id(given: str) -> str:
+    """The Messages API reference allows a ``tool_use`` id only these characters."""
+    return given if re.fullmatch(r"[\w-]+", given, re.ASCII) else f"call_{digest(given)}"
+
+
 def _turn(message: Message, files: list[Document]) -> Json:
     if files:
         return {"role": "user", "content": [*map(_block, files), {"type": "text", "text": message["content"]}]}
     if message["role"] == "tool":
-        result = {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": message["content"]}
+        result = {"type": "tool_result", "tool_use_id": _id(message["tool_call_id"]), "content": message["content"]}
         return {"role": "user", "content": [result]}
     if "tool_calls" in message:
         blocks = [{"type": "text", "text": message["content"]}] if message["content"] else []
         for call in message["tool_calls"]:
-            blocks.append({"type": "tool_use", "id": call["id"], "name": call["name"], "input": call["arguments"]})
+            blocks.append({"type": "tool_use", "id": _id(call["id"]), "name": call["name"], "input": call["arguments"]})
         return {"role": "assistant", "content": blocks}
-    return dict(message)
+    return shared.plain(message)
 
 
 def _is_result(turn: Json) -> bool:
@@ -54,15 +63,20 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
     return shared.configure(provider, body)
 
 
+def _name(block: Json) -> str:
+    """The tool ``code_execution`` reports itself by its parts (the SDK's ``server_tool_use_block.py``)."""
+    is_part = block["type"] == "server_tool_use" and block["name"].endswith("_code_execution")
+    return "code_execution" if is_part else block["name"]
+
+
 def decode(provider: Provider, body: Json) -> shared.Reply:
     blocks, finish, counts = body["content"], body.get("stop_reason"), body.get("usage") or {}
-    text = shared.join([block["text"] for block in blocks if block["type"] == "text"])
-    calls = [tool_call(block["name"], block.get("input")) for block in blocks if block["type"] == "tool_use"]
-    read, written = (shared.tokens(counts.get(f"cache_{kind}_input_tokens")) for kind in ("read", "creation"))
-    usage = Usage(
-        shared.tokens(counts.get("input_tokens"), read, written),
-        shared.tokens(counts.get("output_tokens")),
-        read or 0,
-        written or 0,
+    text = shared.join([block["text"] if block["type"] == "text" else None for block in blocks])
+    calls = [tool_call(_name(block), block.get("input")) for block in blocks if block["type"].endswith("tool_use")]
+    steps = counts.get("iterations") or [counts]  # The totals leave some out (the SDK's ``beta_usage.py``).
+    fresh, output, read, written = (
+        shared.tokens(*(step.get(f"{kind}_tokens") for step in steps))
+        for kind in ("input", "output", "cache_read_input", "cache_creation_input")
     )
+    usage = Usage(shared.tokens(fresh, read, written), output, read or 0, written or 0)
     return shared.Reply(text, calls, finish, usage, detail=body.get("stop_details"))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import json
+import re
 from typing import Any
+from urllib import parse
 
 from ...errors import AludelError, NotMeasured, invalid
 from ...errors.safe_text import quote
@@ -12,16 +15,20 @@ from ...inputs.tool_calls import read_tool_calls
 from ...records import Json
 from ...records.calls import FINISH_KEYS, Request
 from ..pricing import Usage
-from ..spec import Provider
+from ..spec import Provider, sent_templates
 from . import shared
+
+_SHOWS_CALLS = r'(?i)"\w*(tool|call|function)\w*": \[[{"]|"(arguments|args)":|"name": "[^"]*", "(input|parameters)":'
 
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
+    if "{{" in parse.urlsplit(base_url).netloc:
+        raise invalid("a provider's 'url' has a variable in its host; only its path and its query are filled.")
     return base_url if base_url.partition("?")[0].count("/") > 2 else shared.extend(base_url, "/"), {}
 
 
 def check(provider: Provider, request: Request) -> None:
-    name, used = quote(provider.name), templates.names(provider.body)
+    name, used = quote(provider.name), templates.names(sent_templates(vars(provider)))
     if len(request.messages) > 1 and "messages" not in used:
         raise invalid(f"{name} would never see the system prompt or earlier turns; put {{{{messages}}}} in its body.")
     takes_text = not used.isdisjoint(("prompt", "messages"))
@@ -30,21 +37,40 @@ def check(provider: Provider, request: Request) -> None:
         raise invalid(f"{name} would never see the prompt's template; put {{{{prompt}}}} in its body.")
     if any(document.media_type != TEXT or not takes_text for document in request.documents):
         raise invalid(f"{name} would never see the documents; only text ones can go, in {{{{prompt}}}}.")
-    encode(provider, "", request, None)  # Refuses a variable that is not set.
+    encode(provider, fill_url(provider.url or "", request, None), request, None)  # Refuses a variable that is not set.
 
 
-def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Any:
+def _variables(request: Request, schema: Json | None) -> Json:
     messages = shared.turns(request, lambda message, files: dict(message))
     prompt = templates.last_user_text(messages)
     if schema is not None:  # A judge must see its instructions.
         prompt = "\n\n".join(message["content"] for message in messages)
-    return _fill(provider.body, {**request.variables, "prompt": prompt, "messages": messages})
+    return {**request.variables, "prompt": prompt, "messages": messages}
+
+
+def _escape(text: str) -> str:
+    """Dots alone would be a step in the path."""
+    return parse.quote(text, safe="", errors="replace") if text.strip(".") else text.replace(".", "%2E")
+
+
+def fill_url(url: str, request: Request, schema: Json | None) -> str:
+    return str(templates.fill(url, _variables(request, schema), _escape)) if "{{" in url else url
+
+
+def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Any:
+    body = provider.body
+    if isinstance(body, str) and re.match(r'\s*(\{(?!\{)|\[\s*[{"])', body):
+        try:
+            body = values.as_data(json.loads(body))
+        except (ValueError, RecursionError):
+            raise invalid("a provider's 'body' is text that is not valid JSON; write it as a mapping.") from None
+    return _fill(body, _variables(request, schema))
 
 
 def _fill(body: Any, variables: Json) -> Any:
     """Text that is exactly one placeholder keeps the value's type."""
     if isinstance(body, dict):
-        return {key: _fill(item, variables) for key, item in body.items()}
+        return {templates.fill(key, variables): _fill(item, variables) for key, item in body.items()}
     if isinstance(body, list):
         return [_fill(item, variables) for item in body]
     name = templates.sole_name(body)
@@ -53,13 +79,16 @@ def _fill(body: Any, variables: Json) -> Any:
 
 def _part(body: Any, path: str | None) -> Any:
     found = paths.at(body, path) if path else None
-    return None if found is paths.MISSING else found
+    return None if found is paths.MISSING else values.as_data(found)
 
 
 def decode(provider: Provider, body: Any) -> shared.Reply:
-    given = _part(body, provider.tool_calls)  # A reply that omits a path which was set has made no call.
+    given = _part(body, provider.tool_calls)
+    if provider.tool_calls and given is None:  # Many services omit an empty list, but the path may be mistyped.
+        is_astray = paths.at(body, provider.tool_calls) is paths.MISSING and re.search(_SHOWS_CALLS, json.dumps(body))
+        given = None if is_astray else []
     try:
-        calls = read_tool_calls(() if given is None else given) if provider.tool_calls else None
+        calls = None if given is None else read_tool_calls(given)
     except AludelError as error:
         raise NotMeasured("invalid_response", f"sent tool calls that cannot be read: {error.message}") from None
     output = paths.at(body, provider.output or "$")

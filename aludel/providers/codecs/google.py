@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from urllib.parse import quote
 
+from ...errors import invalid
 from ...inputs.tool_calls import tool_call
 from ...records import Json
-from ...records.calls import Document, Message, Request, ending
+from ...records.calls import Document, Message, Request, ToolCall, ending
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared
 
 _UNSIGNED = "skip_thought_signature_validator"  # What Gemini takes for a call that it did not make itself.
+check = shared.check
 
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
+    for variable in ("GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI"):  # As the SDK's ``_api_client.py``.
+        if os.environ.get(variable, "").strip().lower() in ("true", "1") and not provider.base_url:
+            raise invalid(f"{variable} asks for Vertex AI, which aludel does not call; unset it, or use a callback.")
     path = f"/models/{quote(provider.model.removeprefix('models/'), safe='')}:generateContent"
     if not re.search(r"/v\d\w*/?$", base_url):
         default = "v1beta" if provider.model.endswith("-latest") else "v1"  # Those aliases are in no other version.
@@ -27,13 +33,14 @@ def address(provider: Provider, base_url: str, key: str, key_source: str) -> tup
 
 def _turn(message: Message, files: list[Document]) -> Json:
     if message["role"] == "tool":
-        result = {"name": message["name"], "response": {"output": message["content"]}}
+        result = {"id": message["tool_call_id"], "name": message["name"], "response": {"output": message["content"]}}
         return {"role": "user", "parts": [{"functionResponse": result}]}
     parts: list[Json] = [{"inlineData": {"mimeType": file.media_type, "data": shared.base64(file)}} for file in files]
     if message["content"] or "tool_calls" not in message:
         parts.append({"text": message["content"]})
     for call in message.get("tool_calls", ()):
-        parts.append({"functionCall": {"name": call["name"], "args": call["arguments"]}, "thoughtSignature": _UNSIGNED})
+        function = {"id": call["id"], "name": call["name"], "args": call["arguments"]}
+        parts.append({"functionCall": function, "thoughtSignature": _UNSIGNED})
     return {"role": "model" if message["role"] == "assistant" else "user", "parts": parts}
 
 
@@ -42,13 +49,25 @@ def _is_result(turn: Json) -> bool:
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
-    system, request = shared.split_system(request)
+    system, request = shared.split_system(shared.in_call_order(request))
     body: Json = {"contents": shared.with_results_together(shared.turns(request, _turn), "parts", _is_result)}
     if system:
         body["systemInstruction"] = {"parts": [{"text": system}]}
     if schema:
         body["generationConfig"] = {"responseMimeType": "application/json", "responseJsonSchema": schema}
     return shared.configure(provider, body, "generationConfig.temperature", "generationConfig.maxOutputTokens")
+
+
+def _calls(parts: list[Json]) -> Iterator[ToolCall]:
+    """A tool that the server ran is named as it is offered (``ToolType`` in the SDK's ``types.py``)."""
+    for part in parts:
+        if call := part.get("functionCall"):
+            yield tool_call(call["name"], call.get("args"))
+        elif call := part.get("toolCall"):
+            kind = re.sub("_(web|image)$", "", call.get("toolType", "tool").lower())
+            yield tool_call(call.get("toolName") or kind, call.get("args"))
+        elif call := part.get("executableCode"):
+            yield tool_call("code_execution", call)
 
 
 def decode(provider: Provider, body: Json) -> shared.Reply:
@@ -59,10 +78,12 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     if reason := (body.get("promptFeedback") or {}).get("blockReason"):
         return shared.Reply(None, [], reason if ending(reason) else "blocked", usage, detail=reason)
     candidate = body["candidates"][0]
-    parts = [part for part in (candidate.get("content") or {}).get("parts") or () if not part.get("thought")]
-    text = shared.join([part["text"] for part in parts if "text" in part])
-    functions = [part["functionCall"] for part in parts if "functionCall" in part]
-    calls = [tool_call(function["name"], function.get("args")) for function in functions]
+    parts = (candidate.get("content") or {}).get("parts") or []
+    text = shared.join([None if part.get("thought") else part.get("text") for part in parts])
+    calls = list(_calls(parts))
+    searches = (candidate.get("groundingMetadata") or {}).get("webSearchQueries")
+    if searches and all(call["name"] != "google_search" for call in calls):
+        calls.append(tool_call("google_search", {"queries": searches}))
     finish = candidate.get("finishReason")
     failed = finish not in (None, "STOP")
     return shared.Reply(text, calls, finish, usage, detail=candidate.get("finishMessage"), failed=failed)

@@ -11,6 +11,8 @@ from ..pricing import Usage
 from ..spec import Provider
 from . import shared
 
+check = shared.check
+
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
     if base_url.rstrip("/") == "ollama.com":  # As Ollama itself reads it. Over plain HTTP, the key could be read.
@@ -35,12 +37,16 @@ def _turn(message: Message, files: list[Document]) -> Json:
         return {"role": "tool", "content": message["content"], "tool_name": message["name"]}
     if "tool_calls" in message:
         calls = [{"function": {"name": call["name"], "arguments": call["arguments"]}} for call in message["tool_calls"]]
-        return {**message, "tool_calls": calls}
-    return dict(message)
+        return {**shared.plain(message), "tool_calls": calls}
+    return shared.plain(message)
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
-    body: Json = {"model": provider.model, "messages": shared.turns(request, _turn), "stream": False}
+    body: Json = {
+        "model": provider.model,
+        "messages": shared.turns(shared.in_call_order(request), _turn),
+        "stream": False,
+    }
     if schema:
         body["format"] = schema
     # By default Ollama cuts a long prompt in silence. Not "shift" as well: changing that loads the model anew.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import partial
 
 from ...inputs.documents import PDF
 from ...inputs.tool_calls import read_tool_calls
@@ -12,6 +13,8 @@ from ...records.calls import Document, Message, Request
 from ..pricing import Usage, money
 from ..spec import Provider
 from . import shared
+
+check = partial(shared.check, takes_any_arguments=True)
 
 
 def headers(provider: Provider, key: str) -> dict[str, str]:
@@ -50,7 +53,7 @@ def _turn(message: Message, files: list[Document]) -> Json:
             for one in message["tool_calls"]
         ]
         return {"role": "assistant", "content": message["content"] or None, "tool_calls": calls}
-    return dict(message)
+    return shared.plain(message)
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
@@ -68,7 +71,7 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     message, finish = choice.get("message") or {}, choice.get("finish_reason")
     text = message.get("content")
     if isinstance(text, list):
-        text = shared.join([part["text"] for part in text if part.get("type") == "text"])
+        text = shared.join([part["text"] if part.get("type") == "text" else None for part in text])
     calls = read_tool_calls(message.get("tool_calls") or ())
     if not calls and message.get("function_call"):  # The form from before there could be several.
         calls = read_tool_calls([message["function_call"]])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from ...inputs.documents import PDF
 from ...inputs.tool_calls import read_tool_calls
@@ -11,6 +12,8 @@ from ...records.calls import Document, Message, Request
 from ..pricing import Usage
 from ..spec import Provider
 from . import openai, shared
+
+check = openai.check
 
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
@@ -35,7 +38,7 @@ def _items(turn: Json) -> list[Json]:
         return [{"type": "function_call_output", "call_id": turn["tool_call_id"], "output": turn["content"]}]
     if "tool_calls" not in turn:
         return [turn]
-    items = [{"role": "assistant", "content": turn["content"]}] if turn["content"] else []
+    items = [{key: value for key, value in turn.items() if key != "tool_calls"}] if turn["content"] else []
     for call in turn["tool_calls"]:
         arguments = shared.arguments_text(call)
         items.append({"type": "function_call", "call_id": call["id"], "name": call["name"], "arguments": arguments})
@@ -43,12 +46,13 @@ def _items(turn: Json) -> list[Json]:
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
-    system, request = shared.split_system(request)
-    items = [item for turn in shared.turns(request, _turn) for item in _items(turn)]
+    turns = shared.turns(request, _turn)
+    system = [turn["content"] for turn in takewhile(lambda turn: turn["role"] == "system", turns)]
+    items = [item for turn in turns[len(system) :] for item in _items(turn)]
     # Unless told not to, OpenAI keeps every response.
     body: Json = {"model": provider.model, "input": items, "store": False}
     if system:
-        body["instructions"] = system
+        body["instructions"] = "\n\n".join(system)
     if schema:
         body["text"] = {"format": {"type": "json_schema", "name": "verdict", "schema": schema, "strict": True}}
     return shared.configure(provider, body, max_tokens="max_output_tokens")
@@ -57,15 +61,23 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
 def _calls(output: list[Json]) -> Iterator[Json]:
     """Those for the caller to make, and those that the server made itself. A built-in tool is named by its type."""
     for item in output:
-        if item["type"].endswith("_call"):
-            yield item if "name" in item else {"name": item["type"].removesuffix("_call"), "arguments": {}}
+        if not item["type"].endswith(("_call", "_approval_request")):
+            continue
+        # Each built-in tool has its own key for them (the SDK's ``response_output_item.py``).
+        given = {
+            key: item[key]
+            for key in ("action", "operation", "arguments", "actions", "queries", "code")
+            if item.get(key)
+        }
+        arguments = next((value for value in given.values() if isinstance(value, dict)), given)
+        yield item if "name" in item else {"name": item["type"].removesuffix("_call"), "arguments": arguments}
 
 
 def decode(provider: Provider, body: Json) -> shared.Reply:
     messages = [item for item in body["output"] if item["type"] == "message"]
     answers = [message for message in messages if message.get("phase") != "commentary"]
-    parts = [part for message in answers for part in message["content"]]
-    texts = [part.get("text") or part.get("refusal") or "" for part in parts if part["type"] != "reasoning_text"]
+    parts: list[Json] = [part for message in answers for part in (*message["content"], {})]  # Each ends a paragraph.
+    texts = [part.get("text") or part.get("refusal") for part in parts if part.get("type") != "reasoning_text"]
     calls = read_tool_calls(_calls(body["output"]))
     counts = body.get("usage") or {}
     cache = counts.get("input_tokens_details") or {}

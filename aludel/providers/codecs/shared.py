@@ -1,12 +1,13 @@
 """What the codecs share.
 
-A codec is a module with three functions:
+A codec is a module with four functions:
 
 - ``address(provider, base_url, key, key_source)`` gives the URL and the headers;
+- ``check(provider, request)`` refuses a request before any call;
 - ``encode(provider, url, request, schema)`` gives the request's body;
 - ``decode(provider, body)`` gives a ``Reply``. It may raise a lookup or type error on a body of another shape.
 
-It may also have ``check(provider, request)``, to refuse a request before any call, and ``is_local(provider, url)``.
+It may also have ``is_local(provider, url)``. That of a user's service has ``fill_url(url, request, schema)``.
 One with embeddings has ``encode_embedding(provider, url, texts)``, for an address and a body, and ``decode_embedding``.
 """
 
@@ -17,8 +18,11 @@ from binascii import b2a_base64
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from itertools import groupby
 from typing import Any, NamedTuple
 
+from ...errors import invalid
+from ...errors.safe_text import quote
 from ...inputs.documents import TEXT
 from ...records import Json
 from ...records.calls import Document, Message, Request, ToolCall
@@ -48,8 +52,10 @@ def tokens(*counts: Any) -> int | None:
     return sum(given) if given else None
 
 
-def join(texts: list[str]) -> str | None:
-    return "".join(texts) if texts else None
+def join(texts: list[str | None]) -> str | None:
+    """Neighbours are one text, as around a citation. ``None`` is any other part, which starts a new paragraph."""
+    runs = ["".join(filter(None, run)) for _, run in groupby(texts, lambda text: text is None)]
+    return "\n\n".join(filter(None, runs)) or None
 
 
 def base64(document: Document) -> str:
@@ -58,6 +64,38 @@ def base64(document: Document) -> str:
 
 def data_url(document: Document) -> str:
     return f"data:{document.media_type};base64,{base64(document)}"
+
+
+def check(provider: Provider, request: Request, *, takes_any_arguments: bool = False) -> None:
+    """Refuse a request of which a vendor would lose a part, or that it would turn down."""
+    name = quote(provider.name)
+    for key in ("system", "instructions", "systemInstruction", "system_instruction"):
+        if key in (provider.config or {}) and any(message["role"] == "system" for message in request.messages):
+            raise invalid(f"'{key}' in the config of {name} would replace the system prompt; give only one of them.")
+    calls = [call for message in request.messages for call in message.get("tool_calls", ())]
+    answered = [message["tool_call_id"] for message in request.messages if message["role"] == "tool"]
+    for call in calls:
+        if call["id"] not in answered:
+            raise invalid(f"the call of {quote(call['name'])} has no result; follow it with a message of role 'tool'.")
+        answered.remove(call["id"])
+        if not (takes_any_arguments or isinstance(call["arguments"], Mapping)):
+            raise invalid(f"{name} takes only a JSON object as the arguments of {quote(call['name'])}; write one.")
+
+
+def plain(message: Message) -> Json:
+    return {"role": message["role"], "content": message["content"]}
+
+
+def in_call_order(request: Request) -> Request:
+    """For the vendors that pair results with calls by their order."""
+    messages: list[Message] = []
+    for are_results, run in groupby(request.messages, lambda message: message["role"] == "tool"):
+        group = list(run)
+        if are_results:
+            ids = [call["id"] for call in messages[-1]["tool_calls"]]
+            group.sort(key=lambda result: ids.index(result["tool_call_id"]))
+        messages += group
+    return replace(request, messages=messages)
 
 
 def split_system(request: Request) -> tuple[str, Request]:

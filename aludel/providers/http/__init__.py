@@ -9,8 +9,9 @@ from ..spec import Provider
 
 def connect(provider: Provider, connections: int, root: str) -> Client:
     feature = f"The provider type {provider.type}"
-    if require("urllib3", feature, "urllib3 attrs").__version__.startswith("1."):
-        raise AludelError("missing_dependency", "HTTP providers need urllib3 2; run: pip install -U urllib3")
+    version = require("urllib3", feature, "urllib3 attrs").__version__
+    if tuple(map(int, version.split(".")[:2])) < (2, 7):  # Its changelog has fixes for unbounded reads up to there.
+        raise AludelError("missing_dependency", "HTTP providers need urllib3 2.7 or later; run: pip install -U urllib3")
     require("attr", feature, "urllib3 attrs")
     from .client import Remote
 

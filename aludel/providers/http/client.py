@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -13,6 +12,7 @@ from typing import Any
 
 from ...errors import AludelError, NotMeasured
 from ...errors.safe_text import flatten, redact, to_hide
+from ...inputs import values
 from ...records import Json
 from ...records.calls import Request, Response, ending
 from ...records.ids import dumps
@@ -22,13 +22,14 @@ from ..pacing import FIRST_BACKOFF, backoff, jitter, pace_of
 from ..pricing import price
 from ..spec import Provider, traits
 from ..vendors import VENDORS, check_documents
+from . import body as bodies
 from . import faults, settings
 from .transport import Answer, Transport
 
 MAX_SERVER_DELAY = 120  # Seconds.
 DEAD_AFTER_FAILURES, DEAD_AFTER_SECONDS = 4, 15
+WRONG_AFTER_DENIALS = 10  # Of a user's service that has answered no call.
 _unstructured: set[tuple[str, str]] = set()  # The addresses and models that have refused structured output.
-_decode = json.JSONDecoder(parse_constant=lambda _: None).decode
 _NO_REPLY = {"blocked": "blocked the prompt or the reply", "invalid_response": "could not finish its reply"}
 
 Decoder = Callable[[Provider, Any], Reply]
@@ -42,6 +43,7 @@ class Remote(Client):
         self.secrets: Sequence[str] = [*own.secrets, *self._transport.secrets]
         self._pace, self._closed = pace_of(provider), threading.Event()
         self._silence: list[float] = []  # When each request since the server's last answer failed.
+        self._denials, self._has_answered = count(1), False
         self._is_free = (
             not provider.pricing and hasattr(own.codec, "is_local") and own.codec.is_local(provider, own.url)
         )
@@ -49,7 +51,7 @@ class Remote(Client):
 
     def check(self, request: Request) -> None:
         check_documents(self._provider.type, request)
-        if request.messages and hasattr(self._settings.codec, "check"):
+        if request.messages:
             self._settings.codec.check(self._provider, request)
 
     def call(self, request: Request, schema: Json | None = None) -> Response:
@@ -57,8 +59,11 @@ class Remote(Client):
         model = own.url, self._provider.model
         if schema and model in _unstructured:
             schema = {}  # Still a judge's request.
+        if self._is_vendor:  # A judge's request, or one for an executor, has not been checked.
+            own.codec.check(self._provider, request)
+        url = own.url if self._is_vendor else own.codec.fill_url(own.url, request, schema)
         try:
-            return self._post(own.url, own.codec.encode(self._provider, own.url, request, schema), own.codec.decode)
+            return self._post(url, own.codec.encode(self._provider, own.url, request, schema), own.codec.decode)
         except NotMeasured as failure:
             if not schema or failure.kind != "bad_request":
                 raise
@@ -107,7 +112,8 @@ class Remote(Client):
         self._silence = silence
         never_connected = failure.kind == "unreachable" and last_try and len(silence) > retry
         if never_connected or (len(silence) >= DEAD_AFTER_FAILURES and silence[-1] - silence[0] >= DEAD_AFTER_SECONDS):
-            failure.message += "; check that the server is up and that its address is right"
+            if ";" not in failure.message:  # It names no cure of its own.
+                failure.message += "; check that the server is up and that its address is right"
             failure.fatal = True
         advice = headers.get("x-should-retry")
         transient = advice == "true" if advice in ("true", "false") else failure.kind in faults.TRANSIENT
@@ -121,26 +127,33 @@ class Remote(Client):
             return asked * jitter(1, 1.1)
         return backoff(retry)
 
+    def _refusal(self, answer: Answer) -> NotMeasured:
+        try:
+            said = bodies.read(answer, as_spelled=False)
+        except NotMeasured as unread:
+            said = unread.detail or "a body that cannot be read"
+        failure = faults.classify(answer.status, said or "no body", self._settings.key_source, self._is_vendor)
+        if answer.status in (403, 404) and not self._is_vendor:  # It may be about this case's user or record.
+            failure.fatal = not self._has_answered and next(self._denials) >= WRONG_AFTER_DENIALS
+        return failure
+
     def _read(self, answer: Answer, decode: Decoder) -> Reply:
-        try:
-            text = answer.content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            if 200 <= answer.status < 300:
-                raise NotMeasured("invalid_response", "sent a reply that is not UTF-8; have it send that") from None
-            text = "a body that is not UTF-8"
-        try:
-            body = _decode(text)
-        except (ValueError, RecursionError):
-            body = text
         if not 200 <= answer.status < 300:
-            raise faults.classify(answer.status, body or "no body", self._settings.key_source, self._is_vendor)
-        if self._is_vendor and (error := faults.embedded_error(body)):
-            raise faults.classify(200, error, self._settings.key_source, self._is_vendor)
+            raise self._refusal(answer)
+        self._has_answered = True
+        if answer.status in (202, 206):
+            raise NotMeasured("invalid_response", f"answered HTTP {answer.status}, which is not the whole answer")
+        body = bodies.read(answer, as_spelled=not self._is_vendor)
+        if self._is_vendor and (fault := faults.embedded_error(body)):
+            raise faults.classify(200, fault, self._settings.key_source, self._is_vendor)
         try:
             reply = decode(self._provider, body)
             if not isinstance(reply.text, str | None):
                 raise TypeError
-        except (LookupError, TypeError, AttributeError, ValueError, AludelError):
+            values.as_data(reply.tool_calls)  # Refuses what is nested too deep to be stored.
+        except AludelError as error:
+            raise NotMeasured("invalid_response", f"sent a reply that cannot be read: {error.message}") from None
+        except (LookupError, TypeError, AttributeError, ValueError):
             codec = VENDORS[self._provider.type].codec
             message = f"sent a reply that is not in the {codec} format; check its address"
             raise NotMeasured("invalid_response", message, body if isinstance(body, str) else dumps(body)) from None

@@ -22,10 +22,10 @@ _NO_QUOTA = (
     r'|"quotaId": "[^"]*PerDay|credit balance is too low|specified (workspace )?API usage limits'
 )
 _NO_MODEL = r"model_not_found|model_decommissioned|DeploymentNotFound|(?i:not a valid model|model not found)"
-_BLOCKED = r'"content_filter"|content_policy_violation|"flagged_input"|(?i:moderation)'
+_BLOCKED = r'"content_filter"|_policy_violation|"bio_policy"|"flagged_input"|(?i:moderation)'
 _GUARDRAIL = r'"error_type": "refusal"|"message": "Request blocked|(?i:guardrail)'
 _QUOTED = ("failed_generation", "flagged_input", "input")  # Keys under which an error repeats a model's or user's text.
-_STATUS_OF_CODE = {"rate_limit_exceeded": 429, "invalid_prompt": 400, "invalid_request_error": 400}
+_LASTING_CODE = r"^invalid_|image|_policy|_mismatch|context_length"  # See the OpenAI SDK's ``response_error.py``.
 
 
 def embedded_error(body: Any) -> Any:
@@ -59,7 +59,12 @@ def classify(status: int, error: Any, key_source: str, is_vendor: bool) -> NotMe
     words = _as_text(_own_words(error))[:20_000] if is_vendor else ""
     if status == 200:
         code = error.get("code") if isinstance(error, dict) else None
-        status = code if type(code) is int and code >= 400 else _STATUS_OF_CODE.get(str(code), 500)
+        if type(code) is int and code >= 400:
+            status = code
+        elif re.search(_LASTING_CODE, str(code)):
+            status = 400
+        else:
+            status = 429 if code == "rate_limit_exceeded" else 500
         said = f"reported error {status} inside an HTTP 200"
 
     def says(pattern: str) -> bool:

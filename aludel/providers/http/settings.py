@@ -10,8 +10,9 @@ from typing import Any
 import attr
 
 from ...errors import AludelError, invalid
-from ...errors.safe_text import flatten, quote
+from ...errors.safe_text import SHORTEST_KEY, flatten, quote
 from ...inputs import values
+from .. import queries
 from ..spec import Provider, check_url
 from ..vendors import VENDORS, Vendor
 
@@ -76,9 +77,22 @@ def _key(provider: Provider, vendor: Vendor) -> tuple[str, str]:
     return next(iter(vendor.key_envs), "headers_env"), ""
 
 
+def _custom_headers(vendor: Vendor) -> dict[str, str]:
+    lines = [line.partition(":") for line in _environment(vendor.headers_env).split("\n")]
+    headers = {name.strip(): value.strip() for name, colon, value in lines if colon}
+    if not all(re.fullmatch(r"[\w.-]+", name, re.ASCII) for name in headers):
+        raise invalid(f"{vendor.headers_env} must have one header on each line, as Name: value.")
+    return headers
+
+
 def resolve(provider: Provider) -> Settings:
     vendor = VENDORS[provider.type]
-    base_url = provider.url or provider.base_url or _environment(vendor.base_url_env)
+    base_url = queries.whole(provider.url or provider.base_url or _environment(vendor.base_url_env))
+    if queries.HIDDEN in base_url:
+        cure = "start a new run, or give the provider again"
+        raise invalid(
+            f"an address's query is never stored, and no suite file has that of {quote(provider.name)}; {cure}."
+        )
     key_source, key = _key(provider, vendor)
     needs_key = vendor.needs_key and not (base_url or provider.headers_env)
     if not key and (provider.api_key_env or needs_key):
@@ -86,12 +100,17 @@ def resolve(provider: Provider) -> Settings:
 
     codec = import_module(f"..codecs.{vendor.codec}", __package__)
     url, headers = codec.address(provider, base_url or vendor.base_url, key, key_source)
-    secrets = [key]
+    extra = {} if provider.base_url else _custom_headers(vendor)
+    logins = [value for header, value in extra.items() if value and re.search(queries.SECRET_NAME, header)]
     for header, variable in (provider.headers_env or {}).items():
         if not (value := _environment(variable)):
             raise _missing(provider, variable)
+        extra[header] = value
+        logins.append(value)
+    for header, value in extra.items():
         headers = {name: old for name, old in headers.items() if name.lower() != header.lower()} | {header: value}
-        secrets += [value, value.split()[-1]]
+    secrets = [key, *logins, *(login.split()[-1] for login in logins)]
+    secrets += [secret for secret in queries.secrets(base_url) if len(secret) >= SHORTEST_KEY]
     return Settings(
         provider=provider,
         codec=codec,

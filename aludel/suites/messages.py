@@ -13,7 +13,18 @@ from ..records import Json
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _ROLES |= {"tool": "tool", "function": "tool"}
-_KEYS = ("role", "content", "tool_calls", "function_call", "tool_call_id", "name", "refusal", "weight", "annotations")
+_KEYS = (
+    "role",
+    "content",
+    "tool_calls",
+    "function_call",
+    "tool_call_id",
+    "name",
+    "refusal",
+    "weight",
+    "annotations",
+    "phase",
+)
 _READ_CALLS = ("tool_calls", "function_call", "additional_kwargs")  # LangChain repeats the calls in the last.
 
 
@@ -48,6 +59,8 @@ def _message(given: Any, is_data: bool) -> Json:
     content = given.get("content") if given.get("content") is not None else given.get("refusal")
     text = "" if content is None and calls else _text(content, _ROLES[role])
     message = {"role": _ROLES[role], "content": templates.literal(text) if is_data else text}
+    if given.get("phase") and not is_data:  # For OpenAI's Responses API.
+        message["phase"] = values.string(given["phase"], "a message's 'phase'")
     if calls:
         if role != "assistant":
             raise invalid("only a message with the role 'assistant' can have 'tool_calls'.", given)
@@ -83,16 +96,21 @@ def _text(content: Any, role: str) -> str:
 def _pair_results(messages: list[Json]) -> None:
     """Give each tool call an id, and each result the id and the name of its call, as the vendors require."""
     waiting: list[Json] = []
+    has_ids = False
     for position, message in enumerate(messages):
         if message["role"] == "tool":
-            by_id = [call for call in waiting if call["id"] == message["tool_call_id"]]
+            by_id = [call for call in waiting if call["id"] == str(message["tool_call_id"])]
             by_name = [call for call in waiting if call["name"] == message["name"]]
             if not waiting:
                 raise invalid("a message with the role 'tool' follows no call; put 'tool_calls' in the turn before it.")
+            if has_ids and message["tool_call_id"] and not by_id:
+                cure = suggest(message["tool_call_id"], [call["id"] for call in waiting])
+                raise invalid(f"no call awaits the 'tool_call_id' {quote(message['tool_call_id'])}; {cure}")
             call = (by_id or by_name or waiting)[0]
             waiting.remove(call)
             message["tool_call_id"], message["name"] = call["id"], call["name"]
         else:
             waiting = list(message.get("tool_calls", ()))
+            has_ids = all(call["id"] for call in waiting)
             for number, call in enumerate(waiting):
                 call["id"] = str(call["id"] or f"call_{position}_{number}")

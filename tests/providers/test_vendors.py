@@ -135,6 +135,8 @@ def test_results_go_in_the_order_of_their_calls(server):
     [
         *((kind, history("a"), "has no result") for kind in ("openai", "openai-responses", "anthropic", "google")),
         *((kind, history("a", "b", arguments="{oops"), "JSON object") for kind in ("anthropic", "google", "ollama")),
+        ("openai", history("B", "a"), "'tool_call_id' 'B'; did you mean 'b'"),
+        ("openai", history("a", "a"), "'tool_call_id' 'a'"),
         ("anthropic", history("a", "b", arguments=[1]), "JSON object"),
     ],
 )
@@ -142,6 +144,18 @@ def test_a_history_that_the_vendor_would_refuse_is_not_sent(server, kind, cases,
     with pytest.raises(AludelError, match=words):
         run_cases(server.provider(kind), cases)
     assert server.requests == []
+
+
+def test_an_id_may_be_a_number(server):
+    assert run_cases(server.provider(), history(2, 1, ids=(1, 2))).ok
+    assert server.requests[0].body["messages"][2] == {"role": "tool", "tool_call_id": "2", "content": "of 2"}
+
+
+@pytest.mark.parametrize("kind", ["openai", "openai-responses", "anthropic", "google", "ollama"])
+def test_only_responses_gets_a_messages_phase(server, kind):
+    messages = [QUESTION, {"role": "assistant", "content": "A", "phase": "commentary"}, QUESTION]
+    assert run_cases(server.provider(kind), [Case(messages=messages, expected="Q")]).ok
+    assert ("commentary" in str(server.requests[0].body)) == (kind == RESPONSES)
 
 
 def test_anthropic_gets_ids_that_it_takes(server):

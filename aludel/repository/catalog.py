@@ -112,8 +112,8 @@ def get_provider(db: Database, provider_id: str) -> Provider:
 
 
 def providers(db: Database) -> list[ProviderIdentity]:
-    rows = db.read("SELECT definition FROM providers ORDER BY created_at")
-    return [identity(Provider(**json.loads(stored))) for (stored,) in rows]
+    rows = db.read("SELECT id, definition FROM providers ORDER BY created_at")
+    return [{**identity(Provider(**json.loads(stored))), "id": key} for key, stored in rows]
 
 
 def add_blob(db: Database, data: bytes) -> str:

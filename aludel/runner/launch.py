@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 import os
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, quote
 from ..gates import sampling
 from ..inputs.user_code import Function, is_label
-from ..providers import spec
+from ..providers import queries, spec
 from ..providers.spec import Provider
 from ..records import Json
-from ..records.ids import digest, now
+from ..records.ids import digest, dumps, now
 from ..records.runs import MatrixPlace, PromptVersion, RunHeader, RunPrompt, Selection
 from ..repository import catalog, runs, writers
 from ..repository.catalog import Snapshot
-from ..repository.database import MEMORY
+from ..repository.database import MEMORY, Database
 from ..repository.stored_run import DecidedRun, StoredRun, home
+from ..suites.reading import Purpose
 from . import checkout, earlier_runs, preflight, wanted
 from .budget import Budget
 from .execution import DEFAULT_CONCURRENCY, Execution
 from .options import Options
 from .selection import require_ids, select, shard
-from .targets import Target
+from .targets import Target, load_file
 from .worker import Plan, Worker
 
 
@@ -155,6 +157,7 @@ def resume(earlier: DecidedRun, options: Options, budget: Budget | None = None) 
     db = earlier.stored.db
     with db.kept_open(), writers.writing(db, earlier.stored.key):
         run, named = runs.refresh(earlier.stored), set(options.case or ())
+        _read_queries(run)
         provider = _again(run.header["provider_spec"], options.provider, "provider")
         judge = _again(run.header["judge"], options.judge, "judge") if run.header["judge"] else None
         require_ids(named, run.read_cases())
@@ -170,6 +173,15 @@ def resume(earlier: DecidedRun, options: Options, budget: Budget | None = None) 
                 raise invalid(f"An earlier release warned that this run rests on thin evidence; {cure}.")
             recording = earlier_runs.recording(run.db, run.header, options.reuse)
             return Execution(worker, options, recording, now(), budget).finish(run, attempts, named)
+
+
+def _read_queries(run: StoredRun) -> None:
+    """An address's query is not stored. Reading the suite's file again makes it known to this process."""
+    file = run.header["source"]["file"]
+    if file and any(queries.HIDDEN in dumps(part) for part in chain([run.header], run.read_cases())):
+        purpose = Purpose(Provider(**run.header["provider_spec"]), any_prompt=True)
+        with closing(Database(MEMORY)) as db, suppress(AludelError):  # A provider that still lacks it says so.
+            load_file(db, os.path.join(run.header["root"], file), purpose)
 
 
 def _again(stored: Json, given: Any, role: str) -> Provider:

@@ -76,7 +76,9 @@ def _calls(output: list[Json]) -> Iterator[Json]:
 def decode(provider: Provider, body: Json) -> shared.Reply:
     messages = [item for item in body["output"] if item["type"] == "message"]
     answers = [message for message in messages if message.get("phase") != "commentary"]
-    parts: list[Json] = [part for message in answers for part in (*message["content"], {})]  # Each ends a paragraph.
+    parts: list[Json] = []
+    for message in answers:
+        parts += [*message["content"], {}]  # A part without text ends the paragraph.
     texts = [part.get("text") or part.get("refusal") for part in parts if part.get("type") != "reasoning_text"]
     calls = read_tool_calls(_calls(body["output"]))
     counts = body.get("usage") or {}

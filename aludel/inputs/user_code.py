@@ -103,8 +103,10 @@ def _enter(folder: str) -> None:
 
 
 def _file_of(module: object) -> str:
-    """Read so that a lazy module is not loaded by it."""
-    return str(object.__getattribute__(module, "__dict__").get("__file__")) if isinstance(module, ModuleType) else ""
+    """A module's file, read so that a lazy module is not loaded. ``sys.modules`` holds proxies too, such as cffi's."""
+    if not issubclass(type(module), ModuleType):
+        return ""
+    return str(object.__getattribute__(module, "__dict__").get("__file__"))
 
 
 def _imported(file: str) -> ModuleType | None:

@@ -181,10 +181,10 @@ def test_one_prompt_on_several_providers(server):
 
 
 def test_evolution_counts_whole_finished_runs_and_is_safe_in_a_spreadsheet():
-    for template in ("{{input}}", "{{input}}", "x {{input}}"):
-        path = suite([("a", "a"), ("b", "x")], prompt={"name": '=1+1,"', "template": template})
+    for template in ("{{input}}", "{{input}}", "now {{input}}"):
+        path = suite([("one", "one"), ("two", "now")], prompt={"name": '=1+1,"', "template": template})
         run_suite(path)
-    cli("eval", path, "--case", "a")
+    cli("eval", path, "--case", "one")
     first, second = report("export", "evolution", '=1+1,"', "--output", "-")["metrics"]
     assert [(one["total_runs"], one["avg_pass_rate"]) for one in (first, second)] == [(2, 50), (1, 100)]
     assert (first["change"], second["change"]["avg_pass_rate"], second["change"]["avg_cost_usd"]) == (None, 50, None)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from aludel import AludelError, Case, assert_cases, assert_evaluation, render_report
+from aludel import AludelError, Case, assert_cases, assert_evaluation, render_report, run_suite
 from aludel.errors import NotMeasured
 
 from ..support import run, suite, write
@@ -109,3 +109,12 @@ class Test(EvaluationTestCase):
     def test_cases(self): self.assertCases(app, [("a", "a")])
 """
     assert "OK (skipped=2)" in tried(module)[1]
+
+
+def test_a_proxy_among_the_modules_stops_no_callback(monkeypatch):
+    class Proxy:
+        __slots__ = ()
+        __class__ = type(sys)
+
+    monkeypatch.setitem(sys.modules, "proxy", Proxy())
+    assert run_suite(suite()).passed

@@ -92,9 +92,9 @@ def test_an_evolution_keeps_outages_suites_and_providers_apart(page):
         return {"type": "callback", "model": function, "name": "twin"}
 
     stored(app=named(str.lower))
-    stored(app=named(down), prompt="v2 {{input}}")
-    wanted = stored(app=named(str.lower), prompt="v2 {{input}}")
-    stored("other", [("a", "b")], named(str.lower), prompt="v2 {{input}}")
+    stored(app=named(down), prompt="{{input}}.")
+    wanted = stored(app=named(str.lower), prompt="{{input}}.")
+    stored("other", [("a", "b")], named(str.lower), prompt="{{input}}.")
     with serving(page) as address:
         page.goto(f"http://{address}/evolution/shared")
         expect(page.locator("h2")).to_have_text(["Suite demo", "Suite other", "Wording"])

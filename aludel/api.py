@@ -18,9 +18,9 @@ from .repository import catalog
 from .repository.database import MEMORY, existing
 from .repository.public import Repository, Suite, current, database_of
 from .repository.suite_run import SuiteRun
-from .runner import earlier_runs, launch, prompting
+from .runner import earlier_runs, plan, prompting
+from .runner.loading import LoadedSuite, load_file, store_suite
 from .runner.options import CalibrateOptions, ProviderSpec, RetryOptions, RunOptions, RunReference, from_keywords
-from .runner.targets import Target, load_file, store_suite
 from .suites.reading import Purpose, name_of
 
 if sys.version_info >= (3, 11):
@@ -93,7 +93,7 @@ def run_suite(
         raise invalid("'prompt' names one of a suite file's prompts; for a stored one, give only 'prompt_version'.")
     with database_of(repository) as db:
         if isinstance(suite, Suite):
-            target = Target(current(suite))
+            target = LoadedSuite(current(suite))
             if repository is not None and db.path != target.suite.db.path:
                 raise invalid("a stored suite runs into the repository that it came from; leave out 'repository'.")
         else:
@@ -101,7 +101,7 @@ def run_suite(
         if prompt_version is not None:
             version_id = prompt_version if isinstance(prompt_version, str) else prompt_version.id
             target = replace(target, prompt=catalog.get_prompt_version(target.suite.db, version_id))
-        return SuiteRun(launch.start(target, chosen))
+        return SuiteRun(plan.start(target, chosen))
 
 
 def suite_of(cases: Any, prompt: Any, assertions: Any, policy: Any = None) -> Json:
@@ -144,7 +144,7 @@ def run_cases(
     chosen = from_keywords(options, RunOptions, provider)
     suite = suite_of(cases, prompt, assertions, policy)
     with database_of(MEMORY if repository is None else repository) as db:
-        return SuiteRun(launch.start(store_suite(db, suite, None, Purpose(provider)), chosen))
+        return SuiteRun(plan.start(store_suite(db, suite, None, Purpose(provider)), chosen))
 
 
 def run_matrix(
@@ -179,7 +179,7 @@ def run_matrix(
         raise invalid("'suite' must be the path of a suite file or a table.")
     with database_of(repository) as db:
 
-        def load(spec: Any, name: str | None) -> Target:
+        def load(spec: Any, name: str | None) -> LoadedSuite:
             return load_file(db, suite, Purpose(spec, name, any_prompt=True))
 
         return grid.as_json(matrix.run(load, specs, names, chosen))
@@ -264,7 +264,7 @@ def retry(
     """
     chosen = from_keywords(options, RetryOptions, provider, cases)
     with database_of(repository) as db:
-        return SuiteRun(launch.resume(earlier_runs.named(db, run), chosen))
+        return SuiteRun(plan.resume(earlier_runs.named(db, run), chosen))
 
 
 def run_prompt(

@@ -11,7 +11,7 @@ from ..reports.envelope import stream_json
 from ..repository import matrices
 from ..runner import calibrating
 from ..runner import matrix as runner
-from ..runner.targets import Target
+from ..runner.loading import LoadedSuite
 from ..suites.reading import Purpose
 from .output import Terminal
 from .reading import write
@@ -19,7 +19,7 @@ from .running import load, options_of, run_and_write
 
 
 def matrix(args: Namespace, terminal: Terminal) -> int:
-    def read(provider: str | None, prompt: str | None) -> Target:
+    def read(provider: str | None, prompt: str | None) -> LoadedSuite:
         return load(args, args.path, Purpose(provider, prompt, any_prompt=True))
 
     options = options_of(args, terminal)

@@ -17,9 +17,9 @@ from ..reports.envelope import stream_json, without_text
 from ..repository import catalog, matrices, runs, writers
 from ..repository.database import Database
 from ..repository.stored_run import DecidedRun
-from ..runner import launch
+from ..runner import plan
+from ..runner.loading import LoadedSuite, TableFlags, load_file, load_stored
 from ..runner.options import Options
-from ..runner.targets import TableFlags, Target, load_file, stored_target
 from ..suites.reading import Purpose
 from .output import Terminal
 from .reading import gate, report_to, writable, write
@@ -69,7 +69,7 @@ def table_flags(args: Namespace) -> TableFlags:
     return TableFlags(args.template, list(_unique(args.column, "--column").items()) or (), args.check or ())
 
 
-def load(args: Namespace, path: str, purpose: Purpose) -> Target:
+def load(args: Namespace, path: str, purpose: Purpose) -> LoadedSuite:
     for earlier in filter(None, (args.reuse, vars(args).get("baseline"))):  # Held now, as loading may take long.
         for run_id in runs.ids_of(writable(args), earlier):
             writers.hold(args.database, run_id)
@@ -78,11 +78,11 @@ def load(args: Namespace, path: str, purpose: Purpose) -> Target:
     return target
 
 
-def _load(args: Namespace, path: str) -> Target:
+def _load(args: Namespace, path: str) -> LoadedSuite:
     return load(args, path, Purpose(args.provider, args.prompt))
 
 
-def _target(args: Namespace) -> Target:
+def _target(args: Namespace) -> LoadedSuite:
     files = [path for path in (args.path, args.file) if path is not None]
     ids = args.suite_id, args.prompt_version_id, args.provider_id
     if len(files) == 1 and not any(ids):
@@ -93,13 +93,13 @@ def _target(args: Namespace) -> Target:
         raise invalid("--template, --column and --check go with a table, not with a stored suite.")
     if args.prompt is not None:
         raise invalid("--prompt goes with a suite file; for a stored suite, --prompt-version-id names the prompt.")
-    return stored_target(writable(args), *ids)
+    return load_stored(writable(args), *ids)
 
 
 def evaluate(args: Namespace, terminal: Terminal) -> int:
     def make(options: Options) -> DecidedRun:
         target = _target(args)
-        return launch.start(target, replace(options, provider=target.provider) if args.provider_id else options)
+        return plan.start(target, replace(options, provider=target.provider) if args.provider_id else options)
 
     return run_and_gate(args, terminal, make)
 
@@ -114,7 +114,7 @@ def shard(args: Namespace, terminal: Terminal) -> int:
     def save(run: DecidedRun) -> None:
         write(args, terminal, suite_run(run, args.include_output is not False, args.pretty).pieces, private=True)
 
-    run = run_and_write(args, lambda: launch.start(_load(args, args.path), options), save, runs.get)
+    run = run_and_write(args, lambda: plan.start(_load(args, args.path), options), save, runs.get)
     for line in against_baseline.broken_lines(run.comparison):
         terminal.say(flatten(line))
     if run.outcome["reached_max_cost"]:

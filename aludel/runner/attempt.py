@@ -24,8 +24,8 @@ from ..records.calls import Request, Response
 from ..records.cases import Context, StoredCase
 from ..records.results import Artifacts, Attempt, Call, CheckResult
 from . import conversation
-from .calling import Calls
-from .recording import Recorded
+from .clients import Calls
+from .reuse import Recorded
 from .worker import Worker
 
 

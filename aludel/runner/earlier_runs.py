@@ -20,7 +20,7 @@ from ..repository.database import Database
 from ..repository.stored_run import DecidedRun, StoredRun, home
 from ..repository.suite_run import SuiteRun, unwrap
 from . import checkout
-from .recording import Recording
+from .reuse import Recording
 
 Cases = Callable[[], Iterable[StoredCase]]
 OTHER_SUITE = 5

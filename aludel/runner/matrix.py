@@ -18,12 +18,12 @@ from ..repository.matrices import Matrix
 from ..repository.stored_run import DecidedRun, StoredRun
 from . import checkout
 from .budget import Budget
-from .launch import Launch
-from .launch import resume as resume_run
+from .loading import LoadedSuite
 from .options import Options
-from .targets import Target
+from .plan import Launch
+from .plan import resume as resume_run
 
-Load = Callable[[Any, str | None], Target]  # Reads the suite for a provider's spec and a prompt's name.
+Load = Callable[[Any, str | None], LoadedSuite]  # Reads the suite for a provider's spec and a prompt's name.
 Cell = tuple[Launch, StoredRun]
 
 
@@ -80,7 +80,7 @@ def _naming(matrix_id: str) -> Iterator[None]:
         raise
 
 
-def _require_the_same_cases(first: Target, launches: list[Launch]) -> None:
+def _require_the_same_cases(first: LoadedSuite, launches: list[Launch]) -> None:
     sets = (catalog.read_cases(first.suite.db, cases) for cases in {launch.cases for launch in launches})
     for cases in zip_longest(*sets):
         if len({case and case["id"] for case in cases}) > 1:

@@ -19,7 +19,7 @@ from ..records.studies import PromptResult, PromptRun
 from ..repository import catalog, prompt_runs
 from ..repository.database import Database
 from .attempt import describe_call, redact_call
-from .schedule import drive
+from .pool import drive
 
 UNNAMED = "ad hoc"  # The prompt that bare templates are stored under.
 

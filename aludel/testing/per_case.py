@@ -29,11 +29,11 @@ from ..repository.database import MEMORY, Database, existing
 from ..repository.stored_run import DecidedRun
 from ..repository.suite_run import SuiteRun
 from ..runner import earlier_runs
-from ..runner.launch import Launch
+from ..runner.loading import LoadedSuite, load_file, store_suite
 from ..runner.options import Executor, Options, ProviderSpec, RunReference, from_keywords
-from ..runner.recording import Recording
+from ..runner.plan import Launch
+from ..runner.reuse import Recording
 from ..runner.selection import select
-from ..runner.targets import Target, load_file, store_suite
 from ..suites.reading import Purpose
 
 if sys.version_info >= (3, 11):
@@ -111,7 +111,7 @@ def _refuse_patches_below(caller: FrameType) -> None:
                     raise invalid(f"@{name} stands below @each_case, where it patches no test; move it above.")
 
 
-def _load(source: Any, cases: Any, provider: Any, prompt: Any, assertions: Any) -> Target:
+def _load(source: Any, cases: Any, provider: Any, prompt: Any, assertions: Any) -> LoadedSuite:
     db = Database(MEMORY)
     if cases is not None:
         return store_suite(db, api.suite_of(cases, prompt, assertions), None, Purpose(provider))
@@ -132,7 +132,7 @@ def _refuse_rules_of_the_whole(suite: catalog.Snapshot, reducer: str) -> None:
 class _Suite:
     """A suite that is held in memory, and runs one case at a time."""
 
-    def __init__(self, target: Target, options: Options) -> None:
+    def __init__(self, target: LoadedSuite, options: Options) -> None:
         self._target, self._options, self._root = target.tell(), replace(options, where=None), os.getcwd()
         reducer = sampling.check(target.suite.settings.get("sampling", {}), vars(options))["reducer"]
         _refuse_rules_of_the_whole(target.suite, reducer)

@@ -26,7 +26,7 @@ from ..suites.reading import MANIFEST_IDS, Purpose, holds_rows, is_manifest, nam
 
 
 @dataclass(frozen=True)
-class Target:
+class LoadedSuite:
     """A suite, with the prompt version and the provider that go with it unless others are chosen."""
 
     suite: Snapshot
@@ -35,7 +35,7 @@ class Target:
     prompt_names: Sequence[str] = ()  # Those under the file's ``prompts``.
     remarks: Sequence[str] = ()  # What the user should be told about how the file was read.
 
-    def tell(self) -> Target:
+    def tell(self) -> LoadedSuite:
         for remark in self.remarks:
             print(remark, file=sys.stderr)
         return self
@@ -50,7 +50,7 @@ class TableFlags:
     checks: Sequence[Json] = ()
 
 
-def load_file(db: Database, path: FilePath, purpose: Purpose, flags: TableFlags | None = None) -> Target:
+def load_file(db: Database, path: FilePath, purpose: Purpose, flags: TableFlags | None = None) -> LoadedSuite:
     """A suite file, a manifest or a table."""
     file = user_code.relative(os.fspath(path) or ".")
     if holds_rows(file):
@@ -72,13 +72,13 @@ def table_suite(file: str, flags: TableFlags) -> Json:
     return {"name": name_of(file), "prompt": flags.template, "assertions": list(flags.checks), "cases": cases}
 
 
-def stored_target(db: Database, suite_id: str, prompt_version_id: str, provider_id: str | None) -> Target:
+def load_stored(db: Database, suite_id: str, prompt_version_id: str, provider_id: str | None) -> LoadedSuite:
     suite, prompt = catalog.get_suite(db, suite_id), catalog.get_prompt_version(db, prompt_version_id)
     provider = catalog.get_provider(db, provider_id) if provider_id else None
     file = suite.settings.get("source", {}).get("file")
     if file and os.path.isfile(file) and _was_edited(suite, file, provider):
         raise invalid(f"{flatten(file)} has changed since this suite was stored; store it again with the sync command.")
-    return Target(suite, prompt, provider)
+    return LoadedSuite(suite, prompt, provider)
 
 
 def _was_edited(stored: Snapshot, file: str, provider: Provider | None) -> bool:
@@ -91,8 +91,8 @@ def _was_edited(stored: Snapshot, file: str, provider: Provider | None) -> bool:
         return any(new != old for new, old in pairs)
 
 
-def _manifest(db: Database, tree: Json) -> Target:
-    target = stored_target(db, *(values.label(tree.get(key), f"the manifest's '{key}'") for key in MANIFEST_IDS))
+def _manifest(db: Database, tree: Json) -> LoadedSuite:
+    target = load_stored(db, *(values.label(tree.get(key), f"the manifest's '{key}'") for key in MANIFEST_IDS))
     if tree.get("sampling") is None:
         return target
     settings = target.suite.settings.copy()
@@ -114,7 +114,7 @@ def _home(cases: Any) -> str:
     return f"{user_code.relative(file)}::{frame.f_code.co_name}"
 
 
-def store_suite(db: Database, given: Mapping[str, Any], file: str | None, purpose: Purpose) -> Target:
+def store_suite(db: Database, given: Mapping[str, Any], file: str | None, purpose: Purpose) -> LoadedSuite:
     """Check a suite that has the keys of a suite file, store what is new, and point its name at it."""
     suite = read_suite(given, partial(catalog.add_blob, db), file, purpose)
     cases = catalog.add_cases(db, suite.cases)
@@ -133,4 +133,4 @@ def store_suite(db: Database, given: Mapping[str, Any], file: str | None, purpos
             suite.builder.assertions.functions,
         )
         catalog.point_suite(snapshot)
-    return Target(snapshot, prompt, suite.provider, suite.prompt_names, suite.builder.remarks)
+    return LoadedSuite(snapshot, prompt, suite.provider, suite.prompt_names, suite.builder.remarks)

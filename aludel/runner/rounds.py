@@ -11,7 +11,7 @@ from ..gates.sampling import every_attempt, is_error
 from ..records.results import Attempt
 from ..repository import runs
 from ..repository.stored_run import Row, StoredRun
-from .recording import was_redacted
+from .reuse import was_redacted
 
 
 class Wanted(NamedTuple):

@@ -23,12 +23,12 @@ from ..repository.catalog import Snapshot
 from ..repository.database import MEMORY, Database
 from ..repository.stored_run import DecidedRun, StoredRun, home
 from ..suites.reading import Purpose
-from . import checkout, earlier_runs, preflight, wanted
+from . import checkout, earlier_runs, preflight, rounds
 from .budget import Budget
-from .execution import DEFAULT_CONCURRENCY, Execution
+from .loading import LoadedSuite, load_file
 from .options import Options
+from .run import DEFAULT_CONCURRENCY, Execution
 from .selection import require_ids, select, shard
-from .targets import Target, load_file
 from .worker import Plan, Worker
 
 
@@ -49,7 +49,7 @@ def _prompt(suite: Snapshot, chosen: PromptVersion | None) -> RunPrompt:
     }
 
 
-def _header(target: Target, options: Options, provider: Provider, judge: Provider | None, root: str) -> RunHeader:
+def _header(target: LoadedSuite, options: Options, provider: Provider, judge: Provider | None, root: str) -> RunHeader:
     suite, settings = target.suite, target.suite.settings
     return {
         "suite": {"id": suite.id, "name": suite.name},
@@ -81,7 +81,7 @@ class Launch:
 
     def __init__(
         self,
-        target: Target,
+        target: LoadedSuite,
         options: Options,
         root: str,
         place: MatrixPlace | None = None,
@@ -143,7 +143,7 @@ class Launch:
         self._worker.close()
 
 
-def start(target: Target, options: Options) -> DecidedRun:
+def start(target: LoadedSuite, options: Options) -> DecidedRun:
     with target.suite.db.kept_open(), closing(Launch(target.tell(), options, os.getcwd())) as launch:
         launch.header["git"] = checkout.describe(os.getcwd())
         launch.store()
@@ -162,9 +162,9 @@ def resume(earlier: DecidedRun, options: Options, budget: Budget | None = None) 
         judge = _again(run.header["judge"], options.judge, "judge") if run.header["judge"] else None
         require_ids(named, run.read_cases())
         with closing(_worker(run.header, provider, judge, run.functions, options)) as worker:
-            rows = run.rows() if run.header.get("confirm") else (row for row, _ in wanted.planned(run, named))
+            rows = run.rows() if run.header.get("confirm") else (row for row, _ in rounds.planned(run, named))
             preflight.inspect(worker, (row.case for row in rows), run.db, options)
-            attempts = sum(len(numbers) for _, numbers in wanted.planned(run, named))
+            attempts = sum(len(numbers) for _, numbers in rounds.planned(run, named))
             may_confirm = run.header.get("confirm") and not earlier.ok
             if earlier.outcome["finished"] and not (attempts or may_confirm):  # Its verdict stands.
                 return runs.get(run.db, run.id)

@@ -19,7 +19,7 @@ from ..providers.spec import Provider, traits
 from ..records import Json
 from ..records.calls import Request, Response
 from ..records.results import RecordedCall
-from .recording import Recorded, address_of, call_key
+from .reuse import Recorded, address_of, call_key
 from .worker import Worker
 
 _NOTHING = Decimal(0)

@@ -11,12 +11,12 @@ from ..records.calls import Document
 from ..repository import catalog, runs
 from ..repository.ledger import Ledger
 from ..repository.stored_run import DecidedRun, StoredRun
-from . import attempt, conversation, wanted
+from . import attempt, conversation, rounds
 from .attempt import Job
 from .budget import Budget
 from .options import Options
-from .recording import Recording
-from .schedule import drive
+from .pool import drive
+from .reuse import Recording
 from .worker import Worker
 
 DEFAULT_CONCURRENCY = 8
@@ -54,7 +54,7 @@ class Execution:
         """``total`` is the number of planned attempts that are to be made."""
         made, ledger = 0, Ledger(run)
 
-        def draw(work: Iterable[wanted.Work], count: int) -> None:
+        def draw(work: Iterable[rounds.Work], count: int) -> None:
             threads = min(self._threads(run), count)
             drive(self._jobs(run, work), self._work, store, threads, attrgetter("was_free"))
 
@@ -70,9 +70,9 @@ class Execution:
             if self._options.started:
                 self._options.started()
             if total:
-                draw(wanted.planned(run, named), total)
+                draw(rounds.planned(run, named), total)
             is_whole = not self._cut_short  # A budget that ends the confirming leaves the run itself finished.
-            for work in wanted.confirming(run, self._retried_at):
+            for work in rounds.confirming(run, self._retried_at):
                 draw(work, len(work))
                 if self._stop or self._cut_short:
                     break
@@ -100,7 +100,7 @@ class Execution:
                 return 0
         return chosen or DEFAULT_CONCURRENCY
 
-    def _jobs(self, run: StoredRun, work: Iterable[wanted.Work]) -> Iterator[Job]:
+    def _jobs(self, run: StoredRun, work: Iterable[rounds.Work]) -> Iterator[Job]:
         plan, offline = self._worker.plan, self._options.offline
         for row, attempts in work:
             documents = [

@@ -17,8 +17,7 @@ if _TYPE_CHECKING:
     from .records.calls import Request, Response
     from .records.cases import Case, Context
     from .reports import render_report
-    from .repository.public import Repository, Suite
-    from .repository.suite_run import SuiteRun
+    from .repository.public import Repository, Suite, SuiteRun
     from .testing import (
         EvaluationTestCase,
         assert_cases,
@@ -44,14 +43,13 @@ else:
 
 
 _HOMES = {
-    ".repository.public": "Repository Suite",
+    ".repository.public": "Repository Suite SuiteRun",
     ".api": "calibrate compare retry run_cases run_matrix run_prompt run_suite",
     ".errors": "AludelError AludelWarning",
     ".providers.spec": "Provider",
     ".records.calls": "Request Response",
     ".records.cases": "Case Context",
     ".reports": "render_report",
-    ".repository.suite_run": "SuiteRun",
     ".testing.per_case": "each_case",
     ".testing": "EvaluationTestCase assert_cases assert_evaluation assert_evaluations assert_suite assert_suite_run",
 }

@@ -16,8 +16,7 @@ from .records.runs import ComparisonResult, PromptVersion
 from .records.studies import Calibration, MatrixResult, PromptRun
 from .repository import catalog
 from .repository.database import MEMORY, existing
-from .repository.public import Repository, Suite, current, database_of
-from .repository.suite_run import SuiteRun
+from .repository.public import Repository, Suite, SuiteRun, current, database_of
 from .runner import earlier_runs, plan, prompting
 from .runner.loading import LoadedSuite, load_file, store_suite
 from .runner.options import CalibrateOptions, ProviderSpec, RetryOptions, RunOptions, RunReference, from_keywords

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from ..errors.safe_text import flatten
 from ..reports import agreement, grid
 from ..reports.envelope import stream_json
-from ..repository import matrices
+from ..repository import runs
 from ..runner import calibrating
 from ..runner import matrix as runner
 from ..runner.loading import LoadedSuite
@@ -28,8 +28,8 @@ def matrix(args: Namespace, terminal: Terminal) -> int:
     )
 
 
-def run_and_gate_matrix(args: Namespace, terminal: Terminal, make: Callable[[], matrices.Matrix]) -> int:
-    def save(made: matrices.Matrix) -> None:
+def run_and_gate_matrix(args: Namespace, terminal: Terminal, make: Callable[[], runs.Matrix]) -> int:
+    def save(made: runs.Matrix) -> None:
         if args.format == "json":
             write(args, terminal, stream_json(grid.as_json(made), args.pretty))
         elif args.format == "html":
@@ -39,7 +39,7 @@ def run_and_gate_matrix(args: Namespace, terminal: Terminal, make: Callable[[], 
         else:
             write(args, terminal, grid.console(made) if args.format == "console" else grid.as_markdown(made))
 
-    made = run_and_write(args, make, save, matrices.get)
+    made = run_and_write(args, make, save, runs.get_matrix)
     for line in dict.fromkeys(made.stops.values()):
         terminal.say(flatten(line))
     if grid.status(made) == "passed":

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 
 from ..errors import AludelError, invalid
-from ..repository import matrices
+from ..repository import runs
 from ..runner import matrix, plan
 from .comparing import run_and_gate_matrix
 from .output import Terminal
@@ -16,7 +16,7 @@ from .running import options_of, run_and_gate
 def retry(args: Namespace, terminal: Terminal) -> int:
     db = writable(args)
     try:
-        cells = matrices.get(db, args.run)
+        cells = runs.get_matrix(db, args.run)
     except AludelError:
         run = find(args, db, args.run)
         return run_and_gate(args, terminal, lambda options: plan.resume(run, options))

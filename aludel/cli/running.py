@@ -14,7 +14,7 @@ from ..providers import spec
 from ..records.studies import PromptResult, PromptRun
 from ..reports import against_baseline, sentences
 from ..reports.envelope import stream_json, without_text
-from ..repository import catalog, matrices, runs, writers
+from ..repository import catalog, runs, writers
 from ..repository.database import Database
 from ..repository.stored_run import DecidedRun
 from ..runner import plan
@@ -24,7 +24,7 @@ from ..suites.reading import Purpose
 from .output import Terminal
 from .reading import gate, report_to, writable, write
 
-Made = TypeVar("Made", DecidedRun, matrices.Matrix)
+Made = TypeVar("Made", DecidedRun, runs.Matrix)
 
 
 def options_of(args: Namespace, terminal: Terminal) -> Options:

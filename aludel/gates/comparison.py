@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors.safe_text import plural
-from ..records.id_map import IdMap
+from ..records.ids import IdMap
 from ..records.results import Attempt, CaseResult
 from ..records.runs import (
     Baseline,

@@ -8,7 +8,7 @@ from ..records.results import CaseResult
 from ..records.runs import Baseline, PolicyResult, Rule, RuleEvidence, RunHeader, RunOutcome, Status
 from . import policy
 from .comparison import ALPHA, Comparison
-from .rules import needs_baseline
+from .policy import needs_baseline
 from .summary import Tally
 
 
@@ -104,7 +104,7 @@ def status_of_cases(header: RunHeader, outcome: RunOutcome) -> Status:
     return "passed" if summary["passed"] + summary["known_failures"] == summary["total"] else "failed"
 
 
-def objection(header: RunHeader, outcome: RunOutcome) -> tuple[Status, str] | None:
+def status_override(header: RunHeader, outcome: RunOutcome) -> tuple[Status, str] | None:
     """The status that overrules ``status_of_cases``, if there is one, and the reason."""
     status, compared = status_of_cases(header, outcome), outcome["comparison"]
     if status not in ("passed", "failed"):
@@ -125,5 +125,5 @@ def objection(header: RunHeader, outcome: RunOutcome) -> tuple[Status, str] | No
 
 
 def status_of(header: RunHeader, outcome: RunOutcome) -> Status:
-    overruled = objection(header, outcome)
+    overruled = status_override(header, outcome)
     return overruled[0] if overruled else status_of_cases(header, outcome)

@@ -13,8 +13,8 @@ from ..errors.safe_text import quote, suggest
 from ..inputs import user_code
 
 if TYPE_CHECKING:
+    from ..repository.public import SuiteRun
     from ..repository.stored_run import DecidedRun
-    from ..repository.suite_run import SuiteRun
 
 # Each is a module with ``render(run, include_output)``, which yields text. It loads when it is asked for.
 FORMATS = {
@@ -83,7 +83,7 @@ def render_report(
     Raises:
         AludelError: The format is unknown, or your reporter failed.
     """
-    from ..repository.suite_run import unwrap
+    from ..repository.public import unwrap
 
     render = reporter(format, include_output=include_output, pretty=pretty, **options)
     return "".join(render(unwrap(run)))

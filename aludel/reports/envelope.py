@@ -10,8 +10,7 @@ from typing import Any
 from ..errors.safe_text import CI_COMMAND
 from ..gates.sampling import without
 from ..metrics import any_of
-from ..records import Json
-from ..records.batches import batches
+from ..records import Json, batches
 from ..records.ids import dumps
 from ..repository.stored_run import DecidedRun
 

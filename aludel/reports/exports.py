@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..errors.safe_text import printable
-from ..gates.metric_figures import is_classification
 from ..gates.sampling import without
+from ..gates.summary import is_classification
 from ..metrics import any_of
 from ..records import Json
 from ..records.cases import StoredCase

@@ -11,7 +11,7 @@ from ..inputs.decimals import exactly
 from ..providers.pricing import dollars
 from ..records.runs import Status
 from ..records.studies import MatrixCell, MatrixResult
-from ..repository.matrices import Matrix
+from ..repository.runs import Matrix
 from ..repository.stored_run import DecidedRun
 from . import against_baseline, sentences, tables
 from .escaping import markdown

@@ -7,7 +7,7 @@ from functools import partial
 
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
-from ..repository.matrices import Matrix
+from ..repository.runs import Matrix
 from . import grid, sentences
 from .case_list import CaseList, Entry
 from .case_view import CaseView, side_by_side

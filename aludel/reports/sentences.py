@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from ..errors.safe_text import percent, plural
 from ..gates import policy
 from ..gates.comparison import show_p
-from ..gates.decision import is_shard, objection
+from ..gates.decision import is_shard, status_override
 from ..gates.sampling import attempts_of, is_error, is_errored, is_excused, is_measured
 from ..inputs.values import as_text, lenient_data
 from ..metrics import any_of, registry
@@ -319,7 +319,7 @@ def gate_problems(run: DecidedRun, *, rules: bool = True) -> list[str]:
         problems.append("The run has no cases, so it shows nothing")
     if run.quality_policy and run.quality_policy["status"] == "invalid":
         problems.append("The policy is invalid: this release of aludel cannot read it")
-    overruled = objection(run.header, run.outcome)
+    overruled = status_override(run.header, run.outcome)
     if overruled and overruled[0] == run.status:
         problems.append(overruled[1])
     if run.quality_policy and {rule["status"] for rule in run.quality_policy["rules"]} == {"skipped"}:

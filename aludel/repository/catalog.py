@@ -16,8 +16,7 @@ from ..inputs.user_code import Function
 from ..metrics import any_of
 from ..providers.redaction import refuse_keys
 from ..providers.spec import Provider, definition, identity
-from ..records import Json
-from ..records.batches import BATCH, batches
+from ..records import BATCH, Json, batches
 from ..records.cases import StoredCase
 from ..records.ids import digest, dumps, now
 from ..records.runs import PromptVersion, ProviderIdentity, StoredPolicy, SuiteSettings

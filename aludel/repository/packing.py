@@ -5,13 +5,18 @@ This is a stored format, so what is usual here must never change. The first rele
 
 from __future__ import annotations
 
+import io
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
+from ..files.json_stream import JsonStream
 from ..records import Json
 from ..records.cases import StoredCase
+from ..records.ids import dumps
 from ..records.results import Attempt
+from ..records.runs import Baseline, CountedCase
 
 _IMPLIED = -1  # In place of the check that a text in ``expected`` implies.
 _SLOT = re.compile(r"(\\?)\{\{\s*(\w(?:[\w .-]{0,200}\w)?)\s*\}\}")
@@ -148,3 +153,29 @@ def unpack_attempt(packed: Any, case: StoredCase, template: str, number: int) ->
             attempt["assertion_results"].append(_check(assertion, *check) if type(check) is list else check)
     unpacked: Attempt = attempt
     return unpacked
+
+
+def pack_baseline(baseline: Baseline) -> bytes:
+    """One JSON object, whose last key is ``cases``."""
+    head = {"id": baseline.id, "finished": baseline.finished, "summary": baseline.summary}
+    data, comma = io.BytesIO(), ""
+    data.write(f'{dumps(head)[:-1]},"cases":{{'.encode())
+    for case_id, *counts in baseline.cases:
+        data.write(f"{comma}{dumps(case_id)}:{dumps(counts)}".encode())
+        comma = ","
+    data.write(b"}}")
+    return data.getvalue()
+
+
+def unpack_baseline(data: bytes) -> Baseline:
+    reader, head = JsonStream(io.TextIOWrapper(io.BytesIO(data), "ascii"), 2**30), {}
+    for key in reader.items("{}"):
+        if key == "cases":
+            break
+        head[key] = reader.value()
+
+    def cases() -> Iterator[CountedCase]:
+        for case_id in reader.items("{}"):
+            yield CountedCase(case_id, *reader.value())
+
+    return Baseline(head["id"], head["finished"], head["summary"], cases())

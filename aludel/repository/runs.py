@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, Literal, NamedTuple, cast
 
 from ..errors import AludelError
 from ..errors.safe_text import quote
 from ..gates import comparison, sampling
-from ..records.batches import BATCH, batches
+from ..records import BATCH, batches
 from ..records.cases import StoredCase
 from ..records.ids import dumps, new_id, now
 from ..records.results import Attempt, CaseResult
@@ -203,3 +203,24 @@ def get(db: Database, reference: str) -> DecidedRun:
         raise AludelError("invalid_arguments", f"Several runs start with {quote(reference)}; give more of the id.")
     message = f"There is no run {quote(reference)}; give an id that the list command shows, or the path of an export."
     raise AludelError("suite_run_not_found", message)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    id: str
+    cells: list[DecidedRun]
+    stops: dict[str, str] = field(default_factory=dict)  # By a run's id: why it stopped.
+
+    def rows(self) -> Iterator[tuple[StoredCase, list[CaseResult]]]:
+        """Each case, with its result in each cell."""
+        for pairs in zip(*(cell.stored.results() for cell in self.cells), strict=True):
+            yield pairs[0][0], [result for _, result in pairs]
+
+
+def get_matrix(db: Database, matrix_id: str) -> Matrix:
+    cells = list(history(db, lambda run: "matrix" in run.header and run.header["matrix"]["id"] == matrix_id))
+    for cell in cells:
+        writers.hold(db, cell.id)
+    if not cells:
+        raise AludelError("suite_run_not_found", f"There is no matrix {quote(matrix_id)}.")
+    return Matrix(matrix_id, cells[::-1])

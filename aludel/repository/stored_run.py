@@ -19,7 +19,7 @@ from ..inputs.values import probability
 from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult, Sampling
 from ..records.runs import Baseline, ComparisonResult, PolicyResult, RunHeader, RunOutcome, Status, Summary
-from . import baselines, catalog, writers
+from . import catalog, packing, writers
 from .catalog import CaseSet
 from .database import Database
 from .packing import unpack_attempt
@@ -143,7 +143,7 @@ class StoredRun:
     def baseline(self) -> Baseline | None:
         """The counts of the run that this one is compared with."""
         kept = self.header.get("baseline")
-        return baselines.load(catalog.get_blob(self.db, kept)) if kept else None
+        return packing.unpack_baseline(catalog.get_blob(self.db, kept)) if kept else None
 
     def decide(self, begun: Decision | None = None, start: int = 0) -> RunOutcome:
         """``begun`` has already been given the cases before ``start``."""

@@ -15,10 +15,10 @@ from ..gates.sampling import without
 from ..records.cases import StoredCase
 from ..records.ids import digest
 from ..records.runs import Baseline, ComparisonResult, Confirm, RunHeader
-from ..repository import baselines, runs, writers
+from ..repository import packing, runs, writers
 from ..repository.database import Database
+from ..repository.public import SuiteRun, unwrap
 from ..repository.stored_run import DecidedRun, StoredRun, home
-from ..repository.suite_run import SuiteRun, unwrap
 from . import checkout
 from .reuse import Recording
 
@@ -123,9 +123,9 @@ def baseline(db: Database, header: RunHeader, given: Any, cases: Cases, confirm:
         return None
     run = find(db, header["suite"]["id"], given, header, as_baseline=True)
     _require_cover(run, header, cases)
-    counts = baselines.dump(run.as_baseline())
+    counts = packing.pack_baseline(run.as_baseline())
     if confirm:
-        header["confirm"] = _confirm(baselines.load(counts), cases, max(alphas_of(header)))
+        header["confirm"] = _confirm(packing.unpack_baseline(counts), cases, max(alphas_of(header)))
     if (tests := header.get("confirm")) and tests["baseline_run_id"] != run.id:
         raise invalid(f"The shards were confirmed against the run {quote(tests['baseline_run_id'])}; give that one.")
     header["baseline"] = digest(counts, 64)

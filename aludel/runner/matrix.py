@@ -14,7 +14,7 @@ from ..errors import AludelError, invalid
 from ..inputs.threads import in_a_daemon
 from ..records.ids import new_id
 from ..repository import catalog, runs
-from ..repository.matrices import Matrix
+from ..repository.runs import Matrix
 from ..repository.stored_run import DecidedRun, StoredRun
 from . import checkout
 from .budget import Budget

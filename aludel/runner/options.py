@@ -14,7 +14,7 @@ from ..inputs.values import flag
 from ..providers.pricing import money
 from ..providers.spec import Provider
 from ..records import FilePath
-from ..repository.suite_run import SuiteRun
+from ..repository.public import SuiteRun
 from ..suites.reading import check_concurrency
 
 ProviderSpec = str | Mapping[str, Any] | Provider | Callable[..., Any]

@@ -14,8 +14,7 @@ from ..providers.spec import Provider, traits
 from ..providers.vendors import TYPES
 from ..records import Json
 from ..records.calls import Request, Response
-from ..records.id_map import IdMap
-from ..records.ids import digest, dumps
+from ..records.ids import IdMap, digest, dumps
 from ..records.results import Attempt
 from ..records.runs import RunHeader
 from ..repository.stored_run import DecidedRun

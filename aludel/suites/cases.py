@@ -19,8 +19,7 @@ from ..providers import recorded
 from ..providers.redaction import refuse_keys
 from ..records import Json
 from ..records.cases import Case, StoredCase, StoredDocument
-from ..records.id_map import IdMap
-from ..records.ids import digest
+from ..records.ids import IdMap, digest
 from .assertions import AssertionBuilder
 from .messages import as_conversation, read_messages
 

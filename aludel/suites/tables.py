@@ -17,7 +17,7 @@ from ..inputs.tool_calls import read_tool_calls
 from ..inputs.values import Cell, Located
 from ..metrics import any_of, registry
 from ..providers import recorded
-from ..records.batches import batches
+from ..records import batches
 from ..records.calls import FINISH_KEYS
 from .assertions import AssertionBuilder
 from .columns import LIKE_AN_ANSWER, Column, Columns, Plan, Readers, fold, lists_passages

@@ -24,8 +24,7 @@ elif TYPE_CHECKING:
 
 if TYPE_CHECKING:
     from ..api import CasesOptions, SuiteOptions
-    from ..repository.public import Suite
-    from ..repository.suite_run import SuiteRun
+    from ..repository.public import Suite, SuiteRun
     from ..runner.options import ProviderSpec
 
     _Base = unittest.TestCase
@@ -67,7 +66,7 @@ def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, 
 
 def _gate(failure: Failure, run: SuiteRun, msg: object) -> SuiteRun:
     from ..reports.failures import run_message
-    from ..repository.suite_run import unwrap
+    from ..repository.public import unwrap
 
     decided = unwrap(run)
     if not decided.ok:

@@ -20,14 +20,14 @@ from .. import api
 from ..errors import AludelError, AludelWarning, invalid
 from ..errors.safe_text import quote
 from ..gates import sampling
-from ..gates.rules import follows_from_passes
+from ..gates.policy import follows_from_passes
 from ..records import Assertion, FilePath
 from ..records.cases import StoredCase
 from ..reports import failures
 from ..repository import catalog
 from ..repository.database import MEMORY, Database, existing
+from ..repository.public import SuiteRun
 from ..repository.stored_run import DecidedRun
-from ..repository.suite_run import SuiteRun
 from ..runner import earlier_runs
 from ..runner.loading import LoadedSuite, load_file, store_suite
 from ..runner.options import Executor, Options, ProviderSpec, RunReference, from_keywords

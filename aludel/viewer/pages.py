@@ -10,7 +10,7 @@ from ..reports import grid, grid_page, html, run_cases, sentences
 from ..reports.case_list import CaseList
 from ..reports.case_view import side_by_side
 from ..reports.page import Html, badge, facts, join, link, tag, text_block
-from ..repository import matrices, prompt_runs, runs
+from ..repository import prompt_runs, runs
 from ..repository.database import Database
 from ..repository.stored_run import DecidedRun, StoredRun
 from .frame import Query, compare_form, label, one_before, page
@@ -72,7 +72,7 @@ def _compared(head: list[Html], older: DecidedRun, newer: DecidedRun) -> Iterato
 
 
 def matrix(db: Database, matrix_id: str, case_id: str | None) -> Iterator[str]:
-    found = matrices.get(db, matrix_id)
+    found = runs.get_matrix(db, matrix_id)
     if case_id is None:
         return page(grid.title(found), grid_page.sections(found, True, is_served=True))
     position = _position(found.cells[0].stored, case_id)

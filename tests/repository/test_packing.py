@@ -8,7 +8,7 @@ import pytest
 
 from aludel import Response, run_cases
 from aludel.metrics import Verdict
-from aludel.records.id_map import IdMap
+from aludel.records.ids import IdMap
 
 from ..support import cli, rate, report, write
 

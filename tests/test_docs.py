@@ -17,8 +17,8 @@ import yaml
 import aludel
 from aludel.cli.arguments import COMMANDS
 from aludel.gates.policy import KINDS
-from aludel.metrics import registry, scoring
-from aludel.metrics.rubrics import TEMPLATES
+from aludel.metrics import checking, registry
+from aludel.metrics.judge import TEMPLATES
 from aludel.providers.spec import KEYS
 from aludel.providers.vendors import TYPES
 from aludel.reports import FORMATS
@@ -62,7 +62,7 @@ def test_each_check_that_stands_for_another_tools_is_valid():
     checks = re.findall(r"`(\{type: [^`]*)`", (ROOT / "docs/migrating.md").read_text("utf-8"))
     assert len(checks) > 20
     for check in checks:
-        assert scoring.require_valid(yaml.safe_load(check))["type"] in METRICS
+        assert checking.require_valid(yaml.safe_load(check))["type"] in METRICS
 
 
 def test_ci_runs_the_test_command_of_the_readme():

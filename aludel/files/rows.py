@@ -15,8 +15,7 @@ from ..errors.safe_text import quote
 from ..inputs.values import Located
 from . import delimited
 from .json_stream import JsonStream
-from .nodes import TOO_DEEP, located
-from .source import MAX_LINE, extension, not_text, open_text, read_lines, refuse
+from .source import MAX_LINE, TOO_DEEP, extension, located, not_text, open_text, read_lines, refuse
 from .trees import MAX_BYTES, JsonParser, read_text
 
 MAX_TABLE_BYTES = 2**30

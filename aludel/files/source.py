@@ -1,4 +1,4 @@
-"""Open a user's file as text, and say where in it a fault is."""
+"""Open a user's file as text, and keep track of where in it a value or a fault is."""
 
 from __future__ import annotations
 
@@ -10,12 +10,15 @@ import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import repeat
 from typing import Any, TextIO
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, quote
+from ..inputs.values import MAX_DEPTH, Located
 
 MAX_LINE = 2**24  # Characters in one line or cell of a table.
+TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep; flatten them."
 _UNPLACED = ("invalid_arguments", "unsupported_metric")
 
 
@@ -53,6 +56,19 @@ def place(file: str | None, line: int | None = None) -> Iterator[None]:
         yield
     except AludelError as error:
         raise placed(error, file, line) from None
+
+
+def located(pairs: list[tuple[str, Any]], line: int, lines: list[int] | None = None) -> Located:
+    """``lines`` are those of the keys, if they are not all on the mapping's own."""
+    mapping = Located(pairs)
+    mapping.line, mapping.lines = line, {}
+    if lines is None and len(mapping) == len(pairs):
+        return mapping
+    for (key, _), key_line in zip(pairs, lines or repeat(line), strict=False):
+        if key in mapping.lines:
+            raise refuse(f"duplicate key {quote(key)}, first on line {mapping.lines[key]}; keep one.", key_line)
+        mapping.lines[key] = key_line
+    return mapping
 
 
 class _Unpacked(io.RawIOBase):

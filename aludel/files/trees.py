@@ -11,9 +11,8 @@ from typing import Any
 
 from ..errors import invalid
 from ..inputs import values
-from ..inputs.values import MAX_DEPTH, spelled
-from .nodes import TOO_DEEP, located, numeral
-from .source import extension, not_text, open_text, place, refuse
+from ..inputs.values import MAX_DEPTH, numeral, spelled
+from .source import TOO_DEEP, extension, located, not_text, open_text, place, refuse
 
 MAX_BYTES = {".json": 32 * 2**20, ".yaml": 16 * 2**20, ".yml": 16 * 2**20}
 NOT_A_NUMBER = spelled("NaN", None)  # How pandas writes a blank.

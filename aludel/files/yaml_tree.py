@@ -9,9 +9,8 @@ from typing import Any
 
 from ..errors import require
 from ..errors.safe_text import flatten, quote
-from ..inputs.values import MAX_DEPTH, Block, as_text, spelled
-from .nodes import TOO_DEEP, located, numeral
-from .source import refuse
+from ..inputs.values import MAX_DEPTH, Block, as_text, numeral, spelled
+from .source import TOO_DEEP, located, refuse
 
 MAX_ALIAS_VALUES, MAX_ALIAS_CHARACTERS = 2_000_000, 100_000_000
 _QUOTE_IT = "put quotes around the value, or a space after the # of a comment"

@@ -50,6 +50,15 @@ def spelled(characters: str, value: Any) -> Spelled:
     return result
 
 
+def numeral(characters: str) -> Any:
+    """A number, which stays its characters for use as text if it would print differently."""
+    try:
+        value = float(characters) if characters.strip("+-0123456789") else int(characters)
+    except ValueError:  # More digits than Python converts.
+        return characters
+    return value if repr(value) == characters else spelled(characters, value)
+
+
 def as_data(value: Any, depth: int = 0) -> Any:
     """A copy that holds only what JSON can."""
     if isinstance(value, Spelled):

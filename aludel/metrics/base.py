@@ -11,7 +11,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from ..errors import invalid
-from ..inputs import templates
+from ..errors.safe_text import quote
+from ..inputs import templates, values
 from ..records import Json
 from ..records.calls import Request, Response
 from ..records.cases import Context
@@ -99,3 +100,38 @@ class Metric:
     reads_tool_calls: bool = False
     reads_text: Callable[[Json], bool] = lambda assertion: True  # If so, a reply with no text is no evidence for it.
     sees_thinking: bool = False  # Any other gets the output without its think blocks.
+
+
+def forbids(assertion: Mapping[str, Any]) -> bool:
+    """Whether an assertion passes when it does not find the texts that it searches for."""
+    if assertion.get("negate"):
+        return assertion.get("type") in ("contains", "contains_any")
+    return assertion.get("type") == "not_contains"
+
+
+def without_last_break(value: Any) -> Any:
+    """YAML ends the text after ``>`` or ``|`` with a line break, which nobody means to search for."""
+    if isinstance(value, list):
+        return [without_last_break(item) for item in value]
+    return value.rstrip("\n") if isinstance(value, values.Block) else value
+
+
+def fill_needles(value: Any, variables: Mapping[str, Any]) -> Any:
+    """The texts to search for. A placeholder that stands alone for a list is that list."""
+    if isinstance(value, (list, tuple)):
+        needles: list[Any] = []
+        for item in value:
+            found = fill_needles(item, variables)
+            needles += found if isinstance(found, list) and isinstance(item, str) else [found]
+        return needles
+    name = templates.sole_name(value)
+    if name not in variables:
+        return templates.fill(without_last_break(value), variables)
+    variable = without_last_break(variables[name])
+    if variable is None:
+        raise invalid(f"the variable {quote(name)} is null, so there is no text to search for; give it a value.")
+    if isinstance(variable, values.Cell):
+        variable = values.listed(variable.strip())
+    if isinstance(variable, (list, tuple, set, frozenset)):
+        return [values.as_text(item) for item in variable]
+    return values.as_text(variable)

@@ -17,8 +17,7 @@ from ..errors import NotMeasured, invalid
 from ..inputs import templates, values
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, binary
-from .filling import without_last_break
+from .base import Metric, Outcome, Services, binary, without_last_break
 
 MAX_PATTERN_BYTES = 4096
 MAX_OUTPUT_BYTES = 2**20

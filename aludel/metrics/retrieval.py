@@ -12,8 +12,7 @@ from ..errors import NotMeasured, invalid
 from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, against_threshold, refuse_negated_list
-from .filling import fill_needles
+from .base import Metric, Outcome, Services, against_threshold, fill_needles, refuse_negated_list
 from .tokens import words
 from .vocabulary import WITH_SUFFIXES
 

@@ -7,25 +7,22 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
-from ..errors import AludelError, NotMeasured, invalid
-from ..errors.safe_text import describe, flatten, quote, suggest
-from ..inputs import paths, user_code, values
+from ..errors import AludelError, NotMeasured
+from ..errors.safe_text import describe, flatten, quote
+from ..inputs import user_code, values
 from ..records import Json, frozen
 from ..records.cases import Context
 from ..records.results import CheckResult, Error, Evaluator
 from . import any_of, custom, registry, replies
-from .base import KeyCheck, Metric, Outcome
+from .base import Metric, Outcome
+from .checking import answers_in, check, filled_from
 from .extraction import without_thinking
-from .filling import filled, with_files
 from .services import DirectServices
 
-_COMMON_KEYS = {"negate": values.flag, "field": paths.check, "extract": values.flag}
-_CUSTOM_KEYS: dict[str, KeyCheck] = {  # Any others are the metric's own.
-    "threshold": values.score,
-    "uses_expected": values.flag,
-    "negate": values.flag,
-    "timeout": lambda value, what: values.number(value, what, 0.001, 86_400),
-}
+_BLANK = (
+    "The reply has no text outside think blocks; if that is right, check it with exact_match and an empty value, "
+    "or check only its tool calls or its context"
+)
 
 
 def as_context(output: object) -> Context:
@@ -35,83 +32,6 @@ def as_context(output: object) -> Context:
     if isinstance(output, Context) and isinstance(output.output, str):
         return output
     raise TypeError(f"output must be a str or a Context of one, not {type(getattr(output, 'output', output)).__name__}")
-
-
-def filled_from(context: Context, assertion: Any) -> Any:
-    """An assertion made in Python, with its files and the context's variables in it."""
-    return filled(with_files(assertion, ""), context.variables) if isinstance(assertion, Mapping) else assertion
-
-
-def check(assertion: Any, answers: Sequence[Any] = ()) -> Json:
-    """Return the assertion with every value checked, and with the right ``answers`` where its metric reads those."""
-    if not isinstance(assertion, (dict, Mapping)) or "type" not in assertion:
-        raise invalid("an assertion must be a mapping with a 'type', such as {'type': 'contains', ...}.", assertion)
-    kind, checked = assertion["type"], dict(assertion)
-    if "id" in checked:
-        checked["id"] = values.label(checked["id"], "an assertion's 'id'")
-    if metric := registry.find(kind):
-        _check_keys(metric, checked, assertion, answers)
-    elif registry.is_custom(kind):
-        checked |= {key: read(checked[key], f"'{key}'") for key, read in _CUSTOM_KEYS.items() if key in checked}
-    elif kind == any_of.TYPE:
-        return any_of.with_each_leaf(assertion, lambda leaf: check(leaf, answers))
-    else:
-        cure = suggest(kind, [*registry.MODULES, any_of.TYPE])
-        error = invalid(f"the metric {quote(kind)} is unknown; {cure}", assertion, "type")
-        error.code = "unsupported_metric"
-        raise error
-    return checked
-
-
-def _check_keys(metric: Metric, checked: Json, written: Any, answers: Sequence[Any]) -> None:
-    kind = checked["type"]
-    if answers and metric.reads and metric.reads not in checked:
-        checked[metric.reads] = answers[0]
-        if len(answers) > 1:
-            checked["accepted"] = answers[1:]
-    for key, value in checked.items():
-        if key in metric.keys:
-            checked[key] = metric.keys[key](value, f"{kind} '{key}'")
-        elif key == "accepted" and metric.reads:
-            read = metric.keys[metric.reads]
-            checked[key] = [read(answer, "'accepted'") for answer in values.sequence(value, "'accepted'")]
-        elif key not in ("type", "id"):
-            refuse_unknown_keys(written)
-            checked[key] = _COMMON_KEYS[key](value, f"{kind} '{key}'")
-    if "extract" in checked and "extract" not in metric.keys and "field" not in checked:
-        raise invalid(f"{kind} takes 'extract' only with a 'field'.", written)
-    for key in metric.required:
-        if key not in checked:
-            other = ", or an 'expected' beside the input" if key == metric.reads else ""
-            raise invalid(f"{kind} needs the key '{key}'{other}.", written)
-    if metric.whole:
-        metric.whole(checked)
-
-
-def refuse_unknown_keys(assertion: Mapping[str, Any]) -> None:
-    if metric := registry.find(assertion["type"]):
-        keys = ["type", "id", *metric.keys, "negate"]
-        if metric.reads:
-            keys.append("accepted")
-        if metric.takes_field:
-            keys += ["field", "extract"]
-        values.mapping(assertion, assertion["type"], keys)
-
-
-def answers_in(context: Context) -> list[Any]:
-    """Each answer that would do."""
-    return [answer for answer in (context.expected, *context.accepted) if answer is not None and str(answer).strip()]
-
-
-def require_valid(assertion: Any, answers: Sequence[Any] = ()) -> Json:
-    """Like ``check``, for callers that refuse a bad assertion: every fault is an ``AludelError``."""
-    try:
-        return check(assertion, answers)
-    except NotMeasured as problem:
-        error = invalid(problem.message, assertion)
-        if problem.kind == "missing_dependency":
-            error.code = problem.kind
-        raise error from None
 
 
 def evaluate(
@@ -136,8 +56,8 @@ def evaluate(
             among = [assertion]
         if among:
             reply = {**(context.execution or {}), "output": context.output, "context": context.context}
-            if fault := replies.fault(reply, among, allow_truncated):
-                raise fault
+            if problem := fault(reply, among, allow_truncated):
+                raise problem
         if assertion["type"] == any_of.TYPE:
             return any_of.decide(assertion, lambda one, _: evaluate(context, one, services, checked=True, among=[one]))
         outcome = _run(context, assertion, services)
@@ -227,3 +147,28 @@ def _as_error(raised: BaseException) -> Error:
         return {"type": kind, "message": raised.message}
     message = f"The metric raised {type(raised).__name__}"
     return {"type": "evaluator_exception", "message": message, "detail": describe(raised)}
+
+
+def fault(reply: Mapping[str, Any], checks: Sequence[Json], allow_truncated: bool | None = None) -> NotMeasured | None:
+    """Why these checks cannot score a reply, given its ``output``, ``finish_reason``, ``tool_calls``, ``context``."""
+    output = reply["output"]
+    if error := replies.unfinished(output, reply.get("finish_reason"), allow_truncated, "The"):
+        return error
+    if not replies.is_blank(output) or any(map(_wants_no_text, any_of.leaves(checks))):
+        return None
+    if (reply.get("tool_calls") or reply["context"] is not None) and not any(map(_reads_text, checks)):
+        return None
+    return NotMeasured("empty_response", _BLANK, output or None)
+
+
+def _wants_no_text(check: Json) -> bool:
+    is_exact = check["type"] == "exact_match" and "field" not in check and not check.get("negate")
+    return is_exact and not all(text.strip() for text in (check["value"], *check.get("accepted", ())))
+
+
+def _reads_text(check: Json) -> bool:
+    """A user's own metric may well look at the tool calls or the context, and nobody can tell."""
+    if check["type"] == any_of.TYPE:  # Each of its checks is asked again when its turn comes.
+        return all(map(_reads_text, any_of.checks_in(check)))
+    metric = registry.find(check["type"])
+    return metric is not None and metric.reads_text(check)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from functools import cache, partial
 from importlib import import_module
 from typing import Any
@@ -11,10 +12,10 @@ from ..errors import invalid
 from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, binary, refuse_negated_list
-from .filling import fill_needles, forbids
+from .base import Metric, Outcome, Services, against_threshold, binary, fill_needles, forbids, refuse_negated_list
+from .tokens import words
 from .typography import as_seen, fold, plain, unescaped
-from .vocabulary import UNSPACED
+from .vocabulary import ARTICLES, UNSPACED
 
 
 def _needles(value: Any, what: str) -> list[str]:
@@ -147,4 +148,36 @@ METRICS = {
         sees_thinking=True,
     ),
     "exact_match": _of_text(exact_match, _EXACT, reads="value", expected_as="text"),
+}
+
+
+def _words(text: str) -> Counter[str]:
+    return Counter(word for word in words(text) if word not in ARTICLES)
+
+
+def _expected(value: Any, what: str) -> str:
+    if isinstance(value, (list, tuple)):
+        raise invalid(f"{what} must be text; put answers of which any one will do under 'accepted'.")
+    text = values.string(value, what)
+    if not _words(text):
+        raise invalid(f"{what} has only articles and punctuation, which are not counted; use another check.")
+    return text
+
+
+def token_f1(context: Context, assertion: Json, services: Services) -> Outcome:
+    """Score the overlap of words as SQuAD does (Rajpurkar and others, 2016)."""
+    said, wanted = _words(context.output), _words(assertion["expected"])
+    f1 = 2 * (said & wanted).total() / (said.total() + wanted.total())
+    return against_threshold("The word overlap", 100 * f1, assertion.get("threshold", 80))
+
+
+METRICS |= {
+    "token_f1": Metric(
+        token_f1,
+        {"expected": _expected, "threshold": values.score},
+        ("expected",),
+        "expected",
+        expected_as="text",
+        takes_field=True,
+    )
 }

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..errors import NotMeasured, invalid
-from ..files.nodes import numeral
 from ..inputs import values
 from ..inputs.tool_calls import read_tool_calls
+from ..inputs.values import numeral
 from ..records import Json
 from ..records.calls import Request, Response
 from . import Client

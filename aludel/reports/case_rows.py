@@ -11,7 +11,7 @@ from ..gates.sampling import without
 from ..inputs import templates, user_code, values
 from ..metrics import any_of, registry
 from ..metrics.base import FILLED_KEYS
-from ..metrics.expected import IMPLIED, reads
+from ..metrics.checking import IMPLIED, reads
 from ..records import Json
 from ..records.calls import ending
 from ..records.cases import StoredCase

@@ -16,8 +16,8 @@ from ..records import FilePath
 from ..records.results import CaseResult
 from ..records.runs import ComparisonResult, Git, Policy, PolicyResult, PromptVersion, RunWarning, Status, Summary
 from ..suites.assertions import AssertionBuilder
-from ..suites.case_sources import read_cases
 from ..suites.cases import CaseBuilder
+from ..suites.reading import read_cases
 from . import catalog, runs
 from .catalog import Snapshot
 from .database import Database, locate

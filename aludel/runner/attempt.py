@@ -94,7 +94,7 @@ def _checks_on(case: StoredCase, number: int) -> list[Json]:
 def _can_be_scored(worker: Worker, case: StoredCase, stored: Attempt) -> bool:
     """A release that scored blank and cut-off replies may have stored one."""
     turns, allowed = enumerate(conversation.turns_of(stored), 1), worker.plan.provider.allow_truncated
-    return not any(replies.fault(turn, _checks_on(case, number), allowed) for number, turn in turns)
+    return not any(scoring.fault(turn, _checks_on(case, number), allowed) for number, turn in turns)
 
 
 def _ask_model(worker: Worker, case: StoredCase, calls: Calls, request: Request, number: int) -> Call | None:
@@ -256,7 +256,7 @@ def describe_call(
         fault, response = answer, answer.usage or Response("")
     else:
         reply = {key: getattr(answer, key) for key in ("output", "finish_reason", "tool_calls", "context")}
-        fault, response = replies.fault(reply, checks, provider.allow_truncated), answer
+        fault, response = scoring.fault(reply, checks, provider.allow_truncated), answer
     error, kind = fault.as_json() if fault else None, traits(provider)
     spent = spending(response)
     artifacts: Artifacts = {

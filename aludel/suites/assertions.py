@@ -11,10 +11,9 @@ from typing import Any
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten
 from ..inputs import templates, user_code, values
-from ..metrics import any_of, expected, registry
-from ..metrics.base import Metric
-from ..metrics.filling import filled, forbidden_in, forbids, with_files, without_last_break
-from ..metrics.scoring import refuse_unknown_keys, require_valid
+from ..metrics import any_of, checking, registry
+from ..metrics.base import Metric, forbids, without_last_break
+from ..metrics.checking import filled, forbidden_in, refuse_unknown_keys, require_valid, with_files
 from ..providers import spec
 from ..records import Json
 
@@ -47,7 +46,7 @@ class AssertionBuilder:
             added = [self._written_in(folder, written) for written in (*own, *_named(metric))]
             checks += [self._one(written, variables, answers) for written in added]
         from_a_column = any(isinstance(written, _FromColumn) for written in added)
-        if answers and not (from_a_column or expected.is_checked_by([*self.shared, *added])):
+        if answers and not (from_a_column or checking.is_checked_by([*self.shared, *added])):
             checks.append(self._implied(variables, answers))
         return checks
 
@@ -60,7 +59,7 @@ class AssertionBuilder:
     def of_a_turn(self, number: int, own: list[Any], variables: Json, answers: list[Any], folder: str) -> list[Json]:
         """The checks on one reply of a conversation. The suite's own apply to the last reply alone."""
         checks = [self._one(self._written_in(folder, written), variables, answers) for written in own]
-        if answers and not expected.is_checked_by(own):
+        if answers and not checking.is_checked_by(own):
             checks.append(self._implied(variables, answers))
         return [{**check, "turn": number} for check in checks]
 
@@ -82,7 +81,7 @@ class AssertionBuilder:
         """The forms in which a row's checks take its ``expected``; none if it gets the implied check."""
         written = [*self.shared, *values.sequence(own, "'assertions'"), *_named(metric)]
         leaves = any_of.leaves(one for one in written if isinstance(one, Mapping))
-        readers = [one for one in leaves if isinstance(one, _FromColumn) or ("type" in one and expected.reads(one))]
+        readers = [one for one in leaves if isinstance(one, _FromColumn) or ("type" in one and checking.reads(one))]
         return {getattr(registry.find(one["type"]), "expected_as", None) for one in readers}
 
     def _written_in(self, folder: str, written: Any) -> Any:
@@ -120,7 +119,7 @@ class AssertionBuilder:
             if self._file and isinstance(written, values.Located):
                 error.message += f" The assertion is at {flatten(self._file)}:{written.line}."
             raise
-        if is_first and (any(map(expected.reads, any_of.leaves([written]))) or templates.names(written)):
+        if is_first and (any(map(checking.reads, any_of.leaves([written]))) or templates.names(written)):
             self._varying.add(position)
         elif is_first:
             self._constant[position] = check
@@ -129,10 +128,10 @@ class AssertionBuilder:
     def _implied(self, variables: Json, answers: list[Any]) -> Json:
         if len(answers) == 1 and type(answers[0]) in (str, values.Cell):  # Plain text needs none of the checks below.
             return {
-                **expected.IMPLIED,
+                **checking.IMPLIED,
                 "value": [answers[0].strip() if type(answers[0]) is values.Cell else answers[0]],
             }
-        return self._one(expected.implied_by(answers), variables, answers)
+        return self._one(checking.implied_by(answers), variables, answers)
 
     def _one(self, written: Any, variables: Json, answers: list[Any]) -> Json:
         if not isinstance(written, (dict, Mapping)):
@@ -145,7 +144,7 @@ class AssertionBuilder:
             return dict(values.as_data({**checked, "type": self._custom(checked["type"])}))
         if metric.expected_as in ("text", "needles") and "value" in assertion and isinstance(written, values.Located):
             assertion["value"] = values.words(assertion["value"])
-        is_reader = isinstance(written, _FromColumn) or expected.reads(written)
+        is_reader = isinstance(written, _FromColumn) or checking.reads(written)
         answers = [_as_read_by(metric, written, one) for one in answers] if is_reader else []
         if isinstance(written, _FromColumn) and metric.table_key and answers:
             if len(answers) > 1:

@@ -8,9 +8,8 @@ from typing import Any
 
 from ..errors import invalid
 from ..errors.safe_text import flatten, quote
-from ..files.nodes import located
 from ..files.rows import TableFile, read_rows
-from ..files.source import place, refuse
+from ..files.source import located, place, refuse
 from ..files.trees import NOT_A_NUMBER
 from ..inputs import paths, templates, values
 from ..inputs.tool_calls import read_tool_calls

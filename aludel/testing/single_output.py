@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from ..errors import invalid
-from ..metrics import any_of, expected, registry, scoring
+from ..metrics import any_of, checking, registry, scoring
 from ..metrics.services import DirectServices
 from ..records import Json
 from ..records.cases import Context
@@ -34,11 +34,11 @@ def evaluate_all(context: Context, assertions: Any, spec: Any) -> tuple[list[Jso
         isinstance(assertions, (str, Mapping)) or not isinstance(assertions, Iterable)
     ):
         raise invalid("'assertions' must be a list of assertions.")
-    answers = scoring.answers_in(context)
-    written = [scoring.filled_from(context, one) for one in assertions]
-    checks = [scoring.require_valid(one, answers) for one in written]
-    if answers and checks and not expected.is_checked_by(written):
-        checks.append(scoring.require_valid(expected.implied_by(answers), answers))
+    answers = checking.answers_in(context)
+    written = [checking.filled_from(context, one) for one in assertions]
+    checks = [checking.require_valid(one, answers) for one in written]
+    if answers and checks and not checking.is_checked_by(written):
+        checks.append(checking.require_valid(checking.implied_by(answers), answers))
     services = _Services(spec)
     for one in any_of.leaves(checks):
         metric = registry.find(one["type"])

@@ -1,0 +1,198 @@
+"""Make an assertion ready to be scored: fill in its files and variables, check its keys, and give it ``expected``.
+
+A case's ``expected`` is always checked: by an assertion that reads it, or else by the check that it implies.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import Any
+
+from ..errors import NotMeasured, invalid
+from ..errors.safe_text import quote, suggest
+from ..inputs import paths, templates, values
+from ..records import Json
+from ..records.cases import Context
+from . import any_of, registry
+from .base import FILLED_KEYS, KeyCheck, Metric, forbids
+
+_COMMON_KEYS = {"negate": values.flag, "field": paths.check, "extract": values.flag}
+_CUSTOM_KEYS: dict[str, KeyCheck] = {  # Any others are the metric's own.
+    "threshold": values.score,
+    "uses_expected": values.flag,
+    "negate": values.flag,
+    "timeout": lambda value, what: values.number(value, what, 0.001, 86_400),
+}
+
+
+def filled(written: Mapping[str, Any], variables: Mapping[str, Any]) -> Json:
+    """A copy of the assertion with each ``{{name}}`` filled. What only looks like a placeholder is refused."""
+    if written.get("type") == any_of.TYPE:
+        return any_of.with_each_leaf(written, lambda leaf: filled(leaf, variables))
+    metric = registry.find(written.get("type"))
+    assertion: Json = copy(written) if isinstance(written, dict) else dict(written)  # A file's keeps its lines.
+    for key, fill in (metric.fills if metric else FILLED_KEYS).items():
+        if key in assertion and not _is_plain(assertion[key]):
+            if key != "context":  # Passages may be about anything, templates too.
+                templates.refuse_foreign_syntax(assertion[key], f"an assertion's '{key}'")
+                _refuse_single_braces(assertion[key], variables)
+            assertion[key] = fill(assertion[key], variables)
+    if forbids(written):
+        for name in map(templates.sole_name, _each(written.get("value"))):
+            if isinstance(variables.get(name), values.Cell):
+                forbidden_in(variables[name])
+    return assertion
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether this is text that has nothing to fill or to refuse, as most is."""
+    return type(value) is str and "{" not in value and "file:" not in value
+
+
+def _each(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, (list, tuple)) else [value]
+
+
+def forbidden_in(cell: str) -> Any:
+    """The text or texts that a cell forbids. A list that was taken for one text would never be found, and so pass."""
+    found = values.listed(cell.strip())
+    if isinstance(found, str) and re.search(r"[;\n]\s*\S|^\[.*[,\"']", found):
+        raise invalid('a cell of forbidden text looks like a list; write it as a JSON list: ["a", "b"], or ["a;b"].')
+    return found
+
+
+def _refuse_single_braces(value: Any, variables: Mapping[str, Any]) -> None:
+    for text in _each(value):
+        if isinstance(text, str) and (slot := re.fullmatch(r"\$?\{(.+)\}", text)) and slot[1] in variables:
+            raise invalid(f"an assertion has {quote(text)}, which is never filled; write {{{{{slot[1]}}}}}.")
+
+
+def with_files(written: Any, folder: str) -> Any:
+    """The assertion with the content of each ``{file: PATH}`` that its metric takes."""
+    kind = written.get("type") if isinstance(written, (dict, Mapping)) else None
+    if kind == any_of.TYPE:
+        return any_of.with_each_leaf(written, lambda leaf: with_files(leaf, folder))
+    metric = registry.find(kind) if isinstance(written, dict) else None
+    if not (metric and metric.files):
+        return written
+    from ..files.trees import included
+
+    assertion = copy(written)
+    for key, form in metric.files.items():
+        if key in assertion:
+            assertion[key] = included(assertion[key], folder, as_data=form == "data")
+    return assertion
+
+
+IMPLIED = {"type": "contains", "ignore_case": True, "as_answer": True}
+
+
+def reads(assertion: Mapping[str, Any]) -> bool | None:
+    """Whether a leaf checks the case's ``expected``; ``None`` if only its author can tell."""
+    if "uses_expected" in assertion:
+        return values.flag(assertion["uses_expected"], "'uses_expected'")
+    metric = registry.find(assertion["type"])
+    if metric is None:
+        return None
+    if metric.reads_expected and metric.reads_expected(dict(assertion)):
+        return None if "rubric" in assertion else True
+    return metric.reads is not None and metric.reads not in assertion
+
+
+def is_checked_by(assertions: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether one of these checks ``expected``. If that rests on a custom metric or rubric, it has to say so."""
+    if any(map(reads, any_of.leaves(assertions))):
+        return True
+    if None in map(reads, any_of.leaves(assertions)):
+        raise invalid(
+            "there is an 'expected', which a custom metric or rubric may never read; give that assertion "
+            "'uses_expected': true if it checks 'expected', or false to add the usual check beside it."
+        )
+    return False
+
+
+def implied_by(answers: Sequence[Any]) -> Json:
+    """The assertion for right answers that no other reads."""
+    for answer in answers:
+        if any(isinstance(item, Mapping) for item in (answer if isinstance(answer, list) else [answer])):
+            raise invalid("'expected' is a mapping, which text cannot contain; check it with json_deep_compare.")
+    return IMPLIED
+
+
+def filled_from(context: Context, assertion: Any) -> Any:
+    """An assertion made in Python, with its files and the context's variables in it."""
+    return filled(with_files(assertion, ""), context.variables) if isinstance(assertion, Mapping) else assertion
+
+
+def check(assertion: Any, answers: Sequence[Any] = ()) -> Json:
+    """Return the assertion with every value checked, and with the right ``answers`` where its metric reads those."""
+    if not isinstance(assertion, (dict, Mapping)) or "type" not in assertion:
+        raise invalid("an assertion must be a mapping with a 'type', such as {'type': 'contains', ...}.", assertion)
+    kind, checked = assertion["type"], dict(assertion)
+    if "id" in checked:
+        checked["id"] = values.label(checked["id"], "an assertion's 'id'")
+    if metric := registry.find(kind):
+        _check_keys(metric, checked, assertion, answers)
+    elif registry.is_custom(kind):
+        checked |= {key: read(checked[key], f"'{key}'") for key, read in _CUSTOM_KEYS.items() if key in checked}
+    elif kind == any_of.TYPE:
+        return any_of.with_each_leaf(assertion, lambda leaf: check(leaf, answers))
+    else:
+        cure = suggest(kind, [*registry.MODULES, any_of.TYPE])
+        error = invalid(f"the metric {quote(kind)} is unknown; {cure}", assertion, "type")
+        error.code = "unsupported_metric"
+        raise error
+    return checked
+
+
+def _check_keys(metric: Metric, checked: Json, written: Any, answers: Sequence[Any]) -> None:
+    kind = checked["type"]
+    if answers and metric.reads and metric.reads not in checked:
+        checked[metric.reads] = answers[0]
+        if len(answers) > 1:
+            checked["accepted"] = answers[1:]
+    for key, value in checked.items():
+        if key in metric.keys:
+            checked[key] = metric.keys[key](value, f"{kind} '{key}'")
+        elif key == "accepted" and metric.reads:
+            read = metric.keys[metric.reads]
+            checked[key] = [read(answer, "'accepted'") for answer in values.sequence(value, "'accepted'")]
+        elif key not in ("type", "id"):
+            refuse_unknown_keys(written)
+            checked[key] = _COMMON_KEYS[key](value, f"{kind} '{key}'")
+    if "extract" in checked and "extract" not in metric.keys and "field" not in checked:
+        raise invalid(f"{kind} takes 'extract' only with a 'field'.", written)
+    for key in metric.required:
+        if key not in checked:
+            other = ", or an 'expected' beside the input" if key == metric.reads else ""
+            raise invalid(f"{kind} needs the key '{key}'{other}.", written)
+    if metric.whole:
+        metric.whole(checked)
+
+
+def refuse_unknown_keys(assertion: Mapping[str, Any]) -> None:
+    if metric := registry.find(assertion["type"]):
+        keys = ["type", "id", *metric.keys, "negate"]
+        if metric.reads:
+            keys.append("accepted")
+        if metric.takes_field:
+            keys += ["field", "extract"]
+        values.mapping(assertion, assertion["type"], keys)
+
+
+def answers_in(context: Context) -> list[Any]:
+    """Each answer that would do."""
+    return [answer for answer in (context.expected, *context.accepted) if answer is not None and str(answer).strip()]
+
+
+def require_valid(assertion: Any, answers: Sequence[Any] = ()) -> Json:
+    """Like ``check``, for callers that refuse a bad assertion: every fault is an ``AludelError``."""
+    try:
+        return check(assertion, answers)
+    except NotMeasured as problem:
+        error = invalid(problem.message, assertion)
+        if problem.kind == "missing_dependency":
+            error.code = problem.kind
+        raise error from None

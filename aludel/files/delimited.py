@@ -12,10 +12,10 @@ from .source import MAX_LINE, refuse
 
 HEADER_WITHIN = 50  # Lines.
 _QUOTE_IT = 'put the whole cell in quotes, and write a quote inside it as ""'
-Row = tuple[int, list[str]]
+NumberedCells = tuple[int, list[str]]
 
 
-def _rows_of(head: list[str], separator: str) -> Iterator[Row]:
+def _rows_of(head: list[str], separator: str) -> Iterator[NumberedCells]:
     """The rows that these lines would be with this separator, each with the index of its first line."""
     reader, start = csv.reader(head, delimiter=separator, skipinitialspace=True), 0
     with suppress(csv.Error):
@@ -56,7 +56,7 @@ def _find_separator(head: list[str], separators: str, width: int) -> str:
 
 def rows(
     lines: Iterator[str], tabs_first: bool, is_known: Callable[[str], bool], header: list[str] | None
-) -> tuple[str, Iterator[Row]]:
+) -> tuple[str, Iterator[NumberedCells]]:
     """The separator and the rows. The first is the header: the file's own, unless one is given."""
     if csv.field_size_limit() < MAX_LINE:  # The csv module has this one limit for the whole process.
         csv.field_size_limit(MAX_LINE)
@@ -72,7 +72,7 @@ def rows(
     return separator, _unswallowed(found, separator, is_spaced)
 
 
-def _read(lines: Iterator[str], separator: str, skipped: int) -> Iterator[Row]:
+def _read(lines: Iterator[str], separator: str, skipped: int) -> Iterator[NumberedCells]:
     """Each row that is not empty, with its first line."""
     line, size = skipped + 1, 0
 
@@ -97,7 +97,7 @@ def _read(lines: Iterator[str], separator: str, skipped: int) -> Iterator[Row]:
         raise refuse(f"{cause} in this row; {_QUOTE_IT}.", line) from None
 
 
-def _unswallowed(found: Iterator[Row], separator: str, is_spaced: bool) -> Iterator[Row]:
+def _unswallowed(found: Iterator[NumberedCells], separator: str, is_spaced: bool) -> Iterator[NumberedCells]:
     """Refuse the rows that two stray quotes have made into one cell.
 
     Prose has commas too, but before a space or in a number. It has no tabs after text, so one is enough for a row.

@@ -98,7 +98,7 @@ def _row(value: Any, line: int | None = None) -> Located:
     return value
 
 
-def _records(separator: str, rows: Iterator[delimited.Row], on_header: OnHeader) -> Iterator[Located]:
+def _records(separator: str, rows: Iterator[delimited.NumberedCells], on_header: OnHeader) -> Iterator[Located]:
     line, header = next(rows, (1, []))
     names = [name for name in header if name.strip()]
     on_header(names, line, separator)

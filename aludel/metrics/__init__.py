@@ -9,7 +9,7 @@ from ..records.cases import Context as _Context
 from ..records.results import CheckResult as _CheckResult
 from . import scoring as _scoring
 from .base import Verdict
-from .services import DirectServices as _DirectServices
+from .services import Services as _Services
 
 __all__ = ["Verdict", "evaluate"]
 
@@ -29,4 +29,4 @@ def evaluate(output: str | _Context, assertion: _Assertion, *, judge: _Any = Non
     Raises:
         TypeError: The output is not text.
     """
-    return _scoring.evaluate(_scoring.as_context(output), assertion, _DirectServices(judge))
+    return _scoring.evaluate(_scoring.as_context(output), assertion, _Services(judge))

@@ -13,10 +13,11 @@ from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
 from . import choices, numbers, phrases, statements, vocabulary
-from .base import FILLED_KEYS, Metric, Outcome, Services, fill_needles
+from .base import FILLED_KEYS, Metric, Outcome, fill_needles
+from .services import Services
 from .statements import Statement
 from .tokens import EDGE, Tokens, at, is_term, tokenise
-from .typography import fold
+from .typography import comparable
 
 _CHOICES = r"(?i)\(?[a-j]\)?(?:(?:, ?| and |, and )\(?[a-j]\)?){0,9}[.:]?"
 _IN_BRACKETS = r"(?:^|(?<=\s))(?:\([^()=+*^<>]*\)|\[[^\[\]]*\])(?![\w(])"
@@ -62,14 +63,14 @@ class Reading:
         expected = numbers.solved(expected)
         wanted = phrases.trimmed(tokenise(expected))
         if not wanted:  # It is all punctuation.
-            return fold(expected, ignore_case) in fold(self._output, ignore_case)
+            return comparable(expected, ignore_case) in comparable(self._output, ignore_case)
         tokens, stated = self._stated if alone else (self._tokens, [])
         if re.fullmatch(_CHOICES, expected.strip("*")):
             letters = {
-                fold(token.text, ignore_case) for token in wanted if token.kind == "word" and len(token.key) == 1
+                comparable(token.text, ignore_case) for token in wanted if token.kind == "word" and len(token.key) == 1
             }
             found = choices.chosen(tokens, stated) if alone else choices.named(tokens)
-            given = {fold(letter, ignore_case) for letter in found}
+            given = {comparable(letter, ignore_case) for letter in found}
             return letters == given if alone else letters <= given
         if numbers.is_an_amount(wanted):
             return numbers.gives(tokens, stated, wanted)

@@ -8,17 +8,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple
 
 from ..errors import invalid
 from ..errors.safe_text import quote
 from ..inputs import templates, values
 from ..records import Json
-from ..records.calls import Request, Response
 from ..records.cases import Context
-
-if TYPE_CHECKING:
-    from ..providers import Client
+from .services import Services
 
 
 @dataclass(frozen=True)
@@ -59,16 +56,6 @@ def against_threshold(what: str, score: float, threshold: float, metadata: Json 
 def refuse_negated_list(assertion: Json, items: Any, cure: str) -> None:
     if assertion.get("negate") and len(items) > 1:
         raise invalid(f"'negate' on a list would let {assertion['type']} pass with one item absent; {cure}.")
-
-
-class Services(Protocol):
-    """What a metric needs from outside its assertion."""
-
-    def function(self, path: str) -> Callable[..., Any]:
-        """The user's callable at this import path."""
-
-    def ask(self, assertion: Json, request: Request, call: Callable[[Client, Request], Response]) -> Response:
-        """Put a request to the assertion's provider by ``call``. In a run, a recorded reply may stand in for it."""
 
 
 KeyCheck = Callable[[Any, str], Any]  # Given a value and its name for messages, returns it or raises AludelError.

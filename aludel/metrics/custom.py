@@ -11,7 +11,8 @@ from ..inputs import user_code
 from ..inputs.values import Located, lenient_data
 from ..records import Json
 from ..records.cases import Context
-from .base import Outcome, Services, Verdict
+from .base import Outcome, Verdict
+from .services import Services
 
 
 def _copied(value: Any) -> Any:

@@ -14,9 +14,10 @@ from ..inputs.templates import last_user_text, names
 from ..records import Json
 from ..records.calls import Document, Request, Response
 from ..records.cases import Context
-from .base import KeyCheck, Metric, Outcome, Services
+from .base import KeyCheck, Metric, Outcome
 from .extraction import embedded, without_thinking
 from .replies import unfinished
+from .services import Services
 
 if TYPE_CHECKING:
     from ..providers import Client

@@ -11,7 +11,8 @@ from ..inputs import values
 from ..providers.pricing import dollars, money
 from ..records import Json
 from ..records.cases import Context
-from .base import KeyCheck, Metric, Outcome, Services, binary
+from .base import KeyCheck, Metric, Outcome, binary
+from .services import Services
 from .tools import calls_made
 from .vocabulary import UNSPACED
 

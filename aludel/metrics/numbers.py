@@ -12,7 +12,8 @@ from ..inputs.decimals import exactly
 from ..records import Json
 from ..records.cases import Context
 from . import numerals, phrases, statements, vocabulary
-from .base import Metric, Outcome, Services, binary
+from .base import Metric, Outcome, binary
+from .services import Services
 from .statements import Statement
 from .tokens import Token, Tokens, at, is_term, tokenise
 

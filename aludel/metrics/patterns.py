@@ -17,7 +17,8 @@ from ..errors import NotMeasured, invalid
 from ..inputs import templates, values
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, binary, without_last_break
+from .base import Metric, Outcome, binary, without_last_break
+from .services import Services
 
 MAX_PATTERN_BYTES = 4096
 MAX_OUTPUT_BYTES = 2**20

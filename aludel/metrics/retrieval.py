@@ -12,7 +12,8 @@ from ..errors import NotMeasured, invalid
 from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, against_threshold, fill_needles, refuse_negated_list
+from .base import Metric, Outcome, against_threshold, fill_needles, refuse_negated_list
+from .services import Services
 from .tokens import words
 from .vocabulary import WITH_SUFFIXES
 

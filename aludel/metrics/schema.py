@@ -21,9 +21,10 @@ from ..inputs import values
 from ..inputs.paths import MISSING
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, binary
+from .base import Metric, Outcome, binary
 from .extraction import parse
 from .patterns import search
+from .services import Services
 from .structured import not_json
 
 _NOTES = (

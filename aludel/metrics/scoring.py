@@ -17,7 +17,7 @@ from . import any_of, custom, registry, replies
 from .base import Metric, Outcome
 from .checking import answers_in, check, filled_from
 from .extraction import without_thinking
-from .services import DirectServices
+from .services import Services
 
 _BLANK = (
     "The reply has no text outside think blocks; if that is right, check it with exact_match and an empty value, "
@@ -37,7 +37,7 @@ def as_context(output: object) -> Context:
 def evaluate(
     context: Context,
     assertion: Any,
-    services: DirectServices,
+    services: Services,
     *,
     checked: bool = False,
     among: Sequence[Json] = (),
@@ -87,7 +87,7 @@ def evaluate(
     return result
 
 
-def _run(context: Context, assertion: Json, services: DirectServices) -> Outcome:
+def _run(context: Context, assertion: Json, services: Services) -> Outcome:
     metric = registry.find(assertion["type"])
     if metric is None:
         outcome = custom.run(context, assertion, services)
@@ -108,7 +108,7 @@ def _negated(outcome: Outcome) -> Outcome:
     return Outcome(not outcome.passed, 100 - outcome.score, f"Negated: {outcome.reason}", outcome.metadata)
 
 
-def _on_a_field(metric: Metric, context: Context, assertion: Json, services: DirectServices) -> Outcome:
+def _on_a_field(metric: Metric, context: Context, assertion: Json, services: Services) -> Outcome:
     from .structured import field_of
 
     value = field_of(context, assertion)
@@ -120,7 +120,7 @@ def _on_a_field(metric: Metric, context: Context, assertion: Json, services: Dir
     return outcome._replace(reason=f"In the field {quote(assertion['field'])}: {outcome.reason}")
 
 
-def _best(metric: Metric, context: Context, assertion: Json, services: DirectServices) -> Outcome:
+def _best(metric: Metric, context: Context, assertion: Json, services: Services) -> Outcome:
     """The outcome against the expected answer, or against the accepted one that does best."""
     outcome = metric.run(context, assertion, services)
     if "accepted" in assertion and metric.reads and not metric.weighs_accepted:

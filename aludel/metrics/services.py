@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 NO_JUDGE = "rubric_judge has no judge; give one with --judge or judge=, in ALUDEL_JUDGE, or in the suite file."
 
 
-class DirectServices:
+class Services:
     """Providers are imported late, since most checks ask none."""
 
     asked: Asked | None = None  # Who the current check asked and what that used, also if the call failed.

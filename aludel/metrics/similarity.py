@@ -12,7 +12,8 @@ from ..inputs import values
 from ..records import Json
 from ..records.calls import Request, Response
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, against_threshold
+from .base import Metric, Outcome, against_threshold
+from .services import Services
 
 if TYPE_CHECKING:
     from ..providers import Client

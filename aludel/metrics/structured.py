@@ -15,9 +15,10 @@ from ..inputs import paths, values
 from ..inputs.paths import MISSING
 from ..records import Json
 from ..records.cases import Context
-from .base import KeyCheck, Metric, Outcome, Services, binary
+from .base import KeyCheck, Metric, Outcome, binary
 from .extraction import ambiguity, parse, without_thinking
 from .pairing import best_pairs
+from .services import Services
 
 MAX_TRIED_LEAVES = 500_000  # In the search for the best pairing.
 

@@ -12,9 +12,10 @@ from ..errors import invalid
 from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, against_threshold, binary, fill_needles, forbids, refuse_negated_list
+from .base import Metric, Outcome, against_threshold, binary, fill_needles, forbids, refuse_negated_list
+from .services import Services
 from .tokens import words
-from .typography import as_seen, fold, plain, unescaped
+from .typography import as_seen, comparable, plain, unescaped
 from .vocabulary import ARTICLES, UNSPACED
 
 
@@ -37,18 +38,18 @@ def _find(context: Context, assertion: Json) -> list[bool]:
     if assertion.get("as_answer"):
         reading, alone = _answers().reading_of(output), len(needles) == 1 or assertion["type"] == "contains_any"
         return [reading.gives(needle, ignore_case, alone=alone) for needle in needles]
-    folded, found = fold(output, ignore_case), []
+    folded, found = comparable(output, ignore_case), []
     for needle in needles:
-        is_there = fold(needle, ignore_case) in folded
+        is_there = comparable(needle, ignore_case) in folded
         if not is_there and not (output.isascii() and needle.isascii()):
             if any(map(str.isalnum, needle)):  # Otherwise it is the odd character itself that is sought.
                 needle = plain(needle)
-            is_there = fold(needle, ignore_case) in fold(plain(output, keep=needle), ignore_case)
+            is_there = comparable(needle, ignore_case) in comparable(plain(output, keep=needle), ignore_case)
         found.append(is_there)
     if forbids(assertion):
-        seen = fold(_on_one_line(as_seen(_without_markup(unescaped(output)))), ignore_case)
+        seen = comparable(_on_one_line(as_seen(_without_markup(unescaped(output)))), ignore_case)
         for position, needle in enumerate(needles):
-            if any(map(str.isalnum, needle)) and fold(_on_one_line(plain(needle)), ignore_case) in seen:
+            if any(map(str.isalnum, needle)) and comparable(_on_one_line(plain(needle)), ignore_case) in seen:
                 found[position] = True
     return found
 
@@ -117,8 +118,8 @@ def exact_match(context: Context, assertion: Json, services: Services) -> Outcom
         ("white space; set trim to allow it", str.strip),
         ("white space inside the text", lambda text: "".join(text.split())),
         ("letter case; set ignore_case to allow it", str.casefold),
-        ("Unicode form", lambda text: fold(text, False)),
-        ("white space, letter case or Unicode form", lambda text: fold("".join(text.split()), True)),
+        ("Unicode form", lambda text: comparable(text, False)),
+        ("white space, letter case or Unicode form", lambda text: comparable("".join(text.split()), True)),
     ):
         if same(output) == same(value):
             return binary(False, f"Output differs only in {difference}")

@@ -15,8 +15,9 @@ from ..inputs.tool_calls import read_tool_calls
 from ..records import Json
 from ..records.calls import ToolCall
 from ..records.cases import Context
-from .base import Metric, Outcome, Services, binary, fill_needles, refuse_negated_list
+from .base import Metric, Outcome, binary, fill_needles, refuse_negated_list
 from .pairing import best_pairs
+from .services import Services
 from .structured import covers
 
 

@@ -33,7 +33,7 @@ def normalised(form: Literal["NFC", "NFD", "NFKC"], text: str) -> str:
     return "".join(normalize(form, piece) for piece in re.findall(_PIECE, text))
 
 
-def fold(text: str, ignore_case: bool) -> str:
+def comparable(text: str, ignore_case: bool) -> str:
     """The text in Unicode NFC, and casefolded if asked."""
     if text.isascii():
         return text.lower() if ignore_case else text

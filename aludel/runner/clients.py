@@ -11,7 +11,7 @@ from ..errors import STOPPED, AludelError, NotMeasured
 from ..errors.safe_text import quote
 from ..inputs.decimals import exactly
 from ..inputs.user_code import Function
-from ..metrics.services import DirectServices
+from ..metrics.services import Services
 from ..providers import Client
 from ..providers.pricing import dollars, spending
 from ..providers.redaction import for_a_judge, hidden
@@ -25,7 +25,7 @@ from .worker import Worker
 _NOTHING = Decimal(0)
 
 
-class Calls(DirectServices):
+class Calls(Services):
     """The services that a run gives its metrics. ``number`` is the attempt's."""
 
     def __init__(

@@ -30,7 +30,7 @@ _OF_AN_EXPORT = ("file", "line")
 LIKE_AN_ANSWER = r"expect|answer|target|(?<!p)reference|truth|ideal|gold|(?<!re)solution|^label$"
 
 
-def fold(name: str) -> str:
+def plain_name(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
@@ -66,7 +66,7 @@ class Column(NamedTuple):
     is_unread: bool = False  # Nothing is known to read it, and the user has not said what it is.
 
 
-Plan = dict[str, list[Column]]  # By a column's name. A few go to two places.
+Layout = dict[str, list[Column]]  # By a column's name. A few go to two places.
 
 
 class Columns:
@@ -75,30 +75,30 @@ class Columns:
     def __init__(
         self, renamed: Mapping[str, str], is_delimited: bool, readers: Readers, table_has: Callable[[str], bool]
     ) -> None:
-        self.renamed = {fold(source): target.strip() for source, target in renamed.items()}
+        self.renamed = {plain_name(source): target.strip() for source, target in renamed.items()}
         self._is_delimited, self._readers, self._table_has = is_delimited, readers, table_has
         self._keys = (*(_CELL_KEYS if is_delimited else _ROW_KEYS), *(["label"] if readers.is_labelled else []))
-        self._used = {fold(name): name for name in (*readers.metrics, *readers.templates)}
+        self._used = {plain_name(name): name for name in (*readers.metrics, *readers.templates)}
         self.read_as: dict[str, str] = {}  # The columns that were read by their usual names.
 
     def target(self, name: str) -> str:
         key = _recorded_key(name) if self._readers.is_log else None
-        if key and fold(name) not in self.renamed and fold(name) not in self._used:
+        if key and plain_name(name) not in self.renamed and plain_name(name) not in self._used:
             return key
-        return self.renamed.get(fold(name)) or (fold(name) if self._is_delimited else name.strip())
+        return self.renamed.get(plain_name(name)) or (plain_name(name) if self._is_delimited else name.strip())
 
     def is_known(self, name: str) -> bool:
         """Whether a cell could be a name in the header."""
-        name = fold(name)
+        name = plain_name(name)
         if name in (*self._keys, *_UNLESS_USED, *self.renamed, *self._used):
             return True
         is_usual = any(_is_among(name, (key, *names)) for key, names in USUAL_NAMES.items())
         return is_usual or name.startswith(("metadata.", "__expected"))
 
-    def plan(self, names: Sequence[str], line: int, own: Collection[str] = ()) -> Plan:
+    def layout(self, names: Sequence[str], line: int, own: Collection[str] = ()) -> Layout:
         """``own`` are the variables that the row's own messages and assertions use."""
-        used = self._used | {fold(name): name for name in own}
-        targets = {name: fold(self.target(name)) for name in names}
+        used = self._used | {plain_name(name): name for name in own}
+        targets = {name: plain_name(self.target(name)) for name in names}
         for name in names:
             if [targets[other] for other in names].count(targets[name]) > 1:
                 raise refuse(f"duplicate column {quote(name.strip())}; give each column its own name.", line)
@@ -108,22 +108,24 @@ class Columns:
         free = [
             name
             for name, target in targets.items()
-            if not (target in keys or target in used or target.startswith("metadata.") or fold(name) in self.renamed)
+            if not (
+                target in keys or target in used or target.startswith("metadata.") or plain_name(name) in self.renamed
+            )
         ]
         if self._readers.is_log and any(_is_among(name, ["retrieval_context"]) for name in free):
             # Beside it, deepeval's "context" is what should have been retrieved.
-            ideal = [name for name in names if fold(name) == "context" and fold(name) not in self.renamed]
+            ideal = [name for name in names if plain_name(name) == "context" and plain_name(name) not in self.renamed]
             targets |= dict.fromkeys(ideal, "ideal context")
         usual = self._by_usual_names(free, targets.values(), line)
         targets |= usual
-        plan = {}
+        layout = {}
         for name in sorted(names, key=lambda name: not name.startswith("__expected")):  # The truest refusal first.
             target = targets[name]
-            plan[name] = self._columns(name, target, keys, used)
-            if plan[name][0].key in ("variables", "others") and plan[name][0].inner and target not in used:
+            layout[name] = self._columns(name, target, keys, used)
+            if layout[name][0].key in ("variables", "others") and layout[name][0].inner and target not in used:
                 self._doubt(name, target, targets.values(), line)
-                plan[name] = [plan[name][0]._replace(is_unread=name in free)]
-        return plan
+                layout[name] = [layout[name][0]._replace(is_unread=name in free)]
+        return layout
 
     def _has(self, target: str, in_this_row: Collection[str]) -> bool:
         return target in in_this_row or self._table_has(target)
@@ -132,7 +134,7 @@ class Columns:
         names = {key: list(usual) for key, usual in USUAL_NAMES.items()}
         others = ["expected", *names["expected"][1:]]
         has_other = any(_is_among(name, others) for name in free)
-        if "answer" in map(fold, free) and (has_other or any(self._has(other, targets) for other in others)):
+        if "answer" in map(plain_name, free) and (has_other or any(self._has(other, targets) for other in others)):
             names["output"].append(names["expected"].pop(0))
         if "input" not in self._used:
             del names["input"]
@@ -159,7 +161,7 @@ class Columns:
         if target.startswith("metadata."):
             return [Column("metadata", self.target(name).partition(".")[2].strip())]
         if is_log and target in RECORDED_KEYS:
-            in_a_template = target in map(fold, self._readers.templates)
+            in_a_template = target in map(plain_name, self._readers.templates)
             return [Column(target), Column("others", variable)] if in_a_template else [Column(target)]
         is_logged = target in RECORDED_KEYS or _is_among(target, (*USUAL_NAMES["output"], *USUAL_NAMES["tool_calls"]))
         if target not in used and (is_log or (is_logged and target != "context")):
@@ -170,7 +172,7 @@ class Columns:
         """Refuse a column that nothing uses, if a check might be lost with it."""
         absent = [key for key in ("expected", "assertion") if key not in targets]
         meant = None if target == "accepted" else nearest(target, absent, 0.8)
-        if fold(name) in self.renamed:
+        if plain_name(name) in self.renamed:
             if meant:
                 raise refuse(f"'columns' has {quote(self.target(name))}; did you mean '{meant}'?", line)
             return

@@ -236,7 +236,7 @@ def _table(
 ) -> Iterator[StoredCase]:
     from ..files.rows import TableFile
     from .columns import Readers
-    from .tables import Table, implied_variables
+    from .tables import CaseTable, implied_variables
 
     values.mapping(entry, "a table's entry", ("file", "encoding", "columns", "header"))
     path = user_code.relative(os.path.join(builder.assertions.folder, values.path(entry["file"], "a table's 'file'")))
@@ -247,7 +247,7 @@ def _table(
     shared = builder.assertions.shared
     used = templates.names([prompt, texts, shared])
     readers = Readers(used, implied_variables(shared), builder.is_log, builder.is_labelled)
-    table = Table(file, columns, readers, builder.assertions)
+    table = CaseTable(file, columns, readers, builder.assertions)
     with place(path):
         for number, row in enumerate(table, 1):
             yield _checked(builder.from_row, row, prompt, path, number)

@@ -19,9 +19,9 @@ from ..providers import recorded
 from ..records import batches
 from ..records.calls import FINISH_KEYS
 from .assertions import AssertionBuilder
-from .columns import LIKE_AN_ANSWER, Column, Columns, Plan, Readers, fold, lists_passages
+from .columns import LIKE_AN_ANSWER, Column, Columns, Layout, Readers, lists_passages, plain_name
 
-_MAX_PLANS = 1000
+_MAX_LAYOUTS = 1000
 _LIKE_A_CHECK = (
     r"_*(?:expect|assert|rubric|must[ _]|should[ _]|forbid|banned|(?:block|black|deny).?list"
     r"|(?:not.)?contains|regex|checks?$|metric$|match.type)"
@@ -38,7 +38,7 @@ def implied_variables(assertions: Any) -> set[str]:
     return found
 
 
-class Table:
+class CaseTable:
     """A column that nothing reads might be the answers under a wrong name, so the table keeps track of those."""
 
     def __init__(
@@ -48,8 +48,8 @@ class Table:
         self._file, self._is_delimited = file, file.is_delimited
         self._columns = Columns(renamed, self._is_delimited, readers, self._has)
         self._paths = [] if self._is_delimited else [source for source in renamed if len(paths.steps(source)) > 1]
-        self._plans: dict[tuple[str, ...], Plan] = {}
-        self._header_plan: Plan = {}
+        self._layouts: dict[tuple[str, ...], Layout] = {}
+        self._header_layout: Layout = {}
         self._targets: set[str] = set()  # Those of the rows that have been looked ahead at.
         self._ahead = self._rows(lambda *_: None)
         self._unread: dict[str, int] = {}  # The columns with a value that nothing reads, and the first such line.
@@ -61,7 +61,7 @@ class Table:
         unseen, is_empty = set(self._columns.renamed), True
         for rows in batches(self._rows(self._take_header)):
             if unseen:
-                unseen -= {fold(name) for row in rows for name in row}
+                unseen -= {plain_name(name) for row in rows for name in row}
             is_empty = False
             yield from [self._case(row) for row in rows]
         if is_empty:
@@ -69,7 +69,7 @@ class Table:
         _require(unseen)
         self._unread = {name: line for name, line in self._unread.items() if name not in self._read_somewhere}
         for name, line in self._unread.items():
-            if re.match(_LIKE_A_CHECK, fold(name)):
+            if re.match(_LIKE_A_CHECK, plain_name(name)):
                 cure = f"use it in an assertion as {{{{name}}}}, or {_way_out(name)}"
                 raise refuse(f"nothing reads the column {quote(name)}, which looks like a check; {cure}.", line)
         if self._has_a_column_for_answers and not self._has_an_answer:
@@ -93,10 +93,12 @@ class Table:
         picked = [(source, paths.at(row, source)) for source in sources]
         roots = {paths.steps(source)[0] for source in sources} - {"input", "messages", "variables", "metadata"}
         kept = [
-            (name, value) for name, value in row.items() if name not in roots or fold(name) in self._columns.renamed
+            (name, value)
+            for name, value in row.items()
+            if name not in roots or plain_name(name) in self._columns.renamed
         ]
         kept += [pair for pair in picked if pair[1] is not paths.MISSING]
-        targets = {fold(self._columns.target(name)): name for name, _ in kept}
+        targets = {plain_name(self._columns.target(name)): name for name, _ in kept}
         finish = paths.beside(row, targets["output"], FINISH_KEYS) if targets.get("output") in sources else None
         if finish and "finish_reason" not in targets:  # A cut-off reply must not pass as whole.
             kept.append(("finish_reason", finish))
@@ -105,7 +107,7 @@ class Table:
     def _has(self, target: str) -> bool:
         """Whether any row has this column. Rows are looked ahead at only as far as it takes, and only once."""
         while not self._is_delimited and target not in self._targets and (row := next(self._ahead, None)) is not None:
-            self._targets.update(fold(self._columns.target(name)) for name in row)
+            self._targets.update(plain_name(self._columns.target(name)) for name in row)
         return target in self._targets
 
     def _take_header(self, names: list[str], line: int, separator: str) -> None:
@@ -117,39 +119,39 @@ class Table:
                 line,
             )
         if names:
-            _require(set(self._columns.renamed) - set(map(fold, names)))
-        self._header_plan = self._new_plan(names, line)
+            _require(set(self._columns.renamed) - set(map(plain_name, names)))
+        self._header_layout = self._new_layout(names, line)
 
-    def _plan(self, row: Located) -> Plan:
+    def _layout(self, row: Located) -> Layout:
         if self._is_delimited:
-            return self._header_plan
+            return self._header_layout
         key = tuple(row)
-        plan = self._plans.get(key)
-        if plan is not None:
-            return plan
-        holders = [value for name, value in row.items() if fold(name) in ("messages", "assertions", "turns")]
+        layout = self._layouts.get(key)
+        if layout is not None:
+            return layout
+        holders = [value for name, value in row.items() if plain_name(name) in ("messages", "assertions", "turns")]
         own = sorted(templates.names(holders).union(*map(implied_variables, holders)))
         full_key = (*key, "", *own) if holders else key  # What such a row uses is looked up anew for each.
-        plan = self._plans.get(full_key) or self._new_plan(key, row.line, own)
-        if len(self._plans) < _MAX_PLANS:
-            self._plans[full_key] = plan
-        return plan
+        layout = self._layouts.get(full_key) or self._new_layout(key, row.line, own)
+        if len(self._layouts) < _MAX_LAYOUTS:
+            self._layouts[full_key] = layout
+        return layout
 
-    def _new_plan(self, names: Any, line: int, own: Any = ()) -> Plan:
-        plan = self._columns.plan(names, line, own)
-        for name, (column, *_) in plan.items():
+    def _new_layout(self, names: Any, line: int, own: Any = ()) -> Layout:
+        layout = self._columns.layout(names, line, own)
+        for name, (column, *_) in layout.items():
             self._has_a_column_for_answers |= column.key in ("expected", "accepted")
             if not column.is_unread:
                 self._read_somewhere.add(name)
-        return plan
+        return layout
 
     def _case(self, row: Located) -> Located:
-        plan, case = self._plan(row), located([], row.line)
+        layout, case = self._layout(row), located([], row.line)
         inner: list[tuple[Column, Any]] = []
         unread = []
         with place(self._file.path, row.line):
             for name, value in row.items():
-                for column in plan[name]:
+                for column in layout[name]:
                     if self._is_delimited or value is NOT_A_NUMBER:
                         value = _read(name, column, row[name])
                     if column.is_unread and not _is_blank(value):
@@ -166,7 +168,7 @@ class Table:
                     case[column.key] = {**group, column.inner: value}
             self._watch(case, unread)
             if isinstance(case.get("expected"), (list, Cell)):
-                self._read_a_list(case, plan)
+                self._read_a_list(case, layout)
             if "expected_tools" in case:
                 _expect_tools(case)
         return case
@@ -184,7 +186,7 @@ class Table:
             return re.sub("[,.]", "", value)
         return value
 
-    def _read_a_list(self, case: Located, plan: Plan) -> None:
+    def _read_a_list(self, case: Located, layout: Layout) -> None:
         """A list in ``expected`` is all of its items. Under a usual name it is one for each turn, or is ambiguous."""
         answers, turns = case["expected"], case.get("turns")
         if isinstance(answers, Cell) and not re.match(r"""\s*\[\s*['"]""", answers):  # [1, 2] is a text to find.
@@ -193,7 +195,7 @@ class Table:
         is_searched_for = not readings or "needles" in readings
         if isinstance(answers, Cell) and (is_searched_for or turns):
             answers = case["expected"] = values.listed(answers)
-        name = next(name.strip() for name, (column, *_) in plan.items() if column.key == "expected")
+        name = next(name.strip() for name, (column, *_) in layout.items() if column.key == "expected")
         if name not in self._columns.read_as or not isinstance(answers, list) or len(answers) < 2:
             return
         if isinstance(turns, list) and len(turns) == len(answers) and all(isinstance(turn, str) for turn in turns):
@@ -210,9 +212,14 @@ class Table:
         self._has_an_answer |= has_an_answer
         for name in unread:
             self._unread.setdefault(name, case.line)
-            if has_an_answer or "assertions" in case or "turns" in case or (self._is_log and fold(name) == "label"):
+            if (
+                has_an_answer
+                or "assertions" in case
+                or "turns" in case
+                or (self._is_log and plain_name(name) == "label")
+            ):
                 continue
-            if re.search(LIKE_AN_ANSWER, fold(name)) and not re.match(_LIKE_A_CHECK, fold(name)):
+            if re.search(LIKE_AN_ANSWER, plain_name(name)) and not re.match(_LIKE_A_CHECK, plain_name(name)):
                 cure = f"rename it to 'expected', or {_way_out(name)}"
                 raise invalid(f"this row has no 'expected', but has {quote(name)}, which nothing reads; {cure}.")
 

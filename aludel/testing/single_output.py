@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import invalid
 from ..metrics import any_of, checking, registry, scoring
-from ..metrics.services import DirectServices
+from ..metrics.services import Services
 from ..records import Json
 from ..records.cases import Context
 from ..records.results import CheckResult
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..providers.spec import Provider
 
 
-class _Services(DirectServices):
+class _Services(Services):
     def provider(self, assertion: Json) -> Provider:
         if "provider_id" not in assertion:
             return super().provider(assertion)

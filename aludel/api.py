@@ -169,7 +169,7 @@ def run_matrix(
     Raises:
         AludelError: The suite, a provider or an option is wrong. A cell that has to stop raises nothing.
     """
-    from .reports import grid
+    from .reports.matrix import as_json
     from .runner import matrix
 
     chosen = from_keywords(options, RunOptions, None, cases)
@@ -181,7 +181,7 @@ def run_matrix(
         def load(spec: Any, name: str | None) -> LoadedSuite:
             return load_file(db, suite, Purpose(spec, name, any_prompt=True))
 
-        return grid.as_json(matrix.run(load, specs, names, chosen))
+        return as_json(matrix.run(load, specs, names, chosen))
 
 
 def calibrate(

@@ -14,8 +14,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from ..errors import AludelError
 from ..errors.safe_text import flatten
 from . import arguments
-from .destination import Destination
-from .output import Terminal, for_the_shell
+from .output import Destination, Terminal, for_the_shell
 
 
 def run() -> int:
@@ -103,7 +102,7 @@ def _way_on(run_id: str | None, args: Namespace) -> str:
 
 
 def _refuse(error: AludelError, args: Namespace, terminal: Terminal) -> int:
-    from ..reports.envelope import HEAD, stream_json
+    from ..reports.json_report import HEAD, stream_json
 
     message = flatten(error.message)
     detail = {"detail": error.detail} if error.detail and getattr(args, "include_output", None) else {}

@@ -17,8 +17,7 @@ from ..errors.safe_text import quote, suggest
 from ..gates.sampling import REDUCERS
 from ..metrics import registry
 from ..reports import FORMATS
-from .destination import remove_report
-from .output import Terminal
+from .output import Terminal, remove_report
 
 Flags = Callable[[argparse.ArgumentParser], None]
 _RUN = "a run's id, a unique prefix of one, latest, tag:NAME, or the path of an export"
@@ -117,7 +116,7 @@ _RUNNING = [
 # Each command: the module and function that carry it out, what it does, an example, and its flags.
 COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
     "eval": (
-        "running.evaluate",
+        "run_commands.evaluate",
         "run a suite, store the run, report it and gate on it",
         "eval evals/suite.json --format console",
         [
@@ -135,7 +134,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         ],
     ),
     "matrix": (
-        "comparing.matrix",
+        "run_commands.run_matrix",
         "run each prompt on each provider, and show them side by side",
         "matrix evals/suite.json --provider ollama:llama3.1 --provider openai:MODEL --format console",
         [
@@ -150,7 +149,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         ],
     ),
     "calibrate": (
-        "comparing.calibrate",
+        "run_commands.calibrate",
         "measure how well checks agree with the labels of logged outputs",
         """calibrate labelled.csv --check '{"type": "rubric_judge", "template": "safety"}' --judge openai:MODEL""",
         [
@@ -168,19 +167,19 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         ],
     ),
     "init": (
-        "starter.init",
+        "init_command.init",
         "write a starter suite that runs at once",
         "init",
         [_flag("folder", nargs="?", default="evals", metavar="FOLDER", help="where to put it (default: evals)")],
     ),
     "sync": (
-        "running.sync",
+        "run_commands.sync",
         "check and store a suite file with no model call, and print its ids",
         "sync evals/suite.json",
         [_flag("path", metavar="FILE", help="a suite file"), _PROMPT, _PRETTY, _DB],
     ),
     "list": (
-        "reading.listing",
+        "history_commands.listing",
         "show what is stored",
         "list runs",
         [
@@ -195,7 +194,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         ],
     ),
     "prune": (
-        "reading.prune",
+        "history_commands.prune",
         "delete old runs, but never a tagged one or one in use",
         "prune --keep 20",
         [
@@ -206,13 +205,13 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         ],
     ),
     "report": (
-        "reading.report",
+        "history_commands.report",
         "report a stored run and gate on it",
         "report latest --format console --include-output",
         [_flag("run", metavar="RUN", help=_RUN), *_REPORTING],
     ),
     "retry": (
-        "retrying.retry",
+        "run_commands.retry",
         "finish what a run left unfinished or errored, or draw chosen cases anew",
         "retry latest --case capital",
         [
@@ -223,7 +222,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         ],
     ),
     "compare": (
-        "reading.compare",
+        "history_commands.compare",
         "tell whether a run is worse than a baseline by more than chance",
         "compare baseline.json latest --format console",
         [
@@ -236,7 +235,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         ],
     ),
     "prompt": (
-        "running.prompt",
+        "run_commands.prompt",
         "ask several providers one prompt, and store the answers",
         'prompt --template "Define {{word}}." --var word=aludel --provider ollama:llama3.1 --provider openai:MODEL',
         [
@@ -249,7 +248,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         ],
     ),
     "shard": (
-        "running.shard",
+        "run_commands.shard",
         "run one slice of a suite, and write it for merge",
         "shard evals/suite.json 2/4 --output shard-2.json",
         [
@@ -264,7 +263,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         ],
     ),
     "merge": (
-        "running.merge",
+        "run_commands.merge",
         "join all shards into one run, store it, report it and gate on it",
         "merge shard-*.json --format console",
         [
@@ -275,13 +274,13 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
         ],
     ),
     "serve": (
-        "reading.serve",
+        "history_commands.serve",
         "show stored runs as read-only pages on 127.0.0.1",
         "serve --port 8765",
         [_flag("--port", type=int, default=8765, metavar="N", help="default: 8765; 0 takes any free port"), _DB],
     ),
     "export": (
-        "exporting.export",
+        "history_commands.export",
         "write a suite run, its cases, one result of the prompt command, or a prompt's evolution to a file",
         "export suite-run latest --output baseline.json",
         [

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 # Each is a module with ``render(run, include_output)``, which yields text. It loads when it is asked for.
 FORMATS = {
-    "json": "envelope",
-    "console": "console",
+    "json": "json_report",
+    "console": "text",
     "junit": "junit",
     "github": "github",
     "markdown": "markdown",
@@ -45,9 +45,9 @@ def reporter(
 
 
 def _custom(function: user_code.Function, options: dict[str, Any], run: DecidedRun) -> Iterator[str]:
-    from .envelope import envelope
+    from .json_report import json_report
 
-    report = envelope(run, options.get("include_output", False))
+    report = json_report(run, options.get("include_output", False))
     report = deepcopy({**report, "results": None}) | {"results": list(report["results"])}  # The run keeps its own.
     try:
         text = user_code.call(function, report, **options)

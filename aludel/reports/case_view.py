@@ -114,17 +114,17 @@ class CaseView:
         result = self.result
         if "attempts" in result:
             shown = result["sampling"]["representative_attempt"]
-            yield join(self._folded(one, "Attempt", True) for one in result["attempts"] if one["attempt"] == shown)
-            yield join(self._folded(one, "Attempt") for one in result["attempts"] if one["attempt"] != shown)
+            yield join(self._collapsible(one, "Attempt", True) for one in result["attempts"] if one["attempt"] == shown)
+            yield join(self._collapsible(one, "Attempt") for one in result["attempts"] if one["attempt"] != shown)
         elif result["status"] != "pending":
             yield self._attempt(result)
         if extra := result.get("confirming_attempts"):
             passed = sum(one["passed"] for one in extra)
             head = tag("summary", f"{plural(len(extra), 'confirming attempt')}, of which {passed} passed")
-            yield tag("details", head, tag("div", *(self._folded(one, "Attempt") for one in extra)))
-        yield join(self._folded(one, "Before a retry: attempt") for one in result.get("previous_attempts", ()))
+            yield tag("details", head, tag("div", *(self._collapsible(one, "Attempt") for one in extra)))
+        yield join(self._collapsible(one, "Before a retry: attempt") for one in result.get("previous_attempts", ()))
 
-    def _folded(self, attempt: Attempt, title: str, is_open: bool = False) -> Html:
+    def _collapsible(self, attempt: Attempt, title: str, is_open: bool = False) -> Html:
         head = tag(
             "summary", badge("error" if is_error(attempt) else attempt["status"]), f" {title} {attempt['attempt']}"
         )

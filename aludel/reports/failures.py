@@ -11,7 +11,7 @@ from ..errors.safe_text import flatten, plural, redact
 from ..records import Json
 from ..records.cases import Context
 from ..records.results import CheckResult
-from . import against_baseline, sentences
+from . import sentences
 from .sentences import Detail
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def evaluations_message(context: Context, assertions: Sequence[Json], results: S
 def run_message(run: DecidedRun) -> str:
     problems = sentences.gate_problems(run) + sentences.warning_lines(run)
     problems = [f"Gate: {problem}" for problem in problems]
-    problems[:0] = against_baseline.broken_lines(run.comparison, 5) + against_baseline.fell_lines(run.comparison)[:5]
+    problems[:0] = sentences.broken_lines(run.comparison, 5) + sentences.fell_lines(run.comparison)[:5]
     items: list[Item] = [(problem, ()) for problem in problems]
     failed = (row for row in enumerate(run.stored.results(), 1) if sentences.mark(row[1][1]) in ("FAIL", "ERROR"))
     for number, (case, result) in islice(failed, MAX_ITEMS):

@@ -12,7 +12,7 @@ from ..errors import AludelError
 from ..errors.safe_text import flatten
 from ..records.cases import Place
 from ..repository.stored_run import DecidedRun
-from . import against_baseline, markdown, sentences
+from . import markdown, sentences
 
 MAX_ANNOTATED_CASES = 50  # A job shows no more than this, and a step only its first ten.
 _NOWHERE: Place = {"file": None, "line": None}
@@ -52,10 +52,10 @@ def refusal(message: str) -> str:
 
 def _broken(run: DecidedRun) -> Iterator[str]:
     """A step shows only its first ten errors, so these come first."""
-    broken = against_baseline.broken_by_id(run.comparison)
+    broken = sentences.broken_by_id(run.comparison)
     cases = (case for case, _ in run.stored.results() if case["id"] in broken)
     for case in islice(cases, min(len(broken), MAX_ANNOTATED_CASES)):
-        yield _command("error", case, f"BROKEN {case['id']}", against_baseline.fall(broken[case["id"]]))
+        yield _command("error", case, f"BROKEN {case['id']}", sentences.fall(broken[case["id"]]))
 
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
@@ -77,7 +77,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     message = "; ".join(
         [
             f"{sentences.title(run)} {sentences.verdict(run)}",
-            *against_baseline.comparison_lines(run.comparison),
+            *sentences.comparison_lines(run.comparison),
             *sentences.notes(run),
             *sentences.partial_costs(run),
         ]

@@ -1,19 +1,23 @@
-"""One self-contained page for a run. The viewer shows the same page, with links."""
+"""The self-contained page of a run or of a matrix. The viewer shows the same pages, with links."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 
 from ..errors.safe_text import plural
+from ..records.cases import StoredCase
+from ..records.results import CaseResult
 from ..records.runs import ComparisonResult, FallenCase, ProviderIdentity
 from ..repository import runs
+from ..repository.runs import Matrix
 from ..repository.stored_run import DecidedRun
-from . import against_baseline, sentences, tables
-from .case_list import CaseList, filter_link
-from .case_view import has_text
+from . import matrix as matrix_report
+from . import sentences, tables
+from .case_list import FILTER_OF_MARK, CaseList, Entry, RunCases, filter_link
+from .case_view import CaseView, has_text, side_by_side
 from .page import Html, badge, document, facts, join, link, separated, table, tag
-from .run_cases import RunCases
 
 MAX_REMOVED = 10_000
 
@@ -47,7 +51,7 @@ def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
 
 
 def _fallen(heading: Html | str, case: FallenCase) -> Html:
-    return tag("p", heading, " ", filter_link(against_baseline.fall(case), q=case["test_case_id"]))
+    return tag("p", heading, " ", filter_link(sentences.fall(case), q=case["test_case_id"]))
 
 
 def broken(compared: ComparisonResult | None) -> Html | None:
@@ -78,12 +82,12 @@ def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
     return join(
         [
             tag("p", badge(compared["verdict"]), f". {compared['reason']}."),
-            *(_fallen("Fell most:", case) for case in against_baseline.fallen(compared)),
+            *(_fallen("Fell most:", case) for case in sentences.fallen(compared)),
             _ids("No longer passing", compared["regressed"], "Regressed"),
             _ids("Now passing", compared["improved"], "Improved"),
             _ids("Added", compared["added"], "Added" if lists_added else None),
             _ids("Removed", compared["removed"], None),
-            table(("Figure", "Baseline", "This run"), against_baseline.changes(compared)),
+            table(("Figure", "Baseline", "This run"), sentences.changes(compared)),
         ]
     )
 
@@ -147,3 +151,53 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     return document(f"{run.header['suite']['name']}: {sentences.verdict(run)}", sections(run, include_output))
+
+
+def matrix_answers(
+    matrix: Matrix, case: StoredCase, results: list[CaseResult], with_text: bool, whole: bool = False
+) -> Html:
+    cards = []
+    for number, (run, result) in enumerate(zip(matrix.cells, results, strict=True), 1):
+        title = f"{number}. {run.header['matrix']['prompt']} on {run.header['provider']['name']}"
+        cards.append(CaseView(case, result, run.header["prompt_version"], with_text, whole).card(title))
+    return side_by_side(*cards)
+
+
+def _matrix_entries(matrix: Matrix, include_output: bool, is_served: bool) -> Iterator[Entry]:
+    for case, results in matrix.rows():
+        marks = [sentences.mark(result) for result in results]
+        filters = list(dict.fromkeys(FILTER_OF_MARK[mark] for mark in marks))
+        if len({result["status"] for result in results}) > 1:
+            filters.append("Disagree")
+        cells = join(tag("span", f"{number} ", badge(mark), class_="cell") for number, mark in enumerate(marks, 1))
+        elsewhere = link("Open", "matrix", matrix.id, id=case["id"]) if is_served else None
+        yield Entry(
+            case["id"],
+            filters,
+            cells,
+            Html(),
+            partial(matrix_answers, matrix, case, results, include_output),
+            elsewhere,
+        )
+
+
+def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = False) -> Iterator[str]:
+    found = matrix_report.cells(matrix)
+    head, *texts = matrix_report.cell_table(found)
+    rows = []
+    for run, (number, prompt, provider, status, *figures) in zip(matrix.cells, texts, strict=True):
+        rows.append(
+            (link(f"Cell {number}", "run", run.id) if is_served else number, prompt, provider, badge(status), *figures)
+        )
+    yield tag("h1", f"{matrix_report.title(matrix)}: ", badge(matrix_report.status(matrix))) + table(head, rows)
+    yield join(tag("p", f"{line}.") for line in matrix_report.notes(matrix, found))
+    yield tag("h2", "Cases")
+    if not include_output:
+        yield tag("p", "Inputs and outputs are left out; --include-output adds them.", class_="dim")
+    with CaseList() as cases:
+        cases.extend(_matrix_entries(matrix, include_output, is_served))
+        yield from cases.render()
+
+
+def render_matrix(matrix: Matrix, include_output: bool) -> Iterator[str]:
+    return document(f"Matrix {matrix_report.verdict(matrix)}", matrix_sections(matrix, include_output))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ..records.cases import Place
 from ..repository.stored_run import DecidedRun
-from . import against_baseline, sentences
+from . import sentences
 from .escaping import markup
 from .github import in_checkout
 
@@ -30,8 +30,8 @@ def _case(group: str, name: str, place: Place, seconds: float, element: str | No
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     header, summary, problems = run.header, run.summary, sentences.gate_problems(run)
-    fallen = against_baseline.broken_lines(run.comparison) + against_baseline.fell_lines(run.comparison)
-    broken = against_baseline.broken_by_id(run.comparison)
+    fallen = sentences.broken_lines(run.comparison) + sentences.fell_lines(run.comparison)
+    broken = sentences.broken_by_id(run.comparison)
     gate = None
     if problems:
         gate = "failure" if run.status == "failed" else "error"
@@ -50,8 +50,8 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {attributes}>\n'
     yield f'<testsuite name="{markup(suite)}" {attributes}>\n'
     notes = [
-        *against_baseline.broken_lines(run.comparison),
-        *against_baseline.comparison_lines(run.comparison),
+        *sentences.broken_lines(run.comparison),
+        *sentences.comparison_lines(run.comparison),
         *sentences.notes(run),
         *sentences.partial_costs(run),
     ]
@@ -75,7 +75,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         if run.ok and element in ("failure", "error"):
             element, reason = "skipped", f"Allowed by the policy: {reason}"
         if case["id"] in broken:
-            reason = f"Broken: {against_baseline.fall(broken[case['id']])}; {reason}"
+            reason = f"Broken: {sentences.fall(broken[case['id']])}; {reason}"
         yield _case(group, case["id"], case, seconds, element, reason, text)
     if gate:
         yield _case(group, gate_name, header["source"], 0, gate, "; ".join(fallen + problems), "")

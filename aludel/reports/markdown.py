@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..repository.stored_run import DecidedRun
-from . import against_baseline, sentences, tables
+from . import sentences, tables
 from .escaping import markdown
 
 MAX_CASE_CHARACTERS = 40_000  # GitHub refuses a comment of over 65,536.
@@ -13,9 +13,9 @@ MAX_CASE_CHARACTERS = 40_000  # GitHub refuses a comment of over 65,536.
 
 def _blocks(run: DecidedRun, include_output: bool) -> Iterator[str]:
     yield f"## Gate {markdown(sentences.verdict(run))}"
-    yield from (f"**{markdown(line)}**" for line in against_baseline.broken_lines(run.comparison))
+    yield from (f"**{markdown(line)}**" for line in sentences.broken_lines(run.comparison))
     yield markdown(sentences.title(run))
-    yield from map(markdown, against_baseline.comparison_lines(run.comparison))
+    yield from map(markdown, sentences.comparison_lines(run.comparison))
     yield from map(
         markdown, [*sentences.figures(run), *sentences.notes(run), *sentences.gate_problems(run, rules=False)]
     )

@@ -7,8 +7,120 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from urllib.parse import quote, urlencode
 
-from .assets import SCRIPT, STYLE
 from .escaping import markup
+
+STYLE = """
+:root { color-scheme: light dark; --page: #f6f7f9; --card: #fff; --ink: #1b1f24; --dim: #57606a; --line: #d5dae0;
+  --good: #116329; --bad: #b3212b; --unsure: #7a4e00; --link: #0a58b5; }
+@media (prefers-color-scheme: dark) { :root { --page: #0f1216; --card: #181d23; --ink: #e6e9ed; --dim: #9aa4b0;
+  --line: #333b45; --good: #62d17a; --bad: #ff8e88; --unsure: #e6b950; --link: #7ab8ff; } }
+* { box-sizing: border-box; }
+[hidden] { display: none !important; }
+body { margin: 0; background: var(--page); color: var(--ink); font: 15px/1.5 system-ui, sans-serif; }
+main { max-width: 68rem; margin: auto; padding: 1rem 1rem 3rem; overflow-wrap: anywhere; }
+h1 { font-size: 1.6rem; margin: .6rem 0 0; }
+h2 { font-size: 1.15rem; margin: 1.8rem 0 .5rem; }
+h3 { font-size: .85rem; margin: .8rem 0 .2rem; color: var(--dim); }
+p { margin: .4rem 0; }
+a { color: var(--link); }
+nav, form, .filter, .legend { display: flex; flex-wrap: wrap; gap: .5rem 1.2rem; align-items: center; margin: .5rem 0; }
+input, select, button { font: inherit; padding: .3rem .5rem; max-width: 100%; }
+label, form > span { max-width: 100%; }
+:focus-visible { outline: 2px solid var(--link); outline-offset: -2px; }
+.dim { color: var(--dim); }
+.good { color: var(--good); } .bad { color: var(--bad); } .unsure { color: var(--unsure); }
+.badge { font-weight: 600; white-space: nowrap; }
+.grid { display: grid; gap: .7rem; margin: .8rem 0; grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)); }
+.wide { grid-template-columns: repeat(auto-fit, minmax(min(19rem, 100%), 1fr)); }
+.card, .case, table, pre { background: var(--card); border: 1px solid var(--line); border-radius: 6px; }
+.card { padding: .6rem .8rem; } .card h2, .card > h3:first-child { margin-top: 0; }
+.card strong { display: block; font-size: 1.4rem; } .card > .dim { font-size: .85rem; }
+.alarm { margin: .8rem 0; border-color: var(--bad); border-left-width: 5px; }
+table { width: 100%; border-spacing: 0; margin: .4rem 0; }
+th, td { text-align: left; vertical-align: top; padding: .35rem .7rem; }
+th, td:first-child, .scrolls { overflow-wrap: normal; } td:first-child { overflow-wrap: break-word; }
+td div { min-width: 3em; } .scrolls { overflow-x: auto; }
+.fields table { table-layout: fixed; } .fields th:first-child { width: 6rem; } .fields th:nth-child(2) { width: 18%; }
+th { font-size: .85rem; color: var(--dim); } td { border-top: 1px solid var(--line); }
+pre { margin: .2rem 0; padding: .5rem .7rem; white-space: pre-wrap; background: var(--page); max-height: 26rem;
+  overflow: auto; font: 13px/1.5 ui-monospace, monospace; }
+.case { margin: .35rem 0; content-visibility: auto; contain-intrinsic-size: auto 2.5rem; }
+summary { cursor: pointer; padding: .45rem .7rem; } div.case { padding: .45rem .7rem .45rem 1.75rem; }
+summary > .badge:first-child, div.case > .badge:first-child { display: inline-block; min-width: 4.6rem; }
+.case b { margin-right: .6rem; } .cell { display: inline-block; min-width: 6.2rem; color: var(--dim); }
+.attempt { border-top: 1px solid var(--line); } .attempt > summary { padding: .2rem 0; }
+h3 + pre + .attempt { margin-top: .6rem; }
+ins, del { text-decoration: none; font-weight: 700; border-bottom: 2px solid; } del { text-decoration: line-through; }
+details > div { padding: 0 .8rem .7rem; }
+svg { display: block; width: 100%; max-width: 26rem; } svg text { fill: var(--dim); font-size: 13px; }
+svg a { color: inherit; }
+svg line { stroke: var(--line); } svg polyline { fill: none; stroke: currentColor; stroke-width: 2; }
+svg .mark { fill: currentColor; font-size: 15px; }
+.s0 { color: var(--link); } .s1 { color: var(--unsure); } .s2 { color: var(--good); } .s3 { color: var(--bad); }
+.s4 { color: var(--dim); }
+main, .card { container-type: inline-size; }
+@container (max-width: 46rem) {
+  .stacks thead { display: none; } .stacks, .stacks tbody, .stacks tr { display: block; }
+  .stacks tr { padding: .4rem 0; } .stacks tr + tr { border-top: 1px solid var(--line); }
+  .stacks td { display: grid; grid-template-columns: minmax(6.5rem, 25%) minmax(0, 1fr); border: 0;
+    padding: .05rem .7rem; gap: .5rem; }
+  .stacks td:has(div:empty) { display: none; }
+  .stacks td:before { content: attr(data-name); color: var(--dim); }
+}
+"""
+
+# The filter's state is in the address, so that links set it and Back restores it.
+SCRIPT = """
+const byId = id => document.getElementById(id);
+const text = byId("filter"), state = byId("status"), list = byId("cases"), more = byId("more");
+if (list) {
+  const later = document.createElement("template");
+  later.innerHTML = byId("later")?.textContent ?? "";
+  const cases = [...list.children, ...later.content.querySelectorAll(".case")]
+    .map(node => ({node, id: node.querySelector("b").textContent}));
+  let found = [];
+  const show = count => {
+    list.replaceChildren(...found.slice(0, count).map(one => one.node));
+    more.hidden = count >= found.length;
+    const ending = more.hidden ? "shown" : `match, and the first ${count} are shown`;
+    byId("shown").textContent = `${found.length} of ${cases.length} ${ending}`;
+  };
+  const rank = (one, typed, words) => {
+    if (one.id === typed || !typed) return 0;
+    if (one.id.toLowerCase().includes(typed.toLowerCase())) return one.id.length === typed.length ? 1 : 2;
+    one.content ??= one.node.textContent.toLowerCase();
+    return words.every(word => one.content.includes(word)) ? 3 : -1;
+  };
+  const filter = () => {
+    const typed = text.value.trim(), words = typed.toLowerCase().split(/\\s+/), ranks = [[], [], [], []];
+    for (const one of cases) {
+      if (one.node.dataset.marks.includes(state.value)) ranks[rank(one, typed, words)]?.push(one);
+    }
+    found = ranks.flat();
+    show(500);
+  };
+  const follow = () => {
+    const given = new URLSearchParams(location.hash.slice(1));
+    text.value = given.get("q") ?? "";
+    state.value = given.get("show") ?? "";
+    filter();
+  };
+  text.oninput = state.oninput = () => {
+    filter();
+    history.replaceState(null, "", "#" + new URLSearchParams({q: text.value, show: state.value}));
+  };
+  more.onclick = () => show(list.children.length + 2000);
+  onhashchange = () => {
+    follow();
+    if (text.value && found.length) found[0].node.open = true;
+    text.scrollIntoView();
+    list.querySelector("summary")?.focus({preventScroll: true});
+  };
+  addEventListener("pageshow", event => event.persisted && follow());
+  follow();
+}
+"""
+
 
 MAX_TEXT = 20_000
 _LOOKS = {  # A status, its colour and its sign. Any other is unsure.

@@ -16,7 +16,7 @@ from ..repository.database import Database
 from ..repository.stored_run import DecidedRun
 from . import charts
 from .diff import diff
-from .frame import page
+from .pages import page
 
 _CHARTS = {
     "avg_pass_rate": ("Pass rate (%)", 100),

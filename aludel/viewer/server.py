@@ -17,8 +17,8 @@ from ..reports.exports import Export
 from ..reports.page import CONTENT_POLICY, link, tag
 from ..repository import runs
 from ..repository.database import Database, existing, locate
-from . import evolution_page, index, pages
-from .frame import page
+from . import evolution_page, pages
+from .pages import page
 
 _QUERY_KEYS = ("suite", "status", "tag", "version", "provider", "skip", "run", "baseline", "id")
 _HEADERS = {
@@ -35,17 +35,17 @@ def _route(db: Database, target: str, viewer: Viewer) -> Iterator[str] | Export:
     query = {key: value for key, value in parse_qsl(given) if key in _QUERY_KEYS}
     match [unquote(part) for part in path.split("/")[1:]]:
         case [""]:
-            return index.home(db, query, viewer.database, viewer.program)
+            return pages.home(db, query, viewer.database, viewer.program)
         case ["matrices"]:
-            return index.matrices(db, query)
+            return pages.matrix_list(db, query)
         case ["prompt-runs"]:
-            return index.asked(db, query)
+            return pages.prompt_run_list(db, query)
         case ["run", run_id]:
             return pages.suite_run(db, run_id)
         case ["case"]:
             return pages.case(db, query)
         case ["matrix", matrix_id]:
-            return pages.matrix(db, matrix_id, query.get("id"))
+            return pages.matrix_page(db, matrix_id, query.get("id"))
         case ["prompt-run", run_id]:
             return pages.prompt_run(db, run_id)
         case ["compare"]:

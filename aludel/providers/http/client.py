@@ -22,9 +22,8 @@ from ..pacing import FIRST_BACKOFF, backoff, jitter, pace_of
 from ..pricing import price
 from ..spec import Provider, traits
 from ..vendors import VENDORS, check_documents
-from . import body as bodies
 from . import faults, settings
-from .transport import Answer, Transport
+from .transport import Answer, Transport, read_body
 
 MAX_SERVER_DELAY = 120  # Seconds.
 DEAD_AFTER_FAILURES, DEAD_AFTER_SECONDS = 4, 15
@@ -129,7 +128,7 @@ class Remote(Client):
 
     def _refusal(self, answer: Answer) -> NotMeasured:
         try:
-            said = bodies.read(answer, as_spelled=False)
+            said = read_body(answer, as_spelled=False)
         except NotMeasured as unread:
             said = unread.detail or "a body that cannot be read"
         failure = faults.classify(answer.status, said or "no body", self._settings.key_source, self._is_vendor)
@@ -143,7 +142,7 @@ class Remote(Client):
         self._has_answered = True
         if answer.status in (202, 206):
             raise NotMeasured("invalid_response", f"answered HTTP {answer.status}, which is not the whole answer")
-        body = bodies.read(answer, as_spelled=not self._is_vendor)
+        body = read_body(answer, as_spelled=not self._is_vendor)
         if self._is_vendor and (fault := faults.embedded_error(body)):
             raise faults.classify(200, fault, self._settings.key_source, self._is_vendor)
         try:

@@ -1,14 +1,23 @@
-"""One POST over a pool of keep-alive connections, with a real deadline and a bound on the reply."""
+"""One POST over a pool of keep-alive connections, with a real deadline and a bound on the reply.
+
+urllib3 writes each request and reads each reply itself, so tools that record or trace it see aludel's calls too.
+"""
 
 from __future__ import annotations
 
 import errno
 import http.client
+import io
+import json
 import os
+import re
+import socket
 import ssl
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
+from time import monotonic
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -16,7 +25,89 @@ import urllib3
 from urllib3 import exceptions
 
 from ...errors import NotMeasured, invalid
-from .connection import with_deadline
+from ...inputs.values import spelled
+
+CONNECT_SECONDS = 5
+_SLACK = 0.05  # Seconds that a deadline may overrun; each change of a socket's timeout hands over the GIL.
+
+
+class _UntilDeadline(io.RawIOBase):
+    """Reads a socket until its timeout has passed in all. Left alone, it would allow that long for each byte."""
+
+    def __init__(self, sock: socket.socket, raw: io.RawIOBase) -> None:
+        self._sock, self._raw = sock, raw
+        self._end = monotonic() + (sock.gettimeout() or float("inf"))
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int | None:
+        left = self._end - monotonic()
+        if left <= 0:
+            raise TimeoutError
+        if (self._sock.gettimeout() or 0) - left > _SLACK:
+            self._sock.settimeout(left)
+        return self._raw.readinto(buffer)
+
+    def close(self) -> None:
+        self._raw.close()
+        super().close()
+
+
+class _Reply(http.client.HTTPResponse):
+    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
+        super().__init__(sock, *args, **kwargs)
+        self.fp = io.BufferedReader(_UntilDeadline(sock, self.fp.detach()))
+
+    def _read_status(self) -> tuple[str, int, str]:
+        """``http.client`` passes over 100 alone. It would take 103 for the reply, and the reply for the next one."""
+        version, status, reason = super()._read_status()  # type: ignore[misc]
+        return version, 100 if status < 200 else status, reason
+
+    def _read_next_chunk_size(self) -> int:
+        size: int = super()._read_next_chunk_size()  # type: ignore[misc]
+        if size < 0:  # It would be read as "all that comes".
+            raise ValueError("a chunk of negative size")
+        return size
+
+
+def with_deadline(base: Any) -> Any:
+    """A subclass of a pool's connection class."""
+
+    class Connection(base):  # type: ignore[misc]
+        response_class = _Reply
+        _unsent: list[bytes] | None = None
+
+        def request(self, *args: Any, **kwargs: Any) -> None:
+            """Send the headers and the body in one piece, since each send hands over the GIL twice."""
+            pieces: list[bytes] = []
+            self._unsent = pieces
+            try:
+                super().request(*args, **kwargs)
+            finally:
+                self._unsent = None
+            if pieces:
+                self.send(b"".join(pieces))
+
+        def send(self, data: bytes) -> None:
+            if self._unsent is None:
+                super().send(data)
+            else:
+                self._unsent.append(data)
+
+        def connect(self) -> None:
+            """Give up on connecting sooner than on sending, which for a large document takes its time."""
+            whole = self.timeout
+            self.timeout: Any = min(whole, CONNECT_SECONDS) if isinstance(whole, (int, float)) else whole
+            try:
+                super().connect()
+            finally:
+                self.timeout = whole
+            if self.sock is not None:
+                self.sock.settimeout(whole)
+
+    return Connection
+
 
 MAX_REPLY_BYTES = 16 * 2**20
 _parse_url = lru_cache(maxsize=16)(urllib3.util.parse_url)
@@ -158,3 +249,52 @@ class Transport:
 
     def close(self) -> None:
         self._pool.close()
+
+
+_decode = json.JSONDecoder(parse_constant=lambda _: None).decode
+_decode_as_spelled = json.JSONDecoder(
+    parse_constant=lambda _: None, parse_float=lambda digits: spelled(digits, float(digits))
+).decode
+
+
+def _unusable(what: str, text: str | None = None) -> NotMeasured:
+    return NotMeasured("invalid_response", f"sent {what}", text)
+
+
+def _unpacked(answer: Answer) -> bytes:
+    """urllib3 would pass on an encoding that it does not know, and a part of a stream that was cut off."""
+    if answer.headers.get("content-encoding", "").lower() in ("", "identity", "none", "utf-8"):
+        return answer.content
+    stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # Either gzip or deflate.
+    try:
+        content = stream.decompress(answer.content, MAX_REPLY_BYTES + 1)
+    except zlib.error:
+        content = b""
+    if len(content) > MAX_REPLY_BYTES:
+        raise too_large()
+    if not stream.eof or stream.unused_data:
+        raise _unusable("a reply that could not be decompressed; have it send plain text or one whole gzip stream")
+    return content
+
+
+def read_body(answer: Answer, as_spelled: bool) -> Any:
+    """``as_spelled`` keeps the digits of a number such as 1.10, which may be the answer."""
+    try:
+        text = _unpacked(answer).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:  # The latter is UTF-16.
+        raise _unusable("a reply that is not UTF-8; have it send that")
+    media_type = answer.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if re.search("event-stream|ndjson|jsonl", media_type) or re.match(
+        r"(event:.*\n)?data:.*\n\r?\n(data|event):", text
+    ):
+        raise _unusable("a stream of events; have it send one whole reply", text)
+    may_be_json = "json" in media_type or not media_type
+    try:
+        body = (_decode_as_spelled if as_spelled else _decode)(text)
+    except (ValueError, RecursionError):
+        if may_be_json and text.lstrip().startswith(("{", "[", '"')):
+            raise _unusable("JSON that is cut off, broken or nested too deep", text) from None
+        return text
+    return body if may_be_json or isinstance(body, (dict, list)) else text

@@ -1,20 +1,20 @@
-"""The commands that call no model."""
+"""The commands that work on stored runs: report, compare, list, prune, serve and export."""
 
 from __future__ import annotations
 
 import os
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
-from itertools import islice
+from contextlib import closing, suppress
+from itertools import count, islice
 from typing import Any
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, plural, quote
 from ..records import Json
-from ..reports import against_baseline, reporter, sentences, tables
-from ..reports.envelope import stream_json
+from ..reports import exports, reporter, sentences, tables
 from ..reports.escaping import markdown
+from ..reports.json_report import stream_json
 from ..repository import catalog, runs
 from ..repository.database import Database, existing
 from ..repository.stored_run import DecidedRun, StoredRun
@@ -57,7 +57,7 @@ def find(args: Namespace, db: Database, reference: str) -> DecidedRun:
 
 def gate(run: DecidedRun, terminal: Terminal) -> int:
     if not run.ok:
-        causes = [*against_baseline.broken_lines(run.comparison, 3), *sentences.gate_problems(run)]
+        causes = [*sentences.broken_lines(run.comparison, 3), *sentences.gate_problems(run)]
         terminal.say(flatten("; ".join([f"Run {run.id} {sentences.verdict(run)}", *causes])))
     return 0 if run.ok else 1
 
@@ -75,7 +75,7 @@ def compare(args: Namespace, terminal: Terminal) -> int:
     run = find(args, db, args.run)
     baseline = earlier_runs.find(db, None, args.baseline, run.header, as_baseline=True)
     compared = earlier_runs.compare(run, baseline)
-    lines = against_baseline.broken_lines(compared) + against_baseline.comparison_lines(compared)
+    lines = sentences.broken_lines(compared) + sentences.comparison_lines(compared)
     lines += [f"Baseline: {sentences.title(baseline)}", f"This run: {sentences.title(run)}"]
     if args.format == "json":
         write(args, terminal, stream_json(compared, args.pretty))
@@ -154,4 +154,44 @@ def serve(args: Namespace, terminal: Terminal) -> int:
     with Viewer(args.db, args.port, args.program) as viewer:
         terminal.write([f"Serving http://127.0.0.1:{viewer.server_port}/?token={viewer.token} until Ctrl-C\n"])
         viewer.serve_forever()
+    return 0
+
+
+def _reserve(name: str) -> str:
+    """Claim a name that no file has, even if two exports start in the same second."""
+    stem, extension = os.path.splitext(name)
+    for number in count(2):
+        with suppress(FileExistsError):
+            os.close(os.open(name, os.O_CREAT | os.O_EXCL, 0o600))
+            break
+        name = f"{stem}-{number}{extension}"
+    return name
+
+
+def export(args: Namespace, terminal: Terminal) -> int:
+    db, with_text = existing(args.db), args.include_output is not False
+    if args.status and args.kind != "cases":
+        raise invalid("--status goes with export cases.")
+    if args.kind == "evolution":
+        name, pieces = exports.prompt_evolution(db, args.id, args.format, args.pretty)
+    elif args.format != "json":
+        raise invalid("Only an evolution can be exported as CSV; leave out --format.")
+    elif args.kind == "cases":
+        if not with_text:
+            raise invalid("Cases are all model text, so they cannot be exported with --no-include-output.")
+        run, folder = find(args, db, args.id), os.path.dirname(args.output.given or "") or "."
+        name, pieces = f"cases-{exports.file_name(run)}.jsonl", exports.case_rows(run, args.status, folder)
+    elif args.kind == "suite-run":
+        name, pieces = exports.suite_run(find(args, db, args.id), with_text, args.pretty)
+    else:
+        name, pieces = exports.run_result(db, args.id, with_text, args.pretty)
+    path = args.output.given or _reserve(name)
+    try:
+        terminal.write(pieces, path, private=True)
+    except BaseException:
+        if not args.output.given:
+            os.unlink(path)
+        raise
+    if path != "-":
+        terminal.write([f"{path}\n"])
     return 0

@@ -1,4 +1,4 @@
-"""The commands that load suites and call models."""
+"""The commands that make runs: eval, shard, merge, retry, matrix, calibrate and prompt; and sync."""
 
 from __future__ import annotations
 
@@ -12,17 +12,19 @@ from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, quote
 from ..providers import spec
 from ..records.studies import PromptResult, PromptRun
-from ..reports import against_baseline, sentences
-from ..reports.envelope import stream_json, without_text
+from ..reports import calibration, sentences
+from ..reports import matrix as matrix_report
+from ..reports.json_report import stream_json, without_text
 from ..repository import catalog, runs, writers
 from ..repository.database import Database
 from ..repository.stored_run import DecidedRun
-from ..runner import plan
+from ..runner import calibrating, plan
+from ..runner import matrix as runner
 from ..runner.loading import LoadedSuite, TableFlags, load_file, load_stored
 from ..runner.options import Options
 from ..suites.reading import Purpose
+from .history_commands import find, gate, report_to, writable, write
 from .output import Terminal
-from .reading import gate, report_to, writable, write
 
 Made = TypeVar("Made", DecidedRun, runs.Matrix)
 
@@ -115,7 +117,7 @@ def shard(args: Namespace, terminal: Terminal) -> int:
         write(args, terminal, suite_run(run, args.include_output is not False, args.pretty).pieces, private=True)
 
     run = run_and_write(args, lambda: plan.start(_load(args, args.path), options), save, runs.get)
-    for line in against_baseline.broken_lines(run.comparison):
+    for line in sentences.broken_lines(run.comparison):
         terminal.say(flatten(line))
     if run.outcome["reached_max_cost"]:
         terminal.say(f"Run {run.id} reached --max-cost, so this shard is unfinished")
@@ -172,3 +174,64 @@ def prompt(args: Namespace, terminal: Terminal) -> int:
     if failed := sum(result["status"] == "error" for result in run["results"]):
         terminal.say(f"{failed} of {len(run['results'])} providers gave no answer")
     return 1 if failed else 0
+
+
+def run_matrix(args: Namespace, terminal: Terminal) -> int:
+    def read(provider: str | None, prompt: str | None) -> LoadedSuite:
+        return load(args, args.path, Purpose(provider, prompt, any_prompt=True))
+
+    options = options_of(args, terminal)
+    return run_and_gate_matrix(
+        args, terminal, lambda: runner.run(read, args.providers or [], args.prompt or [], options)
+    )
+
+
+def run_and_gate_matrix(args: Namespace, terminal: Terminal, make: Callable[[], runs.Matrix]) -> int:
+    def save(made: runs.Matrix) -> None:
+        if args.format == "json":
+            write(args, terminal, stream_json(matrix_report.as_json(made), args.pretty))
+        elif args.format == "html":
+            from ..reports import html
+
+            write(args, terminal, html.render_matrix(made, bool(args.include_output)))
+        else:
+            write(
+                args,
+                terminal,
+                matrix_report.console(made) if args.format == "console" else matrix_report.as_markdown(made),
+            )
+
+    made = run_and_write(args, make, save, runs.get_matrix)
+    for line in dict.fromkeys(made.stops.values()):
+        terminal.say(flatten(line))
+    if matrix_report.status(made) == "passed":
+        return 0
+    terminal.say(f"Matrix {matrix_report.verdict(made)}")
+    return 1
+
+
+def calibrate(args: Namespace, terminal: Terminal) -> int:
+    options = options_of(args, terminal)
+    target = load(args, args.path, Purpose("recorded", args.prompt, labelled=True))
+    run, found = calibrating.run(target, options, args.minimum_kappa)
+    if args.format == "json":
+        write(args, terminal, stream_json(found, args.pretty))
+    else:
+        render = calibration.console if args.format == "console" else calibration.as_markdown
+        write(args, terminal, render(run, found, bool(args.include_output)))
+    if found["status"] == "passed":
+        return 0
+    terminal.say(calibration.verdict(found))
+    return 1
+
+
+def retry(args: Namespace, terminal: Terminal) -> int:
+    db = writable(args)
+    try:
+        cells = runs.get_matrix(db, args.run)
+    except AludelError:
+        run = find(args, db, args.run)
+        return run_and_gate(args, terminal, lambda options: plan.resume(run, options))
+    if args.format not in ("json", "console", "markdown", "html"):
+        raise invalid("A matrix is reported as json, console, markdown or html; give --format one of those.")
+    return run_and_gate_matrix(args, terminal, lambda: runner.resume(cells, options_of(args, terminal)))

@@ -18,7 +18,7 @@ HEAD = {"type": "aludel_eval", "schema_version": 2}
 _EXPORTED_ONLY = ("metadata", "artifacts", "retry_count", "retried_at", "previous_attempts", "spent_usd")
 
 
-def envelope(run: DecidedRun, include_output: bool) -> Json:
+def json_report(run: DecidedRun, include_output: bool) -> Json:
     """The report, with ``results`` as an iterator."""
     header = run.header
     report = {
@@ -109,4 +109,4 @@ def _whole(value: Any, line: str) -> str:
 
 
 def render(run: DecidedRun, include_output: bool, pretty: bool) -> Iterator[str]:
-    return stream_json(envelope(run, include_output), pretty)
+    return stream_json(json_report(run, include_output), pretty)

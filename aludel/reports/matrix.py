@@ -13,7 +13,7 @@ from ..records.runs import Status
 from ..records.studies import MatrixCell, MatrixResult
 from ..repository.runs import Matrix
 from ..repository.stored_run import DecidedRun
-from . import against_baseline, sentences, tables
+from . import sentences, tables
 from .escaping import markdown
 
 MAX_DISAGREEMENTS = 30
@@ -120,7 +120,7 @@ def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
         yield f"Judged by {judges}"
     for number, run in enumerate(matrix.cells, 1):
         problems = [matrix.stops[run.id].rstrip(".")] if run.id in matrix.stops else []
-        problems += against_baseline.broken_lines(run.comparison, 5) + sentences.gate_problems(run)
+        problems += sentences.broken_lines(run.comparison, 5) + sentences.gate_problems(run)
         problems += sentences.mishaps(run.summary) + sentences.warning_lines(run)
         if problems := problems + sentences.partial_costs(run):
             yield f"Cell {number} (run {run.id}): {'; '.join(problems)}"

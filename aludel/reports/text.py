@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from ..errors.safe_text import flatten
 from ..repository.stored_run import DecidedRun
-from . import against_baseline, sentences, tables
+from . import sentences, tables
 
 
 def _lines(run: DecidedRun, include_output: bool) -> Iterator[str]:
     yield sentences.title(run)
-    yield from against_baseline.broken_lines(run.comparison)
-    yield from against_baseline.comparison_lines(run.comparison)
+    yield from sentences.broken_lines(run.comparison)
+    yield from sentences.comparison_lines(run.comparison)
     flaky = []
     for case, result in run.stored.results():
         if sentences.is_flaky(result):

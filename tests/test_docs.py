@@ -26,7 +26,7 @@ from aludel.reports import FORMATS
 from . import reference
 from .support import ROOT, cli, run, write
 
-METRICS = {name: registry.find(name) for name in registry.MODULES}
+METRICS = registry.METRICS
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 

@@ -53,7 +53,7 @@ def _slice(text: str) -> tuple[int, int]:
 def _assertion(text: str) -> Any:
     if not text.lstrip().startswith("{"):
         metric = registry.find(text.strip())
-        return {"type": text.strip(), **(metric.table_defaults if metric else {})}
+        return {"type": text.strip(), **(metric.loading.table_defaults if metric else {})}
     try:
         return json.loads(text, parse_constant=int)
     except (ValueError, RecursionError):

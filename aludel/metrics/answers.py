@@ -13,7 +13,7 @@ from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
 from . import choices, numbers, phrases, statements, vocabulary
-from .base import FILLED_KEYS, Metric, Outcome, fill_needles
+from .base import FILLED_KEYS, Loading, Metric, Outcome, fill_needles
 from .services import Services
 from .statements import Statement
 from .tokens import EDGE, Tokens, at, is_term, tokenise
@@ -205,14 +205,11 @@ def classification(context: Context, assertion: Json, services: Services) -> Out
     return Outcome(False, 0.0, f"Output names another label, {quote(named[0])}", {"label": named[0]})
 
 
-METRICS = {
-    "classification": Metric(
-        classification,
-        {"labels": _labels, "expected": values.label},
-        ("labels", "expected"),
-        "expected",
-        _among_labels,
-        fills={**FILLED_KEYS, "labels": fill_needles},
-        takes_field=True,
-    )
-}
+CLASSIFICATION = Metric(
+    run=classification,
+    keys={"labels": _labels, "expected": values.label},
+    required=("labels", "expected"),
+    reads="expected",
+    takes_field=True,
+    loading=Loading(fills={**FILLED_KEYS, "labels": fill_needles}),
+)

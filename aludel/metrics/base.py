@@ -38,7 +38,7 @@ class Outcome(NamedTuple):
     score: float  # From 0 to 100.
     reason: str
     metadata: Json | None = None
-    is_final: bool = False  # ``negate`` leaves it: the metric has applied that, or lacked what it was to look at.
+    is_final: bool = False  # Not to be negated: the metric has done that itself, or found nothing to look at.
 
 
 @lru_cache(maxsize=256)
@@ -54,6 +54,7 @@ def against_threshold(what: str, score: float, threshold: float, metadata: Json 
 
 
 def refuse_negated_list(assertion: Json, items: Any, cure: str) -> None:
+    """Refuse ``negate`` on a check that wants all of several items, since one absent item would then pass."""
     if assertion.get("negate") and len(items) > 1:
         raise invalid(f"'negate' on a list would let {assertion['type']} pass with one item absent; {cure}.")
 
@@ -64,29 +65,35 @@ Filler = Callable[[Any, Mapping[str, Any]], Any]  # Given a value and the variab
 FILLED_KEYS: Mapping[str, Filler] = dict.fromkeys(("value", "expected", "rubric", "context"), templates.fill)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Loading:
+    """How a metric's assertions are read from a suite file or a table. The defaults suit most metrics."""
+
+    fills: Mapping[str, Filler] = field(default_factory=lambda: FILLED_KEYS)  # How ``{{name}}`` goes into each key.
+    files: Mapping[str, Literal["text", "data"]] = field(default_factory=dict)  # Keys that take ``{file: PATH}``.
+    expected_as: Literal["given", "text", "needles", "json", "json or text"] = "given"  # How a file's is read.
+    reads_expected: Callable[[Json], bool] | None = None  # For a metric that takes ``expected`` from the context.
+    implied_variables: tuple[str, ...] = ()  # Variables that it reads though no template names them.
+    table_defaults: Mapping[str, Any] = field(default_factory=dict)  # Its keys when a table's column names it.
+    table_key: str | None = None  # The key that gets such a row's ``expected``, if the metric has no ``reads``.
+
+
+@dataclass(frozen=True, kw_only=True)
 class Metric:
-    """A built-in metric. The rest of aludel asks it these questions, and never which metric it is."""
+    """A function that scores, and what the rest of aludel needs to know about it."""
 
     run: Callable[[Context, Json, Services], Outcome]
     keys: Mapping[str, KeyCheck]  # Those that an assertion may have; ``inputs.values`` has the usual checks.
     required: tuple[str, ...] = ()
     reads: str | None = None  # The key that the case's ``expected`` stands in for.
-    whole: Callable[[Json], None] | None = None  # Checks what no single key can.
-    fills: Mapping[str, Filler] = field(default_factory=lambda: FILLED_KEYS)  # How ``{{name}}`` goes into each key.
-
-    files: Mapping[str, Literal["text", "data"]] = field(default_factory=dict)  # Keys that take ``{file: PATH}``.
-    expected_as: Literal["given", "text", "needles", "json", "json or text"] = "given"  # How a file's is read.
-    reads_expected: Callable[[Json], bool] | None = None  # For one that takes it from the context, not by ``reads``.
-    implied_variables: tuple[str, ...] = ()  # Those that it reads though no template names them.
-    table_defaults: Mapping[str, Any] = field(default_factory=dict)  # Its keys where a table's column names it.
-    table_key: str | None = None  # Where ``expected`` goes then, for one that never reads it otherwise.
+    check_together: Callable[[Json], None] | None = None  # Refuses keys that are each valid, but not together.
+    loading: Loading = Loading()
     takes_field: bool = False  # It looks at text, and so can look at one field of a JSON output.
     weighs_accepted: bool = False  # It scores against the ``accepted`` answers itself, in one go.
     asks_provider: Literal["for a reply", "for embeddings", None] = None
     reads_tool_calls: bool = False
     reads_text: Callable[[Json], bool] = lambda assertion: True  # If so, a reply with no text is no evidence for it.
-    sees_thinking: bool = False  # Any other gets the output without its think blocks.
+    sees_thinking: bool = False  # Any other metric gets the output without its think blocks.
 
 
 def forbids(assertion: Mapping[str, Any]) -> bool:

@@ -15,25 +15,18 @@ from ..errors.safe_text import quote, suggest
 from ..inputs import paths, templates, values
 from ..records import Json
 from ..records.cases import Context
-from . import any_of, registry
-from .base import FILLED_KEYS, KeyCheck, Metric, forbids
+from . import any_of, custom, registry
+from .base import Metric, forbids
 
 _COMMON_KEYS = {"negate": values.flag, "field": paths.check, "extract": values.flag}
-_CUSTOM_KEYS: dict[str, KeyCheck] = {  # Any others are the metric's own.
-    "threshold": values.score,
-    "uses_expected": values.flag,
-    "negate": values.flag,
-    "timeout": lambda value, what: values.number(value, what, 0.001, 86_400),
-}
 
 
 def filled(written: Mapping[str, Any], variables: Mapping[str, Any]) -> Json:
     """A copy of the assertion with each ``{{name}}`` filled. What only looks like a placeholder is refused."""
     if written.get("type") == any_of.TYPE:
         return any_of.with_each_leaf(written, lambda leaf: filled(leaf, variables))
-    metric = registry.find(written.get("type"))
     assertion: Json = copy(written) if isinstance(written, dict) else dict(written)  # A file's keeps its lines.
-    for key, fill in (metric.fills if metric else FILLED_KEYS).items():
+    for key, fill in registry.metric_for(written.get("type")).loading.fills.items():
         if key in assertion and not _is_plain(assertion[key]):
             if key != "context":  # Passages may be about anything, templates too.
                 templates.refuse_foreign_syntax(assertion[key], f"an assertion's '{key}'")
@@ -75,12 +68,12 @@ def with_files(written: Any, folder: str) -> Any:
     if kind == any_of.TYPE:
         return any_of.with_each_leaf(written, lambda leaf: with_files(leaf, folder))
     metric = registry.find(kind) if isinstance(written, dict) else None
-    if not (metric and metric.files):
+    if not (metric and metric.loading.files):
         return written
     from ..files.trees import included
 
     assertion = copy(written)
-    for key, form in metric.files.items():
+    for key, form in metric.loading.files.items():
         if key in assertion:
             assertion[key] = included(assertion[key], folder, as_data=form == "data")
     return assertion
@@ -96,7 +89,7 @@ def reads(assertion: Mapping[str, Any]) -> bool | None:
     metric = registry.find(assertion["type"])
     if metric is None:
         return None
-    if metric.reads_expected and metric.reads_expected(dict(assertion)):
+    if metric.loading.reads_expected and metric.loading.reads_expected(dict(assertion)):
         return None if "rubric" in assertion else True
     return metric.reads is not None and metric.reads not in assertion
 
@@ -136,11 +129,13 @@ def check(assertion: Any, answers: Sequence[Any] = ()) -> Json:
     if metric := registry.find(kind):
         _check_keys(metric, checked, assertion, answers)
     elif registry.is_custom(kind):
-        checked |= {key: read(checked[key], f"'{key}'") for key, read in _CUSTOM_KEYS.items() if key in checked}
+        for key, read in custom.METRIC.keys.items():
+            if key in checked:
+                checked[key] = read(checked[key], f"'{key}'")
     elif kind == any_of.TYPE:
         return any_of.with_each_leaf(assertion, lambda leaf: check(leaf, answers))
     else:
-        cure = suggest(kind, [*registry.MODULES, any_of.TYPE])
+        cure = suggest(kind, [*registry.METRICS, any_of.TYPE])
         error = invalid(f"the metric {quote(kind)} is unknown; {cure}", assertion, "type")
         error.code = "unsupported_metric"
         raise error
@@ -168,8 +163,8 @@ def _check_keys(metric: Metric, checked: Json, written: Any, answers: Sequence[A
         if key not in checked:
             other = ", or an 'expected' beside the input" if key == metric.reads else ""
             raise invalid(f"{kind} needs the key '{key}'{other}.", written)
-    if metric.whole:
-        metric.whole(checked)
+    if metric.check_together:
+        metric.check_together(checked)
 
 
 def refuse_unknown_keys(assertion: Mapping[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Run a user's own metric."""
+"""The adapter that lets a user's function be scored as any other metric."""
 
 from __future__ import annotations
 
@@ -7,24 +7,23 @@ from numbers import Real
 from typing import Any
 
 from ..errors import NotMeasured
-from ..inputs import user_code
-from ..inputs.values import Located, lenient_data
+from ..inputs import user_code, values
 from ..records import Json
 from ..records.cases import Context
-from .base import Outcome, Verdict
+from .base import Metric, Outcome, Verdict
 from .services import Services
 
 
 def _copied(value: Any) -> Any:
-    """Lists and mappings anew, since later checks and calls share them. Other objects are the user's own."""
+    """Copy lists and mappings, which later checks and calls share. Any other object is passed on as it is."""
     if type(value) in (list, tuple, set):
         return type(value)(map(_copied, value))
-    if type(value) is dict or isinstance(value, Located):
+    if type(value) is dict or isinstance(value, values.Located):
         return {key: _copied(item) for key, item in value.items()}
     return value
 
 
-def run(context: Context, assertion: Json, services: Services) -> Outcome:
+def _run(context: Context, assertion: Json, services: Services) -> Outcome:
     """Call the two-argument function that the assertion's ``type`` names, and read what it returns."""
     function = assertion["type"] if callable(assertion["type"]) else services.function(assertion["type"])
     threshold = assertion.get("threshold", 100)
@@ -36,4 +35,18 @@ def run(context: Context, assertion: Json, services: Services) -> Outcome:
     if not isinstance(score, (Real, float)) or not 0 <= score <= 100:
         raise NotMeasured("invalid_response", "The metric must return a bool, a score from 0 to 100 or a Verdict")
     reason = str(verdict.reason or f"The metric scored {float(score):g}; the threshold is {threshold:g}")
-    return Outcome(bool(score >= threshold), float(score), reason, lenient_data(dict(verdict.metadata or {})))
+    return Outcome(bool(score >= threshold), float(score), reason, values.lenient_data(dict(verdict.metadata or {})))
+
+
+# The assertion may have any other keys, which are the function's own.
+METRIC = Metric(
+    run=_run,
+    keys={
+        "threshold": values.score,
+        "uses_expected": values.flag,
+        "negate": values.flag,
+        "timeout": lambda value, what: values.number(value, what, 0.001, 86_400),
+    },
+    reads_text=lambda assertion: False,  # It may well look only at the tool calls or the context.
+    sees_thinking=True,
+)

@@ -14,7 +14,7 @@ from ..inputs.templates import last_user_text, names
 from ..records import Json
 from ..records.calls import Document, Request, Response
 from ..records.cases import Context
-from .base import KeyCheck, Metric, Outcome
+from .base import KeyCheck, Loading, Metric, Outcome
 from .extraction import embedded, without_thinking
 from .replies import unfinished
 from .services import Services
@@ -264,6 +264,11 @@ def _reads_expected(assertion: Json) -> bool:
     return "expected" not in assertion and assertion.get("template", "correctness") == "correctness"
 
 
+def _reads_text(assertion: Json) -> bool:
+    """A template grades the text. A rubric of the user's may be about tool calls alone."""
+    return "template" in assertion
+
+
 _KEYS: dict[str, KeyCheck] = {
     "rubric": _rubric,
     "template": values.one_of(TEMPLATES),
@@ -274,16 +279,18 @@ _KEYS: dict[str, KeyCheck] = {
     "provider_id": values.label,
     "uses_expected": values.flag,
 }
-METRICS = {
-    TYPE: Metric(
-        rubric_judge,
-        _KEYS,
-        whole=_one_of_each,
+
+
+RUBRIC_JUDGE = Metric(
+    run=rubric_judge,
+    keys=_KEYS,
+    check_together=_one_of_each,
+    reads_text=_reads_text,
+    asks_provider="for a reply",
+    loading=Loading(
         files={"rubric": "text"},
         reads_expected=_reads_expected,
         implied_variables=("context",),
         table_defaults={"template": "correctness"},
-        reads_text=lambda assertion: "template" in assertion,  # A rubric of the user's may be about tool calls.
-        asks_provider="for a reply",
-    )
-}
+    ),
+)

@@ -8,7 +8,6 @@ from typing import Any
 
 from ..errors import NotMeasured, invalid
 from ..inputs import values
-from ..providers.pricing import dollars, money
 from ..records import Json
 from ..records.cases import Context
 from .base import KeyCheck, Metric, Outcome, binary
@@ -16,10 +15,17 @@ from .services import Services
 from .tools import calls_made
 from .vocabulary import UNSPACED
 
+
+def _cost(value: Any, what: str) -> str | None:
+    from ..providers.pricing import dollars, money
+
+    return dollars(money(value, what))
+
+
 _KEYS: dict[str, KeyCheck] = {
     **dict.fromkeys(("words", "characters", "output_tokens", "tool_calls"), values.integer),
     "latency_ms": values.number,
-    "cost_usd": lambda value, what: dollars(money(value, what)),
+    "cost_usd": _cost,
 }
 
 
@@ -57,4 +63,4 @@ def _counts_text(assertion: Json) -> bool:
     return "words" in assertion or "characters" in assertion
 
 
-METRICS = {"at_most": Metric(at_most, _KEYS, whole=_has_a_limit, takes_field=True, reads_text=_counts_text)}
+AT_MOST = Metric(run=at_most, keys=_KEYS, check_together=_has_a_limit, takes_field=True, reads_text=_counts_text)

@@ -138,8 +138,10 @@ def number(context: Context, assertion: Json, services: Services) -> Outcome:
     return binary(False, f"{what} is not within tolerance of the expected")
 
 
-METRICS = {
-    "number": Metric(
-        number, {"expected": _expected, "tolerance": values.number}, ("expected",), "expected", takes_field=True
-    )
-}
+NUMBER = Metric(
+    run=number,
+    keys={"expected": _expected, "tolerance": values.number},
+    required=("expected",),
+    reads="expected",
+    takes_field=True,
+)

@@ -1,47 +1,43 @@
-"""The built-in metrics by name. A module loads when one of its metrics is first used."""
+"""The built-in metrics by name."""
 
 from __future__ import annotations
 
-from functools import cache
-from importlib import import_module
-
 from ..inputs import user_code
+from . import answers, custom, judge, limits, numbers, patterns, retrieval, schema, similarity, structured, text, tools
 from .base import Metric
 
-# Each metric, and the module in this folder that has it in its ``METRICS``.
-MODULES = {
-    "contains": "text",
-    "not_contains": "text",
-    "contains_any": "text",
-    "exact_match": "text",
-    "number": "numbers",
-    "regex": "patterns",
-    "is_json": "structured",
-    "json_field": "structured",
-    "json_deep_compare": "structured",
-    "json_schema": "schema",
-    "classification": "answers",
-    "token_f1": "text",
-    "similarity": "similarity",
-    "retrieval": "retrieval",
-    "tool_call": "tools",
-    "tool_sequence": "tools",
-    "at_most": "limits",
-    "rubric_judge": "judge",
+METRICS = {
+    "contains": text.CONTAINS,
+    "not_contains": text.NOT_CONTAINS,
+    "contains_any": text.CONTAINS_ANY,
+    "exact_match": text.EXACT_MATCH,
+    "number": numbers.NUMBER,
+    "regex": patterns.REGEX,
+    "is_json": structured.IS_JSON,
+    "json_field": structured.JSON_FIELD,
+    "json_deep_compare": structured.JSON_DEEP_COMPARE,
+    "json_schema": schema.JSON_SCHEMA,
+    "classification": answers.CLASSIFICATION,
+    "token_f1": text.TOKEN_F1,
+    "similarity": similarity.SIMILARITY,
+    "retrieval": retrieval.RETRIEVAL,
+    "tool_call": tools.TOOL_CALL,
+    "tool_sequence": tools.TOOL_SEQUENCE,
+    "at_most": limits.AT_MOST,
+    "rubric_judge": judge.RUBRIC_JUDGE,
 }
 
 
 def find(kind: object) -> Metric | None:
     """The built-in metric that an assertion's ``type`` names, if it names one."""
-    return _load(kind) if isinstance(kind, str) and kind in MODULES else None
-
-
-@cache
-def _load(name: str) -> Metric:
-    metric: Metric = import_module(f".{MODULES[name]}", __package__).METRICS[name]
-    return metric
+    return METRICS.get(kind) if isinstance(kind, str) else None
 
 
 def is_custom(kind: object) -> bool:
     """Whether an assertion's ``type`` is a user's callable, or the path or label of one."""
     return callable(kind) or (isinstance(kind, str) and (":" in kind or user_code.is_label(kind)))
+
+
+def metric_for(kind: object) -> Metric:
+    """What scores a checked assertion of this ``type``: a built-in metric, or the adapter for a user's function."""
+    return find(kind) or custom.METRIC

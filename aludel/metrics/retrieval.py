@@ -12,7 +12,7 @@ from ..errors import NotMeasured, invalid
 from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, against_threshold, fill_needles, refuse_negated_list
+from .base import Loading, Metric, Outcome, against_threshold, fill_needles, refuse_negated_list
 from .services import Services
 from .tokens import words
 from .vocabulary import WITH_SUFFIXES
@@ -99,18 +99,16 @@ def _one_if_negated(assertion: Json) -> None:
         refuse_negated_list(assertion, assertion["relevant"], "write a check for each, or set a 'threshold'")
 
 
-METRICS = {
-    "retrieval": Metric(
-        retrieval,
-        {
-            "relevant": _relevant,
-            "measure": values.one_of(_MEASURES),
-            "k": lambda value, what: values.integer(value, what, 1),
-            "threshold": values.score,
-        },
-        ("relevant",),
-        whole=_one_if_negated,
-        reads_text=lambda assertion: False,
-        fills={"relevant": fill_needles},
-    )
-}
+RETRIEVAL = Metric(
+    run=retrieval,
+    keys={
+        "relevant": _relevant,
+        "measure": values.one_of(_MEASURES),
+        "k": lambda value, what: values.integer(value, what, 1),
+        "threshold": values.score,
+    },
+    required=("relevant",),
+    check_together=_one_if_negated,
+    reads_text=lambda assertion: False,
+    loading=Loading(fills={"relevant": fill_needles}),
+)

@@ -21,7 +21,7 @@ from ..inputs import values
 from ..inputs.paths import MISSING
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, binary
+from .base import Loading, Metric, Outcome, binary
 from .extraction import parse
 from .patterns import search
 from .services import Services
@@ -285,8 +285,9 @@ def json_schema(context: Context, assertion: Json, services: Services) -> Outcom
     return Outcome(False, 0.0, reason, {"path": error.json_path, "message": error.message[:1000]})
 
 
-METRICS = {
-    "json_schema": Metric(
-        json_schema, {"schema": _schema, "extract": values.flag}, ("schema",), files={"schema": "data"}
-    )
-}
+JSON_SCHEMA = Metric(
+    run=json_schema,
+    keys={"schema": _schema, "extract": values.flag},
+    required=("schema",),
+    loading=Loading(files={"schema": "data"}),
+)

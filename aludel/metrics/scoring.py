@@ -1,4 +1,4 @@
-"""Check an assertion, run its metric, and shape the result."""
+"""Run an assertion's metric on a reply that is evidence for it, and shape the result."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from ..inputs import user_code, values
 from ..records import Json, frozen
 from ..records.cases import Context
 from ..records.results import CheckResult, Error, Evaluator
-from . import any_of, custom, registry, replies
+from . import any_of, registry, replies
 from .base import Metric, Outcome
 from .checking import answers_in, check, filled_from
 from .extraction import without_thinking
 from .services import Services
+from .structured import field_of
 
 _BLANK = (
     "The reply has no text outside think blocks; if that is right, check it with exact_match and an empty value, "
@@ -88,29 +89,23 @@ def evaluate(
 
 
 def _run(context: Context, assertion: Json, services: Services) -> Outcome:
-    metric = registry.find(assertion["type"])
-    if metric is None:
-        outcome = custom.run(context, assertion, services)
-        return _negated(outcome) if assertion.get("negate") else outcome
-    if not metric.sees_thinking or "field" in assertion:
+    """Run the assertion's metric, and apply ``field``, ``accepted`` and ``negate``."""
+    metric = registry.metric_for(assertion["type"])
+    is_on_a_field = metric.takes_field and "field" in assertion
+    if is_on_a_field or not metric.sees_thinking:
         answer = without_thinking(context.output)
-        context = context if answer == context.output else replace(context, output=answer)
-    if metric.takes_field and "field" in assertion:
+        if answer != context.output:
+            context = replace(context, output=answer)
+    if is_on_a_field:
         outcome = _on_a_field(metric, context, assertion, services)
-    elif "accepted" in assertion:
-        outcome = _best(metric, context, assertion, services)
     else:
-        outcome = metric.run(context, assertion, services)
-    return _negated(outcome) if assertion.get("negate") and not outcome.is_final else outcome
-
-
-def _negated(outcome: Outcome) -> Outcome:
-    return Outcome(not outcome.passed, 100 - outcome.score, f"Negated: {outcome.reason}", outcome.metadata)
+        outcome = _best(metric, context, assertion, services)
+    if assertion.get("negate") and not outcome.is_final:
+        return Outcome(not outcome.passed, 100 - outcome.score, f"Negated: {outcome.reason}", outcome.metadata)
+    return outcome
 
 
 def _on_a_field(metric: Metric, context: Context, assertion: Json, services: Services) -> Outcome:
-    from .structured import field_of
-
     value = field_of(context, assertion)
     if isinstance(value, Outcome):
         return value
@@ -167,8 +162,6 @@ def _wants_no_text(check: Json) -> bool:
 
 
 def _reads_text(check: Json) -> bool:
-    """A user's own metric may well look at the tool calls or the context, and nobody can tell."""
     if check["type"] == any_of.TYPE:  # Each of its checks is asked again when its turn comes.
         return all(map(_reads_text, any_of.checks_in(check)))
-    metric = registry.find(check["type"])
-    return metric is not None and metric.reads_text(check)
+    return registry.metric_for(check["type"]).reads_text(check)

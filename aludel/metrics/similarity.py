@@ -12,7 +12,7 @@ from ..inputs import values
 from ..records import Json
 from ..records.calls import Request, Response
 from ..records.cases import Context
-from .base import Metric, Outcome, against_threshold
+from .base import Loading, Metric, Outcome, against_threshold
 from .services import Services
 
 if TYPE_CHECKING:
@@ -53,15 +53,13 @@ def similarity(context: Context, assertion: Json, services: Services) -> Outcome
     return against_threshold("The similarity", score, assertion.get("threshold", 80))
 
 
-METRICS = {
-    "similarity": Metric(
-        similarity,
-        {"expected": _expected, "threshold": values.score, "provider": lambda value, _: value},
-        ("expected", "provider"),
-        "expected",
-        expected_as="text",
-        takes_field=True,
-        weighs_accepted=True,
-        asks_provider="for embeddings",
-    )
-}
+SIMILARITY = Metric(
+    run=similarity,
+    keys={"expected": _expected, "threshold": values.score, "provider": lambda value, _: value},
+    required=("expected", "provider"),
+    reads="expected",
+    takes_field=True,
+    weighs_accepted=True,
+    asks_provider="for embeddings",
+    loading=Loading(expected_as="text"),
+)

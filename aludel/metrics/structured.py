@@ -7,6 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from ..errors import NotMeasured
@@ -15,7 +16,7 @@ from ..inputs import paths, values
 from ..inputs.paths import MISSING
 from ..records import Json
 from ..records.cases import Context
-from .base import KeyCheck, Metric, Outcome, binary
+from .base import KeyCheck, Loading, Metric, Outcome, binary
 from .extraction import ambiguity, parse, without_thinking
 from .pairing import best_pairs
 from .services import Services
@@ -62,8 +63,6 @@ class Comparer:
         if self.ignore_case and isinstance(expected, str) and isinstance(actual, str):
             return expected.casefold() == actual.casefold()
         if self.tolerance and type(expected) in (int, float) and type(actual) in (int, float):
-            from fractions import Fraction
-
             if abs(actual) == math.inf:  # As Python reads 1e999.
                 return False
             return abs(Fraction(repr(expected)) - Fraction(repr(actual))) <= Fraction(repr(self.tolerance))
@@ -208,16 +207,20 @@ _COMPARED: dict[str, KeyCheck] = {
     "unordered": values.flag,
     "ignore_case": values.flag,
 }
-METRICS = {
-    "is_json": Metric(is_json, {"extract": values.flag}),
-    "json_field": Metric(
-        json_field, {"field": paths.check, **_COMPARED}, ("field", "expected"), "expected", expected_as="json or text"
-    ),
-    "json_deep_compare": Metric(
-        json_deep_compare,
-        {"threshold": values.score, "strict": values.flag, **_COMPARED},
-        ("expected",),
-        "expected",
-        expected_as="json",
-    ),
-}
+
+
+IS_JSON = Metric(run=is_json, keys={"extract": values.flag})
+JSON_FIELD = Metric(
+    run=json_field,
+    keys={"field": paths.check, **_COMPARED},
+    required=("field", "expected"),
+    reads="expected",
+    loading=Loading(expected_as="json or text"),
+)
+JSON_DEEP_COMPARE = Metric(
+    run=json_deep_compare,
+    keys={"threshold": values.score, "strict": values.flag, **_COMPARED},
+    required=("expected",),
+    reads="expected",
+    loading=Loading(expected_as="json"),
+)

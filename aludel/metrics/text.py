@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from functools import cache, partial
-from importlib import import_module
 from typing import Any
 
 from ..errors import invalid
 from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
-from .base import Metric, Outcome, against_threshold, binary, fill_needles, forbids, refuse_negated_list
+from .answers import reading_of
+from .base import Loading, Metric, Outcome, against_threshold, binary, fill_needles, forbids, refuse_negated_list
 from .services import Services
 from .tokens import words
 from .typography import as_seen, comparable, plain, unescaped
@@ -27,16 +26,10 @@ def _needles(value: Any, what: str) -> list[str]:
     return needles
 
 
-@cache
-def _answers() -> Any:
-    """That module loads on first use. An import statement would cost as much as the check, each time."""
-    return import_module(".answers", __package__)
-
-
 def _find(context: Context, assertion: Json) -> list[bool]:
     output, needles, ignore_case = context.output, assertion["value"], assertion.get("ignore_case", False)
     if assertion.get("as_answer"):
-        reading, alone = _answers().reading_of(output), len(needles) == 1 or assertion["type"] == "contains_any"
+        reading, alone = reading_of(output), len(needles) == 1 or assertion["type"] == "contains_any"
         return [reading.gives(needle, ignore_case, alone=alone) for needle in needles]
     folded, found = comparable(output, ignore_case), []
     for needle in needles:
@@ -135,21 +128,6 @@ _SUBSTRING = {"value": _needles, "ignore_case": values.flag}
 _ANSWER = {**_SUBSTRING, "as_answer": values.flag}
 _FILLS = {"value": fill_needles}
 _EXACT = {"value": values.string, "ignore_case": values.flag, "trim": values.flag}
-_of_text = partial(Metric, required=("value",), takes_field=True)
-METRICS = {
-    "contains": _of_text(contains, _ANSWER, reads="value", whole=_one_if_negated, fills=_FILLS, expected_as="needles"),
-    "contains_any": _of_text(contains_any, _ANSWER, reads="value", fills=_FILLS, expected_as="needles"),
-    "not_contains": _of_text(
-        not_contains,
-        _SUBSTRING,
-        fills=_FILLS,
-        expected_as="needles",
-        table_key="value",
-        whole=_one_if_negated,
-        sees_thinking=True,
-    ),
-    "exact_match": _of_text(exact_match, _EXACT, reads="value", expected_as="text"),
-}
 
 
 def _words(text: str) -> Counter[str]:
@@ -172,13 +150,45 @@ def token_f1(context: Context, assertion: Json, services: Services) -> Outcome:
     return against_threshold("The word overlap", 100 * f1, assertion.get("threshold", 80))
 
 
-METRICS |= {
-    "token_f1": Metric(
-        token_f1,
-        {"expected": _expected, "threshold": values.score},
-        ("expected",),
-        "expected",
-        expected_as="text",
-        takes_field=True,
-    )
-}
+CONTAINS = Metric(
+    run=contains,
+    keys=_ANSWER,
+    required=("value",),
+    reads="value",
+    check_together=_one_if_negated,
+    takes_field=True,
+    loading=Loading(fills=_FILLS, expected_as="needles"),
+)
+CONTAINS_ANY = Metric(
+    run=contains_any,
+    keys=_ANSWER,
+    required=("value",),
+    reads="value",
+    takes_field=True,
+    loading=Loading(fills=_FILLS, expected_as="needles"),
+)
+NOT_CONTAINS = Metric(
+    run=not_contains,
+    keys=_SUBSTRING,
+    required=("value",),
+    check_together=_one_if_negated,
+    sees_thinking=True,
+    takes_field=True,
+    loading=Loading(fills=_FILLS, expected_as="needles", table_key="value"),
+)
+EXACT_MATCH = Metric(
+    run=exact_match,
+    keys=_EXACT,
+    required=("value",),
+    reads="value",
+    takes_field=True,
+    loading=Loading(expected_as="text"),
+)
+TOKEN_F1 = Metric(
+    run=token_f1,
+    keys={"expected": _expected, "threshold": values.score},
+    required=("expected",),
+    reads="expected",
+    takes_field=True,
+    loading=Loading(expected_as="text"),
+)

@@ -15,7 +15,7 @@ from ..inputs.tool_calls import read_tool_calls
 from ..records import Json
 from ..records.calls import ToolCall
 from ..records.cases import Context
-from .base import Metric, Outcome, binary, fill_needles, refuse_negated_list
+from .base import Loading, Metric, Outcome, binary, fill_needles, refuse_negated_list
 from .pairing import best_pairs
 from .services import Services
 from .structured import covers
@@ -89,18 +89,6 @@ def _try_filling(value: Any, variables: Mapping[str, Any]) -> Any:
     """Refuse an unknown variable now. The check fills the arguments itself, since "7" from a cell must match 7."""
     templates.fill(value, variables)
     return value
-
-
-METRICS = {
-    "tool_call": Metric(
-        tool_call,
-        {"name": values.label, "arguments": _arguments, "times": values.integer},
-        ("name",),
-        fills={"name": templates.fill, "arguments": _try_filling},
-        reads_tool_calls=True,
-        reads_text=lambda assertion: False,
-    )
-}
 
 
 Fits = Callable[[int, int], bool]  # Whether the wanted call at one position is the call made at another.
@@ -188,19 +176,23 @@ def _checks_something(assertion: Json) -> None:
         refuse_negated_list(assertion, assertion.get("calls", ()), "use 'only', or forbid one 'order' by stating it")
 
 
-METRICS |= {
-    "tool_sequence": Metric(
-        tool_sequence,
-        {
-            "calls": lambda value, what: [_call(call, what) for call in values.sequence(value, what)],
-            "order": values.one_of(_ORDERS),
-            "only": lambda value, what: [
-                values.label(name, f"each of {what}") for name in values.sequence(value, what)
-            ],
-        },
-        whole=_checks_something,
-        fills={"calls": _fill_calls, "only": fill_needles},
-        reads_tool_calls=True,
-        reads_text=lambda assertion: False,
-    )
-}
+TOOL_CALL = Metric(
+    run=tool_call,
+    keys={"name": values.label, "arguments": _arguments, "times": values.integer},
+    required=("name",),
+    reads_tool_calls=True,
+    reads_text=lambda assertion: False,
+    loading=Loading(fills={"name": templates.fill, "arguments": _try_filling}),
+)
+TOOL_SEQUENCE = Metric(
+    run=tool_sequence,
+    keys={
+        "calls": lambda value, what: [_call(call, what) for call in values.sequence(value, what)],
+        "order": values.one_of(_ORDERS),
+        "only": lambda value, what: [values.label(name, f"each of {what}") for name in values.sequence(value, what)],
+    },
+    check_together=_checks_something,
+    reads_tool_calls=True,
+    reads_text=lambda assertion: False,
+    loading=Loading(fills={"calls": _fill_calls, "only": fill_needles}),
+)

@@ -179,7 +179,7 @@ def _as_written(
             assertion["provider"] = {**judge, "model": user_code.rebase(judge["model"], "", folders[1])}
         for key in FILLED_KEYS.keys() & assertion.keys():
             assertion[key] = templates.literal(assertion[key])
-        for key in assertion.keys() & (metric.fills if metric else FILLED_KEYS):
+        for key in assertion.keys() & (metric.loading.fills if metric else FILLED_KEYS):
             assertion[key] = loadable(assertion[key])
         return assertion
 

@@ -82,7 +82,8 @@ class AssertionBuilder:
         written = [*self.shared, *values.sequence(own, "'assertions'"), *_named(metric)]
         leaves = any_of.leaves(one for one in written if isinstance(one, Mapping))
         readers = [one for one in leaves if isinstance(one, _FromColumn) or ("type" in one and checking.reads(one))]
-        return {getattr(registry.find(one["type"]), "expected_as", None) for one in readers}
+        metrics = [registry.find(one["type"]) for one in readers]
+        return {metric.loading.expected_as if metric else None for metric in metrics}
 
     def _written_in(self, folder: str, written: Any) -> Any:
         """An assertion from a file in ``folder``. Its code is looked for there first, and then where the suite is."""
@@ -142,14 +143,18 @@ class AssertionBuilder:
         if metric is None:
             checked = require_valid(assertion)
             return dict(values.as_data({**checked, "type": self._custom(checked["type"])}))
-        if metric.expected_as in ("text", "needles") and "value" in assertion and isinstance(written, values.Located):
+        if (
+            metric.loading.expected_as in ("text", "needles")
+            and "value" in assertion
+            and isinstance(written, values.Located)
+        ):
             assertion["value"] = values.words(assertion["value"])
         is_reader = isinstance(written, _FromColumn) or checking.reads(written)
         answers = [_as_read_by(metric, written, one) for one in answers] if is_reader else []
-        if isinstance(written, _FromColumn) and metric.table_key and answers:
+        if isinstance(written, _FromColumn) and metric.loading.table_key and answers:
             if len(answers) > 1:
                 raise invalid(f"{written['type']} takes one 'expected'; remove 'accepted' from this row.")
-            assertion[metric.table_key] = answers[0]
+            assertion[metric.loading.table_key] = answers[0]
         checked = require_valid(assertion, answers)
         if metric.asks_provider and "provider" in checked:
             checked["provider"] = self._provider(checked["provider"])
@@ -190,26 +195,26 @@ def _named(column: Any) -> list[Any]:
     metric = registry.find(kind.lower())
     if metric is None:
         return [{"type": kind, "uses_expected": True}]
-    assertion = {"type": kind.lower(), **metric.table_defaults}
-    return [_FromColumn(assertion) if metric.table_key else assertion]
+    assertion = {"type": kind.lower(), **metric.loading.table_defaults}
+    return [_FromColumn(assertion) if metric.loading.table_key else assertion]
 
 
 def _as_read_by(metric: Metric, assertion: Mapping[str, Any], answer: Any) -> Any:
     """A case's ``expected``, in the form that this metric takes."""
     is_cell = isinstance(answer, values.Cell)
-    if metric.expected_as == "needles":  # In a spreadsheet, a stray space cannot be seen.
+    if metric.loading.expected_as == "needles":  # In a spreadsheet, a stray space cannot be seen.
         if is_cell and forbids(assertion):
             return forbidden_in(answer)
         return answer.strip() if is_cell else values.words(without_last_break(answer))
-    if metric.expected_as == "text":
+    if metric.loading.expected_as == "text":
         return values.words(answer)
-    if metric.expected_as == "given" or not is_cell:
+    if metric.loading.expected_as == "given" or not is_cell:
         return answer
     try:
         text = answer.lower() if answer in ("TRUE", "FALSE") else answer
         data = json.loads(text, parse_constant=int)  # int() refuses NaN.
     except (ValueError, RecursionError):
-        if metric.expected_as == "json or text" and not answer.lstrip().startswith(tuple('{["')):
+        if metric.loading.expected_as == "json or text" and not answer.lstrip().startswith(tuple('{["')):
             return answer
         raise invalid(f"the 'expected' cell is not valid JSON, which {assertion['type']} needs; correct it.") from None
     return values.spelled(answer, data)  # So that null is a value, and not the lack of one.

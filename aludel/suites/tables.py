@@ -34,7 +34,7 @@ def implied_variables(assertions: Any) -> set[str]:
     listed = assertions if isinstance(assertions, list) else ()
     for assertion in any_of.leaves(one for one in listed if isinstance(one, Mapping)):
         if metric := registry.find(assertion.get("type")):
-            found.update(metric.implied_variables)
+            found.update(metric.loading.implied_variables)
     return found
 
 

@@ -17,7 +17,8 @@ from .records.studies import Calibration, MatrixResult, PromptRun
 from .repository import catalog
 from .repository.database import MEMORY, existing
 from .repository.public import Repository, Suite, SuiteRun, current, database_of
-from .runner import earlier_runs, plan, prompting
+from .runner import earlier_runs, matrix, prompting
+from .runner import run as running
 from .runner.loading import LoadedSuite, load_file, store_suite
 from .runner.options import CalibrateOptions, ProviderSpec, RetryOptions, RunOptions, RunReference, from_keywords
 from .suites.reading import Purpose, name_of
@@ -92,15 +93,15 @@ def run_suite(
         raise invalid("'prompt' names one of a suite file's prompts; for a stored one, give only 'prompt_version'.")
     with database_of(repository) as db:
         if isinstance(suite, Suite):
-            target = LoadedSuite(current(suite))
-            if repository is not None and db.path != target.suite.db.path:
+            loaded = LoadedSuite(current(suite))
+            if repository is not None and db.path != loaded.suite.db.path:
                 raise invalid("a stored suite runs into the repository that it came from; leave out 'repository'.")
         else:
-            target = load_file(db, suite, Purpose(provider, prompt, any_prompt=prompt_version is not None))
+            loaded = load_file(db, suite, Purpose(provider, prompt, any_prompt=prompt_version is not None))
         if prompt_version is not None:
             version_id = prompt_version if isinstance(prompt_version, str) else prompt_version.id
-            target = replace(target, prompt=catalog.get_prompt_version(target.suite.db, version_id))
-        return SuiteRun(plan.start(target, chosen))
+            loaded = replace(loaded, prompt=catalog.get_prompt_version(loaded.suite.db, version_id))
+        return SuiteRun(running.start(loaded, chosen))
 
 
 def suite_of(cases: Any, prompt: Any, assertions: Any, policy: Any = None) -> Json:
@@ -143,7 +144,7 @@ def run_cases(
     chosen = from_keywords(options, RunOptions, provider)
     suite = suite_of(cases, prompt, assertions, policy)
     with database_of(MEMORY if repository is None else repository) as db:
-        return SuiteRun(plan.start(store_suite(db, suite, None, Purpose(provider)), chosen))
+        return SuiteRun(running.start(store_suite(db, suite, None, Purpose(provider)), chosen))
 
 
 def run_matrix(
@@ -170,7 +171,6 @@ def run_matrix(
         AludelError: The suite, a provider or an option is wrong. A cell that has to stop raises nothing.
     """
     from .reports.matrix import as_json
-    from .runner import matrix
 
     chosen = from_keywords(options, RunOptions, None, cases)
     specs, names = values.sequence(providers or [], "'providers'"), values.sequence(prompts or [], "'prompts'")
@@ -209,12 +209,10 @@ def calibrate(
     Raises:
         AludelError: A case, a label or an option is wrong, or the run had to stop, as after a wrong key.
     """
-    from .runner import calibrating
-
     chosen = from_keywords(options, CalibrateOptions, None)
     with database_of(repository) as db:
-        target = store_suite(db, suite_of(cases, prompt, assertions), None, Purpose("recorded", labelled=True))
-        _, found = calibrating.run(target, chosen, minimum_kappa)
+        loaded = store_suite(db, suite_of(cases, prompt, assertions), None, Purpose("recorded", labelled=True))
+        _, found = running.calibrate(loaded, chosen, minimum_kappa)
         return found
 
 
@@ -263,7 +261,7 @@ def retry(
     """
     chosen = from_keywords(options, RetryOptions, provider, cases)
     with database_of(repository) as db:
-        return SuiteRun(plan.resume(earlier_runs.named(db, run), chosen))
+        return SuiteRun(running.resume(earlier_runs.named(db, run), chosen))
 
 
 def run_prompt(

@@ -18,8 +18,8 @@ from ..reports.json_report import stream_json, without_text
 from ..repository import catalog, runs, writers
 from ..repository.database import Database
 from ..repository.stored_run import DecidedRun
-from ..runner import calibrating, plan
 from ..runner import matrix as runner
+from ..runner import run as running
 from ..runner.loading import LoadedSuite, TableFlags, load_file, load_stored
 from ..runner.options import Options
 from ..suites.reading import Purpose
@@ -101,7 +101,7 @@ def _target(args: Namespace) -> LoadedSuite:
 def evaluate(args: Namespace, terminal: Terminal) -> int:
     def make(options: Options) -> DecidedRun:
         target = _target(args)
-        return plan.start(target, replace(options, provider=target.provider) if args.provider_id else options)
+        return running.start(target, replace(options, provider=target.provider) if args.provider_id else options)
 
     return run_and_gate(args, terminal, make)
 
@@ -116,7 +116,7 @@ def shard(args: Namespace, terminal: Terminal) -> int:
     def save(run: DecidedRun) -> None:
         write(args, terminal, suite_run(run, args.include_output is not False, args.pretty).pieces, private=True)
 
-    run = run_and_write(args, lambda: plan.start(_load(args, args.path), options), save, runs.get)
+    run = run_and_write(args, lambda: running.start(_load(args, args.path), options), save, runs.get)
     for line in sentences.broken_lines(run.comparison):
         terminal.say(flatten(line))
     if run.outcome["reached_max_cost"]:
@@ -136,7 +136,8 @@ def merge(args: Namespace, terminal: Terminal) -> int:
 
 def sync(args: Namespace, terminal: Terminal) -> int:
     db = args.database
-    target = load_file(db, args.path, Purpose(prompt=args.prompt)).tell()
+    target = load_file(db, args.path, Purpose(prompt=args.prompt))
+    target.print_remarks()
     provider = spec.choose(None, "ALUDEL_PROVIDER", target.suite.settings.get("providers")) or target.provider
     ids = {
         "suite_id": target.suite.id,
@@ -213,7 +214,7 @@ def run_and_gate_matrix(args: Namespace, terminal: Terminal, make: Callable[[], 
 def calibrate(args: Namespace, terminal: Terminal) -> int:
     options = options_of(args, terminal)
     target = load(args, args.path, Purpose("recorded", args.prompt, labelled=True))
-    run, found = calibrating.run(target, options, args.minimum_kappa)
+    run, found = running.calibrate(target, options, args.minimum_kappa)
     if args.format == "json":
         write(args, terminal, stream_json(found, args.pretty))
     else:
@@ -231,7 +232,7 @@ def retry(args: Namespace, terminal: Terminal) -> int:
         cells = runs.get_matrix(db, args.run)
     except AludelError:
         run = find(args, db, args.run)
-        return run_and_gate(args, terminal, lambda options: plan.resume(run, options))
+        return run_and_gate(args, terminal, lambda options: running.resume(run, options))
     if args.format not in ("json", "console", "markdown", "html"):
         raise invalid("A matrix is reported as json, console, markdown or html; give --format one of those.")
     return run_and_gate_matrix(args, terminal, lambda: runner.resume(cells, options_of(args, terminal)))

@@ -1,1 +1,1 @@
-"""Schedule attempts and store their results."""
+"""Plan a run, make its attempts, and store their results."""

@@ -1,43 +1,40 @@
-"""Make one attempt: call the provider and score its answer. Nothing here needs a database."""
+"""Make one attempt: ask the provider, then score its replies. Nothing here needs a database."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from decimal import Decimal
-from functools import cache, partial
-from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import AludelError, NotMeasured
 from ..errors.safe_text import REDACTED
 from ..gates import sampling
 from ..inputs import templates
-from ..metrics import any_of, registry, replies, scoring
+from ..metrics import scoring
 from ..providers import recorded
-from ..providers.pricing import spending
+from ..providers.pricing import add_up, spending, sum_if_known
 from ..providers.redaction import hide_in
 from ..providers.spec import Provider, traits
 from ..providers.vendors import VENDORS
-from ..records import Json, frozen
+from ..records import Json
 from ..records.calls import Request, Response
-from ..records.cases import Context, StoredCase
-from ..records.results import Artifacts, Attempt, Call, CheckResult
-from . import conversation
-from .clients import Calls
+from ..records.cases import StoredCase
+from ..records.results import Artifacts, Attempt, Call, Turn
+from .checking import CaseChecks
+from .clients import Calls, Clients
+from .conversation import as_turn, request_for, turns_of
 from .reuse import Recorded
-from .worker import Worker
 
 
 class Job(NamedTuple):
     position: int
     revision: int
     case: StoredCase
-    request: Request
-    earlier: Attempt | None  # A stored attempt whose output stands, and whose errored checks are to be made again.
+    request: Request  # That of the first turn.
+    earlier: Attempt | None  # A stored attempt whose output is kept, and whose errored checks are made again.
     recorded: Recorded
-    offline: bool
-    over_budget: bool  # Only what is recorded can be answered.
+    offline: bool = False
+    over_budget: bool = False  # Only what is recorded can be answered.
 
 
 class Done(NamedTuple):
@@ -48,28 +45,60 @@ class Done(NamedTuple):
     was_free: bool = False  # It made no call.
 
 
-def make(worker: Worker, job: Job) -> Done:
-    calls = Calls(worker, job.case["id"], job.request.attempt, job.recorded, job.offline, job.over_budget)
-    attempt = _attempt(worker, job, calls)
+def make(clients: Clients, job: Job) -> Done:
+    calls = Calls(clients, job.case["id"], job.request.attempt, job.recorded, job.offline, job.over_budget)
+    if job.earlier and not _can_be_scored(clients.setup.provider, job.case, job.earlier):
+        job = job._replace(earlier=None)
+    call = job.earlier or _ask(calls, job.case, job.request)
+    attempt = score(calls, job, call) if call else None
     if calls.stop and (job.offline or job.over_budget):  # A missing recording is no fault of the case.
         attempt = None
     return Done(attempt, calls.stop, calls.spent, calls.unpriced, calls.is_free)
 
 
-def _attempt(worker: Worker, job: Job, calls: Calls) -> Attempt | None:
-    call: Call | None
-    if job.earlier and not _can_be_scored(worker, job.case, job.earlier):
-        job = job._replace(earlier=None)
-    if job.earlier:
-        call = job.earlier
-    elif "turns" in job.case:
-        ask = partial(_ask_model, worker, job.case, calls)
-        call = conversation.hold(worker.plan.prompt, job.case, job.request, ask)
-    else:
-        call = _ask_model(worker, job.case, calls, job.request, 1)
-    if call is None or call["artifacts"] is None:
-        return None
-    checks = [] if call["error"] else _Scorer(worker, job, call, calls).results()
+def _ask(calls: Calls, case: StoredCase, request: Request) -> Call | None:
+    """Send each turn after the real replies to those before it, until a call fails. Return the last call.
+
+    There is none if the run must stop, unless that would lose earlier turns that were paid for.
+    """
+    setup = calls.clients.setup
+    turns: list[Turn] = []
+    while True:
+        answer: Response | NotMeasured
+        try:
+            if calls.clients.traits.answers_from_case:
+                answer = recorded.answer(case.get("recorded", {}))
+                calls.made.append({"key": None, "role": "model", "reused": False})
+            else:
+                answer = calls.ask_model(request)
+        except NotMeasured as failure:
+            answer = failure
+        except AludelError:
+            return None
+        if calls.stop and not calls.made:
+            return None
+        call = describe_call(setup.provider, request, answer, _checks_on(case, len(turns) + 1))
+        if "turns" not in case:
+            return call
+        turns.append(as_turn(call))
+        if call["error"] or len(turns) == len(case["turns"]):
+            return _with_turns(call, turns)
+        request = request_for(setup.prompt, case, request.documents, request.attempt, turns)
+
+
+def _with_turns(last: Call, turns: list[Turn]) -> Call:
+    """The last call of a conversation, with the whole exchange and what all of it used."""
+    assert last["artifacts"]
+    last["artifacts"]["turns"] = turns
+    add_up(last, turns)
+    last["latency_ms"] = sum_if_known([turn["latency_ms"] for turn in turns])
+    return last
+
+
+def score(calls: Calls, job: Job, call: Call) -> Attempt:
+    """Make the case's checks on a call, and then hide the keys in it."""
+    assert call["artifacts"]
+    checks = [] if call["error"] else CaseChecks(calls, job.case, job.request, call).results(job.earlier)
     artifacts: Artifacts = {**call["artifacts"], "calls": call["artifacts"]["calls"] + calls.made}
     attempt: Attempt = {
         "attempt": job.request.attempt,
@@ -80,7 +109,7 @@ def _attempt(worker: Worker, job: Job, calls: Calls) -> Attempt | None:
         "spent_usd": calls.spent_usd(),
         "retried_at": None,
     }
-    _redact(attempt, artifacts, worker.secrets)
+    _redact(attempt, artifacts, calls.clients.secrets)
     return attempt
 
 
@@ -91,136 +120,10 @@ def _checks_on(case: StoredCase, number: int) -> list[Json]:
     return [check for check in case["assertions"] if check.get("turn", len(case["turns"])) == number]
 
 
-def _can_be_scored(worker: Worker, case: StoredCase, stored: Attempt) -> bool:
-    """A release that scored blank and cut-off replies may have stored one."""
-    turns, allowed = enumerate(conversation.turns_of(stored), 1), worker.plan.provider.allow_truncated
-    return not any(scoring.fault(turn, _checks_on(case, number), allowed) for number, turn in turns)
-
-
-def _ask_model(worker: Worker, case: StoredCase, calls: Calls, request: Request, number: int) -> Call | None:
-    """The model's call; none if the run must stop, unless that would lose earlier turns that were paid for."""
-    answer: Response | NotMeasured
-    try:
-        if worker.traits.answers_from_case:
-            answer = recorded.answer(case.get("recorded", {}))
-            calls.made.append({"key": None, "role": "model", "reused": False})
-        else:
-            answer = calls.ask_model(request)
-    except NotMeasured as failure:
-        answer = failure
-    except AludelError:
-        return None
-    if calls.stop and not calls.made:
-        return None
-    return describe_call(worker.plan.provider, request, answer, _checks_on(case, number))
-
-
-class _Scorer:
-    """Makes a case's checks on the replies of one call."""
-
-    def __init__(self, worker: Worker, job: Job, call: Call, calls: Calls) -> None:
-        self._job, self._calls, self._turns = job, calls, len(conversation.turns_of(call))
-        self._context_of = cache(partial(_context, worker, job, call))
-        self._allow_truncated = worker.plan.provider.allow_truncated
-
-    def results(self) -> list[CheckResult]:
-        case, earlier = self._job.case, self._job.earlier
-        pairs = zip_longest(case["assertions"], earlier["assertion_results"] if earlier else ())
-        return [self._result(one.get("turn") if "turns" in case else None, one, old) for one, old in pairs]
-
-    def _result(
-        self, turn: int | None, assertion: Json, old: CheckResult | None, is_inner: bool = False
-    ) -> CheckResult:
-        if old and sampling.is_measured(old):
-            return old
-        if assertion["type"] == any_of.TYPE:
-            return any_of.decide(assertion, partial(self._result, turn, is_inner=True), old)
-        found: dict[int | None, CheckResult] = {}
-        if turn is None and _forbids(assertion):
-            earlier = _logged_replies(self._job, self._context_of(None)) or map(self._context_of, range(1, self._turns))
-            for number, one in enumerate(earlier, 1):
-                if _applies(assertion, one, self._job.case):
-                    found[number] = scoring.evaluate(one, assertion, self._calls, checked=True)
-        among = [assertion] if is_inner else []  # A blank reply may have been let through for another check's sake.
-        found[turn] = scoring.evaluate(
-            self._context_of(turn),
-            assertion,
-            self._calls,
-            checked=True,
-            among=among,
-            allow_truncated=self._allow_truncated,
-        )
-        return conversation.worst(found)
-
-
-def _forbids(assertion: Json) -> bool:
-    """Whether a check passes by the absence of something, and so must hold for every reply."""
-    if assertion["type"] == "not_contains" or assertion.get("negate"):
-        return True
-    if assertion["type"] == "tool_sequence":
-        return "calls" not in assertion
-    return assertion["type"] == "tool_call" and assertion.get("times") == 0
-
-
-def _applies(assertion: Json, earlier: Context, case: StoredCase) -> bool:
-    """Whether an earlier reply has what a forbidding check looks at."""
-    metric = registry.find(assertion["type"])
-    if metric and metric.reads_tool_calls:  # With ``turns``, the last reply is checked with the calls of all.
-        return "turns" not in case
-    return bool(earlier.output) if metric and metric.sees_thinking else not replies.is_blank(earlier.output)
-
-
-def _logged_replies(job: Job, last: Context) -> list[Context]:
-    """The replies before the last one, in a log whose messages are all the app's own."""
-    if "is_transcript" not in job.case.get("recorded", {}):
-        return []
-    found = []
-    for position, message in enumerate(last.messages):
-        if message["role"] == "assistant":
-            before, execution = last.messages[:position], {"tool_calls": message.get("tool_calls", [])}
-            asked = templates.last_user_text(before)
-            found.append(
-                replace(last, output=message["content"], messages=before, rendered_input=asked, execution=execution)
-            )
-    return found
-
-
-def _context(worker: Worker, job: Job, call: Call, number: int | None) -> Context:
-    """What checks see: the turn with this number, or else the last reply with what all turns called and used."""
-    request, reply, turns = job.request, conversation.as_turn(call), conversation.turns_of(call)
-    wanted: Mapping[str, Any] = job.case
-    if "turns" in job.case:
-        request = conversation.request_after(worker.plan.prompt, job.case, request, turns[: (number or len(turns)) - 1])
-        if number:
-            reply, wanted = turns[number - 1], job.case["turns"][number - 1]
-            turns = [reply]
-    is_silent = not all(turn["tool_calls"] or "tools_reported" in turn for turn in turns)
-    made = [one for turn in turns for one in turn["tool_calls"]]
-    execution = {
-        "input_tokens": reply["input_tokens"],
-        "output_tokens": reply["output_tokens"],
-        "latency_ms": reply["latency_ms"],
-        "metadata": reply["metadata"],
-        "cost_usd": None if reply["cost_usd"] is None else Decimal(reply["cost_usd"]),
-        "finish_reason": reply["finish_reason"],
-        "tool_calls": None if is_silent and worker.traits.may_omit_tool_calls else made,
-    }
-    fields = {
-        "output": reply["output"] or "",
-        "expected": wanted.get("expected"),
-        "accepted": wanted.get("accepted", ()),
-        "rendered_input": reply["input"],
-        "prompt_template": worker.plan.prompt["template"],
-        "variables": request.variables,
-        "messages": request.messages,
-        "documents": request.documents,
-        "context": reply["context"],
-        "metadata": request.metadata,
-        "provider": worker.identity,
-        "prompt_version": worker.plan.prompt,
-        "execution": execution,
-    }
-    return frozen(Context, fields)
+def _can_be_scored(provider: Provider, case: StoredCase, stored: Attempt) -> bool:
+    """Whether no stored reply is blank or cut off, as one that an earlier release scored may be."""
+    turns = enumerate(turns_of(stored), 1)
+    return not any(scoring.fault(turn, _checks_on(case, number), provider.allow_truncated) for number, turn in turns)
 
 
 def _redact(attempt: Attempt, artifacts: Artifacts, secrets: Sequence[str]) -> None:

@@ -13,6 +13,7 @@ from ..gates.sampling import is_error
 from ..inputs.decimals import exactly
 from ..providers.spec import Provider, traits
 from .attempt import Done
+from .options import Options
 
 
 def _unpriced(name: str) -> AludelError:
@@ -29,8 +30,9 @@ def require_price(provider: Provider) -> None:
 class Budget:
     """Attempts in flight count as the dearest so far. Until one has shown a cost, they go one at a time."""
 
-    def __init__(self, limit: Decimal | None) -> None:
-        self._limit, self._spent, self._in_flight = limit, Decimal(0), 0
+    def __init__(self, options: Options) -> None:
+        self._limit = None if options.offline else options.cost_limit
+        self._spent, self._in_flight = Decimal(0), 0
         self._dearest: Decimal | None = None
         self._changed = threading.Condition()
 
@@ -46,6 +48,9 @@ class Budget:
     @contextmanager
     def reserved(self) -> Iterator[None]:
         """Wait until another attempt may start, or the money is gone."""
+        if self._limit is None:
+            yield
+            return
         with self._changed:
             self._changed.wait_for(self._has_room)
             self._in_flight += 1

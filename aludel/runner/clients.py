@@ -1,42 +1,104 @@
-"""Make or reuse the calls of one attempt, the model's and its checks', and keep their account."""
+"""One process's connections and imported code, and the account of the calls that one attempt makes with them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Literal
 
-from ..errors import STOPPED, AludelError, NotMeasured
-from ..errors.safe_text import quote
+from ..errors import STOPPED, AludelError, NotMeasured, invalid
+from ..errors.safe_text import quote, to_hide
+from ..inputs import user_code
 from ..inputs.decimals import exactly
-from ..inputs.user_code import Function
-from ..metrics.services import Services
-from ..providers import Client
+from ..metrics.services import NO_JUDGE, Services
+from ..providers import Client, connect
 from ..providers.pricing import dollars, spending
 from ..providers.redaction import for_a_judge, hidden
-from ..providers.spec import Provider, traits
+from ..providers.spec import Provider, function_of, identity, traits
 from ..records import Json
 from ..records.calls import Request, Response
+from ..records.ids import dumps
 from ..records.results import RecordedCall
+from ..records.runs import RunPrompt
 from .reuse import Recorded, address_of, call_key
-from .worker import Worker
 
-_NOTHING = Decimal(0)
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What an attempt needs to know of its run. It is pickled for an executor, so it holds no lock or connection."""
+
+    provider: Provider
+    prompt: RunPrompt
+    judge: Provider | None
+    folder: str  # Where the paths of custom metrics start.
+    root: str  # The working directory that import paths start from.
+    functions: dict[str, user_code.Function]  # The suite's callables from Python, by their stored names.
+    connections: int = 1
+    stored_judges: dict[str, Provider] = field(default_factory=dict)  # Those that assertions name by id.
+
+
+class Clients:
+    """Connects each provider, and imports each function, once."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.identity, self.traits = identity(setup.provider), traits(setup.provider)
+        self.secrets = to_hide()  # Those of each client join them.
+        self._lock = threading.Lock()
+        self._clients: dict[tuple[str, int], Client] = {}
+        self._functions = dict(setup.functions)
+        self._judges: dict[str, Provider] = {}
+
+    def client(self, provider: Provider) -> Client:
+        with self._lock:
+            key = provider.id, id(function_of(provider))  # Two lambdas have one name.
+            if key not in self._clients:
+                self._clients[key] = connect(provider, self.setup.connections, self.setup.root)
+                self.secrets = to_hide([*self.secrets, *self._clients[key].secrets])
+            return self._clients[key]
+
+    def all_want_callers_thread(self) -> bool:
+        """Whether none of the providers that are connected so far gains from calls made side by side."""
+        return all(client.wants_callers_thread for client in self._clients.values())
+
+    def judge_for(self, assertion: Json) -> Provider:
+        """The assertion's own provider, or else the run's judge."""
+        if "provider_id" in assertion:
+            return self.setup.stored_judges[assertion["provider_id"]]
+        if own := assertion.get("provider"):
+            if (key := dumps(own)) not in self._judges:
+                self._judges[key] = Provider(**own, _function=self.setup.functions.get(own["model"]))
+            return self._judges[key]
+        if self.setup.judge is None:
+            raise invalid(NO_JUDGE)
+        return self.setup.judge
+
+    def function(self, path: str) -> user_code.Function:
+        if path not in self._functions:
+            self._functions[path] = user_code.load(user_code.rebase(path, self.setup.folder), self.setup.root)
+        return self._functions[path]
+
+    def close(self) -> None:
+        for client in list(self._clients.values()):
+            client.close()
 
 
 class Calls(Services):
-    """The services that a run gives its metrics. ``number`` is the attempt's."""
+    """Makes or reuses the calls of one attempt, the model's and its judges', and adds up what they cost."""
 
     def __init__(
-        self, worker: Worker, case_id: str, number: int, recorded: Recorded, offline: bool, over_budget: bool
+        self, clients: Clients, case_id: str, number: int, recorded: Recorded, offline: bool, over_budget: bool
     ) -> None:
-        self._worker, self._case_id, self._number = worker, case_id, number
+        self.clients = clients
+        self._case_id, self._number = case_id, number
         self._recorded, self._offline, self._may_call = recorded, offline, not (offline or over_budget)
         self._may_be_billed = False  # A call failed, and nobody said what that cost.
         self.made: list[RecordedCall] = []
         self.stop: AludelError | None = None  # Why no further attempt should start.
-        self.spent, self.is_free = _NOTHING, True
+        self.spent, self.is_free = Decimal(0), True
         self.unpriced: str | None = None  # A provider that answered without a cost.
 
     def spent_usd(self) -> str | None:
@@ -44,47 +106,53 @@ class Calls(Services):
             return None
         return "0" if self.is_free else dollars(self.spent)
 
-    def function(self, path: str) -> Function:
-        return self._worker.function(path)
+    def function(self, path: str) -> user_code.Function:
+        return self.clients.function(path)
 
     def provider(self, assertion: Json) -> Provider:
-        return self._worker.provider_for(assertion)
+        return self.clients.judge_for(assertion)
 
     def ask_model(self, request: Request) -> Response:
-        provider = self._worker.plan.provider
-        return self._answer("model", provider, request, lambda: self._worker.client(provider).call(request))
+        provider = self.clients.setup.provider
+        entry, response = self._look_up("model", provider, request)
+        if response is None:
+            with self._calling("model", provider):
+                response = self.clients.client(provider).call(request)
+            self._pay(provider, response)
+        self.made.append(entry)
+        return response
 
     def answer(self, provider: Provider, request: Request, call: Callable[[Client, Request], Response]) -> Response:
-        request = for_a_judge(replace(request, attempt=self._number), self._worker.secrets)
+        """Ask a judge, which sees no key and whose reply is stored with none."""
+        request = for_a_judge(replace(request, attempt=self._number), self.clients.secrets)
+        entry, response = self._look_up("judge", provider, request)
+        if response is None:
+            with self._calling("judge", provider):
+                response = call(self.clients.client(provider), request)
+            self._pay(provider, response)
+            response = replace(response, output=hidden(response.output, self.clients.secrets))
+        self.made.append({**entry, "output": response.output, **spending(response)})
+        return response
 
-        def ask() -> Response:
-            reply = call(self._worker.client(provider), request)
-            return replace(reply, output=hidden(reply.output, self._worker.secrets))
-
-        return self._answer("judge", provider, request, ask)
-
-    def _answer(
-        self, role: Literal["model", "judge"], provider: Provider, request: Request, call: Callable[[], Response]
-    ) -> Response:
+    def _look_up(
+        self, role: Literal["model", "judge"], provider: Provider, request: Request
+    ) -> tuple[RecordedCall, Response | None]:
+        """The entry under which a call is recorded, and the reply that the reused run has for it."""
         key = call_key(provider, request)
         address = None if traits(provider).runs_user_code else address_of(provider.base_url)
         replies = None
         if key and (address or self._offline):  # The user's code may have changed.
             replies = self._recorded.get((key, address)) or self._recorded.get((key, None))
-        if replies:
-            response = replies.pop(0) if len(replies) > 1 else replies[0]
-        else:
-            response = self._call(role, provider, call)
-        made: RecordedCall = {"key": key, "role": role, "reused": bool(replies)}
+        entry: RecordedCall = {"key": key, "role": role, "reused": bool(replies)}
         if address:
-            made["address"] = address
-        if role == "judge":
-            made = {**made, "output": response.output, **spending(response)}
-        self.made.append(made)
-        return response
+            entry["address"] = address
+        if not replies:
+            return entry, None
+        return entry, replies.pop(0) if len(replies) > 1 else replies[0]
 
-    def _call(self, role: str, provider: Provider, call: Callable[[], Response]) -> Response:
-        """Make a call, and note what it cost and whether the run must stop."""
+    @contextmanager
+    def _calling(self, role: str, provider: Provider) -> Iterator[None]:
+        """Refuse a call that may not be made. If one fails, note what it cost and whether the run must stop."""
         self.is_free = False
         try:
             if not self._may_call:
@@ -92,7 +160,7 @@ class Calls(Services):
                 cure = "record it without --offline"
                 message = f"The reused run lacks {what} at this base_url, or a key was redacted from it; {cure}."
                 raise AludelError("execution_failed", message)
-            response = call()
+            yield
         except NotMeasured as failure:
             if failure.usage:
                 self._pay(provider, failure.usage)
@@ -106,8 +174,6 @@ class Calls(Services):
         except AludelError as error:
             self.stop = error
             raise
-        self._pay(provider, response)
-        return response
 
     @exactly
     def _pay(self, provider: Provider, response: Response) -> None:

@@ -113,23 +113,29 @@ def _fits(header: RunHeader | None, other: RunHeader) -> bool:
 
 
 class Counted(NamedTuple):
+    """A baseline as a new run keeps it."""
+
     run: StoredRun
     counts: bytes  # They are stored with the new run, so that it can be decided again without this one.
+    confirm: Confirm | None
+
+    def named_in(self, header: RunHeader) -> RunHeader:
+        return {**header, "baseline": digest(self.counts, 64), "confirm": self.confirm}
 
 
 def baseline(db: Database, header: RunHeader, given: Any, cases: Cases, confirm: bool = False) -> Counted | None:
-    """Find the baseline, and name its counts in the header. ``cases`` are those of all shards."""
+    """Find the baseline, and count its attempts. ``cases`` are those of all shards."""
     if given is None:
         return None
     run = find(db, header["suite"]["id"], given, header, as_baseline=True)
     _require_cover(run, header, cases)
     counts = packing.pack_baseline(run.as_baseline())
-    if confirm:
-        header["confirm"] = _confirm(packing.unpack_baseline(counts), cases, max(alphas_of(header)))
-    if (tests := header.get("confirm")) and tests["baseline_run_id"] != run.id:
+    tests = (
+        _confirm(packing.unpack_baseline(counts), cases, max(alphas_of(header))) if confirm else header.get("confirm")
+    )
+    if tests and tests["baseline_run_id"] != run.id:
         raise invalid(f"The shards were confirmed against the run {quote(tests['baseline_run_id'])}; give that one.")
-    header["baseline"] = digest(counts, 64)
-    return Counted(run.stored, counts)
+    return Counted(run.stored, counts, tests)
 
 
 def _require_cover(older: DecidedRun, header: RunHeader, cases: Cases) -> None:

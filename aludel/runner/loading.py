@@ -35,10 +35,9 @@ class LoadedSuite:
     prompt_names: Sequence[str] = ()  # Those under the file's ``prompts``.
     remarks: Sequence[str] = ()  # What the user should be told about how the file was read.
 
-    def tell(self) -> LoadedSuite:
+    def print_remarks(self) -> None:
         for remark in self.remarks:
             print(remark, file=sys.stderr)
-        return self
 
 
 @dataclass(frozen=True)
@@ -92,12 +91,12 @@ def _was_edited(stored: Snapshot, file: str, provider: Provider | None) -> bool:
 
 
 def _manifest(db: Database, tree: Json) -> LoadedSuite:
-    target = load_stored(db, *(values.label(tree.get(key), f"the manifest's '{key}'") for key in MANIFEST_IDS))
+    loaded = load_stored(db, *(values.label(tree.get(key), f"the manifest's '{key}'") for key in MANIFEST_IDS))
     if tree.get("sampling") is None:
-        return target
-    settings = target.suite.settings.copy()
+        return loaded
+    settings = loaded.suite.settings.copy()
     settings["sampling"] = sampling.check(tree["sampling"])
-    return replace(target, suite=replace(target.suite, settings=settings))
+    return replace(loaded, suite=replace(loaded.suite, settings=settings))
 
 
 def _home(cases: Any) -> str:

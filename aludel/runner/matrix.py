@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, product, zip_longest
 from typing import Any
 
 from ..errors import AludelError, invalid
@@ -15,49 +15,44 @@ from ..inputs.threads import in_a_daemon
 from ..records.ids import new_id
 from ..repository import catalog, runs
 from ..repository.runs import Matrix
-from ..repository.stored_run import DecidedRun, StoredRun
+from ..repository.stored_run import DecidedRun
 from . import checkout
 from .budget import Budget
 from .loading import LoadedSuite
 from .options import Options
-from .plan import Launch
-from .plan import resume as resume_run
+from .plan import RunPlan, plan_run
+from .run import Ledger, execute, open_run
+from .run import resume as resume_run
 
 Load = Callable[[Any, str | None], LoadedSuite]  # Reads the suite for a provider's spec and a prompt's name.
-Cell = tuple[Launch, StoredRun]
 
 
 def run(load: Load, providers: Sequence[Any], prompts: Sequence[str], options: Options) -> Matrix:
     """With no ``providers`` it is the suite's own, and with no ``prompts`` all of the suite's."""
-    matrix_id, root, budget = new_id(), os.getcwd(), Budget(options.max_cost)
+    matrix_id, budget, git = new_id(), Budget(options), checkout.describe(os.getcwd())
     specs = list(providers) or [None]
     first = load(specs[0], None)
+    first.print_remarks()
     names: Sequence[str | None] = list(dict.fromkeys(prompts or first.prompt_names))
     with first.suite.db.kept_open(), ExitStack() as stack:
-        launches: list[Launch] = []
-        for name in names or [None]:
-            for spec in specs:
-                target = load(spec, name) if launches else load(spec, name).tell()
-                label = name or (target.prompt or target.suite).name
-                launch = Launch(
-                    target, replace(options, provider=spec), root, {"id": matrix_id, "prompt": label}, budget
-                )
-                launches.append(stack.enter_context(closing(launch)))
-        _require_the_same_cases(first, launches)
-        git = checkout.describe(root)
-        for launch in launches:
-            launch.header["git"] = git
+        plans = []
+        for name, spec in product(names or [None], specs):
+            loaded = load(spec, name)
+            label = name or (loaded.prompt or loaded.suite).name
+            plan = plan_run(loaded, replace(options, provider=spec), git=git, matrix={"id": matrix_id, "prompt": label})
+            plans.append(stack.enter_context(closing(plan)))
+        _require_the_same_cases(plans)
         with first.suite.db.write():
-            cells = [(launch, launch.store()) for launch in launches]
+            cells = [stack.enter_context(open_run(plan, budget)) for plan in plans]
         stops: dict[str, str] = {}
         with _naming(matrix_id):
             finished = _finish([cells[position :: len(specs)] for position in range(len(specs))], stops)
-    return Matrix(matrix_id, [finished[stored.id] for _, stored in cells], stops)
+    return Matrix(matrix_id, [finished[cell.run.id] for cell in cells], stops)
 
 
 def resume(matrix: Matrix, options: Options) -> Matrix:
     """Go on with each cell in turn."""
-    budget, cells, stops = Budget(options.max_cost), [], {}
+    budget, cells, stops = Budget(options), [], {}
     with _naming(matrix.id):
         for cell in matrix.cells:
             try:
@@ -80,24 +75,24 @@ def _naming(matrix_id: str) -> Iterator[None]:
         raise
 
 
-def _require_the_same_cases(first: LoadedSuite, launches: list[Launch]) -> None:
-    sets = (catalog.read_cases(first.suite.db, cases) for cases in {launch.cases for launch in launches})
+def _require_the_same_cases(plans: list[RunPlan]) -> None:
+    sets = (catalog.read_cases(plans[0].db, cases) for cases in {plan.cases for plan in plans})
     for cases in zip_longest(*sets):
         if len({case and case["id"] for case in cases}) > 1:
             raise invalid("The cells would read the table's rows as different cases; give the table an 'id' column.")
 
 
-def _finish(by_provider: list[list[Cell]], stops: dict[str, str]) -> dict[str, DecidedRun]:
+def _finish(by_provider: list[list[Ledger]], stops: dict[str, str]) -> dict[str, DecidedRun]:
     """Each provider takes its cells in turn, beside the other providers."""
     finished: dict[str, DecidedRun] = {}
 
-    def in_turn(cells: list[Cell]) -> None:
-        for launch, stored in cells:
+    def in_turn(cells: list[Ledger]) -> None:
+        for cell in cells:
             try:
-                finished[stored.id] = launch.finish()
+                finished[cell.run.id] = execute(cell)
             except AludelError as error:
-                stops[stored.id] = error.message
-                finished[stored.id] = runs.get(stored.db, stored.id)
+                stops[cell.run.id] = error.message
+                finished[cell.run.id] = runs.get(cell.run.db, cell.run.id)
 
     try:
         others = [in_a_daemon(partial(in_turn, cells)) for cells in by_provider[1:]]
@@ -105,7 +100,7 @@ def _finish(by_provider: list[list[Cell]], stops: dict[str, str]) -> dict[str, D
         for future in others:
             future.result()
     except BaseException:
-        for launch, _ in (cell for cells in by_provider for cell in cells):
-            launch.execution.halt()
+        for cell in chain.from_iterable(by_provider):
+            cell.halt()
         raise
     return finished

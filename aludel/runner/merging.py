@@ -67,7 +67,7 @@ def _in_order(paths: Sequence[str]) -> list[DecidedRun]:
 
 
 def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
-    shards, baseline, tags = _in_order(paths), options.baseline, options.tag
+    shards, baseline, tags = _in_order(paths), options.baseline, options.tags
     if options.confirm and not shards[0].header["confirm"]:
         raise _refuse("merge makes no call, so it cannot confirm; run each shard with --confirm")
     if baseline is None and any(shard.comparison for shard in shards):
@@ -83,6 +83,6 @@ def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
         header["home"] = next((case["file"] for case, _ in results()), None)
     header["tags"] = list(dict.fromkeys([*(tag for shard in shards for tag in shard.header["tags"]), *tags]))
     older = earlier_runs.baseline(db, header, baseline, lambda: (case for case, _ in results()))
-    run = runs.adopt(db, header, results, older.counts if older else None)
+    run = runs.adopt(db, older.named_in(header) if older else header, results, older.counts if older else None)
     settled = Ledger(run).settle(completed=all(shard.outcome["finished"] for shard in shards))
     return replace(settled, baseline=older.run if older else None)

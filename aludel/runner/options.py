@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Protocol, TypedDict
 
@@ -16,6 +16,7 @@ from ..providers.spec import Provider
 from ..records import FilePath
 from ..repository.public import SuiteRun
 from ..suites.reading import check_concurrency
+from .reuse import Recording
 
 ProviderSpec = str | Mapping[str, Any] | Provider | Callable[..., Any]
 RunReference = SuiteRun | FilePath  # A run, its id, ``latest``, or the path of an export.
@@ -53,35 +54,36 @@ class RunOptions(CalibrateOptions, total=False):
 class Options:
     """Every option, from flags or from keyword arguments."""
 
-    provider: Any = None
-    judge: Any = None
+    provider: ProviderSpec | None = None
+    judge: ProviderSpec | None = None
     samples: int | None = None
     reducer: str | None = None
     minimum_pass_rate: float | None = None
     concurrency: int | None = None
-    baseline: Any = None
+    baseline: RunReference | None = None
     confirm: bool = False
-    reuse: Any = None
+    reuse: RunReference | Recording | None = None
     offline: bool = False
-    max_cost: Any = None
-    executor: Any = None
+    max_cost: Decimal | float | str | None = None
+    executor: Executor | None = None
     shard: tuple[int, int] | None = None
     case: Sequence[str] | None = None
     where: Sequence[tuple[str, str]] | None = None
-    tag: Any = None
+    tag: str | Sequence[str] | None = None
     started: Callable[[], None] | None = None  # Called once the run exists, before its first call.
     progress: Callable[[int, int], None] | None = None  # Called with the attempts made, and those there are to make.
+    tags: list[str] = field(init=False)  # ``tag`` and ``max_cost``, once they are checked.
+    cost_limit: Decimal | None = field(init=False)
 
     def __post_init__(self) -> None:
         check_concurrency(self.concurrency)
         tags = [self.tag] if isinstance(self.tag, str) else values.sequence(self.tag or [], "'tag'")
-        vars(self)["tag"] = list(dict.fromkeys(values.label(tag, "a tag") for tag in tags))
+        object.__setattr__(self, "tags", list(dict.fromkeys(values.label(tag, "a tag") for tag in tags)))
         if flag(self.confirm, "'confirm'") and self.baseline is None:
             raise invalid("--confirm has nothing to compare with; name a run with --baseline.")
         if self.offline and self.reuse is None:
             raise invalid("--offline has no answers to give; name a run with --reuse.")
-        if self.max_cost is not None:
-            vars(self)["max_cost"] = money(self.max_cost, "--max-cost")
+        object.__setattr__(self, "cost_limit", None if self.max_cost is None else money(self.max_cost, "--max-cost"))
 
 
 def from_keywords(given: Mapping[str, Any], allowed: type, provider: Any, cases: Any = None) -> Options:

@@ -1,13 +1,13 @@
-"""Start a run, fixing all that it is made of in its header; or go on with one."""
+"""Fix all that a run is made of, and check it, before anything is called: for a new run, and for a retry."""
 
 from __future__ import annotations
 
 import os
-from contextlib import ExitStack, closing, suppress
-from dataclasses import replace
+from collections.abc import Collection, Iterable
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
-from typing import Any
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, quote
@@ -16,23 +16,185 @@ from ..inputs.user_code import Function, is_label
 from ..providers import queries, spec
 from ..providers.spec import Provider
 from ..records import Json
-from ..records.ids import digest, dumps, now
-from ..records.runs import MatrixPlace, PromptVersion, RunHeader, RunPrompt, Selection
+from ..records.cases import StoredCase
+from ..records.ids import dumps, now
+from ..records.runs import Git, MatrixPlace, RunHeader, RunPrompt, Selection
 from ..repository import catalog, runs, writers
-from ..repository.catalog import Snapshot
+from ..repository.catalog import CaseSet
 from ..repository.database import MEMORY, Database
 from ..repository.stored_run import DecidedRun, StoredRun, home
 from ..suites.reading import Purpose
-from . import checkout, earlier_runs, preflight, rounds
-from .budget import Budget
+from . import earlier_runs, preflight, rounds
+from .clients import Clients, Setup
 from .loading import LoadedSuite, load_file
-from .options import Options
-from .run import DEFAULT_CONCURRENCY, Execution
-from .selection import require_ids, select, shard
-from .worker import Plan, Worker
+from .options import Options, ProviderSpec
+from .pool import Dispatcher
+from .reuse import Recording
+from .selection import digest_of, require_ids, select, shard
+
+DEFAULT_CONCURRENCY = 8
 
 
-def _prompt(suite: Snapshot, chosen: PromptVersion | None) -> RunPrompt:
+@dataclass(frozen=True, kw_only=True)
+class RunPlan:
+    """A run that is ready to be executed. Its clients are connected, and it is closed once it has run."""
+
+    db: Database
+    header: RunHeader
+    cases: CaseSet
+    options: Options
+    clients: Clients
+    dispatcher: Dispatcher | None
+    recording: Recording | None
+    attempts: int  # How many are to be made, not counting those that confirm a regression.
+    baseline: earlier_runs.Counted | None = None
+    retried: StoredRun | None = None  # The run that a retry goes on with.
+    retried_at: str | None = None
+    redrawn: Collection[str] = ()  # The ids of the cases that a retry draws anew.
+
+    def threads(self) -> int:
+        """How many attempts are in flight; 0 makes them in the caller's thread."""
+        chosen, clients = self.options.concurrency or self.header["concurrency"], self.clients
+        if not self.dispatcher:
+            if self.options.offline:
+                return 0
+            wants_caller = clients.client(clients.setup.provider).wants_callers_thread
+            if clients.traits.answers_from_case:  # A log waits only for its judges.
+                wants_caller = clients.all_want_callers_thread()
+            if wants_caller and chosen in (None, 1):
+                return 0
+        return chosen or DEFAULT_CONCURRENCY
+
+    def close(self) -> None:
+        if self.dispatcher:
+            self.dispatcher.close()
+        self.clients.close()
+
+
+def plan_run(
+    loaded: LoadedSuite,
+    options: Options,
+    *,
+    root: str | None = None,
+    git: Git | None = None,
+    matrix: MatrixPlace | None = None,
+) -> RunPlan:
+    """``root`` is where import paths start, by default the working directory. ``matrix`` is a cell's place in one."""
+    suite, db, settings = loaded.suite, loaded.suite.db, loaded.suite.settings
+    root = root or os.getcwd()
+    writers.hold(db, suite.cases.key)
+    provider, judge = _provider(loaded, options), choose_judge(loaded, options.judge)
+    prompt, samples = run_prompt(loaded), sampling.check(settings.get("sampling", {}), vars(options))
+    if spec.traits(provider).answers_from_case and samples["samples"] > 1:
+        raise invalid("A log has one output for each case, so more samples would only repeat it; set samples to 1.")
+    if spec.traits(provider).answers_from_case and options.confirm:
+        raise invalid("A log has one output for each case, so --confirm has nothing to draw; leave it out.")
+    chosen, selection = select(db, suite.cases, options)
+    header: RunHeader = {
+        "suite": {"id": suite.id, "name": suite.name},
+        "prompt_version": prompt,
+        "provider": spec.identity(provider),
+        "provider_spec": spec.definition(provider),
+        "judge": spec.definition(judge) if judge else None,
+        "policy": suite.policy,
+        "sampling": samples,
+        "selection": selection,
+        "source": settings.get("source") or {"file": None, "line": None},
+        "concurrency": options.concurrency or settings.get("concurrency"),
+        "folder": settings.get("folder", ""),
+        "baseline": None,
+        "root": root,
+        "home": settings.get("home"),
+        "origin": "run",
+        "git": git,
+        "tags": options.tags,
+        "confirm": None,
+    }
+    if matrix:
+        header["matrix"] = matrix
+    if db.path != MEMORY and home(header)[1]:  # One function may run several lists.
+        header["content"] = digest_of(catalog.read_cases(db, suite.cases), "")
+    baseline = earlier_runs.baseline(
+        db, header, options.baseline, partial(catalog.read_cases, db, chosen), options.confirm
+    )
+    if baseline:
+        header = baseline.named_in(header)
+    if options.shard:
+        chosen, part = shard(db, chosen, *options.shard, header["judge"])
+        header["selection"] = {**(selection or Selection()), "shard": part}
+    setup = _setup(header, provider, judge, suite.functions, options)
+    recording = earlier_runs.recording(db, header, options.reuse)
+    clients, dispatcher = _connect(setup, catalog.one_of_each_kind(db, chosen), db, options)
+    return RunPlan(
+        db=db,
+        header=header,
+        cases=chosen,
+        options=options,
+        clients=clients,
+        dispatcher=dispatcher,
+        recording=recording,
+        attempts=chosen.size * samples["samples"],
+        baseline=baseline,
+    )
+
+
+def plan_retry(earlier: DecidedRun, options: Options) -> RunPlan | None:
+    """Go on with a run as its header says, whatever has become of its suite. ``None`` if its verdict stands."""
+    if earlier.header["origin"] != "run":
+        raise invalid("An export or a merged run cannot be retried; retry the run in the database that made it.")
+    run, named = runs.refresh(earlier.stored), set(options.case or ())
+    header = run.header
+    _read_queries(run)
+    provider = _again(header["provider_spec"], options.provider, "provider")
+    judge = _again(header["judge"], options.judge, "judge") if header["judge"] else None
+    require_ids(named, run.read_cases())
+    attempts = sum(len(wanted) for _, wanted in rounds.planned(run, named))
+    confirms = bool(header.get("confirm"))
+    if earlier.outcome["finished"] and not attempts and (earlier.ok or not confirms):
+        return None
+    if earlier.outcome["warnings"]:
+        cure = f"start a new run, with --reuse {run.id} to save its calls"
+        raise invalid(f"An earlier release warned that this run rests on thin evidence; {cure}.")
+    setup = _setup(header, provider, judge, run.functions, options)
+    recording = earlier_runs.recording(run.db, header, options.reuse)
+    cases = run.read_cases() if confirms else (row.case for row, _ in rounds.planned(run, named))
+    clients, dispatcher = _connect(setup, cases, run.db, options)
+    return RunPlan(
+        db=run.db,
+        header=header,
+        cases=run.cases,
+        options=options,
+        clients=clients,
+        dispatcher=dispatcher,
+        recording=recording,
+        attempts=attempts,
+        retried=run,
+        retried_at=now(),
+        redrawn=named,
+    )
+
+
+def _provider(loaded: LoadedSuite, options: Options) -> Provider:
+    named = loaded.suite.settings.get("providers")
+    if provider := spec.choose(options.provider, "ALUDEL_PROVIDER", named) or loaded.provider:
+        return provider
+    if named:
+        raise invalid(f"No provider is chosen; give --provider one of the file's: {flatten(', '.join(named))}.")
+    raise invalid("No provider is chosen; give one with --provider, in ALUDEL_PROVIDER or in the suite file.")
+
+
+def choose_judge(loaded: LoadedSuite, given: ProviderSpec | None) -> Provider | None:
+    """The judge that was given, or else that of the environment, or else the file's."""
+    settings = loaded.suite.settings
+    if judge := spec.choose(given, "ALUDEL_JUDGE", settings.get("providers")):
+        return judge
+    of_the_file = settings.get("judge")
+    return Provider(**of_the_file) if of_the_file else None
+
+
+def run_prompt(loaded: LoadedSuite) -> RunPrompt:
+    """The prompt version that was chosen, or else the file's, or else the newest."""
+    suite, chosen = loaded.suite, loaded.prompt
     if chosen is None and "prompt_version_id" in suite.settings:
         chosen = catalog.get_prompt_version(suite.db, suite.settings["prompt_version_id"])
     chosen = chosen or catalog.prompt_versions(suite.db, suite.prompt_id)[-1]
@@ -49,132 +211,6 @@ def _prompt(suite: Snapshot, chosen: PromptVersion | None) -> RunPrompt:
     }
 
 
-def _header(target: LoadedSuite, options: Options, provider: Provider, judge: Provider | None, root: str) -> RunHeader:
-    suite, settings = target.suite, target.suite.settings
-    return {
-        "suite": {"id": suite.id, "name": suite.name},
-        "prompt_version": _prompt(suite, target.prompt),
-        "provider": spec.identity(provider),
-        "provider_spec": spec.definition(provider),
-        "judge": spec.definition(judge) if judge else None,
-        "policy": suite.policy,
-        "sampling": sampling.check(settings.get("sampling", {}), vars(options)),
-        "selection": None,
-        "source": settings.get("source") or {"file": None, "line": None},
-        "concurrency": options.concurrency or settings.get("concurrency"),
-        "folder": settings.get("folder", ""),
-        "baseline": None,
-        "root": root,
-        "home": settings.get("home"),
-        "origin": "run",
-        "git": None,
-        "tags": options.tag,
-        "confirm": None,
-    }
-
-
-class Launch:
-    """A new run that has been checked, and is not yet stored. Close it to let go of its connections.
-
-    ``root`` is where its import paths start. The cells of a matrix have a ``place`` in it, and share a ``budget``.
-    """
-
-    def __init__(
-        self,
-        target: LoadedSuite,
-        options: Options,
-        root: str,
-        place: MatrixPlace | None = None,
-        budget: Budget | None = None,
-    ) -> None:
-        self._suite, db, settings = target.suite, target.suite.db, target.suite.settings
-        self._writing = ExitStack()
-        writers.hold(db, target.suite.cases.key)
-        provider = spec.choose(options.provider, "ALUDEL_PROVIDER", settings.get("providers")) or target.provider
-        if provider is None and (named := settings.get("providers")):
-            raise invalid(f"No provider is chosen; give --provider one of the file's: {flatten(', '.join(named))}.")
-        if provider is None:
-            raise invalid("No provider is chosen; give one with --provider, in ALUDEL_PROVIDER or in the suite file.")
-        judge = spec.choose(options.judge, "ALUDEL_JUDGE", settings.get("providers"))
-        if judge is None and (of_the_file := settings.get("judge")):
-            judge = Provider(**of_the_file)
-        self.header = header = _header(target, options, provider, judge, root)
-        if spec.traits(provider).answers_from_case and header["sampling"]["samples"] > 1:
-            raise invalid("A log has one output for each case, so more samples would only repeat it; set samples to 1.")
-        if spec.traits(provider).answers_from_case and options.confirm:
-            raise invalid("A log has one output for each case, so --confirm has nothing to draw; leave it out.")
-        if place:
-            header["matrix"] = place
-        if db.path != MEMORY and home(header)[1]:  # One function may run several lists.
-            header["content"] = ""
-            for case in catalog.read_cases(db, target.suite.cases):
-                header["content"] = digest([header["content"], {**case, "file": None, "line": None}])
-        self.cases, header["selection"] = select(db, target.suite.cases, options)
-        chosen = partial(catalog.read_cases, db, self.cases)
-        self._baseline = earlier_runs.baseline(db, header, options.baseline, chosen, options.confirm)
-        if options.shard:
-            self.cases, part = shard(db, self.cases, *options.shard, header["judge"])
-            header["selection"] = {**(header["selection"] or Selection()), "shard": part}
-        self._worker = _worker(header, provider, judge, target.suite.functions, options)
-        try:
-            preflight.inspect(self._worker, catalog.one_of_each_kind(db, self.cases), db, options)
-            recording = earlier_runs.recording(db, header, options.reuse)
-            self.execution = Execution(self._worker, options, recording, budget=budget)
-        except BaseException:
-            self.close()
-            raise
-
-    def store(self) -> StoredRun:
-        db = self._suite.db
-        with db.write():
-            catalog.add_provider(db, self._worker.plan.provider)
-            run = runs.start(db, self.header, self.cases, self._baseline.counts if self._baseline else None)
-            self._run = replace(run, functions=self._suite.functions)
-            self._writing.enter_context(writers.writing(db, run.key))
-        return self._run
-
-    def finish(self) -> DecidedRun:
-        with self._writing:
-            run = self.execution.finish(self._run, self.cases.size * self.header["sampling"]["samples"])
-        return replace(run, baseline=self._baseline.run if self._baseline else None)
-
-    def close(self) -> None:
-        self._writing.close()
-        self._worker.close()
-
-
-def start(target: LoadedSuite, options: Options) -> DecidedRun:
-    with target.suite.db.kept_open(), closing(Launch(target.tell(), options, os.getcwd())) as launch:
-        launch.header["git"] = checkout.describe(os.getcwd())
-        launch.store()
-        return launch.finish()
-
-
-def resume(earlier: DecidedRun, options: Options, budget: Budget | None = None) -> DecidedRun:
-    """Go on with a run as its header says, whatever has become of its suite since."""
-    if earlier.header["origin"] != "run":
-        raise invalid("An export or a merged run cannot be retried; retry the run in the database that made it.")
-    db = earlier.stored.db
-    with db.kept_open(), writers.writing(db, earlier.stored.key):
-        run, named = runs.refresh(earlier.stored), set(options.case or ())
-        _read_queries(run)
-        provider = _again(run.header["provider_spec"], options.provider, "provider")
-        judge = _again(run.header["judge"], options.judge, "judge") if run.header["judge"] else None
-        require_ids(named, run.read_cases())
-        with closing(_worker(run.header, provider, judge, run.functions, options)) as worker:
-            rows = run.rows() if run.header.get("confirm") else (row for row, _ in rounds.planned(run, named))
-            preflight.inspect(worker, (row.case for row in rows), run.db, options)
-            attempts = sum(len(numbers) for _, numbers in rounds.planned(run, named))
-            may_confirm = run.header.get("confirm") and not earlier.ok
-            if earlier.outcome["finished"] and not (attempts or may_confirm):  # Its verdict stands.
-                return runs.get(run.db, run.id)
-            if earlier.outcome["warnings"]:
-                cure = f"start a new run, with --reuse {run.id} to save its calls"
-                raise invalid(f"An earlier release warned that this run rests on thin evidence; {cure}.")
-            recording = earlier_runs.recording(run.db, run.header, options.reuse)
-            return Execution(worker, options, recording, now(), budget).finish(run, attempts, named)
-
-
 def _read_queries(run: StoredRun) -> None:
     """An address's query is not stored. Reading the suite's file again makes it known to this process."""
     file = run.header["source"]["file"]
@@ -184,7 +220,7 @@ def _read_queries(run: StoredRun) -> None:
             load_file(db, os.path.join(run.header["root"], file), purpose)
 
 
-def _again(stored: Json, given: Any, role: str) -> Provider:
+def _again(stored: Json, given: ProviderSpec | None, role: str) -> Provider:
     """The run's own provider. It may be passed again, but not swapped: the run would no longer be what it says."""
     own = Provider(**stored)
     provider = own if given is None else spec.parse(given)
@@ -194,9 +230,28 @@ def _again(stored: Json, given: Any, role: str) -> Provider:
     return provider
 
 
-def _worker(
+def _setup(
     header: RunHeader, provider: Provider, judge: Provider | None, functions: dict[str, Function], options: Options
-) -> Worker:
-    connections = options.concurrency or header["concurrency"] or DEFAULT_CONCURRENCY
-    root = header["root"] if os.path.isdir(header["root"]) else os.getcwd()  # So a retry finds the same code.
-    return Worker(Plan(provider, header["prompt_version"], judge, {}, header["folder"], functions, connections, root))
+) -> Setup:
+    return Setup(
+        provider=provider,
+        prompt=header["prompt_version"],
+        judge=judge,
+        folder=header["folder"],
+        root=header["root"] if os.path.isdir(header["root"]) else os.getcwd(),  # So a retry finds the same code.
+        functions=functions,
+        connections=options.concurrency or header["concurrency"] or DEFAULT_CONCURRENCY,
+    )
+
+
+def _connect(
+    setup: Setup, cases: Iterable[StoredCase], db: Database, options: Options
+) -> tuple[Clients, Dispatcher | None]:
+    """Connect all that the cases need, and refuse whatever would make their calls a waste."""
+    clients = Clients(setup)
+    try:
+        preflight.inspect(clients, cases, db, options)
+        return clients, None if options.executor is None else Dispatcher(options.executor, setup)
+    except BaseException:
+        clients.close()
+        raise

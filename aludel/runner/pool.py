@@ -1,7 +1,8 @@
-"""Run jobs side by side, and hand their results to the caller's thread."""
+"""Run jobs side by side, in threads or on an Executor, and hand their results to the caller's thread."""
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,8 +10,13 @@ from queue import SimpleQueue
 from time import monotonic
 from typing import Generic, TypeVar
 
-from ..errors import AludelError, NotMeasured
+from ..errors import AludelError, NotMeasured, invalid
 from ..inputs.threads import start_daemon
+from ..providers.pacing import Pace
+from ..records.ids import new_id
+from . import attempt
+from .clients import Clients, Setup
+from .options import Executor
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -33,8 +39,14 @@ def drive(
     try:
         if pool.start():
             pool.store_until_all_end(store)
-        else:
-            pool.work_here(store, can_wait)
+            return
+        due = monotonic() + STORE_EVERY
+        for job in jobs:
+            pool.finished.append(done := work(job))
+            if not (can_wait and can_wait(done)) or monotonic() > due:
+                pool.flush(store)
+                due = monotonic() + STORE_EVERY
+        pool.flush(store)
     except KeyboardInterrupt:
         pool.halt()
         with suppress(AludelError):  # Such as a database that is still locked.
@@ -51,7 +63,7 @@ class _Pool(Generic[Job, Done]):
         # A job holds a slot until its result is stored, so no call starts while results cannot be.
         self._slots: SimpleQueue[bool] = SimpleQueue()  # Far cheaper than a semaphore.
         self._free(2 * threads)
-        self._finished: list[Done] = []
+        self.finished: list[Done] = []
         self._ended: list[BaseException | None] = []  # For each thread that has: what it crashed with.
         self._started, self._halted = 0, False
 
@@ -80,19 +92,10 @@ class _Pool(Generic[Job, Done]):
         if crash := next(filter(None, self._ended), None):
             raise crash
 
-    def work_here(self, store: Callable[[list[Done]], None], can_wait: Callable[[Done], bool] | None) -> None:
-        due = monotonic() + STORE_EVERY
-        for job in self._jobs:
-            self._finished.append(done := self._work(job))
-            if not (can_wait and can_wait(done)) or monotonic() > due:
-                self.flush(store)
-                due = monotonic() + STORE_EVERY
-        self.flush(store)
-
     def flush(self, store: Callable[[list[Done]], None]) -> None:
-        if batch := self._finished[:]:
+        if batch := self.finished[:]:
             store(batch)
-            del self._finished[: len(batch)]
+            del self.finished[: len(batch)]
             self._free(len(batch))
 
     def _serve(self) -> None:
@@ -104,11 +107,57 @@ class _Pool(Generic[Job, Done]):
                 if job is None:
                     self._free(1)
                     break
-                self._finished.append(self._work(job))
-                if len(self._finished) >= self._threads:
+                self.finished.append(self._work(job))
+                if len(self.finished) >= self._threads:
                     self._wake.set()
         except BaseException as error:
             crash = error
             self.halt()
         self._ended.append(crash)
         self._wake.set()
+
+
+_KEPT = 4
+_lock = threading.Lock()
+_clients: dict[tuple[int, str], Clients] = {}  # In each process, those of its latest runs, with their connections.
+
+
+def _attempt(token: str, setup: Setup, job: attempt.Job | None) -> attempt.Done | None:
+    with _lock:
+        if (key := (os.getpid(), token)) not in _clients:
+            _clients[key] = Clients(setup)
+            if len(_clients) > _KEPT:
+                del _clients[next(iter(_clients))]
+        clients = _clients[key]
+    return attempt.make(clients, job) if job else None  # With no job, it only shows that the setup can travel.
+
+
+class Dispatcher:
+    """Makes attempts on an Executor. Jobs and results travel; the database stays with the caller."""
+
+    def __init__(self, executor: Executor, setup: Setup) -> None:
+        self._executor, self._setup, self._token = executor, setup, new_id()
+        self._pace, self._closed = Pace(setup.provider.requests_per_minute), threading.Event()
+        if isinstance(executor, type) or not hasattr(executor, "submit"):
+            raise invalid("'executor' must be an instance of concurrent.futures.Executor.")
+        try:
+            executor.submit(_attempt, self._token, setup, None).result()
+        except Exception as error:
+            cure = "it must be running, and have aludel and picklable callbacks and metrics"
+            raise invalid(f"The executor cannot take this run ({type(error).__name__}); {cure}.") from None
+
+    def make(self, job: attempt.Job) -> attempt.Done:
+        try:
+            if not (job.recorded or job.earlier):
+                self._pace.wait(self._closed)  # Each worker knows only its own calls.
+            done: attempt.Done = self._executor.submit(_attempt, self._token, self._setup, job).result()
+            return done
+        except Exception as error:
+            message = f"The executor lost an attempt ({type(error).__name__}); retry the run to finish it."
+            return attempt.Done(None, AludelError("execution_failed", message))
+
+    def close(self) -> None:
+        self._closed.set()
+        with _lock:
+            if clients := _clients.pop((os.getpid(), self._token), None):
+                clients.close()

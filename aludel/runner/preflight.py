@@ -19,12 +19,13 @@ from ..records.cases import StoredCase
 from ..repository import catalog
 from ..repository.database import Database
 from .budget import require_price
+from .clients import Clients
+from .conversation import request_for
 from .options import Options
-from .worker import Worker
 
 
-def inspect(worker: Worker, cases: Iterable[StoredCase], db: Database, options: Options) -> None:
-    """Also puts the judges that assertions name by id into the worker's plan."""
+def inspect(clients: Clients, cases: Iterable[StoredCase], db: Database, options: Options) -> None:
+    """Check the provider and the judges against each case. Judges that are named by id join the setup."""
 
     def check(provider: Provider, request: Request) -> None:
         if options.offline:
@@ -32,27 +33,27 @@ def inspect(worker: Worker, cases: Iterable[StoredCase], db: Database, options: 
         if options.max_cost is not None:
             require_price(provider)
         if options.executor is None or provider.type not in VENDORS:
-            worker.client(provider).check(request)
+            clients.client(provider).check(request)
         else:  # Keys are read where the calls are made.
             check_documents(provider.type, request)
 
     for number, case in enumerate(cases):
         if number == 0:
-            check(worker.plan.provider, Request([]))  # What is wrong whatever the case is not blamed on one.
+            check(clients.setup.provider, Request([]))  # What is wrong whatever the case is not blamed on one.
         try:
             documents = [Document(one["name"], one["media_type"], b"") for one in case.get("documents", ())]
-            check(worker.plan.provider, worker.plan.request(case, documents))
+            check(clients.setup.provider, request_for(clients.setup.prompt, case, documents))
             for assertion in any_of.leaves(case["assertions"]):
                 metric = registry.find(assertion["type"])
                 if metric is None:
-                    worker.function(assertion["type"])
+                    clients.function(assertion["type"])
                 elif metric.reads_tool_calls:
-                    _require_the_tool(worker.plan.provider, assertion)
+                    _require_the_tool(clients.setup.provider, assertion)
                 elif metric.asks_provider:
-                    if (stored := assertion.get("provider_id")) and stored not in worker.plan.stored_judges:
-                        worker.plan.stored_judges[stored] = catalog.get_provider(db, stored)
+                    if (stored := assertion.get("provider_id")) and stored not in clients.setup.stored_judges:
+                        clients.setup.stored_judges[stored] = catalog.get_provider(db, stored)
                     files = [document for document in documents if document.media_type != TEXT]
-                    asked = worker.provider_for(assertion)
+                    asked = clients.judge_for(assertion)
                     if traits(asked).answers_from_case:
                         raise invalid(f"the provider {asked.type} cannot be asked by a check; name a model.")
                     if metric.asks_provider == "for embeddings":

@@ -1,4 +1,4 @@
-"""Which attempts a stored run still wants: those that were planned, and those that confirm a regression."""
+"""Which attempts come next: first those that were planned, and then those that confirm a regression."""
 
 from __future__ import annotations
 
@@ -17,17 +17,19 @@ from .reuse import was_redacted
 class Wanted(NamedTuple):
     number: int
     revision: int
-    earlier: Attempt | None  # Its old self, if the output stands and only checks are to be made again.
+    earlier: Attempt | None  # The stored attempt, if its output is kept and only its checks are made again.
 
 
 Work = tuple[Row, list[Wanted]]
 
 
 def _anew(row: Row, number: int) -> Wanted:
+    """An attempt that calls the provider, whatever is stored."""
     return Wanted(number, len(row.revisions.get(number, ())), None)
 
 
 def _mended(row: Row, number: int) -> Wanted:
+    """An attempt that makes good the error of the stored one."""
     last = row.revisions[number][-1]
     output_stands = not (last["error"] or was_redacted(last))
     return Wanted(number, len(row.revisions[number]), last if output_stands else None)
@@ -70,6 +72,7 @@ def confirming(run: StoredRun, retried_at: str | None) -> Iterator[list[Work]]:
 
 
 def _next(run: StoredRun, row: Row, most: int, retried_at: str | None) -> list[Wanted]:
+    """The next attempt on a suspect, or none once it is cleared or can no longer be shown broken."""
     result = row.result(run.header["sampling"])
     new = counts(every_attempt(result))
     if confirmation.is_cleared(new, most):

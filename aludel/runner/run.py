@@ -1,25 +1,84 @@
-"""Make the attempts that a stored run lacks, and decide it."""
+"""Execute a plan: make the attempts that its run lacks, store them, and decide the run."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
 from ..errors import STOPPED, AludelError
+from ..gates import calibration
+from ..inputs import values
 from ..records.calls import Document
-from ..repository import catalog, runs
-from ..repository.ledger import Ledger
+from ..records.cases import StoredCase
+from ..records.studies import Calibration
+from ..repository import catalog, runs, writers
+from ..repository.database import Database
+from ..repository.ledger import Ledger as Settler
 from ..repository.stored_run import DecidedRun, StoredRun
-from . import attempt, conversation, rounds
+from . import attempt, checkout, rounds
 from .attempt import Job
 from .budget import Budget
+from .conversation import request_for
+from .loading import LoadedSuite
 from .options import Options
+from .plan import RunPlan, plan_retry, plan_run
 from .pool import drive
-from .reuse import Recording
-from .worker import Worker
 
-DEFAULT_CONCURRENCY = 8
+
+def start(loaded: LoadedSuite, options: Options, budget: Budget | None = None) -> DecidedRun:
+    """Run a suite."""
+    loaded.print_remarks()
+    with loaded.suite.db.kept_open():
+        plan = plan_run(loaded, options, git=checkout.describe(os.getcwd()))
+        with open_run(plan, budget) as ledger:
+            return execute(ledger)
+
+
+def resume(earlier: DecidedRun, options: Options, budget: Budget | None = None) -> DecidedRun:
+    """Retry a run."""
+    with earlier.stored.db.kept_open():
+        plan = plan_retry(earlier, options)
+        if plan is None:
+            return runs.get(earlier.stored.db, earlier.id)
+        with open_run(plan, budget) as ledger:
+            return execute(ledger)
+
+
+def calibrate(loaded: LoadedSuite, options: Options, minimum_kappa: float) -> tuple[DecidedRun, Calibration]:
+    """Run checks on labelled outputs, as an ordinary stored run, and measure how well the two agree."""
+    values.number(minimum_kappa, "--minimum-kappa", -1, 1)
+    run = start(loaded, replace(options, provider="recorded", samples=1, reducer="all"))
+    return run, calibration.measure(run.id, run.stored.results(), minimum_kappa)
+
+
+@contextmanager
+def open_run(plan: RunPlan, budget: Budget | None = None) -> Iterator[Ledger]:
+    """Store the run if it is new, and mark it as being written. Afterwards the plan is closed."""
+    with closing(plan):
+        run = plan.retried
+        if run is None:
+            catalog.add_provider(plan.db, plan.clients.setup.provider)
+            run = runs.start(plan.db, plan.header, plan.cases, plan.baseline.counts if plan.baseline else None)
+            run = replace(run, functions=plan.clients.setup.functions)
+        with writers.writing(plan.db, run.key):
+            yield Ledger(plan, run, budget or Budget(plan.options))
+
+
+def execute(ledger: Ledger) -> DecidedRun:
+    plan = ledger.plan
+    try:
+        if plan.options.started:
+            plan.options.started()
+        for work, size in ledger.next_rounds():
+            drive(ledger.jobs(work), ledger.attempt, ledger.add, min(plan.threads(), size), attrgetter("was_free"))
+        return ledger.decide()
+    except (AludelError, KeyboardInterrupt) as error:
+        vars(error)["suite_run_id"] = ledger.run.id
+        raise
 
 
 class _Made(NamedTuple):
@@ -27,122 +86,85 @@ class _Made(NamedTuple):
     was_free: bool
 
 
-class Execution:
-    def __init__(
-        self,
-        worker: Worker,
-        options: Options,
-        recording: Recording | None,
-        retried_at: str | None = None,
-        budget: Budget | None = None,
-    ) -> None:
-        self._worker, self._options, self._recording, self._retried_at = worker, options, recording, retried_at
-        self._budget = budget or Budget(options.max_cost)
-        self._dispatcher = None
-        if options.executor is not None:
-            from .executors import Dispatcher
+class Ledger:
+    """How far a run has come, and whether it may go on. ``jobs``, ``attempt`` and ``halt`` run in any thread."""
 
-            self._dispatcher = Dispatcher(options.executor, worker.plan)
-        self._stop: AludelError | None = None
-        self._cut_short = False
+    def __init__(self, plan: RunPlan, run: StoredRun, budget: Budget) -> None:
+        self.plan, self.run, self._budget = plan, run, budget
+        self._settler = Settler(run)
+        self._stored = 0
+        self._stop: AludelError | None = None  # Why no further attempt starts.
+        self._cut_short = False  # An attempt was left out.
+        self._has_all_planned = False
 
     def halt(self) -> None:
-        """Start no further attempt. For another thread to call."""
         self._stop = self._stop or AludelError(STOPPED, "The run was interrupted.")
 
-    def finish(self, run: StoredRun, total: int, named: Collection[str] = ()) -> DecidedRun:
-        """``total`` is the number of planned attempts that are to be made."""
-        made, ledger = 0, Ledger(run)
+    def next_rounds(self) -> Iterator[tuple[Iterable[rounds.Work], int]]:
+        """The work of each round, with its number of attempts. A round is stored before the next is worked out."""
+        if self.plan.attempts:
+            yield rounds.planned(self.run, self.plan.redrawn), self.plan.attempts
+        self._has_all_planned = not self._cut_short  # A budget that ends the confirming leaves the run finished.
+        for work in rounds.confirming(self.run, self.plan.retried_at):
+            yield work, len(work)
+            if self._stop or self._cut_short:
+                return
 
-        def draw(work: Iterable[rounds.Work], count: int) -> None:
-            threads = min(self._threads(run), count)
-            drive(self._jobs(run, work), self._work, store, threads, attrgetter("was_free"))
-
-        def store(batch: list[_Made]) -> None:
-            nonlocal made
-            attempts = [one.row for one in batch if one.row]
-            ledger.add(attempts)
-            made += len(attempts)
-            if self._options.progress:
-                self._options.progress(made, max(made, total))
-
-        try:
-            if self._options.started:
-                self._options.started()
-            if total:
-                draw(rounds.planned(run, named), total)
-            is_whole = not self._cut_short  # A budget that ends the confirming leaves the run itself finished.
-            for work in rounds.confirming(run, self._retried_at):
-                draw(work, len(work))
-                if self._stop or self._cut_short:
-                    break
-            broke = self._cut_short and self._budget.is_spent()
-            settled = ledger.settle(completed=is_whole and not self._stop, reached_max_cost=broke)
-            if self._stop:
-                raise self._stop
-            return settled
-        except (AludelError, KeyboardInterrupt) as error:
-            vars(error)["suite_run_id"] = run.id
-            raise
-        finally:
-            if self._dispatcher:
-                self._dispatcher.close()
-
-    def _threads(self, run: StoredRun) -> int:
-        """How many attempts are in flight; 0 makes them in the caller's thread."""
-        chosen = self._options.concurrency or run.header["concurrency"]
-        if not self._dispatcher:
-            if self._options.offline:
-                return 0
-            client = self._worker.client(self._worker.plan.provider)
-            waits_for_judges = self._worker.traits.answers_from_case and self._worker.waits_for_a_judge()
-            if client.wants_callers_thread and chosen in (None, 1) and not waits_for_judges:
-                return 0
-        return chosen or DEFAULT_CONCURRENCY
-
-    def _jobs(self, run: StoredRun, work: Iterable[rounds.Work]) -> Iterator[Job]:
-        plan, offline = self._worker.plan, self._options.offline
+    def jobs(self, work: Iterable[rounds.Work]) -> Iterator[Job]:
+        plan, setup = self.plan, self.plan.clients.setup
         for row, attempts in work:
-            documents = [
-                Document(one["name"], one["media_type"], catalog.get_blob(run.db, one["digest"]))
-                for one in row.case.get("documents", ())
-            ]
+            documents = documents_of(plan.db, row.case)
             for number, revision, earlier in attempts:
                 if self._must_end():
                     self._cut_short = True
                     return
-                request, recorded = plan.request(row.case, documents, number), {}
-                if "turns" in row.case:
-                    request = conversation.request_after(plan.prompt, row.case, request, [])
-                if self._recording:
-                    recorded = self._recording.replies(row.case["id"], plan.provider, request)
-                yield Job(row.position, revision, row.case, request, earlier, recorded, offline, False)
+                request = request_for(setup.prompt, row.case, documents, number)
+                recorded = plan.recording.replies(row.case["id"], setup.provider, request) if plan.recording else {}
+                yield Job(row.position, revision, row.case, request, earlier, recorded, plan.options.offline)
 
     def _must_end(self) -> bool:
         """Past the budget, a run goes on only if a recording may answer."""
-        replays = self._recording and (self._options.offline or not self._worker.traits.runs_user_code)
+        replays = self.plan.recording and not self.plan.clients.traits.runs_user_code
         return self._stop is not None or (self._budget.is_spent() and not replays)
 
-    def _work(self, job: Job) -> _Made:
-        if self._options.max_cost is None or job.offline:
-            return self._make(job)
+    def attempt(self, job: Job) -> _Made:
+        plan = self.plan
         with self._budget.reserved():
             if self._must_end():
                 self._cut_short = True
                 return _Made(None, True)
-            return self._make(job._replace(over_budget=self._budget.is_spent()))
-
-    def _make(self, job: Job) -> _Made:
-        done = self._dispatcher.make(job) if self._dispatcher else attempt.make(self._worker, job)
-        stop = self._budget.charge(done)
-        if not stop and not job.over_budget:  # Past the budget, a call that is not recorded only ends the run.
-            stop = done.stop
-        if stop and (self._stop is None or self._stop.code == STOPPED):  # Keep the cause, not its echo.
-            self._stop = stop
+            if self._budget.is_spent():
+                job = job._replace(over_budget=True)
+            done = plan.dispatcher.make(job) if plan.dispatcher else attempt.make(plan.clients, job)
+            stop = self._budget.charge(done)
+            if not stop and not job.over_budget:  # Past the budget, a call that is not recorded only ends the run.
+                stop = done.stop
+            if stop and (self._stop is None or self._stop.code == STOPPED):  # Keep the cause, not its echo.
+                self._stop = stop
         if done.attempt is None:
             self._cut_short = True
             return _Made(None, True)
-        done.attempt["retried_at"] = self._retried_at
-        if job.offline and not job.earlier and self._worker.traits.runs_user_code:
+        done.attempt["retried_at"] = plan.retried_at
+        if job.offline and not job.earlier and plan.clients.traits.runs_user_code:
             done.attempt["replayed"] = True
         return _Made(runs.AttemptRow(job.position, job.case, job.revision, done.attempt), done.was_free)
+
+    def add(self, batch: list[_Made]) -> None:
+        rows = [made.row for made in batch if made.row]
+        self._settler.add(rows)
+        self._stored += len(rows)
+        if self.plan.options.progress:
+            self.plan.options.progress(self._stored, max(self._stored, self.plan.attempts))
+
+    def decide(self) -> DecidedRun:
+        """Store the verdict. If the run had to stop, it is stored as unfinished and the cause is raised."""
+        over_budget = self._cut_short and self._budget.is_spent()
+        decided = self._settler.settle(completed=self._has_all_planned and not self._stop, reached_max_cost=over_budget)
+        if self._stop:
+            raise self._stop
+        return replace(decided, baseline=self.plan.baseline.run if self.plan.baseline else None)
+
+
+def documents_of(db: Database, case: StoredCase) -> list[Document]:
+    stored = case.get("documents", ())
+    return [Document(one["name"], one["media_type"], catalog.get_blob(db, one["digest"])) for one in stored]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 
 from ..errors import invalid
 from ..errors.safe_text import nearest, quote
@@ -48,16 +49,15 @@ def select(db: Database, cases: CaseSet, options: Options) -> tuple[CaseSet, Sel
     return catalog.add_cases(db, chosen()), selection
 
 
+def digest_of(cases: Iterable[StoredCase], start: str) -> str:
+    """A digest of what the cases hold, wherever they are written."""
+    for case in cases:
+        start = digest([start, {**case, "file": None, "line": None}])
+    return start
+
+
 def shard(db: Database, cases: CaseSet, index: int, count: int, judge: Json | None) -> tuple[CaseSet, Shard]:
     """Every ``count``-th case, and a digest of all of them by which shards of one suite know each other."""
-    whole = digest(judge)
-
-    def mine() -> Iterator[StoredCase]:
-        nonlocal whole
-        for position, case in enumerate(catalog.read_cases(db, cases)):
-            whole = digest([whole, {**case, "file": None, "line": None}])
-            if position % count == index - 1:
-                yield case
-
-    part = catalog.add_cases(db, mine())
+    part = catalog.add_cases(db, islice(catalog.read_cases(db, cases), index - 1, None, count))
+    whole = digest_of(catalog.read_cases(db, cases), digest(judge))
     return part, {"index": index, "count": count, "total": cases.size, "digest": whole}

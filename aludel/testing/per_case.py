@@ -10,7 +10,6 @@ import sys
 import unittest
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
 from dataclasses import replace
 from functools import cached_property, partial
 from types import FrameType, FunctionType
@@ -31,8 +30,9 @@ from ..repository.stored_run import DecidedRun
 from ..runner import earlier_runs
 from ..runner.loading import LoadedSuite, load_file, store_suite
 from ..runner.options import Executor, Options, ProviderSpec, RunReference, from_keywords
-from ..runner.plan import Launch
+from ..runner.plan import plan_run
 from ..runner.reuse import Recording
+from ..runner.run import execute, open_run
 from ..runner.selection import select
 from ..suites.reading import Purpose
 
@@ -132,12 +132,13 @@ def _refuse_rules_of_the_whole(suite: catalog.Snapshot, reducer: str) -> None:
 class _Suite:
     """A suite that is held in memory, and runs one case at a time."""
 
-    def __init__(self, target: LoadedSuite, options: Options) -> None:
-        self._target, self._options, self._root = target.tell(), replace(options, where=None), os.getcwd()
-        reducer = sampling.check(target.suite.settings.get("sampling", {}), vars(options))["reducer"]
-        _refuse_rules_of_the_whole(target.suite, reducer)
-        chosen, _ = select(target.suite.db, target.suite.cases, options)
-        self.cases = list(catalog.read_cases(target.suite.db, chosen))
+    def __init__(self, loaded: LoadedSuite, options: Options) -> None:
+        loaded.print_remarks()
+        self._loaded, self._options, self._root = loaded, replace(options, where=None), os.getcwd()
+        reducer = sampling.check(loaded.suite.settings.get("sampling", {}), vars(options))["reducer"]
+        _refuse_rules_of_the_whole(loaded.suite, reducer)
+        chosen, _ = select(loaded.suite.db, loaded.suite.cases, options)
+        self.cases = list(catalog.read_cases(loaded.suite.db, chosen))
         if not self.cases:
             raise invalid("each_case has no cases, so it would add no test.")
 
@@ -145,14 +146,13 @@ class _Suite:
     def _recording(self) -> Recording | None:
         if self._options.reuse is None:
             return None
-        return Recording(earlier_runs.find(existing(None), self._target.suite.id, self._options.reuse))
+        return Recording(earlier_runs.find(existing(None), self._loaded.suite.id, self._options.reuse))
 
     def _run(self, case: StoredCase) -> DecidedRun:
-        suite = replace(self._target.suite, cases=catalog.add_cases(self._target.suite.db, [case]), policy=None)
+        suite = replace(self._loaded.suite, cases=catalog.add_cases(self._loaded.suite.db, [case]), policy=None)
         options = replace(self._options, reuse=self._recording)
-        with closing(Launch(replace(self._target, suite=suite), options, self._root)) as launch:
-            launch.store()
-            return launch.finish()
+        with open_run(plan_run(replace(self._loaded, suite=suite), options, root=self._root)) as ledger:
+            return execute(ledger)
 
     def test(self, case: StoredCase, test: unittest.TestCase) -> None:
         try:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
 from ..files.source import placed
+from ..inputs import templates
 from ..inputs.documents import TEXT
 from ..metrics import any_of, registry
 from ..providers.spec import Provider, traits
@@ -37,12 +39,16 @@ def inspect(clients: Clients, cases: Iterable[StoredCase], db: Database, options
         else:  # Keys are read where the calls are made.
             check_documents(provider.type, request)
 
+    prompt = clients.setup.prompt
     for number, case in enumerate(cases):
         if number == 0:
             check(clients.setup.provider, Request([]))  # What is wrong whatever the case is not blamed on one.
         try:
             documents = [Document(one["name"], one["media_type"], b"") for one in case.get("documents", ())]
-            check(clients.setup.provider, request_for(clients.setup.prompt, case, documents))
+            request = request_for(prompt, case, documents)
+            if "turns" in case:  # The provider must be able to take the whole conversation.
+                request = replace(request, messages=templates.render(prompt["template"], prompt["system"], case))
+            check(clients.setup.provider, request)
             for assertion in any_of.leaves(case["assertions"]):
                 metric = registry.find(assertion["type"])
                 if metric is None:

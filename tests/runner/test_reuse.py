@@ -20,7 +20,7 @@ def model(server):
     """Every answer and every verdict differs, so a wrong reuse shows."""
     count = itertools.count()
     server.script = lambda r: (
-        f'{{"score": 90.{next(count)}}}' if "response_format" in r.body else f"{r.text} {next(count)}"
+        f'{{"score": 90.{next(count)}}}' if "response_format" in r.body else f"{r.text}\n\nReply {next(count)}"
     )
     provider = server.provider(pricing={"input": 10_000, "output": 0})  # 0.1 USD a call.
     return {"provider": provider, "judge": provider}

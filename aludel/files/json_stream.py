@@ -12,7 +12,7 @@ _Hook = Callable[[str], Any] | None
 
 
 class JsonStream:
-    """What is not JSON raises ``ValueError``. ``limit`` is the most characters that one value may have."""
+    """Reads JSON piece by piece. Bad JSON raises ``ValueError``, and a value over ``limit`` ``OverflowError``."""
 
     def __init__(self, stream: TextIO, limit: int, parse_constant: _Hook = None, parse_int: _Hook = None) -> None:
         self._stream, self._limit, self._text, self._at = stream, limit, "", 0

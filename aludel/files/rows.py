@@ -62,7 +62,7 @@ def _is_json_table(path: str, suite_keys: Collection[str]) -> bool:
 
 
 def read_rows(table: TableFile, is_known: Callable[[str], bool], on_header: OnHeader) -> Iterator[Located]:
-    """A CSV file's header is found by a name that ``is_known``."""
+    """Each row of a table. A CSV file's header is the first line with a name that ``is_known``."""
     kind = extension(table.path)
     if table.header and not table.is_delimited:
         raise invalid("'header' is for CSV and TSV; the rows of this table name their own keys, so remove it.")
@@ -168,7 +168,7 @@ def _wrapped_in(table: TableFile) -> str | None:
 
 
 def _json_rows(table: TableFile) -> Iterator[Located]:
-    """From a list, from the one list in an object, or from JSON Lines under another name."""
+    """The rows of a JSON file: a list, the one list in an object, or JSON Lines under another name."""
     parse, wrapper = JsonParser(nan_is_blank=True).parse, _wrapped_in(table)
 
     def row() -> Located:

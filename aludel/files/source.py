@@ -28,6 +28,7 @@ def extension(path: str) -> str:
 
 
 def refuse(message: str, line: int | None = None) -> AludelError:
+    """An error about a line of the file that is being read. ``place`` adds the file's name."""
     error = invalid(message)
     error.line = line
     return error
@@ -52,6 +53,7 @@ def placed(error: AludelError, file: str | None, line: int | None = None, subjec
 
 @contextmanager
 def place(file: str | None, line: int | None = None) -> Iterator[None]:
+    """Put this place in front of any error from the block that has none yet."""
     try:
         yield
     except AludelError as error:
@@ -59,7 +61,7 @@ def place(file: str | None, line: int | None = None) -> Iterator[None]:
 
 
 def located(pairs: list[tuple[str, Any]], line: int, lines: list[int] | None = None) -> Located:
-    """``lines`` are those of the keys, if they are not all on the mapping's own."""
+    """A mapping that starts on ``line``, with no key twice. ``lines`` are those of the keys, if they differ."""
     mapping = Located(pairs)
     mapping.line, mapping.lines = line, {}
     if lines is None and len(mapping) == len(pairs):

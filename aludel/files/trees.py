@@ -76,7 +76,7 @@ def _constant(name: str) -> Any:
 
 
 class JsonParser:
-    """Making a decoder takes as long as parsing a row, so the lines of a table share one."""
+    """Parses JSON into mappings that know their lines. The rows of a table share one, as it is slow to make."""
 
     def __init__(self, *, nan_is_blank: bool = False) -> None:
         self._decode = json.JSONDecoder(

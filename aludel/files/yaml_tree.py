@@ -156,7 +156,7 @@ class _Builder:
         return "".join(self._lines[end.line : end.line + 1])[end.column : end.column + 40]
 
     def _lost_to_a_comment(self, key: Any, value: Any, after_key: str) -> bool:
-        """As in ``expected: #FF0000`` and ``expected: Order #123``."""
+        """Whether a comment cut off a value, as in ``expected: #FF0000`` and ``expected: Order #123``."""
         if not isinstance(value, self._yaml.ScalarEvent) or value.style:
             return False
         if not value.value:

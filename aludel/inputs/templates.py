@@ -81,8 +81,8 @@ def move_foreign_syntax(value: Any, variables: Json) -> Any:
 
 def fill(value: Any, variables: Mapping[str, Any], escape: Callable[[str], str] = str) -> Any:
     """Fill the text anywhere in ``value``. What goes in is never read as a template again."""
-    if value == DEFAULT_TEMPLATE and type(text := variables.get("input")) is str:  # By far the commonest.
-        return escape(text)
+    if value == DEFAULT_TEMPLATE and "input" in variables:  # Saves a tenth of the time to read a case.
+        return escape(as_text(variables["input"]))
     filling = partial(_filling, variables, escape)
     return _each_text(value, lambda text: _SLOT.sub(filling, text) if "{{" in text else text)
 

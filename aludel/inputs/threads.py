@@ -46,7 +46,7 @@ def in_a_daemon(function: Callable[[], Any]) -> Future[Any]:
 
 
 def end_if_forked(parent: int) -> None:
-    """A child that user code forked ends where it leaves that code. It must not go on with the suite."""
+    """Exit if this process is a child that user code forked, so that it does not go on with the suite."""
     if os.getpid() == parent:
         return
     error = sys.exc_info()[1]

@@ -31,7 +31,7 @@ def tool_call(name: str, arguments: Any) -> ToolCall:
 
 
 def read_tool_calls(calls: Any) -> list[ToolCall]:
-    """Calls as mappings or objects of the common SDKs. One that cannot be read is refused."""
+    """Read calls given as mappings or as objects of the common SDKs. One that cannot be read is refused."""
     if isinstance(calls, (str, bytes, Mapping)) or not isinstance(calls, Iterable):
         raise invalid("'tool_calls' must be a list.")
     return [_read(call) for call in calls]

@@ -6,7 +6,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 from unicodedata import category
@@ -38,10 +38,14 @@ class Located(dict[str, Any]):
     line: int
     lines: dict[str, int]
 
-    def __copy__(self) -> Located:  # The general way takes five times as long.
-        twin = Located(self)
-        twin.line, twin.lines = self.line, self.lines
-        return twin
+
+def copied(mapping: Mapping[str, Any]) -> dict[str, Any]:
+    """A shallow copy as a dict. That of a file's mapping keeps its lines."""
+    if not isinstance(mapping, Located):
+        return dict(mapping)
+    twin = Located(mapping)
+    twin.line, twin.lines = mapping.line, mapping.lines
+    return twin
 
 
 def spelled(characters: str, value: Any) -> Spelled:
@@ -51,7 +55,7 @@ def spelled(characters: str, value: Any) -> Spelled:
 
 
 def numeral(characters: str) -> Any:
-    """A number, which stays its characters for use as text if it would print differently."""
+    """The number that the characters spell. If it would print differently, it is ``Spelled``, to keep them."""
     try:
         value = float(characters) if characters.strip("+-0123456789") else int(characters)
     except ValueError:  # More digits than Python converts.
@@ -78,20 +82,18 @@ def as_data(value: Any, depth: int = 0) -> Any:
 
 def as_typed(value: Any) -> Any:
     """Like ``as_data``, but a scalar stays text where its value would print differently."""
-    if type(value) is str:
-        return value
     return str(value) if isinstance(value, Spelled) else as_data(value)
 
 
 def as_text(value: Any) -> str:
     """Text as it is; anything else as JSON."""
-    if type(value) is str:
-        return value
-    return str.__str__(value) if isinstance(value, str) else json.dumps(as_data(value), ensure_ascii=False)
+    if isinstance(value, str):
+        return str.__str__(value)  # A plain ``str``, whatever a subclass would print.
+    return json.dumps(as_data(value), ensure_ascii=False)
 
 
 def words(value: Any) -> Any:
-    """Where text is wanted, ``true`` is that word."""
+    """Turn booleans, also in a list, into the words ``true`` and ``false``, for a key that wants text."""
     if isinstance(value, list):
         return [words(item) for item in value]
     return as_text(value) if isinstance(value, bool) else value
@@ -131,8 +133,10 @@ def _pair(key: str, value: Any) -> tuple[str, str]:
 def mapping(value: Any, what: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:
     if not isinstance(value, (dict, Mapping)):
         raise invalid(f"{what} must be a mapping of keys to values.")
+    if keys is None:
+        return value
     for key in value:
-        if keys is not None and key not in keys:
+        if key not in keys:
             raise invalid(f"{what} has the unknown key {quote(key)}; {suggest(key, keys)}", value, key)
     return value
 
@@ -141,6 +145,11 @@ def sequence(value: Any, what: str) -> list[Any]:
     if not isinstance(value, (list, tuple)):
         raise invalid(f"{what} must be a list.", value)
     return list(value)
+
+
+def one_or_many(value: Any) -> Sequence[Any]:
+    """A list as it is, and anything else as a list of one."""
+    return value if isinstance(value, (list, tuple)) else [value]
 
 
 def string(value: Any, what: str) -> str:

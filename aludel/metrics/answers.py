@@ -56,7 +56,7 @@ class Reading:
         return statements.read(self._tokens)
 
     def gives(self, expected: str, ignore_case: bool, *, alone: bool = True) -> bool:
-        """A final statement counts for an answer that stands ``alone``, not for one of several that are all wanted."""
+        """Whether the output gives this answer. Unless it is wanted ``alone``, a final statement does not count."""
         expected = expected.strip() or expected
         if _plainly_gives(self._output, expected, ignore_case):
             return True
@@ -101,8 +101,9 @@ def _plainly_gives(output: str, expected: str, ignore_case: bool) -> bool:
     if not (output.isascii() and expected.replace(" ", "").isalnum() and len(expected) > 1):
         return False
     lowered = output.lower()
-    if any(sign in lowered for sign in _SIGNS_OF_A_STATEMENT):
-        return False
+    for sign in _SIGNS_OF_A_STATEMENT:
+        if sign in lowered:
+            return False
     before, found, after = lowered.partition(expected.lower()) if ignore_case else output.partition(expected)
     previous = before[-20:].lower().split(" ")[-2] if before.endswith(" ") else before
     if not found or (before and not (before.endswith(" ") and previous.isalpha() and len(previous) > 1)):
@@ -161,7 +162,7 @@ def _yes_or_no(tokens: Tokens) -> Tokens:
 
 
 def _labels_in(tokens: Tokens, labels: Sequence[str]) -> list[str]:
-    """A longer label goes first and is then taken out, so that "very urgent" does not also name "urgent"."""
+    """The labels in the tokens. Longer ones are taken out first, so "very urgent" does not also name "urgent"."""
     named, rest = [], list(tokens)
     for label in sorted(labels, key=len, reverse=True):
         wanted = phrases.trimmed(tokenise(label))
@@ -210,6 +211,7 @@ CLASSIFICATION = Metric(
     keys={"labels": _labels, "expected": values.label},
     required=("labels", "expected"),
     reads="expected",
+    check_together=_among_labels,
     takes_field=True,
     loading=Loading(fills={**FILLED_KEYS, "labels": fill_needles}),
 )

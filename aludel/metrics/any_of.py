@@ -1,4 +1,4 @@
-"""``any_of`` measures nothing itself. It holds other checks, each of which means what it would alone.
+"""``any_of``: an assertion that holds other checks, and passes if one of them does.
 
 Its leaves are the checks in it, at any depth, that name a metric. Any other assertion is its own only leaf.
 Negated, it passes if each of its checks passes when negated, so a missing field or an unsure judge still fails.
@@ -7,7 +7,6 @@ Negated, it passes if each of its checks passes when negated, so a missing field
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from copy import copy
 from itertools import zip_longest
 from typing import Any
 
@@ -20,15 +19,11 @@ TYPE = "any_of"
 MAX_DEPTH = 5
 
 
-def _copy(assertion: Mapping[str, Any]) -> Json:
-    return copy(assertion) if isinstance(assertion, dict) else dict(assertion)  # A file's keeps its lines.
-
-
 def _as_applied(check: Json, holder: Mapping[str, Any]) -> Json:
     """The check, or its opposite if the ``any_of`` that holds it is negated. Done twice, this changes nothing."""
     if not values.flag(holder.get("negate", False), f"{TYPE} 'negate'"):
         return check
-    opposite = _copy(check)
+    opposite = values.copied(check)
     if not values.flag(opposite.pop("negate", False), "'negate'"):
         opposite["negate"] = True
     return opposite
@@ -43,6 +38,7 @@ def checks_in(assertion: Mapping[str, Any]) -> list[Json]:
 
 
 def leaves(assertions: Iterable[Any]) -> Iterator[Json]:
+    """Each check in these assertions, at any depth, that names a metric."""
     for assertion in assertions:
         if assertion.get("type") == TYPE:
             yield from leaves(checks_in(assertion))
@@ -59,12 +55,12 @@ def with_each_leaf(assertion: Any, change: Callable[[Json], Json], depth: int = 
     checks = assertion.get("checks")
     if not (checks and isinstance(checks, (list, tuple)) and all(isinstance(one, Mapping) for one in checks)):
         raise invalid(f"{TYPE} needs 'checks', a list of one or more assertions, each a mapping.", assertion)
-    changed = _copy(values.mapping(assertion, TYPE, ("type", "id", "checks", "negate")))
+    changed = values.copied(values.mapping(assertion, TYPE, ("type", "id", "checks", "negate")))
     if "id" in changed:
         changed["id"] = values.label(changed["id"], "an assertion's 'id'")
     if "negate" in changed:
         changed["negate"] = values.flag(changed["negate"], f"{TYPE} 'negate'")
-    applied = [with_each_leaf(_as_applied(_copy(check), changed), change, depth + 1) for check in checks]
+    applied = [with_each_leaf(_as_applied(values.copied(check), changed), change, depth + 1) for check in checks]
     changed["checks"] = [_as_applied(check, changed) for check in applied]
     return changed
 
@@ -90,19 +86,22 @@ def decide(
     settles = not assertion.get("negate")  # Negated, it is the first failure that does.
     results, is_settled = [], False
     for check, earlier in zip_longest(checks_in(assertion), results_in(old) if old else ()):
-        results.append(score(check, earlier))
-        if is_settled := "error" not in results[-1]["evaluator"] and results[-1]["passed"] == settles:
+        latest = score(check, earlier)
+        results.append(latest)
+        is_settled = "error" not in latest["evaluator"] and latest["passed"] == settles
+        if is_settled:
             break
-    evaluator = _together([one["evaluator"] for one in results])
-    errored = [one["evaluator"] for one in results if "error" in one["evaluator"]]
+    evaluators = [one["evaluator"] for one in results]
+    evaluator, errored = _together(evaluators), [one for one in evaluators if "error" in one]
     scores = [one["score"] for one in results if "error" not in one["evaluator"]]
     reasons = [f"[{n}] {one.get('id', one['type'])}: {one['reason']}" for n, one in enumerate(results, 1)]
     if is_settled:
         passed, reason = settles, reasons[-1]
+    elif errored:
+        passed, reason, scores = False, "; ".join(reasons), [0.0]
+        evaluator["status"], evaluator["error"] = errored[0]["status"], errored[0]["error"]
     else:
-        passed, reason = not (settles or errored), "; ".join(reasons)
-    if errored and not is_settled:
-        evaluator["status"], evaluator["error"], scores = errored[0]["status"], errored[0]["error"], [0.0]
+        passed, reason = not settles, "; ".join(reasons)
     result: CheckResult = {
         "type": TYPE,
         "passed": passed,

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from copy import copy
 from typing import Any
 
 from ..errors import NotMeasured, invalid
@@ -23,19 +22,19 @@ _COMMON_KEYS = {"negate": values.flag, "field": paths.check, "extract": values.f
 
 def filled(written: Mapping[str, Any], variables: Mapping[str, Any]) -> Json:
     """A copy of the assertion with each ``{{name}}`` filled. What only looks like a placeholder is refused."""
-    if written.get("type") == any_of.TYPE:
+    kind = written.get("type")
+    if kind == any_of.TYPE:
         return any_of.with_each_leaf(written, lambda leaf: filled(leaf, variables))
-    assertion: Json = copy(written) if isinstance(written, dict) else dict(written)  # A file's keeps its lines.
-    for key, fill in registry.metric_for(written.get("type")).loading.fills.items():
-        if key in assertion and not _is_plain(assertion[key]):
-            if key != "context":  # Passages may be about anything, templates too.
-                templates.refuse_foreign_syntax(assertion[key], f"an assertion's '{key}'")
-                _refuse_single_braces(assertion[key], variables)
-            assertion[key] = fill(assertion[key], variables)
-    if forbids(written):
-        for name in map(templates.sole_name, _each(written.get("value"))):
-            if isinstance(variables.get(name), values.Cell):
-                forbidden_in(variables[name])
+    assertion = values.copied(written)
+    for key, fill in registry.metric_for(kind).loading.fills.items():
+        if key not in written or _is_plain(written[key]):
+            continue
+        if key != "context":  # Passages may be about anything, templates too.
+            templates.refuse_foreign_syntax(written[key], f"an assertion's '{key}'")
+            _refuse_single_braces(written[key], variables)
+        assertion[key] = fill(written[key], variables)
+        if key == "value" and forbids(written):
+            _refuse_unread_lists(written[key], variables)
     return assertion
 
 
@@ -44,8 +43,10 @@ def _is_plain(value: Any) -> bool:
     return type(value) is str and "{" not in value and "file:" not in value
 
 
-def _each(value: Any) -> Sequence[Any]:
-    return value if isinstance(value, (list, tuple)) else [value]
+def _refuse_unread_lists(value: Any, variables: Mapping[str, Any]) -> None:
+    for name in map(templates.sole_name, values.one_or_many(value)):
+        if isinstance(variables.get(name), values.Cell):
+            forbidden_in(variables[name])
 
 
 def forbidden_in(cell: str) -> Any:
@@ -57,23 +58,25 @@ def forbidden_in(cell: str) -> Any:
 
 
 def _refuse_single_braces(value: Any, variables: Mapping[str, Any]) -> None:
-    for text in _each(value):
+    for text in values.one_or_many(value):
         if isinstance(text, str) and (slot := re.fullmatch(r"\$?\{(.+)\}", text)) and slot[1] in variables:
             raise invalid(f"an assertion has {quote(text)}, which is never filled; write {{{{{slot[1]}}}}}.")
 
 
 def with_files(written: Any, folder: str) -> Any:
     """The assertion with the content of each ``{file: PATH}`` that its metric takes."""
-    kind = written.get("type") if isinstance(written, (dict, Mapping)) else None
+    if not isinstance(written, (dict, Mapping)):
+        return written
+    kind = written.get("type")
     if kind == any_of.TYPE:
         return any_of.with_each_leaf(written, lambda leaf: with_files(leaf, folder))
-    metric = registry.find(kind) if isinstance(written, dict) else None
-    if not (metric and metric.loading.files):
+    files = registry.metric_for(kind).loading.files
+    if not (files and isinstance(written, dict)):
         return written
     from ..files.trees import included
 
-    assertion = copy(written)
-    for key, form in metric.loading.files.items():
+    assertion = values.copied(written)
+    for key, form in files.items():
         if key in assertion:
             assertion[key] = included(assertion[key], folder, as_data=form == "data")
     return assertion
@@ -96,9 +99,13 @@ def reads(assertion: Mapping[str, Any]) -> bool | None:
 
 def is_checked_by(assertions: Sequence[Mapping[str, Any]]) -> bool:
     """Whether one of these checks ``expected``. If that rests on a custom metric or rubric, it has to say so."""
-    if any(map(reads, any_of.leaves(assertions))):
-        return True
-    if None in map(reads, any_of.leaves(assertions)):
+    is_unsure = False
+    for leaf in any_of.leaves(assertions):
+        is_reader = reads(leaf)
+        if is_reader:
+            return True
+        is_unsure |= is_reader is None
+    if is_unsure:
         raise invalid(
             "there is an 'expected', which a custom metric or rubric may never read; give that assertion "
             "'uses_expected': true if it checks 'expected', or false to add the usual check beside it."
@@ -116,7 +123,9 @@ def implied_by(answers: Sequence[Any]) -> Json:
 
 def filled_from(context: Context, assertion: Any) -> Any:
     """An assertion made in Python, with its files and the context's variables in it."""
-    return filled(with_files(assertion, ""), context.variables) if isinstance(assertion, Mapping) else assertion
+    if not isinstance(assertion, (dict, Mapping)):
+        return assertion  # ``check`` will refuse it.
+    return filled(with_files(assertion, ""), context.variables)
 
 
 def check(assertion: Any, answers: Sequence[Any] = ()) -> Json:
@@ -143,6 +152,7 @@ def check(assertion: Any, answers: Sequence[Any] = ()) -> Json:
 
 
 def _check_keys(metric: Metric, checked: Json, written: Any, answers: Sequence[Any]) -> None:
+    """Check the keys of a built-in metric's assertion in place. ``written`` knows their lines."""
     kind = checked["type"]
     if answers and metric.reads and metric.reads not in checked:
         checked[metric.reads] = answers[0]
@@ -178,7 +188,7 @@ def refuse_unknown_keys(assertion: Mapping[str, Any]) -> None:
 
 
 def answers_in(context: Context) -> list[Any]:
-    """Each answer that would do."""
+    """The context's ``expected`` and ``accepted`` answers, without the blank ones."""
     return [answer for answer in (context.expected, *context.accepted) if answer is not None and str(answer).strip()]
 
 

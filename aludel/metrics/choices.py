@@ -28,6 +28,7 @@ def named(tokens: Tokens) -> frozenset[str]:
 
 
 def chosen(tokens: Tokens, statements: list[Statement]) -> frozenset[str]:
+    """The letters that the output settles on: in its last statement of an answer, or else by its wording."""
     for statement in statements:
         said = tokens[statement.start : statement.end]
         if group := next(_groups(said), None):
@@ -130,7 +131,7 @@ def _next_of_the_group(tokens: Tokens, position: int) -> int | None:
 
 
 def _is_a_letter(tokens: Tokens, position: int) -> bool:
-    """Not a unit, a variable in a formula, a part of a name, or the word "a" or "I"."""
+    """Whether this may be a choice, and is no unit, variable, part of a name, or the word "a" or "I"."""
     letter = at(tokens, position)
     if letter.kind != "word" or len(letter.text) != 1 or not "a" <= letter.key <= "j":
         return False

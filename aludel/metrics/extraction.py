@@ -117,7 +117,7 @@ def _think_tags(text: str) -> Iterator[re.Match[str]]:
 
 
 def _is_a_citation(text: str, start: int, end: int) -> bool:
-    """Small numbers in brackets, unless they have a line of their own, or are given as the answer."""
+    """Whether this is a mark such as [1]: not so if it has a line of its own, or is given as the answer."""
     if not _CITATION.fullmatch(text, start, end):
         return False
     before, after = text[max(0, start - 20) : start], text[end : end + 20]
@@ -130,10 +130,11 @@ def _is_a_citation(text: str, start: int, end: int) -> bool:
 
 def _candidates(text: str) -> list[Any]:
     """The different objects and arrays among other text."""
-    found = (value for start, end, value in embedded(text) if not _is_a_citation(text, start, end))
-    return list(
-        {json.dumps(one, sort_keys=True, default=id): one for one in found if not _holds(one, MISSING)}.values()
-    )
+    found = {}
+    for start, end, value in embedded(text):
+        if not (_is_a_citation(text, start, end) or _holds(value, MISSING)):
+            found[json.dumps(value, sort_keys=True, default=id)] = value
+    return list(found.values())
 
 
 def _values(text: str, extract: bool) -> list[Any]:

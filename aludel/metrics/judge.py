@@ -146,6 +146,7 @@ def _context_variable(context: Context, assertion: Json) -> Any:
 
 
 def _request(context: Context, assertion: Json, rubric: str) -> Request:
+    """What the judge is sent: the rubric, and as JSON the output with whatever evidence there is."""
     documents = [one if isinstance(one, Document) else read_document(one) for one in context.documents]
     grounds = assertion.get("context"), context.context, _context_variable(context, assertion)
     found = {
@@ -173,23 +174,27 @@ def _request(context: Context, assertion: Json, rubric: str) -> Request:
 
 def read_verdict(reply: str, request: Request) -> tuple[float, str] | None:
     """The score and the reasoning, if the reply gives exactly one score of its own outside its thinking."""
-    verdicts: list[tuple[float | None, Any, bool]] = []  # A score, its reasoning, and whether it is only quoted.
+    scores: set[float | None] = set()  # All that the reply mentions, also those that it only quotes.
+    own: tuple[float, Any] | None = None  # The last score that is the judge's own, with its reasoning.
     text, position, prose = without_thinking(reply), 0, []
     for start, end, value in embedded(text, _DECODER):
         prose.append(text[position:start])
         position = end
-        if isinstance(value, tuple):
-            source = text[start:end]
-            in_evidence = json.dumps(source, ensure_ascii=False)[1:-1] in request.messages[-1]["content"]
-            quoted = in_evidence and source != reply.strip()
-            verdicts += [(_score(v), dict(value).get("reasoning", ""), quoted) for key, v in value if key == "score"]
+        if not isinstance(value, tuple):  # An array.
+            continue
+        source = text[start:end]
+        in_evidence = json.dumps(source, ensure_ascii=False)[1:-1] in request.messages[-1]["content"]
+        is_quoted = in_evidence and source != reply.strip()
+        for score in [_score(given) for key, given in value if key == "score"]:
+            scores.add(score)
+            if score is not None and not is_quoted:
+                own = score, dict(value).get("reasoning", "")
     prose.append(text[position:])
     for number in re.findall(r"""["']score["']\s*:\s*"?(\d{1,3}(?:\.\d+)?)""", " ".join(prose)):
-        verdicts.append((_score(number), "", True))  # In broken JSON: no verdict, but it may contradict one.
-    own = [(score, reasoning) for score, reasoning, quoted in verdicts if score is not None and not quoted]
-    if not own or len({score for score, _, _ in verdicts}) > 1:
+        scores.add(_score(number))  # In broken JSON: no verdict, but it may contradict one.
+    if own is None or len(scores) > 1:
         return None
-    return own[-1][0], values.as_text(values.lenient_data(own[-1][1]))
+    return own[0], values.as_text(values.lenient_data(own[1]))
 
 
 def _score(value: Any) -> float | None:

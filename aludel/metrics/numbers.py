@@ -118,7 +118,7 @@ def _expected(value: Any, what: str) -> str:
 
 
 def _last_number(tokens: Tokens) -> Token | None:
-    """A number in words, and the digits of a word such as CO2, count only if there is no other."""
+    """The last number. One in words, or the digits of a word such as CO2, counts only if there is no other."""
     found = [token for token in tokens if token.kind in ("number", "suffix")]
     plain = [token for token in found if token.kind == "number" and not token.text.isalpha()]
     return (plain or found)[-1] if found else None

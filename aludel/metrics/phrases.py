@@ -159,7 +159,7 @@ def _ends_clear(tokens: Tokens, end: int, leeway: Leeway) -> bool:
 
 
 def _is_whole(tokens: Tokens, start: int, end: int) -> bool:
-    """Not the "no" of "no idea", nor a part of a longer name or unit: GPT-4o, example.com.au, 5 km/h."""
+    """Whether a match stands alone, unlike the "no" of "no idea" or a part of GPT-4o, example.com.au or 5 km/h."""
     first, last, after = tokens[start], tokens[end - 1], at(tokens, end)
     if end - start == 1:
         return not (start and first.key == "no" and after.kind == "word" and after.key not in vocabulary.PRONOUNS)

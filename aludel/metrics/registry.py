@@ -39,5 +39,5 @@ def is_custom(kind: object) -> bool:
 
 
 def metric_for(kind: object) -> Metric:
-    """What scores a checked assertion of this ``type``: a built-in metric, or the adapter for a user's function."""
-    return find(kind) or custom.METRIC
+    """What scores an assertion of this ``type``: a built-in metric, or else the adapter for a user's function."""
+    return METRICS.get(kind, custom.METRIC) if isinstance(kind, str) else custom.METRIC

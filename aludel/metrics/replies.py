@@ -1,4 +1,4 @@
-"""Decide whether a reply can be scored: in a run, inline, for a judge and for the ``prompt`` command."""
+"""Tell a reply that is blank or unfinished, whether it is the app's or a judge's."""
 
 from __future__ import annotations
 

@@ -25,7 +25,7 @@ def _gain(ranks: Any) -> float:
 
 
 def _ndcg(ranks: list[int], items: int, passages: int, k: int | None) -> float:
-    """The best order has the passages that were found, and one more for each item that was not."""
+    """The gain against that of the best order: the passages found, and one more for each item that was not."""
     best = len(set(ranks)) + items - len(ranks)
     return _gain(set(ranks)) / _gain(range(1, min(best, k or best) + 1))
 
@@ -40,7 +40,7 @@ _MEASURES: dict[str, Callable[[list[int], int, int, int | None], float]] = {
 
 
 def _relevant(value: Any, what: str) -> list[str]:
-    items = [values.string(item, what).strip() for item in (value if isinstance(value, (list, tuple)) else [value])]
+    items = [values.string(item, what).strip() for item in values.one_or_many(value)]
     if not items or "" in items:
         raise invalid(f"{what} is empty, so it would check nothing; give the ids or the words of the right passages.")
     return list(dict.fromkeys(items))
@@ -52,7 +52,7 @@ def _searchable(text: str) -> str:
 
 
 def _passage(given: Any) -> tuple[str | None, str]:
-    """Its id, and its text."""
+    """A passage's id, if it has one, and its text."""
     if isinstance(given, Mapping) and ("id" in given or "text" in given):
         return None if given.get("id") is None else str(given["id"]), str(given.get("text") or "")
     if type(given) is int:
@@ -63,7 +63,7 @@ def _passage(given: Any) -> tuple[str | None, str]:
 
 
 def _rank(item: str, passages: list[tuple[str | None, str]], searchable: Callable[[str], str]) -> int | None:
-    """A passage that has an id is found by its text only for an item of several words."""
+    """The rank of the first passage that is or holds the item. One with an id holds only an item of several words."""
     sought = searchable(item)
     count = len(sought.split())
     if re.search(f"[{WITH_SUFFIXES}] $", sought):

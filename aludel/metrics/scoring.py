@@ -27,6 +27,7 @@ _BLANK = (
 
 
 def as_context(output: object) -> Context:
+    """The context of an output that is given as text or as a ``Context``."""
     __tracebackhide__ = True  # pytest would print the argument.
     if isinstance(output, str):
         return frozen(Context, {"output": output, "variables": {}, "metadata": {}, "execution": {}})
@@ -55,7 +56,7 @@ def evaluate(
         if not checked:
             assertion = check(filled_from(context, assertion), answers_in(context))
             among = [assertion]
-        if among:
+        if among and (context.execution or replies.is_blank(context.output)):  # Else there is no fault to find.
             reply = {**(context.execution or {}), "output": context.output, "context": context.context}
             if problem := fault(reply, among, allow_truncated):
                 raise problem
@@ -72,13 +73,12 @@ def evaluate(
         evaluator.update(services.asked)
     evaluator["duration_ms"] = int((perf_counter() - started) * 1e6) / 1000
     given = assertion if checked or isinstance(assertion, Mapping) else {}
-    passed, score, reason, metadata, _ = outcome
     result: CheckResult = {
         "type": _name(given.get("type", "unknown")),
-        "passed": passed,
-        "score": score,
-        "reason": reason,
-        "metadata": metadata or {},
+        "passed": outcome.passed,
+        "score": outcome.score,
+        "reason": outcome.reason,
+        "metadata": outcome.metadata or {},
         "evaluator": evaluator,
     }
     if "id" in given:
@@ -157,6 +157,7 @@ def fault(reply: Mapping[str, Any], checks: Sequence[Json], allow_truncated: boo
 
 
 def _wants_no_text(check: Json) -> bool:
+    """Whether the check is an ``exact_match`` for which a blank reply is right."""
     is_exact = check["type"] == "exact_match" and "field" not in check and not check.get("negate")
     return is_exact and not all(text.strip() for text in (check["value"], *check.get("accepted", ())))
 

@@ -31,7 +31,7 @@ def _cosine(one: list[float], other: list[float]) -> float:
 
 
 def _best_cosine(client: Client, request: Request) -> Response:
-    """Only the cosine is the reply, so that a recording need not hold vectors."""
+    """Embed the texts, and reply with the best cosine alone, so that a recording need not hold vectors."""
     reply = client.embed([message["content"] for message in request.messages])
     try:
         output, *answers = json.loads(reply.output)

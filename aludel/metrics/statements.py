@@ -89,7 +89,7 @@ def _opened_at(tokens: Tokens, position: int) -> Iterator[Statement]:
 
 
 def _after_the_noun(tokens: Tokens, position: int, end: int, noun: str) -> Iterator[Statement]:
-    """English says "final answer", and French "réponse finale"."""
+    """The statement that a noun such as "answer" opens, if any. Its adjective may come before it or after it."""
     before, adjective = at(tokens, position - 1), at(tokens, end).key
     end += adjective in vocabulary.FINAL or adjective in vocabulary.CORRECT
     is_final = before.key in vocabulary.FINAL or adjective in vocabulary.FINAL

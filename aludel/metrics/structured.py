@@ -33,7 +33,7 @@ class Leaf(NamedTuple):
 
 @dataclass
 class Comparer:
-    """Each extra item in the output is a missed leaf, and with ``strict`` so is each extra field."""
+    """Compares JSON values. Each extra item is a missed leaf, and with ``strict`` so is each extra field."""
 
     strict: bool = True
     tolerance: float = 0
@@ -101,7 +101,7 @@ class Comparer:
         return isinstance(value, bool), value
 
     def _weight(self, expected: Any, actual: Any) -> int:
-        """The more leaves match the better; between equals, the fewer extras."""
+        """How well two items pair: by the leaves that match, and then by having few extra ones."""
         matched = [leaf.matched for leaf in self.leaves(expected, actual)]
         self._tried += len(matched)
         if self._tried > MAX_TRIED_LEAVES:
@@ -125,7 +125,7 @@ def _leaves(assertion: Json, actual: Any) -> list[Leaf]:
 
 
 def _first_miss(leaves: list[Leaf]) -> str:
-    """Where to look. The path of an extra field is left out, since the model made it up."""
+    """Name the first leaves that differ. The path of an extra field is left out, since the model made it up."""
     missed = [leaf.path for leaf in leaves if not leaf.matched and leaf.expected is not MISSING]
     return f"look at {', '.join(map(quote, missed[:3]))}" if missed else "the output has extra fields or items"
 

@@ -19,21 +19,21 @@ from .vocabulary import ARTICLES, UNSPACED
 
 
 def _needles(value: Any, what: str) -> list[str]:
-    items = value if isinstance(value, (list, tuple)) else [value]
-    needles = [item if type(item) is str else values.string(item, what) for item in items]
+    needles = [values.string(item, what) for item in values.one_or_many(value)]
     if not needles or "" in needles:
         raise invalid(f"{what} is empty, so it would check nothing; give it some text.")
     return needles
 
 
 def _find(context: Context, assertion: Json) -> list[bool]:
+    """For each text that the assertion seeks, whether the output has it. Forbidden text is sought harder."""
     output, needles, ignore_case = context.output, assertion["value"], assertion.get("ignore_case", False)
     if assertion.get("as_answer"):
         reading, alone = reading_of(output), len(needles) == 1 or assertion["type"] == "contains_any"
         return [reading.gives(needle, ignore_case, alone=alone) for needle in needles]
-    folded, found = comparable(output, ignore_case), []
+    searched, found = comparable(output, ignore_case), []
     for needle in needles:
-        is_there = comparable(needle, ignore_case) in folded
+        is_there = comparable(needle, ignore_case) in searched
         if not is_there and not (output.isascii() and needle.isascii()):
             if any(map(str.isalnum, needle)):  # Otherwise it is the odd character itself that is sought.
                 needle = plain(needle)

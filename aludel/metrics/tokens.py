@@ -229,7 +229,7 @@ def _with_signs_and_units(tokens: list[Token]) -> list[Token]:
 
 
 def _is_a_sign(before: Token, sign: Token, number: Token) -> bool:
-    """A dash is no sign where it joins two things, as it does in "3-5" and "COVID-19"."""
+    """Whether a token makes the number negative. A dash does not where it joins, as in "3-5" and "COVID-19"."""
     ends_a_value = before.kind in ("number", "suffix") or before.text in (")", "]", "%", "-", *vocabulary.CURRENCIES)
     if sign.key in vocabulary.SIGNS:
         return not ends_a_value and before.key != "or"

@@ -38,14 +38,14 @@ def _is_argument(wanted: Any, actual: Any, variables: Mapping[str, Any]) -> bool
         return False
 
 
-def has_arguments(actual: Any, wanted: Json, variables: Mapping[str, Any]) -> bool:
+def _has_arguments(actual: Any, wanted: Json, variables: Mapping[str, Any]) -> bool:
     if not isinstance(actual, dict):
         return not wanted
     return all(_is_argument(value, actual.get(key, MISSING), variables) for key, value in wanted.items())
 
 
 def _may_be_forbidden(actual: Any, wanted: Any, variables: Mapping[str, Any]) -> bool:
-    """Looser than ``_is_argument``: a list may hold more, and a tool may well take "7" for 7."""
+    """Whether an argument could be the forbidden one: a list may hold more, and a tool may take "7" for 7."""
     if isinstance(wanted, dict) and isinstance(actual, dict):
         return all(key in actual and _may_be_forbidden(actual[key], wanted[key], variables) for key in wanted)
     if wanted and isinstance(wanted, list) and isinstance(actual, list):
@@ -70,9 +70,11 @@ def calls_made(context: Context) -> list[ToolCall]:
 def tool_call(context: Context, assertion: Json, services: Services) -> Outcome:
     named = [call["arguments"] for call in calls_made(context) if call["name"] == assertion["name"]]
     wanted, times = assertion.get("arguments", {}), assertion.get("times")
-    count = sum(has_arguments(arguments, wanted, context.variables) for arguments in named)
-    if wanted and (times == 0 or (times is None and assertion.get("negate"))):
+    is_forbidden = times == 0 or (times is None and assertion.get("negate"))
+    if wanted and is_forbidden:
         count = sum(not isinstance(one, dict) or _may_be_forbidden(one, wanted, context.variables) for one in named)
+    else:
+        count = sum(_has_arguments(one, wanted, context.variables) for one in named)
     reason = f"The tool {quote(assertion['name'])} was called {plural(count, 'time')}"
     if count < len(named):
         reason += f" with these arguments and {plural(len(named) - count, 'time')} with others"
@@ -124,7 +126,9 @@ def tool_sequence(context: Context, assertion: Json, services: Services) -> Outc
 
     def fits(want: int, call: int) -> bool:
         is_named = wanted[want]["name"] == made[call]["name"]
-        return is_named and has_arguments(made[call]["arguments"], wanted[want].get("arguments", {}), context.variables)
+        return is_named and _has_arguments(
+            made[call]["arguments"], wanted[want].get("arguments", {}), context.variables
+        )
 
     first_miss, how = _ORDERS[order]
     total = len(made)
@@ -133,11 +137,12 @@ def tool_sequence(context: Context, assertion: Json, services: Services) -> Outc
         made = [call for call in made if call["name"] in names]
     missed = first_miss(len(wanted), len(made), fits)
     if missed is not None:
+        name = wanted[missed]["name"]
         with_arguments = " with its arguments" if "arguments" in wanted[missed] else ""
-        what = f"Call {missed + 1} of {len(wanted)}, to {quote(wanted[missed]['name'])}{with_arguments},"
-        if with_arguments and not any(fits(missed, call) for call in range(len(made))):
-            is_named = any(call["name"] == wanted[missed]["name"] for call in made)
-            how = "was not made, though one with other arguments was" if is_named else how
+        what = f"Call {missed + 1} of {len(wanted)}, to {quote(name)}{with_arguments},"
+        is_named = any(call["name"] == name for call in made)
+        if with_arguments and is_named and not any(fits(missed, call) for call in range(len(made))):
+            how = "was not made, though one with other arguments was"
         return binary(False, f"{what} {how}; there were {plural(total, 'call')}")
     if order == "exact" and len(made) > len(wanted):
         return binary(False, f"There were {plural(len(made), 'call')}; expected exactly {len(wanted)}")
@@ -154,7 +159,7 @@ def _call(value: Any, what: str) -> Json:
 
 
 def _fill_calls(calls: Any, variables: Mapping[str, Any]) -> Any:
-    """As in ``tool_call``, arguments are only tried here, and filled by the check."""
+    """Fill the wanted calls, except for their arguments, which the check fills itself."""
     filled = templates.fill(calls, variables)
     if not isinstance(calls, (list, tuple)):  # One placeholder, for a whole list.
         name = templates.sole_name(calls)

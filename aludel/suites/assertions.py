@@ -23,13 +23,16 @@ class _FromColumn(dict[str, Any]):
 
 
 class AssertionBuilder:
-    """``shared`` are the assertions for every case. ``file`` is the suite file, and ``providers`` its named ones."""
+    """Builds the checks of one suite's cases.
+
+    ``shared`` are the assertions for every case. ``file`` is the suite file, and ``providers`` its named ones.
+    """
 
     def __init__(self, shared: Any = None, file: str | None = None, providers: Json | None = None) -> None:
         self._file, self.folder, self._providers = file, os.path.dirname(file or ""), providers
-        self.shared = [] if shared is None else values.sequence(shared, "'assertions'")
-        self.shared = [with_files(written, self.folder) for written in self.shared]
-        for written in self.shared:  # What is wrong whatever the case is not blamed on one.
+        listed = [] if shared is None else values.sequence(shared, "'assertions'")
+        self.shared = [with_files(written, self.folder) for written in listed]
+        for written in self.shared:  # Refuse now what is wrong for every case, so that the message blames none.
             for leaf in any_of.leaves([written]) if isinstance(written, Mapping) else [written]:
                 if not (isinstance(leaf, Mapping) and registry.find(leaf.get("type"))):
                     require_valid(leaf)
@@ -40,20 +43,19 @@ class AssertionBuilder:
         self._constant: dict[int, Json] = {}  # By position: the shared assertions that are the same for all cases.
 
     def build(self, own: list[Any], metric: Any, variables: Json, answers: list[Any], folder: str) -> list[Json]:
-        """``metric`` is a table's ``assertion`` column: the metric for the ``answers``, of which any one will do."""
-        checks, added = self.for_all(variables, answers), []
-        if own or metric is not None:
-            added = [self._written_in(folder, written) for written in (*own, *_named(metric))]
-            checks += [self._one(written, variables, answers) for written in added]
-        from_a_column = any(isinstance(written, _FromColumn) for written in added)
-        if answers and not (from_a_column or checking.is_checked_by([*self.shared, *added])):
+        """The checks of a case. ``metric`` is its row's ``assertion`` cell, and any of the ``answers`` will do."""
+        checks = self.for_all(variables, answers)
+        added = [self._written_in(folder, written) for written in own + _named(metric)]
+        is_read_by_the_row = False
+        for written in added:
+            checks.append(self._one(written, variables, answers))
+            is_read_by_the_row |= isinstance(written, _FromColumn)
+        if answers and not (is_read_by_the_row or checking.is_checked_by(self.shared + added)):
             checks.append(self._implied(variables, answers))
         return checks
 
     def for_all(self, variables: Json, answers: list[Any]) -> list[Json]:
         """The suite's own checks, as they apply to one case."""
-        if len(self._constant) == len(self.shared):
-            return list(self._constant.values())
         return [self._shared(position, variables, answers) for position in range(len(self.shared))]
 
     def of_a_turn(self, number: int, own: list[Any], variables: Json, answers: list[Any], folder: str) -> list[Json]:
@@ -64,7 +66,7 @@ class AssertionBuilder:
         return [{**check, "turn": number} for check in checks]
 
     def rebuild(self, stored: list[Any], variables: Json, answers: list[Any]) -> list[Json]:
-        """For a case from an export. Its assertions have been filled, and ``expected`` is among them."""
+        """The checks of a case from an export, whose assertions are already filled and include ``expected``."""
         checks = self.for_all(variables, answers)
         for written in stored:
             given = values.as_data(values.mapping(written, "an assertion"))
@@ -90,13 +92,10 @@ class AssertionBuilder:
 
         def found(holder: Any, key: str) -> Any:
             path = holder.get(key) if isinstance(holder, dict) else None
-            if (
-                isinstance(path, str)
-                and ".py:" in path
-                and os.path.isfile(os.path.join(folder, path.rpartition(":")[0]))
-            ):
+            names_a_file = isinstance(path, str) and ".py:" in path
+            if names_a_file and os.path.isfile(os.path.join(folder, str(path).rpartition(":")[0])):
                 holder = copy(holder)
-                holder[key] = user_code.rebase(path, folder, self.folder)
+                holder[key] = user_code.rebase(str(path), folder, self.folder)
             return holder
 
         def moved(leaf: Any) -> Any:
@@ -110,6 +109,7 @@ class AssertionBuilder:
         return with_files(written, folder)
 
     def _shared(self, position: int, variables: Json, answers: list[Any]) -> Json:
+        """One of the suite's checks for a case. It is built only once if it uses nothing of the case."""
         if position in self._constant:
             return self._constant[position]
         written, is_first = self.shared[position], position not in self._varying
@@ -127,14 +127,15 @@ class AssertionBuilder:
         return check
 
     def _implied(self, variables: Json, answers: list[Any]) -> Json:
-        if len(answers) == 1 and type(answers[0]) in (str, values.Cell):  # Plain text needs none of the checks below.
-            return {
-                **checking.IMPLIED,
-                "value": [answers[0].strip() if type(answers[0]) is values.Cell else answers[0]],
-            }
+        """The check that ``expected`` implies. Plain text skips ``_one``, a quarter of the time to read a case."""
+        if len(answers) == 1 and type(answers[0]) is str:
+            return {**checking.IMPLIED, "value": [answers[0]]}
+        if len(answers) == 1 and type(answers[0]) is values.Cell:
+            return {**checking.IMPLIED, "value": [answers[0].strip()]}
         return self._one(checking.implied_by(answers), variables, answers)
 
     def _one(self, written: Any, variables: Json, answers: list[Any]) -> Json:
+        """Fill and check one assertion, and replace each callable in it by a name that can be stored."""
         if not isinstance(written, (dict, Mapping)):
             return require_valid(written)  # Refuses it.
         if written.get("type") == any_of.TYPE:

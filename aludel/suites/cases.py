@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Any, cast
 
 from ..errors import AludelError, invalid
@@ -31,6 +31,16 @@ MAX_TURNS = 100
 _NO_FAILURE = "false f no n 0 none null nil nan na off ok okay good fine pass passed passes passing works fixed done"
 
 
+@dataclass(frozen=True)
+class _Turn:
+    """One turn of a conversation that a case holds."""
+
+    text: str
+    stored: Json
+    answers: list[Any]
+    assertions: list[Any]  # As they are written.
+
+
 class CaseBuilder:
     """Builds the cases of one suite.
 
@@ -47,11 +57,11 @@ class CaseBuilder:
         quotes_input: bool = False,
         is_labelled: bool = False,
     ) -> None:
-        self.is_labelled = is_labelled
-        self.assertions, self.is_log, self._keep, self._quotes_input = assertions, is_log, keep, quotes_input
+        self.assertions, self.is_log, self.is_labelled = assertions, is_log, is_labelled
+        self._keep, self._quotes_input = keep, quotes_input
         self.remarks: list[str] = []  # What the user should be told about how the tables were read.
-        self.keys = set_keys()  # No case may hold one.
-        self._seen = IdMap()  # The line of each case, or 0.
+        self.keys = set_keys()  # The API keys in the environment, which no case may hold.
+        self._seen = IdMap()  # The line of each case by its id, or 0.
         self._repeats: dict[str, int] = {}
 
     def from_written(self, given: Any, file: str | None) -> StoredCase:
@@ -67,51 +77,34 @@ class CaseBuilder:
         return self._build(raw, file, getattr(given, "line", None), in_a_table=False)
 
     def from_row(self, row: values.Located, file: str) -> StoredCase:
-        """A case from a table, which has already said what each column is."""
+        """A case from a table's row, whose keys the table has already checked."""
         return self._build(row, file, row.line, in_a_table=True)
 
     def _build(self, given: Mapping[str, Any], file: str | None, line: int | None, in_a_table: bool) -> StoredCase:
-        """The order of the keys is a part of a case set's digest."""
+        """Check a case and give it its stored form. The order of the keys is a part of a case set's digest."""
         raw = {key: value for key, value in given.items() if value is not None}
         exported, folder = is_exported(given), os.path.dirname(file or "")
         self._refuse_strays(raw)
-        logged = {**raw.get("recorded", {}), **recorded.check(raw)} if self.is_log else {}
-        messages = self._conversation(raw, logged)
-        if "tool_calls" in logged:  # Else no tool check can pass.
-            _refuse_calls_in(raw.get("output"))
-        if not (self.is_log or self._quotes_input):
-            _refuse_questions(raw.get("input"))
+        if self.is_log:
+            messages, logged = self._split_log(raw)
+        else:
+            messages, logged = self._messages_to_send(raw), {}
+
         variables = _variables(raw)
         case: Json = {"id": None, "variables": variables}
-        turns = self._turns(raw, variables, exported) if "turns" in raw else []
+        turns = _turns(raw, variables, exported) if "turns" in raw else []
         if messages is not None:
             case["messages"] = messages if turns else _completed(messages, variables)
         if turns:
-            case["turns"] = [stored for stored, _, _ in turns]
+            case["turns"] = [turn.stored for turn in turns]
         if "documents" in raw:
-            paths = raw["documents"] if isinstance(raw["documents"], (list, tuple)) else [raw["documents"]]
-            case["documents"] = [self._document(path, folder) for path in paths]
+            case["documents"] = [self._document(path, folder) for path in values.one_or_many(raw["documents"])]
         case["id"] = self._id(raw, case, line, in_a_table)
         for name, value in raw.get("others", {}).items():
             variables.setdefault(name, values.as_typed(value))
 
         answers = _answers(raw, case)
-        own = values.sequence(raw.get("assertions", []), "'assertions'")
-        checks = []
-        for number, (turn, right, written) in enumerate(turns, 1):
-            variables = {**case["variables"], "input": turn["input"]}  # The last one stays, for the case's own checks.
-            checks += self.assertions.of_a_turn(number, written, variables, [] if exported else right, folder)
-        if self.is_labelled and self.assertions.shared:
-            checks = self.assertions.for_all(variables, answers)
-        elif exported and own:
-            checks = self.assertions.rebuild(own, variables, answers)
-        else:
-            checks += self.assertions.build(own, raw.get("assertion"), variables, answers, folder)
-        if not checks:
-            raise invalid(
-                "there is nothing to check; give the case an 'expected' or some 'assertions', or use --check."
-            )
-        case["assertions"] = checks
+        case["assertions"] = self._checks(raw, turns, variables, answers, folder, exported)
         metadata = values.mapping(raw.get("metadata", {}), "'metadata'")
         case["metadata"] = {values.as_text(key): values.as_typed(value) for key, value in metadata.items()}
         if "known_failure" in raw and (reason := _known_failure(raw["known_failure"])):
@@ -124,8 +117,29 @@ class CaseBuilder:
         case["file"], case["line"] = file, line
         return cast(StoredCase, case)
 
+    def _checks(
+        self, raw: Json, turns: list[_Turn], variables: Json, answers: list[Any], folder: str, exported: bool
+    ) -> list[Json]:
+        """All the checks of a case: those of its turns, the suite's, its own, and the one that ``expected`` implies."""
+        own = values.sequence(raw.get("assertions", []), "'assertions'")
+        checks = []
+        for number, turn in enumerate(turns, 1):
+            variables = {**variables, "input": turn.text}  # The last one stays, for the case's own checks.
+            right = [] if exported else turn.answers
+            checks += self.assertions.of_a_turn(number, turn.assertions, variables, right, folder)
+        if self.is_labelled and self.assertions.shared:
+            checks = self.assertions.for_all(variables, answers)
+        elif exported and own:
+            checks = self.assertions.rebuild(own, variables, answers)
+        else:
+            checks += self.assertions.build(own, raw.get("assertion"), variables, answers, folder)
+        if not checks:
+            cure = "give the case an 'expected' or some 'assertions', or use --check"
+            raise invalid(f"there is nothing to check; {cure}.")
+        return checks
+
     def _refuse_strays(self, raw: Json) -> None:
-        """Metadata and variables take any key, so a check that is indented under them would be lost in silence."""
+        """Refuse a check that is indented under metadata or variables, which take any key and would hide it."""
         for holder in ("metadata", "variables"):
             if not isinstance(raw.get(holder), values.Located):
                 continue
@@ -134,47 +148,36 @@ class CaseBuilder:
                     message = f"'{key}' is under '{holder}', where it checks nothing; indent it as 'input' is."
                     raise invalid(message, raw[holder], key)
 
-    def _conversation(self, raw: Json, logged: Json) -> list[Json] | None:
-        """The case's messages, taken out of its input if they are there. A log's last turn goes to ``logged``."""
-        if "messages" in raw:
-            messages = read_messages(raw["messages"], is_data=self.is_log and not is_exported(raw))
-            if not (self.is_log or is_exported(raw) or "output" in raw.get("others", ())):  # Else they were logged.
-                templates.refuse_foreign_syntax([message["content"] for message in messages], "a message")
-        elif not self._quotes_input and (chat := as_conversation(raw.get("input"))):
-            messages = read_messages(chat, is_data=True)
-            del raw["input"]
-        else:
-            return None
-        if self.is_log and messages and messages[-1]["role"] == "assistant" and "input" not in raw:
-            last = messages.pop()
-            logged.setdefault("output", templates.fill(last["content"], {}))
-            # The calls that led to this answer are those since the user last spoke.
-            start = max((index for index, one in enumerate(messages) if one["role"] == "user"), default=0)
-            calls = [call for one in [*messages[start:], last] for call in one.get("tool_calls", ())]
-            if not logged.get("tool_calls"):
-                logged["tool_calls"] = [{"name": call["name"], "arguments": call["arguments"]} for call in calls]
-            if any(one["role"] == "assistant" for one in messages):
-                logged["is_transcript"] = True
+    def _split_log(self, raw: Json) -> tuple[list[Json] | None, Json]:
+        """For a row of a log: the messages that were sent, if it has any, and the answer that was logged."""
+        logged = {**raw.get("recorded", {}), **recorded.check(raw)}
+        messages = self._take_messages(raw, are_data=not is_exported(raw))
+        if messages and messages[-1]["role"] == "assistant" and "input" not in raw:
+            _move_last_reply(messages, logged)
+        if "tool_calls" in logged:  # Otherwise no check of tools can pass anyway.
+            _refuse_calls_in(raw.get("output"))
+        if "turns" in raw:
+            raise invalid("this case cannot have 'turns' as well; give a log 'messages'.", raw, "turns")
+        return messages, logged
+
+    def _messages_to_send(self, raw: Json) -> list[Json] | None:
+        """For a case that is to be answered: its messages, if it has any."""
+        messages = self._take_messages(raw, are_data=False)
+        were_logged = "output" in raw.get("others", ())
+        if messages and "messages" in raw and not (were_logged or is_exported(raw)):
+            templates.refuse_foreign_syntax([message["content"] for message in messages], "a message")
+        if not self._quotes_input:
+            _refuse_questions(raw.get("input"))
         return messages
 
-    def _turns(self, raw: Json, variables: Json, exported: bool) -> list[tuple[Json, list[Any], list[Any]]]:
-        """Each turn as it is stored, with its right answers and its own assertions."""
-        if "input" in variables or self.is_log:
-            cure = "give a log 'messages'" if self.is_log else "make the 'input' its first turn"
-            raise invalid(f"this case cannot have 'turns' as well; {cure}.", raw, "turns")
-        turns = []
-        for given in values.sequence(raw["turns"], "'turns'"):
-            turn = {"input": given} if isinstance(given, str) else values.mapping(given, "a turn", _TURN_KEYS)
-            text = values.string(values.words(turn.get("input")), "each turn's 'input'")
-            if not exported:
-                templates.refuse_foreign_syntax(text, "a turn's 'input'")
-                text = templates.fill(text, variables)
-            stored = {"input": text}
-            written = values.sequence(turn.get("assertions") or [], "a turn's 'assertions'")
-            turns.append((stored, _answers(turn, stored), written))
-        if not 1 <= len(turns) <= MAX_TURNS:
-            raise invalid(f"'turns' must have 1 to {MAX_TURNS} turns.")
-        return turns
+    def _take_messages(self, raw: Json, are_data: bool) -> list[Json] | None:
+        """The case's ``messages``; or else its input, if that is a conversation, which is then removed from it."""
+        if "messages" in raw:
+            return read_messages(raw["messages"], is_data=are_data)
+        if not self._quotes_input and (chat := as_conversation(raw.get("input"))):
+            del raw["input"]
+            return read_messages(chat, is_data=True)
+        return None
 
     def _document(self, given: Any, folder: str) -> StoredDocument:
         if isinstance(given, Mapping) and "digest" in given:  # From an export, whose paths start where its run did.
@@ -192,6 +195,7 @@ class CaseBuilder:
         }
 
     def _id(self, raw: Json, case: Json, line: int | None, in_a_table: bool) -> str:
+        """The case's own id, or else a digest of its input. A table may repeat an input; its rows are numbered."""
         if "id" in raw:
             case_id = values.label(raw["id"], "a case's 'id'")
         else:
@@ -203,7 +207,8 @@ class CaseBuilder:
                 self._repeats[case_id] = self._repeats.get(case_id, 1) + 1
                 case_id += f"-{self._repeats[case_id]}"
         if not self._seen.add(case_id, line or 0):
-            first = f"the case on line {earlier}" if (earlier := self._seen.get(case_id)) else "an earlier case"
+            earlier = self._seen.get(case_id)
+            first = f"the case on line {earlier}" if earlier else "an earlier case"
             if "id" in raw:
                 raise invalid(f"duplicate id: {first} is also called {quote(case_id)}; give each case its own id.")
             raise invalid(f"duplicate case: {first} has the same input; remove one, or give each an id.")
@@ -213,6 +218,37 @@ class CaseBuilder:
 def is_exported(case: Mapping[str, Any]) -> bool:
     """Whether this is the ``test_case`` of an export, whose assertions are already filled and complete."""
     return "variables" in case and "assertions" in case and ("line" in case or "file" in case)
+
+
+def _move_last_reply(messages: list[Json], logged: Json) -> None:
+    """Take the assistant's last message out of a transcript, and make it the logged answer."""
+    last = messages.pop()
+    logged.setdefault("output", templates.fill(last["content"], {}))
+    # The calls that led to this answer are those since the user last spoke.
+    start = max((index for index, one in enumerate(messages) if one["role"] == "user"), default=0)
+    calls = [call for one in [*messages[start:], last] for call in one.get("tool_calls", ())]
+    if not logged.get("tool_calls"):
+        logged["tool_calls"] = [{"name": call["name"], "arguments": call["arguments"]} for call in calls]
+    if any(one["role"] == "assistant" for one in messages):
+        logged["is_transcript"] = True
+
+
+def _turns(raw: Json, variables: Json, exported: bool) -> list[_Turn]:
+    if "input" in variables:
+        raise invalid("this case cannot have 'turns' as well; make the 'input' its first turn.", raw, "turns")
+    turns = []
+    for given in values.sequence(raw["turns"], "'turns'"):
+        turn = {"input": given} if isinstance(given, str) else values.mapping(given, "a turn", _TURN_KEYS)
+        text = values.string(values.words(turn.get("input")), "each turn's 'input'")
+        if not exported:
+            templates.refuse_foreign_syntax(text, "a turn's 'input'")
+            text = templates.fill(text, variables)
+        stored = {"input": text}
+        written = values.sequence(turn.get("assertions") or [], "a turn's 'assertions'")
+        turns.append(_Turn(text, stored, _answers(turn, stored), written))
+    if not 1 <= len(turns) <= MAX_TURNS:
+        raise invalid(f"'turns' must have 1 to {MAX_TURNS} turns.")
+    return turns
 
 
 def _refuse_calls_in(output: Any) -> None:
@@ -225,7 +261,7 @@ def _refuse_calls_in(output: Any) -> None:
 
 
 def _refuse_questions(given: Any) -> None:
-    """A list of numbers is data, but one of texts may be meant as a conversation."""
+    """Refuse an input that may be meant as a conversation: a list of texts or mappings. Numbers are just data."""
     if isinstance(given, (list, tuple)) and any(isinstance(item, (str, dict)) for item in values.as_data(given)):
         cure = "to ask one after another, write 'turns'; to send it as JSON, put 'input' under 'variables'"
         raise invalid(f"'input' is a list, but not of messages with a 'role' and 'content'; {cure}.")
@@ -276,11 +312,9 @@ def _answers(written: Mapping[str, Any], stored: Json) -> list[Any]:
     answers = [] if expected is None or (isinstance(expected, str) and not expected.strip()) else [expected]
     if answers:
         stored["expected"] = values.as_typed(expected)
-    if accepted := _accepted(written.get("accepted")):
+    if written.get("accepted") is None:
+        return answers
+    accepted = [one for one in values.one_or_many(written["accepted"]) if one is not None and str(one).strip()]
+    if accepted:
         stored["accepted"] = [values.as_typed(answer) for answer in accepted]
     return answers + accepted
-
-
-def _accepted(given: Any) -> list[Any]:
-    answers = given if isinstance(given, (list, tuple)) else [given]
-    return [answer for answer in answers if answer is not None and str(answer).strip()]

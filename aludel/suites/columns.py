@@ -31,6 +31,7 @@ LIKE_AN_ANSWER = r"expect|answer|target|(?<!p)reference|truth|ideal|gold|(?<!re)
 
 
 def plain_name(name: str) -> str:
+    """A column's name as it is compared: without letter case and extra spaces."""
     return " ".join(name.split()).casefold()
 
 
@@ -70,7 +71,7 @@ Layout = dict[str, list[Column]]  # By a column's name. A few go to two places.
 
 
 class Columns:
-    """``table_has`` tells whether any row has a column whose folded target is the one given."""
+    """Decides what each column of one table is. ``table_has`` tells whether any row has a column with a target."""
 
     def __init__(
         self, renamed: Mapping[str, str], is_delimited: bool, readers: Readers, table_has: Callable[[str], bool]
@@ -82,6 +83,7 @@ class Columns:
         self.read_as: dict[str, str] = {}  # The columns that were read by their usual names.
 
     def target(self, name: str) -> str:
+        """The name that a column goes by, once it has been renamed."""
         key = _recorded_key(name) if self._readers.is_log else None
         if key and plain_name(name) not in self.renamed and plain_name(name) not in self._used:
             return key
@@ -96,7 +98,7 @@ class Columns:
         return is_usual or name.startswith(("metadata.", "__expected"))
 
     def layout(self, names: Sequence[str], line: int, own: Collection[str] = ()) -> Layout:
-        """``own`` are the variables that the row's own messages and assertions use."""
+        """Say where each column goes. ``own`` are the variables that the row's own messages and assertions use."""
         used = self._used | {plain_name(name): name for name in own}
         targets = {name: plain_name(self.target(name)) for name in names}
         for name in names:
@@ -119,22 +121,22 @@ class Columns:
         usual = self._by_usual_names(free, targets.values(), line)
         targets |= usual
         layout = {}
-        for name in sorted(names, key=lambda name: not name.startswith("__expected")):  # The truest refusal first.
+        for name in sorted(names, key=lambda name: not name.startswith("__expected")):  # Its refusal says the most.
             target = targets[name]
             layout[name] = self._columns(name, target, keys, used)
             if layout[name][0].key in ("variables", "others") and layout[name][0].inner and target not in used:
-                self._doubt(name, target, targets.values(), line)
+                self._refuse_if_lost(name, target, targets.values(), line)
                 layout[name] = [layout[name][0]._replace(is_unread=name in free)]
         return layout
 
-    def _has(self, target: str, in_this_row: Collection[str]) -> bool:
-        return target in in_this_row or self._table_has(target)
-
     def _by_usual_names(self, free: list[str], targets: Collection[str], line: int) -> dict[str, str]:
+        """The keys for those ``free`` columns that have a usual name, such as ``question`` for ``input``."""
         names = {key: list(usual) for key, usual in USUAL_NAMES.items()}
         others = ["expected", *names["expected"][1:]]
         has_other = any(_is_among(name, others) for name in free)
-        if "answer" in map(plain_name, free) and (has_other or any(self._has(other, targets) for other in others)):
+        if "answer" in map(plain_name, free) and (
+            has_other or any(other in targets or self._table_has(other) for other in others)
+        ):
             names["output"].append(names["expected"].pop(0))
         if "input" not in self._used:
             del names["input"]
@@ -143,8 +145,7 @@ class Columns:
         found = {}
         for key, usual in names.items():
             candidates = [name for name in free if _is_among(name, usual)]
-            is_taken = key in targets if key == "context" else candidates and self._has(key, targets)
-            if not candidates or is_taken:
+            if not candidates or key in targets or (key != "context" and self._table_has(key)):
                 continue
             if len(candidates) > 1:
                 first, second = (name.strip() for name in candidates[:2])
@@ -168,7 +169,7 @@ class Columns:
             return [Column("others", variable)]
         return [Column("variables", variable)]
 
-    def _doubt(self, name: str, target: str, targets: Collection[str], line: int) -> None:
+    def _refuse_if_lost(self, name: str, target: str, targets: Collection[str], line: int) -> None:
         """Refuse a column that nothing uses, if a check might be lost with it."""
         absent = [key for key in ("expected", "assertion") if key not in targets]
         meant = None if target == "accepted" else nearest(target, absent, 0.8)

@@ -13,18 +13,8 @@ from ..records import Json
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _ROLES |= {"tool": "tool", "function": "tool"}
-_KEYS = (
-    "role",
-    "content",
-    "tool_calls",
-    "function_call",
-    "tool_call_id",
-    "name",
-    "refusal",
-    "weight",
-    "annotations",
-    "phase",
-)
+_BODY_KEYS = ("content", "tool_calls", "function_call")  # A message has at least one of these.
+_KEYS = ("role", *_BODY_KEYS, "tool_call_id", "name", "refusal", "weight", "annotations", "phase")
 _READ_CALLS = ("tool_calls", "function_call", "additional_kwargs")  # LangChain repeats the calls in the last.
 
 
@@ -38,12 +28,15 @@ def as_conversation(given: Any) -> list[Any] | None:
         if len(given) > 1:
             raise invalid("'input' is a list of conversations; make each a case, or write them as 'turns'.")
         given = given[0]
-    is_message = (isinstance(one, Mapping) and "role" in one and not set(_KEYS[1:4]).isdisjoint(one) for one in given)
-    return list(given) if all(is_message) else None
+    return list(given) if all(map(_is_a_message, given)) else None
+
+
+def _is_a_message(value: Any) -> bool:
+    return isinstance(value, Mapping) and "role" in value and any(key in value for key in _BODY_KEYS)
 
 
 def read_messages(given: Any, *, is_data: bool) -> list[Json]:
-    """Messages that are data, such as a log's, may have other keys, and ``{{name}}`` in them is only text."""
+    """Check a conversation. If it ``is_data``, as a log's is, it may have other keys, and ``{{name}}`` is only text."""
     messages = [_message(message, is_data) for message in values.sequence(given, "'messages'")]
     _pair_results(messages)
     return messages
@@ -53,7 +46,9 @@ def _message(given: Any, is_data: bool) -> Json:
     role = values.mapping(given, "a message", None if is_data else _KEYS).get("role")
     if not isinstance(role, str) or role not in _ROLES:
         raise invalid(f"a message has the role {quote(role)}; {suggest(role, _ROLES)}", given, "role")
-    calls = given.get("tool_calls") or [call for call in [given.get("function_call")] if call]
+    calls = given.get("tool_calls")
+    if not calls and given.get("function_call"):
+        calls = [given["function_call"]]
     if role == "assistant":
         _refuse_unread_calls(given, _READ_CALLS if calls else ())
     content = given.get("content") if given.get("content") is not None else given.get("refusal")
@@ -73,7 +68,7 @@ def _message(given: Any, is_data: bool) -> Json:
 
 
 def _refuse_unread_calls(message: Mapping[str, Any], read: tuple[str, ...]) -> None:
-    """A call that went unseen would pass a check that forbids it."""
+    """Refuse calls under a key that is not ``read``, since they would pass a check that forbids them."""
     for key, value in message.items():
         if key not in read and value and ("tool" in str(key).lower() or holds_calls({key: value})):
             cure = "give them as 'tool_calls', each a 'name' with 'arguments'"

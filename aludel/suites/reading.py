@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote, set_keys, suggest
+from ..files.rows import TableFile, is_table
 from ..files.source import place, placed
 from ..files.trees import included, read_tree
 from ..gates import policy, sampling
@@ -21,6 +22,8 @@ from ..records.cases import StoredCase
 from ..records.runs import SuiteSettings
 from .assertions import AssertionBuilder
 from .cases import CaseBuilder, is_exported
+from .columns import Readers
+from .tables import CaseTable, implied_variables
 
 T = TypeVar("T")
 MAX_CONCURRENCY = 1024
@@ -45,6 +48,10 @@ class Prompt(NamedTuple):
     name: str
     template: str
     system: str | None
+
+    @property
+    def texts(self) -> tuple[str, str | None]:
+        return self.template, self.system
 
 
 class Purpose(NamedTuple):
@@ -89,8 +96,6 @@ def read_file(file: str) -> values.Located:
 
 def holds_rows(file: str) -> bool:
     """Whether a file is a table, and not a suite file or a manifest."""
-    from ..files.rows import is_table
-
     return is_table(file, ("schema_version", "cases", "provider", "providers", "policy", *MANIFEST_IDS))
 
 
@@ -119,7 +124,7 @@ def read_suite(
     def cases() -> Iterator[StoredCase]:
         is_empty = True
         with place(file, lines.get("cases")):
-            for case in read_cases(given.get("cases"), builder, prompt[1:], file, bodies):
+            for case in read_cases(given.get("cases"), builder, prompt, file, bodies):
                 is_empty = False
                 yield case
         if file and is_empty:
@@ -137,11 +142,8 @@ def read_suite(
     template = _default_template(chosen)
     prompts = section("prompts", lambda value: _prompts(value, name, template, folder), {})
     prompt = section("prompt", lambda value: _prompt(value, name, template, folder), {})
-    if (prompt_name := purpose.prompt) is not None:
-        if prompt_name not in prompts:
-            cure = suggest(prompt_name, prompts) if prompts else "name some under 'prompts' in the suite file."
-            raise invalid(f"there is no prompt {quote(prompt_name)}; {cure}")
-        prompt = prompts[prompt_name]
+    if purpose.prompt is not None:
+        prompt = _named_prompt(purpose.prompt, prompts)
     elif prompt.template in prompts:
         prompt = prompts[prompt.template]
     elif prompts and given.get("prompt") is None:
@@ -150,7 +152,7 @@ def read_suite(
             with place(file, lines.get("prompts")):
                 raise invalid(f"the suite has {len(prompts)} prompts; {cure}.")
         prompt = next(iter(prompts.values()))
-    bodies = [spec.sent_templates(vars(chosen)) if chosen else None, [other[1:] for other in prompts.values()]]
+    bodies = [spec.sent_templates(vars(chosen)) if chosen else None, [other.texts for other in prompts.values()]]
     bodies += [spec.sent_templates(definition) for definition in named.values()]
     settings: SuiteSettings = {
         "folder": folder,
@@ -174,7 +176,7 @@ def check_concurrency(value: Any) -> int | None:
 
 
 def _default_template(provider: Provider | None) -> str:
-    """For a service that is sent the variables and no prompt, one that shows them in reports."""
+    """The template if none is given. For a service that is sent only variables, it lists them, for reports."""
     used = sorted(templates.names(spec.sent_templates(vars(provider)))) if provider else []
     if not used or {"input", "prompt", "messages"} & set(used):
         return templates.DEFAULT_TEMPLATE
@@ -192,6 +194,13 @@ def _prompt(given: Any, suite_name: str, default_template: str, folder: str) -> 
         values.string(given.get("template", default_template), "the prompt's 'template'"),
         None if given.get("system") is None else values.string(given["system"], "the prompt's 'system'"),
     )
+
+
+def _named_prompt(name: str, prompts: dict[str, Prompt]) -> Prompt:
+    if name not in prompts:
+        cure = suggest(name, prompts) if prompts else "name some under 'prompts' in the suite file."
+        raise invalid(f"there is no prompt {quote(name)}; {cure}")
+    return prompts[name]
 
 
 def _prompts(given: Any, suite_name: str, default_template: str, folder: str) -> dict[str, Prompt]:
@@ -216,9 +225,9 @@ def _names_a_table(item: Any) -> bool:
 
 
 def read_cases(
-    given: Any, builder: CaseBuilder, prompt: tuple[str, str | None] | None, file: str | None = None, texts: Any = ()
+    given: Any, builder: CaseBuilder, prompt: Prompt | None, file: str | None = None, texts: Any = ()
 ) -> Iterator[StoredCase]:
-    """Each case must fill the ``prompt``. ``texts`` are other templates, which tell what columns are used."""
+    """Check each case as it is read. It must fill the ``prompt``; other templates, in ``texts``, may use columns."""
     if _names_a_table(given):
         given = [given]
     if isinstance(given, (bytes, Mapping)) or not isinstance(given, Iterable):
@@ -231,13 +240,7 @@ def read_cases(
             yield _checked(builder.from_written, item, prompt, file, number)
 
 
-def _table(
-    entry: Mapping[str, Any], builder: CaseBuilder, prompt: tuple[str, str | None] | None, texts: Any
-) -> Iterator[StoredCase]:
-    from ..files.rows import TableFile
-    from .columns import Readers
-    from .tables import CaseTable, implied_variables
-
+def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None, texts: Any) -> Iterator[StoredCase]:
     values.mapping(entry, "a table's entry", ("file", "encoding", "columns", "header"))
     path = user_code.relative(os.path.join(builder.assertions.folder, values.path(entry["file"], "a table's 'file'")))
     header = [values.as_text(name) for name in values.sequence(entry.get("header", []), "'header'")]
@@ -245,7 +248,7 @@ def _table(
     renamed = values.mapping(entry.get("columns", {}), "'columns'")
     columns = {values.as_text(name): values.label(to, "each new name in 'columns'") for name, to in renamed.items()}
     shared = builder.assertions.shared
-    used = templates.names([prompt, texts, shared])
+    used = templates.names([prompt.texts if prompt else None, texts, shared])
     readers = Readers(used, implied_variables(shared), builder.is_log, builder.is_labelled)
     table = CaseTable(file, columns, readers, builder.assertions)
     with place(path):
@@ -257,14 +260,15 @@ def _table(
 def _checked(
     build: Callable[[Any, Any], StoredCase],
     item: Any,
-    prompt: tuple[str, str | None] | None,
+    prompt: Prompt | None,
     file: str | None,
     number: int,
 ) -> StoredCase:
+    """Build a case and try the prompt on it. An error names the case and its place."""
     try:
         case = build(item, file)
         if prompt:
-            template, system = prompt
+            template, system = prompt.texts
             for name in case["variables"]:
                 if "{{" not in template and f"{{{name}}}" in template:
                     raise invalid(f"the template has {{{name}}}, which is never filled; write {{{{{name}}}}}.")
@@ -273,7 +277,8 @@ def _checked(
     except AludelError as error:
         line = getattr(item, "line", None)
         given = item.get("id") if isinstance(item, Mapping) else getattr(item, "id", None)
-        subject = "" if line else f"case {number}"
         if isinstance(given, (str, int)):
             subject = f"case {quote(given)}"
+        else:
+            subject = "" if line else f"case {number}"
         raise placed(error, file, line, subject) from None

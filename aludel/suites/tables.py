@@ -6,17 +6,16 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..errors import invalid
+from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, quote
 from ..files.rows import TableFile, read_rows
-from ..files.source import located, place, refuse
+from ..files.source import located, placed, refuse
 from ..files.trees import NOT_A_NUMBER
 from ..inputs import paths, templates, values
 from ..inputs.tool_calls import read_tool_calls
 from ..inputs.values import Cell, Located
 from ..metrics import any_of, registry
 from ..providers import recorded
-from ..records import batches
 from ..records.calls import FINISH_KEYS
 from .assertions import AssertionBuilder
 from .columns import LIKE_AN_ANSWER, Column, Columns, Layout, Readers, lists_passages, plain_name
@@ -39,7 +38,10 @@ def implied_variables(assertions: Any) -> set[str]:
 
 
 class CaseTable:
-    """A column that nothing reads might be the answers under a wrong name, so the table keeps track of those."""
+    """The rows of a table, each with the keys of a case.
+
+    It keeps track of the columns that nothing reads, since one might be the answers under a wrong name.
+    """
 
     def __init__(
         self, file: TableFile, renamed: Mapping[str, str], readers: Readers, assertions: AssertionBuilder
@@ -59,14 +61,18 @@ class CaseTable:
 
     def __iter__(self) -> Iterator[Located]:
         unseen, is_empty = set(self._columns.renamed), True
-        for rows in batches(self._rows(self._take_header)):
+        for row in self._rows(self._take_header):
             if unseen:
-                unseen -= {plain_name(name) for row in rows for name in row}
+                unseen -= set(map(plain_name, row))
             is_empty = False
-            yield from [self._case(row) for row in rows]
+            try:
+                case = self._case(row)
+            except AludelError as error:
+                raise placed(error, self._file.path, row.line) from None
+            yield case
         if is_empty:
             raise invalid("the table has no cases; add a row for each, under a header.")
-        _require(unseen)
+        _refuse_absent(unseen)
         self._unread = {name: line for name, line in self._unread.items() if name not in self._read_somewhere}
         for name, line in self._unread.items():
             if re.match(_LIKE_A_CHECK, plain_name(name)):
@@ -119,10 +125,11 @@ class CaseTable:
                 line,
             )
         if names:
-            _require(set(self._columns.renamed) - set(map(plain_name, names)))
+            _refuse_absent(set(self._columns.renamed) - set(map(plain_name, names)))
         self._header_layout = self._new_layout(names, line)
 
     def _layout(self, row: Located) -> Layout:
+        """What each column of a row is. Rows with the same names share the answer."""
         if self._is_delimited:
             return self._header_layout
         key = tuple(row)
@@ -149,28 +156,27 @@ class CaseTable:
         layout, case = self._layout(row), located([], row.line)
         inner: list[tuple[Column, Any]] = []
         unread = []
-        with place(self._file.path, row.line):
-            for name, value in row.items():
-                for column in layout[name]:
-                    if self._is_delimited or value is NOT_A_NUMBER:
-                        value = _read(name, column, row[name])
-                    if column.is_unread and not _is_blank(value):
-                        unread.append(name)
-                    if column.inner:
-                        inner.append((column, value))
-                    elif value is not None:
-                        case[column.key] = self._meant(name, column.key, value)
-            for column, value in inner:
-                group = values.mapping(case.get(column.key) or {}, f"'{column.key}'")
-                if column.inner in group:
-                    raise invalid(f"duplicate key {quote(column.inner)}, also under '{column.key}'; keep one.")
-                if not (self._is_delimited and value is None):
-                    case[column.key] = {**group, column.inner: value}
-            self._watch(case, unread)
-            if isinstance(case.get("expected"), (list, Cell)):
-                self._read_a_list(case, layout)
-            if "expected_tools" in case:
-                _expect_tools(case)
+        for name, value in row.items():
+            for column in layout[name]:
+                if self._is_delimited or value is NOT_A_NUMBER:
+                    value = _read(name, column, row[name])
+                if column.is_unread and not _is_blank(value):
+                    unread.append(name)
+                if column.inner:
+                    inner.append((column, value))
+                elif value is not None:
+                    case[column.key] = self._meant(name, column.key, value)
+        for column, value in inner:
+            group = values.mapping(case.get(column.key) or {}, f"'{column.key}'")
+            if column.inner in group:
+                raise invalid(f"duplicate key {quote(column.inner)}, also under '{column.key}'; keep one.")
+            if not (self._is_delimited and value is None):
+                case[column.key] = {**group, column.inner: value}
+        self._watch(case, unread)
+        if isinstance(case.get("expected"), (list, Cell)):
+            self._read_a_list(case, layout)
+        if "expected_tools" in case:
+            _expect_tools(case)
         return case
 
     def _meant(self, name: str, key: str, value: Any) -> Any:
@@ -187,7 +193,7 @@ class CaseTable:
         return value
 
     def _read_a_list(self, case: Located, layout: Layout) -> None:
-        """A list in ``expected`` is all of its items. Under a usual name it is one for each turn, or is ambiguous."""
+        """Read a list in ``expected`` as all of its items; under a usual name, as one answer a turn, or refuse it."""
         answers, turns = case["expected"], case.get("turns")
         if isinstance(answers, Cell) and not re.match(r"""\s*\[\s*['"]""", answers):  # [1, 2] is a text to find.
             return
@@ -266,7 +272,8 @@ def _expect_tools(case: Located) -> None:
     case["assertions"] = [*values.sequence(case.get("assertions", []), "'assertions'"), check]
 
 
-def _require(absent: set[str]) -> None:
+def _refuse_absent(absent: set[str]) -> None:
+    """Refuse the renaming of columns that the table does not have."""
     if absent:
         name = quote(min(absent))
         raise invalid(f"'columns' or --column renames {name}, which this table does not have; check the spelling.")

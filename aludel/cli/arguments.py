@@ -6,10 +6,8 @@ import argparse
 import json
 import os
 import re
-import sys
 from collections.abc import Callable, Sequence
-from importlib import import_module
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from .. import __version__
 from ..errors import AludelError, invalid
@@ -17,16 +15,19 @@ from ..errors.safe_text import quote, suggest
 from ..gates.sampling import REDUCERS
 from ..metrics import registry
 from ..reports import FORMATS
-from .output import Terminal, remove_report
+from . import history_commands, init_command, run_commands
+from .invocation import Arguments, Invocation
+from .output import Terminal, program, remove_report
 
 Flags = Callable[[argparse.ArgumentParser], None]
 _RUN = "a run's id, a unique prefix of one, latest, tag:NAME, or the path of an export"
 
 
-def program() -> str:
-    """How the user started us, which for a vendored copy is not by the name aludel."""
-    script = os.path.splitext(os.path.basename(sys.argv[0]))[0]
-    return f"python -m {str(__package__).rpartition('.')[0]}" if script in ("__main__", "-m", "-c") else script
+class Command(NamedTuple):
+    function: Callable[[Invocation], int]
+    summary: str
+    example: str
+    flags: list[Flags]
 
 
 def _flag(*names: str, **options: Any) -> Flags:
@@ -90,7 +91,7 @@ _BASELINE = [
     _flag("--baseline", metavar="RUN", help="compare with this run; latest is the suite's last whole one"),
     _flag("--confirm", action="store_true", help="draw more attempts for suspect cases, and name those that broke"),
 ]
-_TAG = _flag("--tag", action="append", metavar="NAME", help="find the run as tag:NAME, and never prune it")
+_TAG = _flag("--tag", action="append", dest="tags", metavar="NAME", help="find the run as tag:NAME, and never prune it")
 _CALLING = [
     _flag("--reuse", metavar="RUN", help="answer the calls that this run has recorded from it"),
     _flag("--offline", action="store_true", help="with --reuse: make no call, and stop if one is not recorded"),
@@ -113,14 +114,13 @@ _RUNNING = [
     *_CALLING,
 ]
 
-# Each command: the module and function that carry it out, what it does, an example, and its flags.
-COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
-    "eval": (
-        "run_commands.evaluate",
+COMMANDS = {
+    "eval": Command(
+        run_commands.evaluate,
         "run a suite, store the run, report it and gate on it",
         "eval evals/suite.json --format console",
         [
-            _flag("path", nargs="?", metavar="FILE", help="a suite file, a table or a manifest"),
+            _flag("eval_path", nargs="?", metavar="FILE", help="a suite file, a table or a manifest"),
             *_TABLE,
             _flag("--file", metavar="FILE", help="the same, as a flag"),
             _flag("--suite-id", metavar="ID", help="a stored suite, in place of a file"),
@@ -133,13 +133,19 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             *_REPORTING,
         ],
     ),
-    "matrix": (
-        "run_commands.run_matrix",
+    "matrix": Command(
+        run_commands.run_matrix,
         "run each prompt on each provider, and show them side by side",
         "matrix evals/suite.json --provider ollama:llama3.1 --provider openai:MODEL --format console",
         [
             _flag("path", metavar="FILE", help="a suite file or a table"),
-            _flag("--prompt", action="append", metavar="NAME", help="one of the file's prompts (default: all)"),
+            _flag(
+                "--prompt",
+                action="append",
+                dest="prompts",
+                metavar="NAME",
+                help="one of the file's prompts (default: all)",
+            ),
             *_TABLE,
             _flag("--provider", action="append", dest="providers", metavar="SPEC", help=_SPEC),
             *_RUNNING,
@@ -148,8 +154,8 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             *_WRITING,
         ],
     ),
-    "calibrate": (
-        "run_commands.calibrate",
+    "calibrate": Command(
+        run_commands.calibrate,
         "measure how well checks agree with the labels of logged outputs",
         """calibrate labelled.csv --check '{"type": "rubric_judge", "template": "safety"}' --judge openai:MODEL""",
         [
@@ -166,20 +172,20 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             *_WRITING,
         ],
     ),
-    "init": (
-        "init_command.init",
+    "init": Command(
+        init_command.init,
         "write a starter suite that runs at once",
         "init",
         [_flag("folder", nargs="?", default="evals", metavar="FOLDER", help="where to put it (default: evals)")],
     ),
-    "sync": (
-        "run_commands.sync",
+    "sync": Command(
+        run_commands.sync,
         "check and store a suite file with no model call, and print its ids",
         "sync evals/suite.json",
         [_flag("path", metavar="FILE", help="a suite file"), _PROMPT, _PRETTY, _DB],
     ),
-    "list": (
-        "history_commands.listing",
+    "list": Command(
+        history_commands.listing,
         "show what is stored",
         "list runs",
         [
@@ -193,8 +199,8 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             _DB,
         ],
     ),
-    "prune": (
-        "history_commands.prune",
+    "prune": Command(
+        history_commands.prune,
         "delete old runs, but never a tagged one or one in use",
         "prune --keep 20",
         [
@@ -204,14 +210,14 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             _DB,
         ],
     ),
-    "report": (
-        "history_commands.report",
+    "report": Command(
+        history_commands.report,
         "report a stored run and gate on it",
         "report latest --format console --include-output",
         [_flag("run", metavar="RUN", help=_RUN), *_REPORTING],
     ),
-    "retry": (
-        "run_commands.retry",
+    "retry": Command(
+        run_commands.retry,
         "finish what a run left unfinished or errored, or draw chosen cases anew",
         "retry latest --case capital",
         [
@@ -221,8 +227,8 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             *_REPORTING,
         ],
     ),
-    "compare": (
-        "history_commands.compare",
+    "compare": Command(
+        history_commands.compare,
         "tell whether a run is worse than a baseline by more than chance",
         "compare baseline.json latest --format console",
         [
@@ -234,21 +240,21 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             _DB,
         ],
     ),
-    "prompt": (
-        "run_commands.prompt",
+    "prompt": Command(
+        run_commands.prompt,
         "ask several providers one prompt, and store the answers",
         'prompt --template "Define {{word}}." --var word=aludel --provider ollama:llama3.1 --provider openai:MODEL',
         [
             _flag("--template", metavar="TEXT", help="the prompt"),
             _flag("--prompt-version-id", metavar="ID", help="a stored prompt version, in place of a template"),
             _flag("--var", action="append", type=_pair, metavar="KEY=VALUE", help="a variable; may be repeated"),
-            _flag("--provider", action="append", metavar="SPEC", help="type:model; may be repeated"),
+            _flag("--provider", action="append", dest="providers", metavar="SPEC", help="type:model; may be repeated"),
             _flag("--format", default="json", choices=["json", "console"], help="default: json"),
             *_WRITING,
         ],
     ),
-    "shard": (
-        "run_commands.shard",
+    "shard": Command(
+        run_commands.shard,
         "run one slice of a suite, and write it for merge",
         "shard evals/suite.json 2/4 --output shard-2.json",
         [
@@ -262,8 +268,8 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             *_WRITING,
         ],
     ),
-    "merge": (
-        "run_commands.merge",
+    "merge": Command(
+        run_commands.merge,
         "join all shards into one run, store it, report it and gate on it",
         "merge shard-*.json --format console",
         [
@@ -273,14 +279,14 @@ COMMANDS: dict[str, tuple[str, str, str, list[Flags]]] = {
             *_REPORTING,
         ],
     ),
-    "serve": (
-        "history_commands.serve",
+    "serve": Command(
+        history_commands.serve,
         "show stored runs as read-only pages on 127.0.0.1",
         "serve --port 8765",
         [_flag("--port", type=int, default=8765, metavar="N", help="default: 8765; 0 takes any free port"), _DB],
     ),
-    "export": (
-        "history_commands.export",
+    "export": Command(
+        history_commands.export,
         "write a suite run, its cases, one result of the prompt command, or a prompt's evolution to a file",
         "export suite-run latest --output baseline.json",
         [
@@ -308,14 +314,14 @@ class _Once(argparse.Action):
 
 
 def _remove_report(words: Sequence[str]) -> None:
-    """For a command line that is refused, and so cannot say which of its words are inputs."""
+    """Delete an older report when the command line is refused. Any other word in it may name an input."""
     words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for position, word in enumerate(words[:-1]):
         if word == "--output":
             remove_report(words[position + 1], [*words[:position], *words[position + 2 :]])
 
 
-def parse(argv: Sequence[str], terminal: Terminal) -> argparse.Namespace:
+def parse(argv: Sequence[str], terminal: Terminal) -> Arguments:
     class Parser(argparse.ArgumentParser):
         def error(self, message: str) -> NoReturn:
             raise invalid(f"{message[0].upper()}{message[1:]}; see {self.prog} --help.")
@@ -329,8 +335,8 @@ def parse(argv: Sequence[str], terminal: Terminal) -> argparse.Namespace:
 
     prog = program()
     if not argv or argv[0] in ("-h", "--help", "--version"):
-        listed = "".join(f"  {name:<11}{command[1]}\n" for name, command in COMMANDS.items())
-        examples = f"example:\n  {prog} init\n  {prog} {COMMANDS['eval'][2]}"
+        listed = "".join(f"  {name:<11}{command.summary}\n" for name, command in COMMANDS.items())
+        examples = f"example:\n  {prog} init\n  {prog} {COMMANDS['eval'].example}"
         parser = new(prog, "Evaluate LLM applications in tests and CI.", f"commands:\n{listed}\n{examples}")
         parser.add_argument("command", metavar="COMMAND", help="each has its own --help; flags alone mean eval")
         parser.add_argument("--version", action="version", version=f"aludel {__version__}")
@@ -339,7 +345,7 @@ def parse(argv: Sequence[str], terminal: Terminal) -> argparse.Namespace:
     if name not in COMMANDS:
         cure = f"to run that file, write: {prog} eval FILE" if os.path.isfile(name) else suggest(name, COMMANDS)
         raise invalid(f"{quote(name)} is not a command; {cure}")
-    target, summary, example, flags = COMMANDS[name]
+    _, summary, example, flags = COMMANDS[name]
     parser = new(f"{prog} {name}", f"{summary[0].upper()}{summary[1:]}.", f"example:\n  {prog} {example}")
     parser.register("action", None, _Once)
     for add in flags:
@@ -349,7 +355,4 @@ def parse(argv: Sequence[str], terminal: Terminal) -> argparse.Namespace:
     except AludelError:
         _remove_report(rest)
         raise
-    args.program = prog
-    module, function = target.split(".")
-    args.command = getattr(import_module(f".{module}", __package__), function)
-    return args
+    return Arguments(command=name, takes_output="output" in args, **vars(args))

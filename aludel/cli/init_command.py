@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-from argparse import Namespace
 
 from ..errors import invalid
 from ..errors.safe_text import flatten
-from .arguments import program
-from .output import Terminal, for_the_shell
+from .invocation import Invocation, Report
+from .output import for_the_shell, program
 
 _FILES = {
     "suite.json": """\
@@ -39,14 +38,14 @@ def answer(question):
 }
 
 
-def init(args: Namespace, terminal: Terminal) -> int:
+def init(cli: Invocation) -> int:
+    args = cli.args
     paths = [os.path.join(args.folder, name) for name in _FILES]
     for path in paths:
         if os.path.lexists(path):
             raise invalid(f"{flatten(path)} exists already, so nothing was written; name another folder after init.")
     name = json.dumps(os.path.basename(os.path.abspath(args.folder)) or "evals")
     for path, text in zip(paths, _FILES.values(), strict=True):
-        terminal.write([text.replace("NAME", name)], path)
+        cli.terminal.write([text.replace("NAME", name)], path)
     command = f"{program()} eval {for_the_shell(paths[0].replace(os.sep, '/'))} --format console"
-    terminal.write([f"Wrote {' and '.join(paths)}. Now run:\n\n  {command}\n"])
-    return 0
+    return cli.finish(Report([f"Wrote {' and '.join(paths)}. Now run:\n\n  {command}\n"]))

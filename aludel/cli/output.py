@@ -20,6 +20,14 @@ def _text_file(file: int | str) -> TextIO:
     return open(file, "w", encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
+def program() -> str:
+    """Return the command by which the user started aludel. A vendored copy has another name."""
+    script = os.path.splitext(os.path.basename(sys.argv[0]))[0]
+    if script in ("__main__", "-m", "-c"):
+        return f"python -m {str(__package__).rpartition('.')[0]}"
+    return script
+
+
 def for_the_shell(argument: str) -> str:
     """An argument as it must be typed in a command that we print."""
     if sys.platform == "win32":
@@ -27,7 +35,7 @@ def for_the_shell(argument: str) -> str:
     return shlex.quote(argument)
 
 
-def unwritable(path: str, cause: str | None) -> AludelError:
+def _unwritable(path: str, cause: str | None) -> AludelError:
     return AludelError("file_unwritable", f"Cannot write {flatten(path)} ({cause}); mend that, or choose another path.")
 
 
@@ -67,7 +75,7 @@ class Terminal:
         except BrokenPipeError:
             pass  # The reader has seen enough; the exit code still tells the verdict.
         except OSError as error:
-            raise unwritable(path or "to stdout", error.strerror) from None
+            raise _unwritable(path or "to stdout", error.strerror) from None
 
     def say(self, line: str) -> None:
         self._clear()
@@ -97,7 +105,7 @@ def _temporary(path: str, mode: int) -> tuple[str, int]:
 
 
 def _write_file(path: str, pieces: Iterable[str], mode: int) -> None:
-    """Whole or not at all."""
+    """Write the file whole, or leave it as it was."""
     if _is_device(path):
         with _text_file(path) as device:
             device.writelines(pieces)
@@ -113,10 +121,10 @@ def _write_file(path: str, pieces: Iterable[str], mode: int) -> None:
         raise
 
 
-def check_writable(path: str) -> None:
-    """Find out before any paid call."""
+def _check_writable(path: str) -> None:
+    """Refuse a path that cannot be written, before any call is paid for."""
     if os.path.isdir(path) or not os.path.basename(path):
-        raise unwritable(path, "it is a folder")
+        raise _unwritable(path, "it is a folder")
     try:
         with suppress(FileNotFoundError):
             os.stat(path)  # A name that is too long shows here.
@@ -125,17 +133,24 @@ def check_writable(path: str) -> None:
             os.close(descriptor)
             os.unlink(name)
     except OSError as error:
-        raise unwritable(path, error.strerror) from None
+        raise _unwritable(path, error.strerror) from None
 
 
-# How each of our reports starts, and a shard. Other exports are data, which a suite may read.
-_REPORT = rb"""(?sx)
-      \{\s*"(?: type":\ ?"aludel_ | verdict":.*"p_value" | type":\ ?"suite_run".*"shard":\ ?\{ )
-    | <\?xml.*<property\ name="suite_run_id" | <!doctype\ html>.*form-action\ 'self'"><meta\ name="viewport"
-    | \#\#\ (?:Gate|Matrix|Calibration)\ \w+[:,].*[Ss]uite | Suite\ [^\n]*\(run\ \w+\)\n | Matrix\ of\ the\ suite
-    | (?:Broken:\ [^\n]*\n+)*Against\ baseline\ \S+: | ::(?:error|warning|notice)\ [^\n]*title=
-    | \{\s*"id":[^{]*"prompt_version_id" | Provider\ [^\n]*\(result\ \w+\)\n
-"""
+# How each of aludel's reports starts. Exports other than shards are left out, since a suite may read them.
+_REPORT_STARTS = (
+    rb'\{\s*"type": ?"aludel_',  # A run, a matrix or a calibration, as JSON.
+    rb'\{\s*"verdict":.*"p_value"',  # A comparison.
+    rb'\{\s*"type": ?"suite_run".*"shard": ?\{',
+    rb'\{\s*"id":[^{]*"prompt_version_id"',  # The answers to one prompt.
+    rb'<\?xml.*<property name="suite_run_id"',
+    rb"""<!doctype html>.*form-action 'self'"><meta name="viewport\"""",
+    rb"## (?:Gate|Matrix|Calibration) \w+[:,].*[Ss]uite",
+    rb"Suite [^\n]*\(run \w+\)\n",
+    rb"Matrix of the suite",
+    rb"(?:Broken: [^\n]*\n+)*Against baseline \S+:",
+    rb"Provider [^\n]*\(result \w+\)\n",
+    rb"::(?:error|warning|notice) [^\n]*title=",
+)
 
 
 def _is_among(path: str, others: Iterable[Any]) -> bool:
@@ -151,45 +166,48 @@ def _is_file(path: str) -> bool:
 
 
 def remove_report(path: str, inputs: Iterable[str | None]) -> None:
-    """Before a suite has loaded, nobody knows what it reads. So only a file that is plainly our report can go."""
+    """Delete the file if it is plainly an older report. Any other may be one that the suite has yet to read."""
     if _is_file(path) and not _is_among(path, inputs):
         with suppress(OSError):
             with open(path, "rb") as stream:
                 start = stream.read(2**14)
-            if re.match(_REPORT, start):
+            if any(re.match(pattern, start, re.DOTALL) for pattern in _REPORT_STARTS):
                 os.unlink(os.path.realpath(path))
 
 
-class Destination:
-    """``inputs`` are the files that the command names. Those that a suite names are noticed as they are opened."""
+class OutputFile:
+    """The file that ``--output`` names. No older verdict may survive in it, and it may not be an input.
+
+    ``inputs`` are the files that the command line names. An audit hook sees those that a suite or its code opens.
+    """
 
     def __init__(self, given: str | None, inputs: list[str | None]) -> None:
-        self.given = given
-        self.path = None  # Whole, since a callback may change the directory. None is stdout.
-        self._is_read = False
+        self.path: str | None = None  # Absolute, since a callback may change the directory. None is stdout.
+        self._is_input = False
         if given is None or given == "-":
             return
-        self.path = path = os.path.abspath(given)
-        remove_report(path, inputs)
-        check_writable(given)
-        self._is_read = os.path.realpath(path) in [os.path.realpath(one) for one in inputs if one]
-        if _is_file(path):
-            self._is_read |= path.endswith(".py")  # An import may open only the compiled copy.
-            sys.addaudithook(self._notice)
-        self.spare()
+        self.path = os.path.abspath(given)
+        remove_report(self.path, inputs)
+        _check_writable(given)
+        is_named = os.path.realpath(given) in [os.path.realpath(one) for one in inputs if one]
+        is_module = _is_file(self.path) and self.path.endswith(".py")  # An import may open only its compiled copy.
+        self._is_input = is_named or is_module
+        self.refuse_if_input()
+        if _is_file(self.path):
+            sys.addaudithook(self._notice_open)
 
-    def _notice(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _notice_open(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and self.path and _is_among(self.path, arguments[:1]):
-            self._is_read = True
+            self._is_input = True
 
-    def spare(self, inputs: Iterable[str | None] = ()) -> None:
+    def refuse_if_input(self, inputs: Iterable[str | None] = ()) -> None:
         """Refuse the file if it has been opened, or is among these."""
-        if self.path and (self._is_read or (_is_file(self.path) and _is_among(self.path, inputs))):
-            raise unwritable(self.path, "the command or its suite reads it")
+        if self.path and (self._is_input or (_is_file(self.path) and _is_among(self.path, inputs))):
+            raise _unwritable(self.path, "the command or its suite reads it")
 
-    def clear(self) -> None:
-        """Take away whatever a run is about to replace, such as a custom report."""
-        self.spare()
+    def remove(self) -> None:
+        """Delete the file once a run has started. By then it is known to be no input, whatever it holds."""
+        self.refuse_if_input()
         if self.path and _is_file(self.path):
             with suppress(FileNotFoundError):
                 os.unlink(os.path.realpath(self.path))

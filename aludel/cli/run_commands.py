@@ -2,64 +2,81 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import fields, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from typing import TypeVar, cast
 
 from ..errors import AludelError, invalid
-from ..errors.safe_text import flatten, quote
+from ..errors.safe_text import quote
 from ..providers import spec
-from ..records.studies import PromptResult, PromptRun
-from ..reports import calibration, sentences
+from ..records.runs import PromptVersion
+from ..records.studies import PromptResult
+from ..reports import calibration, exports, sentences, text
 from ..reports import matrix as matrix_report
+from ..reports.blocks import as_console
 from ..reports.json_report import stream_json, without_text
 from ..repository import catalog, runs, writers
 from ..repository.database import Database
 from ..repository.stored_run import DecidedRun
-from ..runner import matrix as runner
+from ..runner import matrix, merging, prompting
 from ..runner import run as running
 from ..runner.loading import LoadedSuite, TableFlags, load_file, load_stored
 from ..runner.options import Options
 from ..suites.reading import Purpose
-from .history_commands import find, gate, report_to, writable, write
-from .output import Terminal
+from .invocation import Arguments, Invocation, Report, interrupted
 
 Made = TypeVar("Made", DecidedRun, runs.Matrix)
 
 
-def options_of(args: Namespace, terminal: Terminal) -> Options:
-    given = {field.name: getattr(args, field.name) for field in fields(Options) if hasattr(args, field.name)}
-    return Options(**given, progress=terminal.progress, started=args.output.clear)
+def _options(cli: Invocation) -> Options:
+    args = cli.args
+    return Options(
+        provider=args.provider,
+        judge=args.judge,
+        samples=args.samples,
+        reducer=args.reducer,
+        minimum_pass_rate=args.minimum_pass_rate,
+        concurrency=args.concurrency,
+        baseline=args.baseline,
+        confirm=args.confirm,
+        reuse=args.reuse,
+        offline=args.offline,
+        max_cost=args.max_cost,
+        shard=args.shard,
+        case=args.case,
+        where=args.where,
+        tag=args.tags,
+        started=cli.output.remove,
+        progress=cli.terminal.progress,
+    )
 
 
-def run_and_write(
-    args: Namespace, make: Callable[[], Made], save: Callable[[Made], None], get: Callable[[Database, str], Made]
-) -> Made:
-    """Write a run or a matrix to ``--output`` even if it stops, so that CI has the unfinished one to publish."""
+@contextmanager
+def _reporting_a_stop(
+    cli: Invocation, get: Callable[[Database, str], Made], report_of: Callable[[Made], Report]
+) -> Iterator[None]:
+    """If a run or a matrix stops, write it to ``--output`` as it stands, so that CI has a report to publish."""
     try:
-        made = make()
+        yield
     except (AludelError, KeyboardInterrupt) as error:
         run_id = getattr(error, "suite_run_id", None)
-        if run_id and args.output.path:
+        if run_id and cli.output.path:
             with suppress(AludelError, KeyboardInterrupt):
-                save(get(args.database, run_id))
+                cli.write(report_of(get(cli.database, run_id)))
         raise
+
+
+def _finish(cli: Invocation, made: Made, report_of: Callable[[Made], Report]) -> int:
+    """Report a run or a matrix. After Ctrl-C, say how to get its report."""
     try:
-        save(made)
-    except KeyboardInterrupt as interrupt:
-        vars(interrupt)["suite_run_id"] = made.id
-        raise
-    return made
+        return cli.finish(report_of(made))
+    except KeyboardInterrupt:
+        return interrupted(cli.terminal, cli.args, made.id)
 
 
-def run_and_gate(args: Namespace, terminal: Terminal, make: Callable[[Options], DecidedRun]) -> int:
-    options = options_of(args, terminal)
-    return gate(run_and_write(args, lambda: make(options), report_to(args, terminal), runs.get), terminal)
-
-
-def _unique(pairs: list[tuple[str, str]] | None, flag: str) -> dict[str, str]:
+def _unique(pairs: Sequence[tuple[str, str]] | None, flag: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for key, value in pairs or ():
         if found.setdefault(key, value) != value:
@@ -67,172 +84,154 @@ def _unique(pairs: list[tuple[str, str]] | None, flag: str) -> dict[str, str]:
     return found
 
 
-def table_flags(args: Namespace) -> TableFlags:
+def _table_flags(args: Arguments) -> TableFlags:
     return TableFlags(args.template, list(_unique(args.column, "--column").items()) or (), args.check or ())
 
 
-def load(args: Namespace, path: str, purpose: Purpose) -> LoadedSuite:
-    for earlier in filter(None, (args.reuse, vars(args).get("baseline"))):  # Held now, as loading may take long.
-        for run_id in runs.ids_of(writable(args), earlier):
-            writers.hold(args.database, run_id)
-    target = load_file(args.database, path, purpose, table_flags(args))
-    args.output.spare()
-    return target
+def _load(cli: Invocation, path: str, purpose: Purpose) -> LoadedSuite:
+    """Load a suite file. That may take long, so the earlier runs that the command names are first kept from pruning."""
+    for earlier in filter(None, (cli.args.reuse, cli.args.baseline)):
+        for run_id in runs.ids_of(cli.existing_database(), earlier):
+            writers.hold(cli.database, run_id)
+    loaded = load_file(cli.database, path, purpose, _table_flags(cli.args))
+    cli.output.refuse_if_input()
+    return loaded
 
 
-def _load(args: Namespace, path: str) -> LoadedSuite:
-    return load(args, path, Purpose(args.provider, args.prompt))
-
-
-def _target(args: Namespace) -> LoadedSuite:
-    files = [path for path in (args.path, args.file) if path is not None]
-    ids = args.suite_id, args.prompt_version_id, args.provider_id
-    if len(files) == 1 and not any(ids):
-        return _load(args, files[0])
-    if files or not (args.suite_id and args.prompt_version_id) or (args.provider and args.provider_id):
+def _load_file_or_ids(cli: Invocation) -> LoadedSuite:
+    args = cli.args
+    files = [path for path in (args.eval_path, args.file) if path is not None]
+    if len(files) == 1 and not (args.suite_id or args.prompt_version_id or args.provider_id):
+        return _load(cli, files[0], Purpose(args.provider, args.prompt))
+    if files or not args.suite_id or not args.prompt_version_id or (args.provider and args.provider_id):
         raise invalid("Name one suite file, or else --suite-id, --prompt-version-id and --provider-id.")
-    if table_flags(args) != TableFlags():
+    if _table_flags(args) != TableFlags():
         raise invalid("--template, --column and --check go with a table, not with a stored suite.")
     if args.prompt is not None:
         raise invalid("--prompt goes with a suite file; for a stored suite, --prompt-version-id names the prompt.")
-    return load_stored(writable(args), *ids)
+    return load_stored(cli.existing_database(), args.suite_id, args.prompt_version_id, args.provider_id)
 
 
-def evaluate(args: Namespace, terminal: Terminal) -> int:
-    def make(options: Options) -> DecidedRun:
-        target = _target(args)
-        return running.start(target, replace(options, provider=target.provider) if args.provider_id else options)
+def evaluate(cli: Invocation) -> int:
+    options, report_of = _options(cli), cli.run_reporter()
+    loaded = _load_file_or_ids(cli)
+    if cli.args.provider_id:
+        options = replace(options, provider=loaded.provider)
+    with _reporting_a_stop(cli, runs.get, report_of):
+        run = running.start(loaded, options)
+    return _finish(cli, run, report_of)
 
-    return run_and_gate(args, terminal, make)
 
+def shard(cli: Invocation) -> int:
+    def report_of(run: DecidedRun) -> Report:
+        remarks = sentences.broken_lines(run.comparison)
+        if run.outcome["reached_max_cost"]:
+            remarks.append(f"Run {run.id} reached --max-cost, so this shard is unfinished")
+        export = exports.suite_run(run, args.include_output is not False, args.pretty)
+        return Report(export.pieces, remarks=remarks, private=True)
 
-def shard(args: Namespace, terminal: Terminal) -> int:
-    from ..reports.exports import suite_run
-
-    if args.output.given is None:
+    args = cli.args
+    if args.output is None:
         raise invalid("A shard must be written somewhere for merge to read; add --output PATH.")
-    options = options_of(args, terminal)
-
-    def save(run: DecidedRun) -> None:
-        write(args, terminal, suite_run(run, args.include_output is not False, args.pretty).pieces, private=True)
-
-    run = run_and_write(args, lambda: running.start(_load(args, args.path), options), save, runs.get)
-    for line in sentences.broken_lines(run.comparison):
-        terminal.say(flatten(line))
-    if run.outcome["reached_max_cost"]:
-        terminal.say(f"Run {run.id} reached --max-cost, so this shard is unfinished")
-    return 0
+    options = _options(cli)
+    loaded = _load(cli, args.path, Purpose(args.provider, args.prompt))
+    with _reporting_a_stop(cli, runs.get, report_of):
+        run = running.start(loaded, options)
+    return _finish(cli, run, report_of)
 
 
-def merge(args: Namespace, terminal: Terminal) -> int:
-    from ..runner import merging
-
-    save = report_to(args, terminal)
-    options = Options(baseline=args.baseline, confirm=args.confirm, tag=args.tag)
-    run = merging.merge(args.database, args.paths, options)
-    save(run)
-    return gate(run, terminal)
+def merge(cli: Invocation) -> int:
+    args, report_of = cli.args, cli.run_reporter()
+    options = Options(baseline=args.baseline, confirm=args.confirm, tag=args.tags)
+    return cli.finish(report_of(merging.merge(cli.database, args.paths, options)))
 
 
-def sync(args: Namespace, terminal: Terminal) -> int:
-    db = args.database
-    target = load_file(db, args.path, Purpose(prompt=args.prompt))
-    target.print_remarks()
-    provider = spec.choose(None, "ALUDEL_PROVIDER", target.suite.settings.get("providers")) or target.provider
-    ids = {
-        "suite_id": target.suite.id,
-        "prompt_version_id": target.prompt.id if target.prompt else None,
-        "provider_id": catalog.add_provider(db, provider).id if provider else None,
-    }
-    terminal.write(stream_json(ids, args.pretty))
-    return 0
+def retry(cli: Invocation) -> int:
+    db = cli.existing_database()
+    try:
+        cells = runs.get_matrix(db, cli.args.run)
+    except AludelError:
+        return _retry_run(cli, cli.find_run(db, cli.args.run))
+    if cli.args.format not in ("json", "console", "markdown", "html"):
+        raise invalid("A matrix is reported as json, console, markdown or html; give --format one of those.")
+    report_of = partial(_matrix_report, cli.args)
+    with _reporting_a_stop(cli, runs.get_matrix, report_of):
+        cells = matrix.resume(cells, _options(cli))
+    return _finish(cli, cells, report_of)
 
 
-def _side_by_side(run: PromptRun) -> Iterator[str]:
-    for result in run["results"]:
-        yield f"Provider {result['provider']['name']}: {result['status']} (result {result['id']})"
-        if known := sentences.measures(result):
-            yield f"      {', '.join(known)}"
-        yield from (f"      {heading}: {text}" for heading, text in sentences.answer(result))
-    if run["variable_values"] is None:
-        yield "Add --include-output to see the answers."
+def _retry_run(cli: Invocation, run: DecidedRun) -> int:
+    options, report_of = _options(cli), cli.run_reporter()
+    with _reporting_a_stop(cli, runs.get, report_of):
+        run = running.resume(run, options)
+    return _finish(cli, run, report_of)
 
 
-def prompt(args: Namespace, terminal: Terminal) -> int:
-    from ..runner import prompting
+def run_matrix(cli: Invocation) -> int:
+    def load(provider: str | None, prompt: str | None) -> LoadedSuite:
+        return _load(cli, cli.args.path, Purpose(provider, prompt, any_prompt=True))
 
-    if (args.template is None) == (args.prompt_version_id is None):
+    report_of = partial(_matrix_report, cli.args)
+    with _reporting_a_stop(cli, runs.get_matrix, report_of):
+        cells = matrix.run(load, cli.args.providers or [], cli.args.prompts or [], _options(cli))
+    return _finish(cli, cells, report_of)
+
+
+def _matrix_report(args: Arguments, cells: runs.Matrix) -> Report:
+    if args.format == "json":
+        pieces = stream_json(matrix_report.as_json(cells), args.pretty)
+    elif args.format == "console":
+        pieces = matrix_report.console(cells)
+    elif args.format == "markdown":
+        pieces = matrix_report.markdown(cells)
+    else:
+        from ..reports import html
+
+        pieces = html.render_matrix(cells, bool(args.include_output))
+    failure = None if matrix_report.status(cells) == "passed" else matrix_report.verdict(cells)
+    return Report(pieces, failure, remarks=list(dict.fromkeys(cells.stops.values())))
+
+
+def calibrate(cli: Invocation) -> int:
+    args, options = cli.args, _options(cli)
+    loaded = _load(cli, args.path, Purpose("recorded", args.prompt, labelled=True))
+    run, found = running.calibrate(loaded, options, args.minimum_kappa)
+    if args.format == "json":
+        pieces = stream_json(found, args.pretty)
+    elif args.format == "console":
+        pieces = calibration.console(run, found, bool(args.include_output))
+    else:
+        pieces = calibration.markdown(run, found, bool(args.include_output))
+    return cli.finish(Report(pieces, None if found["status"] == "passed" else calibration.verdict(found)))
+
+
+def prompt(cli: Invocation) -> int:
+    args, db = cli.args, cli.database
+    chosen: PromptVersion | str
+    if args.template is not None and args.prompt_version_id is None:
+        chosen = args.template
+    elif args.template is None and args.prompt_version_id is not None:
+        chosen = catalog.get_prompt_version(db, args.prompt_version_id)
+    else:
         raise invalid("Give either --template or --prompt-version-id.")
-    db = args.database
-    chosen = catalog.get_prompt_version(db, args.prompt_version_id) if args.template is None else args.template
-    run = prompting.run(db, chosen, args.provider or [], _unique(args.var, "--var"))
+    run = prompting.run(db, chosen, args.providers or [], _unique(args.var, "--var"))
     include_output = args.format == "json" if args.include_output is None else args.include_output
     if not include_output:
         run["variable_values"] = None
         run["results"] = [cast(PromptResult, without_text(result)) for result in run["results"]]
-    lines = (flatten(line, 4000) + "\n" for line in _side_by_side(run))
-    write(args, terminal, stream_json(run, args.pretty) if args.format == "json" else lines, include_output)
-    if failed := sum(result["status"] == "error" for result in run["results"]):
-        terminal.say(f"{failed} of {len(run['results'])} providers gave no answer")
-    return 1 if failed else 0
+    pieces = stream_json(run, args.pretty) if args.format == "json" else as_console(text.answers(run))
+    failed = sum(result["status"] == "error" for result in run["results"])
+    failure = f"{failed} of {len(run['results'])} providers gave no answer" if failed else None
+    return cli.finish(Report(pieces, failure, private=include_output))
 
 
-def run_matrix(args: Namespace, terminal: Terminal) -> int:
-    def read(provider: str | None, prompt: str | None) -> LoadedSuite:
-        return load(args, args.path, Purpose(provider, prompt, any_prompt=True))
-
-    options = options_of(args, terminal)
-    return run_and_gate_matrix(
-        args, terminal, lambda: runner.run(read, args.providers or [], args.prompt or [], options)
-    )
-
-
-def run_and_gate_matrix(args: Namespace, terminal: Terminal, make: Callable[[], runs.Matrix]) -> int:
-    def save(made: runs.Matrix) -> None:
-        if args.format == "json":
-            write(args, terminal, stream_json(matrix_report.as_json(made), args.pretty))
-        elif args.format == "html":
-            from ..reports import html
-
-            write(args, terminal, html.render_matrix(made, bool(args.include_output)))
-        else:
-            write(
-                args,
-                terminal,
-                matrix_report.console(made) if args.format == "console" else matrix_report.as_markdown(made),
-            )
-
-    made = run_and_write(args, make, save, runs.get_matrix)
-    for line in dict.fromkeys(made.stops.values()):
-        terminal.say(flatten(line))
-    if matrix_report.status(made) == "passed":
-        return 0
-    terminal.say(f"Matrix {matrix_report.verdict(made)}")
-    return 1
-
-
-def calibrate(args: Namespace, terminal: Terminal) -> int:
-    options = options_of(args, terminal)
-    target = load(args, args.path, Purpose("recorded", args.prompt, labelled=True))
-    run, found = running.calibrate(target, options, args.minimum_kappa)
-    if args.format == "json":
-        write(args, terminal, stream_json(found, args.pretty))
-    else:
-        render = calibration.console if args.format == "console" else calibration.as_markdown
-        write(args, terminal, render(run, found, bool(args.include_output)))
-    if found["status"] == "passed":
-        return 0
-    terminal.say(calibration.verdict(found))
-    return 1
-
-
-def retry(args: Namespace, terminal: Terminal) -> int:
-    db = writable(args)
-    try:
-        cells = runs.get_matrix(db, args.run)
-    except AludelError:
-        run = find(args, db, args.run)
-        return run_and_gate(args, terminal, lambda options: running.resume(run, options))
-    if args.format not in ("json", "console", "markdown", "html"):
-        raise invalid("A matrix is reported as json, console, markdown or html; give --format one of those.")
-    return run_and_gate_matrix(args, terminal, lambda: runner.resume(cells, options_of(args, terminal)))
+def sync(cli: Invocation) -> int:
+    loaded = load_file(cli.database, cli.args.path, Purpose(prompt=cli.args.prompt))
+    loaded.print_remarks()
+    provider = spec.choose(None, "ALUDEL_PROVIDER", loaded.suite.settings.get("providers")) or loaded.provider
+    ids = {
+        "suite_id": loaded.suite.id,
+        "prompt_version_id": loaded.prompt.id if loaded.prompt else None,
+        "provider_id": catalog.add_provider(cli.database, provider).id if provider else None,
+    }
+    return cli.finish(Report(stream_json(ids, cli.args.pretty)))

@@ -1,11 +1,10 @@
-"""A run to text, streamed."""
+"""Turn a run into text, a piece at a time."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ..errors import AludelError, invalid
@@ -16,15 +15,7 @@ if TYPE_CHECKING:
     from ..repository.public import SuiteRun
     from ..repository.stored_run import DecidedRun
 
-# Each is a module with ``render(run, include_output)``, which yields text. It loads when it is asked for.
-FORMATS = {
-    "json": "json_report",
-    "console": "text",
-    "junit": "junit",
-    "github": "github",
-    "markdown": "markdown",
-    "html": "html",
-}
+FORMATS = ("json", "console", "junit", "github", "markdown", "html")
 
 
 def reporter(
@@ -32,34 +23,47 @@ def reporter(
 ) -> Callable[[DecidedRun], Iterator[str]]:
     """Find a format before there is a run, so that a misspelt one costs no call."""
     if callable(format) or ":" in str(format):
-        given = {key: True for key, value in (("include_output", include_output), ("pretty", pretty)) if value}
-        return partial(_custom, format if callable(format) else user_code.load(format), given | options)
+        function = format if callable(format) else user_code.load(format)
+        flags = {key: True for key, value in (("include_output", include_output), ("pretty", pretty)) if value}
+        return partial(_custom, function, flags | options)
     if format not in FORMATS:
         raise invalid(f"The format {quote(format)} is unknown; {suggest(format, FORMATS)}")
     if options:
         raise TypeError(f"unexpected keyword argument {quote(next(iter(options)))}")
-    render = import_module(f".{FORMATS[format]}", __package__).render
+    return partial(_built_in, format, bool(include_output), pretty)
+
+
+def _built_in(format: str, include_output: bool, pretty: bool, run: DecidedRun) -> Iterator[str]:
+    from . import github, json_report, junit, text  # They load SQLite, which an inline assertion does not need.
+
     if format == "json":
-        return lambda run: render(run, bool(include_output), pretty)
-    return lambda run: render(run, bool(include_output))
+        return json_report.stream_json(json_report.json_report(run, include_output), pretty)
+    if format == "html":
+        from . import html
+
+        return html.render(run, include_output)
+    formats = {"console": text.console, "markdown": text.markdown, "junit": junit.render, "github": github.render}
+    return formats[format](run, include_output)
 
 
 def _custom(function: user_code.Function, options: dict[str, Any], run: DecidedRun) -> Iterator[str]:
     from .json_report import json_report
 
     report = json_report(run, options.get("include_output", False))
-    report = deepcopy({**report, "results": None}) | {"results": list(report["results"])}  # The run keeps its own.
+    results = list(report.pop("results"))
+    report = deepcopy(report)  # The reporter may change it, but not the run's own records.
+    report["results"] = results
     try:
         text = user_code.call(function, report, **options)
-        fault = "" if isinstance(text, str) else f"returned {type(text).__name__}"
+        if isinstance(text, str):
+            return iter([text])
+        fault = f"returned {type(text).__name__}"
     except BaseException as error:
         if user_code.must_pass(error):
             raise
         fault = f"raised {type(error).__name__}"
-    if fault:
-        message = f"The reporter {fault}; it must be fn(report, **options) -> str. Run {run.id} is stored."
-        raise AludelError("execution_failed", message)
-    return iter([text])
+    message = f"The reporter {fault}; it must be fn(report, **options) -> str. Run {run.id} is stored."
+    raise AludelError("execution_failed", message)
 
 
 def render_report(

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
-from ..errors.safe_text import flatten, percent
+from ..errors.safe_text import percent
 from ..gates.sampling import is_errored
 from ..records.studies import Calibration
 from ..repository.stored_run import DecidedRun
-from . import sentences, tables
-from .escaping import markdown
-from .sentences import Detail
+from . import sentences
+from .blocks import Block, Heading, Item, Line, Table, as_console, as_markdown
 
 MAX_IN_MARKDOWN = 30
 
@@ -22,12 +21,13 @@ def verdict(found: Calibration) -> str:
     return f"Calibration {found['status']}: {found['reason']}"
 
 
-def _counts(found: Calibration) -> tables.Table:
-    return [
+def _counts(found: Calibration) -> Table:
+    rows = [
         ["", "Labelled pass", "Labelled fail"],
         ["Checks pass", f"true passes: {found['true_passes']:,}", f"false passes: {found['false_passes']:,}"],
         ["Checks fail", f"false fails: {found['false_fails']:,}", f"true fails: {found['true_fails']:,}"],
     ]
+    return Table(rows)
 
 
 def _figures(run: DecidedRun, found: Calibration) -> Iterator[str]:
@@ -41,8 +41,8 @@ def _figures(run: DecidedRun, found: Calibration) -> Iterator[str]:
     yield from sentences.notes(run)
 
 
-def _cases(run: DecidedRun, include_output: bool) -> Iterator[tuple[str, list[Detail]]]:
-    """Each disagreement and each error."""
+def _cases(run: DecidedRun, include_output: bool) -> Iterator[Item]:
+    """Yield each disagreement and each error."""
     for case, result in run.stored.results():
         if is_errored(result):
             line = f"ERROR {sentences.name(case)}: {sentences.reason(result)}"
@@ -51,29 +51,20 @@ def _cases(run: DecidedRun, include_output: bool) -> Iterator[tuple[str, list[De
             line = f"FALSE {sentences.mark(result)} {sentences.name(case)}: {checks}"
         else:
             continue
-        yield line, sentences.details(case, result) if include_output else []
+        yield Item(line, sentences.details(case, result) if include_output else [], limit=300)
 
 
 def console(run: DecidedRun, found: Calibration, include_output: bool) -> Iterator[str]:
-    def lines() -> Iterator[str]:
-        yield sentences.title(run)
-        for line, details in _cases(run, include_output):
-            yield line
-            yield from (f"      {heading}: {text}" for heading, text in details)
-        yield from [*tables.as_text(_counts(found)), *_figures(run, found), verdict(found)]
-
-    return (flatten(line, 4000) + "\n" for line in lines())
+    ending: list[Block] = [_counts(found), *map(Line, _figures(run, found)), Line(verdict(found))]
+    return as_console(chain([Line(sentences.title(run))], _cases(run, include_output), ending))
 
 
-def as_markdown(run: DecidedRun, found: Calibration, include_output: bool) -> Iterator[str]:
-    blocks = [f"## {markdown(verdict(found))}", markdown(sentences.title(run)), tables.as_markdown(_counts(found))]
-    blocks += map(markdown, _figures(run, found))
-    items = [
-        f"- {markdown(line)}" + "".join(f"\n  - {heading}: {markdown(text, 300)}" for heading, text in details)
-        for line, details in islice(_cases(run, include_output), MAX_IN_MARKDOWN)
-    ]
+def markdown(run: DecidedRun, found: Calibration, include_output: bool) -> Iterator[str]:
+    blocks: list[Block] = [Heading(verdict(found)), Line(sentences.title(run)), _counts(found)]
+    blocks += map(Line, _figures(run, found))
+    items = list(islice(_cases(run, include_output), MAX_IN_MARKDOWN))
     if more := len(found["disagreements"]) + found["errored"] - len(items):
-        items.append(f"- ... and {more:,} more")
+        items.append(Item(f"... and {more:,} more"))
     if items:
-        blocks += ["### Disagreements and errors", "\n".join(items)]
-    yield "\n\n".join(blocks) + "\n"
+        blocks += [Heading("Disagreements and errors", 3), *items]
+    return as_markdown(blocks)

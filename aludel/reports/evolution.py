@@ -43,14 +43,12 @@ def _change(before: Json, after: Json) -> Json:
 
 
 def evolution(db: Database, prompt: str) -> Json:
-    """``prompt`` is a name or an id. Only whole, finished runs count, and each counts the same."""
+    """Average the whole, finished runs of each version of a prompt, which is given by name or by id."""
     versions = catalog.prompt_versions(db, prompt)
     summaries: dict[str, dict[tuple[str, str], list[Summary]]] = defaultdict(lambda: defaultdict(list))
     for run in runs.whole(db, "prompt_id", versions[0].prompt_id):
-        header = run.header
-        summaries[header["prompt_version"]["id"]][header["provider"]["name"], header["provider"]["id"]].append(
-            run.summary
-        )
+        provider = run.header["provider"]
+        summaries[run.header["prompt_version"]["id"]][provider["name"], provider["id"]].append(run.summary)
     metrics: list[Json] = []
     for version in versions:
         by_provider = sorted(summaries[version.id].items())

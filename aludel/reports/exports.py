@@ -118,7 +118,7 @@ def _csv(body: Json) -> Iterator[str]:
 
 
 def case_rows(run: DecidedRun, status: str | None, folder: str) -> Iterator[str]:
-    """JSON Lines, whose paths start from ``folder``."""
+    """Write a run's cases and outputs as JSON Lines, to label or to run again. Paths start from ``folder``."""
     for case, result in run.stored.results():
         if "variables" not in case:
             raise invalid("That run was exported with --no-include-output, so it has no cases to write.")
@@ -166,7 +166,8 @@ def _as_written(
 
     ``folders`` are the suite's and the table's.
     """
-    answers = [holder[key] for key in ("expected",) if key in holder] + holder.get("accepted", [])
+    answers = [holder["expected"]] if "expected" in holder else []
+    answers += holder.get("accepted", [])
 
     def unfilled(stored: Json) -> Json:
         assertion, metric = dict(stored), registry.find(stored["type"])

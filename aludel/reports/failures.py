@@ -18,14 +18,14 @@ if TYPE_CHECKING:
     from ..repository.stored_run import DecidedRun
 
 MAX_ITEMS = 20
-Item = tuple[str, Sequence[Detail]]
+Failure = tuple[str, Sequence[Detail]]  # A line, and the model text behind it.
 
 
 def _wants_output() -> bool:
     return os.environ.get("ALUDEL_INCLUDE_OUTPUT", "").strip().lower() in ("1", "true", "yes")
 
 
-def _message(head: str, items: Sequence[Item], total: int) -> str:
+def _message(head: str, items: Sequence[Failure], total: int) -> str:
     lines = [flatten(head)]
     for item, texts in items[:MAX_ITEMS]:
         lines.append(f"  {flatten(item, 998)}")
@@ -39,7 +39,7 @@ def _message(head: str, items: Sequence[Item], total: int) -> str:
 def evaluations_message(context: Context, assertions: Sequence[Json], results: Sequence[CheckResult]) -> str:
     if not results:
         return "No assertions were given, so nothing was checked"
-    items: list[Item] = []
+    items: list[Failure] = []
     for number, (assertion, result) in enumerate(zip(assertions, results, strict=True), 1):
         if not result["passed"]:
             texts = [("output", context.output), *sentences.evidence([assertion], [result])]
@@ -48,10 +48,9 @@ def evaluations_message(context: Context, assertions: Sequence[Json], results: S
 
 
 def run_message(run: DecidedRun) -> str:
-    problems = sentences.gate_problems(run) + sentences.warning_lines(run)
-    problems = [f"Gate: {problem}" for problem in problems]
-    problems[:0] = sentences.broken_lines(run.comparison, 5) + sentences.fell_lines(run.comparison)[:5]
-    items: list[Item] = [(problem, ()) for problem in problems]
+    problems = sentences.broken_lines(run.comparison, 5) + sentences.fell_lines(run.comparison)[:5]
+    problems += [f"Gate: {problem}" for problem in sentences.gate_problems(run) + sentences.warning_lines(run)]
+    items: list[Failure] = [(problem, ()) for problem in problems]
     failed = (row for row in enumerate(run.stored.results(), 1) if sentences.mark(row[1][1]) in ("FAIL", "ERROR"))
     for number, (case, result) in islice(failed, MAX_ITEMS):
         line = f"[{number}] {sentences.mark(result)} {sentences.name(case)}: {sentences.reason(result)}"
@@ -61,10 +60,10 @@ def run_message(run: DecidedRun) -> str:
 
 
 def case_message(run: DecidedRun) -> str:
-    """For a run of one case."""
+    """Say why a run of one case did not pass."""
     case, result = next(run.stored.results())
     place = f" ({case['file']}:{case['line']})" if case["line"] else ""
-    items: list[Item] = [(reason, ()) for reason in sentences.gate_problems(run)]
+    items: list[Failure] = [(reason, ()) for reason in sentences.gate_problems(run)]
     if not result["passed"]:
         items.insert(0, (sentences.reason(result), sentences.details(case, result)))
     mark = run.status.upper() if result["passed"] else sentences.mark(result)

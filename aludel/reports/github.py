@@ -12,7 +12,8 @@ from ..errors import AludelError
 from ..errors.safe_text import flatten
 from ..records.cases import Place
 from ..repository.stored_run import DecidedRun
-from . import markdown, sentences
+from . import sentences
+from .text import markdown
 
 MAX_ANNOTATED_CASES = 50  # A job shows no more than this, and a step only its first ten.
 _NOWHERE: Place = {"file": None, "line": None}
@@ -33,9 +34,9 @@ def in_checkout(file: str | None) -> str | None:
 
 @lru_cache(maxsize=64)
 def _from_the_top(path: Path, *named: str | None) -> str | None:
-    tops = [top for top in path.parents if str(top) in named] or [
-        top for top in path.parents if (top / ".git").exists()
-    ]
+    tops = [top for top in path.parents if str(top) in named]
+    if not tops:
+        tops = [top for top in path.parents if (top / ".git").exists()]
     return path.relative_to(tops[0]).as_posix() if tops else None
 
 
@@ -51,7 +52,7 @@ def refusal(message: str) -> str:
 
 
 def _broken(run: DecidedRun) -> Iterator[str]:
-    """A step shows only its first ten errors, so these come first."""
+    """Annotate the broken cases. They come first, since a step shows only its first ten errors."""
     broken = sentences.broken_by_id(run.comparison)
     cases = (case for case, _ in run.stored.results() if case["id"] in broken)
     for case in islice(cases, min(len(broken), MAX_ANNOTATED_CASES)):
@@ -62,7 +63,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(path, "a", encoding="utf-8") as summary:
-                summary.writelines(["\n", *markdown.render(run, include_output)])
+                summary.writelines(["\n", *markdown(run, include_output)])
         except OSError as error:
             message = f"Cannot append to GITHUB_STEP_SUMMARY ({error.strerror}); correct or unset that variable."
             raise AludelError("file_unwritable", message) from None
@@ -74,12 +75,5 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         details = sentences.details(case, result) if include_output else []
         message = " | ".join([sentences.reason(result), *(f"{heading}: {text[:800]}" for heading, text in details)])
         yield _command("warning" if run.ok else "error", case, f"{sentences.mark(result)} {case['id']}", message)
-    message = "; ".join(
-        [
-            f"{sentences.title(run)} {sentences.verdict(run)}",
-            *sentences.comparison_lines(run.comparison),
-            *sentences.notes(run),
-            *sentences.partial_costs(run),
-        ]
-    )
-    yield _command("notice", _NOWHERE, "aludel", message)
+    lines = [f"{sentences.title(run)} {sentences.verdict(run)}", *sentences.ci_notes(run)]
+    yield _command("notice", _NOWHERE, "aludel", "; ".join(lines))

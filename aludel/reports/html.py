@@ -14,10 +14,11 @@ from ..repository import runs
 from ..repository.runs import Matrix
 from ..repository.stored_run import DecidedRun
 from . import matrix as matrix_report
-from . import sentences, tables
+from . import sentences
 from .case_list import FILTER_OF_MARK, CaseList, Entry, RunCases, filter_link
 from .case_view import CaseView, has_text, side_by_side
 from .page import Html, badge, document, facts, join, link, separated, table, tag
+from .text import confusions, metric_rows
 
 MAX_REMOVED = 10_000
 
@@ -118,9 +119,9 @@ def _tables(run: DecidedRun) -> Iterator[str]:
         rows = ((badge(status), *rest) for status, *rest in sentences.rule_rows(run))
         yield tag("h2", f"Policy, version {run.quality_policy['policy_version']}") + table(sentences.RULE_COLUMNS, rows)
     if run.summary["metrics"]:
-        head, *figures = tables.metrics(run.summary)
+        head, *figures = metric_rows(run.summary)
         yield tag("h2", "Metrics") + table(head, figures, stacks=False)
-    for title, (head, *figures) in tables.confusions(run.summary):
+    for title, (head, *figures) in confusions(run.summary):
         yield tag("h3", title) + table(head, figures, stacks=False)
 
 
@@ -183,7 +184,7 @@ def _matrix_entries(matrix: Matrix, include_output: bool, is_served: bool) -> It
 
 def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = False) -> Iterator[str]:
     found = matrix_report.cells(matrix)
-    head, *texts = matrix_report.cell_table(found)
+    head, *texts = matrix_report.cell_rows(found)
     rows = []
     for run, (number, prompt, provider, status, *figures) in zip(matrix.cells, texts, strict=True):
         rows.append(
@@ -200,4 +201,4 @@ def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = Fals
 
 
 def render_matrix(matrix: Matrix, include_output: bool) -> Iterator[str]:
-    return document(f"Matrix {matrix_report.verdict(matrix)}", matrix_sections(matrix, include_output))
+    return document(matrix_report.verdict(matrix), matrix_sections(matrix, include_output))

@@ -4,25 +4,62 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, TypedDict
 
-from ..errors.safe_text import CI_COMMAND
+from ..errors import AludelError
+from ..errors.safe_text import CI_COMMAND, flatten
 from ..gates.sampling import without
 from ..metrics import any_of
 from ..records import Json, batches
 from ..records.ids import dumps
+from ..records.results import CheckResult
+from ..records.runs import ComparisonResult, Git, PolicyResult, RunWarning, Selection, Status, Summary
 from ..repository.stored_run import DecidedRun
 
-HEAD = {"type": "aludel_eval", "schema_version": 2}
 _EXPORTED_ONLY = ("metadata", "artifacts", "retry_count", "retried_at", "previous_attempts", "spent_usd")
 
 
-def json_report(run: DecidedRun, include_output: bool) -> Json:
-    """The report, with ``results`` as an iterator."""
+class _Head(TypedDict):
+    type: Literal["aludel_eval"]
+    schema_version: Literal[2]
+
+
+class _Report(_Head):
+    status: Status
+    suite_run_id: str
+    suite_id: str
+    prompt_version_id: str
+    provider_id: str
+    provider: Json
+    selection: Selection | None
+    git: Git | None
+    tags: list[str]
+    quality_policy: PolicyResult | None
+    warnings: list[RunWarning]
+    summary: Summary
+
+
+class JsonReport(_Report, total=False):
+    comparison: ComparisonResult
+    reused_calls: int
+    results: Iterable[Json]  # Always there, and last, so that it can be streamed.
+
+
+class ErrorReport(_Head, total=False):
+    """What a command writes in place of its report when it cannot run."""
+
+    status: Literal["error"]
+    error: dict[str, str]
+    suite_run_id: str
+
+
+def json_report(run: DecidedRun, include_output: bool) -> JsonReport:
+    """Return the report, with ``results`` as an iterator."""
     header = run.header
-    report = {
-        **HEAD,
+    report: JsonReport = {
+        "type": "aludel_eval",
+        "schema_version": 2,
         "status": run.status,
         "suite_run_id": run.id,
         "suite_id": header["suite"]["id"],
@@ -38,9 +75,20 @@ def json_report(run: DecidedRun, include_output: bool) -> Json:
     }
     if run.comparison:
         report["comparison"] = run.comparison
-    if run.outcome["reused_calls"]:
-        report["reused_calls"] = run.outcome["reused_calls"]
-    return {**report, "results": (_brief(one if include_output else without_text(one)) for one in run.results())}
+    if reused := run.outcome["reused_calls"]:
+        report["reused_calls"] = reused
+    report["results"] = (_brief(result if include_output else without_text(result)) for result in run.results())
+    return report
+
+
+def error_report(error: AludelError, include_output: bool) -> ErrorReport:
+    cause = {"code": error.code, "message": flatten(error.message)}
+    if error.detail and include_output:
+        cause["detail"] = error.detail
+    report: ErrorReport = {"type": "aludel_eval", "schema_version": 2, "status": "error", "error": cause}
+    if error.suite_run_id:
+        report["suite_run_id"] = error.suite_run_id
+    return report
 
 
 def _brief(result: Mapping[str, Any]) -> Json:
@@ -52,34 +100,38 @@ def _brief(result: Mapping[str, Any]) -> Json:
 
 
 def without_text(result: Mapping[str, Any]) -> Json:
-    """A result or an attempt with no model text: no output, artifacts, metric metadata or error detail."""
+    """Copy a result or an attempt with no model text: no output, artifacts, metric metadata or error detail."""
+    bare: Json = {**_without_detail(result), "output": None, "metadata": {}, "artifacts": None}
+    for key in ("expected", "accepted"):
+        if key in result:
+            bare[key] = None
+    if "assertion_results" in result:
+        bare["assertion_results"] = [_check_without_text(check) for check in result["assertion_results"]]
+    for key in ("attempts", "confirming_attempts", "previous_attempts"):
+        if key in result:
+            bare[key] = [without_text(attempt) for attempt in result[key]]
+    return bare
 
-    def bare(holder: Mapping[str, Any]) -> Mapping[str, Any]:
-        return {**holder, "error": {**holder["error"], "detail": None}} if holder.get("error") else holder
 
-    def bare_check(check: Mapping[str, Any]) -> Json:
-        kept = {}
-        if check["type"] == "classification" and "label" in check["metadata"]:  # One of the user's own.
-            kept["label"] = check["metadata"]["label"]
-        if inner := any_of.results_in(check):
-            kept["checks"] = list(map(bare_check, inner))
-        return {**check, "metadata": kept, "evaluator": bare(check["evaluator"])}
+def _without_detail(holder: Mapping[str, Any]) -> Mapping[str, Any]:
+    if error := holder.get("error"):
+        return {**holder, "error": {**error, "detail": None}}
+    return holder
 
-    lists: dict[str, Callable[[Any], Json]] = {
-        "assertion_results": bare_check,
-        "attempts": without_text,
-        "confirming_attempts": without_text,
-        "previous_attempts": without_text,
-    }
-    nested = {key: list(map(strip, result[key])) for key, strip in lists.items() if key in result}
-    answers = {key: None for key in ("expected", "accepted") if key in result}
-    return {**bare(result), "output": None, "metadata": {}, "artifacts": None, **answers, **nested}
+
+def _check_without_text(check: CheckResult) -> Json:
+    kept = {}
+    if check["type"] == "classification" and "label" in check["metadata"]:  # It is one of the user's own labels.
+        kept["label"] = check["metadata"]["label"]
+    if inner := any_of.results_in(check):
+        kept["checks"] = [_check_without_text(one) for one in inner]
+    return {**check, "metadata": kept, "evaluator": _without_detail(check["evaluator"])}
 
 
 def stream_json(value: Any, pretty: bool = False) -> Iterator[str]:
-    """One JSON document, in which an iterator is an array that is written as it comes."""
+    """Write one JSON document. An iterator in it becomes an array, which is written as it comes."""
     for piece in _pieces(value, "\n" if pretty else ""):
-        yield re.sub(CI_COMMAND, r"#\\u0023", piece) if "##" in piece else piece  # The same data, inert in a CI log.
+        yield re.sub(CI_COMMAND, r"#\\u0023", piece)  # The same data, inert in a CI log.
     yield "\n"
 
 
@@ -106,7 +158,3 @@ def _pieces(value: Any, line: str) -> Iterator[str]:
 
 def _whole(value: Any, line: str) -> str:
     return json.dumps(value, indent=2).replace("\n", line) if line else dumps(value)
-
-
-def render(run: DecidedRun, include_output: bool, pretty: bool) -> Iterator[str]:
-    return stream_json(json_report(run, include_output), pretty)

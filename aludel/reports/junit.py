@@ -49,18 +49,12 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     group = f"{suite}.{provider.replace('.', '_')}"  # Jenkins splits at the last dot.
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {attributes}>\n'
     yield f'<testsuite name="{markup(suite)}" {attributes}>\n'
-    notes = [
-        *sentences.broken_lines(run.comparison),
-        *sentences.comparison_lines(run.comparison),
-        *sentences.notes(run),
-        *sentences.partial_costs(run),
-    ]
     properties = {
         "suite_run_id": run.id,
         "status": run.status,
         "provider": provider,
         "judge": sentences.judges(run),
-        "notes": "; ".join(notes),
+        "notes": "; ".join(sentences.broken_lines(run.comparison) + sentences.ci_notes(run)),
     }
     listed = (f'<property name="{name}" value="{markup(value)}"/>' for name, value in properties.items() if value)
     yield f"<properties>{''.join(listed)}</properties>\n"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from decimal import Decimal
 
-from ..errors.safe_text import flatten, plural
+from ..errors.safe_text import plural
 from ..gates.stats import rounded
 from ..inputs.decimals import exactly
 from ..providers.pricing import dollars
@@ -13,10 +13,11 @@ from ..records.runs import Status
 from ..records.studies import MatrixCell, MatrixResult
 from ..repository.runs import Matrix
 from ..repository.stored_run import DecidedRun
-from . import sentences, tables
-from .escaping import markdown
+from . import sentences
+from .blocks import Block, Heading, Line, Table, as_console, as_markdown
 
 MAX_DISAGREEMENTS = 30
+CELL_LIMIT = 48  # Characters, in a terminal.
 
 
 def status(matrix: Matrix) -> Status:
@@ -82,27 +83,25 @@ def title(matrix: Matrix) -> str:
 
 
 def verdict(matrix: Matrix) -> str:
-    return f"{status(matrix)}: {sum(cell.ok for cell in matrix.cells)}/{len(matrix.cells)} cells passed"
+    return f"Matrix {status(matrix)}: {sum(cell.ok for cell in matrix.cells)}/{len(matrix.cells)} cells passed"
 
 
 @exactly
-def cell_table(found: list[MatrixCell]) -> tables.Table:
+def cell_rows(found: list[MatrixCell]) -> list[list[str]]:
     rows = [["#", "Prompt", "Provider", "Gate", "Pass rate (95%)", "Per pass", "Latency", "Against 1"]]
     for number, cell in enumerate(found, 1):
-        summary, cost, compared = cell["summary"], cell["cost_per_pass_usd"], cell["comparison"]
-        rate = sentences.pass_rate(summary)
-        if summary["pending"]:
-            rate = "unfinished"
-        else:
-            rate += " ({:.0f}-{:.0f})".format(*(rounded(end, 0) for end in summary["pass_rate_interval"]))
-        rows.append(
-            [
-                *(str(number), cell["prompt"], cell["provider"], cell["status"], rate),
-                "-" if cost is None else f"${dollars(f'{Decimal(cost):.3g}')}",
-                "-" if summary["avg_latency_ms"] is None else f"{summary['avg_latency_ms']:,} ms",
-                compared["verdict"].replace("_", " ") if compared else "-",
-            ]
-        )
+        summary = cell["summary"]
+        rate, cost, latency, against = "unfinished", "-", "-", "-"
+        if not summary["pending"]:
+            low, high = (rounded(end, 0) for end in summary["pass_rate_interval"])
+            rate = f"{sentences.pass_rate(summary)} ({low:.0f}-{high:.0f})"
+        if (per_pass := cell["cost_per_pass_usd"]) is not None:
+            cost = f"${dollars(format(Decimal(per_pass), '.3g'))}"
+        if (milliseconds := summary["avg_latency_ms"]) is not None:
+            latency = f"{milliseconds:,} ms"
+        if compared := cell["comparison"]:
+            against = compared["verdict"].replace("_", " ")
+        rows.append([str(number), cell["prompt"], cell["provider"], cell["status"], rate, cost, latency, against])
     return rows
 
 
@@ -122,32 +121,33 @@ def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
         problems = [matrix.stops[run.id].rstrip(".")] if run.id in matrix.stops else []
         problems += sentences.broken_lines(run.comparison, 5) + sentences.gate_problems(run)
         problems += sentences.mishaps(run.summary) + sentences.warning_lines(run)
-        if problems := problems + sentences.partial_costs(run):
+        problems += sentences.partial_costs(run)
+        if problems:
             yield f"Cell {number} (run {run.id}): {'; '.join(problems)}"
 
 
-def _disagreements(matrix: Matrix) -> tuple[str, tables.Table]:
-    rows, count = [["Case", *(str(number) for number in range(1, len(matrix.cells) + 1))]], 0
+def _disagreements(matrix: Matrix) -> list[Block]:
+    rows, count = [], 0
     for case, results in matrix.rows():
         if len({result["status"] for result in results}) > 1:
             count += 1
             if count <= MAX_DISAGREEMENTS:
                 rows.append([sentences.name(case), *map(sentences.mark, results)])
     shown = f"; the first {MAX_DISAGREEMENTS}" if count > MAX_DISAGREEMENTS else ""
-    return f"The cells disagree on {plural(count, 'case')}{shown}", rows if count else []
+    blocks: list[Block] = [Heading(f"The cells disagree on {plural(count, 'case')}{shown}", 3)]
+    if rows:
+        numbers = [str(number) for number in range(1, len(matrix.cells) + 1)]
+        blocks.append(Table([["Case", *numbers], *rows], CELL_LIMIT))
+    return blocks
 
 
 def console(matrix: Matrix) -> Iterator[str]:
-    found, (heading, rows) = cells(matrix), _disagreements(matrix)
-    lines = [title(matrix), *tables.as_text(cell_table(found), 48), heading, *tables.as_text(rows, 48)]
-    lines += [*notes(matrix, found), f"Matrix {verdict(matrix)}"]
-    return (flatten(line, 4000) + "\n" for line in lines)
+    found = cells(matrix)
+    blocks: list[Block] = [Line(title(matrix)), Table(cell_rows(found), CELL_LIMIT), *_disagreements(matrix)]
+    return as_console([*blocks, *map(Line, notes(matrix, found)), Line(verdict(matrix))])
 
 
-def as_markdown(matrix: Matrix) -> Iterator[str]:
-    found, (heading, rows) = cells(matrix), _disagreements(matrix)
-    blocks = [f"## Matrix {verdict(matrix)}", markdown(title(matrix)), tables.as_markdown(cell_table(found))]
-    blocks += [*map(markdown, notes(matrix, found)), f"### {heading}"]
-    if rows:
-        blocks.append(tables.as_markdown(rows))
-    yield "\n\n".join(blocks) + "\n"
+def markdown(matrix: Matrix) -> Iterator[str]:
+    found = cells(matrix)
+    blocks: list[Block] = [Heading(verdict(matrix)), Line(title(matrix)), Table(cell_rows(found))]
+    return as_markdown([*blocks, *map(Line, notes(matrix, found)), *_disagreements(matrix)])

@@ -83,7 +83,8 @@ def check_line(check: CheckResult) -> str:
 def _faults(attempt: Attempt) -> list[str]:
     if attempt["error"]:
         turns = attempt["artifacts"].get("turns") if attempt["artifacts"] else None
-        return [f"{f'turn {len(turns)} ' if turns else ''}{attempt['error']['type']}: {attempt['error']['message']}"]
+        fault = f"{attempt['error']['type']}: {attempt['error']['message']}"
+        return [f"turn {len(turns)} {fault}" if turns else fault]
     return [f"{metric(check)}: {check['reason']}" for check in attempt["assertion_results"] if not check["passed"]]
 
 
@@ -93,7 +94,8 @@ def reason(result: CaseResult) -> str:
         return "not finished"
     parts = []
     if "known_failure" in result:
-        parts.append(f"{'now passes, though a ' if result['passed'] else ''}known failure: {result['known_failure']}")
+        known = f"known failure: {result['known_failure']}"
+        parts.append(f"now passes, though a {known}" if result["passed"] else known)
     if sampled := result.get("sampling"):
         parts.append(f"{sampled['passed_attempts']} of {sampled['samples']} attempts passed ({sampled['reducer']})")
     if not result["passed"]:
@@ -114,9 +116,12 @@ def _evidence(assertion: Mapping[str, Any], check: CheckResult) -> Iterator[Deta
             value = assertion[key]
             if key == "value" and isinstance(value, list) and len(value) == 1:
                 value = value[0]
-            heading = {"not_contains": "forbidden", "regex": "pattern"}.get(check["type"], "expected")
-            if key in ("only", "relevant") or assertion.get("negate"):
-                heading = f"negated {key}" if assertion.get("negate") else key
+            if assertion.get("negate"):
+                heading = f"negated {key}"
+            elif key in ("only", "relevant"):
+                heading = key
+            else:
+                heading = {"not_contains": "forbidden", "regex": "pattern"}.get(check["type"], "expected")
             yield heading, as_text(lenient_data(value))
     if check["metadata"].get("reasoning"):
         yield "reasoning", str(check["metadata"]["reasoning"])
@@ -161,22 +166,25 @@ def count(summary: Summary) -> str:
     return ", ".join([*mishaps(summary), f"{summary['passed']}/{summary['total']} passed"])
 
 
-def _judged(run: DecidedRun) -> Iterator[Evaluator]:
-    """Each check that asked a provider. The results are read only if some case has such a check."""
-    from ..repository import catalog  # An inline assertion needs no SQLite.
+def _has_judge(case: StoredCase) -> bool:
+    metrics = (registry.find(assertion["type"]) for assertion in any_of.leaves(case["assertions"]))
+    return any(metric and metric.asks_provider for metric in metrics)
 
-    cases = catalog.one_of_each_kind(run.stored.db, run.stored.cases)
-    kinds = (registry.find(assertion["type"]) for case in cases for assertion in any_of.leaves(case["assertions"]))
-    if any(kind and kind.asks_provider for kind in kinds):
-        for case, result in run.stored.results():
-            for attempt in attempts_of(result):
-                ran = any_of.leaf_results(case["assertions"], attempt["assertion_results"])
-                yield from (check["evaluator"] for _, check in ran if "provider" in check["evaluator"])
+
+def _judge_calls(run: DecidedRun) -> Iterator[Evaluator]:
+    """Yield the evaluator of each check that asked a provider."""
+    if not any(map(_has_judge, run.stored.read_cases())):  # Cases are much quicker to read than results.
+        return
+    for case, result in run.stored.results():
+        for attempt in attempts_of(result):
+            for _, check in any_of.leaf_results(case["assertions"], attempt["assertion_results"]):
+                if "provider" in check["evaluator"]:
+                    yield check["evaluator"]
 
 
 def judges(run: DecidedRun) -> str:
-    """Who judged, whatever the suite file says: the environment may have named another."""
-    return listed(sorted({evaluator["provider"] for evaluator in _judged(run)}), 5)
+    """Name the judges that were asked. The environment may have named others than the suite file does."""
+    return listed(sorted({evaluator["provider"] for evaluator in _judge_calls(run)}), 5)
 
 
 def who(run: DecidedRun) -> str:
@@ -201,12 +209,12 @@ def cost(run: DecidedRun) -> str | None:
 def judge_cost(run: DecidedRun) -> str | None:
     if not (total := run.summary["judge_cost_usd"]):
         return None
-    is_known = Counter(evaluator.get("cost_usd") is not None for evaluator in _judged(run))
+    is_known = Counter(evaluator.get("cost_usd") is not None for evaluator in _judge_calls(run))
     return _amount(total, is_known[True], is_known.total())
 
 
 def partial_costs(run: DecidedRun) -> list[str]:
-    """For the reports that do not show the figures."""
+    """Say which costs are only lower bounds, for the reports that do not show the figures."""
     amounts = {"The cost": cost(run), "The judges' cost": judge_cost(run)}
     return [f"{what} is {amount}" for what, amount in amounts.items() if amount and not amount.startswith("$")]
 
@@ -221,7 +229,7 @@ def spread(summary: Summary) -> str:
     return "with pending cases as failed" if summary["pending"] else f"95% interval {low} to {high}"
 
 
-def figures(run: DecidedRun) -> list[str]:
+def figures(run: DecidedRun) -> str:
     summary = run.summary
     parts = [f"Pass rate {pass_rate(summary)} ({spread(summary)})"]
     parts += _known(
@@ -230,7 +238,7 @@ def figures(run: DecidedRun) -> list[str]:
         ("judge cost {}", judge_cost(run)),
         ("mean latency {} ms", summary["avg_latency_ms"]),
     )
-    return [", ".join(parts)]
+    return ", ".join(parts)
 
 
 def warning_lines(run: DecidedRun) -> list[str]:
@@ -259,6 +267,11 @@ def notes(run: DecidedRun) -> list[str]:
     return found
 
 
+def ci_notes(run: DecidedRun) -> list[str]:
+    """The comparison and the notes, for the formats that have only one place for them."""
+    return comparison_lines(run.comparison) + notes(run) + partial_costs(run)
+
+
 def listed(ids: Sequence[str], limit: int = MAX_NAMED) -> str:
     return ", ".join(ids[:limit]) + (f" and {len(ids) - limit:,} more" if len(ids) > limit else "")
 
@@ -272,7 +285,7 @@ def flaky_lines(ids: Sequence[str]) -> list[str]:
     return [f"Flaky, as their attempts disagree ({len(ids):,}): {listed(ids)}"] if ids else []
 
 
-def _bar(rule: RuleEvidence) -> str:
+def _required(rule: RuleEvidence) -> str:
     if "minimum" in rule:
         return f"at least {policy.required(rule)}"
     return f"at most {rule['maximum']}" if "maximum" in rule else f"p above {rule['alpha']}"
@@ -292,7 +305,7 @@ def _measured(rule: RuleEvidence) -> str:
 def rule_rows(run: DecidedRun) -> Iterator[tuple[str, str, str, str, str]]:
     """Each rule of the policy, under ``RULE_COLUMNS``."""
     for rule in run.quality_policy["rules"] if run.quality_policy else ():
-        required = _bar(rule)
+        required = _required(rule)
         pairs = ", ".join(f"{key}={as_text(value)}" for key, value in rule.get("metadata", {}).items())
         if scope := rule.get("metric") or pairs:
             required += f" for {scope}"
@@ -367,7 +380,7 @@ def fall(case: FallenCase) -> str:
 
 
 def broken_lines(compared: ComparisonResult | None, limit: int = MAX_NAMED) -> list[str]:
-    """What every report leads with."""
+    """Name the cases that are known to be broken, with which every report starts."""
     broken = compared["broken"] if compared else []
     more = [f"Broken: {len(broken) - limit:,} more cases"] if len(broken) > limit else []
     return [*(f"Broken: {fall(case)}" for case in broken[:limit]), *more]

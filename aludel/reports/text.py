@@ -1,39 +1,137 @@
-"""A report for people: a line for each case, and the count at the end."""
+"""A run's report as text: every case for a terminal, or the verdict and the failures as Markdown."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..errors.safe_text import flatten
+from ..records.cases import StoredCase
+from ..records.results import CaseResult
+from ..records.runs import ComparisonResult, Summary
+from ..records.studies import PromptRun
 from ..repository.stored_run import DecidedRun
-from . import sentences, tables
+from . import sentences
+from .blocks import Block, Heading, Item, Line, Table, as_console, as_markdown
+
+MAX_METRICS, MAX_LABELS = 30, 12
+MAX_CASE_CHARACTERS = 40_000  # GitHub refuses a comment of over 65,536.
 
 
-def _lines(run: DecidedRun, include_output: bool) -> Iterator[str]:
-    yield sentences.title(run)
-    yield from sentences.broken_lines(run.comparison)
-    yield from sentences.comparison_lines(run.comparison)
+def metric_rows(summary: Summary) -> list[list[str]]:
+    metrics = list(summary["metrics"].items())
+    rows = [["Metric", "Passed", "Failed", "Errored", "Mean score"]]
+    for name, one in metrics[:MAX_METRICS]:
+        rows.append([name, f"{one['passed']:,}", f"{one['failed']:,}", f"{one['errored']:,}", one["avg_score"] or "-"])
+    if len(metrics) > MAX_METRICS:
+        rows.append([f"and {len(metrics) - MAX_METRICS:,} more", "", "", "", ""])
+    return rows
+
+
+def confusions(summary: Summary) -> Iterator[tuple[str, list[list[str]]]]:
+    """Yield a title and rows for each classifier. With many labels, the rows list the commonest mistakes."""
+    for name, one in list(summary["metrics"].items())[:MAX_METRICS]:
+        if "confusion" not in one:
+            continue
+        title, counts = f"Confusion of {name}, with a macro F1 of {one['macro_f1']:.3f}", one["confusion"]
+        labels = sorted(set(counts).union(*counts.values()), key=lambda label: (not label, label))
+        if len(labels) <= MAX_LABELS:
+            rows = [[expected, *(f"{row.get(label, 0):,}" for label in labels)] for expected, row in counts.items()]
+            yield title, [["Expected \\ read", *(label or "(none)" for label in labels)], *rows]
+        else:
+            wrong = [(n, want, got) for want, row in counts.items() for got, n in row.items() if got != want]
+            rows = [[want, got or "(none)", f"{n:,}"] for n, want, got in sorted(wrong, reverse=True)[:MAX_METRICS]]
+            yield f"{title}; the commonest mistakes", [["Expected", "Read", "Times"], *rows]
+
+
+def _metrics(summary: Summary) -> Iterator[Block]:
+    if summary["metrics"]:
+        yield Table(metric_rows(summary), indent="  ")
+    for title, rows in confusions(summary):
+        yield Line(title)
+        yield Table(rows, indent="  ")
+
+
+def _remarks(run: DecidedRun) -> list[Line]:
+    lines = [sentences.figures(run), *sentences.notes(run), *sentences.gate_problems(run, rules=False)]
+    return [Line(line) for line in lines]
+
+
+def _case(case: StoredCase, result: CaseResult, include_output: bool) -> Item:
+    details = sentences.details(case, result) if include_output else []
+    return Item(sentences.name(case), details, sentences.mark(result), sentences.reason(result))
+
+
+def _full_report(run: DecidedRun, include_output: bool) -> Iterator[Block]:
+    yield Line(sentences.title(run))
+    yield from map(Line, sentences.broken_lines(run.comparison) + sentences.comparison_lines(run.comparison))
     flaky = []
     for case, result in run.stored.results():
         if sentences.is_flaky(result):
             flaky.append(case["id"])
-        reason = sentences.reason(result)
-        yield f"{sentences.mark(result):<5} {sentences.name(case)}{reason and ': '}{reason}"
-        if include_output:
-            yield from (f"      {heading}: {text}" for heading, text in sentences.details(case, result))
-    yield from sentences.flaky_lines(flaky)
-    if run.summary["metrics"]:
-        yield from (f"  {line}" for line in tables.as_text(tables.metrics(run.summary)))
-    for title, table in tables.confusions(run.summary):
-        yield title
-        yield from (f"  {line}" for line in tables.as_text(table))
+        yield _case(case, result, include_output)
+    yield from map(Line, sentences.flaky_lines(flaky))
+    yield from _metrics(run.summary)
     for status, rule, actual, required, why in sentences.rule_rows(run):
-        yield f"Rule {rule} {status}: {why or f'{actual}; required: {required}'}"
-    yield from [*sentences.figures(run), *sentences.notes(run), *sentences.gate_problems(run, rules=False)]
+        yield Line(f"Rule {rule} {status}: {why or f'{actual}; required: {required}'}")
+    yield from _remarks(run)
     if run.quality_policy or not run.ok:
-        yield f"Gate {run.status}"
-    yield sentences.count(run.summary)
+        yield Line(f"Gate {run.status}")
+    yield Line(sentences.count(run.summary))
 
 
-def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
-    return (flatten(line, 4000) + "\n" for line in _lines(run, include_output))
+def _short_report(run: DecidedRun, include_output: bool) -> Iterator[Block]:
+    yield Heading(f"Gate {sentences.verdict(run)}")
+    for line in sentences.broken_lines(run.comparison):
+        yield Line(line, bold=True)
+    yield Line(sentences.title(run))
+    yield from map(Line, sentences.comparison_lines(run.comparison))
+    yield from _remarks(run)
+    if rules := list(sentences.rule_rows(run)):
+        yield Table([sentences.RULE_COLUMNS, *rules])
+    yield from _metrics(run.summary)
+    if run.header["sampling"]["samples"] > 1:
+        flaky = [result["test_case_id"] for result in run.results() if sentences.is_flaky(result)]
+        yield from map(Line, sentences.flaky_lines(flaky))
+    if run.summary["failed"]:
+        yield Heading("Cases that did not pass", 3)
+        yield from _failures(run, include_output)
+
+
+def _failures(run: DecidedRun, include_output: bool) -> Iterator[Item]:
+    """Yield as many failed cases as fit in a comment, and then count the rest."""
+    shown = characters = 0
+    for case, result in run.stored.results():
+        if result["status"] == "failed":
+            item = _case(case, result, include_output)
+            characters += len(item.markdown())
+            if characters > MAX_CASE_CHARACTERS:
+                yield Item(f"... and {run.summary['failed'] - shown:,} more")
+                return
+            shown += 1
+            yield item
+
+
+def console(run: DecidedRun, include_output: bool) -> Iterator[str]:
+    return as_console(_full_report(run, include_output))
+
+
+def markdown(run: DecidedRun, include_output: bool) -> Iterator[str]:
+    return as_markdown(_short_report(run, include_output))
+
+
+def comparison(compared: ComparisonResult, baseline: DecidedRun, run: DecidedRun) -> list[Line]:
+    """The report of the ``compare`` command. Its first line is the most important."""
+    lines = sentences.broken_lines(compared) + sentences.comparison_lines(compared)
+    lines += [f"Baseline: {sentences.title(baseline)}", f"This run: {sentences.title(run)}"]
+    return [Line(line) for line in lines]
+
+
+def answers(run: PromptRun) -> Iterator[Block]:
+    """The report of the ``prompt`` command."""
+    for result in run["results"]:
+        yield Line(f"Provider {result['provider']['name']}: {result['status']} (result {result['id']})")
+        if measures := sentences.measures(result):
+            yield Line(f"      {', '.join(measures)}")
+        for heading, text in sentences.answer(result):
+            yield Line(f"      {heading}: {text}")
+    if run["variable_values"] is None:
+        yield Line("Add --include-output to see the answers.")

@@ -1,0 +1,146 @@
+"""What every command is given, and the one way in which it writes its report and ends."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..errors.safe_text import flatten
+from ..reports import reporter, sentences
+from ..repository.database import Database, existing
+from ..repository.export_reader import find_run
+from ..repository.stored_run import DecidedRun
+from .output import OutputFile, Terminal, for_the_shell, program
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The parsed command line. What a command has no flag for keeps its default."""
+
+    command: str = ""
+    # What to read.
+    db: str | None = None
+    path: str = ""
+    paths: Sequence[str] = ()
+    eval_path: str | None = None
+    file: str | None = None
+    run: str = ""
+    id: str = ""
+    suite_id: str | None = None
+    prompt_version_id: str | None = None
+    provider_id: str | None = None
+    template: str | None = None
+    column: Sequence[tuple[str, str]] | None = None
+    check: Sequence[Any] | None = None
+    var: Sequence[tuple[str, str]] | None = None
+    # How to run.
+    provider: str | None = None
+    providers: Sequence[str] | None = None
+    prompt: str | None = None
+    prompts: Sequence[str] | None = None
+    judge: str | None = None
+    samples: int | None = None
+    reducer: str | None = None
+    minimum_pass_rate: float | None = None
+    minimum_kappa: float = 0.0
+    case: Sequence[str] | None = None
+    where: Sequence[tuple[str, str]] | None = None
+    shard: tuple[int, int] | None = None
+    tags: Sequence[str] | None = None
+    baseline: str | None = None
+    confirm: bool = False
+    reuse: str | None = None
+    offline: bool = False
+    max_cost: str | None = None
+    concurrency: int | None = None
+    # What to write.
+    takes_output: bool = False
+    output: str | None = None
+    format: str = ""
+    include_output: bool | None = None
+    pretty: bool = False
+    # For list, prune, export, serve and init.
+    what: str = ""
+    kind: str = ""
+    suite: str | None = None
+    status: str | None = None
+    tag: str | None = None
+    limit: int | None = None
+    keep: int = 0
+    dry_run: bool = False
+    port: int = 0
+    folder: str = ""
+
+
+class Report(NamedTuple):
+    """What a command has to say. The ``remarks`` and the ``failure`` go to stderr, and a failure exits 1."""
+
+    pieces: Iterable[str]
+    failure: str | None = None
+    remarks: Sequence[str] = ()
+    private: bool = False  # It holds model text even without --include-output.
+
+
+class Invocation(NamedTuple):
+    args: Arguments
+    terminal: Terminal
+    output: OutputFile
+    database: Database  # For commands that write. It opens on first use, and holds what they use until they end.
+
+    def write(self, report: Report) -> None:
+        """Write to ``--output``. A file with model text is for its owner only."""
+        self.output.refuse_if_input()
+        self.terminal.write(report.pieces, self.output.path, private=report.private or bool(self.args.include_output))
+
+    def finish(self, report: Report) -> int:
+        """Write the report, and return the exit code."""
+        self.write(report)
+        for remark in report.remarks:
+            self.terminal.say(flatten(remark))
+        if report.failure is None:
+            return 0
+        self.terminal.say(flatten(report.failure))
+        return 1
+
+    def run_reporter(self) -> Callable[[DecidedRun], Report]:
+        """Check ``--format`` now, and return the function that reports a run and gates on it."""
+        render = reporter(self.args.format, include_output=self.args.include_output, pretty=self.args.pretty)
+
+        def report(run: DecidedRun) -> Report:
+            if run.ok:
+                return Report(render(run))
+            causes = sentences.broken_lines(run.comparison, 3) + sentences.gate_problems(run)
+            return Report(render(run), "; ".join([f"Run {run.id} {sentences.verdict(run)}", *causes]))
+
+        return report
+
+    def existing_database(self) -> Database:
+        """Return the database for a command that may change one, but has no cause to create it."""
+        return self.database if os.path.exists(self.database.path) else existing(self.database.path)
+
+    def find_run(self, db: Database, reference: str) -> DecidedRun:
+        """Find the run that the command line names. ``--output`` may not be a file that its cases came from."""
+        run = find_run(db, reference)
+        root = run.header.get("root", "")
+        self.output.refuse_if_input(os.path.join(root, file) for file in _source_files(run) if file)
+        return run
+
+
+def _source_files(run: DecidedRun) -> Iterator[str | None]:
+    yield run.header["source"]["file"]
+    for case in run.stored.read_cases():
+        yield case["file"]
+        if run.header["origin"] == "run":  # An export's documents are not checked.
+            yield from (document.get("path") for document in case.get("documents", ()))
+
+
+def interrupted(terminal: Terminal, args: Arguments, run_id: str | None) -> int:
+    """Say how to continue after Ctrl-C, and return the exit code."""
+    if run_id is None:
+        terminal.say("Interrupted.")
+    else:
+        db = f" --db {for_the_shell(args.db)}" if args.db else ""
+        terminal.say(f"Interrupted; what finished is stored. To continue, run: {program()} retry {run_id}{db}")
+    return 130

@@ -1,0 +1,90 @@
+"""The blocks that a text report is made of. Each renders itself, escaped, for a terminal and as Markdown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ..errors.safe_text import flatten
+from .escaping import markdown
+
+
+class Heading(NamedTuple):
+    text: str
+    level: int = 2
+
+    def console(self) -> list[str]:
+        return [self.text]
+
+    def markdown(self) -> str:
+        return f"{'#' * self.level} {markdown(self.text)}"
+
+
+class Line(NamedTuple):
+    text: str
+    bold: bool = False
+
+    def console(self) -> list[str]:
+        return [self.text]
+
+    def markdown(self) -> str:
+        return f"**{markdown(self.text)}**" if self.bold else markdown(self.text)
+
+
+class Table(NamedTuple):
+    """Rows of text, the first of which names the columns. In a terminal, each cell is cut to ``cell_limit``."""
+
+    rows: Sequence[Sequence[str]]
+    cell_limit: int = 60
+    indent: str = ""
+
+    def console(self) -> list[str]:
+        rows = [[flatten(cell, self.cell_limit) for cell in row] for row in self.rows]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return [self.indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+    def markdown(self) -> str:
+        head, *body = [[markdown(cell, 200) for cell in row] for row in self.rows]
+        return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *body])
+
+
+class Item(NamedTuple):
+    """One entry of a list, with pairs of a heading and a text under it. In Markdown, those are cut to ``limit``."""
+
+    text: str
+    details: Sequence[tuple[str, str]] = ()
+    mark: str = ""
+    reason: str = ""
+    limit: int = 1000
+
+    def console(self) -> list[str]:
+        line = f"{self.mark:<5} {self.text}" if self.mark else self.text
+        if self.reason:
+            line += f": {self.reason}"
+        return [line, *(f"      {heading}: {text}" for heading, text in self.details)]
+
+    def markdown(self) -> str:
+        line = markdown(self.text)
+        if self.mark:
+            line = f"**{self.mark}** {line}: {markdown(self.reason)}"
+        details = [f"  - {heading}: {markdown(text, self.limit)}" for heading, text in self.details]
+        return "\n".join([f"- {line}", *details])
+
+
+Block = Heading | Line | Table | Item
+
+
+def as_console(blocks: Iterable[Block]) -> Iterator[str]:
+    for block in blocks:
+        for line in block.console():
+            yield flatten(line, 4000) + "\n"
+
+
+def as_markdown(blocks: Iterable[Block]) -> Iterator[str]:
+    """Put a blank line between blocks, but not between the items of a list."""
+    previous = None
+    for block in blocks:
+        if previous is not None and not (isinstance(previous, Item) and isinstance(block, Item)):
+            yield "\n"
+        yield block.markdown() + "\n"
+        previous = block

@@ -81,7 +81,7 @@ def move_foreign_syntax(value: Any, variables: Json) -> Any:
 
 def fill(value: Any, variables: Mapping[str, Any], escape: Callable[[str], str] = str) -> Any:
     """Fill the text anywhere in ``value``. What goes in is never read as a template again."""
-    if value == DEFAULT_TEMPLATE and "input" in variables:  # Saves a tenth of the time to read a case.
+    if value == DEFAULT_TEMPLATE and "input" in variables:  # By far the commonest.
         return escape(as_text(variables["input"]))
     filling = partial(_filling, variables, escape)
     return _each_text(value, lambda text: _SLOT.sub(filling, text) if "{{" in text else text)

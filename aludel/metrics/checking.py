@@ -6,7 +6,7 @@ A case's ``expected`` is always checked: by an assertion that reads it, or else 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import NotMeasured, invalid
@@ -189,6 +189,8 @@ def refuse_unknown_keys(assertion: Mapping[str, Any]) -> None:
 
 def answers_in(context: Context) -> list[Any]:
     """The context's ``expected`` and ``accepted`` answers, without the blank ones."""
+    if context.expected is None and not context.accepted:
+        return []
     return [answer for answer in (context.expected, *context.accepted) if answer is not None and str(answer).strip()]
 
 
@@ -201,3 +203,13 @@ def require_valid(assertion: Any, answers: Sequence[Any] = ()) -> Json:
         if problem.kind == "missing_dependency":
             error.code = problem.kind
         raise error from None
+
+
+def prepare(context: Context, assertions: Iterable[Any]) -> list[Json]:
+    """The checks on one output: these assertions, and the one that its ``expected`` implies if none reads that."""
+    answers = answers_in(context)
+    written = [filled_from(context, one) for one in assertions]
+    checks = [require_valid(one, answers) for one in written]
+    if answers and checks and not is_checked_by(written):
+        checks.append(require_valid(implied_by(answers), answers))
+    return checks

@@ -20,31 +20,41 @@ if TYPE_CHECKING:
 
     Caller = Callable[[Client, Request], Response]
 
-NO_JUDGE = "rubric_judge has no judge; give one with --judge or judge=, in ALUDEL_JUDGE, or in the suite file."
+
+def find_judge(
+    assertion: Json, judge: Any, stored: Callable[[str], Provider], parse: Callable[[Any], Provider | None]
+) -> Provider:
+    """The provider that an assertion asks: the ``stored`` one that it names, else its own, else the ``judge``."""
+    if "provider_id" in assertion:
+        return stored(assertion["provider_id"])
+    if provider := parse(assertion.get("provider", judge)):
+        return provider
+    raise invalid("rubric_judge has no judge; give one with --judge or judge=, in ALUDEL_JUDGE, or in the suite file.")
+
+
+def _no_repository(provider_id: str) -> Provider:
+    raise invalid("'provider_id' needs a repository; use assert_evaluation, or give a 'provider'.")
 
 
 class Services:
-    """Providers are imported late, since most checks ask none."""
+    """What a metric needs from outside its assertion. Providers are imported late, since most checks ask none."""
 
     asked: Asked | None = None  # Who the current check asked and what that used, also if the call failed.
 
-    def __init__(self, judge: Any = None) -> None:
-        self._judge = judge
+    def __init__(self, judge: Any = None, stored: Callable[[str], Provider] = _no_repository) -> None:
+        self._judge, self._stored = judge, stored
 
     def function(self, path: str) -> user_code.Function:
+        """The user's callable at this import path."""
         return user_code.load(path)
 
     def provider(self, assertion: Json) -> Provider:
-        """The assertion's own provider, or else the judge."""
         from ..providers import spec
 
-        if "provider_id" in assertion:
-            raise invalid("'provider_id' needs a repository; use assert_evaluation, or give a 'provider'.")
-        if provider := spec.choose(assertion.get("provider", self._judge), "ALUDEL_JUDGE"):
-            return provider
-        raise invalid(NO_JUDGE)
+        return find_judge(assertion, self._judge, self._stored, lambda given: spec.choose(given, "ALUDEL_JUDGE"))
 
     def ask(self, assertion: Json, request: Request, call: Caller) -> Response:
+        """Put a request to the assertion's provider by ``call``, and note in ``asked`` what that used."""
         from ..providers.pricing import spending
 
         provider, reply = self.provider(assertion), Response("")
@@ -58,6 +68,7 @@ class Services:
         return reply
 
     def answer(self, provider: Provider, request: Request, call: Caller) -> Response:
+        """Make the call, with no key in the request or the reply. A run may give a recorded reply instead."""
         from ..providers import connect
         from ..providers.redaction import for_a_judge, hidden
 

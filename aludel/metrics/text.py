@@ -19,6 +19,8 @@ from .vocabulary import ARTICLES, UNSPACED
 
 
 def _needles(value: Any, what: str) -> list[str]:
+    if type(value) is str and value:  # As most are.
+        return [value]
     needles = [values.string(item, what) for item in values.one_or_many(value)]
     if not needles or "" in needles:
         raise invalid(f"{what} is empty, so it would check nothing; give it some text.")
@@ -120,6 +122,8 @@ def exact_match(context: Context, assertion: Json, services: Services) -> Outcom
 
 
 def _one_if_negated(assertion: Json) -> None:
+    if not assertion.get("negate"):
+        return
     for needles in (assertion["value"], *assertion.get("accepted", ())):
         refuse_negated_list(assertion, needles, "use not_contains to forbid all, or contains_any to want one")
 

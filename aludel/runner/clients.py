@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Literal
 
-from ..errors import STOPPED, AludelError, NotMeasured, invalid
+from ..errors import STOPPED, AludelError, NotMeasured
 from ..errors.safe_text import quote, to_hide
 from ..inputs import user_code
 from ..inputs.decimals import exactly
-from ..metrics.services import NO_JUDGE, Services
+from ..metrics.services import Services, find_judge
 from ..providers import Client, connect
 from ..providers.pricing import dollars, spending
 from ..providers.redaction import for_a_judge, hidden
@@ -65,16 +65,16 @@ class Clients:
         return all(client.wants_callers_thread for client in self._clients.values())
 
     def judge_for(self, assertion: Json) -> Provider:
-        """The assertion's own provider, or else the run's judge."""
-        if "provider_id" in assertion:
-            return self.setup.stored_judges[assertion["provider_id"]]
-        if own := assertion.get("provider"):
-            if (key := dumps(own)) not in self._judges:
-                self._judges[key] = Provider(**own, _function=self.setup.functions.get(own["model"]))
-            return self._judges[key]
-        if self.setup.judge is None:
-            raise invalid(NO_JUDGE)
-        return self.setup.judge
+        return find_judge(assertion, self.setup.judge, self.setup.stored_judges.__getitem__, self._as_provider)
+
+    def _as_provider(self, given: Json | Provider | None) -> Provider | None:
+        """Make a provider of an assertion's definition of one, once."""
+        if not isinstance(given, dict):
+            return given
+        key = dumps(given)
+        if key not in self._judges:
+            self._judges[key] = Provider(**given, _function=self.setup.functions.get(given["model"]))
+        return self._judges[key]
 
     def function(self, path: str) -> user_code.Function:
         if path not in self._functions:

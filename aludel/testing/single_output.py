@@ -17,35 +17,27 @@ if TYPE_CHECKING:
     from ..providers.spec import Provider
 
 
-class _Services(Services):
-    def provider(self, assertion: Json) -> Provider:
-        if "provider_id" not in assertion:
-            return super().provider(assertion)
-        from ..repository import catalog
-        from ..repository.database import existing
+def _stored_judge(provider_id: str) -> Provider:
+    from ..repository import catalog
+    from ..repository.database import existing
 
-        with closing(existing(None)) as db:
-            return catalog.get_provider(db, assertion["provider_id"])
+    with closing(existing(None)) as db:
+        return catalog.get_provider(db, provider_id)
 
 
-def evaluate_all(context: Context, assertions: Any, spec: Any) -> tuple[list[Json], list[CheckResult]]:
+def evaluate_all(context: Context, assertions: Any, judge: Any) -> tuple[list[Json], list[CheckResult]]:
     """The checked assertions and their results. If any assertion is bad, none is run."""
-    if type(assertions) is not list and (
-        isinstance(assertions, (str, Mapping)) or not isinstance(assertions, Iterable)
-    ):
+    is_a_list = isinstance(assertions, list)
+    if not is_a_list and (isinstance(assertions, (str, Mapping)) or not isinstance(assertions, Iterable)):
         raise invalid("'assertions' must be a list of assertions.")
-    answers = checking.answers_in(context)
-    written = [checking.filled_from(context, one) for one in assertions]
-    checks = [checking.require_valid(one, answers) for one in written]
-    if answers and checks and not checking.is_checked_by(written):
-        checks.append(checking.require_valid(checking.implied_by(answers), answers))
-    services = _Services(spec)
-    for one in any_of.leaves(checks):
-        metric = registry.find(one["type"])
+    checks = checking.prepare(context, assertions)
+    services = Services(judge, _stored_judge)
+    for leaf in any_of.leaves(checks):  # A judge or a function that cannot be had is refused before any check runs.
+        metric = registry.find(leaf["type"])
         if metric and metric.asks_provider:
             from ..providers import connect
 
-            connect(services.provider(one)).close()
-        elif not metric and isinstance(one["type"], str):
-            services.function(one["type"])
+            connect(services.provider(leaf)).close()
+        elif not metric and isinstance(leaf["type"], str):
+            services.function(leaf["type"])
     return checks, [scoring.evaluate(context, one, services, checked=True, among=checks) for one in checks]

@@ -1,1 +1,1 @@
-"""Fold attempts into results, and decide a run."""
+"""Combine attempts into results, and decide a run."""

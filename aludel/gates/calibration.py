@@ -17,7 +17,9 @@ from .sampling import is_errored
 from .stats import wilson
 
 
-class Table(NamedTuple):
+class ConfusionTable(NamedTuple):
+    """How many verdicts of each kind agree with their labels, and how many do not."""
+
     true_passes: int
     false_passes: int
     true_fails: int
@@ -27,7 +29,7 @@ class Table(NamedTuple):
         return self.true_passes + self.true_fails
 
     def kappa(self) -> float | None:
-        """Cohen's (1960): agreement beyond what chance would give. Labels that are all alike show none."""
+        """Agreement beyond what chance would give (Cohen, 1960), or ``None`` if the labels are all alike."""
         total, good = sum(self), self.true_passes + self.false_fails
         passed = self.true_passes + self.false_passes
         if good in (0, total):
@@ -44,13 +46,13 @@ def _has_one_threshold(case: StoredCase) -> bool:
 
 
 def _best_threshold(scores: Counter[tuple[float, bool]]) -> float:
-    """The score that, as the least to pass, agrees with most labels; among equals, the one with the best kappa."""
+    """The threshold that agrees with most labels; among equals, the one with the best kappa."""
     good = sum(count for (_, label), count in scores.items() if label)
     bad, true_passes, false_passes = scores.total() - good, 0, 0
     ranked = []
     for score in sorted({score for score, _ in scores}, reverse=True):
         true_passes, false_passes = true_passes + scores[score, True], false_passes + scores[score, False]
-        table = Table(true_passes, false_passes, bad - false_passes, good - true_passes)
+        table = ConfusionTable(true_passes, false_passes, bad - false_passes, good - true_passes)
         ranked.append((table.agreed(), table.kappa(), score))
     return max(ranked)[2]
 
@@ -83,7 +85,7 @@ def measure(run_id: str, rows: Iterable[tuple[StoredCase, CaseResult]], minimum_
             kinds.add(case["assertions"][0]["type"] if _has_one_threshold(case) else None)
             if result["passed"] != case["label"]:
                 disagreements.append(case["id"])
-    table = Table(verdicts[True, True], verdicts[True, False], verdicts[False, False], verdicts[False, True])
+    table = ConfusionTable(verdicts[True, True], verdicts[True, False], verdicts[False, False], verdicts[False, True])
     kappa, total = table.kappa(), sum(table)
     status, reason = _status(kappa, errored, pending, minimum_kappa)
     can_be_fitted = kappa is not None and len(kinds) == 1 and None not in kinds

@@ -71,7 +71,7 @@ class Suspect(NamedTuple):
 
 
 class Comparison:
-    """Takes the new run's results as they stream past. It uses up the ``cases`` of ``older``."""
+    """Pairs a run's results with a baseline's, one at a time. It reads the ``cases`` of ``older`` to their end."""
 
     def __init__(self, older: Baseline, confirm: Confirm | None = None) -> None:
         self._older, self._confirm = older, confirm
@@ -83,7 +83,9 @@ class Comparison:
             self._outcomes.append(kinds.setdefault(case[1:], case[1:]))
         self._measured: Counter[stats.Stratum] = Counter()
         self._errors_as_failures: Counter[stats.Stratum] = Counter()
-        self._ids: dict[str, list[str]] = {"regressed": [], "improved": [], "added": []}
+        self._regressed: list[str] = []
+        self._improved: list[str] = []
+        self._added: list[str] = []
         self._suspects: list[Suspect] = []
         self._seen = self._confirming = self._errored_before = 0
         self._added_and_failing = self._unmeasured_and_failing = 0
@@ -96,7 +98,7 @@ class Comparison:
         known = self._unpaired.pop(case_id)
         is_failing = result["status"] == "failed" and not is_excused(result)
         if known is None:
-            self._ids["added"].append(case_id)
+            self._added.append(case_id)
             self._added_and_failing += is_failing
             return False
         old_passes, old_measured, old_passed = self._outcomes[known]
@@ -108,9 +110,9 @@ class Comparison:
             self._measured[old_passes, old_measured, planned.passed, planned.measured] += 1
         self._errors_as_failures[old_passes, old_measured, planned.passed, planned.made] += 1
         if old_passed and result["status"] == "failed":
-            self._ids["regressed"].append(case_id)
+            self._regressed.append(case_id)
         elif result["passed"] and not old_passed:
-            self._ids["improved"].append(case_id)
+            self._improved.append(case_id)
         if planned.passed < planned.made and (self._confirm or max(old_measured, planned.made) > 1):
             old = Counts(old_passes, old_measured, old_measured)
             new = counts(every_attempt(result)) if self._confirm else planned
@@ -127,7 +129,7 @@ class Comparison:
         return [(suspect, confirmation.most_passes(suspect.old, level)) for suspect in self._suspects]
 
     def worth_drawing(self, alpha: float) -> list[tuple[Suspect, int]]:
-        """Those of ``_tested`` on which to spend attempts. One that gave nothing but errors needs a retry first."""
+        """The suspects that need more attempts, as ``_tested`` gives them. One with only errors needs a retry first."""
         if not self._older.finished:
             return []
         found = [
@@ -140,6 +142,7 @@ class Comparison:
     def conclude(
         self, summary: Summary, finished: bool, alpha: float = ALPHA, *, needs_power: bool = True
     ) -> ComparisonResult:
+        """Give the verdict. With ``needs_power``, runs that are too small to show any regression are unavailable."""
         before: Mapping[str, Any] = self._older.summary
         after: Mapping[str, Any] = summary
         broken: list[BrokenCase] = []
@@ -166,9 +169,9 @@ class Comparison:
             "broken": broken,
             "confirming_attempts": self._confirming,
             "fell_most": [suspect.as_json() for suspect in fell if suspect.fall()[0] > 0],
-            "regressed": self._ids["regressed"],
-            "improved": self._ids["improved"],
-            "added": self._ids["added"],
+            "regressed": self._regressed,
+            "improved": self._improved,
+            "added": self._added,
             "removed": [case_id for case_id, _ in sorted(self._unpaired.items(), key=lambda pair: pair[1])],
             "baseline_run_id": self._older.id,
             "changes": {key: {"baseline": before[key], "run": after[key]} for key in CHANGES},
@@ -234,12 +237,3 @@ def overall_p(compared: ComparisonResult, confirm: Confirm | None) -> float:
         return compared["p_value"]
     of_cases = [case["p_value"] * confirm["paired"] for case in compared["broken"]]
     return min(1.0, 2 * min([compared["p_value"], *of_cases]))
-
-
-def completed(compared: ComparisonResult | None) -> ComparisonResult | None:
-    """A stored comparison, with the keys that an earlier release did not write."""
-    if compared is not None:
-        compared.setdefault("broken", [])
-        compared.setdefault("confirming_attempts", 0)
-        compared.setdefault("fell_most", [])
-    return compared

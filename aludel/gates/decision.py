@@ -2,92 +2,96 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from functools import cache
+
 from ..errors import AludelError
+from ..inputs.decimals import exactly
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
-from ..records.runs import Baseline, PolicyResult, Rule, RuleEvidence, RunHeader, RunOutcome, Status
+from ..records.runs import Baseline, ComparisonResult, PolicyResult, RuleEvidence, RunHeader, RunOutcome, Status
 from . import policy
 from .comparison import ALPHA, Comparison
-from .policy import needs_baseline
+from .policy import BaselineRule, Rule, RunRule
 from .summary import Tally
 
 
-class Decision:
-    """Takes each of a run's cases with its result, in order, and then gives the outcome."""
+@exactly
+def decide(
+    header: RunHeader, results: Iterable[tuple[StoredCase, CaseResult]], baseline: Baseline | None, completed: bool
+) -> RunOutcome:
+    """Work out a run's outcome in one pass over its results."""
+    confirm, samples, rules = header.get("confirm"), header["sampling"]["samples"], _rules(header)
+    tally, other_checks = Tally(), policy.OtherChecks(rules)
+    pairs = Comparison(baseline, confirm) if baseline else None
+    for case, result in results:
+        tally.add(case, result)
+        for rule in rules:
+            if isinstance(rule, RunRule):
+                rule.add(case, result, samples)
+        is_paired = pairs is not None and pairs.add(result)
+        other_checks.add(case, result, is_paired)
+    summary, shown_alpha = tally.summary(), alphas_of(header)[0]
+    finished = completed and not summary["pending"]
 
-    def __init__(self, header: RunHeader, baseline: Baseline | None) -> None:
-        self._header, self._confirm, samples = header, header.get("confirm"), header["sampling"]["samples"]
-        written = _rules(header)
-        self._rules = policy.with_baseline(written, self._confirm is not None) if baseline else written
-        self._scales = {rule["id"]: policy.scale_for(rule, samples) for rule in written if not needs_baseline(rule)}
-        self._others = policy.OtherChecks(written)
-        self._tally = Tally()
-        self._pairs = Comparison(baseline, self._confirm) if baseline else None
+    @cache
+    def compare(alpha: float | None) -> ComparisonResult | None:
+        """A rule with no alpha counts cases and makes no test, so no run is too small for it."""
+        if pairs is None:
+            return None
+        return pairs.conclude(summary, finished, alpha or shown_alpha, needs_power=alpha is not None)
 
-    def add(self, case: StoredCase, result: CaseResult) -> None:
-        self._tally.add(case, result)
-        for scale in self._scales.values():
-            scale.add(case, result)
-        is_paired = self._pairs is not None and self._pairs.add(result)
-        if self._rules and result["status"] == "failed":
-            self._others.add(case, result, is_paired)
-
-    def outcome(self, completed: bool) -> RunOutcome:
-        header, pairs, summary = self._header, self._pairs, self._tally.summary()
-        finished, alphas = completed and not summary["pending"], alphas_of(header)
-        compared = {alpha: pairs.conclude(summary, finished, alpha) if pairs else None for alpha in alphas}
-        weighed = []
-        for rule in self._rules:
-            if not needs_baseline(rule):
-                weighed.append(self._scales[rule["id"]].weigh())
-            elif "alpha" in rule:
-                weighed.append(policy.weigh_comparison(rule, compared[rule["alpha"]], self._confirm))
-            else:  # A count of cases needs no test, so no run is too small for it.
-                counted = pairs.conclude(summary, finished, alphas[0], needs_power=False) if pairs else None
-                weighed.append(policy.weigh_comparison(rule, counted, self._confirm))
-        weighed += self._others.weigh()
-        outcome: RunOutcome = {
-            "status": "unavailable",
-            "finished": finished,
-            "summary": summary,
-            "quality_policy": _policy_result(header, weighed),
-            "comparison": compared[alphas[0]],
-            "reached_max_cost": False,
-            "retried_cases": self._tally.retried,
-            "reused_calls": self._tally.reused,
-            "every_attempt_passed": self._tally.every_attempt_passed,
-            "app_was_replayed": self._tally.replayed,
-            "now_passing": self._tally.now_passing,
-            "warnings": [],
-        }
-        outcome["status"] = status_of(header, outcome)
-        return outcome
+    evidence = []
+    for rule in policy.with_baseline(rules, confirm is not None) if baseline else rules:
+        if isinstance(rule, BaselineRule):
+            evidence.append(rule.evidence(compare(rule.alpha), confirm))
+        elif isinstance(rule, RunRule):
+            evidence.append(rule.evidence())
+    if failure := other_checks.failure():
+        evidence.append(failure)
+    outcome: RunOutcome = {
+        "status": "unavailable",
+        "finished": finished,
+        "summary": summary,
+        "quality_policy": _policy_result(header, evidence),
+        "comparison": compare(shown_alpha),
+        "reached_max_cost": False,
+        "retried_cases": tally.retried,
+        "reused_calls": tally.reused,
+        "every_attempt_passed": tally.every_attempt_passed,
+        "app_was_replayed": tally.replayed,
+        "now_passing": tally.now_passing,
+        "warnings": [],
+    }
+    override = status_override(header, outcome)
+    outcome["status"] = override[0] if override else status_of_cases(header, outcome)
+    return outcome
 
 
-def _policy_result(header: RunHeader, weighed: list[RuleEvidence]) -> PolicyResult | None:
+def _policy_result(header: RunHeader, evidence: list[RuleEvidence]) -> PolicyResult | None:
     if header["policy"] is None:
         return None
-    status = policy.status(weighed) if weighed else "invalid"
+    status = policy.status(evidence) if evidence else "invalid"
     return {
         "policy_id": header["policy"]["id"],
         "policy_version": header["policy"]["version"],
         "status": status,
         "passed": status == "passed",
-        "rules": weighed,
+        "rules": evidence,
     }
 
 
 def _rules(header: RunHeader) -> list[Rule]:
     """The rules of the run's policy; none if it has no policy, or one that this release cannot read."""
     try:
-        return list(policy.check(header["policy"]["definition"])["rules"]) if header["policy"] else []
+        return policy.rules_of(header["policy"]["definition"]) if header["policy"] else []
     except AludelError:
         return []
 
 
 def alphas_of(header: RunHeader) -> list[float]:
-    """Those at which the run is compared with its baseline. Reports show the first."""
-    return [rule["alpha"] for rule in _rules(header) if "alpha" in rule] or [ALPHA]
+    """The levels at which the run is compared with its baseline. Reports show the first."""
+    return [rule.alpha for rule in _rules(header) if rule.alpha is not None] or [ALPHA]
 
 
 def is_shard(header: RunHeader) -> bool:
@@ -122,8 +126,3 @@ def status_override(header: RunHeader, outcome: RunOutcome) -> tuple[Status, str
     if status == "passed" and outcome["summary"]["avg_score"] is None:
         return "unavailable", "No check was completed, so the run shows nothing; mend the errors and retry"
     return None
-
-
-def status_of(header: RunHeader, outcome: RunOutcome) -> Status:
-    overruled = status_override(header, outcome)
-    return overruled[0] if overruled else status_of_cases(header, outcome)

@@ -1,4 +1,4 @@
-"""Fold the attempts on one case into its result."""
+"""Combine the attempts on one case into its result."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ REDUCERS = ("all", "any", "majority", "minimum_pass_rate")
 
 
 def check(settings: Any, overrides: Mapping[str, Any] | None = None) -> Sampling:
-    """The sampling of a new run."""
+    """Complete and check the sampling of a new run, which may not have a minimum that nothing can miss."""
     sampling = completed(settings, overrides)
     if sampling.get("minimum_pass_rate") == 0:
         raise invalid(
@@ -68,7 +68,7 @@ def is_error(attempt: Attempt) -> bool:
 
 
 def attempts_of(result: CaseResult) -> Sequence[Attempt]:
-    """An unsampled result is its own attempt."""
+    """The planned attempts that have been made. Without sampling, the result is itself the only attempt."""
     if "attempts" in result:
         return result["attempts"]
     return () if result["status"] == "pending" else (result,)
@@ -91,7 +91,7 @@ def is_excused(result: CaseResult) -> bool:
 
 
 def verdict(checks: Sequence[CheckResult]) -> AttemptVerdict:
-    """One attempt's verdict. It takes a check to pass."""
+    """One attempt's verdict. With no checks, it fails."""
     passed, scores = bool(checks), []
     for check in checks:
         passed = passed and check["passed"]
@@ -101,7 +101,8 @@ def verdict(checks: Sequence[CheckResult]) -> AttemptVerdict:
 
 
 def without(record: Mapping[str, Any], *keys: str) -> Json:
-    rest = dict(record)  # Several times quicker than a comprehension.
+    """A copy of a record without these keys."""
+    rest = dict(record)
     for key in keys:
         rest.pop(key, None)
     return rest
@@ -120,9 +121,9 @@ def _sum(amounts: Iterable[float | None]) -> Any:
     return round(sum(known), 3) if known else None
 
 
-def fold(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> CaseResult:
+def case_result(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> CaseResult:
     """A case's result. Its output and checks are those of the last attempt that agrees with its verdict."""
-    result = _fold(case, attempts, sampling)
+    result = _combined(case, attempts, sampling)
     if "accepted" in case:
         result["accepted"] = case["accepted"]
     if "known_failure" in case:
@@ -130,7 +131,7 @@ def fold(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> C
     return result
 
 
-def _fold(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> CaseResult:
+def _combined(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> CaseResult:
     of_the_case = {"test_case_id": case["id"], "test_case_metadata": case["metadata"], "expected": case.get("expected")}
     is_sampled = sampling["samples"] > 1 or sampling["reducer"] == "minimum_pass_rate"
     if attempts and not is_sampled:

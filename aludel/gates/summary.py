@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from ..inputs.decimals import exactly
 from ..metrics.any_of import leaf_results
 from ..providers.pricing import dollars
 from ..records import Json
 from ..records.cases import StoredCase
-from ..records.results import CaseResult, CheckResult
+from ..records.results import Attempt, CaseResult, CaseStatus, CheckResult
 from ..records.runs import MetricFigures, Summary
 from .sampling import attempts_of, every_attempt, is_errored, is_excused, is_measured
 from .stats import rounded, wilson
@@ -52,21 +51,38 @@ def macro_f1(confusion: Confusion) -> float:
     return round(math.fsum(scores) / len(scores), 12) if scores else 0.0
 
 
+def _mean_score(total: float, count: int) -> str | None:
+    return f"{rounded(total / count, 1):.1f}" if count else None
+
+
 @dataclass
 class _Counts:
+    """The checks of one metric."""
+
     passed: int = 0
     failed: int = 0
     errored: int = 0
     score: float = 0.0
     confusion: Confusion = field(default_factory=Counter)
 
+    def add(self, assertion: Json, check: CheckResult | None) -> None:
+        if check is None or not is_measured(check):
+            self.errored += 1
+            return
+        self.score += check["score"]
+        if check["passed"]:
+            self.passed += 1
+        else:
+            self.failed += 1
+        if is_classification(assertion):
+            self.confusion[labels_of(assertion, check)] += 1
+
     def figures(self) -> MetricFigures:
-        measured = self.passed + self.failed
         found: MetricFigures = {
             "passed": self.passed,
             "failed": self.failed,
             "errored": self.errored,
-            "avg_score": f"{rounded(self.score / measured, 1):.1f}" if measured else None,
+            "avg_score": _mean_score(self.score, self.passed + self.failed),
         }
         if self.confusion:
             found["macro_f1"], found["confusion"] = macro_f1(self.confusion), {}
@@ -75,94 +91,84 @@ class _Counts:
         return found
 
 
-class MetricTally:
-    def __init__(self) -> None:
-        self._counts: dict[str, _Counts] = {}
+@dataclass
+class Sum:
+    """A sum of the amounts that are known, with how many there were."""
 
-    def add(self, case: StoredCase, result: CaseResult) -> None:
-        for assertion, check in checks_of(case, result):
-            name = assertion.get("id") or assertion["type"]
-            counts = self._counts.get(name) or self._counts.setdefault(name, _Counts())
-            if check is None or not is_measured(check):
-                counts.errored += 1
-                continue
-            counts.score += check["score"]
-            if check["passed"]:
-                counts.passed += 1
-            else:
-                counts.failed += 1
-            if is_classification(assertion):
-                counts.confusion[labels_of(assertion, check)] += 1
+    total: Decimal = Decimal(0)
+    count: int = 0
 
-    def figures(self) -> dict[str, MetricFigures]:
-        return {name: counts.figures() for name, counts in self._counts.items()}
+    def add(self, amount: float | str | None) -> None:
+        if amount is not None:
+            self.total += Decimal(str(amount))
+            self.count += 1
 
 
 class Tally:
-    def __init__(self) -> None:
-        self.cases = {"passed": 0, "failed": 0, "pending": 0}
-        self.errored = self.scored = self.reused = self.retried = self.priced = self.timed = 0
-        self.excused = 0
-        self.now_passing: list[str] = []
-        self.score = 0.0
-        self.cost = self.latency = Decimal(0)
-        self.judge_cost: Decimal | None = None
-        self.spent: Decimal | None = Decimal(0)  # None once a cost is unknown.
-        self.every_attempt_passed, self.replayed = True, False
-        self._metrics = MetricTally()
+    """Takes a run's results one at a time. Its caller sets the decimal context."""
 
-    @exactly
+    def __init__(self) -> None:
+        self.retried = self.reused = 0
+        self.now_passing: list[str] = []
+        self.every_attempt_passed, self.replayed = True, False
+        self._statuses: Counter[CaseStatus] = Counter()
+        self._errored = self._excused = self._scored = 0
+        self._score = 0.0
+        self._cost, self._judge_cost, self._latency, self._spent = Sum(), Sum(), Sum(), Sum()
+        self._attempts = 0
+        self._metrics: dict[str, _Counts] = defaultdict(_Counts)
+
     def add(self, case: StoredCase, result: CaseResult) -> None:
-        self._metrics.add(case, result)
-        self.cases[result["status"]] += 1
-        self.errored += is_errored(result)
-        if "known_failure" in result:
-            self.excused += is_excused(result)
-            if result["passed"]:
-                self.now_passing.append(case["id"])
-        self.retried += bool(result.get("retry_count"))
+        self._statuses[result["status"]] += 1
+        self._errored += is_errored(result)
+        self._excused += is_excused(result)
+        if "known_failure" in result and result["passed"]:
+            self.now_passing.append(case["id"])
+        if result["retry_count"]:
+            self.retried += 1
         if result["score"] is not None:
-            self.scored += 1
-            self.score += result["score"]
-        for attempt in (*every_attempt(result), *result.get("previous_attempts", ())):
-            spent = attempt.get("spent_usd")
-            self.spent = None if spent is None or self.spent is None else self.spent + Decimal(spent)
-        for attempt in every_attempt(result):
+            self._scored += 1
+            self._score += result["score"]
+        for assertion, check in checks_of(case, result):
+            self._metrics[assertion.get("id") or assertion["type"]].add(assertion, check)
+        for attempt in attempts_of(result):
+            self._add_planned(case, attempt)
+        current = every_attempt(result)
+        for attempt in current:
             self.replayed |= "replayed" in attempt
             if attempt["artifacts"]:
                 self.reused += sum(call["reused"] for call in attempt["artifacts"]["calls"])
-        for attempt in attempts_of(result):
-            self.every_attempt_passed &= attempt["passed"]
-            if attempt["cost_usd"] is not None:
-                self.priced += 1
-                self.cost += Decimal(attempt["cost_usd"])
-            if attempt["latency_ms"] is not None:
-                self.timed += 1
-                self.latency += Decimal(str(attempt["latency_ms"]))
-            for _, check in leaf_results(case["assertions"], attempt["assertion_results"]):
-                if (cost := check["evaluator"].get("cost_usd")) is not None:
-                    self.judge_cost = (self.judge_cost or 0) + Decimal(cost)
+        for attempt in (*current, *result.get("previous_attempts", ())):
+            self._attempts += 1
+            self._spent.add(attempt.get("spent_usd"))
 
-    @exactly
+    def _add_planned(self, case: StoredCase, attempt: Attempt) -> None:
+        self.every_attempt_passed &= attempt["passed"]
+        self._cost.add(attempt["cost_usd"])
+        self._latency.add(attempt["latency_ms"])
+        for _, check in leaf_results(case["assertions"], attempt["assertion_results"]):
+            self._judge_cost.add(check["evaluator"].get("cost_usd"))
+
     def summary(self) -> Summary:
-        passed, total = self.cases["passed"], sum(self.cases.values())
+        passed, total = self._statuses["passed"], self._statuses.total()
+        cost, latency = self._cost, self._latency
         return {
             "passed": passed,
-            "failed": self.cases["failed"],
-            "errored": self.errored,
-            "pending": self.cases["pending"],
-            "known_failures": self.excused,
+            "failed": self._statuses["failed"],
+            "errored": self._errored,
+            "pending": self._statuses["pending"],
+            "known_failures": self._excused,
             "total": total,
             "pass_rate": rounded(100 * passed / total, 2) if total else 0.0,
             "pass_rate_interval": [rounded(100 * end, 2) for end in wilson(passed, total)],
-            "avg_score": f"{rounded(self.score / self.scored, 1):.1f}" if self.scored else None,
-            "avg_cost_usd": dollars(round(self.cost / self.priced, 12)) if self.priced else None,
-            "total_cost_usd": dollars(self.cost) if self.priced else None,
-            "judge_cost_usd": dollars(self.judge_cost),
-            "spent_usd": dollars(self.spent),
-            "cost_sample_count": self.priced,
-            "avg_latency_ms": round(self.latency / self.timed) if self.timed else None,
-            "total_latency_ms": round(self.latency) if self.timed else None,
-            "latency_sample_count": self.timed,
-            "metrics": self._metrics.figures(),
+            "avg_score": _mean_score(self._score, self._scored),
+            "avg_cost_usd": dollars(round(cost.total / cost.count, 12)) if cost.count else None,
+            "total_cost_usd": dollars(cost.total) if cost.count else None,
+            "judge_cost_usd": dollars(self._judge_cost.total) if self._judge_cost.count else None,
+            "spent_usd": dollars(self._spent.total) if self._spent.count == self._attempts else None,
+            "cost_sample_count": cost.count,
+            "avg_latency_ms": round(latency.total / latency.count) if latency.count else None,
+            "total_latency_ms": round(latency.total) if latency.count else None,
+            "latency_sample_count": latency.count,
+            "metrics": {name: counts.figures() for name, counts in self._metrics.items()},
         }

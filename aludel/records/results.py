@@ -156,7 +156,7 @@ class _CaseResult(Attempt):
 
 
 class CaseResult(_CaseResult, total=False):
-    """A case's attempts, folded into one."""
+    """A case's attempts, combined into one."""
 
     accepted: list[Any]
     known_failure: str

@@ -10,6 +10,18 @@ from .results import Sampling
 
 Status = Literal["passed", "failed", "unavailable", "invalid"]
 RuleStatus = Literal["passed", "failed", "unavailable", "skipped"]
+RuleType = Literal[
+    "overall_pass_rate",
+    "metadata_pass_rate",
+    "evaluator_score",
+    "assertion_pass_rate",
+    "macro_f1",
+    "total_cost_usd",
+    "average_latency_ms",
+    "no_regression",
+    "regressed_cases",
+    "other_checks",
+]
 ComparisonVerdict = Literal["regressed", "improved", "no_clear_change", "unavailable"]
 
 
@@ -177,12 +189,12 @@ class Summary(TypedDict):
     metrics: dict[str, MetricFigures]
 
 
-class _Rule(TypedDict):
+class _StoredRule(TypedDict):
     id: str
-    type: str
+    type: RuleType
 
 
-class Rule(_Rule, total=False):
+class StoredRule(_StoredRule, total=False):
     """A rule of a policy. Its type says which of these keys it has."""
 
     minimum: float
@@ -194,7 +206,7 @@ class Rule(_Rule, total=False):
     optional: bool
 
 
-class _RuleEvidence(Rule):
+class _RuleEvidence(StoredRule):
     status: RuleStatus
     passed: bool
     actual: float | str | None

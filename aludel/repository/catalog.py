@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from hashlib import sha256
-from itertools import chain
+from itertools import chain, islice
 from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
@@ -24,11 +24,11 @@ from . import packing, writers
 from .database import Database
 
 _PROMPT_COLUMNS = "id, prompt_id, name, version, definition, created_at"
-# A page is fetched as one value, which SQLite limits to 1 GB. So it has null for a long body, which is read alone.
-SHORT_BODY = "CASE WHEN length(body) < 32768 THEN body ELSE 'null' END"
 
 
 class CaseSet(NamedTuple):
+    """A stored list of cases, which never changes."""
+
     key: int
     size: int
 
@@ -127,7 +127,7 @@ def get_blob(db: Database, key: str) -> bytes:
     return bytes(find(db, "document", "SELECT data FROM blobs WHERE digest = ?", key)[0])
 
 
-def _kind(case: StoredCase) -> object:
+def _needs(case: StoredCase) -> object:
     """What a case needs of a provider, a prompt and a judge; ``None`` if that depends on its texts."""
     if "messages" in case or "turns" in case or "documents" in case or "variables" not in case:
         return None
@@ -138,32 +138,29 @@ def _kind(case: StoredCase) -> object:
 def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:
     """Store cases that stream in. They wait in a spool, so that the database is not locked while a file is parsed."""
     content, size, are_alike = sha256(), 0, True
-    common: Json = {}
+    shared: Json = {}
     with SpooledTemporaryFile(2**22) as spool:
         for batch in batches(cases):
             if not size:
-                common, kind = packing.shared_by(batch[0]), _kind(batch[0])
-                content.update(dumps(common).encode())
-            are_alike = are_alike and kind is not None and all(_kind(case) == kind for case in batch)
-            packed = [packing.pack_case(case, common) for case in batch]
-            lines = "\n".join([*map(dumps, packed), ""]).encode()
+                shared, needs = packing.shared_by(batch[0]), _needs(batch[0])
+                content.update(dumps(shared).encode())
+            are_alike = are_alike and needs is not None and all(_needs(case) == needs for case in batch)
+            lines = "".join(dumps(packing.pack_case(case, shared)) + "\n" for case in batch).encode()
             content.update(lines)
             spool.write(lines)
             size += len(batch)
         spool.seek(0)
         with db.write() as connection:
             if known := db.read("SELECT key FROM case_sets WHERE digest = ?", content.hexdigest()):
-                writers.hold(db, known[0][0])
-                return CaseSet(known[0][0], size)
-            sql = "INSERT INTO case_sets (digest, size, shared) VALUES (?, ?, ?)"
-            key = connection.execute(
-                sql, (content.hexdigest(), size, dumps({**common, "are_alike": are_alike}))
-            ).lastrowid
-            for rows in batches(enumerate(map(bytes.decode, map(bytes.rstrip, spool)))):
-                sql = "INSERT INTO cases (case_set, position, body) VALUES " + ",".join([f"({key},?,?)"] * len(rows))
-                connection.execute(sql, list(chain.from_iterable(rows)))
-            writers.hold(db, key or 0)
-            return CaseSet(key or 0, size)
+                key = known[0][0]
+            else:
+                sql = "INSERT INTO case_sets (digest, size, shared) VALUES (?, ?, ?)"
+                row = content.hexdigest(), size, dumps({**shared, "are_alike": are_alike})
+                key = connection.execute(sql, row).lastrowid
+                rows = ((key, position, line.rstrip().decode()) for position, line in enumerate(spool))
+                connection.executemany("INSERT INTO cases (case_set, position, body) VALUES (?, ?, ?)", rows)
+            writers.hold(db, key)
+    return CaseSet(key, size)
 
 
 def _shared(db: Database, cases: CaseSet) -> Json:
@@ -172,22 +169,19 @@ def _shared(db: Database, cases: CaseSet) -> Json:
 
 
 def one_of_each_kind(db: Database, cases: CaseSet) -> Iterator[StoredCase]:
-    """The first case, if the others differ from it only in their texts; or else all."""
-    return read_cases(db, cases._replace(size=min(1, cases.size)) if _shared(db, cases).get("are_alike") else cases)
+    """The first case, if the others differ from it only in their texts; or else all. This spares a log two passes."""
+    if _shared(db, cases).get("are_alike"):
+        return islice(read_cases(db, cases), 1)
+    return read_cases(db, cases)
 
 
 def case_pages(db: Database, cases: CaseSet, start: int, stop: int) -> Iterator[list[StoredCase]]:
-    def alone(position: int) -> Any:
-        for (body,) in db.read("SELECT body FROM cases WHERE case_set = ? AND position = ?", cases.key, position):
-            return json.loads(body)
-        raise AludelError("suite_run_not_found", "The run has been pruned; tag or export a run to keep it.")
-
+    """The cases from position ``start`` up to ``stop``, a batch at a time."""
     shared = _shared(db, cases)
-    sql = f"SELECT '[' || position || ',' || {SHORT_BODY} || ']' AS item FROM cases"
-    sql += " WHERE case_set = ? AND position BETWEEN ? AND ?"
+    sql = "SELECT body FROM cases WHERE case_set = ? AND position >= ? AND position < ? ORDER BY position"
     for first in range(start, stop, BATCH):
-        page = db.read_json(sql, cases.key, first, min(first + BATCH, stop) - 1)
-        yield [packing.unpack_case(case or alone(position), shared) for position, case in page]
+        page = db.read(sql, cases.key, first, min(first + BATCH, stop))
+        yield [packing.unpack_case(json.loads(body), shared) for (body,) in page]
 
 
 def read_cases(db: Database, cases: CaseSet) -> Iterator[StoredCase]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sqlite3
 import threading
@@ -41,7 +40,7 @@ def locate(path: FilePath | None) -> str:
 
 
 def existing(path: FilePath | None) -> Database:
-    """For looking things up. It is left as it is, and read as it stood at first use. A missing one reads as empty."""
+    """Open a database read-only, as it stands at first use. A missing file reads as an empty database."""
     path = locate(path)
     return Database(path, read_only=True) if os.path.exists(path) else Database(MEMORY)
 
@@ -57,36 +56,33 @@ class Database:
         self.path, self._read_only = path, read_only
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
-        self._users, self._was_closed = 0, False
+        self._users = 0  # The blocks that need the connection to stay open.
+        self._was_closed = False
         self._patience: float = BUSY_SECONDS
-        self._keepers, self._holder = 0, ""
+        self._keepers = 0  # The ``kept_open`` blocks among them.
+        self._holder = ""
 
     def read(self, sql: str, *parameters: Any) -> list[Any]:
         with self._using() as connection:
             try:
-                return self._patiently(lambda: connection.execute(sql, parameters).fetchall())
+                return self._retry_if_locked(lambda: connection.execute(sql, parameters).fetchall())
             except UnicodeEncodeError:  # No stored name holds a lone surrogate.
                 return []
 
-    def read_json(self, sql: str, *parameters: Any) -> list[Any]:
-        """Sort the JSON arrays in a query's one column, ``item``. Fetched as one value, they hand over the GIL once."""
-        ((items,),) = self.read(f"SELECT group_concat(item) FROM ({sql})", *parameters)
-        return sorted(json.loads(f"[{items or ''}]"))
-
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
-        """All or nothing. Inside another ``write``, it joins that one."""
+        """A transaction. Inside another ``write``, it is part of that one."""
         with self._using() as connection:
             if connection.in_transaction:
                 yield connection
                 return
             with connection:
-                self._patiently(lambda: connection.execute("BEGIN IMMEDIATE"))
+                self._retry_if_locked(lambda: connection.execute("BEGIN IMMEDIATE"))
                 yield connection
 
     @contextmanager
     def kept_open(self) -> Iterator[None]:
-        """For the length of a command or a call. The holds that it takes end with the outermost of these."""
+        """Keep the file open for a command or a call. Holds against pruning end with the outermost such block."""
         with self._lock:
             self._users += 1
             self._keepers += 1
@@ -104,7 +100,7 @@ class Database:
                     self.close()
 
     def holder(self) -> str:
-        """The id under which to take a hold; empty where none is needed, or none would be let go."""
+        """The id for holds against pruning. It is empty outside ``kept_open``, and where nothing can be pruned."""
         with self._lock:
             if self._keepers and not (self._holder or self._read_only or self.path in (MEMORY, SCRATCH)):
                 self._holder = new_id()
@@ -122,7 +118,7 @@ class Database:
         with self._lock:
             self._users += 1
             try:
-                yield self._connection or self._patiently(self._open)
+                yield self._connection or self._retry_if_locked(self._open)
             except sqlite3.Error as error:
                 raise self._unusable(str(error)) from None
             finally:
@@ -130,7 +126,7 @@ class Database:
                 if self._was_closed:  # On Windows, a file that is open cannot be deleted.
                     self.close()
 
-    def _patiently(self, action: Callable[[], T]) -> T:
+    def _retry_if_locked(self, action: Callable[[], T]) -> T:
         """Try again while another process has the lock. After Ctrl-C, waits are short until one has succeeded."""
         give_up = time.monotonic() + self._patience
         try:

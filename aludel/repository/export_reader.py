@@ -15,7 +15,7 @@ from typing import IO, Any
 from ..errors import AludelError, invalid
 from ..files.json_stream import JsonStream
 from ..files.source import open_text
-from ..gates import comparison, decision, sampling
+from ..gates import decision, sampling
 from ..gates.comparison import CHANGES
 from ..metrics import any_of
 from ..records import Json
@@ -23,7 +23,7 @@ from ..records.cases import StoredCase
 from ..records.ids import IdMap
 from ..records.results import CaseResult
 from ..records.runs import RunHeader
-from . import runs
+from . import legacy, runs
 from .database import SCRATCH, Database
 from .stored_run import DecidedRun
 
@@ -202,6 +202,7 @@ def _split(reader: JsonStream, spool: IO[bytes]) -> Json:
     if kind is None:
         raise invalid(_FOREIGN)
     reader.take("")
+    legacy.complete_export(run)
     if not is_run(run):
         raise ValueError("unexpected shape")
     return run
@@ -268,7 +269,7 @@ def _load(run: Json, spool: IO[bytes]) -> DecidedRun:
     # The baseline is not in the file, so what was decided with it is taken as written.
     outcome["quality_policy"], outcome["comparison"] = (
         policy and policy["result"],
-        comparison.completed(run["comparison"]),
+        run["comparison"],
     )
     outcome["reached_max_cost"] = run.get("reached_max_cost", False)
     outcome["status"], outcome["warnings"] = run["status"], run.get("warnings", [])

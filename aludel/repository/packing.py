@@ -1,6 +1,6 @@
-"""The short forms in which cases and attempts are stored: each leaves out what can be read elsewhere.
+"""The short forms in which cases, attempts and baselines are stored: each leaves out what can be read elsewhere.
 
-This is a stored format, so what is usual here must never change. The first release stored them whole.
+This is a stored format, so the values that it leaves out must never change. The first release stored them whole.
 """
 
 from __future__ import annotations
@@ -8,14 +8,14 @@ from __future__ import annotations
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..files.json_stream import JsonStream
 from ..records import Json
 from ..records.cases import StoredCase
 from ..records.ids import dumps
-from ..records.results import Attempt
+from ..records.results import Attempt, CheckResult
 from ..records.runs import Baseline, CountedCase
 
 _IMPLIED = -1  # In place of the check that a text in ``expected`` implies.
@@ -32,7 +32,7 @@ def _implied(case: Any) -> Json:
 
 
 def pack_case(case: StoredCase, shared: Json) -> Json:
-    """A suite-wide assertion, which is one object for all cases, is stored as its position."""
+    """Leave out the file that the set shares, and store a suite-wide assertion as its position."""
     common = shared["assertions"]
     assertions: list[Any] = list(case["assertions"])
     for position, assertion in enumerate(assertions):
@@ -72,8 +72,8 @@ def _usual_input(template: str, variables: Json) -> str:
     return _SLOT.sub(filling, template)
 
 
-def _usual(case: StoredCase, template: str, number: int) -> Any:
-    """An attempt that passed, made no call, and has the case's own texts."""
+def _usual(case: StoredCase, template: str, number: int) -> Attempt:
+    """An attempt that passed, made no call, and has the case's own texts. Only differences from it are stored."""
     logged = case.get("recorded") or {}
     return {
         "attempt": number,
@@ -102,8 +102,9 @@ def _usual(case: StoredCase, template: str, number: int) -> Any:
     }
 
 
-def _check(assertion: Json, passed: bool, score: float, reason: str, duration_ms: float) -> Json:
-    check = {
+def _check(assertion: Json, passed: bool, score: float, reason: str, duration_ms: float) -> CheckResult:
+    """A check that was completed, and has no metadata."""
+    check: CheckResult = {
         "type": assertion["type"],
         "passed": passed,
         "score": score,
@@ -116,47 +117,42 @@ def _check(assertion: Json, passed: bool, score: float, reason: str, duration_ms
     return check
 
 
-def _changes(record: Any, usual: Json) -> Json:
-    if record == usual:
-        return {}
+def _changes(record: Mapping[str, Any], usual: Mapping[str, Any]) -> Json:
     return {key: value for key, value in record.items() if key not in usual or value != usual[key]}
 
 
-def pack_attempt(attempt: Attempt, case: StoredCase, template: str) -> Any:
-    """What is unusual in the attempt, what is in its artifacts, and then each check; or else the attempt whole."""
+def pack_attempt(attempt: Attempt, case: StoredCase, template: str) -> Attempt | list[Any]:
+    """A list of the attempt's differences, those of its artifacts, and each check; or else the attempt whole."""
     artifacts, checks = attempt["artifacts"], attempt["assertion_results"]
-    if (
-        artifacts is None
-        or "variables" not in case
-        or "spent_usd" not in attempt
-        or len(checks) > len(case["assertions"])
-    ):
+    if artifacts is None or "variables" not in case or len(checks) > len(case["assertions"]):
         return attempt
     usual = _usual(case, template, attempt["attempt"])
-    packed: list[Any] = [{}, _changes(artifacts, usual["artifacts"])]
+    if not usual.keys() <= attempt.keys():  # Unpacking would add the keys that it lacks.
+        return attempt
+    of_artifacts = _changes(artifacts, usual["artifacts"] or {})
     usual["artifacts"], usual["assertion_results"] = artifacts, checks
-    packed[0] = _changes(attempt, usual)
+    packed: list[Any] = [_changes(attempt, usual), of_artifacts]
     for assertion, check in zip(case["assertions"], checks, strict=False):
         short = check["passed"], check["score"], check["reason"], check["evaluator"].get("duration_ms", 0)
         packed.append(short if _check(assertion, *short) == check else check)
     return packed
 
 
-def unpack_attempt(packed: Any, case: StoredCase, template: str, number: int) -> Attempt:
-    attempt = packed
-    if type(packed) is list:
-        changes, of_artifacts, *checks = packed
-        attempt = _usual(case, template, number)
-        attempt.update(changes)
-        attempt["artifacts"].update(of_artifacts)
-        for assertion, check in zip(case["assertions"], checks, strict=False):
-            attempt["assertion_results"].append(_check(assertion, *check) if type(check) is list else check)
-    unpacked: Attempt = attempt
-    return unpacked
+def unpack_attempt(packed: Attempt | list[Any], case: StoredCase, template: str, number: int) -> Attempt:
+    if not isinstance(packed, list):
+        return packed
+    changes, of_artifacts, *checks = packed
+    attempt = _usual(case, template, number)
+    attempt.update(changes)
+    assert attempt["artifacts"]
+    attempt["artifacts"].update(of_artifacts)
+    for assertion, check in zip(case["assertions"], checks, strict=False):
+        attempt["assertion_results"].append(_check(assertion, *check) if isinstance(check, list) else check)
+    return attempt
 
 
 def pack_baseline(baseline: Baseline) -> bytes:
-    """One JSON object, whose last key is ``cases``."""
+    """Write a baseline's counts as one JSON object. Its last key is ``cases``, so that those can be streamed."""
     head = {"id": baseline.id, "finished": baseline.finished, "summary": baseline.summary}
     data, comma = io.BytesIO(), ""
     data.write(f'{dumps(head)[:-1]},"cases":{{'.encode())

@@ -14,7 +14,7 @@ def prune(db: Database, keep: int, suite: str | None, dry_run: bool) -> list[Sto
     """Delete all but each suite's newest ``keep`` runs, never a tagged one or one in use. Return those that went."""
     if dry_run:
         return [run for group in _old(db, keep, suite) if not _is_in_use(group) for run in group]
-    writers.forget_the_dead(db)
+    writers.remove_dead(db)
     deleted = [run for group in _old(db, keep, suite) if _delete(db, group) for run in group]
     _sweep(db)
     if db.read("PRAGMA freelist_count") != [(0,)]:  # Also what a prune that was killed has left.
@@ -45,6 +45,7 @@ def _is_in_use(group: list[StoredRun]) -> bool:
 
 
 def _delete(db: Database, group: list[StoredRun]) -> bool:
+    """Delete the runs unless one is in use, and tell whether they went."""
     with db.write() as connection:
         if _is_in_use(group):  # Asked under the lock, so that no hold can begin in between.
             return False

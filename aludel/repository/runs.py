@@ -1,22 +1,21 @@
-"""Store runs and their attempts, and find them again."""
+"""Store runs with their attempts and outcomes, and find them again."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import Any, Literal, NamedTuple, cast
 
 from ..errors import AludelError
 from ..errors.safe_text import quote
-from ..gates import comparison, sampling
+from ..gates import sampling
 from ..records import BATCH, batches
 from ..records.cases import StoredCase
 from ..records.ids import dumps, new_id, now
 from ..records.results import Attempt, CaseResult
-from ..records.runs import RunHeader, RunOutcome, Status
-from . import catalog, writers
+from ..records.runs import RunHeader, Status
+from . import catalog, legacy, writers
 from .catalog import CaseSet
 from .database import Database
 from .packing import pack_attempt
@@ -29,6 +28,8 @@ _OF_THE_CASE = (
 
 
 class AttemptRow(NamedTuple):
+    """An attempt to store. ``revision`` counts the times that it was made before."""
+
     position: int
     case: StoredCase
     revision: int
@@ -36,7 +37,7 @@ class AttemptRow(NamedTuple):
 
 
 def start(db: Database, header: RunHeader, cases: CaseSet, baseline: bytes | None = None) -> StoredRun:
-    """``baseline`` holds the counts that the header names. They are stored with the run, so no prune comes between."""
+    """Store a new run. The counts of its ``baseline`` go into the same transaction, so that no prune can take them."""
     run_id, started_at = new_id(), now()
     row = run_id, header["suite"]["id"], header["prompt_version"]["prompt_id"], cases.key, started_at, dumps(header)
     sql = "INSERT INTO runs (id, suite_id, prompt_id, case_set, started_at, header) VALUES (?, ?, ?, ?, ?, ?)"
@@ -50,22 +51,18 @@ def start(db: Database, header: RunHeader, cases: CaseSet, baseline: bytes | Non
     return StoredRun(db, key or 0, run_id, header, cases, started_at)
 
 
-def add_attempts(run: StoredRun, attempts: Sequence[AttemptRow]) -> int:
-    """Return how many were new. If two retries make the same revision of an attempt, the first one stored counts."""
-    sql = "INSERT OR IGNORE INTO attempts (run, position, number, revision, body) VALUES "
+def add_attempts(run: StoredRun, attempts: Sequence[AttemptRow]) -> None:
+    """Store attempts, and drop the run's outcome. If two retries make the same revision, the first stored counts."""
     template = run.template()
-    packed = [pack_attempt(row.attempt, row.case, template) for row in attempts]
-    bodies = zip(attempts, map(dumps, packed), strict=True)
-    values = [(row.position, row.attempt["attempt"], row.revision, body) for row, body in bodies]
+    rows = [
+        (run.key, position, attempt["attempt"], revision, dumps(pack_attempt(attempt, case, template)))
+        for position, case, revision, attempt in attempts
+    ]
     with run.db.write() as connection:
-        added = 0
-        for batch in batches(values):  # Many rows a statement: each statement hands over the GIL.
-            rows = ",".join([f"({run.key:d},?,?,?,?)"] * len(batch))
-            added += connection.execute(sql + rows, list(chain.from_iterable(batch))).rowcount
-        if added:
+        sql = "INSERT OR IGNORE INTO attempts (run, position, number, revision, body) VALUES (?, ?, ?, ?, ?)"
+        if connection.executemany(sql, rows).rowcount > 0:
             sql = "UPDATE runs SET outcome = NULL, completed_at = NULL WHERE key = ? AND outcome IS NOT NULL"
             connection.execute(sql, (run.key,))
-    return added
 
 
 def adopt(
@@ -91,6 +88,24 @@ def adopt(
     return refresh(run)
 
 
+def settle(run: StoredRun, *, completed: bool, reached_max_cost: bool = False) -> DecidedRun:
+    """Decide the run on all that is stored now, and store the outcome unless another process has added more since."""
+    run = refresh(run)
+    if completed and not run.completed_at:
+        run = replace(run, completed_at=now())
+    outcome = run.decide()
+    outcome["reached_max_cost"] = reached_max_cost
+    if not outcome["finished"]:
+        run = replace(run, completed_at=None)
+    with run.db.write() as connection:
+        connection.execute(
+            "UPDATE runs SET outcome = ?, completed_at = ? WHERE key = ?"
+            " AND NOT EXISTS (SELECT 1 FROM attempts WHERE seq > ? AND +run = runs.key)",
+            (dumps(outcome), run.completed_at, run.key, run.last_seq),
+        )
+    return DecidedRun(run, outcome)
+
+
 def refresh(run: StoredRun) -> StoredRun:
     """The run with all that is stored for it now."""
     found = _read(run.db, "key = ?", run.key)
@@ -107,18 +122,9 @@ def _read(db: Database, where: str, *parameters: Any, limit: int = -1) -> list[t
         *parameters,
     )
     return [
-        (StoredRun(db, key, run_id, json.loads(header), CaseSet(cases, size), started, completed, horizon), outcome)
-        for key, run_id, header, cases, size, started, completed, horizon, outcome in rows
+        (StoredRun(db, key, run_id, json.loads(header), CaseSet(cases, size), started, completed, last_seq), outcome)
+        for key, run_id, header, cases, size, started, completed, last_seq, outcome in rows
     ]
-
-
-def _read_outcome(text: str) -> RunOutcome:
-    """A stored outcome, with what an earlier release did not keep. Its verdict stays as it was."""
-    outcome = json.loads(text)
-    outcome["summary"] = {"spent_usd": None, "known_failures": 0, "metrics": {}, **outcome["summary"]}
-    comparison.completed(outcome["comparison"])
-    added = {"warnings": [], "now_passing": [], "every_attempt_passed": True, "reached_max_cost": False}
-    return cast(RunOutcome, {**added, "app_was_replayed": False, **outcome})
 
 
 def _pages(db: Database, where: str, *parameters: Any) -> Iterator[tuple[StoredRun, str | None]]:
@@ -129,7 +135,9 @@ def _pages(db: Database, where: str, *parameters: Any) -> Iterator[tuple[StoredR
 
 
 def _decided(stored: StoredRun, outcome: str | None) -> DecidedRun:
-    return DecidedRun(stored, _read_outcome(outcome) if outcome else stored.decide())
+    if outcome is None:  # It is still running, or was killed.
+        return DecidedRun(stored, stored.decide())
+    return DecidedRun(stored, legacy.complete_outcome(json.loads(outcome)))
 
 
 def stored(db: Database) -> Iterator[StoredRun]:
@@ -138,7 +146,7 @@ def stored(db: Database) -> Iterator[StoredRun]:
 
 
 def baseline_of(run: DecidedRun) -> StoredRun | None:
-    """The run that this one was compared with, if its answers are still to be had."""
+    """The run that this one was compared with, if it is at hand or still stored."""
     if run.baseline or not run.comparison:
         return run.baseline
     writers.hold(run.stored.db, run.comparison["baseline_run_id"])
@@ -152,6 +160,7 @@ def history(db: Database, wanted: Callable[[StoredRun], bool] | None = None) -> 
 
 
 def matches(run: StoredRun, suite: str | None, tag: str | None) -> bool:
+    """Whether the run has this suite name and this tag. ``None`` matches any."""
     return suite in (None, run.header["suite"]["name"]) and tag in (None, *run.header.get("tags", ()))
 
 
@@ -183,7 +192,7 @@ def _tagged(db: Database, tag: str) -> DecidedRun:
 
 
 def ids_of(db: Database, prefix: str) -> list[str]:
-    """The ids that start so; two at most."""
+    """Up to two ids that start with the prefix, which is enough to tell whether it is unique."""
     rows = db.read("SELECT id FROM runs WHERE id >= ? AND id < ? LIMIT 2", prefix, prefix + "~") if prefix else []
     return [run_id for (run_id,) in rows]
 
@@ -207,6 +216,8 @@ def get(db: Database, reference: str) -> DecidedRun:
 
 @dataclass(frozen=True)
 class Matrix:
+    """The runs whose headers name one matrix."""
+
     id: str
     cells: list[DecidedRun]
     stops: dict[str, str] = field(default_factory=dict)  # By a run's id: why it stopped.

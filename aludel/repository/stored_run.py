@@ -7,12 +7,11 @@ import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import AludelError
 from ..gates import comparison, decision, sampling
 from ..gates.comparison import ALPHA
-from ..gates.decision import Decision
 from ..inputs.templates import DEFAULT_TEMPLATE
 from ..inputs.user_code import Function
 from ..inputs.values import probability
@@ -40,27 +39,36 @@ class Row(NamedTuple):
     revisions: dict[int, list[Attempt]]
 
     def result(self, settings: Sampling) -> CaseResult:
-        only = self.revisions.get(1, [])
-        if len(self.revisions) == len(only) == 1 and not only[0]["retried_at"]:
-            return sampling.fold(self.case, only, settings)  # As most are.
-        every, samples = self.revisions.values(), settings["samples"]
-        planned = [revisions[-1] for number, revisions in self.revisions.items() if number <= samples]
-        result = sampling.fold(self.case, planned, settings)
-        replaced = [old for revisions in every for old in revisions[:-1]]
-        if extra := [revisions[-1] for number, revisions in self.revisions.items() if number > samples]:
-            # A case that was drawn anew is confirmed anew, since the app may have been mended.
-            since = min((attempt["retried_at"] or "" for attempt in planned), default="")
-            replaced += [attempt for attempt in extra if (attempt["retried_at"] or "") < since]
-            result["confirming_attempts"] = [attempt for attempt in extra if (attempt["retried_at"] or "") >= since]
-        if retries := {one["retried_at"] for revisions in every for one in revisions if one["retried_at"]}:
+        """Combine the newest revision of each attempt into the case's result."""
+        planned, confirming, replaced, retries = [], [], [], set()
+        for number, revisions in self.revisions.items():
+            if number <= settings["samples"]:
+                planned.append(revisions[-1])
+            else:
+                confirming.append(revisions[-1])
+            replaced += revisions[:-1]
+            for attempt in revisions:
+                if attempt["retried_at"]:
+                    retries.add(attempt["retried_at"])
+        result = sampling.case_result(self.case, planned, settings)
+        if confirming:
+            # Confirming attempts from before the case was retried do not count, since the app may have changed.
+            since = min(map(_retried_at, planned), default="")
+            replaced += [attempt for attempt in confirming if _retried_at(attempt) < since]
+            result["confirming_attempts"] = [attempt for attempt in confirming if _retried_at(attempt) >= since]
+        if retries:
             result["retry_count"], result["retried_at"] = len(retries), max(retries)
             result["previous_attempts"] = replaced
         return result
 
 
+def _retried_at(attempt: Attempt) -> str:
+    return attempt["retried_at"] or ""
+
+
 @dataclass(frozen=True)
 class StoredRun:
-    """A run as it stood when it was read. Attempts are only ever added, so ``horizon`` hides all later ones."""
+    """A run as it stood when it was read. Attempts are only ever added, so it ignores those after ``last_seq``."""
 
     db: Database
     key: int
@@ -69,37 +77,33 @@ class StoredRun:
     cases: CaseSet
     started_at: str
     completed_at: str | None = None
-    horizon: int = 0
+    last_seq: int = 0
     functions: dict[str, Function] = field(default_factory=dict)
 
     def rows(self, start: int = 0, stop: int | None = None) -> Iterator[Row]:
+        """The cases from position ``start`` up to ``stop``, each with its attempts."""
         stop = self.cases.size if stop is None else stop
         template = self.template()
+        sql = (
+            "SELECT position, number, body FROM attempts WHERE run = ? AND position >= ? AND position < ? AND +seq <= ?"
+            " ORDER BY position, number, revision"
+        )
         for cases in catalog.case_pages(self.db, self.cases, start, stop):
-            page: list[list[Any]] = [[] for _ in cases]
-            for position, *stored in self.db.read_json(
-                "SELECT '[' || position || ',' || number || ',' || revision || ',' || seq || ','"
-                f" || {catalog.SHORT_BODY} || ']' AS item FROM attempts"
-                " WHERE run = ? AND position >= ? AND position < ? AND +seq <= ?",
-                *(self.key, start, start + len(page), self.horizon),
-            ):
-                page[position - start].append(stored)
+            attempts = self.db.read(sql, self.key, start, start + len(cases), self.last_seq)
             self.require_stored()  # After the page is read: if the run is still there, the page was whole.
-            for case, attempts in zip(cases, page, strict=True):
-                row = Row(start, case, {})
-                for number, _, seq, packed in attempts:
-                    attempt = unpack_attempt(packed or self._long_body(seq), case, template, number)
-                    row.revisions.setdefault(number, []).append(attempt)
-                yield row
-                start += 1
-
-    def _long_body(self, seq: int) -> Any:
-        found = self.db.read("SELECT body FROM attempts WHERE seq = ?", seq)
-        self.require_stored()
-        return json.loads(found[0][0])
+            page = {position: Row(position, case, {}) for position, case in enumerate(cases, start)}
+            for position, number, body in attempts:
+                row = page[position]
+                attempt = unpack_attempt(json.loads(body), row.case, template, number)
+                row.revisions.setdefault(number, []).append(attempt)
+            yield from page.values()
+            start += len(cases)
 
     def count_passed(self) -> int:
-        """How many cases have passed, without the work of deciding the run. One case answers for all with its tally."""
+        """How many cases have passed, without reading them all.
+
+        Cases with as many attempts and as many passes have the same verdict, so one case of each such group is read.
+        """
         settings = self.header["sampling"]
         tallies = self.db.read(
             "SELECT min(position), count(*) FROM (SELECT position, count(*) AS made, sum(passed) AS passes FROM"
@@ -107,7 +111,7 @@ class StoredRun:
             " coalesce(json_extract(body, '$[0].passed'), json_extract(body, '$.passed'), 1) AS passed"
             " FROM attempts WHERE run = ? AND number <= ? AND +seq <= ? GROUP BY position, number)"
             " GROUP BY position) GROUP BY made, passes",
-            *(self.key, settings["samples"], self.horizon),
+            *(self.key, settings["samples"], self.last_seq),
         )
         return sum(count for position, count in tallies if self.row(position).result(settings)["passed"])
 
@@ -126,7 +130,7 @@ class StoredRun:
         return catalog.read_cases(self.db, self.cases)
 
     def positions(self, ids: Collection[str]) -> dict[str, int]:
-        """Where the cases with these ids are, of those that it has."""
+        """The position of each of these ids that the run has."""
         cases = enumerate(self.read_cases())
         return dict(islice(((case["id"], position) for position, case in cases if case["id"] in ids), len(ids)))
 
@@ -145,12 +149,9 @@ class StoredRun:
         kept = self.header.get("baseline")
         return packing.unpack_baseline(catalog.get_blob(self.db, kept)) if kept else None
 
-    def decide(self, begun: Decision | None = None, start: int = 0) -> RunOutcome:
-        """``begun`` has already been given the cases before ``start``."""
-        decided = begun or Decision(self.header, self.baseline())
-        for case, result in self.results(start):
-            decided.add(case, result)
-        return decided.outcome(self.completed_at is not None)
+    def decide(self) -> RunOutcome:
+        """Work out the outcome from the stored attempts."""
+        return decision.decide(self.header, self.results(), self.baseline(), self.completed_at is not None)
 
 
 @dataclass(frozen=True)
@@ -193,13 +194,14 @@ class DecidedRun:
         return (result for _, result in self.stored.results())
 
     def is_conclusive(self) -> bool:
+        """Whether it is finished, and is no shard."""
         return self.outcome["finished"] and not decision.is_shard(self.header)
 
     def as_baseline(self) -> Baseline:
         return Baseline(self.id, self.is_conclusive(), self.summary, map(comparison.counted, self.results()))
 
     def compared_with(self, baseline: DecidedRun, alpha: float | None = None) -> ComparisonResult:
-        """Confirming attempts count only against the baseline that they were drawn for."""
+        """Compare it with any run. Confirming attempts count only against the baseline that they were drawn for."""
         confirm = self.header.get("confirm")
         if confirm and confirm["baseline_run_id"] != baseline.id:
             confirm = None

@@ -27,7 +27,7 @@ def _enter(db: Database, token: str, run_key: int) -> None:
 
 @contextmanager
 def writing(db: Database, run_key: int) -> Iterator[None]:
-    """Tell this run from one that was left unfinished."""
+    """Mark a run as being written, so that it is not taken for one that was killed."""
     token = new_id()
     _enter(db, token, run_key)
     try:
@@ -48,7 +48,8 @@ def is_held(db: Database, what: str | int) -> bool:
     return any(_is_alive(*row) for row in rows)
 
 
-def forget_the_dead(db: Database) -> None:
+def remove_dead(db: Database) -> None:
+    """Delete the rows that killed processes have left."""
     with db.write() as connection:
         dead = [
             (token,) for token, *row in db.read("SELECT token, host, pid, since FROM writers") if not _is_alive(*row)

@@ -16,7 +16,7 @@ from .records.runs import ComparisonResult, PromptVersion
 from .records.studies import Calibration, MatrixResult, PromptRun
 from .repository import catalog
 from .repository.database import MEMORY, existing
-from .repository.public import Repository, Suite, SuiteRun, current, database_of
+from .repository.public import Repository, Suite, SuiteRun, current, database_of, find_run
 from .runner import earlier_runs, matrix, prompting
 from .runner import run as running
 from .runner.loading import LoadedSuite, load_file, store_suite
@@ -232,7 +232,7 @@ def compare(baseline: RunReference, run: RunReference, *, alpha: float | None = 
         AludelError: A run cannot be found or read.
     """
     with closing(existing(None)) as db:
-        newer = earlier_runs.named(db, run)
+        newer = find_run(db, run)
         return earlier_runs.compare(newer, earlier_runs.find(db, None, baseline, newer.header, as_baseline=True), alpha)
 
 
@@ -261,7 +261,7 @@ def retry(
     """
     chosen = from_keywords(options, RetryOptions, provider, cases)
     with database_of(repository) as db:
-        return SuiteRun(running.resume(earlier_runs.named(db, run), chosen))
+        return SuiteRun(running.resume(find_run(db, run), chosen))
 
 
 def run_prompt(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..errors.safe_text import flatten
 from ..reports import reporter, sentences
 from ..repository.database import Database, existing
-from ..repository.export_reader import find_run
+from ..repository.public import find_run
 from ..repository.stored_run import DecidedRun
 from .output import OutputFile, Terminal, for_the_shell, program
 

@@ -24,6 +24,7 @@ from .summary import Confusion, Sum, checks_of, is_classification, labels_of, ma
 
 MAX_RULES = 50
 OTHER_CHECKS: RuleType = "other_checks"
+_Keys = Mapping[str, Callable[[Any, str], Any]]  # Each key of a rule, with the function that checks its value.
 
 
 def _share(value: Any, what: str) -> float:
@@ -46,7 +47,7 @@ def _amount(value: Any, what: str) -> float | str:
 class Rule:
     """A rule of a policy. Each type of rule is a subclass, and has those of these settings that its ``keys`` name."""
 
-    keys: ClassVar[Mapping[str, Callable[[Any, str], Any]]]  # Each with the function that checks its value.
+    keys: ClassVar[_Keys]
     is_rate: ClassVar[bool] = False  # Whether its figures are shown as percentages.
 
     id: str
@@ -67,13 +68,16 @@ class Rule:
         """Whether the rule is sure to hold once every one of these cases has passed."""
         return False
 
+    def _stored(self) -> StoredRule:
+        settings = {key: getattr(self, key) for key in self.keys if getattr(self, key) is not None}
+        return cast(StoredRule, {"id": self.id, "type": self.type, **settings})
+
     def _evidence(self, status: RuleStatus, actual: Any, sample_count: int, reason: str) -> RuleEvidence:
-        found: Json = {"id": self.id, "type": self.type}
-        found.update({key: getattr(self, key) for key in self.keys if getattr(self, key) is not None})
-        found.update(status=status, passed=status == "passed", actual=actual, sample_count=sample_count)
+        figures = {"status": status, "passed": status == "passed", "actual": actual, "sample_count": sample_count}
+        found = cast(RuleEvidence, {**self._stored(), **figures})
         if status != "passed":
             found["reason"] = reason
-        return cast(RuleEvidence, found)
+        return found
 
 
 @dataclass
@@ -128,8 +132,8 @@ class _MinimumMean(RunRule):
         if self.confidence is not None:
             actual = wilson(int(total), self.seen.count, self.confidence)[0]
             about = f", the lower bound of the pass rate at {self.confidence} confidence,"
-        shown: StoredRule = {"id": self.id, "type": self.type, "minimum": self.minimum}
-        reason = f"{measured(shown, actual)}{about} is below the minimum of {required(shown)}"
+        stored = self._stored()
+        reason = f"{measured(stored, actual)}{about} is below the minimum of {required(stored)}"
         at_best = total + self.missing * self.best
         return self._verdict(actual, reason, surely=self._reaches(total), possibly=self._reaches(at_best))
 
@@ -144,27 +148,30 @@ class _MinimumMean(RunRule):
 
 
 class _OverallPassRate(_MinimumMean):
-    keys = {"minimum": _share, "confidence": values.probability}
+    keys: ClassVar[_Keys] = {"minimum": _share, "confidence": values.probability}
     noun, is_rate = "case", True
 
     def covers(self, case: StoredCase, assertion: Json, is_paired: bool) -> bool:
-        return values.holds(case["metadata"], self.metadata)
+        return self._matches(case)
+
+    def _matches(self, case: StoredCase) -> bool:
+        return not self.metadata or values.holds(case["metadata"], self.metadata)
 
     def follows_from_passes(self, cases: list[StoredCase], reducer: str) -> bool:
         return self.confidence is None and bool(self._covered(cases))
 
     def _observe(self, case: StoredCase, result: CaseResult, samples: int) -> Iterator[int | None]:
-        if values.holds(case["metadata"], self.metadata):
+        if self._matches(case):
             yield None if result["status"] == "pending" else int(result["passed"])
 
 
 class _MetadataPassRate(_OverallPassRate):
-    keys = {**_OverallPassRate.keys, "metadata": _pairs}
+    keys: ClassVar[_Keys] = {**_OverallPassRate.keys, "metadata": _pairs}
     noun = "matching case"
 
 
 class _AssertionPassRate(_MinimumMean):
-    keys = {"metric": values.label, "minimum": _share}
+    keys: ClassVar[_Keys] = {"metric": values.label, "minimum": _share}
     noun, is_rate = "check", True
 
     def covers(self, case: StoredCase, assertion: Json, is_paired: bool) -> bool:
@@ -188,7 +195,7 @@ class _AssertionPassRate(_MinimumMean):
 
 
 class _EvaluatorScore(_AssertionPassRate):
-    keys = {"metric": values.label, "minimum": values.score}
+    keys: ClassVar[_Keys] = {"metric": values.label, "minimum": values.score}
     noun, is_rate, best = "score", False, 100
 
     def follows_from_passes(self, cases: list[StoredCase], reducer: str) -> bool:
@@ -234,7 +241,7 @@ class _MacroF1(_AssertionPassRate):
 
 
 class _TotalCost(RunRule):
-    keys = {"maximum": _amount}
+    keys: ClassVar[_Keys] = {"maximum": _amount}
     noun = "cost"
 
     def _observe(self, case: StoredCase, result: CaseResult, samples: int) -> Iterator[str | None]:
@@ -252,7 +259,7 @@ class _TotalCost(RunRule):
 
 
 class _AverageLatency(RunRule):
-    keys = {"maximum": values.number}
+    keys: ClassVar[_Keys] = {"maximum": values.number}
     noun = "timed call"
 
     def _observe(self, case: StoredCase, result: CaseResult, samples: int) -> Iterator[float | None]:
@@ -292,14 +299,14 @@ class BaselineRule(Rule):
 
 
 class _NoRegression(BaselineRule):
-    keys = {"alpha": values.probability, "optional": values.flag}
+    keys: ClassVar[_Keys] = {"alpha": values.probability, "optional": values.flag}
 
     def _measure(self, compared: ComparisonResult, confirm: Confirm | None) -> tuple[float, bool, str]:
         return overall_p(compared, confirm), compared["verdict"] == "regressed", compared["reason"]
 
 
 class _RegressedCases(BaselineRule):
-    keys = {"maximum": values.integer, "optional": values.flag}
+    keys: ClassVar[_Keys] = {"maximum": values.integer, "optional": values.flag}
 
     def _measure(self, compared: ComparisonResult, confirm: Confirm | None) -> tuple[float, bool, str]:
         count = len(compared["regressed"])
@@ -309,7 +316,7 @@ class _RegressedCases(BaselineRule):
 class OtherChecks(Rule):
     """The rule that every policy has: a case may fail only in checks that one of the written rules covers."""
 
-    keys = {"maximum": values.integer}
+    keys: ClassVar[_Keys] = {"maximum": values.integer}
 
     def __init__(self, rules: list[Rule]) -> None:
         super().__init__(_free_id(OTHER_CHECKS, rules), OTHER_CHECKS)

@@ -158,7 +158,7 @@ class _CaseResult(Attempt):
 class CaseResult(_CaseResult, total=False):
     """A case's attempts, combined into one."""
 
-    accepted: list[Any]
+    accepted: list[Any] | None  # None where model text has been left out.
     known_failure: str
     sampling: Sampled
     attempts: list[Attempt]

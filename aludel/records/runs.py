@@ -65,12 +65,15 @@ class ProviderIdentity(TypedDict):
     model: str
 
 
-class RunPrompt(TypedDict):
-    """A run that was read from an export has only the first three."""
-
+class PromptId(TypedDict):
     id: str
     version: int
     prompt_id: str
+
+
+class RunPrompt(PromptId):
+    """The prompt of a run. One that was read from an export has only the keys of ``PromptId``."""
+
     name: str
     template: str
     system: str | None
@@ -198,7 +201,7 @@ class StoredRule(_StoredRule, total=False):
     """A rule of a policy. Its type says which of these keys it has."""
 
     minimum: float
-    maximum: Any  # A number; an amount of money may be its digits.
+    maximum: float | str  # An amount of money may be its digits.
     alpha: float
     confidence: float
     metric: str

@@ -37,6 +37,12 @@ def complete_export(run: Json) -> None:
     _complete_comparison(run.get("comparison"))
 
 
+def complete_exported_result(result: object) -> None:
+    """Add the key that a result in an export by 0.1.0 lacks. Its shape has not been checked yet."""
+    if isinstance(result, dict):
+        result.setdefault("expected", None)
+
+
 def _complete_comparison(compared: object) -> None:
     """Add the keys that came with ``--confirm`` in 0.2.0."""
     if isinstance(compared, dict):

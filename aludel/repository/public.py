@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -18,9 +20,10 @@ from ..records.runs import ComparisonResult, Git, Policy, PolicyResult, PromptVe
 from ..suites.assertions import AssertionBuilder
 from ..suites.cases import CaseBuilder
 from ..suites.reading import read_cases
-from . import catalog, runs
+from . import catalog, runs, writers
 from .catalog import Snapshot
 from .database import Database, locate
+from .export_reader import read_export
 from .stored_run import DecidedRun, StoredRun
 
 
@@ -75,12 +78,28 @@ class SuiteRun:
 
 
 def unwrap(run: SuiteRun) -> DecidedRun:
+    """The run behind a user's ``SuiteRun``."""
     if not isinstance(run, SuiteRun):
         raise TypeError(f"run must be a SuiteRun, not {type(run).__name__}")
     decided = run._decided  # noqa: SLF001
     if decided is None:
         raise invalid("this run is a pickled copy, which has no database; use the original, or the run's id.")
     return decided
+
+
+def find_run(db: Database, given: object) -> DecidedRun:
+    """The run that a user names: a ``SuiteRun``, an id or a unique prefix, ``latest``, a tag, or an export's path."""
+    if isinstance(given, SuiteRun):
+        run = unwrap(given)
+        writers.hold(db, run.id)
+        return run
+    if not isinstance(given, (str, os.PathLike)):
+        raise invalid("A run must be a SuiteRun, an id, latest, tag:NAME, or the path of an export.")
+    reference = os.fspath(given)
+    could_be_an_id = re.fullmatch(r"\w*", reference) and not os.path.isfile(reference)
+    if reference == "latest" or reference.startswith("tag:") or could_be_an_id:
+        return runs.get(db, reference)
+    return read_export(reference)
 
 
 class _Results(Sequence[CaseResult]):

@@ -17,7 +17,7 @@ from ..records.ids import digest
 from ..records.runs import Baseline, ComparisonResult, Confirm, RunHeader
 from ..repository import packing, runs, writers
 from ..repository.database import Database
-from ..repository.public import SuiteRun, unwrap
+from ..repository.public import find_run
 from ..repository.stored_run import DecidedRun, StoredRun, home
 from . import checkout
 from .reuse import Recording
@@ -25,18 +25,6 @@ from .reuse import Recording
 Cases = Callable[[], Iterable[StoredCase]]
 OTHER_SUITE = 5
 _OF_A_BASELINE = ("no_regression", "regressed_cases", OTHER_CHECKS)  # Whose verdict the next baseline would change.
-
-
-def named(db: Database, given: Any) -> DecidedRun:
-    """The run that a user names, whatever its suite."""
-    if isinstance(given, SuiteRun):
-        writers.hold(db, unwrap(given).id)
-        return unwrap(given)
-    if not isinstance(given, (str, os.PathLike)):
-        raise invalid("A run must be a SuiteRun, an id, latest, tag:NAME, or the path of an export.")
-    from ..repository.export_reader import find_run
-
-    return find_run(db, os.fspath(given))
 
 
 def find(
@@ -47,7 +35,7 @@ def find(
     With no ``suite_id``, any suite will do, though that of the ``header`` comes first.
     """
     if not (isinstance(given, str) and (given == "latest" or given.startswith("tag:"))):
-        return named(db, given)
+        return find_run(db, given)
     tag = None if given == "latest" else given.removeprefix("tag:")
 
     def wanted(run: StoredRun) -> bool:

@@ -15,7 +15,6 @@ from ..records.runs import RunHeader, Shard
 from ..repository import runs
 from ..repository.database import Database
 from ..repository.export_reader import read_export
-from ..repository.ledger import Ledger
 from ..repository.stored_run import DecidedRun
 from . import earlier_runs
 from .options import Options
@@ -84,5 +83,5 @@ def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
     header["tags"] = list(dict.fromkeys([*(tag for shard in shards for tag in shard.header["tags"]), *tags]))
     older = earlier_runs.baseline(db, header, baseline, lambda: (case for case, _ in results()))
     run = runs.adopt(db, older.named_in(header) if older else header, results, older.counts if older else None)
-    settled = Ledger(run).settle(completed=all(shard.outcome["finished"] for shard in shards))
+    settled = runs.settle(run, completed=all(shard.outcome["finished"] for shard in shards))
     return replace(settled, baseline=older.run if older else None)

@@ -17,7 +17,6 @@ from ..records.cases import StoredCase
 from ..records.studies import Calibration
 from ..repository import catalog, runs, writers
 from ..repository.database import Database
-from ..repository.ledger import Ledger as Settler
 from ..repository.stored_run import DecidedRun, StoredRun
 from . import attempt, checkout, rounds
 from .attempt import Job
@@ -91,7 +90,6 @@ class Ledger:
 
     def __init__(self, plan: RunPlan, run: StoredRun, budget: Budget) -> None:
         self.plan, self.run, self._budget = plan, run, budget
-        self._settler = Settler(run)
         self._stored = 0
         self._stop: AludelError | None = None  # Why no further attempt starts.
         self._cut_short = False  # An attempt was left out.
@@ -151,7 +149,7 @@ class Ledger:
 
     def add(self, batch: list[_Made]) -> None:
         rows = [made.row for made in batch if made.row]
-        self._settler.add(rows)
+        runs.add_attempts(self.run, rows)
         self._stored += len(rows)
         if self.plan.options.progress:
             self.plan.options.progress(self._stored, max(self._stored, self.plan.attempts))
@@ -159,7 +157,9 @@ class Ledger:
     def decide(self) -> DecidedRun:
         """Store the verdict. If the run had to stop, it is stored as unfinished and the cause is raised."""
         over_budget = self._cut_short and self._budget.is_spent()
-        decided = self._settler.settle(completed=self._has_all_planned and not self._stop, reached_max_cost=over_budget)
+        decided = runs.settle(
+            self.run, completed=self._has_all_planned and not self._stop, reached_max_cost=over_budget
+        )
         if self._stop:
             raise self._stop
         return replace(decided, baseline=self.plan.baseline.run if self.plan.baseline else None)

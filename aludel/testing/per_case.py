@@ -19,7 +19,7 @@ from .. import api
 from ..errors import AludelError, AludelWarning, invalid
 from ..errors.safe_text import quote
 from ..gates import sampling
-from ..gates.policy import follows_from_passes
+from ..gates.policy import rules_of
 from ..records import Assertion, FilePath
 from ..records.cases import StoredCase
 from ..reports import failures
@@ -123,10 +123,10 @@ def _load(source: Any, cases: Any, provider: Any, prompt: Any, assertions: Any) 
 def _refuse_rules_of_the_whole(suite: catalog.Snapshot, reducer: str) -> None:
     """Tests of single cases must not all pass where the suite's own gate could be red."""
     cases = list(catalog.read_cases(suite.db, suite.cases))
-    for rule in suite.policy["definition"]["rules"] if suite.policy else ():
-        if not follows_from_passes(rule, cases, reducer):
+    for rule in rules_of(suite.policy["definition"]) if suite.policy else ():
+        if not rule.follows_from_passes(cases, reducer):
             cure = "test this suite with assert_suite, or give each_case its provider and cases"
-            raise invalid(f"The rule {quote(rule['id'])} can fail though every case's test passes; {cure}.")
+            raise invalid(f"The rule {quote(rule.id)} can fail though every case's test passes; {cure}.")
 
 
 class _Suite:

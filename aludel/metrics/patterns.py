@@ -32,21 +32,20 @@ _SIMPLE_SYNTAX = r"""(?x) (?:\(\?[ims]+\))? (?:
 
 
 @lru_cache(maxsize=256)
-def _longest_quick_text(pattern: str) -> float:
-    """The length of text up to which ``re`` cannot be slow with this pattern; -1 if there is no telling."""
+def _simple(pattern: str) -> tuple[re.Pattern[str] | None, float]:
+    """The pattern compiled, if it is simple, and the length of text up to which it cannot be slow."""
     if len(pattern) > 500 or not pattern.isascii() or "[:" in pattern or not re.fullmatch(_SIMPLE_SYNTAX, pattern):
-        return -1
-    try:
-        re.compile(pattern)
-    except re.error:  # The child will describe it.
-        return -1
+        return None, 0
     # No group repeats, so from each start there is at most a choice of length for each count, and of side for each bar.
     counts, bars = sum(map(pattern.count, "*+?{")), pattern.count("|")
-    return float((_QUICK_STEPS / len(pattern) / 2**bars) ** (1 / (counts + 1)) - 1)
+    try:
+        return re.compile(pattern), (_QUICK_STEPS / len(pattern) / 2**bars) ** (1 / (counts + 1)) - 1
+    except re.error:  # The child will describe it.
+        return None, 0
 
 
 def _require_within(limit: int, text: str, what: str) -> None:
-    if len(text[: limit + 1].encode(errors="surrogatepass")) > limit:
+    if len(text) > limit // 4 and len(text[: limit + 1].encode(errors="surrogatepass")) > limit:
         raise NotMeasured("resource_limit", f"{what} is over the regex limit of {limit:,} bytes")
 
 
@@ -54,8 +53,9 @@ def search(pattern: str, text: str) -> bool:
     """Whether the pattern matches anywhere in the text. A search that passes a limit raises ``NotMeasured``."""
     _require_within(MAX_PATTERN_BYTES, pattern, "Pattern")
     _require_within(MAX_OUTPUT_BYTES, text, "Output")
-    if len(text) <= _longest_quick_text(pattern):
-        return re.search(pattern, text) is not None
+    compiled, longest = _simple(pattern)
+    if compiled and len(text) <= longest:
+        return compiled.search(text) is not None
     from .regex_process import search_in_child
 
     return search_in_child(pattern, text)

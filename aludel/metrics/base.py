@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from ..errors import invalid
@@ -41,7 +40,6 @@ class Outcome(NamedTuple):
     is_final: bool = False  # Not to be negated: the metric has done that itself, or found nothing to look at.
 
 
-@lru_cache(maxsize=256)
 def binary(passed: bool, reason: str) -> Outcome:
     """The outcome of a check that either passes or fails."""
     return Outcome(passed, 100.0 if passed else 0.0, reason)

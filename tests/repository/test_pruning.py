@@ -55,6 +55,19 @@ def test_a_stored_suite_keeps_only_its_current_cases(provider):
         assert run_suite(repository.get_suite(stored["suite_id"]), provider=str.lower).passed == 1
 
 
+def test_a_suite_that_took_the_name_of_a_log_outlives_the_logs_run():
+    cli("eval", write("demo.csv", "input,expected,output\nq,a,a\n"), "--provider", "recorded")
+    stored = report("sync", suite())
+    cli("prune", "--keep", 0)
+    assert query("SELECT id FROM suites") == [(stored["suite_id"],)]
+
+
+def test_a_suite_that_only_mentions_a_recording_outlives_its_run():
+    cli("eval", suite([{"input": "a", "expected": "a", "metadata": {"recorded": "in May"}}]))
+    cli("prune", "--keep", 0)
+    assert query("SELECT name FROM suites") == [("demo",)]
+
+
 def test_a_matrix_stays_or_goes_whole():
     run_matrix(suite(), providers=[lambda text: "no", str.lower])
     assert "Deleted 0 runs" in cli("prune", "--keep", 1).stdout

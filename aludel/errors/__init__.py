@@ -21,6 +21,7 @@ class AludelError(Exception):
         detail: A server's own words, which count as model text.
     """
 
+    # A pickled copy is made from the arguments, and then gets these fields (``BaseException.__reduce__``).
     line: int | None = None
     suite_run_id: str | None = None
     detail: str | None = None
@@ -55,7 +56,7 @@ class NotMeasured(Exception):
     def __init__(
         self, kind: str, message: str, detail: str | None = None, *, fatal: bool = False, usage: Response | None = None
     ) -> None:
-        super().__init__(kind, message)  # What a pickled copy is made from.
+        super().__init__(kind, message)  # A pickled copy is made from these, and then gets the other fields.
         self.kind, self.message, self.detail, self.fatal, self.usage = kind, message, detail, fatal, usage
 
     def __str__(self) -> str:

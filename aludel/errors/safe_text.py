@@ -78,9 +78,10 @@ def set_keys(named: Container[str | None] = ()) -> dict[str, str]:
     """The environment variables that are ``named``, or named like a key, unless they hold a word, a tag or a path."""
     found = {}
     for name in os.environ:
-        if (name in named or re.search(_KEY_NAME, name.upper())) and len(
-            value := os.environ[name].strip()
-        ) >= SHORTEST_KEY:
+        if name in named or re.search(_KEY_NAME, name.upper()):
+            value = os.environ[name].strip()
+            if len(value) < SHORTEST_KEY:
+                continue
             # Such as DB_PASSWORD=postgres, or SORT_KEY=customer_email: most names that end in KEY are no login.
             longest_word = 11 if re.search("API|TOKEN|SECRET|PASS", name.upper()) else 23
             is_word = len(value) <= longest_word and re.fullmatch("[A-Za-z][a-z_. -]*|[A-Z_]*", value)

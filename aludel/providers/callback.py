@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 import threading
+from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
 from time import perf_counter
@@ -17,14 +18,21 @@ from ..inputs.templates import last_user_text
 from ..inputs.tool_calls import read_tool_calls
 from ..records import Json
 from ..records.calls import Request, Response
-from . import Client
+from .client import Client
 from .pacing import backoff, pace_of
 from .pricing import Usage, money, price
 from .spec import Provider, function_of
 
 
-def connect(provider: Provider, connections: int, root: str) -> Client:
-    return Callback(provider, root)
+def _milliseconds_since(started: float) -> float:
+    return round((perf_counter() - started) * 1000, 3)
+
+
+def _embedding(vectors: Any, latency: float) -> Response:
+    try:
+        return Response(json.dumps([[float(part) for part in vector] for vector in vectors]), latency_ms=latency)
+    except (TypeError, ValueError):
+        raise NotMeasured("invalid_response", "The function must return a list of numbers for each text") from None
 
 
 class Callback(Client):
@@ -34,7 +42,7 @@ class Callback(Client):
         self._pace = pace_of(provider)
         self._closed = threading.Event()
         is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
-        self.wants_callers_thread = not is_async  # There, its mocks and database transactions hold.
+        self.wants_callers_thread = not is_async  # The caller's mocks and database transactions hold only there.
         try:
             signature = inspect.signature(function)
         except ValueError:  # Some built-ins have none.
@@ -49,7 +57,7 @@ class Callback(Client):
 
     def _arguments(self, text: Any, request: Request) -> tuple[list[Any], Json]:
         arguments = [text] if self._takes_text else []
-        keywords = {"request": deepcopy(request)} if self._takes_request else {}  # Its samples share the original.
+        keywords = {"request": deepcopy(request)} if self._takes_request else {}  # All samples share the original.
         return arguments, keywords
 
     def check(self, request: Request) -> None:
@@ -61,45 +69,52 @@ class Callback(Client):
 
     def call(self, request: Request, schema: Json | None = None) -> Response:
         text = last_user_text(request.messages)
-        if schema and not self._takes_request:
+        if schema and not self._takes_request:  # A judge must see its instructions.
             text = "\n\n".join(message["content"] for message in request.messages)
-        return self._response(*self._persist(text, request))
+        retry = 0
+        while True:  # The loop stands here, so that a traceback from the app has few frames of aludel.
+            ask = self._next_try(text, request, retry)
+            started = perf_counter()
+            try:
+                answer = ask()
+            except BaseException as error:
+                self._raise_unless_retried(error, retry)
+                retry += 1
+            else:
+                return self._response(answer, _milliseconds_since(started))
 
     def embed(self, texts: list[str]) -> Response:
-        vectors, latency = self._persist(texts, Request([]))
-        try:
-            return Response(json.dumps([[float(part) for part in vector] for vector in vectors]), latency_ms=latency)
-        except (TypeError, ValueError):
-            raise NotMeasured("invalid_response", "The function must return a list of numbers for each text") from None
-
-    def _persist(self, given: Any, request: Request) -> tuple[Any, float]:
-        """What the function returns, and the milliseconds that its last try took."""
-        wait = 0.0
-        for retry in range(self._provider.retries or 0):
+        retry = 0
+        while True:
+            ask = self._next_try(texts, Request([]), retry)
+            started = perf_counter()
             try:
-                return self._try(given, request, wait)
-            except NotMeasured as failure:
-                if failure.kind not in ("callback_exception", "timeout"):
-                    raise
-            wait = backoff(retry)
-        return self._try(given, request, wait)
-
-    def _try(self, given: Any, request: Request, wait: float) -> tuple[Any, float]:
-        arguments, keywords = self._arguments(given, request)
-        if wait or self._provider.requests_per_minute:
-            self._pace.wait(self._closed, wait)
-        started = perf_counter()
-        try:
-            if self._provider.timeout:
-                answer = user_code.call_within(self._provider.timeout, partial(self._function, *arguments, **keywords))
+                vectors = ask()
+            except BaseException as error:
+                self._raise_unless_retried(error, retry)
+                retry += 1
             else:
-                answer = user_code.call(self._function, *arguments, **keywords)
-        except BaseException as error:
-            if isinstance(error, NotMeasured) or user_code.must_pass(error):
-                raise
+                return _embedding(vectors, _milliseconds_since(started))
+
+    def _next_try(self, given: Any, request: Request, retry: int) -> Callable[[], Any]:
+        """Wait for the turn of a try, and return what makes it."""
+        arguments, keywords = self._arguments(given, request)
+        function = partial(self._function, *arguments, **keywords)
+        self._pace.wait(self._closed, backoff(retry - 1) if retry else 0.0)
+        if self._provider.timeout:
+            return partial(user_code.call_within, self._provider.timeout, function)
+        return partial(user_code.call, function)
+
+    def _raise_unless_retried(self, error: BaseException, retry: int) -> None:
+        if user_code.must_pass(error):
+            raise error
+        may_retry = retry < (self._provider.retries or 0)
+        if isinstance(error, NotMeasured):
+            if not (may_retry and error.kind in ("callback_exception", "timeout")):
+                raise error
+        elif not may_retry:
             message = f"The callback raised {type(error).__name__}"
             raise NotMeasured("callback_exception", message, describe(error)) from None
-        return answer, round((perf_counter() - started) * 1000, 3)
 
     def _response(self, answer: Any, latency: float) -> Response:
         if isinstance(answer, str):

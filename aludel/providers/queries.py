@@ -1,4 +1,4 @@
-"""An address's query may hold a login, so it is stored as a stand-in that only a process which read it can undo."""
+"""Keep the query of an address out of storage, since it may hold a login. A digest is stored in its place."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _whole: dict[str, str] = {}  # Each address that this process has read, by its s
 
 
 def _private(url: str) -> list[str]:
-    """The query's pairs, but for a lone placeholder and for Azure's version."""
+    """Return the query's pairs, except those that are only a placeholder, and Azure's ``api-version``."""
     pairs = filter(None, url.partition("?")[2].split("&"))
     return [p for p in pairs if not (p.startswith("api-version=") or templates.sole_name(p.partition("=")[2]))]
 

@@ -12,15 +12,14 @@ from ..inputs.tool_calls import read_tool_calls
 from ..inputs.values import numeral
 from ..records import Json
 from ..records.calls import Request, Response
-from . import Client
+from .client import Client
 from .pricing import dollars, money
-from .spec import Provider
 
 TWO_READINGS = "has a mark that could be for thousands or for decimals; write it as 1250, or with two or four decimals."
 
 
 def _figure(check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
-    """A check of a figure that may be given as text, as in a spreadsheet, or be marked as unknown."""
+    """Extend a check to a figure that is written as text, as in a spreadsheet, or is marked as unknown."""
 
     def read(value: Any, what: str) -> Any:
         if not isinstance(value, str) or isinstance(value, values.Spelled):
@@ -57,7 +56,7 @@ KEYS: Mapping[str, Callable[[Any, str], Any]] = {
 
 
 def check(case: Mapping[str, Any]) -> Json:
-    """The logged answer that a case has, as it is stored."""
+    """Check the logged answer that a case has, and return it as it is stored."""
     return {key: KEYS[key](value, f"'{key}'") for key, value in case.items() if key in KEYS}
 
 
@@ -68,12 +67,8 @@ def answer(logged: Json) -> Response:
     return Response(**{"output": "", **{key: logged[key] for key in KEYS if key in logged}})
 
 
-class _NoCalls(Client):
+class Recorded(Client):
     wants_callers_thread = True
 
     def call(self, request: Request, schema: Json | None = None) -> Response:
         raise invalid("the provider recorded only gives the outputs in a table's rows; it cannot be asked anything.")
-
-
-def connect(provider: Provider, connections: int, root: str) -> Client:
-    return _NoCalls()

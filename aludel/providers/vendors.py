@@ -14,9 +14,8 @@ _HTTP_KEYS = ("base_url", "api_key_env", "headers_env", "config", "timeout", "re
 
 @dataclass(frozen=True)
 class ProviderType:
-    """The rest of aludel asks these questions of a provider, and never which type it is."""
+    """What a type of provider can do. Other folders read these fields, and never the type's name."""
 
-    client: str  # The module in this folder whose ``connect(provider, connections, root)`` gives a ``Client``.
     keys: tuple[str, ...] = ()  # The fields of ``Provider`` that it takes, beside those that every type does.
     runs_user_code: bool = False  # Its answers may change with the code, and depend on the case's variables.
     may_know_cost: bool = False  # Even with no ``pricing``.
@@ -33,9 +32,8 @@ class ProviderType:
 
 @dataclass(frozen=True, kw_only=True)
 class Vendor(ProviderType):
-    """A type that is called over HTTP. ``codec`` names its wire format's module in ``codecs``."""
+    """A type that is called over HTTP. ``codec`` names its wire format in ``codecs.CODECS``."""
 
-    client: str = "http"
     keys: tuple[str, ...] = _HTTP_KEYS
     codec: str
     base_url: str
@@ -46,10 +44,8 @@ class Vendor(ProviderType):
 
 
 TYPES: dict[str, ProviderType] = {
-    "callback": ProviderType(
-        "callback", keys=("timeout", "retries"), runs_user_code=True, may_know_cost=True, embeds=True
-    ),
-    "recorded": ProviderType("recorded", answers_from_case=True, may_know_cost=True, required=()),
+    "callback": ProviderType(keys=("timeout", "retries"), runs_user_code=True, may_know_cost=True, embeds=True),
+    "recorded": ProviderType(answers_from_case=True, may_know_cost=True, required=()),
     "http": Vendor(
         codec="endpoint",
         base_url="",

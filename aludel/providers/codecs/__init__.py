@@ -1,1 +1,44 @@
-"""A module for each wire format; ``shared`` says what one must have."""
+"""The wire formats. Each is a module with the functions of ``Codec``."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+from ...records import Json
+from ...records.calls import Request
+from ..spec import Provider
+from . import anthropic, endpoint, google, ollama, openai, openai_responses
+from .shared import Reply
+
+
+class Codec(Protocol):
+    def address(self, provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
+        """Return the URL and the headers."""
+
+    def check(self, provider: Provider, request: Request) -> None:
+        """Refuse a request before any call."""
+
+    def encode(self, provider: Provider, url: str, request: Request, schema: Json | None) -> Any:
+        """Return the request's body."""
+
+    def decode(self, provider: Provider, body: Any) -> Reply:
+        """Read a reply's body. On one of another shape, it may raise a lookup, attribute, type or value error."""
+
+
+class EmbeddingCodec(Protocol):
+    def encode_embedding(self, provider: Provider, url: str, texts: list[str]) -> tuple[str, Json]:
+        """Return the URL and the request's body."""
+
+    def decode_embedding(self, provider: Provider, body: Any) -> Reply:
+        """Read a reply's body, like ``Codec.decode``."""
+
+
+CODECS: dict[str, Codec] = {
+    "anthropic": anthropic,
+    "endpoint": endpoint,
+    "google": google,
+    "ollama": ollama,
+    "openai": openai,
+    "openai_responses": openai_responses,
+}
+EMBEDDING_CODECS: dict[str, EmbeddingCodec] = {"google": google, "ollama": ollama, "openai": openai}

@@ -15,7 +15,8 @@ from ..pricing import Usage
 from ..spec import Provider
 from . import shared
 
-_UNSIGNED = "skip_thought_signature_validator"  # What Gemini takes for a call that it did not make itself.
+# Gemini takes this as the signature of a call that it did not make itself (its docs, "Thought Signatures").
+_UNSIGNED = "skip_thought_signature_validator"
 check = shared.check
 
 

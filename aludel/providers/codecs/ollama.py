@@ -15,7 +15,8 @@ check = shared.check
 
 
 def address(provider: Provider, base_url: str, key: str, key_source: str) -> tuple[str, dict[str, str]]:
-    if base_url.rstrip("/") == "ollama.com":  # As Ollama itself reads it. Over plain HTTP, the key could be read.
+    """Read the address as Ollama reads OLLAMA_HOST (its ``envconfig/config.go``)."""
+    if base_url.rstrip("/") == "ollama.com":  # Over plain HTTP, the key could be read.
         base_url = "https://ollama.com"
     if "://" not in base_url:  # OLLAMA_HOST may be a host, a :port, or both.
         host, slash, path = base_url.partition("/")
@@ -49,7 +50,8 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
     }
     if schema:
         body["format"] = schema
-    # By default Ollama cuts a long prompt in silence. Not "shift" as well: changing that loads the model anew.
+    # By default Ollama cuts a long prompt in silence (``ChatRequest`` in its ``api/types.go``).
+    # "shift" is left alone, since changing it loads the model anew (``needsReload`` in ``server/sched.go``).
     body["truncate"] = False
     return shared.configure(provider, body, "options.temperature", "options.num_predict")
 
@@ -63,7 +65,7 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
 
 
 def encode_embedding(provider: Provider, url: str, texts: list[str]) -> tuple[str, Json]:
-    # By default a text that is too long would be cut in silence.
+    # By default a text that is too long would be cut in silence (``EmbedRequest`` in ``api/types.go``).
     body = {"model": provider.model, "input": texts, "truncate": False, **(provider.config or {})}
     return url.replace("/api/chat", "/api/embed"), body
 

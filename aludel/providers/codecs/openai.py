@@ -61,7 +61,8 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
     if schema:
         json_schema = {"name": "verdict", "schema": schema, "strict": True}
         body["response_format"] = {"type": "json_schema", "json_schema": json_schema}
-    # The hosted vendors have retired max_tokens, while some local servers silently ignore its successor.
+    # The hosted vendors have retired max_tokens (the SDK's ``completion_create_params.py``), while local servers
+    # such as Ollama 0.24 silently ignore its successor.
     hosted = provider.type != "openai" or re.match(r"https?://[^/]*\.(openai|azure)\.com[:/]", url)
     return shared.configure(provider, body, max_tokens="max_completion_tokens" if hosted else "max_tokens")
 
@@ -73,7 +74,7 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     if isinstance(text, list):
         text = shared.join([part["text"] if part.get("type") == "text" else None for part in text])
     calls = read_tool_calls(message.get("tool_calls") or ())
-    if not calls and message.get("function_call"):  # The form from before there could be several.
+    if not calls and message.get("function_call"):  # The older form (the SDK's ``types/chat``).
         calls = read_tool_calls([message["function_call"]])
 
     counts = body.get("usage") or {}

@@ -33,7 +33,7 @@ def _turn(message: Message, files: list[Document]) -> Json:
 
 
 def _items(turn: Json) -> list[Json]:
-    """Here an earlier call, and its result, is each an item beside the messages."""
+    """Split a turn into items, since this API lists calls and their results beside the messages."""
     if turn["role"] == "tool":
         return [{"type": "function_call_output", "call_id": turn["tool_call_id"], "output": turn["content"]}]
     if "tool_calls" not in turn:
@@ -49,7 +49,7 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
     turns = shared.turns(request, _turn)
     system = [turn["content"] for turn in takewhile(lambda turn: turn["role"] == "system", turns)]
     items = [item for turn in turns[len(system) :] for item in _items(turn)]
-    # Unless told not to, OpenAI keeps every response.
+    # Unless told not to, OpenAI keeps every response (``store`` in the SDK's ``types/responses``).
     body: Json = {"model": provider.model, "input": items, "store": False}
     if system:
         body["instructions"] = "\n\n".join(system)
@@ -59,7 +59,7 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
 
 
 def _calls(output: list[Json]) -> Iterator[Json]:
-    """Those for the caller to make, and those that the server made itself. A built-in tool is named by its type."""
+    """Yield the calls for the caller to make, and those that the server made. A built-in tool goes by its type."""
     for item in output:
         if not item["type"].endswith(("_call", "_approval_request")):
             continue

@@ -1,15 +1,4 @@
-"""What the codecs share.
-
-A codec is a module with four functions:
-
-- ``address(provider, base_url, key, key_source)`` gives the URL and the headers;
-- ``check(provider, request)`` refuses a request before any call;
-- ``encode(provider, url, request, schema)`` gives the request's body;
-- ``decode(provider, body)`` gives a ``Reply``. It may raise a lookup or type error on a body of another shape.
-
-It may also have ``is_local(provider, url)``. That of a user's service has ``fill_url(url, request, schema)``.
-One with embeddings has ``encode_embedding(provider, url, texts)``, for an address and a body, and ``decode_embedding``.
-"""
+"""What the codecs share."""
 
 from __future__ import annotations
 
@@ -53,7 +42,7 @@ def tokens(*counts: Any) -> int | None:
 
 
 def join(texts: list[str | None]) -> str | None:
-    """Neighbours are one text, as around a citation. ``None`` is any other part, which starts a new paragraph."""
+    """Join neighbouring texts, as around a citation. ``None`` is any other part, which starts a new paragraph."""
     runs = ["".join(filter(None, run)) for _, run in groupby(texts, lambda text: text is None)]
     return "\n\n".join(filter(None, runs)) or None
 
@@ -87,7 +76,7 @@ def plain(message: Message) -> Json:
 
 
 def in_call_order(request: Request) -> Request:
-    """For the vendors that pair results with calls by their order."""
+    """Sort tool results like their calls, for the vendors that pair the two by order."""
     messages: list[Message] = []
     for are_results, run in groupby(request.messages, lambda message: message["role"] == "tool"):
         group = list(run)
@@ -99,7 +88,7 @@ def in_call_order(request: Request) -> Request:
 
 
 def split_system(request: Request) -> tuple[str, Request]:
-    """For vendors that take the system prompt apart from the conversation."""
+    """Take the system prompt out of the conversation, for the vendors that want it apart."""
     system = "\n\n".join(message["content"] for message in request.messages if message["role"] == "system")
     return system, replace(request, messages=[message for message in request.messages if message["role"] != "system"])
 
@@ -124,7 +113,7 @@ def arguments_text(call: Mapping[str, Any]) -> str:
 
 
 def with_results_together(turns: list[Json], key: str, is_result: Callable[[Json], bool]) -> list[Json]:
-    """For the vendors that want all the results of one turn's calls in one turn. ``key`` holds a turn's parts."""
+    """Join consecutive tool results into one turn, as some vendors want. ``key`` holds a turn's parts."""
     joined: list[Json] = []
     for turn in turns:
         if joined and is_result(turn) and is_result(joined[-1]):

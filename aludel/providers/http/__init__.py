@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ...errors import AludelError, require
-from .. import Client
+from ..client import Client
 from ..spec import Provider
 
 
-def connect(provider: Provider, connections: int, root: str) -> Client:
+def connect(provider: Provider, connections: int) -> Client:
     feature = f"The provider type {provider.type}"
     version = require("urllib3", feature, "urllib3 attrs").__version__
     if tuple(map(int, version.split(".")[:2])) < (2, 7):  # Its changelog has fixes for unbounded reads up to there.

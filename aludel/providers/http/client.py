@@ -16,7 +16,8 @@ from ...inputs import values
 from ...records import Json
 from ...records.calls import Request, Response, ending
 from ...records.ids import dumps
-from .. import Client
+from ..client import Client
+from ..codecs import EMBEDDING_CODECS, endpoint, ollama
 from ..codecs.shared import Reply
 from ..pacing import FIRST_BACKOFF, backoff, jitter, pace_of
 from ..pricing import price
@@ -43,9 +44,7 @@ class Remote(Client):
         self._pace, self._closed = pace_of(provider), threading.Event()
         self._silence: list[float] = []  # When each request since the server's last answer failed.
         self._denials, self._has_answered = count(1), False
-        self._is_free = (
-            not provider.pricing and hasattr(own.codec, "is_local") and own.codec.is_local(provider, own.url)
-        )
+        self._is_free = not provider.pricing and own.codec is ollama and ollama.is_local(provider, own.url)
         self._is_vendor = not traits(provider).runs_user_code
 
     def check(self, request: Request) -> None:
@@ -57,10 +56,12 @@ class Remote(Client):
         own = self._settings
         model = own.url, self._provider.model
         if schema and model in _unstructured:
-            schema = {}  # Still a judge's request.
-        if self._is_vendor:  # A judge's request, or one for an executor, has not been checked.
-            own.codec.check(self._provider, request)
-        url = own.url if self._is_vendor else own.codec.fill_url(own.url, request, schema)
+            schema = {}  # It is still a judge's request, but asks for no structured output.
+        if self._is_vendor:
+            own.codec.check(self._provider, request)  # A judge's request, or one for an executor, is still unchecked.
+            url = own.url
+        else:
+            url = endpoint.fill_url(own.url, request, schema)
         try:
             return self._post(url, own.codec.encode(self._provider, own.url, request, schema), own.codec.decode)
         except NotMeasured as failure:
@@ -73,13 +74,13 @@ class Remote(Client):
     def embed(self, texts: list[str]) -> Response:
         if not traits(self._provider).embeds:
             return super().embed(texts)
-        own = self._settings
-        url, body = own.codec.encode_embedding(self._provider, own.url, texts)
-        return self._post(url, body, own.codec.decode_embedding)
+        codec = EMBEDDING_CODECS[VENDORS[self._provider.type].codec]
+        url, body = codec.encode_embedding(self._provider, self._settings.url, texts)
+        return self._post(url, body, codec.decode_embedding)
 
     def _post(self, url: str, body: Any, decode: Decoder) -> Response:
         try:
-            return self._persist(url, dumps(body).encode(), decode)
+            return self._post_with_retries(url, dumps(body).encode(), decode)
         except NotMeasured as failure:
             failure.message = f"Provider {flatten(self._provider.name)} {failure.message}"
             failure.detail = failure.detail and redact(failure.detail, to_hide(self.secrets, shortest=1))[:4000]
@@ -87,9 +88,9 @@ class Remote(Client):
                 self._closed.set()  # Calls that wait to try again need wait no longer.
             raise
 
-    def _persist(self, url: str, body: bytes, decode: Decoder) -> Response:
-        wait = 0.0
-        for retry in count():
+    def _post_with_retries(self, url: str, body: bytes, decode: Decoder) -> Response:
+        wait, retry = 0.0, 0
+        while True:
             self._pace.wait(self._closed, wait)
             headers: Mapping[str, str] = {}
             try:
@@ -101,7 +102,7 @@ class Remote(Client):
                 return response
             except NotMeasured as failure:
                 wait = self._backoff(failure, headers, retry)
-        raise AssertionError
+                retry += 1
 
     def _backoff(self, failure: NotMeasured, headers: Mapping[str, str], retry: int) -> float:
         """The seconds to wait before the next try. If there is to be none, the failure is raised."""
@@ -114,7 +115,7 @@ class Remote(Client):
             if ";" not in failure.message:  # It names no cure of its own.
                 failure.message += "; check that the server is up and that its address is right"
             failure.fatal = True
-        advice = headers.get("x-should-retry")
+        advice = headers.get("x-should-retry")  # OpenAI's and Anthropic's SDKs obey it (``_base_client.py``).
         transient = advice == "true" if advice in ("true", "false") else failure.kind in faults.TRANSIENT
         if failure.fatal or not transient or (asked or 0) > MAX_SERVER_DELAY:
             raise failure

@@ -12,7 +12,7 @@ import urllib3
 
 from ...errors import NotMeasured
 
-# Kinds that may pass by themselves.
+# The kinds of failure that may pass by themselves. In the silent ones, the server itself said nothing.
 SILENT = frozenset({"unreachable", "connection_error", "timeout", "gateway_error"})
 TRANSIENT = SILENT | {"rate_limited", "server_error"}
 
@@ -51,7 +51,7 @@ def _as_text(error: Any) -> str:
 
 
 def classify(status: int, error: Any, key_source: str, is_vendor: bool) -> NotMeasured:
-    """``error`` is the reply's JSON, or its text. The message goes after the provider's name.
+    """Make a failure of an error reply's JSON or text. The message goes after the provider's name.
 
     Only a vendor's words are searched. Those of a user's own service could be anything.
     """
@@ -73,7 +73,7 @@ def classify(status: int, error: Any, key_source: str, is_vendor: bool) -> NotMe
     def fatal(kind: str, cure: str) -> NotMeasured:
         return NotMeasured(kind, f"{said}; {cure}", text, fatal=True)
 
-    if status == 402 and says("openrouter_in_flight_budget"):
+    if status == 402 and says("openrouter_in_flight_budget"):  # OpenRouter's docs, "Errors and Debugging".
         return NotMeasured(
             "rate_limited", f"{said}; the calls in flight hold all its credit, so lower concurrency", text
         )
@@ -89,7 +89,7 @@ def classify(status: int, error: Any, key_source: str, is_vendor: bool) -> NotMe
         return fatal("model_not_found", "check the model's name and the base_url" if is_vendor else "check the url")
     if 300 <= status < 400:
         return fatal("redirected", "redirects are not followed, so give the final address")
-    if status in (429, 498):  # The latter is Groq's, for a lack of capacity.
+    if status in (429, 498):  # The latter is Groq's lack of capacity (its docs, "Flex Processing").
         return NotMeasured("rate_limited", f"{said}; lower concurrency or set requests_per_minute", text)
     if status in (408, 409) or (status >= 500 and status != 501):
         return NotMeasured("gateway_error" if status in (502, 503, 504) else "server_error", said, text)
@@ -105,5 +105,5 @@ def server_delay(headers: Mapping[str, str], detail: str) -> float | None:
             return milliseconds / 1000
     with suppress(KeyError, ValueError, urllib3.exceptions.InvalidHeader):
         return urllib3.Retry().parse_retry_after(headers["retry-after"])
-    in_body = re.search(r'"retryDelay": "(\d+(?:\.\d+)?)s"', detail)
+    in_body = re.search(r'"retryDelay": "(\d+(?:\.\d+)?)s"', detail)  # Google's ``google.rpc.RetryInfo``.
     return float(in_body[1]) if in_body else None

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from importlib import import_module
-from typing import Any
 
 import attr
 
@@ -13,6 +11,7 @@ from ...errors import AludelError, invalid
 from ...errors.safe_text import SHORTEST_KEY, flatten, quote
 from ...inputs import values
 from .. import queries
+from ..codecs import CODECS, Codec
 from ..spec import Provider, check_url
 from ..vendors import VENDORS, Vendor
 
@@ -22,7 +21,7 @@ _OWN_FIELDS = {"model", "messages", "contents", "input", "stream", "background"}
 @attr.s(auto_attribs=True, frozen=True, eq=False, repr=False)  # No repr: the headers hold the key.
 class Settings:
     provider: Provider = attr.ib()
-    codec: Any
+    codec: Codec
     url: str = attr.ib()
     headers: dict[str, str] = attr.ib()
     secrets: list[str]
@@ -67,7 +66,7 @@ def _key(provider: Provider, vendor: Vendor) -> tuple[str, str]:
     if provider.api_key_env:
         return provider.api_key_env, _environment(provider.api_key_env)
     for header, variable in (provider.headers_env or {}).items():
-        if re.search("api-?key|^authorization", header.lower()):  # It signs in by that; the vendor's key stays at home.
+        if re.search("api-?key|^authorization", header.lower()):  # That is its login, so the vendor's key is not sent.
             return variable, ""
     if provider.base_url:  # Whoever can edit a suite file could otherwise have the vendor's key sent anywhere.
         return "the variable that api_key_env names, since a base_url is sent no other", ""
@@ -98,7 +97,7 @@ def resolve(provider: Provider) -> Settings:
     if not key and (provider.api_key_env or needs_key):
         raise _missing(provider, key_source)
 
-    codec = import_module(f"..codecs.{vendor.codec}", __package__)
+    codec = CODECS[vendor.codec]
     url, headers = codec.address(provider, base_url or vendor.base_url, key, key_source)
     extra = {} if provider.base_url else _custom_headers(vendor)
     logins = [value for header, value in extra.items() if value and re.search(queries.SECRET_NAME, header)]

@@ -60,13 +60,13 @@ class _Reply(http.client.HTTPResponse):
         self.fp = io.BufferedReader(_UntilDeadline(sock, self.fp.detach()))
 
     def _read_status(self) -> tuple[str, int, str]:
-        """``http.client`` passes over 100 alone. It would take 103 for the reply, and the reply for the next one."""
+        """Have every interim status skipped (RFC 9110, 15.2). ``HTTPResponse.begin`` skips only 100."""
         version, status, reason = super()._read_status()  # type: ignore[misc]
         return version, 100 if status < 200 else status, reason
 
     def _read_next_chunk_size(self) -> int:
         size: int = super()._read_next_chunk_size()  # type: ignore[misc]
-        if size < 0:  # It would be read as "all that comes".
+        if size < 0:  # ``http.client`` would read it as "all that comes".
             raise ValueError("a chunk of negative size")
         return size
 
@@ -166,7 +166,7 @@ def _read(reply: urllib3.BaseHTTPResponse) -> bytes:
 
 
 def _tls_context() -> ssl.SSLContext:
-    """One for all connections. Left alone, each would load the CA store on the model's clock."""
+    """Make one context for all connections, or each would load the CA store while its call is being timed."""
     context = urllib3.util.create_urllib3_context()
     context.load_default_certs()  # OpenSSL reads SSL_CERT_FILE by itself.
     for variable in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
@@ -174,7 +174,10 @@ def _tls_context() -> ssl.SSLContext:
             if not os.path.exists(bundle):
                 raise invalid(f"the CA bundle that {variable} names does not exist; correct or unset the variable.")
             with suppress(OSError):  # A bundle with no certificate in it trusts nothing more.
-                context.load_verify_locations(*((None, bundle) if os.path.isdir(bundle) else (bundle,)))
+                if os.path.isdir(bundle):
+                    context.load_verify_locations(capath=bundle)
+                else:
+                    context.load_verify_locations(cafile=bundle)
             break
     return context
 
@@ -262,7 +265,7 @@ def _unusable(what: str, text: str | None = None) -> NotMeasured:
 
 
 def _unpacked(answer: Answer) -> bytes:
-    """urllib3 would pass on an encoding that it does not know, and a part of a stream that was cut off."""
+    """Decompress a reply. urllib3 would pass on an unknown encoding, or a part of a stream that was cut off."""
     if answer.headers.get("content-encoding", "").lower() in ("", "identity", "none", "utf-8"):
         return answer.content
     stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # Either gzip or deflate.
@@ -278,7 +281,7 @@ def _unpacked(answer: Answer) -> bytes:
 
 
 def read_body(answer: Answer, as_spelled: bool) -> Any:
-    """``as_spelled`` keeps the digits of a number such as 1.10, which may be the answer."""
+    """Return a reply's JSON or text. ``as_spelled`` keeps the digits of a number such as 1.10, which may be the answer."""
     try:
         text = _unpacked(answer).decode("utf-8-sig")
     except UnicodeDecodeError:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..errors.safe_text import flatten
@@ -15,8 +14,7 @@ from ..repository.stored_run import DecidedRun
 from .output import OutputFile, Terminal, for_the_shell, program
 
 
-@dataclass(frozen=True, kw_only=True)
-class Arguments:
+class Arguments(NamedTuple):
     """The parsed command line. What a command has no flag for keeps its default."""
 
     command: str = ""

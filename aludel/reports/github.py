@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
-from pathlib import Path
 
 from ..errors import AludelError
 from ..errors.safe_text import flatten
@@ -27,17 +26,19 @@ def in_checkout(file: str | None) -> str | None:
     """A path as CI systems link it: from the top of the checkout, wherever the command ran."""
     if not file:
         return None
-    path = Path(os.path.abspath(file))
     named = [os.environ.get("GITHUB_WORKSPACE"), os.environ.get("CI_PROJECT_DIR")]
-    return _from_the_top(path, *named) or file
+    return _from_the_top(os.path.abspath(file), *named) or file
 
 
 @lru_cache(maxsize=64)
-def _from_the_top(path: Path, *named: str | None) -> str | None:
-    tops = [top for top in path.parents if str(top) in named]
+def _from_the_top(path: str, *named: str | None) -> str | None:
+    folders = [os.path.dirname(path)]
+    while os.path.dirname(folders[-1]) != folders[-1]:
+        folders.append(os.path.dirname(folders[-1]))
+    tops = [folder for folder in folders if folder in named]
     if not tops:
-        tops = [top for top in path.parents if (top / ".git").exists()]
-    return path.relative_to(tops[0]).as_posix() if tops else None
+        tops = [folder for folder in folders if os.path.exists(os.path.join(folder, ".git"))]
+    return os.path.relpath(path, tops[0]).replace(os.sep, "/") if tops else None
 
 
 def _command(level: str, place: Place, title: str, message: str) -> str:

@@ -16,7 +16,6 @@ import ssl
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
 from time import monotonic
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -28,7 +27,6 @@ from ...errors import NotMeasured, invalid
 from ...inputs.values import spelled
 
 CONNECT_SECONDS = 5
-_SLACK = 0.05  # Seconds that a deadline may overrun; each change of a socket's timeout hands over the GIL.
 
 
 class _UntilDeadline(io.RawIOBase):
@@ -45,7 +43,7 @@ class _UntilDeadline(io.RawIOBase):
         left = self._end - monotonic()
         if left <= 0:
             raise TimeoutError
-        if (self._sock.gettimeout() or 0) - left > _SLACK:
+        if self._sock.gettimeout():
             self._sock.settimeout(left)
         return self._raw.readinto(buffer)
 
@@ -71,29 +69,11 @@ class _Reply(http.client.HTTPResponse):
         return size
 
 
-def with_deadline(base: Any) -> Any:
+def _with_deadline(base: Any) -> Any:
     """A subclass of a pool's connection class."""
 
     class Connection(base):  # type: ignore[misc]
         response_class = _Reply
-        _unsent: list[bytes] | None = None
-
-        def request(self, *args: Any, **kwargs: Any) -> None:
-            """Send the headers and the body in one piece, since each send hands over the GIL twice."""
-            pieces: list[bytes] = []
-            self._unsent = pieces
-            try:
-                super().request(*args, **kwargs)
-            finally:
-                self._unsent = None
-            if pieces:
-                self.send(b"".join(pieces))
-
-        def send(self, data: bytes) -> None:
-            if self._unsent is None:
-                super().send(data)
-            else:
-                self._unsent.append(data)
 
         def connect(self) -> None:
             """Give up on connecting sooner than on sending, which for a large document takes its time."""
@@ -110,7 +90,6 @@ def with_deadline(base: Any) -> Any:
 
 
 MAX_REPLY_BYTES = 16 * 2**20
-_parse_url = lru_cache(maxsize=16)(urllib3.util.parse_url)
 
 
 class Answer(NamedTuple):
@@ -122,7 +101,7 @@ class Answer(NamedTuple):
 
 
 def _proxy(url: urllib3.util.Url) -> urllib3.util.Url | None:
-    if not any(name.lower().endswith("_proxy") for name in os.environ):
+    if not any(name.lower().endswith("_proxy") for name in os.environ):  # Then urllib need not be loaded.
         return None
     import ipaddress
     from urllib import request
@@ -143,7 +122,7 @@ def _proxy(url: urllib3.util.Url) -> urllib3.util.Url | None:
     return urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
 
 
-def too_large() -> NotMeasured:
+def _too_large() -> NotMeasured:
     return NotMeasured("response_too_large", f"sent a reply of over {MAX_REPLY_BYTES >> 20} MiB")
 
 
@@ -151,17 +130,14 @@ def _read(reply: urllib3.BaseHTTPResponse) -> bytes:
     """The whole body. A connection with any of it left is closed, or the next call would read that."""
     is_whole = False
     try:
-        is_small = 0 < (reply.length_remaining or 0) <= MAX_REPLY_BYTES
-        content = reply.read(
-            None if is_small else MAX_REPLY_BYTES + 1, decode_content=False
-        )  # A bounded read is slower.
+        content = reply.read(MAX_REPLY_BYTES + 1, decode_content=False)
         is_whole = len(content) <= MAX_REPLY_BYTES
     finally:
         if not is_whole:
             reply.close()
         reply.release_conn()
     if not is_whole:
-        raise too_large()
+        raise _too_large()
     return content
 
 
@@ -201,7 +177,7 @@ class Transport:
             self._pool = manager.connection_from_url(address)
         except (exceptions.HTTPError, ValueError):  # The text of these may hold a proxy's password.
             raise invalid("the provider's or the proxy's address is not a valid http(s) URL; check both.") from None
-        self._pool.ConnectionCls = with_deadline(self._pool.ConnectionCls)
+        self._pool.ConnectionCls = _with_deadline(self._pool.ConnectionCls)
         self._names_host = proxy is not None and url.scheme == "http"  # A proxy is given the whole address.
         self._seconds, self._headers = timeout, dict(headers)
         self._options: dict[str, Any] = {
@@ -214,7 +190,7 @@ class Transport:
 
     def post(self, address: str, body: bytes) -> Answer:
         """``address`` is on the host that this transport was made for."""
-        url = _parse_url(address)
+        url = urllib3.util.parse_url(address)
         target = url.url if self._names_host else url.request_uri
         try:
             # A tracer may add its own headers to those that it is given, so each call has a copy.
@@ -274,14 +250,14 @@ def _unpacked(answer: Answer) -> bytes:
     except zlib.error:
         content = b""
     if len(content) > MAX_REPLY_BYTES:
-        raise too_large()
+        raise _too_large()
     if not stream.eof or stream.unused_data:
         raise _unusable("a reply that could not be decompressed; have it send plain text or one whole gzip stream")
     return content
 
 
 def read_body(answer: Answer, as_spelled: bool) -> Any:
-    """Return a reply's JSON or text. ``as_spelled`` keeps the digits of a number such as 1.10, which may be the answer."""
+    """Return a reply's JSON or text. ``as_spelled`` keeps a number's digits, such as 1.10, which may be the answer."""
     try:
         text = _unpacked(answer).decode("utf-8-sig")
     except UnicodeDecodeError:

@@ -130,7 +130,9 @@ def _read(reply: urllib3.BaseHTTPResponse) -> bytes:
     """The whole body. A connection with any of it left is closed, or the next call would read that."""
     is_whole = False
     try:
-        content = reply.read(MAX_REPLY_BYTES + 1, decode_content=False)
+        # Only a read with no bound notices that a body is shorter than its Content-Length.
+        is_known_to_fit = 0 < (reply.length_remaining or 0) <= MAX_REPLY_BYTES
+        content = reply.read(None if is_known_to_fit else MAX_REPLY_BYTES + 1, decode_content=False)
         is_whole = len(content) <= MAX_REPLY_BYTES
     finally:
         if not is_whole:

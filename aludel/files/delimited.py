@@ -108,8 +108,10 @@ def _unswallowed(found: Iterator[NumberedCells], separator: str, is_spaced: bool
     for line, cells in found:
         width = width or len(cells)
         if any("\n" in cell and re.search(between_cells, cell) for cell in cells):
-            counts = {text.count(separator) for text in separator.join(cells).split("\n") if text.strip()}
-            if counts <= set(range(1 if separator == "\t" else width - 1, width)):
+            of_a_row = range(1 if separator == "\t" else width - 1, width)
+            lines = [text for text in separator.join(cells).split("\n") if text.strip()]
+            counts = [(text.count(separator), text.count(f"{separator} ")) for text in lines]
+            if all(every in of_a_row or every - in_prose in of_a_row for every, in_prose in counts):
                 cure = f"if its first quote is only text, {_QUOTE_IT}; if it is one cell, use JSON Lines"
                 raise refuse(f"the lines of a quoted cell look like rows; {cure}.", line)
         yield line, cells

@@ -39,10 +39,10 @@ def at(value: Any, path: str) -> Any:
 
 
 def beside(value: Any, path: str, keys: Collection[str]) -> Any:
-    """What one of these keys holds in the nearest object on the way to the path's end, or ``None``."""
+    """What one of these paths holds in the nearest object on the way to the path's end, or ``None``."""
     for depth in reversed(range(len(steps(path)))):
         holder = at(value, ".".join(("$", *steps(path)[:depth])))
         for key in keys:
-            if isinstance(holder, dict) and holder.get(key) is not None:
-                return holder[key]
+            if (found := at(holder, key)) is not MISSING and found is not None:
+                return found
     return None

@@ -34,6 +34,8 @@ def _run(context: Context, assertion: Json, services: Services) -> Outcome:
     score = 100 * verdict.score if isinstance(verdict.score, bool) else verdict.score
     if not isinstance(score, (Real, float)) or not 0 <= score <= 100:
         raise NotMeasured("invalid_response", "The metric must return a bool, a score from 0 to 100 or a Verdict")
+    if assertion.get("negate") and 0 < score <= 1:  # Negated, a probability would always pass.
+        raise NotMeasured("invalid_response", f"The negated metric scored {score:g}; its scale must be 0 to 100")
     reason = str(verdict.reason or f"The metric scored {float(score):g}; the threshold is {threshold:g}")
     return Outcome(bool(score >= threshold), float(score), reason, values.lenient_data(dict(verdict.metadata or {})))
 

@@ -37,6 +37,12 @@ _HOLD_SCHEMAS = (
     "propertyNames if then else not allOf anyOf oneOf extends"
 ).split()
 _NAME_SCHEMAS = "properties patternProperties dependentSchemas dependencies definitions $defs".split()
+_KEYWORDS_OF = {  # Each acts only on values of its type.
+    "object": "properties patternProperties additionalProperties propertyNames minProperties maxProperties",
+    "array": "items prefixItems contains minItems maxItems uniqueItems",
+    "string": "minLength maxLength pattern",
+    "number": "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf",
+}
 _FORMATS_OF_AN_EXTRA = (
     "date-time time duration hostname idn-hostname uri uri-reference iri iri-reference uri-template json-pointer "
     "relative-json-pointer"
@@ -103,6 +109,9 @@ def _parts(schema: Any, resolver: Any, draft: Any) -> Iterator[tuple[Json, Any]]
 
 def _is_read(key: str, part: Json, kind: Any) -> bool:
     """Whether this draft acts on a keyword, given what stands beside it."""
+    types = ["number" if one == "integer" else one for one in values.one_or_many(part.get("type", []))]
+    if types and any(key in keywords.split() and name not in types for name, keywords in _KEYWORDS_OF.items()):
+        return False
     if key in ("if", "then", "else"):
         return "if" in kind.VALIDATORS and "if" in part and ("then" in part or "else" in part)
     if key in ("minContains", "maxContains"):
@@ -119,8 +128,12 @@ def _check_keywords(part: Json, kind: Any) -> None:
         if key == "nullable":
             raise invalid("the schema has 'nullable', which JSON Schema ignores; write type: [string, 'null'] instead.")
         if not _is_read(key, part, kind):
-            meant = nearest(key, {*kind.VALIDATORS, *_NOTES} - {key}, 0.75)
-            cure = f"did you mean {quote(meant)}?" if meant else "check its draft, or put fields under 'properties'."
+            meant = nearest(key, {*kind.VALIDATORS, *_NOTES} - {key}, 0.75) if key not in kind.VALIDATORS else None
+            cure = (
+                f"did you mean {quote(meant)}?"
+                if meant
+                else "check its type and draft, or put fields under 'properties'."
+            )
             raise invalid(f"the schema has the keyword {quote(key)}, which would check nothing there; {cure}")
         if "$ref" in part and key != "$ref" and "unevaluatedItems" not in kind.VALIDATORS:
             raise invalid(f"this draft ignores the schema's {quote(key)} beside a $ref; put both under allOf.")

@@ -54,7 +54,8 @@ class Request:
     attempt: int = 1
 
 
-FINISH_KEYS = ("finish_reason", "stop_reason", "done_reason", "finishReason")  # As the vendors name it.
+# Where the vendors say why a reply ended.
+FINISH_KEYS = ("finish_reason", "stop_reason", "done_reason", "finishReason", "incomplete_details.reason")
 
 # The vendors' and the frameworks' words for a reply that did not come to its end, by the error that it is.
 _ENDINGS = {

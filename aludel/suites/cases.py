@@ -154,6 +154,8 @@ class CaseBuilder:
         messages = self._take_messages(raw, are_data=not is_exported(raw))
         if messages and messages[-1]["role"] == "assistant" and "input" not in raw:
             _move_last_reply(messages, logged)
+        elif messages and not logged.get("tool_calls") and "input" not in raw and (calls := _latest_calls(messages)):
+            logged["tool_calls"] = calls
         if "tool_calls" in logged:  # Otherwise no check of tools can pass anyway.
             _refuse_calls_in(raw.get("output"))
         if "turns" in raw:
@@ -220,15 +222,18 @@ def is_exported(case: Mapping[str, Any]) -> bool:
     return "variables" in case and "assertions" in case and ("line" in case or "file" in case)
 
 
+def _latest_calls(messages: list[Json]) -> list[Json]:
+    """The calls that led to a logged answer: those since the user last spoke."""
+    start = max((index for index, one in enumerate(messages) if one["role"] == "user"), default=0)
+    calls = [call for one in messages[start:] for call in one.get("tool_calls", ())]
+    return [{"name": call["name"], "arguments": call["arguments"]} for call in calls]
+
+
 def _move_last_reply(messages: list[Json], logged: Json) -> None:
     """Take the assistant's last message out of a transcript, and make it the logged answer."""
-    last = messages.pop()
-    logged.setdefault("output", templates.fill(last["content"], {}))
-    # The calls that led to this answer are those since the user last spoke.
-    start = max((index for index, one in enumerate(messages) if one["role"] == "user"), default=0)
-    calls = [call for one in [*messages[start:], last] for call in one.get("tool_calls", ())]
     if not logged.get("tool_calls"):
-        logged["tool_calls"] = [{"name": call["name"], "arguments": call["arguments"]} for call in calls]
+        logged["tool_calls"] = _latest_calls(messages)
+    logged.setdefault("output", templates.fill(messages.pop()["content"], {}))
     if any(one["role"] == "assistant" for one in messages):
         logged["is_transcript"] = True
 

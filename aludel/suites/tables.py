@@ -12,7 +12,7 @@ from ..files.rows import TableFile, read_rows
 from ..files.source import located, placed, refuse
 from ..files.trees import NOT_A_NUMBER
 from ..inputs import paths, templates, values
-from ..inputs.tool_calls import read_tool_calls
+from ..inputs.tool_calls import holds_calls, read_tool_calls
 from ..inputs.values import Cell, Located
 from ..metrics import any_of, registry
 from ..providers import recorded
@@ -173,6 +173,8 @@ class CaseTable:
             if not (self._is_delimited and value is None):
                 case[column.key] = {**group, column.inner: value}
         self._watch(case, unread)
+        if case.get("tool_calls") == []:
+            _refuse_calls_in({name: row[name] for name in unread})
         if isinstance(case.get("expected"), (list, Cell)):
             self._read_a_list(case, layout)
         if "expected_tools" in case:
@@ -270,6 +272,14 @@ def _expect_tools(case: Located) -> None:
     check = {"type": "tool_sequence", "calls": "{{expected_tools}}", "order": "any" if calls else "exact"}
     case["others"] = {**case.get("others", {}), "expected_tools": calls}
     case["assertions"] = [*values.sequence(case.get("assertions", []), "'assertions'"), check]
+
+
+def _refuse_calls_in(unread: Mapping[str, Any]) -> None:
+    """Refuse a row that says it made no calls, and shows some in a column that nothing reads."""
+    for name, value in unread.items():
+        if holds_calls({name: values.listed(value) if isinstance(value, str) else value}):
+            cure = f"rename it to 'tool_calls', or {_way_out(name)}"
+            raise invalid(f"'tool_calls' is empty, but {quote(name)} seems to hold calls; {cure}.")
 
 
 def _refuse_absent(absent: set[str]) -> None:

@@ -51,3 +51,8 @@ def test_a_timeout_ends_the_wait_for_it():
     released.set()
     assert (outcome(result), result["reason"]) == ("timeout", "The metric did not answer within 0.01 s")
     assert metrics.evaluate("idiot", {"type": is_toxic, "timeout": 60})["passed"]
+
+
+def test_a_negated_probability_passes_nothing():
+    found = [metrics.evaluate("a", {"type": lambda *_, s=score: s, "negate": True}) for score in (0.95, 1, 0)]
+    assert [outcome(one) for one in found] == ["invalid_response", "invalid_response", "pass"]

@@ -140,3 +140,8 @@ def test_too_many_calls_to_pair_are_refused_before_any_is_compared():
         outcome(metrics.evaluate(context, {"type": "tool_sequence", "order": "any", "calls": calls}))
         == "resource_limit"
     )
+
+
+@pytest.mark.parametrize("schema", [{"type": "array", "properties": {"a": {}}}, {"type": "string", "minItems": 1}])
+def test_a_keyword_for_another_type_is_refused(schema):
+    assert "would check nothing" in metrics.evaluate("[]", {"type": "json_schema", "schema": schema})["reason"]

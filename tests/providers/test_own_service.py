@@ -121,6 +121,9 @@ def test_cases_that_the_service_turns_away_stop_a_run_only_if_it_answers_none(se
     [
         ({}, True),
         ({"calls": None}, True),
+        ({"calls": [], "tools": [{"name": "refund"}]}, True),
+        ({"calls": [], "function_call": {"name": "refund", "arguments": "{}"}}, False),
+        ({"calls": [], "incomplete_details": {"reason": "max_output_tokens"}}, False),
         ({"sources": [{"name": "a.pdf"}], "note": '"arguments": none'}, True),
         ({"toolCalls": [{"name": "refund"}]}, False),
         ({"trace": {"steps": [{"name": "refund", "args": {}}]}}, False),

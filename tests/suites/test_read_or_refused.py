@@ -78,6 +78,21 @@ def test_a_stray_quote_swallows_no_rows(separator, rows):
         run_cases(echo, write("t.csv", f"input|expected\n{rows}\n".replace("|", separator)))
 
 
+def test_a_stray_quote_swallows_no_rows_that_have_prose():
+    with pytest.raises(AludelError, match="look like rows"):
+        run_cases(echo, write("t.csv", 'input,expected\nHi,"Hi, there\ngood, then,bad\n5,5"\n'))
+
+
+def test_an_empty_list_of_calls_hides_none_that_the_row_shows():
+    call, checks = {"name": "rm", "arguments": {}}, [{"type": "tool_call", "name": "rm", "times": 0}]
+    history = [{"role": "user", "content": "q"}, {"role": "assistant", "tool_calls": [call]}]
+    row = {"messages": [*history, {"role": "tool", "content": "ok"}], "output": "done", "tool_calls": []}
+    assert passes("recorded", lines("t.jsonl", row), assertions=checks) == [False]
+    row = {"input": "q", "output": "done", "tool_calls": [], "tools_called": [call]}
+    with pytest.raises(AludelError, match="'tools_called' seems to hold calls"):
+        run_cases("recorded", lines("t.jsonl", row), assertions=checks)
+
+
 def test_a_stray_quote_swallows_no_short_rows_of_a_tsv():
     with pytest.raises(AludelError, match="look like rows"):
         run_cases(echo, write("t.tsv", 'input\texpected\tnote\n"a\ta\nb\twrong\tn\n5"\t5\n'))

@@ -11,7 +11,7 @@ from ...errors import AludelError, NotMeasured, invalid
 from ...errors.safe_text import quote
 from ...inputs import paths, templates, values
 from ...inputs.documents import TEXT
-from ...inputs.tool_calls import read_tool_calls
+from ...inputs.tool_calls import holds_calls, read_tool_calls
 from ...records import Json
 from ...records.calls import FINISH_KEYS, Request
 from ..pricing import Usage
@@ -87,6 +87,8 @@ def decode(provider: Provider, body: Any) -> shared.Reply:
     if provider.tool_calls and given is None:  # Many services omit an empty list, but the path may be mistyped.
         is_astray = paths.at(body, provider.tool_calls) is paths.MISSING and re.search(_SHOWS_CALLS, json.dumps(body))
         given = None if is_astray else []
+    if given == [] and holds_calls(body):  # They stand elsewhere in the reply.
+        given = None
     try:
         calls = None if given is None else read_tool_calls(given)
     except AludelError as error:

@@ -44,15 +44,15 @@ def compare(cli: Invocation) -> int:
 
 
 def _listed(run: StoredRun, status: str, passed: int, as_text: bool) -> Json:
-    git, tags = run.header.get("git"), run.header.get("tags", [])
+    git, tags = run.header.git, run.header.tags
     record = {
         "id": run.id,
         "started_at": run.started_at,
         "status": status,
         "passed": passed,
         "total": run.cases.size,
-        "suite": run.header["suite"]["name"],
-        "provider": run.header["provider"]["name"],
+        "suite": run.header.suite["name"],
+        "provider": run.header.provider["name"],
     }
     if as_text:
         return {**record, "commit": sentences.commit(git) if git else None, "tags": ", ".join(tags) or None}
@@ -90,11 +90,11 @@ def prune(cli: Invocation) -> int:
     args = cli.args
     with closing(existing(args.db) if args.dry_run else cli.existing_database()) as db:
         if args.suite is not None:
-            names = {run.header["suite"]["name"] for run in runs.stored(db)}
+            names = {run.header.suite["name"] for run in runs.stored(db)}
             if args.suite not in names | {one["name"] for one in catalog.suites(db)}:
                 raise AludelError("suite_not_found", f"There is no suite {quote(args.suite)}; see: list suites.")
         gone = pruning.prune(db, args.keep, args.suite, args.dry_run)
-    lines = [flatten(f"{run.id}  {run.started_at}  {run.header['suite']['name']}") + "\n" for run in gone]
+    lines = [flatten(f"{run.id}  {run.started_at}  {run.header.suite['name']}") + "\n" for run in gone]
     verb = "Would delete" if args.dry_run else "Deleted"
     return cli.finish(Report([*lines, f"{verb} {plural(len(gone), 'run')}.\n"]))
 

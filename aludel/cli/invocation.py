@@ -121,17 +121,17 @@ class Invocation(NamedTuple):
     def find_run(self, db: Database, reference: str) -> DecidedRun:
         """Find the run that the command line names. ``--output`` may not be a file that its cases came from."""
         run = find_run(db, reference)
-        root = run.header.get("root", "")
+        root = run.header.root
         self.output.refuse_if_input(os.path.join(root, file) for file in _source_files(run) if file)
         return run
 
 
 def _source_files(run: DecidedRun) -> Iterator[str | None]:
-    yield run.header["source"]["file"]
+    yield run.header.source["file"]
     for case in run.stored.read_cases():
-        yield case["file"]
-        if run.header["origin"] == "run":  # An export's documents are not checked.
-            yield from (document.get("path") for document in case.get("documents", ()))
+        yield case.file
+        if run.header.origin == "run":  # An export's documents are not checked.
+            yield from (document.get("path") for document in case.documents)
 
 
 def interrupted(terminal: Terminal, args: Arguments, run_id: str | None) -> int:

@@ -39,7 +39,7 @@ class ConfusionTable(NamedTuple):
 
 
 def _has_one_threshold(case: StoredCase) -> bool:
-    assertion, *others = case["assertions"]
+    assertion, *others = case.assertions
     metric = registry.find(assertion["type"])
     has_one = "threshold" in metric.keys if metric else registry.is_custom(assertion["type"])
     return has_one and not others and not assertion.get("negate")
@@ -80,11 +80,11 @@ def measure(run_id: str, rows: Iterable[tuple[StoredCase, CaseResult]], minimum_
         elif is_errored(result):
             errored += 1
         else:
-            verdicts[result["passed"], case["label"]] += 1
-            scores[result["assertion_results"][0]["score"], case["label"]] += 1
-            kinds.add(case["assertions"][0]["type"] if _has_one_threshold(case) else None)
-            if result["passed"] != case["label"]:
-                disagreements.append(case["id"])
+            verdicts[result["passed"], bool(case.label)] += 1
+            scores[result["assertion_results"][0]["score"], bool(case.label)] += 1
+            kinds.add(case.assertions[0]["type"] if _has_one_threshold(case) else None)
+            if result["passed"] != case.label:
+                disagreements.append(case.id)
     table = ConfusionTable(verdicts[True, True], verdicts[True, False], verdicts[False, False], verdicts[False, True])
     kappa, total = table.kappa(), sum(table)
     status, reason = _status(kappa, errored, pending, minimum_kappa)

@@ -21,7 +21,7 @@ def decide(
     header: RunHeader, results: Iterable[tuple[StoredCase, CaseResult]], baseline: Baseline | None, completed: bool
 ) -> RunOutcome:
     """Work out a run's outcome in one pass over its results."""
-    confirm, samples, rules = header.get("confirm"), header["sampling"]["samples"], _rules(header)
+    confirm, samples, rules = header.confirm, header.sampling["samples"], _rules(header)
     tally, other_checks = Tally(), policy.OtherChecks(rules)
     pairs = Comparison(baseline, confirm) if baseline else None
     for case, result in results:
@@ -69,12 +69,12 @@ def decide(
 
 
 def _policy_result(header: RunHeader, evidence: list[RuleEvidence]) -> PolicyResult | None:
-    if header["policy"] is None:
+    if header.policy is None:
         return None
     status = policy.status(evidence) if evidence else "invalid"
     return {
-        "policy_id": header["policy"]["id"],
-        "policy_version": header["policy"]["version"],
+        "policy_id": header.policy["id"],
+        "policy_version": header.policy["version"],
         "status": status,
         "passed": status == "passed",
         "rules": evidence,
@@ -84,7 +84,7 @@ def _policy_result(header: RunHeader, evidence: list[RuleEvidence]) -> PolicyRes
 def _rules(header: RunHeader) -> list[Rule]:
     """The rules of the run's policy; none if it has no policy, or one that this release cannot read."""
     try:
-        return policy.rules_of(header["policy"]["definition"]) if header["policy"] else []
+        return policy.rules_of(header.policy["definition"]) if header.policy else []
     except AludelError:
         return []
 
@@ -95,7 +95,7 @@ def alphas_of(header: RunHeader) -> list[float]:
 
 
 def is_shard(header: RunHeader) -> bool:
-    return "shard" in (header["selection"] or ())
+    return "shard" in (header.selection or ())
 
 
 def status_of_cases(header: RunHeader, outcome: RunOutcome) -> Status:

@@ -144,7 +144,7 @@ class _MinimumMean(RunRule):
         return reaches(total, out_of, self.minimum)
 
     def _covered(self, cases: list[StoredCase]) -> list[Json]:
-        return [one for case in cases for one in case["assertions"] if self.covers(case, one, False)]
+        return [one for case in cases for one in case.assertions if self.covers(case, one, False)]
 
 
 class _OverallPassRate(_MinimumMean):
@@ -155,7 +155,7 @@ class _OverallPassRate(_MinimumMean):
         return self._matches(case)
 
     def _matches(self, case: StoredCase) -> bool:
-        return not self.metadata or values.holds(case["metadata"], self.metadata)
+        return not self.metadata or values.holds(case.metadata, self.metadata)
 
     def follows_from_passes(self, cases: list[StoredCase], reducer: str) -> bool:
         return self.confidence is None and bool(self._covered(cases))
@@ -333,7 +333,7 @@ class OtherChecks(Rule):
                 self._cases += 1
                 if len(self._examples) < 5:
                     what = assertion.get("id", assertion["type"]) if check else "its call"
-                    self._examples.append(f"{what} in {quote(case['id'])}")
+                    self._examples.append(f"{what} in {quote(case.id)}")
                 return
 
     def failure(self) -> RuleEvidence | None:

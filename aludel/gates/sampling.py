@@ -124,15 +124,15 @@ def _sum(amounts: Iterable[float | None]) -> Any:
 def case_result(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> CaseResult:
     """A case's result. Its output and checks are those of the last attempt that agrees with its verdict."""
     result = _combined(case, attempts, sampling)
-    if "accepted" in case:
-        result["accepted"] = case["accepted"]
-    if "known_failure" in case:
-        result["known_failure"] = case["known_failure"]
+    if case.accepted:
+        result["accepted"] = list(case.accepted)
+    if case.known_failure:
+        result["known_failure"] = case.known_failure
     return result
 
 
 def _combined(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling) -> CaseResult:
-    of_the_case = {"test_case_id": case["id"], "test_case_metadata": case["metadata"], "expected": case.get("expected")}
+    of_the_case = {"test_case_id": case.id, "test_case_metadata": case.metadata, "expected": case.expected}
     is_sampled = sampling["samples"] > 1 or sampling["reducer"] == "minimum_pass_rate"
     if attempts and not is_sampled:
         only = cast(CaseResult, {**of_the_case, **attempts[0], "retry_count": 0})
@@ -144,9 +144,9 @@ def _combined(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling)
     agreeing = [attempt for attempt in attempts if attempt["passed"] == (status == "passed")] or attempts
     shown = agreeing[-1] if agreeing else None
     result: CaseResult = {
-        "test_case_id": case["id"],
-        "test_case_metadata": case["metadata"],
-        "expected": case.get("expected"),
+        "test_case_id": case.id,
+        "test_case_metadata": case.metadata,
+        "expected": case.expected,
         "status": status,
         "passed": status == "passed",
         "score": mean(attempt["score"] for attempt in attempts),

@@ -24,9 +24,9 @@ def checks_of(case: StoredCase, result: CaseResult) -> Iterator[tuple[Json, Chec
     """Each assertion with its check, for each attempt. Where the call failed, there is no check."""
     for attempt in attempts_of(result):
         if attempt["error"]:
-            yield from ((assertion, None) for assertion in case["assertions"])
+            yield from ((assertion, None) for assertion in case.assertions)
         else:
-            yield from zip(case["assertions"], attempt["assertion_results"], strict=False)
+            yield from zip(case.assertions, attempt["assertion_results"], strict=False)
 
 
 def is_classification(assertion: Json) -> bool:
@@ -123,7 +123,7 @@ class Tally:
         self._errored += is_errored(result)
         self._excused += is_excused(result)
         if "known_failure" in result and result["passed"]:
-            self.now_passing.append(case["id"])
+            self.now_passing.append(case.id)
         if result["retry_count"]:
             self.retried += 1
         if result["score"] is not None:
@@ -146,7 +146,7 @@ class Tally:
         self.every_attempt_passed &= attempt["passed"]
         self._cost.add(attempt["cost_usd"])
         self._latency.add(attempt["latency_ms"])
-        for _, check in leaf_results(case["assertions"], attempt["assertion_results"]):
+        for _, check in leaf_results(case.assertions, attempt["assertion_results"]):
             self._judge_cost.add(check["evaluator"].get("cost_usd"))
 
     def summary(self) -> Summary:

@@ -11,6 +11,7 @@ from ..errors import invalid
 from ..errors.safe_text import quote, suggest
 from ..records import Json
 from ..records.calls import Message
+from ..records.cases import StoredCase
 from ..records.ids import digest
 from .values import as_text
 
@@ -99,12 +100,16 @@ def _filling(variables: Mapping[str, Any], escape: Callable[[str], str], slot: r
     return escape(as_text(variables[name]))
 
 
-def render(template: str, system: str | None, case: Mapping[str, Any]) -> list[Json]:
-    """The messages for a case. Where the case has its own, the template joins the system message."""
-    if "turns" in case:
+def render_case(template: str, system: str | None, case: StoredCase) -> list[Json]:
+    """All the messages that a case sends, without the replies to its turns."""
+    if case.turns:
         opening, questions = render_turns(template, system, case)
         return opening + questions
-    variables, turns = case["variables"], case.get("messages")
+    return render(template, system, case.variables, case.messages)
+
+
+def render(template: str, system: str | None, variables: Json, turns: Sequence[Json] = ()) -> list[Json]:
+    """The messages for some variables. Where earlier ``turns`` are given, the template joins the system message."""
     if not (turns or system):
         return [{"role": "user", "content": fill(template, variables)}]
     instructions = [system] if system else []
@@ -115,15 +120,15 @@ def render(template: str, system: str | None, case: Mapping[str, Any]) -> list[J
     return [{**message, "content": fill(message["content"], variables)} for message in messages]
 
 
-def render_turns(template: str, system: str | None, case: Mapping[str, Any]) -> tuple[list[Json], list[Json]]:
+def render_turns(template: str, system: str | None, case: StoredCase) -> tuple[list[Json], list[Json]]:
     """For a case with ``turns``: the messages that come before them, and the user's message of each.
 
     A template that uses ``{{input}}`` wraps each turn, and any other joins the system message.
     """
     wraps = "input" in names(template)
-    each = [{**case["variables"], "input": turn["input"]} for turn in case["turns"]]
-    messages = [*case.get("messages", ()), {"role": "user", "content": DEFAULT_TEMPLATE}]
-    opening = render(DEFAULT_TEMPLATE if wraps else template, system, {"variables": each[0], "messages": messages})[:-1]
+    each = [{**case.variables, "input": turn["input"]} for turn in case.turns]
+    messages = [*case.messages, {"role": "user", "content": DEFAULT_TEMPLATE}]
+    opening = render(DEFAULT_TEMPLATE if wraps else template, system, each[0], messages)[:-1]
     return opening, [{"role": "user", "content": fill(template, one) if wraps else one["input"]} for one in each]
 
 

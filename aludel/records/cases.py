@@ -59,24 +59,55 @@ class Place(TypedDict):
     line: int | None
 
 
-class _StoredCase(Place):
-    id: str
-    variables: Json
-    assertions: list[Json]
-    metadata: Json
-
-
-class StoredCase(_StoredCase, total=False):
+@dataclass(kw_only=True, repr=False)
+class StoredCase:
     """A case that has been checked, with its assertions filled and ``expected`` among them."""
 
-    messages: list[Json]
-    turns: list[Json]  # The checks of each are among the assertions, with its number as their ``turn``.
-    documents: list[StoredDocument]
-    expected: Any
-    accepted: list[Any]
-    known_failure: str
-    label: bool  # In a calibration: whether it should pass.
-    recorded: Json  # The fields of the ``Response`` that a log has for it.
+    id: str
+    variables: Json
+    messages: Sequence[Json] = ()
+    turns: Sequence[Json] = ()  # The checks of each are among the assertions, with its number as their ``turn``.
+    documents: Sequence[StoredDocument] = ()
+    expected: Any = None
+    accepted: Sequence[Any] = ()
+    assertions: list[Json]
+    metadata: Json
+    known_failure: str | None = None
+    label: bool | None = None  # In a calibration: whether it should pass.
+    recorded: Json = field(default_factory=dict)  # The fields of the ``Response`` that a log has for it.
+    file: str | None
+    line: int | None
+    is_bare: bool = False  # It comes from an export that left out the texts.
+
+    @property
+    def place(self) -> Place:
+        return {"file": self.file, "line": self.line}
+
+    @staticmethod
+    def from_json(stored: Json) -> "StoredCase":
+        if "variables" in stored:
+            return StoredCase(**stored)
+        return StoredCase(**stored, variables={}, is_bare=True)
+
+    def as_json(self) -> Json:
+        """The case as it is stored, exported and digested: without the keys that it does not use."""
+        stored: Json = {"id": self.id} if self.is_bare else {"id": self.id, "variables": self.variables}
+        for key, items in ("messages", self.messages), ("turns", self.turns), ("documents", self.documents):
+            if items:
+                stored[key] = items
+        if self.expected is not None:
+            stored["expected"] = self.expected
+        if self.accepted:
+            stored["accepted"] = self.accepted
+        stored["assertions"], stored["metadata"] = self.assertions, self.metadata
+        if self.known_failure:
+            stored["known_failure"] = self.known_failure
+        if self.label is not None:
+            stored["label"] = self.label
+        if self.recorded:
+            stored["recorded"] = self.recorded
+        stored["file"], stored["line"] = self.file, self.line
+        return stored
 
 
 @dataclass(frozen=True, repr=False)  # Test runners print arguments, and these hold model text.

@@ -1,7 +1,7 @@
 """What a run is made of, and what it came to."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from . import Json
@@ -124,7 +124,10 @@ class Confirm(TypedDict):
     alpha: float
 
 
-class _RunHeader(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class RunHeader:
+    """All that a run is made of, fixed when it starts. It is stored as a JSON object with these keys."""
+
     suite: SuiteName
     prompt_version: RunPrompt
     provider: ProviderIdentity
@@ -133,26 +136,27 @@ class _RunHeader(TypedDict):
     selection: Selection | None
     source: Place
     origin: Literal["run", "export", "merge"]
-
-
-class RunHeader(_RunHeader, total=False):
-    """All that a run is made of, fixed when it starts."""
+    git: Git | None = None
+    tags: Sequence[str] = ()
+    matrix: MatrixPlace | None = None
+    confirm: Confirm | None = None
+    baseline: str | None = None  # The digest under which its counts are stored.
+    home: str | None = None  # For a suite with no file: its table, or the ``file::function`` that made its cases.
+    content: str | None = None  # For cases from Python, their digest.
+    strict: bool = False  # Only in runs of 0.2.0. It is exported again, and decides nothing.
+    warnings: Json | None = None  # Only in runs of 0.2.0: those that were known before any call.
 
     # What it takes to go on with the run, which one from an export or a merge lacks.
-    provider_spec: Json
-    judge: Json | None
-    concurrency: int | None
-    folder: str
-    root: str
+    provider_spec: Json = field(default_factory=dict)
+    judge: Json | None = None
+    concurrency: int | None = None
+    folder: str = ""
+    root: str = ""
 
-    home: str | None  # For a suite with no file: its table, or the ``file::function`` that made its cases.
-    content: str  # For cases from Python, their digest.
-    git: Git | None
-    tags: list[str]
-    matrix: MatrixPlace
-    confirm: Confirm | None
-    baseline: str | None  # The digest under which its counts are stored.
-    strict: bool  # Only in runs of 0.2.0. It is exported again, and decides nothing.
+    @property
+    def prompt_label(self) -> str:
+        """The prompt's name; for a cell of a matrix, the one that it has in the suite file."""
+        return self.matrix["prompt"] if self.matrix else self.prompt_version.get("name", "")
 
 
 class _MetricFigures(TypedDict):

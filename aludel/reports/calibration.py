@@ -46,7 +46,7 @@ def _cases(run: DecidedRun, include_output: bool) -> Iterator[Item]:
     for case, result in run.stored.results():
         if is_errored(result):
             line = f"ERROR {sentences.name(case)}: {sentences.reason(result)}"
-        elif result["status"] != "pending" and result["passed"] != case["label"]:
+        elif result["status"] != "pending" and result["passed"] != case.label:
             checks = "; ".join(map(sentences.check_line, result["assertion_results"]))
             line = f"FALSE {sentences.mark(result)} {sentences.name(case)}: {checks}"
         else:

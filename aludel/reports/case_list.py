@@ -115,7 +115,7 @@ FILTER_OF_MARK = {"FAIL": "Failed", "ERROR": "Errors", "KNOWN": "Known", "PENDIN
 
 def view(run: StoredRun, position: int, with_text: bool = True, whole: bool = False) -> CaseView:
     row = run.row(position)
-    return CaseView(row.case, row.result(run.header["sampling"]), run.header["prompt_version"], with_text, whole)
+    return CaseView(row.case, row.result(run.header.sampling), run.header.prompt_version, with_text, whole)
 
 
 def beside(older: CaseView, newer: CaseView) -> Html:
@@ -150,11 +150,11 @@ class RunCases:
 
     def entries(self, only_changed: bool = False) -> Iterator[Entry]:
         for case, result in self._run.results():
-            if case["id"] in self._changed or not only_changed:
+            if case.id in self._changed or not only_changed:
                 yield self._entry(case, result)
 
     def _entry(self, case: StoredCase, result: CaseResult) -> Entry:
-        mark, others = sentences.mark(result), list(self._marks.get(case["id"], ()))
+        mark, others = sentences.mark(result), list(self._marks.get(case.id, ()))
         if sentences.is_flaky(result):
             others.append("Flaky")
         if result.get("retried_at"):
@@ -165,12 +165,12 @@ class RunCases:
         )
         elsewhere = None
         if self._is_served:
-            elsewhere = link("Open", "case", run=self._run.id, id=case["id"], baseline=self._older and self._older.id)
+            elsewhere = link("Open", "case", run=self._run.id, id=case.id, baseline=self._older and self._older.id)
         details = partial(self._details, case, result)
-        return Entry(case["id"], [FILTER_OF_MARK[mark], *others], badge(mark), remark, details, elsewhere)
+        return Entry(case.id, [FILTER_OF_MARK[mark], *others], badge(mark), remark, details, elsewhere)
 
     def _details(self, case: StoredCase, result: CaseResult) -> Html:
-        newer = CaseView(case, result, self._run.header["prompt_version"], self._with_text)
-        if self._older and case["id"] in self._changed and case["id"] in self._older_positions:
-            return beside(view(self._older, self._older_positions[case["id"]], self._with_text), newer)
+        newer = CaseView(case, result, self._run.header.prompt_version, self._with_text)
+        if self._older and case.id in self._changed and case.id in self._older_positions:
+            return beside(view(self._older, self._older_positions[case.id], self._with_text), newer)
         return newer.render()

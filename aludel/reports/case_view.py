@@ -28,7 +28,7 @@ MAX_FIELDS = 200
 
 def has_text(case: StoredCase) -> bool:
     """An export may have been written without model text."""
-    return "variables" in case
+    return not case.is_bare
 
 
 def _readable(value: Any) -> str:
@@ -75,8 +75,8 @@ class CaseView:
 
     def _facts(self) -> Html:
         case, result = self.case, self.result
-        found = [f"{case['file']}:{case['line']}"] if case["line"] else []
-        found += [f"{key}: {as_text(value)}" for key, value in case["metadata"].items()]
+        found = [f"{case.file}:{case.line}"] if case.line else []
+        found += [f"{key}: {as_text(value)}" for key, value in case.metadata.items()]
         found += sentences.measures(result, len(result.get("attempts", ())))
         if result.get("retried_at"):
             found.append(f"retried {plural(result['retry_count'], 'time')}")
@@ -88,7 +88,7 @@ class CaseView:
         case, artifacts = self.case, self.result["artifacts"]
         with suppress(AludelError, LookupError, TypeError, AttributeError):  # An export's cases are not checked.
             yield from self._messages(artifacts["rendered_input"] if artifacts else None)
-            for name, value in case["variables"].items():
+            for name, value in case.variables.items():
                 if name != "input":
                     yield f"variable {name}", redact(_readable(value))
         if artifacts and artifacts["documents"]:
@@ -96,10 +96,10 @@ class CaseView:
 
     def _messages(self, rendered: str | None) -> Iterator[Detail]:
         template, system = self.prompt.get("template", templates.DEFAULT_TEMPLATE), self.prompt.get("system")
-        if "turns" in self.case:  # They stand with each attempt, between its replies.
+        if self.case.turns:  # They stand with each attempt, between its replies.
             messages, last = templates.render_turns(template, system, self.case)[0], None
         elif "template" in self.prompt or "messages" in self.case or rendered is None:
-            messages = templates.render(template, system, self.case)
+            messages = templates.render_case(template, system, self.case)
             last = max(number for number, message in enumerate(messages) if message["role"] == "user")
         else:
             messages, last = [{"role": "user", "content": rendered}], 0
@@ -137,7 +137,7 @@ class CaseView:
             parts.append(tag("p", badge("error"), f" {attempt['error']['type']}: {attempt['error']['message']}"))
         if checks := attempt["assertion_results"]:
             parts += [tag("h3", "Checks"), *map(_check_line, checks)]
-        for assertion, check in leaf_results(self.case["assertions"], checks):
+        for assertion, check in leaf_results(self.case.assertions, checks):
             if self.with_text and attempt["output"]:
                 parts.append(self._fields(assertion, attempt["output"]))
             parts.append(self._blocks(_evidence(assertion, check)))
@@ -152,10 +152,10 @@ class CaseView:
                 yield from _reply(artifacts, attempt["output"])
             if artifacts["finish_reason"]:
                 yield "finish reason", artifacts["finish_reason"]
-        if "expected" in self.case:
-            yield "expected", as_text(self.case["expected"])
-        if "accepted" in self.case:
-            yield "also accepted", _readable(self.case["accepted"])
+        if self.case.expected is not None:
+            yield "expected", as_text(self.case.expected)
+        if self.case.accepted:
+            yield "also accepted", _readable(self.case.accepted)
         if attempt["metadata"]:
             yield "metadata of the answer", _readable(attempt["metadata"])
         if attempt["error"] and (detail := attempt["error"].get("detail")):

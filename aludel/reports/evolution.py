@@ -47,8 +47,8 @@ def evolution(db: Database, prompt: str) -> Json:
     versions = catalog.prompt_versions(db, prompt)
     summaries: dict[str, dict[tuple[str, str], list[Summary]]] = defaultdict(lambda: defaultdict(list))
     for run in runs.whole(db, "prompt_id", versions[0].prompt_id):
-        provider = run.header["provider"]
-        summaries[run.header["prompt_version"]["id"]][provider["name"], provider["id"]].append(run.summary)
+        provider = run.header.provider
+        summaries[run.header.prompt_version["id"]][provider["name"], provider["id"]].append(run.summary)
     metrics: list[Json] = []
     for version in versions:
         by_provider = sorted(summaries[version.id].items())

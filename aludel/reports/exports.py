@@ -51,9 +51,10 @@ def _bare(assertion: Json) -> Json:
 
 def _result(case: StoredCase, result: CaseResult, include_output: bool) -> Json:
     if include_output:
-        return {**result, "test_case": case}
-    bare = {key: value for key, value in case.items() if key in ("id", "metadata", "known_failure", "file", "line")}
-    return {**without_text(result), "test_case": {**bare, "assertions": list(map(_bare, case["assertions"]))}}
+        return {**result, "test_case": case.as_json()}
+    kept = ("id", "metadata", "known_failure", "file", "line")
+    bare = {key: value for key, value in case.as_json().items() if key in kept}
+    return {**without_text(result), "test_case": {**bare, "assertions": list(map(_bare, case.assertions))}}
 
 
 def file_name(run: DecidedRun) -> str:
@@ -67,19 +68,19 @@ def suite_run(run: DecidedRun, include_output: bool = True, pretty: bool = False
         "status": run.status,
         "started_at": stored.started_at,
         "completed_at": stored.completed_at,
-        "prompt_version": without(header["prompt_version"], "name", "template", "system"),
-        "suite": header["suite"],
-        "source": header["source"],
-        "git": header.get("git"),
-        "tags": header.get("tags", []),
-        "provider": header["provider"],
-        "sampling": header["sampling"],
-        "selection": header["selection"],
-        "quality_policy": {**header["policy"], "result": run.quality_policy} if header["policy"] else None,
+        "prompt_version": without(header.prompt_version, "name", "template", "system"),
+        "suite": header.suite,
+        "source": header.source,
+        "git": header.git,
+        "tags": header.tags,
+        "provider": header.provider,
+        "sampling": header.sampling,
+        "selection": header.selection,
+        "quality_policy": {**header.policy, "result": run.quality_policy} if header.policy else None,
         "comparison": run.comparison,
-        "confirm": header.get("confirm"),
+        "confirm": header.confirm,
         "reached_max_cost": run.outcome["reached_max_cost"],
-        "strict": header.get("strict", False),
+        "strict": header.strict,
         "warnings": run.outcome["warnings"],
         "summary": run.summary,
         "results": (_result(case, result, include_output) for case, result in stored.results()),
@@ -120,34 +121,34 @@ def _csv(body: Json) -> Iterator[str]:
 def case_rows(run: DecidedRun, status: str | None, folder: str) -> Iterator[str]:
     """Write a run's cases and outputs as JSON Lines, to label or to run again. Paths start from ``folder``."""
     for case, result in run.stored.results():
-        if "variables" not in case:
+        if case.is_bare:
             raise invalid("That run was exported with --no-include-output, so it has no cases to write.")
         if status in (None, result["status"]):
             yield "".join(stream_json(_row(run, case, result, folder)))
 
 
 def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> Json:
-    row: Json = {"id": case["id"]}
-    variables, artifacts = case["variables"], result["artifacts"]
+    row: Json = {"id": case.id}
+    variables, artifacts = case.variables, result["artifacts"]
     if "input" in variables:
         if not isinstance(variables["input"], list):  # As an 'input', a list would be taken for a conversation.
             row["input"] = variables["input"]
-    elif artifacts and "messages" not in case and "turns" not in case:
+    elif artifacts and not case.messages and not case.turns:
         row["input"] = artifacts["rendered_input"]  # So that it runs without the template that it had.
-    row |= without(case, "id", "variables", "assertions", "documents", "recorded", "file", "line")
+    row |= without(case.as_json(), "id", "variables", "assertions", "documents", "recorded", "file", "line")
     row["variables"] = without(variables, "input") if "input" in row else dict(variables)
     loadable = partial(templates.move_foreign_syntax, variables=row["variables"])  # Data may look like a template.
-    row["messages"] = [{**message, "content": loadable(message["content"])} for message in case.get("messages", ())]
-    row["documents"] = [user_code.relative(one.get("path", one["name"]), folder) for one in case.get("documents", ())]
-    folders = run.header.get("folder") or "", folder
-    row["assertions"] = _as_written(case["assertions"], case, None, folders, loadable)
+    row["messages"] = [{**message, "content": loadable(message["content"])} for message in case.messages]
+    row["documents"] = [user_code.relative(one.get("path", one["name"]), folder) for one in case.documents]
+    folders = run.header.folder or "", folder
+    row["assertions"] = _as_written(case.assertions, case.as_json(), None, folders, loadable)
     row["turns"] = [
         {
             **turn,
             "input": loadable(templates.literal(turn["input"])),
-            "assertions": _as_written(case["assertions"], turn, number, folders, loadable),
+            "assertions": _as_written(case.assertions, turn, number, folders, loadable),
         }
-        for number, turn in enumerate(case.get("turns", ()), 1)
+        for number, turn in enumerate(case.turns, 1)
     ]
     answer: Json = {"output": result["output"]}
     if artifacts:
@@ -160,7 +161,7 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
 
 
 def _as_written(
-    assertions: list[Json], holder: Any, turn: int | None, folders: tuple[str, str], loadable: Callable[[Any], Any]
+    assertions: list[Json], holder: Json, turn: int | None, folders: tuple[str, str], loadable: Callable[[Any], Any]
 ) -> list[Json]:
     """A case's or a turn's assertions without what they took from ``expected``, so that an edit of that counts.
 

@@ -62,9 +62,9 @@ def run_message(run: DecidedRun) -> str:
 def case_message(run: DecidedRun) -> str:
     """Say why a run of one case did not pass."""
     case, result = next(run.stored.results())
-    place = f" ({case['file']}:{case['line']})" if case["line"] else ""
+    place = f" ({case.file}:{case.line})" if case.line else ""
     items: list[Failure] = [(reason, ()) for reason in sentences.gate_problems(run)]
     if not result["passed"]:
         items.insert(0, (sentences.reason(result), sentences.details(case, result)))
     mark = run.status.upper() if result["passed"] else sentences.mark(result)
-    return _message(f"{mark} {case['id']}{place} on {sentences.who(run)}", items, len(items))
+    return _message(f"{mark} {case.id}{place} on {sentences.who(run)}", items, len(items))

@@ -55,9 +55,9 @@ def refusal(message: str) -> str:
 def _broken(run: DecidedRun) -> Iterator[str]:
     """Annotate the broken cases. They come first, since a step shows only its first ten errors."""
     broken = sentences.broken_by_id(run.comparison)
-    cases = (case for case, _ in run.stored.results() if case["id"] in broken)
+    cases = (case for case, _ in run.stored.results() if case.id in broken)
     for case in islice(cases, min(len(broken), MAX_ANNOTATED_CASES)):
-        yield _command("error", case, f"BROKEN {case['id']}", sentences.fall(broken[case["id"]]))
+        yield _command("error", case.place, f"BROKEN {case.id}", sentences.fall(broken[case.id]))
 
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
@@ -70,11 +70,11 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
             raise AludelError("file_unwritable", message) from None
     yield from _broken(run)
     if problems := sentences.gate_problems(run):
-        yield _command("error", run.header["source"], f"Quality gate {run.status}", "; ".join(problems))
+        yield _command("error", run.header.source, f"Quality gate {run.status}", "; ".join(problems))
     failed = ((case, result) for case, result in run.stored.results() if sentences.mark(result) in ("FAIL", "ERROR"))
     for case, result in islice(failed, min(run.summary["failed"], MAX_ANNOTATED_CASES)):
         details = sentences.details(case, result) if include_output else []
         message = " | ".join([sentences.reason(result), *(f"{heading}: {text[:800]}" for heading, text in details)])
-        yield _command("warning" if run.ok else "error", case, f"{sentences.mark(result)} {case['id']}", message)
+        yield _command("warning" if run.ok else "error", case.place, f"{sentences.mark(result)} {case.id}", message)
     lines = [f"{sentences.title(run)} {sentences.verdict(run)}", *sentences.ci_notes(run)]
     yield _command("notice", _NOWHERE, "aludel", "; ".join(lines))

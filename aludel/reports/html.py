@@ -94,16 +94,16 @@ def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
 
 
 def _about(run: DecidedRun, is_served: bool) -> Iterator[object]:
-    header, git = run.header, run.header.get("git")
-    yield provider(header["provider"])
+    header, git = run.header, run.header.git
+    yield provider(header.provider)
     if judges := sentences.judges(run):
         yield f"judged by {judges}"
-    yield f"prompt version {header['prompt_version']['version']}"
+    yield f"prompt version {header.prompt_version['version']}"
     yield f"run {run.id}"
     yield sentences.moment(run.stored.started_at)
     if git:
         yield f"commit {sentences.commit(git)}" + (f" on {git['branch']}" if git["branch"] else "")
-    for name in header.get("tags", ()):
+    for name in header.tags:
         yield link(f"tag {name}", tag=name) if is_served else f"tag {name}"
 
 
@@ -129,7 +129,7 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
     older = runs.baseline_of(run)
     with CaseList() as cases:
         cases.extend(RunCases(run.stored, run.comparison, older, include_output, is_served).entries())
-        yield tag("h1", f"{run.header['suite']['name']}: ", status(run))
+        yield tag("h1", f"{run.header.suite['name']}: ", status(run))
         yield join([facts(_about(run, is_served)), broken(run.comparison), _remarks(run)])
         yield _figures(run, cases.counts)
         if run.comparison:
@@ -151,7 +151,7 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
 
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
-    return document(f"{run.header['suite']['name']}: {sentences.verdict(run)}", sections(run, include_output))
+    return document(f"{run.header.suite['name']}: {sentences.verdict(run)}", sections(run, include_output))
 
 
 def matrix_answers(
@@ -159,8 +159,8 @@ def matrix_answers(
 ) -> Html:
     cards = []
     for number, (run, result) in enumerate(zip(matrix.cells, results, strict=True), 1):
-        title = f"{number}. {run.header['matrix']['prompt']} on {run.header['provider']['name']}"
-        cards.append(CaseView(case, result, run.header["prompt_version"], with_text, whole).card(title))
+        title = f"{number}. {run.header.prompt_label} on {run.header.provider['name']}"
+        cards.append(CaseView(case, result, run.header.prompt_version, with_text, whole).card(title))
     return side_by_side(*cards)
 
 
@@ -171,9 +171,9 @@ def _matrix_entries(matrix: Matrix, include_output: bool, is_served: bool) -> It
         if len({result["status"] for result in results}) > 1:
             filters.append("Disagree")
         cells = join(tag("span", f"{number} ", badge(mark), class_="cell") for number, mark in enumerate(marks, 1))
-        elsewhere = link("Open", "matrix", matrix.id, id=case["id"]) if is_served else None
+        elsewhere = link("Open", "matrix", matrix.id, id=case.id) if is_served else None
         yield Entry(
-            case["id"],
+            case.id,
             filters,
             cells,
             Html(),

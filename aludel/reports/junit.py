@@ -45,7 +45,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         "time": f"{(summary['total_latency_ms'] or 0) / 1000:.3f}",
     }
     attributes = " ".join(f'{key}="{value}"' for key, value in counts.items())
-    suite, provider = header["suite"]["name"], header["provider"]["name"]
+    suite, provider = header.suite["name"], header.provider["name"]
     group = f"{suite}.{provider.replace('.', '_')}"  # Jenkins splits at the last dot.
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {attributes}>\n'
     yield f'<testsuite name="{markup(suite)}" {attributes}>\n'
@@ -60,17 +60,17 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     yield f"<properties>{''.join(listed)}</properties>\n"
     gate_name = "quality gate"
     for case, result in run.stored.results():
-        if case["id"].startswith("quality gate"):  # GitLab drops the second of two cases with one name.
-            gate_name = max(gate_name, case["id"] + "!", key=len)
+        if case.id.startswith("quality gate"):  # GitLab drops the second of two cases with one name.
+            gate_name = max(gate_name, case.id + "!", key=len)
         details = sentences.details(case, result) if include_output and not result["passed"] else []
         text = "\n".join(f"{heading}: {value}" for heading, value in details)
         element, seconds = _ELEMENTS.get(sentences.mark(result)), (result["latency_ms"] or 0) / 1000
         reason = sentences.reason(result)
         if run.ok and element in ("failure", "error"):
             element, reason = "skipped", f"Allowed by the policy: {reason}"
-        if case["id"] in broken:
-            reason = f"Broken: {sentences.fall(broken[case['id']])}; {reason}"
-        yield _case(group, case["id"], case, seconds, element, reason, text)
+        if case.id in broken:
+            reason = f"Broken: {sentences.fall(broken[case.id])}; {reason}"
+        yield _case(group, case.id, case.place, seconds, element, reason, text)
     if gate:
-        yield _case(group, gate_name, header["source"], 0, gate, "; ".join(fallen + problems), "")
+        yield _case(group, gate_name, header.source, 0, gate, "; ".join(fallen + problems), "")
     yield "</testsuite>\n</testsuites>\n"

@@ -30,7 +30,7 @@ def status(matrix: Matrix) -> Status:
 def _cost(run: DecidedRun) -> Decimal | None:
     """What the provider's calls cost, if that is known for every one."""
     summary = run.summary
-    is_whole = summary["cost_sample_count"] == summary["total"] * run.header["sampling"]["samples"]
+    is_whole = summary["cost_sample_count"] == summary["total"] * run.header.sampling["samples"]
     return Decimal(summary["total_cost_usd"]) if is_whole and summary["total_cost_usd"] else None
 
 
@@ -49,8 +49,8 @@ def cells(matrix: Matrix) -> list[MatrixCell]:
     for run in matrix.cells:
         cost, passed = _cost(run), run.summary["passed"]
         cell: MatrixCell = {
-            "prompt": run.header["matrix"]["prompt"],
-            "provider": run.header["provider"]["name"],
+            "prompt": run.header.prompt_label,
+            "provider": run.header.provider["name"],
             "suite_run_id": run.id,
             "status": run.status,
             "summary": run.summary,
@@ -72,14 +72,14 @@ def as_json(matrix: Matrix) -> MatrixResult:
         "status": status(matrix),
         "cells": cells(matrix),
         "cases": [
-            {"test_case_id": case["id"], "statuses": [result["status"] for result in results]}
+            {"test_case_id": case.id, "statuses": [result["status"] for result in results]}
             for case, results in matrix.rows()
         ],
     }
 
 
 def title(matrix: Matrix) -> str:
-    return f"Matrix of the suite {matrix.cells[0].header['suite']['name']}"
+    return f"Matrix of the suite {matrix.cells[0].header.suite['name']}"
 
 
 def verdict(matrix: Matrix) -> str:

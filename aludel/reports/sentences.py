@@ -41,9 +41,9 @@ def check_status(check: CheckResult) -> str:
 
 def name(case: StoredCase) -> str:
     """A case's id, with its place if the id was made by aludel and so tells a reader nothing."""
-    if case["line"] and case["id"].startswith("case-"):
-        return f"{case['id']} ({case['file']}:{case['line']})"
-    return case["id"]
+    if case.line and case.id.startswith("case-"):
+        return f"{case.id} ({case.file}:{case.line})"
+    return case.id
 
 
 def commit(git: Git) -> str:
@@ -147,13 +147,13 @@ def details(case: StoredCase, result: Attempt) -> list[Detail]:
             found += [(f"turn {number} input", turn["input"]), (f"turn {number} output", turn["output"] or "")]
         found.append(("input", artifacts["rendered_input"]))
     found += [detail for detail in answer(result) if detail[0] != "error"]
-    if "expected" in case:
-        found.append(("expected", as_text(case["expected"])))
-    if "accepted" in case:
-        found.append(("accepted", as_text(case["accepted"])))
+    if case.expected is not None:
+        found.append(("expected", as_text(case.expected)))
+    if case.accepted:
+        found.append(("accepted", as_text(case.accepted)))
     for attempt in cast(CaseResult, result).get("attempts", ()):
         found += [detail for detail in answer(attempt) if detail[0] == "detail"]
-    found += evidence(case["assertions"], result["assertion_results"])
+    found += evidence(case.assertions, result["assertion_results"])
     return list(dict.fromkeys(found))
 
 
@@ -167,7 +167,7 @@ def count(summary: Summary) -> str:
 
 
 def _has_judge(case: StoredCase) -> bool:
-    metrics = (registry.find(assertion["type"]) for assertion in any_of.leaves(case["assertions"]))
+    metrics = (registry.find(assertion["type"]) for assertion in any_of.leaves(case.assertions))
     return any(metric and metric.asks_provider for metric in metrics)
 
 
@@ -177,7 +177,7 @@ def _judge_calls(run: DecidedRun) -> Iterator[Evaluator]:
         return
     for case, result in run.stored.results():
         for attempt in attempts_of(result):
-            for _, check in any_of.leaf_results(case["assertions"], attempt["assertion_results"]):
+            for _, check in any_of.leaf_results(case.assertions, attempt["assertion_results"]):
                 if "provider" in check["evaluator"]:
                     yield check["evaluator"]
 
@@ -189,11 +189,11 @@ def judges(run: DecidedRun) -> str:
 
 def who(run: DecidedRun) -> str:
     names = judges(run)
-    return run.header["provider"]["name"] + (f", judged by {names}" if names else "")
+    return run.header.provider["name"] + (f", judged by {names}" if names else "")
 
 
 def title(run: DecidedRun) -> str:
-    return f"Suite {run.header['suite']['name']} on {who(run)} (run {run.id})"
+    return f"Suite {run.header.suite['name']} on {who(run)} (run {run.id})"
 
 
 def _amount(cost: str, priced: int, calls: int) -> str:
@@ -202,7 +202,7 @@ def _amount(cost: str, priced: int, calls: int) -> str:
 
 def cost(run: DecidedRun) -> str | None:
     summary = run.summary
-    calls = (summary["total"] - summary["pending"]) * run.header["sampling"]["samples"]
+    calls = (summary["total"] - summary["pending"]) * run.header.sampling["samples"]
     return summary["total_cost_usd"] and _amount(summary["total_cost_usd"], summary["cost_sample_count"], calls)
 
 
@@ -248,7 +248,7 @@ def warning_lines(run: DecidedRun) -> list[str]:
 def notes(run: DecidedRun) -> list[str]:
     """What a reader must know to weigh the verdict."""
     found = warning_lines(run)
-    if selection := run.header["selection"]:
+    if selection := run.header.selection:
         parts = [plural(len(selection["cases"]), "named case")] if "cases" in selection else []
         parts += [f"{key}={value}" for key, value in selection.get("where", {}).items()]
         if "shard" in selection:
@@ -310,7 +310,7 @@ def rule_rows(run: DecidedRun) -> Iterator[tuple[str, str, str, str, str]]:
         if scope := rule.get("metric") or pairs:
             required += f" for {scope}"
         what = rule["id"] if rule["id"] == rule["type"] else f"{rule['id']} ({rule['type']})"
-        scaled = " (scaled for all tests)" if "alpha" in rule and run.header.get("confirm") else ""
+        scaled = " (scaled for all tests)" if "alpha" in rule and run.header.confirm else ""
         yield rule["status"], what, _measured(rule) + scaled, required, rule.get("reason", "")
 
 
@@ -324,7 +324,7 @@ def gate_problems(run: DecidedRun, *, rules: bool = True) -> list[str]:
     if is_running(run):
         problems.append(f"The run is still running, with {plural(run.summary['pending'], 'case')} pending")
     elif not run.outcome["finished"]:
-        cure = "retry its shards and merge again" if run.header["origin"] == "merge" else "retry finishes it"
+        cure = "retry its shards and merge again" if run.header.origin == "merge" else "retry finishes it"
         problems.append(f"The run is unfinished, with {plural(run.summary['pending'], 'case')} pending; {cure}")
     elif is_shard(run.header):
         problems.append("One shard decides nothing; merge all of them")

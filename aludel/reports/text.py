@@ -66,7 +66,7 @@ def _full_report(run: DecidedRun, include_output: bool) -> Iterator[Block]:
     flaky = []
     for case, result in run.stored.results():
         if sentences.is_flaky(result):
-            flaky.append(case["id"])
+            flaky.append(case.id)
         yield _case(case, result, include_output)
     yield from map(Line, sentences.flaky_lines(flaky))
     yield from _metrics(run.summary)
@@ -88,7 +88,7 @@ def _short_report(run: DecidedRun, include_output: bool) -> Iterator[Block]:
     if rules := list(sentences.rule_rows(run)):
         yield Table([sentences.RULE_COLUMNS, *rules])
     yield from _metrics(run.summary)
-    if run.header["sampling"]["samples"] > 1:
+    if run.header.sampling["samples"] > 1:
         flaky = [result["test_case_id"] for result in run.results() if sentences.is_flaky(result)]
         yield from map(Line, sentences.flaky_lines(flaky))
     if run.summary["failed"]:

@@ -129,10 +129,10 @@ def get_blob(db: Database, key: str) -> bytes:
 
 def _needs(case: StoredCase) -> object:
     """What a case needs of a provider, a prompt and a judge; ``None`` if that depends on its texts."""
-    if "messages" in case or "turns" in case or "documents" in case or "variables" not in case:
+    if case.messages or case.turns or case.documents or case.is_bare:
         return None
     keys = "type", "provider", "provider_id", "name", "times", "negate"
-    return case["variables"].keys(), [list(map(one.get, keys)) for one in any_of.leaves(case["assertions"])]
+    return case.variables.keys(), [list(map(one.get, keys)) for one in any_of.leaves(case.assertions)]
 
 
 def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:

@@ -206,7 +206,9 @@ def _keep(result: _Result, spool: IO[bytes], seen: IdMap) -> None:
         sound &= Decimal(attempt["cost_usd"] or 0) >= 0
     if not sound:
         raise ValueError("a result contradicts itself")
-    case = {**result["test_case"], "id": case_id, "metadata": result["test_case_metadata"]}
+    case = {key: value for key, value in result["test_case"].items() if key in StoredCase.__annotations__}
+    case |= {"id": case_id, "metadata": result["test_case_metadata"]}
+    case.pop("is_bare", None)
     data = marshal.dumps((case, cast(Json, result)))  # Far quicker than JSON, and read back only by this process.
     spool.write(len(data).to_bytes(8, "big") + data)
 
@@ -214,7 +216,8 @@ def _keep(result: _Result, spool: IO[bytes], seen: IdMap) -> None:
 def _kept(spool: IO[bytes]) -> Iterator[tuple[StoredCase, CaseResult]]:
     spool.seek(0)
     while size := spool.read(8):
-        yield marshal.loads(spool.read(int.from_bytes(size, "big")))
+        case, result = marshal.loads(spool.read(int.from_bytes(size, "big")))
+        yield StoredCase.from_json(case), result
 
 
 def read_export(path: str) -> DecidedRun:
@@ -234,20 +237,20 @@ def read_export(path: str) -> DecidedRun:
 
 def _header(run: _Run) -> RunHeader:
     policy = run["quality_policy"]
-    return {
-        "suite": run["suite"],
-        "prompt_version": cast(RunPrompt, run["prompt_version"]),
-        "provider": run["provider"],
-        "selection": run["selection"],
-        "source": run["source"],
-        "sampling": sampling.completed(run["sampling"]),
-        "origin": "export",
-        "git": run["git"],
-        "tags": run["tags"],
-        "confirm": run["confirm"],
-        "strict": run["strict"],
-        "policy": policy and {"id": policy["id"], "version": policy["version"], "definition": policy["definition"]},
-    }
+    return RunHeader(
+        suite=run["suite"],
+        prompt_version=cast(RunPrompt, run["prompt_version"]),
+        provider=run["provider"],
+        selection=run["selection"],
+        source=run["source"],
+        sampling=sampling.completed(run["sampling"]),
+        origin="export",
+        git=run["git"],
+        tags=run["tags"],
+        confirm=run["confirm"],
+        strict=run["strict"],
+        policy=policy and {"id": policy["id"], "version": policy["version"], "definition": policy["definition"]},
+    )
 
 
 def _load(run: _Run, spool: IO[bytes]) -> DecidedRun:

@@ -24,37 +24,39 @@ _SLOT = re.compile(r"(\\?)\{\{\s*(\w(?:[\w .-]{0,200}\w)?)\s*\}\}")
 
 def shared_by(first: StoredCase) -> Json:
     """What the first case of a set has that the others are likely to repeat."""
-    return {"file": first["file"], "assertions": first["assertions"]}
+    return {"file": first.file, "assertions": first.assertions}
 
 
-def _implied(case: Any) -> Json:
-    return {"type": "contains", "ignore_case": True, "as_answer": True, "value": [case["expected"]]}
+def _implied(expected: Any) -> Json:
+    return {"type": "contains", "ignore_case": True, "as_answer": True, "value": [expected]}
 
 
 def pack_case(case: StoredCase, shared: Json) -> Json:
     """Leave out the file that the set shares, and store a suite-wide assertion as its position."""
     common = shared["assertions"]
-    assertions: list[Any] = list(case["assertions"])
+    assertions: list[Any] = list(case.assertions)
     for position, assertion in enumerate(assertions):
         if position < len(common) and assertion is common[position]:
             assertions[position] = position
-        elif "expected" in case and assertion == _implied(case):
+        elif case.expected is not None and assertion == _implied(case.expected):
             assertions[position] = _IMPLIED
-    packed: Json = {**case, "assertions": assertions}
-    if case["file"] == shared["file"]:
+    packed = case.as_json()
+    packed["assertions"] = assertions
+    if case.file == shared["file"]:
         del packed["file"]
     return packed
 
 
-def unpack_case(case: Any, shared: Json) -> StoredCase:
+def unpack_case(case: Json, shared: Json) -> StoredCase:
     assertions = case["assertions"]
     for position, assertion in enumerate(assertions):
         if type(assertion) is int:
-            assertions[position] = _implied(case) if assertion == _IMPLIED else shared["assertions"][assertion]
+            assertions[position] = (
+                _implied(case["expected"]) if assertion == _IMPLIED else shared["assertions"][assertion]
+            )
     if "file" not in case:
         case["file"] = shared["file"]
-    unpacked: StoredCase = case
-    return unpacked
+    return StoredCase.from_json(case)
 
 
 def _usual_input(template: str, variables: Json) -> str:
@@ -74,7 +76,7 @@ def _usual_input(template: str, variables: Json) -> str:
 
 def _usual(case: StoredCase, template: str, number: int) -> Attempt:
     """An attempt that passed, made no call, and has the case's own texts. Only differences from it are stored."""
-    logged = case.get("recorded") or {}
+    logged = case.recorded or {}
     return {
         "attempt": number,
         "output": logged.get("output"),
@@ -86,7 +88,7 @@ def _usual(case: StoredCase, template: str, number: int) -> Attempt:
         "metadata": {},
         "artifacts": {
             "mode": "recorded",
-            "rendered_input": _usual_input(template, case["variables"]),
+            "rendered_input": _usual_input(template, case.variables),
             "documents": [],
             "finish_reason": None,
             "tool_calls": logged.get("tool_calls", []),
@@ -124,7 +126,7 @@ def _changes(record: Mapping[str, Any], usual: Mapping[str, Any]) -> Json:
 def pack_attempt(attempt: Attempt, case: StoredCase, template: str) -> Attempt | list[Any]:
     """A list of the attempt's differences, those of its artifacts, and each check; or else the attempt whole."""
     artifacts, checks = attempt["artifacts"], attempt["assertion_results"]
-    if artifacts is None or "variables" not in case or len(checks) > len(case["assertions"]):
+    if artifacts is None or case.is_bare or len(checks) > len(case.assertions):
         return attempt
     usual = _usual(case, template, attempt["attempt"])
     if not usual.keys() <= attempt.keys():  # Unpacking would add the keys that it lacks.
@@ -132,7 +134,7 @@ def pack_attempt(attempt: Attempt, case: StoredCase, template: str) -> Attempt |
     of_artifacts = _changes(artifacts, usual["artifacts"] or {})
     usual["artifacts"], usual["assertion_results"] = artifacts, checks
     packed: list[Any] = [_changes(attempt, usual), of_artifacts]
-    for assertion, check in zip(case["assertions"], checks, strict=False):
+    for assertion, check in zip(case.assertions, checks, strict=False):
         short = check["passed"], check["score"], check["reason"], check["evaluator"].get("duration_ms", 0)
         packed.append(short if _check(assertion, *short) == check else check)
     return packed
@@ -146,7 +148,7 @@ def unpack_attempt(packed: Attempt | list[Any], case: StoredCase, template: str,
     attempt.update(changes)
     assert attempt["artifacts"]
     attempt["artifacts"].update(of_artifacts)
-    for assertion, check in zip(case["assertions"], checks, strict=False):
+    for assertion, check in zip(case.assertions, checks, strict=False):
         attempt["assertion_results"].append(_check(assertion, *check) if isinstance(check, list) else check)
     return attempt
 

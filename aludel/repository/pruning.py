@@ -28,14 +28,14 @@ def _old(db: Database, keep: int, suite: str | None) -> list[list[StoredRun]]:
     newer: Counter[object] = Counter()
     groups, kept = defaultdict(list), set()
     for run in runs.stored(db):
-        name, group = run.header["suite"]["name"], run.header["matrix"]["id"] if "matrix" in run.header else run.id
+        name, group = run.header.suite["name"], run.header.matrix["id"] if run.header.matrix else run.id
         groups[group].append(run)
         if run.completed_at is None and run.is_running():  # It cannot yet take the place of a finished one.
             kept.add(group)
             continue
         place = name, home(run.header)
         newer[place] += 1
-        if suite not in (None, name) or newer[place] <= keep or run.header.get("tags"):
+        if suite not in (None, name) or newer[place] <= keep or run.header.tags:
             kept.add(group)
     return [cells for group, cells in groups.items() if group not in kept]
 
@@ -52,13 +52,13 @@ def _delete(db: Database, group: list[StoredRun]) -> bool:
         for run in group:
             connection.execute("DELETE FROM attempts WHERE run = ?", (run.key,))
             connection.execute("DELETE FROM runs WHERE key = ?", (run.key,))
-            if run.header["provider"]["type"] == "recorded":
+            if run.header.provider["type"] == "recorded":
                 # A log's cases hold its outputs, so its suite goes with its last run.
                 connection.execute(
                     "DELETE FROM suites WHERE id = ? AND CASE"
                     " WHEN (SELECT key FROM runs WHERE case_set = suites.case_set ORDER BY key DESC) THEN 0"
                     " ELSE EXISTS (SELECT 1 FROM cases WHERE case_set = suites.case_set AND instr(body, ?)) END",
-                    (run.header["suite"]["id"], '"recorded":'),
+                    (run.header.suite["id"], '"recorded":'),
                 )
     return True
 
@@ -73,7 +73,7 @@ def _sweep(db: Database) -> None:
                 connection.execute("DELETE FROM cases WHERE case_set = ?", (key,))
                 connection.execute("DELETE FROM case_sets WHERE key = ?", (key,))
         unused = {digest for (digest,) in db.read("SELECT digest FROM blobs")}
-        unused -= {run.header.get("baseline") for run in runs.stored(db)}
+        unused -= {run.header.baseline for run in runs.stored(db)}
         if unused:
             for (body,) in connection.execute("SELECT body FROM cases WHERE instr(body, '\"digest\"')"):
                 unused -= {document["digest"] for document in json.loads(body).get("documents", ())}

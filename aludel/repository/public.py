@@ -58,8 +58,8 @@ class SuiteRun:
         self.quality_policy: PolicyResult | None = decided.quality_policy
         self.comparison: ComparisonResult | None = decided.comparison
         self.warnings: list[RunWarning] = decided.outcome["warnings"]
-        self.git: Git | None = decided.header.get("git")
-        self.tags: list[str] = decided.header.get("tags", [])
+        self.git: Git | None = decided.header.git
+        self.tags: list[str] = list(decided.header.tags)
         self.results: Sequence[CaseResult] = _Results(decided.stored)
 
     def __bool__(self) -> bool:

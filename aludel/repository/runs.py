@@ -39,7 +39,7 @@ class AttemptRow(NamedTuple):
 def start(db: Database, header: RunHeader, cases: CaseSet, baseline: bytes | None = None) -> StoredRun:
     """Store a new run. The counts of its ``baseline`` go into the same transaction, so that no prune can take them."""
     run_id, started_at = new_id(), now()
-    row = run_id, header["suite"]["id"], header["prompt_version"]["prompt_id"], cases.key, started_at, dumps(header)
+    row = run_id, header.suite["id"], header.prompt_version["prompt_id"], cases.key, started_at, dumps(vars(header))
     sql = "INSERT INTO runs (id, suite_id, prompt_id, case_set, started_at, header) VALUES (?, ?, ?, ?, ?, ?)"
     with db.write() as connection:
         if not db.read("SELECT 1 FROM case_sets WHERE key = ?", cases.key):
@@ -122,7 +122,12 @@ def _read(db: Database, where: str, *parameters: Any, limit: int = -1) -> list[t
         *parameters,
     )
     return [
-        (StoredRun(db, key, run_id, json.loads(header), CaseSet(cases, size), started, completed, last_seq), outcome)
+        (
+            StoredRun(
+                db, key, run_id, RunHeader(**json.loads(header)), CaseSet(cases, size), started, completed, last_seq
+            ),
+            outcome,
+        )
         for key, run_id, header, cases, size, started, completed, last_seq, outcome in rows
     ]
 
@@ -161,7 +166,7 @@ def history(db: Database, wanted: Callable[[StoredRun], bool] | None = None) -> 
 
 def matches(run: StoredRun, suite: str | None, tag: str | None) -> bool:
     """Whether the run has this suite name and this tag. ``None`` matches any."""
-    return suite in (None, run.header["suite"]["name"]) and tag in (None, *run.header.get("tags", ()))
+    return suite in (None, run.header.suite["name"]) and tag in (None, *run.header.tags)
 
 
 def listed(db: Database, suite: str | None, tag: str | None) -> Iterator[tuple[StoredRun, Status, int]]:
@@ -179,13 +184,13 @@ def listed(db: Database, suite: str | None, tag: str | None) -> Iterator[tuple[S
 def whole(db: Database, column: Literal["suite_id", "prompt_id"], value: str) -> Iterator[DecidedRun]:
     """The finished runs of whole suites, newest first."""
     for run, outcome in _pages(db, f"{column} = ? AND completed_at IS NOT NULL", value):
-        if run.cases.size and run.header["selection"] is None:
+        if run.cases.size and run.header.selection is None:
             yield _decided(run, outcome)
 
 
 def _tagged(db: Database, tag: str) -> DecidedRun:
     """The newest finished run with this tag."""
-    for run in history(db, lambda run: run.completed_at is not None and tag in run.header.get("tags", ())):
+    for run in history(db, lambda run: run.completed_at is not None and tag in run.header.tags):
         writers.hold(db, run.id)
         return run
     raise AludelError("suite_run_not_found", f"No finished run has the tag {quote(tag)}; give one that tag with --tag.")
@@ -229,7 +234,7 @@ class Matrix:
 
 
 def get_matrix(db: Database, matrix_id: str) -> Matrix:
-    cells = list(history(db, lambda run: "matrix" in run.header and run.header["matrix"]["id"] == matrix_id))
+    cells = list(history(db, lambda run: run.header.matrix is not None and run.header.matrix["id"] == matrix_id))
     for cell in cells:
         writers.hold(db, cell.id)
     if not cells:

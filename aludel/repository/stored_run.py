@@ -26,8 +26,8 @@ from .packing import unpack_attempt
 
 def home(header: RunHeader) -> tuple[str, str]:
     """What tells suites of one name apart: their file, by its whole path while it is there, and their function."""
-    file, _, function = (header.get("home") or header["source"]["file"] or "").partition("::")
-    path = os.path.join(header.get("root", ""), file)
+    file, _, function = (header.home or header.source["file"] or "").partition("::")
+    path = os.path.join(header.root, file)
     return os.path.realpath(path) if os.path.isfile(path) else file, function
 
 
@@ -104,7 +104,7 @@ class StoredRun:
 
         Cases with as many attempts and as many passes have the same verdict, so one case of each such group is read.
         """
-        settings = self.header["sampling"]
+        settings = self.header.sampling
         tallies = self.db.read(
             "SELECT min(position), count(*) FROM (SELECT position, count(*) AS made, sum(passed) AS passes FROM"
             " (SELECT position, max(revision),"
@@ -116,7 +116,7 @@ class StoredRun:
         return sum(count for position, count in tallies if self.row(position).result(settings)["passed"])
 
     def template(self) -> str:
-        return self.header["prompt_version"].get("template", DEFAULT_TEMPLATE)  # An export has none.
+        return self.header.prompt_version.get("template", DEFAULT_TEMPLATE)  # An export has none.
 
     def is_stored(self) -> bool:
         return bool(self.db.read("SELECT 1 FROM runs WHERE key = ?", self.key))
@@ -132,7 +132,7 @@ class StoredRun:
     def positions(self, ids: Collection[str]) -> dict[str, int]:
         """The position of each of these ids that the run has."""
         cases = enumerate(self.read_cases())
-        return dict(islice(((case["id"], position) for position, case in cases if case["id"] in ids), len(ids)))
+        return dict(islice(((case.id, position) for position, case in cases if case.id in ids), len(ids)))
 
     def is_running(self) -> bool:
         return writers.is_running(self.db, self.key)
@@ -142,11 +142,11 @@ class StoredRun:
 
     def results(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[StoredCase, CaseResult]]:
         """Each case with its result, in the suite's order."""
-        return ((row.case, row.result(self.header["sampling"])) for row in self.rows(start, stop))
+        return ((row.case, row.result(self.header.sampling)) for row in self.rows(start, stop))
 
     def baseline(self) -> Baseline | None:
         """The counts of the run that this one is compared with."""
-        kept = self.header.get("baseline")
+        kept = self.header.baseline
         return packing.unpack_baseline(catalog.get_blob(self.db, kept)) if kept else None
 
     def decide(self) -> RunOutcome:
@@ -202,7 +202,7 @@ class DecidedRun:
 
     def compared_with(self, baseline: DecidedRun, alpha: float | None = None) -> ComparisonResult:
         """Compare it with any run. Confirming attempts count only against the baseline that they were drawn for."""
-        confirm = self.header.get("confirm")
+        confirm = self.header.confirm
         if confirm and confirm["baseline_run_id"] != baseline.id:
             confirm = None
         if alpha is None:

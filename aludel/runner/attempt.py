@@ -46,7 +46,7 @@ class Done(NamedTuple):
 
 
 def make(clients: Clients, job: Job) -> Done:
-    calls = Calls(clients, job.case["id"], job.request.attempt, job.recorded, job.offline, job.over_budget)
+    calls = Calls(clients, job.case.id, job.request.attempt, job.recorded, job.offline, job.over_budget)
     if job.earlier and not _can_be_scored(clients.setup.provider, job.case, job.earlier):
         job = job._replace(earlier=None)
     call = job.earlier or _ask(calls, job.case, job.request)
@@ -67,7 +67,7 @@ def _ask(calls: Calls, case: StoredCase, request: Request) -> Call | None:
         answer: Response | NotMeasured
         try:
             if calls.clients.traits.answers_from_case:
-                answer = recorded.answer(case.get("recorded", {}))
+                answer = recorded.answer(case.recorded)
                 calls.made.append({"key": None, "role": "model", "reused": False})
             else:
                 answer = calls.ask_model(request)
@@ -78,10 +78,10 @@ def _ask(calls: Calls, case: StoredCase, request: Request) -> Call | None:
         if calls.stop and not calls.made:
             return None
         call = describe_call(setup.provider, request, answer, _checks_on(case, len(turns) + 1))
-        if "turns" not in case:
+        if not case.turns:
             return call
         turns.append(as_turn(call))
-        if call["error"] or len(turns) == len(case["turns"]):
+        if call["error"] or len(turns) == len(case.turns):
             return _with_turns(call, turns)
         request = request_for(setup.prompt, case, request.documents, request.attempt, turns)
 
@@ -115,9 +115,9 @@ def score(calls: Calls, job: Job, call: Call) -> Attempt:
 
 def _checks_on(case: StoredCase, number: int) -> list[Json]:
     """The checks that the reply to this turn must be evidence for. The case's own go with the last."""
-    if "turns" not in case:
-        return case["assertions"]
-    return [check for check in case["assertions"] if check.get("turn", len(case["turns"])) == number]
+    if not case.turns:
+        return case.assertions
+    return [check for check in case.assertions if check.get("turn", len(case.turns)) == number]
 
 
 def _can_be_scored(provider: Provider, case: StoredCase, stored: Attempt) -> bool:

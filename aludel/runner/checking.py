@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 from itertools import zip_longest
-from typing import Any
 
 from ..gates.sampling import is_measured
 from ..inputs import templates
@@ -30,8 +28,8 @@ class CaseChecks:
     def results(self, earlier: Attempt | None) -> list[CheckResult]:
         """A result for each assertion. Those that an ``earlier`` attempt measured are kept."""
         results = []
-        for assertion, old in zip_longest(self._case["assertions"], earlier["assertion_results"] if earlier else ()):
-            turn = assertion.get("turn") if "turns" in self._case else None
+        for assertion, old in zip_longest(self._case.assertions, earlier["assertion_results"] if earlier else ()):
+            turn = assertion.get("turn") if self._case.turns else None
             results.append(self._result(turn, assertion, old))
         return results
 
@@ -60,7 +58,7 @@ class CaseChecks:
 
     def _earlier_replies(self) -> list[Context]:
         """The replies before the last one: to the case's turns, or in a log whose messages are all the app's own."""
-        if "is_transcript" not in self._case.get("recorded", {}):
+        if "is_transcript" not in self._case.recorded:
             return [self._context(number) for number in range(1, len(self._turns))]
         found, last = [], self._last
         for position, message in enumerate(last.messages):
@@ -76,11 +74,12 @@ class CaseChecks:
         """What checks see: the turn with this number, or else the last reply with the tool calls of all turns."""
         clients, case, request, turns = self._calls.clients, self._case, self._request, self._turns
         prompt = clients.setup.prompt
-        wanted: Mapping[str, Any] = case
-        if "turns" in case:
+        expected, accepted = case.expected, case.accepted
+        if case.turns:
             request = request_for(prompt, case, request.documents, request.attempt, turns[: (number or len(turns)) - 1])
             if number:
-                turns, wanted = [turns[number - 1]], case["turns"][number - 1]
+                turns, written = [turns[number - 1]], case.turns[number - 1]
+                expected, accepted = written.get("expected"), written.get("accepted", ())
         reply = turns[-1]
         is_silent = not all(turn["tool_calls"] or "tools_reported" in turn for turn in turns)
         made = [one for turn in turns for one in turn["tool_calls"]]
@@ -96,8 +95,8 @@ class CaseChecks:
         }
         return Context(
             reply["output"] or "",
-            expected=wanted.get("expected"),
-            accepted=wanted.get("accepted", ()),
+            expected=expected,
+            accepted=accepted,
             rendered_input=reply["input"],
             prompt_template=prompt["template"],
             variables=request.variables,
@@ -124,7 +123,7 @@ def _applies(assertion: Json, earlier: Context, case: StoredCase) -> bool:
     """Whether an earlier reply has what a forbidding check looks at."""
     metric = registry.find(assertion["type"])
     if metric and metric.reads_tool_calls:  # With ``turns``, the last reply is checked with the calls of all.
-        return "turns" not in case
+        return not case.turns
     return bool(earlier.output) if metric and metric.sees_thinking else not replies.is_blank(earlier.output)
 
 

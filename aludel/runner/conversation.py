@@ -15,18 +15,18 @@ def request_for(
     prompt: RunPrompt, case: StoredCase, documents: Sequence[Document], number: int = 1, earlier: Sequence[Turn] = ()
 ) -> Request:
     """The request of an attempt, for the turn that follows the ``earlier`` ones."""
-    variables = case["variables"]
-    if "turns" in case:
+    variables = case.variables
+    if case.turns:
         messages, questions = templates.render_turns(prompt["template"], prompt["system"], case)
         for question, turn in zip(questions, earlier, strict=False):
             # No tool was run, so a vendor would refuse the calls as such. Where there is no text, they stand as text.
             reply = turn["output"] or values.as_text(turn["tool_calls"])
             messages += [question, {"role": "assistant", "content": reply}]
         messages.append(questions[len(earlier)])
-        variables = {**variables, "input": case["turns"][len(earlier)]["input"]}
+        variables = {**variables, "input": case.turns[len(earlier)]["input"]}
     else:
-        messages = templates.render(prompt["template"], prompt["system"], case)
-    return Request(messages, variables=variables, documents=documents, metadata=case["metadata"], attempt=number)
+        messages = templates.render_case(prompt["template"], prompt["system"], case)
+    return Request(messages, variables=variables, documents=documents, metadata=case.metadata, attempt=number)
 
 
 def as_turn(call: Call) -> Turn:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..errors import AludelError, invalid
@@ -39,11 +40,11 @@ def find(
     tag = None if given == "latest" else given.removeprefix("tag:")
 
     def wanted(run: StoredRun) -> bool:
-        if run.completed_at is None or not run.cases.size or tag not in (None, *run.header.get("tags", ())):
+        if run.completed_at is None or not run.cases.size or tag not in (None, *run.header.tags):
             return False
-        if tag is None and run.header["selection"]:
+        if tag is None and run.header.selection:
             return False
-        return suite_id is None or (suite_id == run.header["suite"]["id"] and _fits(header, run.header))
+        return suite_id is None or (suite_id == run.header.suite["id"] and _fits(header, run.header))
 
     nearest, least = None, OTHER_SUITE if as_baseline and suite_id else OTHER_SUITE + 1
     for run in runs.history(db, wanted):
@@ -55,7 +56,7 @@ def find(
     if nearest:
         writers.hold(db, nearest.id)
         return nearest if nearest.stored.is_stored() else find(db, suite_id, given, header, as_baseline=as_baseline)
-    what = f"The cell on {quote(header['provider']['name'])}" if header and "matrix" in header else "This suite"
+    what = f"The cell on {quote(header.provider['name'])}" if header and header.matrix else "This suite"
     if tag is None:
         lack, cure = "whole, finished run yet", "run it once, or name an export"
     else:
@@ -68,12 +69,12 @@ def find(
 def _distance(header: RunHeader, other: RunHeader) -> int:
     """How far two runs are from being of one suite, since a name such as ``suite`` or ``cases`` does not settle it."""
     (file, function), (other_file, other_function) = home(header), home(other)
-    if header["suite"]["id"] != other["suite"]["id"]:
+    if header.suite["id"] != other.suite["id"]:
         return OTHER_SUITE
     is_gone = not os.path.isabs(other_file)
     # A database that CI carries from one folder to another has the same file under a path that is gone.
     if file == other_file or (is_gone and file == os.path.realpath(other_file)):
-        return 2 * (function != other_function) + (header.get("content") != other.get("content"))
+        return 2 * (function != other_function) + (header.content != other.content)
     if is_gone or not os.path.isabs(file):  # It may have been moved.
         return 4
     return 4 if checkout.path_in(file) == checkout.path_in(other_file) else OTHER_SUITE
@@ -91,13 +92,13 @@ def _fell(run: DecidedRun) -> bool:
 def _fits(header: RunHeader | None, other: RunHeader) -> bool:
     """Neither some other part of the suite, nor some other cell of a matrix, may stand in for a run."""
     if header is None:
-        return not other["selection"]
-    if other["selection"] and other["selection"] != header["selection"]:
+        return not other.selection
+    if other.selection and other.selection != header.selection:
         return False
-    if "matrix" not in header and "matrix" not in other:
+    if not header.matrix and not other.matrix:
         return True
-    same_prompt = other["prompt_version"]["prompt_id"] == header["prompt_version"]["prompt_id"]
-    return same_prompt and other["provider"]["name"] == header["provider"]["name"]
+    same_prompt = other.prompt_version["prompt_id"] == header.prompt_version["prompt_id"]
+    return same_prompt and other.provider["name"] == header.provider["name"]
 
 
 class Counted(NamedTuple):
@@ -108,19 +109,17 @@ class Counted(NamedTuple):
     confirm: Confirm | None
 
     def named_in(self, header: RunHeader) -> RunHeader:
-        return {**header, "baseline": digest(self.counts, 64), "confirm": self.confirm}
+        return replace(header, baseline=digest(self.counts, 64), confirm=self.confirm)
 
 
 def baseline(db: Database, header: RunHeader, given: Any, cases: Cases, confirm: bool = False) -> Counted | None:
     """Find the baseline, and count its attempts. ``cases`` are those of all shards."""
     if given is None:
         return None
-    run = find(db, header["suite"]["id"], given, header, as_baseline=True)
+    run = find(db, header.suite["id"], given, header, as_baseline=True)
     _require_cover(run, header, cases)
     counts = packing.pack_baseline(run.as_baseline())
-    tests = (
-        _confirm(packing.unpack_baseline(counts), cases, max(alphas_of(header))) if confirm else header.get("confirm")
-    )
+    tests = _confirm(packing.unpack_baseline(counts), cases, max(alphas_of(header))) if confirm else header.confirm
     if tests and tests["baseline_run_id"] != run.id:
         raise invalid(f"The shards were confirmed against the run {quote(tests['baseline_run_id'])}; give that one.")
     return Counted(run.stored, counts, tests)
@@ -128,20 +127,20 @@ def baseline(db: Database, header: RunHeader, given: Any, cases: Cases, confirm:
 
 def _require_cover(older: DecidedRun, header: RunHeader, cases: Cases) -> None:
     """A baseline of some chosen cases says nothing of the others."""
-    chosen = without(older.header["selection"] or {}, "shard")
-    if not chosen or chosen == without(header["selection"] or {}, "shard"):
+    chosen = without(older.header.selection or {}, "shard")
+    if not chosen or chosen == without(header.selection or {}, "shard"):
         return
-    covered = {case["id"] for case in older.stored.read_cases()}
+    covered = {case.id for case in older.stored.read_cases()}
     for case in cases():
-        if case["id"] not in covered:
+        if case.id not in covered:
             cure = "name a run of the whole suite, or select the same cases"
-            raise invalid(f"The baseline ran only part of its suite, and not {quote(case['id'])}; {cure}.")
+            raise invalid(f"The baseline ran only part of its suite, and not {quote(case.id)}; {cure}.")
 
 
 def _confirm(older: Baseline, cases: Cases, alpha: float) -> Confirm:
     """Share alpha among the cases that the baseline measured, and refuse tests that could never succeed."""
     measured = {case.id: case.measured for case in older.cases if case.measured}
-    samples = [measured[case["id"]] for case in cases() if case["id"] in measured]
+    samples = [measured[case.id] for case in cases() if case.id in measured]
     needed = confirmation.samples_needed(confirmation.level(alpha, len(samples)))
     if samples and max(samples) < needed:
         cure = f"record it with --samples {needed} or more, or leave out --confirm"
@@ -157,4 +156,4 @@ def compare(run: DecidedRun, older: DecidedRun, alpha: float | None = None) -> C
 def recording(db: Database, header: RunHeader, given: Any) -> Recording | None:
     if given is None or isinstance(given, Recording):
         return given
-    return Recording(find(db, header["suite"]["id"], given, header))
+    return Recording(find(db, header.suite["id"], given, header))

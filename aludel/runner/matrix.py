@@ -78,7 +78,7 @@ def _naming(matrix_id: str) -> Iterator[None]:
 def _require_the_same_cases(plans: list[RunPlan]) -> None:
     sets = (catalog.read_cases(plans[0].db, cases) for cases in {plan.cases for plan in plans})
     for cases in zip_longest(*sets):
-        if len({case and case["id"] for case in cases}) > 1:
+        if len({case and case.id for case in cases}) > 1:
             raise invalid("The cells would read the table's rows as different cases; give the table an 'id' column.")
 
 

@@ -27,12 +27,12 @@ def _refuse(message: str) -> AludelError:
 def _common(header: RunHeader, shard: Shard) -> Json:
     """What all shards must agree on. Version numbers are left out, as they count within one database."""
     return {
-        "suite": header["suite"]["id"],
-        "prompt version": header["prompt_version"]["id"],
-        "provider": header["provider"]["id"],
-        "policy": header["policy"]["id"] if header["policy"] else None,
-        "sampling": header["sampling"],
-        "--confirm or baseline": header["confirm"],
+        "suite": header.suite["id"],
+        "prompt version": header.prompt_version["id"],
+        "provider": header.provider["id"],
+        "policy": header.policy["id"] if header.policy else None,
+        "sampling": header.sampling,
+        "--confirm or baseline": header.confirm,
         "number of shards": shard["count"],
         "set of cases or judge": (shard["digest"], shard["total"]),
     }
@@ -43,7 +43,7 @@ def _in_order(paths: Sequence[str]) -> list[DecidedRun]:
     first: Json = {}
     for path in paths:
         run, name = read_export(path), flatten(path)
-        shard = (run.header["selection"] or {}).get("shard")
+        shard = (run.header.selection or {}).get("shard")
         if not shard:
             raise _refuse(f"{name} is not a shard; write each with the shard command")
         first = first or _common(run.header, shard)
@@ -67,7 +67,7 @@ def _in_order(paths: Sequence[str]) -> list[DecidedRun]:
 
 def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
     shards, baseline, tags = _in_order(paths), options.baseline, options.tags
-    if options.confirm and not shards[0].header["confirm"]:
+    if options.confirm and not shards[0].header.confirm:
         raise _refuse("merge makes no call, so it cannot confirm; run each shard with --confirm")
     if baseline is None and any(shard.comparison for shard in shards):
         raise _refuse("the shards were run with a baseline, which only merge can gate on; give it --baseline too")
@@ -75,12 +75,16 @@ def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
     def results() -> Iterator[tuple[StoredCase, CaseResult]]:
         return (pair for turn in zip_longest(*(shard.stored.results() for shard in shards)) for pair in turn if pair)
 
-    selection = (shards[0].header["selection"] or {}).copy()
+    selection = (shards[0].header.selection or {}).copy()
     del selection["shard"]
-    header: RunHeader = {**shards[0].header, "origin": "merge", "selection": selection or None}
-    if not header["source"]["file"]:
-        header["home"] = next((case["file"] for case, _ in results()), None)
-    header["tags"] = list(dict.fromkeys([*(tag for shard in shards for tag in shard.header["tags"]), *tags]))
+    first = shards[0].header
+    header = replace(
+        first,
+        origin="merge",
+        selection=selection or None,
+        home=first.home if first.source["file"] else next((case.file for case, _ in results()), None),
+        tags=list(dict.fromkeys([*(tag for shard in shards for tag in shard.header.tags), *tags])),
+    )
     older = earlier_runs.baseline(db, header, baseline, lambda: (case for case, _ in results()))
     run = runs.adopt(db, older.named_in(header) if older else header, results, older.counts if older else None)
     settled = runs.settle(run, completed=all(shard.outcome["finished"] for shard in shards))

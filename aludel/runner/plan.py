@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
@@ -20,9 +20,9 @@ from ..records.cases import StoredCase
 from ..records.ids import dumps, now
 from ..records.runs import Git, MatrixPlace, RunHeader, RunPrompt, Selection
 from ..repository import catalog, runs, writers
-from ..repository.catalog import CaseSet
+from ..repository.catalog import CaseSet, Snapshot
 from ..repository.database import MEMORY, Database
-from ..repository.stored_run import DecidedRun, StoredRun, home
+from ..repository.stored_run import DecidedRun, StoredRun
 from ..suites.reading import Purpose
 from . import earlier_runs, preflight, rounds
 from .clients import Clients, Setup
@@ -54,7 +54,7 @@ class RunPlan:
 
     def threads(self) -> int:
         """How many attempts are in flight; 0 makes them in the caller's thread."""
-        chosen, clients = self.options.concurrency or self.header["concurrency"], self.clients
+        chosen, clients = self.options.concurrency or self.header.concurrency, self.clients
         if not self.dispatcher:
             if self.options.offline:
                 return 0
@@ -90,38 +90,34 @@ def plan_run(
     if spec.traits(provider).answers_from_case and options.confirm:
         raise invalid("A log has one output for each case, so --confirm has nothing to draw; leave it out.")
     chosen, selection = select(db, suite.cases, options)
-    header: RunHeader = {
-        "suite": {"id": suite.id, "name": suite.name},
-        "prompt_version": prompt,
-        "provider": spec.identity(provider),
-        "provider_spec": spec.definition(provider),
-        "judge": spec.definition(judge) if judge else None,
-        "policy": suite.policy,
-        "sampling": samples,
-        "selection": selection,
-        "source": settings.get("source") or {"file": None, "line": None},
-        "concurrency": options.concurrency or settings.get("concurrency"),
-        "folder": settings.get("folder", ""),
-        "baseline": None,
-        "root": root,
-        "home": settings.get("home"),
-        "origin": "run",
-        "git": git,
-        "tags": options.tags,
-        "confirm": None,
-    }
-    if matrix:
-        header["matrix"] = matrix
-    if db.path != MEMORY and home(header)[1]:  # One function may run several lists.
-        header["content"] = digest_of(catalog.read_cases(db, suite.cases), "")
+    header = RunHeader(
+        suite={"id": suite.id, "name": suite.name},
+        prompt_version=prompt,
+        provider=spec.identity(provider),
+        provider_spec=spec.definition(provider),
+        judge=spec.definition(judge) if judge else None,
+        policy=suite.policy,
+        sampling=samples,
+        selection=selection,
+        source=settings.get("source") or {"file": None, "line": None},
+        concurrency=options.concurrency or settings.get("concurrency"),
+        folder=settings.get("folder", ""),
+        root=root,
+        home=settings.get("home"),
+        origin="run",
+        git=git,
+        tags=options.tags,
+        matrix=matrix,
+        content=_content(suite),
+    )
     baseline = earlier_runs.baseline(
         db, header, options.baseline, partial(catalog.read_cases, db, chosen), options.confirm
     )
     if baseline:
         header = baseline.named_in(header)
     if options.shard:
-        chosen, part = shard(db, chosen, *options.shard, header["judge"])
-        header["selection"] = {**(selection or Selection()), "shard": part}
+        chosen, part = shard(db, chosen, *options.shard, header.judge)
+        header = replace(header, selection={**(selection or Selection()), "shard": part})
     setup = _setup(header, provider, judge, suite.functions, options)
     recording = earlier_runs.recording(db, header, options.reuse)
     clients, dispatcher = _connect(setup, catalog.one_of_each_kind(db, chosen), db, options)
@@ -140,19 +136,19 @@ def plan_run(
 
 def plan_retry(earlier: DecidedRun, options: Options) -> RunPlan | None:
     """Go on with a run as its header says, whatever has become of its suite. ``None`` if its verdict stands."""
-    if earlier.header["origin"] != "run":
+    if earlier.header.origin != "run":
         raise invalid("An export or a merged run cannot be retried; retry the run in the database that made it.")
     run, named = runs.refresh(earlier.stored), set(options.case or ())
     header = run.header
     _read_queries(run)
-    provider = _again(header["provider_spec"], options.provider, "provider")
-    judge = _again(header["judge"], options.judge, "judge") if header["judge"] else None
+    provider = _again(header.provider_spec, options.provider, "provider")
+    judge = _again(header.judge, options.judge, "judge") if header.judge else None
     require_ids(named, run.read_cases())
     attempts = sum(len(wanted) for _, wanted in rounds.planned(run, named))
-    confirms = bool(header.get("confirm"))
+    confirms = bool(header.confirm)
     if earlier.outcome["finished"] and not attempts and (earlier.ok or not confirms):
         return None
-    if earlier.outcome["warnings"]:
+    if earlier.outcome["warnings"] or header.warnings:
         cure = f"start a new run, with --reuse {run.id} to save its calls"
         raise invalid(f"An earlier release warned that this run rests on thin evidence; {cure}.")
     setup = _setup(header, provider, judge, run.functions, options)
@@ -172,6 +168,13 @@ def plan_retry(earlier: DecidedRun, options: Options) -> RunPlan | None:
         retried_at=now(),
         redrawn=named,
     )
+
+
+def _content(suite: Snapshot) -> str | None:
+    """A digest of cases that come from a function, since one function may run several lists."""
+    if suite.db.path == MEMORY or "::" not in suite.settings.get("home", ""):
+        return None
+    return digest_of(catalog.read_cases(suite.db, suite.cases), "")
 
 
 def _provider(loaded: LoadedSuite, options: Options) -> Provider:
@@ -213,11 +216,11 @@ def run_prompt(loaded: LoadedSuite) -> RunPrompt:
 
 def _read_queries(run: StoredRun) -> None:
     """An address's query is not stored. Reading the suite's file again makes it known to this process."""
-    file = run.header["source"]["file"]
-    if file and any(queries.HIDDEN in dumps(part) for part in chain([run.header], run.read_cases())):
-        purpose = Purpose(Provider(**run.header["provider_spec"]), any_prompt=True)
+    file = run.header.source["file"]
+    if file and any(queries.HIDDEN in dumps(vars(part)) for part in chain([run.header], run.read_cases())):
+        purpose = Purpose(Provider(**run.header.provider_spec), any_prompt=True)
         with closing(Database(MEMORY)) as db, suppress(AludelError):  # A provider that still lacks it says so.
-            load_file(db, os.path.join(run.header["root"], file), purpose)
+            load_file(db, os.path.join(run.header.root, file), purpose)
 
 
 def _again(stored: Json, given: ProviderSpec | None, role: str) -> Provider:
@@ -235,12 +238,12 @@ def _setup(
 ) -> Setup:
     return Setup(
         provider=provider,
-        prompt=header["prompt_version"],
+        prompt=header.prompt_version,
         judge=judge,
-        folder=header["folder"],
-        root=header["root"] if os.path.isdir(header["root"]) else os.getcwd(),  # So a retry finds the same code.
+        folder=header.folder,
+        root=header.root if os.path.isdir(header.root) else os.getcwd(),  # So a retry finds the same code.
         functions=functions,
-        connections=options.concurrency or header["concurrency"] or DEFAULT_CONCURRENCY,
+        connections=options.concurrency or header.concurrency or DEFAULT_CONCURRENCY,
     )
 
 

@@ -44,12 +44,12 @@ def inspect(clients: Clients, cases: Iterable[StoredCase], db: Database, options
         if number == 0:
             check(clients.setup.provider, Request([]))  # What is wrong whatever the case is not blamed on one.
         try:
-            documents = [Document(one["name"], one["media_type"], b"") for one in case.get("documents", ())]
+            documents = [Document(one["name"], one["media_type"], b"") for one in case.documents]
             request = request_for(prompt, case, documents)
-            if "turns" in case:  # The provider must be able to take the whole conversation.
-                request = replace(request, messages=templates.render(prompt["template"], prompt["system"], case))
+            if case.turns:  # The provider must be able to take the whole conversation.
+                request = replace(request, messages=templates.render_case(prompt["template"], prompt["system"], case))
             check(clients.setup.provider, request)
-            for assertion in any_of.leaves(case["assertions"]):
+            for assertion in any_of.leaves(case.assertions):
                 metric = registry.find(assertion["type"])
                 if metric is None:
                     clients.function(assertion["type"])
@@ -70,7 +70,7 @@ def inspect(clients: Clients, cases: Iterable[StoredCase], db: Database, options
                             )
                     check(asked, Request([], documents=files))
         except AludelError as error:
-            raise placed(error, case["file"], case["line"], f"case {quote(case['id'])}") from None
+            raise placed(error, case.file, case.line, f"case {quote(case.id)}") from None
 
 
 def _require_the_tool(provider: Provider, check: Json) -> None:

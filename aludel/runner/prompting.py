@@ -35,7 +35,7 @@ def run(db: Database, prompt: PromptVersion | str, specs: Sequence[Any], variabl
         template, system = values.string(prompt, "'prompt'"), None
     refuse_keys(variables, set_keys([provider.api_key_env for provider in providers]), "A variable")
     templates.refuse_foreign_syntax([template, system], "the prompt")
-    request = Request(templates.render(template, system, {"variables": variables}), variables=variables)
+    request = Request(templates.render(template, system, variables), variables=variables)
 
     def ask(position: int) -> tuple[int, PromptResult]:
         answer: Response | NotMeasured

@@ -45,9 +45,9 @@ def address_of(base_url: str | None) -> str:
 def _stored_addresses(header: RunHeader, provider: Provider) -> dict[str, str]:
     """By role, for the calls of earlier releases, which have none. Their exports have only the provider's id."""
     found = {}
-    if not traits(provider).runs_user_code and header["provider"]["id"] != provider.id:
-        found["model"] = address_of(header.get("provider_spec", {"base_url": "unknown"}).get("base_url"))
-    if (judge := header.get("judge")) and not TYPES[judge["type"]].runs_user_code:
+    if not traits(provider).runs_user_code and header.provider["id"] != provider.id:
+        found["model"] = address_of((header.provider_spec or {"base_url": "unknown"}).get("base_url"))
+    if (judge := header.judge) and not TYPES[judge["type"]].runs_user_code:
         found["judge"] = address_of(judge.get("base_url"))
     return found
 

@@ -37,11 +37,11 @@ def _mended(row: Row, number: int) -> Wanted:
 
 def planned(run: StoredRun, named: Collection[str] = ()) -> Iterator[Work]:
     """Every attempt of the ``named`` cases; or, with none named, each attempt that is missing or an error."""
-    numbers = range(1, run.header["sampling"]["samples"] + 1)
+    numbers = range(1, run.header.sampling["samples"] + 1)
     for row in run.rows():
         wanted = []
         for number in numbers:
-            if row.case["id"] in named or not (named or number in row.revisions):
+            if row.case.id in named or not (named or number in row.revisions):
                 wanted.append(_anew(row, number))
             elif not named and is_error(row.revisions[number][-1]):
                 wanted.append(_mended(row, number))
@@ -51,7 +51,7 @@ def planned(run: StoredRun, named: Collection[str] = ()) -> Iterator[Work]:
 
 def confirming(run: StoredRun, retried_at: str | None) -> Iterator[list[Work]]:
     """Rounds with one attempt for each undecided suspect. Each must be stored before the next is asked for."""
-    confirm = run.header.get("confirm")
+    confirm = run.header.confirm
     baseline = run.baseline() if confirm else None
     if not (confirm and baseline):
         return
@@ -73,7 +73,7 @@ def confirming(run: StoredRun, retried_at: str | None) -> Iterator[list[Work]]:
 
 def _next(run: StoredRun, row: Row, most: int, retried_at: str | None) -> list[Wanted]:
     """The next attempt on a suspect, or none once it is cleared or can no longer be shown broken."""
-    result = row.result(run.header["sampling"])
+    result = row.result(run.header.sampling)
     new = counts(every_attempt(result))
     if confirmation.is_cleared(new, most):
         return []

@@ -117,7 +117,7 @@ class Ledger:
                     self._cut_short = True
                     return
                 request = request_for(setup.prompt, row.case, documents, number)
-                recorded = plan.recording.replies(row.case["id"], setup.provider, request) if plan.recording else {}
+                recorded = plan.recording.replies(row.case.id, setup.provider, request) if plan.recording else {}
                 yield Job(row.position, revision, row.case, request, earlier, recorded, plan.options.offline)
 
     def _must_end(self) -> bool:
@@ -166,5 +166,5 @@ class Ledger:
 
 
 def documents_of(db: Database, case: StoredCase) -> list[Document]:
-    stored = case.get("documents", ())
+    stored = case.documents
     return [Document(one["name"], one["media_type"], catalog.get_blob(db, one["digest"])) for one in stored]

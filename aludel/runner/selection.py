@@ -19,7 +19,7 @@ from .options import Options
 
 
 def require_ids(named: Collection[str], cases: Iterable[StoredCase]) -> None:
-    ids = {case["id"] for case in cases} if named else set()
+    ids = {case.id for case in cases} if named else set()
     if unknown := sorted(set(named) - ids):
         match = nearest(unknown[0], ids) if len(ids) < 10_000 else None
         cure = f"did you mean {quote(match)}?" if match else "check its id."
@@ -42,7 +42,7 @@ def select(db: Database, cases: CaseSet, options: Options) -> tuple[CaseSet, Sel
 
     def chosen() -> Iterator[StoredCase]:
         every = catalog.read_cases(db, cases)
-        return (case for case in every if (not named or case["id"] in named) and holds(case["metadata"], where))
+        return (case for case in every if (not named or case.id in named) and holds(case.metadata, where))
 
     if next(chosen(), None) is None:
         raise invalid("The selection matches no case; check --where against the cases' metadata.")
@@ -52,7 +52,7 @@ def select(db: Database, cases: CaseSet, options: Options) -> tuple[CaseSet, Sel
 def digest_of(cases: Iterable[StoredCase], start: str) -> str:
     """A digest of what the cases hold, wherever they are written."""
     for case in cases:
-        start = digest([start, {**case, "file": None, "line": None}])
+        start = digest([start, {**case.as_json(), "file": None, "line": None}])
     return start
 
 

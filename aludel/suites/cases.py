@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from typing import Any, cast
+from typing import Any
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote, set_keys
@@ -81,7 +81,7 @@ class CaseBuilder:
         return self._build(row, file, row.line, in_a_table=True)
 
     def _build(self, given: Mapping[str, Any], file: str | None, line: int | None, in_a_table: bool) -> StoredCase:
-        """Check a case and give it its stored form. The order of the keys is a part of a case set's digest."""
+        """Check a case and give it its stored form."""
         raw = {key: value for key, value in given.items() if value is not None}
         exported, folder = is_exported(given), os.path.dirname(file or "")
         self._refuse_strays(raw)
@@ -115,7 +115,7 @@ class CaseBuilder:
             case["recorded"] = logged
         refuse_keys(case, self.keys, "the case")
         case["file"], case["line"] = file, line
-        return cast(StoredCase, case)
+        return StoredCase(**case)
 
     def _checks(
         self, raw: Json, turns: list[_Turn], variables: Json, answers: list[Any], folder: str, exported: bool

@@ -269,10 +269,10 @@ def _checked(
         case = build(item, file)
         if prompt:
             template, system = prompt.texts
-            for name in case["variables"]:
+            for name in case.variables:
                 if "{{" not in template and f"{{{name}}}" in template:
                     raise invalid(f"the template has {{{name}}}, which is never filled; write {{{{{name}}}}}.")
-            templates.render(template, system, case)
+            templates.render_case(template, system, case)
         return case
     except AludelError as error:
         line = getattr(item, "line", None)

@@ -161,9 +161,9 @@ class _Suite:
             raise error.with_traceback(None) from None
         suite_run = SuiteRun(run)
         if suite_run.summary["known_failures"]:
-            raise unittest.SkipTest(f"known failure: {case['known_failure']}")
+            raise unittest.SkipTest(f"known failure: {case.known_failure}")
         if run.outcome["now_passing"]:
-            warnings.warn(f"{quote(case['id'])} now passes; remove its known_failure", AludelWarning, stacklevel=2)
+            warnings.warn(f"{quote(case.id)} now passes; remove its known_failure", AludelWarning, stacklevel=2)
         if not suite_run.ok:
             failure = test.failureException(failures.case_message(run))
             vars(failure)["suite_run"] = suite_run
@@ -179,8 +179,8 @@ def _add_tests(suite: _Suite, file: str, line: int, cls: TestClass) -> TestClass
         if name not in vars(cls) and getattr(getattr(cls, name, None), "made_by_each_case", None) is True:
             setattr(cls, name, None)  # A parent's test would put its case to the parent's app.
     # An id that needs no change gets its name first, so that adding "a-b" never renames the test of "a_b".
-    for case in sorted(suite.cases, key=lambda case: re.search(r"\W", case["id"]) is not None):
-        name = stem = "test_" + re.sub(r"\W", "_", case["id"])
+    for case in sorted(suite.cases, key=lambda case: re.search(r"\W", case.id) is not None):
+        name = stem = "test_" + re.sub(r"\W", "_", case.id)
         number = 1
         while getattr(cls, name, None) is not None:
             number += 1

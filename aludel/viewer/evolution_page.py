@@ -43,9 +43,7 @@ class _Point(NamedTuple):
 
     def address(self) -> str:
         header = self.runs[0].header
-        return address(
-            suite=header["suite"]["name"], version=header["prompt_version"]["id"], provider=header["provider"]["id"]
-        )
+        return address(suite=header.suite["name"], version=header.prompt_version["id"], provider=header.provider["id"])
 
     def row(self) -> tuple[object, ...]:
         rate, *others = (self.figures()[figure] for figure in _CHARTS)
@@ -90,9 +88,9 @@ def render(db: Database, prompt: str) -> Iterator[str]:
     first, numbers = versions[0], {version.id: version.version for version in versions}
     groups: dict[str, dict[tuple[int, str], list[DecidedRun]]] = {}
     for run in runs.whole(db, "prompt_id", first.prompt_id):
-        if number := numbers.get(run.header["prompt_version"]["id"]):  # A merged run may be of another database's.
-            key = number, html.provider(run.header["provider"])
-            groups.setdefault(run.header["suite"]["name"], {}).setdefault(key, []).append(run)
+        if number := numbers.get(run.header.prompt_version["id"]):  # A merged run may be of another database's.
+            key = number, html.provider(run.header.provider)
+            groups.setdefault(run.header.suite["name"], {}).setdefault(key, []).append(run)
     counted = "Only whole, finished runs count, without their errored cases"
     body = [
         tag("h1", f"Prompt {first.name}"),

@@ -39,18 +39,18 @@ def paged(items: Iterable[T], what: str, query: Query, *parts: str) -> tuple[lis
 
 def label(run: StoredRun) -> str:
     header = run.header
-    about = [html.provider(header["provider"]), f"prompt v{header['prompt_version']['version']}"]
-    about += [sentences.moment(run.started_at), *header.get("tags", ())]
-    return f"{header['suite']['name']} {run.id[:8]} ({', '.join(about)})"
+    about = [html.provider(header.provider), f"prompt v{header.prompt_version['version']}"]
+    about += [sentences.moment(run.started_at), *header.tags]
+    return f"{header.suite['name']} {run.id[:8]} ({', '.join(about)})"
 
 
 def is_whole(run: StoredRun) -> bool:
-    return run.completed_at is not None and not run.header["selection"]
+    return run.completed_at is not None and not run.header.selection
 
 
 def one_before(db: Database, run: StoredRun) -> StoredRun | None:
     """The last run of its suite before it; a whole one, if there is any."""
-    earlier = [one for one in runs.stored(db) if one.key < run.key and one.header["suite"] == run.header["suite"]]
+    earlier = [one for one in runs.stored(db) if one.key < run.key and one.header.suite == run.header.suite]
     return next(filter(is_whole, earlier), earlier[0] if earlier else None)
 
 
@@ -70,8 +70,8 @@ def _matching(db: Database, query: Query) -> Iterator[DecidedRun]:
         status = "running" if sentences.is_running(run) else run.status
         has = {
             "status": status,
-            "version": run.header["prompt_version"]["id"],
-            "provider": run.header["provider"]["id"],
+            "version": run.header.prompt_version["id"],
+            "provider": run.header.provider["id"],
         }
         if all(query.get(key, value) == value for key, value in has.items()):
             yield run
@@ -79,9 +79,9 @@ def _matching(db: Database, query: Query) -> Iterator[DecidedRun]:
 
 def _filters(every: list[StoredRun], query: Query) -> Html:
     choices = {
-        "suite": sorted({run.header["suite"]["name"] for run in every}),
+        "suite": sorted({run.header.suite["name"] for run in every}),
         "status": _STATUSES,
-        "tag": sorted({name for run in every for name in run.header.get("tags", ())}),
+        "tag": sorted({name for run in every for name in run.header.tags}),
     }
     fields = (
         select(key.capitalize(), key, {"": "All", **{name: name for name in names}}, query.get(key))
@@ -91,15 +91,15 @@ def _filters(every: list[StoredRun], query: Query) -> Html:
 
 
 def _row(run: DecidedRun) -> tuple[object, ...]:
-    header, summary, git = run.header, run.summary, run.header.get("git")
+    header, summary, git = run.header, run.summary, run.header.git
     passed = ", ".join([f"{summary['passed']:,} of {summary['total']:,}", *sentences.mishaps(summary)])
-    marks = [*([sentences.commit(git)] if git else []), *(link(name, tag=name) for name in header.get("tags", ()))]
+    marks = [*([sentences.commit(git)] if git else []), *(link(name, tag=name) for name in header.tags)]
     return (
         html.status(run),
-        link(f"{header['suite']['name']} {run.id[:8]}", "run", run.id),
-        passed + (" (part)" if header["selection"] else ""),
-        html.provider(header["provider"]),
-        link(f"v{header['prompt_version']['version']}", "evolution", header["prompt_version"]["prompt_id"]),
+        link(f"{header.suite['name']} {run.id[:8]}", "run", run.id),
+        passed + (" (part)" if header.selection else ""),
+        html.provider(header.provider),
+        link(f"v{header.prompt_version['version']}", "evolution", header.prompt_version["prompt_id"]),
         separated(marks, ", "),
         sentences.moment(run.stored.started_at),
     )
@@ -123,12 +123,12 @@ def _suite_runs(db: Database, every: list[StoredRun], query: Query) -> Iterator[
 def _matrices(every: list[StoredRun], query: Query) -> Html | None:
     cells: dict[str, list[StoredRun]] = {}
     for run in every:
-        if "matrix" in run.header:
-            cells.setdefault(run.header["matrix"]["id"], []).append(run)
+        if run.header.matrix:
+            cells.setdefault(run.header.matrix["id"], []).append(run)
     shown, others = paged(cells.items(), "matrices", query, "matrices")
     rows = [
         (
-            link(f"{its[0].header['suite']['name']} {key[:8]}", "matrix", key),
+            link(f"{its[0].header.suite['name']} {key[:8]}", "matrix", key),
             len(its),
             sentences.moment(its[0].started_at),
         )
@@ -179,9 +179,9 @@ def prompt_run_list(db: Database, query: Query) -> Iterator[str]:
 def suite_run(db: Database, run_id: str) -> Iterator[str]:
     run = runs.get(db, run_id)
     links = (
-        link("Its matrix", "matrix", run.header["matrix"]["id"]) if "matrix" in run.header else None,
+        link("Its matrix", "matrix", run.header.matrix["id"]) if run.header.matrix else None,
         link("Compare with the run before", "compare", run=run.id),
-        link("Prompt's evolution", "evolution", run.header["prompt_version"]["prompt_id"]),
+        link("Prompt's evolution", "evolution", run.header.prompt_version["prompt_id"]),
         link("Export JSON", "export", "suite-run", run.id),
     )
     return page(label(run.stored), html.sections(run, True, is_served=True), *links)
@@ -219,7 +219,7 @@ def _compared(head: list[Html], older: DecidedRun, newer: DecidedRun) -> Iterato
     compared = newer.compared_with(older)
     this, baseline = (link(label(run.stored), "run", run.id) for run in (newer, older))
     yield join([*head, tag("p", this, " against the baseline ", baseline), html.broken(compared)])
-    if older.header["suite"] != newer.header["suite"]:
+    if older.header.suite != newer.header.suite:
         yield tag(
             "p", badge("warning"), " These runs are of different suites, so cases with one id may not be the same."
         )

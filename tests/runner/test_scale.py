@@ -155,7 +155,8 @@ def test_memory_does_not_grow_with_the_text_of_a_suite():
         return int(done.stdout) >> (20 if sys.platform == "darwin" else 10)
 
     write(
-        "t.jsonl", "".join(json.dumps({"id": n, "input": "x" * 20_000, "expected": "xxxx"}) + "\n" for n in range(3000))
+        "t.jsonl",
+        "".join(json.dumps({"id": n, "input": "word " * 4000, "expected": "word"}) + "\n" for n in range(3000)),
     )
     path = suite("t.jsonl", provider="callback:html:escape")
     peaks = [

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import zip_longest
 
 from ..metrics.any_of import leaf_results
 from ..providers.pricing import dollars
@@ -129,25 +130,30 @@ class Tally:
         if result["score"] is not None:
             self._scored += 1
             self._score += result["score"]
-        for assertion, check in checks_of(case, result):
-            self._metrics[assertion.get("id") or assertion["type"]].add(assertion, check)
         for attempt in attempts_of(result):
             self._add_planned(case, attempt)
-        current = every_attempt(result)
-        for attempt in current:
+        for attempt in every_attempt(result):
             self.replayed |= "replayed" in attempt
-            if attempt["artifacts"]:
-                self.reused += sum(call["reused"] for call in attempt["artifacts"]["calls"])
-        for attempt in (*current, *result.get("previous_attempts", ())):
-            self._attempts += 1
-            self._spent.add(attempt.get("spent_usd"))
+            for call in attempt["artifacts"]["calls"] if attempt["artifacts"] else ():
+                self.reused += call["reused"]
+            self._add_spent(attempt)
+        for attempt in result.get("previous_attempts", ()):
+            self._add_spent(attempt)
+
+    def _add_spent(self, attempt: Attempt) -> None:
+        self._attempts += 1
+        self._spent.add(attempt.get("spent_usd"))
 
     def _add_planned(self, case: StoredCase, attempt: Attempt) -> None:
         self.every_attempt_passed &= attempt["passed"]
         self._cost.add(attempt["cost_usd"])
         self._latency.add(attempt["latency_ms"])
-        for _, check in leaf_results(case.assertions, attempt["assertion_results"]):
-            self._judge_cost.add(check["evaluator"].get("cost_usd"))
+        checks = attempt["assertion_results"]
+        for assertion, check in zip_longest(case.assertions, checks):  # A call that failed has no checks.
+            self._metrics[assertion.get("id") or assertion["type"]].add(assertion, check)
+        for _, check in leaf_results(case.assertions, checks):
+            if "provider" in check["evaluator"]:
+                self._judge_cost.add(check["evaluator"].get("cost_usd"))
 
     def summary(self) -> Summary:
         passed, total = self._statuses["passed"], self._statuses.total()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..errors import invalid
 from ..inputs import values
-from ..inputs.decimals import exactly
+from ..inputs.decimals import CONTEXT, exactly
 from ..records import Json
 from ..records.calls import Response, Spending
 
@@ -34,10 +34,9 @@ def money(value: Any, what: str) -> Decimal:
     raise invalid(f"{what} must be an amount in USD of at least 0, such as 0.25.")
 
 
-@exactly
 def dollars(amount: Decimal | float | str | None) -> str | None:
     """An amount as it is stored: plain digits, with no exponent."""
-    return None if amount is None else format(Decimal(str(amount)).normalize(), "f")
+    return None if amount is None else format(Decimal(str(amount)).normalize(CONTEXT), "f")
 
 
 @exactly

@@ -18,7 +18,7 @@ from ..providers.redaction import refuse_keys
 from ..providers.spec import Provider, definition, identity
 from ..records import BATCH, Json, batches
 from ..records.cases import StoredCase
-from ..records.ids import digest, dumps, now
+from ..records.ids import digest, dumps, load_all, now
 from ..records.runs import PromptVersion, ProviderIdentity, StoredPolicy, SuiteSettings
 from . import packing, writers
 from .database import Database
@@ -181,7 +181,7 @@ def case_pages(db: Database, cases: CaseSet, start: int, stop: int) -> Iterator[
     sql = "SELECT body FROM cases WHERE case_set = ? AND position >= ? AND position < ? ORDER BY position"
     for first in range(start, stop, BATCH):
         page = db.read(sql, cases.key, first, min(first + BATCH, stop))
-        yield [packing.unpack_case(json.loads(body), shared) for (body,) in page]
+        yield [packing.unpack_case(case, shared) for case in load_all(body for (body,) in page)]
 
 
 def read_cases(db: Database, cases: CaseSet) -> Iterator[StoredCase]:

@@ -61,6 +61,8 @@ def unpack_case(case: Json, shared: Json) -> StoredCase:
 
 def _usual_input(template: str, variables: Json) -> str:
     """Fill a template by the rules of the stored format, which do not follow those of ``inputs.templates``."""
+    if template == "{{input}}" and type(text := variables.get("input")) is str:  # As in every log.
+        return text
 
     def filling(slot: re.Match[str]) -> str:
         escaped, name = slot.groups()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from ..inputs.templates import DEFAULT_TEMPLATE
 from ..inputs.user_code import Function
 from ..inputs.values import probability
 from ..records.cases import StoredCase
+from ..records.ids import load_all
 from ..records.results import Attempt, CaseResult, Sampling
 from ..records.runs import Baseline, ComparisonResult, PolicyResult, RunHeader, RunOutcome, Status, Summary
 from . import catalog, packing, writers
@@ -92,9 +92,10 @@ class StoredRun:
             attempts = self.db.read(sql, self.key, start, start + len(cases), self.last_seq)
             self.require_stored()  # After the page is read: if the run is still there, the page was whole.
             page = {position: Row(position, case, {}) for position, case in enumerate(cases, start)}
-            for position, number, body in attempts:
+            bodies = load_all(body for _, _, body in attempts)
+            for (position, number, _), body in zip(attempts, bodies, strict=True):
                 row = page[position]
-                attempt = unpack_attempt(json.loads(body), row.case, template, number)
+                attempt = unpack_attempt(body, row.case, template, number)
                 row.revisions.setdefault(number, []).append(attempt)
             yield from page.values()
             start += len(cases)

@@ -10,7 +10,7 @@ from decimal import Decimal
 from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
 from ..gates.sampling import is_error
-from ..inputs.decimals import exactly
+from ..inputs.decimals import CONTEXT, exactly
 from ..providers.spec import Provider, traits
 from .attempt import Done
 from .options import Options
@@ -61,13 +61,12 @@ class Budget:
                 self._in_flight -= 1
                 self._changed.notify_all()
 
-    @exactly
     def charge(self, done: Done) -> AludelError | None:
         """Count an attempt. An error comes back if the count can no longer be trusted."""
         if self._limit is None:
             return None
         with self._changed:
-            self._spent += done.spent
+            self._spent = CONTEXT.add(self._spent, done.spent)
             if done.spent or (done.attempt and not done.was_free and not is_error(done.attempt)):
                 self._dearest = max(self._dearest or Decimal(0), done.spent)
         return _unpriced(done.unpriced) if done.unpriced else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -11,25 +11,35 @@ from ..gates.stats import rounded
 from ..inputs.decimals import exactly
 from ..providers.pricing import dollars
 from ..records import Json
-from ..records.runs import Summary
+from ..records.runs import PromptVersion, Summary
 from ..repository import catalog, runs
 from ..repository.database import Database
+from ..repository.stored_run import DecidedRun
 
-# Each figure: the key of a run's summary that it averages, and how it is written.
-FIGURES: dict[str, tuple[str, Callable[[Decimal], Any]]] = {
-    "avg_pass_rate": ("pass_rate", lambda value: rounded(float(value), 2)),
-    "avg_score": ("avg_score", lambda value: f"{rounded(float(value), 1):.1f}"),
-    "avg_cost_usd": ("avg_cost_usd", lambda value: dollars(round(value, 12))),
-    "avg_latency_ms": ("avg_latency_ms", round),
+
+def _pass_rate(summary: Summary) -> float | None:
+    """Errored cases are left out, so that an outage does not look like a worse prompt."""
+    measured = summary["total"] - summary["errored"]
+    return 100 * summary["passed"] / measured if measured else None
+
+
+# Each figure: what it averages of a run's summary, and how it is written.
+FIGURES: dict[str, tuple[Callable[[Summary], object], Callable[[Decimal], Any]]] = {
+    "avg_pass_rate": (_pass_rate, lambda value: rounded(float(value), 2)),
+    "avg_score": (lambda summary: summary["avg_score"], lambda value: f"{rounded(float(value), 1):.1f}"),
+    "avg_cost_usd": (lambda summary: summary["avg_cost_usd"], lambda value: dollars(round(value, 12))),
+    "avg_latency_ms": (lambda summary: summary["avg_latency_ms"], round),
 }
 
 
 @exactly
-def averages_of(summaries: Sequence[Mapping[str, Any]]) -> Json:
-    averages: Json = {"total_runs": len(summaries)}
-    for figure, (key, write) in FIGURES.items():
-        known = [Decimal(str(summary[key])) for summary in summaries if summary[key] is not None]
+def _averages(group: Sequence[DecidedRun]) -> Json:
+    averages: Json = {"total_runs": len(group)}
+    for figure, (read, write) in FIGURES.items():
+        known = [Decimal(str(value)) for run in group if (value := read(run.summary)) is not None]
         averages[figure] = write(sum(known, Decimal(0)) / len(known)) if known else None
+    averages["total_cases"] = sum(run.summary["total"] for run in group)
+    averages["errored_cases"] = sum(run.summary["errored"] for run in group)
     return averages
 
 
@@ -42,17 +52,15 @@ def _change(before: Json, after: Json) -> Json:
     return change
 
 
-def evolution(db: Database, prompt: str) -> Json:
-    """Average the whole, finished runs of each version of a prompt, which is given by name or by id."""
-    versions = catalog.prompt_versions(db, prompt)
-    summaries: dict[str, dict[tuple[str, str], list[Summary]]] = defaultdict(lambda: defaultdict(list))
-    for run in runs.whole(db, "prompt_id", versions[0].prompt_id):
+def _by_version(versions: Sequence[PromptVersion], counted: Sequence[DecidedRun]) -> list[Json]:
+    groups: dict[str, dict[tuple[str, str], list[DecidedRun]]] = defaultdict(lambda: defaultdict(list))
+    for run in counted:
         provider = run.header.provider
-        summaries[run.header.prompt_version["id"]][provider["name"], provider["id"]].append(run.summary)
+        groups[run.header.prompt_version["id"]][provider["name"], provider["id"]].append(run)
     metrics: list[Json] = []
     for version in versions:
-        by_provider = sorted(summaries[version.id].items())
-        averages = averages_of([summary for _, group in by_provider for summary in group])
+        by_provider = sorted(groups[version.id].items())
+        averages = _averages([run for _, group in by_provider for run in group])
         metrics.append(
             {
                 "version_id": version.id,
@@ -61,9 +69,24 @@ def evolution(db: Database, prompt: str) -> Json:
                 **averages,
                 "change": _change(metrics[-1], averages) if metrics else None,
                 "provider_breakdown": [
-                    {"provider_id": provider_id, "provider_name": name, **averages_of(group)}
+                    {"provider_id": provider_id, "provider_name": name, **_averages(group)}
                     for (name, provider_id), group in by_provider
                 ],
             }
         )
-    return {"prompt": {"id": versions[0].prompt_id, "name": versions[0].name}, "metrics": metrics}
+    return metrics
+
+
+def evolution(db: Database, prompt: str) -> Json:
+    """Average the whole, finished runs of each version of a prompt, for each suite and over all of them."""
+    versions = catalog.prompt_versions(db, prompt)
+    known = {version.id for version in versions}
+    by_suite: dict[str, list[DecidedRun]] = defaultdict(list)
+    for run in runs.whole(db, "prompt_id", versions[0].prompt_id):
+        if run.header.prompt_version["id"] in known:  # A merged run may be of another database's version.
+            by_suite[run.header.suite["name"]].append(run)
+    return {
+        "prompt": {"id": versions[0].prompt_id, "name": versions[0].name},
+        "metrics": _by_version(versions, [run for group in by_suite.values() for run in group]),
+        "suites": [{"name": name, "metrics": _by_version(versions, by_suite[name])} for name in sorted(by_suite)],
+    }

@@ -109,12 +109,14 @@ def _csv(body: Json) -> Iterator[str]:
     buffer = io.StringIO()
     writer = csv.writer(buffer, quoting=csv.QUOTE_ALL)
     version_keys, provider_keys = ("version_id", "version_number", "created_at"), ("provider_id", "provider_name")
-    writer.writerow(["prompt_name", *version_keys, *provider_keys, "total_runs", *FIGURES])
-    for version in body["metrics"]:
-        for provider in version["provider_breakdown"] or [{"total_runs": 0}]:
-            row = [text(body["prompt"]["name"]), *(version[key] for key in version_keys)]
-            row += [text(provider.get(key, "")) for key in provider_keys]
-            writer.writerow(row + [provider.get(key) for key in ("total_runs", *FIGURES)])
+    figures = ("total_runs", *FIGURES, "total_cases", "errored_cases")
+    writer.writerow(["prompt_name", *version_keys, *provider_keys, *figures, "suite_name"])
+    for suite in body["suites"] or [{"name": "", "metrics": body["metrics"]}]:
+        for version in suite["metrics"]:
+            for provider in version["provider_breakdown"] or [{"total_runs": 0}]:
+                row = [text(body["prompt"]["name"]), *(version[key] for key in version_keys)]
+                row += [text(provider.get(key, "")) for key in provider_keys]
+                writer.writerow([*row, *(provider.get(key) for key in figures), text(suite["name"])])
     yield buffer.getvalue()
 
 

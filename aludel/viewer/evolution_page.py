@@ -7,13 +7,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..errors.safe_text import percent, plural
+from ..records import Json
 from ..records.runs import PromptVersion
-from ..reports import html
-from ..reports.evolution import averages_of
+from ..reports.evolution import evolution
 from ..reports.page import Html, address, join, link, table, tag, text_block
-from ..repository import catalog, runs
+from ..repository import catalog
 from ..repository.database import Database
-from ..repository.stored_run import DecidedRun
 from . import charts
 from .diff import diff
 from .pages import page
@@ -27,31 +26,27 @@ _CHARTS = {
 
 
 class _Point(NamedTuple):
-    """The runs of one version on one provider."""
+    """The figures of one version on one provider, and the address of the list of their runs."""
 
     version: int
     provider: str
-    runs: list[DecidedRun]
-
-    def figures(self) -> dict[str, float | str | None]:
-        """A case with an error counts in no pass rate here, so that an outage does not look like a worse prompt."""
-        measured = []
-        for summary in (run.summary for run in self.runs):
-            if cases := summary["total"] - summary["errored"]:
-                measured.append({**summary, "pass_rate": 100 * summary["passed"] / cases})
-        return averages_of(measured)
-
-    def address(self) -> str:
-        header = self.runs[0].header
-        return address(suite=header.suite["name"], version=header.prompt_version["id"], provider=header.provider["id"])
+    address: str
+    figures: Json
 
     def row(self) -> tuple[object, ...]:
-        rate, *others = (self.figures()[figure] for figure in _CHARTS)
-        errored = sum(run.summary["errored"] for run in self.runs)
-        total = sum(run.summary["total"] for run in self.runs)
-        its_runs = tag("a", plural(len(self.runs), "run"), href=self.address())
-        shown = None if rate is None else percent(float(rate))
-        return f"v{self.version}", self.provider, its_runs, f"{errored:,} of {total:,}", shown, *others
+        rate, *others = (self.figures[figure] for figure in _CHARTS)
+        errored = f"{self.figures['errored_cases']:,} of {self.figures['total_cases']:,}"
+        its_runs = tag("a", plural(self.figures["total_runs"], "run"), href=self.address)
+        shown = None if rate is None else percent(rate)
+        return f"v{self.version}", self.provider, its_runs, errored, shown, *others
+
+
+def _points(suite: Json) -> Iterator[_Point]:
+    for version in suite["metrics"]:
+        for figures in version["provider_breakdown"]:
+            name, provider_id = figures["provider_name"], figures["provider_id"]
+            its_runs = address(suite=suite["name"], version=version["version_id"], provider=provider_id)
+            yield _Point(version["version_number"], f"{name} [{provider_id[:6]}]", its_runs, figures)
 
 
 def _suite(name: str, points: list[_Point], versions: int) -> Html:
@@ -60,8 +55,8 @@ def _suite(name: str, points: list[_Point], versions: int) -> Html:
     for figure, (title, top) in _CHARTS.items():
         lines: dict[str, charts.Series] = {provider: {} for provider in providers}
         for point in points:
-            if (value := point.figures()[figure]) is not None:
-                lines[point.provider][point.version] = float(value), point.address()
+            if (value := point.figures[figure]) is not None:
+                lines[point.provider][point.version] = float(value), point.address
         pictures.append(charts.chart(title, versions, lines, top))
     columns = (
         "Version",
@@ -85,19 +80,13 @@ def _wording(version: PromptVersion) -> str:
 
 def render(db: Database, prompt: str) -> Iterator[str]:
     versions = catalog.prompt_versions(db, prompt)
-    first, numbers = versions[0], {version.id: version.version for version in versions}
-    groups: dict[str, dict[tuple[int, str], list[DecidedRun]]] = {}
-    for run in runs.whole(db, "prompt_id", first.prompt_id):
-        if number := numbers.get(run.header.prompt_version["id"]):  # A merged run may be of another database's.
-            key = number, html.provider(run.header.provider)
-            groups.setdefault(run.header.suite["name"], {}).setdefault(key, []).append(run)
+    first, suites = versions[0], evolution(db, prompt)["suites"]
     counted = "Only whole, finished runs count, without their errored cases"
     body = [
         tag("h1", f"Prompt {first.name}"),
-        tag("p", counted + ("." if groups else "; there is none yet."), class_="dim"),
+        tag("p", counted + ("." if suites else "; there is none yet."), class_="dim"),
     ]
-    for name, group in sorted(groups.items()):
-        body.append(_suite(name, [_Point(*key, group[key]) for key in sorted(group)], len(versions)))
+    body += [_suite(suite["name"], list(_points(suite)), len(versions)) for suite in suites]
     body.append(tag("h2", "Wording"))
     for old, new in reversed(list(pairwise(versions))):
         body += [tag("h3", f"From version {old.version} to {new.version}"), diff(_wording(old), _wording(new))]

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import re
+from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,7 +15,9 @@ from markdown_it import MarkdownIt
 
 from aludel import AludelError, Response, SuiteRun, assert_suite_run, render_report, run_cases, run_prompt, run_suite
 from aludel.reports import FORMATS
+from aludel.repository.database import Database
 from aludel.repository.export_reader import read_export
+from aludel.viewer import evolution_page
 
 from ..support import JUDGED, cases, cli, rate, refusal, report, scripted, suite, write
 
@@ -192,6 +195,28 @@ def test_evolution_counts_whole_finished_runs_and_is_safe_in_a_spreadsheet():
     assert len(names) == 3
     rows = list(csv.DictReader(Path(names.pop()).read_text().splitlines()))
     assert [(row["prompt_name"], row["avg_score"]) for row in rows] == [("'=1+1,\"", "50.0"), ("'=1+1,\"", "100.0")]
+
+
+def test_an_evolution_has_the_same_figures_on_its_page_and_in_its_exports():
+    for name, scripts in (("mixed", "yyynee"), ("=hard", "n"), ("outage", "ee")):
+        rows = [{"id": str(n), "input": script, "expected": "yes"} for n, script in enumerate(scripts)]
+        path = suite(rows, name=name, prompt={"name": "shared", "template": "{{input}}"})
+        run_suite(path, provider=scripted, repository="runs.db")
+    export = ("export", "evolution", "shared", "--db", "runs.db", "--output", "-")
+    found = {one["name"]: one["metrics"][0] for one in report(*export)["suites"]}
+    keys = ("avg_pass_rate", "errored_cases", "total_cases")
+    figures = {name: [version[key] for key in keys] for name, version in found.items()}
+    assert figures == {"=hard": [0, 0, 1], "mixed": [75, 2, 6], "outage": [None, 2, 2]}
+    assert found["outage"]["avg_score"] is None
+    table = csv.DictReader(cli(*export, "--format", "csv").stdout.splitlines())
+    assert {row["suite_name"]: [row[key] for key in keys] for row in table} == {
+        "'=hard": ["0.0", "0", "1"],
+        "mixed": ["75.0", "2", "6"],
+        "outage": ["", "2", "2"],
+    }
+    with closing(Database("runs.db")) as db:
+        page = re.sub("(<[^>]*>)+", " ", "".join(evolution_page.render(db, "shared")))
+    assert re.search(r"0 of 1 0(\.0)?% .* 2 of 6 75(\.0)?% .* 2 of 2 ", page, re.DOTALL)
 
 
 def test_random_damage_to_an_export_is_refused_or_harmless():

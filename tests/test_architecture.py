@@ -1,12 +1,14 @@
 """Imports point one way, and nothing is public by accident."""
 
 import ast
+import re
 import sys
 from graphlib import TopologicalSorter
+from pathlib import Path
 
 import aludel
 
-from .support import ROOT
+from .support import ROOT, run, suite, write
 
 # Each may import from those before it.
 ORDER = "records errors inputs files providers metrics gates suites repository runner reports api testing viewer cli"
@@ -63,3 +65,90 @@ def test_the_public_names_are_those_that_are_promised():
     assert " ".join(aludel.__all__) == promised
     assert all(hasattr(aludel, name) for name in aludel.__all__)
     assert aludel.metrics.__all__ == ["Verdict", "evaluate"]
+
+
+# What a module may do, by the modules that it imports and the functions that it calls.
+IMPORTED = {
+    "socket": r"socket|socketserver|ssl|urllib3|http\.(client|server)|urllib\.request\.(urlopen|build_opener)",
+    "process": r"subprocess|multiprocessing|webbrowser|concurrent\.futures\.ProcessPoolExecutor",
+    "code": r"runpy|importlib\.import_module|.*user_code\.(load|call|call_within)",
+    "file": r"sqlite3|tempfile|shutil\.(copy\w*|move|rmtree)",
+}
+CALLED = {
+    "socket": r".*\.(urlopen|open_connection|start_server)",
+    "process": r"os\.(system|popen|fork|startfile|exec\w+|\w*spawn\w*)",
+    "code": r"exec|eval|__import__|.*\.(import_module|exec_module|submit)|user_code\.(load|call|call_within)",
+    "file": r"os\.(open|replace|remove|rename|makedirs|chmod|link|symlink|truncate)"
+    r"|.*\.(write_text|write_bytes|unlink|mkdir|rmdir|touch)|shutil\.(copy\w*|move|rmtree)",
+}
+
+
+def opens_to_write(call):
+    """A mode that is not spelled out counts as writing."""
+    if not re.fullmatch(r"(.*\.)?(fd)?open", ast.unparse(call.func)):
+        return False
+    modes = call.args[1:2] + [keyword.value for keyword in call.keywords if keyword.arg == "mode"]
+    if isinstance(call.func, ast.Attribute) and not modes:  # As in path.open("w").
+        modes = [one for one in call.args[:1] if isinstance(one, ast.Constant)]
+    return any(not isinstance(mode, ast.Constant) or set(str(mode.value)) - set("rbt") for mode in modes)
+
+
+def effects(source):
+    imported, called, found = [], [], set()
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            imported += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+            imported += names
+            called += names
+        elif isinstance(node, ast.Call):
+            called.append(ast.unparse(node.func))
+            if opens_to_write(node):
+                found.add("file")
+        elif isinstance(node, ast.Attribute):  # It may be passed on, and called later.
+            called.append(ast.unparse(node))
+    for kind in IMPORTED:
+        if any(re.match(rf"({IMPORTED[kind]})\b", name) for name in imported):
+            found.add(kind)
+        if any(re.fullmatch(CALLED[kind], name) for name in called):
+            found.add(kind)
+    return found
+
+
+def test_the_auditors_table_has_each_module_with_an_effect_and_no_other():
+    assert effects("open(p); open(p, 'rb'); text.replace(a, b)") == set()
+    assert effects("open(p, mode='a')") == effects("from os import remove") == effects("p.open('w')") == {"file"}
+    rows = re.findall(
+        r"^\| (.+?) \| (socket|process|code|file) \|", (ROOT / "docs/vendoring.md").read_text("utf-8"), re.M
+    )
+    listed = {(name, kind) for names, kind in rows for name in re.findall("`(.+?)`", names)}
+    found = {
+        ("/".join(module) + ".py", kind)
+        for module, path in MODULES.items()
+        for kind in effects(path.read_text("utf-8"))
+    }
+    assert found == listed
+
+
+def test_the_architecture_page_names_only_files_that_exist():
+    named = re.findall(r"`(\w+/[\w/]+\.py)`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    assert len(named) > 20
+    assert [name for name in named if not ((ROOT / "aludel" / name).exists() or (ROOT / name).exists())] == []
+
+
+def test_a_callback_is_called_at_most_17_frames_of_aludel_down():
+    probe = """import traceback
+def answer(text):
+    with open("frames.txt", "w", encoding="utf-8") as frames:
+        frames.writelines(f"{frame.filename} {frame.name}\\n" for frame in traceback.extract_stack())
+    return text
+"""
+    write("probe.py", probe)
+    done = run(sys.executable, "-m", "aludel", "eval", suite(provider="callback:probe.py:answer"))
+    assert done.returncode == 0, done.stderr
+    frames = [
+        line for line in Path("frames.txt").read_text("utf-8").splitlines() if line.startswith(str(ROOT / "aludel"))
+    ]
+    assert "__main__.py" in frames[0]
+    assert len(frames) <= 17, frames

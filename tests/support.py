@@ -1,11 +1,13 @@
 """What the tests share: ways to run aludel as users do, and stand-in apps. It needs only the standard library."""
 
+import importlib
 import json
 import os
 import signal
 import subprocess
 import sys
 import time
+import unittest
 from functools import partial
 from pathlib import Path
 
@@ -27,6 +29,16 @@ def echo(text, request):
         time.sleep(0.02)
     return text
 """
+
+
+def sdk(name):
+    """Import a package of the extra ``sdks``. Without it the test is skipped, or fails if ALUDEL_TEST_SDKS is set."""
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError:
+        if os.environ.get("ALUDEL_TEST_SDKS"):
+            raise
+        raise unittest.SkipTest(f"{name} is not installed; it comes with the extra 'sdks'") from None
 
 
 def run(*command, env=(), **options):

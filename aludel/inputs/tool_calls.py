@@ -1,4 +1,4 @@
-"""Give tool calls one shape, ``{"name", "arguments"}``, whichever SDK made them."""
+"""Give tool calls one shape, ``{"name", "arguments", "result"}``, whichever SDK made them."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ from .values import lenient_data
 _HOLDERS = ("function", "function_call", "functionCall", "custom")
 _ARGUMENTS = ("arguments", "args", "input", "input_parameters", "inputParameters")
 # Beside a name, any other key might hold the arguments.
-_HARMLESS = ("name", "id", "call_id", "tool_call_id", "type", "index", "status", "result", "output", "description")
+_HARMLESS = ("name", "id", "call_id", "tool_call_id", "type", "index", "status", "description")
 _CALL = r"(?i)tools?.?(?:call|use|invo|name)|function.?call"
 _CALL_TYPE = _CALL + r"|^tool-|-tool$|_call$|^mcp_approval_request$"
+_RESULTS = ("result", "output")
 _ABSENT: Any = object()
 
 
@@ -54,15 +55,25 @@ def _part(call: Any, name: str) -> Any:
     return call.get(name, _ABSENT) if isinstance(call, Mapping) else getattr(call, name, _ABSENT)
 
 
-def _read(call: Any) -> ToolCall:
+def _read(whole: Any) -> ToolCall:
+    call = whole
     for holder in _HOLDERS:
         if isinstance(_part(_part(call, holder), "name"), str):
             call = _part(call, holder)
             break
     name = _part(call, "name")
     given = [value for key in _ARGUMENTS if (value := _part(call, key)) is not _ABSENT]
-    has_none = isinstance(call, Mapping) and all(key in _HARMLESS or call[key] is None for key in call)
+    has_none = isinstance(call, Mapping) and all(key in _HARMLESS + _RESULTS or call[key] is None for key in call)
     if not isinstance(name, str) or not (given or has_none):
         raise invalid("each tool call must have a 'name', and its arguments under 'arguments', 'args' or 'input'.")
     arguments = next((value for value in given if value), None)
-    return tool_call(name, lenient_data(dict(arguments) if isinstance(arguments, Mapping) else arguments))
+    read = tool_call(name, _data(arguments))
+    results = (_part(holder, key) for holder in (call, whole) for key in _RESULTS)
+    result = next((value for value in results if value is not _ABSENT and value is not None), None)
+    if result is not None:  # An SDK's object has None there until the tool has run.
+        read["result"] = _data(result)
+    return read
+
+
+def _data(value: Any) -> Any:
+    return lenient_data(dict(value) if isinstance(value, Mapping) else value)

@@ -12,9 +12,13 @@ if TYPE_CHECKING:
 Message = Mapping[str, Any]  # A ``role`` and a ``content``.
 
 
-class ToolCall(TypedDict):
+class _Asked(TypedDict):
     name: str
     arguments: Any  # A mapping; or, where that was not valid JSON, the text that the model wrote.
+
+
+class ToolCall(_Asked, total=False):
+    result: Any  # What the tool answered, if that is known.
 
 
 class Spending(TypedDict):
@@ -44,6 +48,7 @@ class Request:
         documents: The case's files, each with ``name``, ``media_type`` and ``data``.
         metadata: The case's metadata.
         attempt: Which sample of the case this is, from 1.
+        case_id: The case's id.
     """
 
     messages: Sequence[Message]
@@ -52,6 +57,7 @@ class Request:
     documents: Sequence[Document] = ()
     metadata: Mapping[str, Any] = field(default_factory=dict)
     attempt: int = 1
+    case_id: str | None = None
 
 
 # Where the vendors say why a reply ended.

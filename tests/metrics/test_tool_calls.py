@@ -70,3 +70,15 @@ def test_a_placeholder_that_nothing_fills_is_no_pass():
 def test_a_forbidden_call_is_seen_whatever_the_type_of_its_argument():
     made = Context("", execution={"tool_calls": [{"name": "refund", "arguments": {"id": "7"}}]})
     assert outcome(metrics.evaluate(made, NEVER)) == "fail"
+
+
+@pytest.mark.parametrize("key", ["result", "output"])
+@pytest.mark.parametrize("result", ["declined", {"ok": False}, False, 0, "", [], None])
+@pytest.mark.parametrize("call", SHAPES)
+def test_a_call_keeps_its_result_and_checks_of_calls_ignore_it(call, key, result):
+    given = {**call, key: result} if isinstance(call, dict) else SimpleNamespace(**vars(call), **{key: result})
+    checks = [{**NEVER, "times": 1}, {"type": "tool_sequence", "calls": ["refund"], "order": "exact"}]
+    (attempt,) = run_cases(lambda _: Response("Done.", tool_calls=[given]), [{"input": "a"}], assertions=checks).results
+    known = {} if result is None else {"result": result}
+    assert attempt["artifacts"]["tool_calls"] == [{"name": "refund", "arguments": {"id": 7}, **known}]
+    assert attempt["passed"]

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from importlib import import_module
 from importlib.machinery import PathFinder
+from itertools import islice
 from types import ModuleType
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..records.ids import digest
 from .threads import end_if_forked, in_a_daemon
 
 Function = Callable[..., Any]
+MAX_PIECES = 1_000_000
 _RUN_HERE = "_evaluated_"  # How the name of a module starts that aludel made from a file.
 _loading = threading.RLock()
 _set_aside: dict[str, dict[str, ModuleType]] = {}  # For each folder that was entered, its modules that made way.
@@ -141,7 +143,7 @@ def must_pass(error: BaseException) -> bool:
 
 
 def call(function: Function, *args: Any, **kwargs: Any) -> Any:
-    """Call user code, and wait for it if it is async."""
+    """Call user code, wait for it if it is async, and take all the pieces if it streams."""
     return _call(function, args, kwargs, None)
 
 
@@ -154,8 +156,36 @@ def _call(function: Function, args: Any, kwargs: Any, seconds: float | None) -> 
     if hasattr(type(result), "__await__"):
         from .event_loop import wait_for
 
-        return wait_for(result, seconds)
-    return result
+        result = wait_for(result, seconds)
+    return drained(result, seconds)
+
+
+class Pieces(list[Any]):
+    """All that an iterator gave."""
+
+
+def drained(value: Any, seconds: float | None = None) -> Any:
+    """The pieces of an iterator, sync or async. Any other value stays as it is."""
+    if hasattr(type(value), "__next__"):
+        pieces = Pieces(islice(value, MAX_PIECES + 1))
+    elif hasattr(type(value), "__anext__"):
+        from .event_loop import wait_for
+
+        pieces = wait_for(_collect(value), seconds)
+    else:
+        return value
+    if len(pieces) > MAX_PIECES:
+        raise NotMeasured("resource_limit", f"The stream has over {MAX_PIECES:,} pieces")
+    return pieces
+
+
+async def _collect(stream: AsyncIterator[Any]) -> Pieces:
+    pieces = Pieces()
+    async for piece in stream:
+        pieces.append(piece)
+        if len(pieces) > MAX_PIECES:
+            break
+    return pieces
 
 
 def call_within(seconds: float, function: Callable[[], Any], what: str = "callback") -> Any:

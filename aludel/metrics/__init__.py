@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any as _Any
 
 from ..records import Assertion as _Assertion
-from ..records.cases import Context as _Context
 from ..records.results import CheckResult as _CheckResult
 from . import scoring as _scoring
 from .base import Verdict
@@ -14,11 +13,11 @@ from .services import Services as _Services
 __all__ = ["Verdict", "evaluate"]
 
 
-def evaluate(output: str | _Context, assertion: _Assertion, *, judge: _Any = None) -> _CheckResult:
+def evaluate(output: object, assertion: _Assertion, *, judge: _Any = None) -> _CheckResult:
     """Score an output against one assertion, without failing a test.
 
     Args:
-        output: The text, or a ``Context`` that holds it with whatever else the metric needs.
+        output: Text or whatever else a callback may return; or a ``Context`` that holds it and more.
         assertion: A mapping with a ``type`` and that metric's keys.
         judge: The provider for ``rubric_judge``; by default ``$ALUDEL_JUDGE``.
 
@@ -27,6 +26,6 @@ def evaluate(output: str | _Context, assertion: _Assertion, *, judge: _Any = Non
         gives a result that does not pass, with the cause in ``evaluator``.
 
     Raises:
-        TypeError: The output is not text.
+        TypeError: The output cannot be read.
     """
     return _scoring.evaluate(_scoring.as_context(output), assertion, _Services(judge))

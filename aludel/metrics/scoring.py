@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Number
 from time import perf_counter
-from typing import Any
+from typing import Any, cast
 
 from ..errors import AludelError, NotMeasured
 from ..errors.safe_text import describe, flatten, quote
@@ -27,13 +28,36 @@ _BLANK = (
 
 
 def as_context(output: object) -> Context:
-    """The context of an output that is given as text or as a ``Context``."""
+    """The context of an output: text, whatever else an app may return, or a ``Context`` that holds one of those."""
     __tracebackhide__ = True  # pytest would print the argument.
     if isinstance(output, str):
         return frozen(Context, {"output": output, "variables": {}, "metadata": {}, "execution": {}})
-    if isinstance(output, Context) and isinstance(output.output, str):
-        return output
-    raise TypeError(f"output must be a str or a Context of one, not {type(getattr(output, 'output', output)).__name__}")
+    given: Any = output if isinstance(output, Context) else Context(cast(str, output))
+    if isinstance(given.output, str) and not _has_documents(given.context):
+        return cast(Context, given)
+    try:
+        return _with_its_reply(given)
+    except NotMeasured as problem:
+        raise TypeError(problem.message) from None
+
+
+def _has_documents(passages: object) -> bool:
+    """Whether these are LangChain's documents. Other objects may be meant for the user's own metric."""
+    return isinstance(passages, (list, tuple)) and any(hasattr(one, "page_content") for one in passages)
+
+
+def _with_its_reply(given: Context) -> Context:
+    """Read a context's output and passages. What the context itself says comes before what the reply does."""
+    from ..providers import app_data, results
+
+    if isinstance(given.output, Number):  # More likely a score or a length than an answer.
+        raise app_data.unreadable(given.output)
+    reply = results.read(given.output)
+    told = {
+        key: value for key, value in vars(reply).items() if key not in ("output", "context") and value not in (None, {})
+    }
+    context = reply.context if given.context is None else results.read_context(given.context)
+    return replace(given, output=reply.output, context=context, execution={**told, **(given.execution or {})})
 
 
 def evaluate(

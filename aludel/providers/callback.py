@@ -7,20 +7,21 @@ import json
 import threading
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import Any
 
-from ..errors import AludelError, NotMeasured, invalid
+from ..errors import NotMeasured, invalid
 from ..errors.safe_text import describe, quote
-from ..inputs import user_code, values
+from ..inputs import user_code
 from ..inputs.templates import last_user_text
-from ..inputs.tool_calls import read_tool_calls
 from ..records import Json
 from ..records.calls import Request, Response
+from . import results
 from .client import Client
 from .pacing import backoff, pace_of
-from .pricing import Usage, money, price
+from .pricing import priced
 from .spec import Provider, function_of
 
 
@@ -41,7 +42,8 @@ class Callback(Client):
         self._function = function = function_of(provider) or user_code.load(provider.model, root)
         self._pace = pace_of(provider)
         self._closed = threading.Event()
-        is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        parts = function, type(function).__call__
+        is_async = any(inspect.iscoroutinefunction(part) or inspect.isasyncgenfunction(part) for part in parts)
         self.wants_callers_thread = not is_async  # The caller's mocks and database transactions hold only there.
         try:
             signature = inspect.signature(function)
@@ -117,38 +119,8 @@ class Callback(Client):
             raise NotMeasured("callback_exception", message, describe(error)) from None
 
     def _response(self, answer: Any, latency: float) -> Response:
-        if isinstance(answer, str):
-            return Response(answer, latency_ms=latency)
-        if not isinstance(answer, Response):
-            message = f"The callback returned {type(answer).__name__}; it must return a str or a Response"
-            other = ", from the copy of aludel that runs it" if type(answer).__name__ == "Response" else ""
-            raise NotMeasured("invalid_response", message + other)
-        try:
-            return self._checked(answer, latency)
-        except (AludelError, ValueError, RecursionError) as error:
-            cause = error.message if isinstance(error, AludelError) else "it must not refer to itself."
-            raise NotMeasured("invalid_response", f"The callback returned a bad Response: {cause}") from None
-
-    def _checked(self, answer: Response, latency: float) -> Response:
-        def optional(key: str, check: Any) -> Any:
-            return None if getattr(answer, key) is None else check(getattr(answer, key), f"'{key}'")
-
-        calls = None if answer.tool_calls is None else read_tool_calls(answer.tool_calls)
-        if not isinstance(answer.output, str) and not (answer.output is None and calls):
-            raise invalid("'output' must be a str.")
-        usage = Usage(optional("input_tokens", values.integer), optional("output_tokens", values.integer))
-        cost = optional("cost_usd", money)
-        return Response(
-            answer.output or "",
-            context=values.as_data(values.lenient_data(answer.context)),
-            tool_calls=values.as_data(calls),
-            input_tokens=usage.input,
-            output_tokens=usage.output,
-            cost_usd=price(usage, self._provider.pricing) if cost is None else cost,
-            latency_ms=latency if answer.latency_ms is None else values.number(answer.latency_ms, "'latency_ms'"),
-            finish_reason=optional("finish_reason", values.string),
-            metadata=values.as_data(values.lenient_data(dict(optional("metadata", values.mapping) or {}))),
-        )
+        response = priced(results.read(answer), self._provider.pricing)
+        return replace(response, latency_ms=latency) if response.latency_ms is None else response
 
     def close(self) -> None:
         self._closed.set()

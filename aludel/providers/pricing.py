@@ -90,3 +90,11 @@ def price(usage: Usage, pricing: Mapping[str, Any] | None) -> Decimal | None:
         return None
     billed = usage._replace(input=max(0, usage.input - usage.cache_read - usage.cache_write))._asdict()
     return sum((Decimal(pricing.get(kind, pricing["input"])) * n for kind, n in billed.items()), Decimal(0)) / 10**6
+
+
+def priced(response: Response, pricing: Mapping[str, Any] | None) -> Response:
+    """The response with its cost: the one that it reports, or else that of its tokens."""
+    if response.cost_usd is not None or not pricing:
+        return response
+    cached = response.cache_read_tokens or 0, response.cache_write_tokens or 0
+    return replace(response, cost_usd=price(Usage(response.input_tokens, response.output_tokens, *cached), pricing))

@@ -92,6 +92,8 @@ class Response:
         tool_calls: The calls that were made, as mappings or as the objects of an SDK; an empty list for none.
         input_tokens: The tokens read.
         output_tokens: The tokens written.
+        cache_read_tokens: Those of the input that came from a cache, which ``pricing`` may bill apart.
+        cache_write_tokens: Those of the input that were written to one.
         cost_usd: What the call cost; by default worked out from the tokens and the provider's ``pricing``.
         latency_ms: How long it took; by default as aludel timed it.
         finish_reason: Why the model stopped, such as ``length``.
@@ -104,6 +106,8 @@ class Response:
     tool_calls: Iterable[Any] | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
     cost_usd: Decimal | float | str | None = None
     latency_ms: float | None = None
     finish_reason: str | None = None

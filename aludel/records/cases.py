@@ -115,7 +115,7 @@ class Context:
     """An output, and whatever else a metric may need to score it. In a run, aludel fills it in.
 
     Attributes:
-        output: The text to score.
+        output: The text to score. An inline assertion also reads whatever else a callback may return.
         expected: The right answer, for metrics that are given none of their own.
         accepted: Other answers that would do.
         rendered_input: The last user message.

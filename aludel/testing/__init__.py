@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ..errors import AludelError
 from ..metrics import scoring
 from ..records import Assertion, FilePath
-from ..records.cases import Context
 from ..records.results import CheckResult
 from ..records.runs import PromptVersion
 from .single_output import evaluate_all
@@ -82,12 +81,12 @@ def _run(name: str, *args: Any, **options: Any) -> SuiteRun:
 
 
 def assert_evaluation(
-    output: str | Context, assertion: Assertion, *, judge: ProviderSpec | None = None, msg: object = None
+    output: object, assertion: Assertion, *, judge: ProviderSpec | None = None, msg: object = None
 ) -> CheckResult:
     """Fail unless the output passes the assertion.
 
     Args:
-        output: The text, or a ``Context`` that holds it with whatever else the metric needs.
+        output: Text or whatever else a callback may return; or a ``Context`` that holds it and more.
         assertion: A mapping with a ``type`` and that metric's keys.
         judge: The provider for ``rubric_judge``; by default ``$ALUDEL_JUDGE``.
         msg: A line to put before the failure's message.
@@ -103,7 +102,7 @@ def assert_evaluation(
 
 
 def assert_evaluations(
-    output: str | Context, assertions: Iterable[Assertion], *, judge: ProviderSpec | None = None, msg: object = None
+    output: object, assertions: Iterable[Assertion], *, judge: ProviderSpec | None = None, msg: object = None
 ) -> list[CheckResult]:
     """Run every assertion, then fail unless there was one and all of them passed. Return their results.
 
@@ -172,17 +171,17 @@ class EvaluationTestCase(_Base):
         super().__init_subclass__(**options)
 
     def assertEvaluation(
-        self, output: str | Context, assertion: Assertion, *, judge: ProviderSpec | None = None, msg: object = None
+        self, output: object, assertion: Assertion, *, judge: ProviderSpec | None = None, msg: object = None
     ) -> CheckResult:
         """Fail unless the output passes the assertion, a mapping with a ``type``. Return the check's result.
 
-        ``output`` is text or a ``Context``, and ``judge`` the provider for ``rubric_judge``.
+        ``output`` is a reply or a ``Context``, and ``judge`` the provider for ``rubric_judge``.
         """
         return _evaluations(self.failureException, output, [assertion], judge, msg)[0]
 
     def assertEvaluations(
         self,
-        output: str | Context,
+        output: object,
         assertions: Iterable[Assertion],
         *,
         judge: ProviderSpec | None = None,

@@ -7,9 +7,9 @@ import os
 
 import pytest
 
-from aludel import Context, metrics, run_suite
+from aludel import Context, metrics, run_cases, run_suite
 
-from ..support import ROOT
+from ..support import ROOT, sdk
 
 SERVER, MODEL = os.environ.get("ALUDEL_TEST_SERVER"), os.environ.get("ALUDEL_TEST_MODEL", "smollm2")
 pytestmark = pytest.mark.skipif(not SERVER, reason="ALUDEL_TEST_SERVER is not set")
@@ -40,3 +40,18 @@ def test_an_answer_that_is_cut_off_is_an_error(kind, path):
     run = run_suite(ROOT / "examples/faq/suite.json", provider=provider)
     assert not run.ok
     assert "truncated" in [result["error"]["type"] for result in run.results if result["error"]]
+
+
+def test_the_results_of_the_vendors_own_clients_are_read():
+    messages, options = [{"role": "user", "content": "Say hello."}], {"model": MODEL, "temperature": 0}
+    openai = sdk("openai").OpenAI(base_url=f"{SERVER}/v1", api_key="none")
+    apps = [
+        lambda _: openai.chat.completions.create(messages=messages, max_tokens=60, **options),
+        lambda _: openai.responses.create(input=messages, max_output_tokens=60, **options),
+        lambda _: sdk("ollama").Client(SERVER).chat(MODEL, messages, options={"temperature": 0, "num_predict": 60}),
+    ]
+    checks = [{"type": "regex", "value": "(?i)hello"}, {"type": "tool_call", "name": "refund", "times": 0}]
+    for app in apps:
+        (result,) = run_cases(app, [{"input": "Say hello."}], assertions=checks).results
+        assert result["passed"]
+        assert min(result["input_tokens"], result["output_tokens"]) > 0

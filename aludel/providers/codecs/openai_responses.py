@@ -58,7 +58,7 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
     return shared.configure(provider, body, max_tokens="max_output_tokens")
 
 
-def _calls(output: list[Json]) -> Iterator[Json]:
+def calls_in(output: list[Json]) -> Iterator[Json]:
     """Yield the calls for the caller to make, and those that the server made. A built-in tool goes by its type."""
     for item in output:
         if not item["type"].endswith(("_call", "_approval_request")):
@@ -80,7 +80,7 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     for message in answers:
         parts += [*message["content"], {}]  # A part without text ends the paragraph.
     texts = [part.get("text") or part.get("refusal") for part in parts if part.get("type") != "reasoning_text"]
-    calls = read_tool_calls(_calls(body["output"]))
+    calls = read_tool_calls(calls_in(body["output"]))
     counts = body.get("usage") or {}
     cache = counts.get("input_tokens_details") or {}
     usage = Usage(

@@ -14,7 +14,7 @@ from ...errors import invalid
 from ...errors.safe_text import quote
 from ...inputs.documents import TEXT
 from ...records import Json
-from ...records.calls import Document, Message, Request, ToolCall
+from ...records.calls import Document, Message, Request, Response, ToolCall
 from ..pricing import Usage
 from ..spec import Provider
 
@@ -28,6 +28,20 @@ class Reply(NamedTuple):
     detail: Any = None  # The vendor's words on why it was blocked or failed.
     context: Any = None
     failed: bool = False  # It is unfinished, whatever its finish reason is called.
+
+    def as_response(self, latency_ms: float | None = None) -> Response:
+        return Response(
+            self.text or "",
+            context=self.context,
+            tool_calls=self.tool_calls,
+            input_tokens=self.usage.input,
+            output_tokens=self.usage.output,
+            cache_read_tokens=self.usage.cache_read,
+            cache_write_tokens=self.usage.cache_write,
+            cost_usd=self.cost,
+            latency_ms=latency_ms,
+            finish_reason=self.finish_reason,
+        )
 
 
 def vectors(found: list[Any], read: Any) -> Reply:

@@ -20,7 +20,7 @@ from ..client import Client
 from ..codecs import EMBEDDING_CODECS, endpoint, ollama
 from ..codecs.shared import Reply
 from ..pacing import FIRST_BACKOFF, backoff, jitter, pace_of
-from ..pricing import price
+from ..pricing import priced
 from ..spec import Provider, traits
 from ..vendors import VENDORS, check_documents
 from . import faults, settings
@@ -160,17 +160,9 @@ class Remote(Client):
         return reply
 
     def _response(self, reply: Reply, latency: float) -> Response:
-        cost = price(reply.usage, self._provider.pricing) if reply.cost is None else reply.cost
-        response = Response(
-            reply.text or "",
-            context=reply.context,
-            tool_calls=reply.tool_calls,
-            input_tokens=reply.usage.input,
-            output_tokens=reply.usage.output,
-            cost_usd=Decimal(0) if self._is_free else cost,
-            latency_ms=latency,
-            finish_reason=reply.finish_reason,
-        )
+        response = priced(reply.as_response(latency), self._provider.pricing)
+        if self._is_free:
+            response = replace(response, cost_usd=Decimal(0))
         kind = ending(reply.finish_reason) or ("invalid_response" if reply.failed else None)
         if kind in _NO_REPLY:  # Only here are the vendor's words on it at hand.
             detail = str(reply.detail or reply.finish_reason or "") or None

@@ -82,7 +82,7 @@ def evolution(db: Database, prompt: str) -> Json:
     versions = catalog.prompt_versions(db, prompt)
     known = {version.id for version in versions}
     by_suite: dict[str, list[DecidedRun]] = defaultdict(list)
-    for run in runs.whole(db, "prompt_id", versions[0].prompt_id):
+    for run in runs.of_whole_suites(db, "prompt_id", versions[0].prompt_id):
         if run.header.prompt_version["id"] in known:  # A merged run may be of another database's version.
             by_suite[run.header.suite["name"]].append(run)
     return {

@@ -34,7 +34,7 @@ class CaseSet(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class StoredSuite:
     """What a suite's name pointed at, at one moment. ``functions`` are its callables from Python, by stored name."""
 
     db: Database
@@ -201,7 +201,7 @@ def add_policy(db: Database, suite: str, definition: Json) -> StoredPolicy:
     return {"id": policy_id, "version": version, "definition": definition}
 
 
-def point_suite(suite: Snapshot) -> None:
+def point_suite(suite: StoredSuite) -> None:
     """Make the suite's name mean these cases, this policy and these settings from now on."""
     policy_id = suite.policy["id"] if suite.policy else None
     with suite.db.write() as connection:
@@ -214,7 +214,7 @@ def point_suite(suite: Snapshot) -> None:
         )
 
 
-def get_suite(db: Database, key: str) -> Snapshot:
+def get_suite(db: Database, key: str) -> StoredSuite:
     name, prompt, settings, case_set, size, policy_id, version, definition = find(
         db,
         "suite",
@@ -225,7 +225,7 @@ def get_suite(db: Database, key: str) -> Snapshot:
     policy: StoredPolicy | None = None
     if policy_id:
         policy = {"id": policy_id, "version": version, "definition": json.loads(definition)}
-    return Snapshot(db, name, prompt, CaseSet(case_set, size), policy, json.loads(settings))
+    return StoredSuite(db, name, prompt, CaseSet(case_set, size), policy, json.loads(settings))
 
 
 def suites(db: Database) -> list[Json]:

@@ -21,7 +21,7 @@ from ..suites.assertions import AssertionBuilder
 from ..suites.cases import CaseBuilder
 from ..suites.reading import read_cases
 from . import catalog, runs, writers
-from .catalog import Snapshot
+from .catalog import StoredSuite
 from .database import Database, locate
 from .export_reader import read_export
 from .stored_run import DecidedRun, StoredRun
@@ -143,14 +143,14 @@ class Suite:
     id: str
     name: str
     prompt_id: str
-    _snapshot: Snapshot = field(repr=False, compare=False)
+    _snapshot: StoredSuite = field(repr=False, compare=False)
 
 
-def _suite(snapshot: Snapshot) -> Suite:
+def _suite(snapshot: StoredSuite) -> Suite:
     return Suite(snapshot.id, snapshot.name, snapshot.prompt_id, snapshot)
 
 
-def current(suite: Suite) -> Snapshot:
+def current(suite: Suite) -> StoredSuite:
     """What the suite's name points at now, with the callables that it was given."""
     then = suite._snapshot  # noqa: SLF001
     return replace(catalog.get_suite(then.db, then.id), functions=then.functions)
@@ -202,7 +202,7 @@ class Repository:
         texts = [(version.template, version.system) for version in versions]
         with db.kept_open():
             stored = catalog.add_cases(db, read_cases(cases, builder, None, texts=texts))
-            snapshot = Snapshot(db, name, versions[0].prompt_id, stored, None, {}, assertions.functions)
+            snapshot = StoredSuite(db, name, versions[0].prompt_id, stored, None, {}, assertions.functions)
             with db.write():
                 if any(entry["id"] == snapshot.id for entry in catalog.suites(db)):
                     snapshot = replace(snapshot, policy=catalog.get_suite(db, snapshot.id).policy)

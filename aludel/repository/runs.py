@@ -88,7 +88,7 @@ def adopt(
     return refresh(run)
 
 
-def settle(run: StoredRun, *, completed: bool, reached_max_cost: bool = False) -> DecidedRun:
+def store_outcome(run: StoredRun, *, completed: bool, reached_max_cost: bool = False) -> DecidedRun:
     """Decide the run on all that is stored now, and store the outcome unless another process has added more since."""
     run = refresh(run)
     if completed and not run.completed_at:
@@ -181,7 +181,7 @@ def listed(db: Database, suite: str | None, tag: str | None) -> Iterator[tuple[S
             yield run, "unavailable", run.count_passed()
 
 
-def whole(db: Database, column: Literal["suite_id", "prompt_id"], value: str) -> Iterator[DecidedRun]:
+def of_whole_suites(db: Database, column: Literal["suite_id", "prompt_id"], value: str) -> Iterator[DecidedRun]:
     """The finished runs of whole suites, newest first."""
     for run, outcome in _pages(db, f"{column} = ? AND completed_at IS NOT NULL", value):
         if run.cases.size and run.header.selection is None:

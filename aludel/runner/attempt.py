@@ -23,7 +23,7 @@ from ..records.results import Artifacts, Attempt, Call, Turn
 from .checking import CaseChecks
 from .clients import Calls, Clients
 from .conversation import as_turn, request_for, turns_of
-from .reuse import Recorded
+from .reuse import Replies
 
 
 class Job(NamedTuple):
@@ -32,12 +32,12 @@ class Job(NamedTuple):
     case: StoredCase
     request: Request  # That of the first turn.
     earlier: Attempt | None  # A stored attempt whose output is kept, and whose errored checks are made again.
-    recorded: Recorded
+    recorded: Replies
     offline: bool = False
     over_budget: bool = False  # Only what is recorded can be answered.
 
 
-class Done(NamedTuple):
+class Finished(NamedTuple):
     attempt: Attempt | None
     stop: AludelError | None  # Why no further attempt should start.
     spent: Decimal = Decimal(0)
@@ -45,7 +45,7 @@ class Done(NamedTuple):
     was_free: bool = False  # It made no call.
 
 
-def make(clients: Clients, job: Job) -> Done:
+def make(clients: Clients, job: Job) -> Finished:
     calls = Calls(clients, job.case.id, job.request.attempt, job.recorded, job.offline, job.over_budget)
     if job.earlier and not _can_be_scored(clients.setup.provider, job.case, job.earlier):
         job = job._replace(earlier=None)
@@ -53,7 +53,7 @@ def make(clients: Clients, job: Job) -> Done:
     attempt = score(calls, job, call) if call else None
     if calls.stop and (job.offline or job.over_budget):  # A missing recording is no fault of the case.
         attempt = None
-    return Done(attempt, calls.stop, calls.spent, calls.unpriced, calls.is_free)
+    return Finished(attempt, calls.stop, calls.spent, calls.unpriced, calls.is_free)
 
 
 def _ask(calls: Calls, case: StoredCase, request: Request) -> Call | None:

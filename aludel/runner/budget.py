@@ -12,7 +12,7 @@ from ..errors.safe_text import quote
 from ..gates.sampling import is_error
 from ..inputs.decimals import CONTEXT, exactly
 from ..providers.spec import Provider, traits
-from .attempt import Done
+from .attempt import Finished
 from .options import Options
 
 
@@ -61,7 +61,7 @@ class Budget:
                 self._in_flight -= 1
                 self._changed.notify_all()
 
-    def charge(self, done: Done) -> AludelError | None:
+    def charge(self, done: Finished) -> AludelError | None:
         """Count an attempt. An error comes back if the count can no longer be trusted."""
         if self._limit is None:
             return None

@@ -23,7 +23,7 @@ from ..records.calls import Request, Response
 from ..records.ids import dumps
 from ..records.results import RecordedCall
 from ..records.runs import RunPrompt
-from .reuse import Recorded, address_of, call_key
+from .reuse import Replies, address_of, call_key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +90,7 @@ class Calls(Services):
     """Makes or reuses the calls of one attempt, the model's and its judges', and adds up what they cost."""
 
     def __init__(
-        self, clients: Clients, case_id: str, number: int, recorded: Recorded, offline: bool, over_budget: bool
+        self, clients: Clients, case_id: str, number: int, recorded: Replies, offline: bool, over_budget: bool
     ) -> None:
         self.clients = clients
         self._case_id, self._number = case_id, number

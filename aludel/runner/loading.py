@@ -20,7 +20,7 @@ from ..providers.spec import Provider
 from ..records import FilePath, Json
 from ..records.runs import PromptVersion
 from ..repository import catalog
-from ..repository.catalog import Snapshot
+from ..repository.catalog import StoredSuite
 from ..repository.database import MEMORY, Database
 from ..suites.reading import MANIFEST_IDS, Purpose, holds_rows, is_manifest, name_of, read_file, read_suite
 
@@ -29,7 +29,7 @@ from ..suites.reading import MANIFEST_IDS, Purpose, holds_rows, is_manifest, nam
 class LoadedSuite:
     """A suite, with the prompt version and the provider that go with it unless others are chosen."""
 
-    suite: Snapshot
+    suite: StoredSuite
     prompt: PromptVersion | None = None
     provider: Provider | None = None
     prompt_names: Sequence[str] = ()  # Those under the file's ``prompts``.
@@ -80,7 +80,7 @@ def load_stored(db: Database, suite_id: str, prompt_version_id: str, provider_id
     return LoadedSuite(suite, prompt, provider)
 
 
-def _was_edited(stored: Snapshot, file: str, provider: Provider | None) -> bool:
+def _was_edited(stored: StoredSuite, file: str, provider: Provider | None) -> bool:
     """Whether the suite's file, or a table that it names, now has other cases or another policy."""
     with closing(Database(MEMORY)) as db:
         current = load_file(db, file, Purpose(provider, any_prompt=True)).suite
@@ -122,7 +122,7 @@ def store_suite(db: Database, given: Mapping[str, Any], file: str | None, purpos
         prompt = catalog.add_prompt_version(db, *suite.prompt)
         for provider in filter(None, [suite.provider, suite.judge, *named]):
             catalog.add_provider(db, provider)
-        snapshot = Snapshot(
+        snapshot = StoredSuite(
             db,
             suite.name,
             prompt.prompt_id,

@@ -87,5 +87,5 @@ def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
     )
     older = earlier_runs.baseline(db, header, baseline, lambda: (case for case, _ in results()))
     run = runs.adopt(db, older.named_in(header) if older else header, results, older.counts if older else None)
-    settled = runs.settle(run, completed=all(shard.outcome["finished"] for shard in shards))
+    settled = runs.store_outcome(run, completed=all(shard.outcome["finished"] for shard in shards))
     return replace(settled, baseline=older.run if older else None)

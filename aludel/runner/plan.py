@@ -20,7 +20,7 @@ from ..records.cases import StoredCase
 from ..records.ids import dumps, now
 from ..records.runs import Git, MatrixPlace, RunHeader, RunPrompt, Selection
 from ..repository import catalog, runs, writers
-from ..repository.catalog import CaseSet, Snapshot
+from ..repository.catalog import CaseSet, StoredSuite
 from ..repository.database import MEMORY, Database
 from ..repository.stored_run import DecidedRun, StoredRun
 from ..suites.reading import Purpose
@@ -170,7 +170,7 @@ def plan_retry(earlier: DecidedRun, options: Options) -> RunPlan | None:
     )
 
 
-def _content(suite: Snapshot) -> str | None:
+def _content(suite: StoredSuite) -> str | None:
     """A digest of cases that come from a function, since one function may run several lists."""
     if suite.db.path == MEMORY or "::" not in suite.settings.get("home", ""):
         return None

@@ -122,7 +122,7 @@ _lock = threading.Lock()
 _clients: dict[tuple[int, str], Clients] = {}  # In each process, those of its latest runs, with their connections.
 
 
-def _attempt(token: str, setup: Setup, job: attempt.Job | None) -> attempt.Done | None:
+def _attempt(token: str, setup: Setup, job: attempt.Job | None) -> attempt.Finished | None:
     with _lock:
         if (key := (os.getpid(), token)) not in _clients:
             _clients[key] = Clients(setup)
@@ -146,15 +146,15 @@ class Dispatcher:
             cure = "it must be running, and have aludel and picklable callbacks and metrics"
             raise invalid(f"The executor cannot take this run ({type(error).__name__}); {cure}.") from None
 
-    def make(self, job: attempt.Job) -> attempt.Done:
+    def make(self, job: attempt.Job) -> attempt.Finished:
         try:
             if not (job.recorded or job.earlier):
                 self._pace.wait(self._closed)  # Each worker knows only its own calls.
-            done: attempt.Done = self._executor.submit(_attempt, self._token, self._setup, job).result()
+            done: attempt.Finished = self._executor.submit(_attempt, self._token, self._setup, job).result()
             return done
         except Exception as error:
             message = f"The executor lost an attempt ({type(error).__name__}); retry the run to finish it."
-            return attempt.Done(None, AludelError("execution_failed", message))
+            return attempt.Finished(None, AludelError("execution_failed", message))
 
     def close(self) -> None:
         self._closed.set()

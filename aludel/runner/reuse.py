@@ -20,7 +20,7 @@ from ..records.runs import RunHeader
 from ..repository.stored_run import DecidedRun
 
 # By a call's key and its address, if that is known. An attempt may ask a judge the same thing twice.
-Recorded = dict[tuple[str, str | None], list[Response]]
+Replies = dict[tuple[str, str | None], list[Response]]
 
 
 def call_key(provider: Provider, request: Request) -> str | None:
@@ -67,8 +67,8 @@ def _response(record: Mapping[str, Any]) -> Response:
     return Response(**{key: record[key] for key in Response.__dataclass_fields__ if key in record})
 
 
-def _replies(attempt: Attempt, addresses: Mapping[str, str]) -> Recorded:
-    found: Recorded = {}
+def _replies(attempt: Attempt, addresses: Mapping[str, str]) -> Replies:
+    found: Replies = {}
     artifacts = attempt["artifacts"]
     assert artifacts
     # The model's replies are the turns, or else the attempt itself.
@@ -100,9 +100,9 @@ class Recording:
                 if calls and calls[0]["key"]:
                     self._by_key.add(calls[0]["key"], position)
 
-    def replies(self, case_id: str, provider: Provider, request: Request) -> Recorded:
+    def replies(self, case_id: str, provider: Provider, request: Request) -> Replies:
         """What an attempt may reuse. The same case comes last and wins, so twins with one input each get their own."""
-        found: Recorded = {}
+        found: Replies = {}
         key, addresses = call_key(provider, request), _stored_addresses(self._run.header, provider)
         for position in dict.fromkeys((self._by_key.get(key or ""), self._by_case.get(case_id))):
             if position is None:

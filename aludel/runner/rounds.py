@@ -14,42 +14,42 @@ from ..repository.stored_run import Row, StoredRun
 from .reuse import was_redacted
 
 
-class Wanted(NamedTuple):
+class NextAttempt(NamedTuple):
     number: int
     revision: int
     earlier: Attempt | None  # The stored attempt, if its output is kept and only its checks are made again.
 
 
-Work = tuple[Row, list[Wanted]]
+CaseWork = tuple[Row, list[NextAttempt]]
 
 
-def _anew(row: Row, number: int) -> Wanted:
+def _new_attempt(row: Row, number: int) -> NextAttempt:
     """An attempt that calls the provider, whatever is stored."""
-    return Wanted(number, len(row.revisions.get(number, ())), None)
+    return NextAttempt(number, len(row.revisions.get(number, ())), None)
 
 
-def _mended(row: Row, number: int) -> Wanted:
+def _repeat_of_error(row: Row, number: int) -> NextAttempt:
     """An attempt that makes good the error of the stored one."""
     last = row.revisions[number][-1]
     output_stands = not (last["error"] or was_redacted(last))
-    return Wanted(number, len(row.revisions[number]), last if output_stands else None)
+    return NextAttempt(number, len(row.revisions[number]), last if output_stands else None)
 
 
-def planned(run: StoredRun, named: Collection[str] = ()) -> Iterator[Work]:
+def planned(run: StoredRun, named: Collection[str] = ()) -> Iterator[CaseWork]:
     """Every attempt of the ``named`` cases; or, with none named, each attempt that is missing or an error."""
     numbers = range(1, run.header.sampling["samples"] + 1)
     for row in run.rows():
         wanted = []
         for number in numbers:
             if row.case.id in named or not (named or number in row.revisions):
-                wanted.append(_anew(row, number))
+                wanted.append(_new_attempt(row, number))
             elif not named and is_error(row.revisions[number][-1]):
-                wanted.append(_mended(row, number))
+                wanted.append(_repeat_of_error(row, number))
         if wanted:
             yield row, wanted
 
 
-def confirming(run: StoredRun, retried_at: str | None) -> Iterator[list[Work]]:
+def confirming(run: StoredRun, retried_at: str | None) -> Iterator[list[CaseWork]]:
     """Rounds with one attempt for each undecided suspect. Each must be stored before the next is asked for."""
     confirm = run.header.confirm
     baseline = run.baseline() if confirm else None
@@ -71,7 +71,7 @@ def confirming(run: StoredRun, retried_at: str | None) -> Iterator[list[Work]]:
         suspects = {row.position: suspects[row.position] for row, _ in work}
 
 
-def _next(run: StoredRun, row: Row, most: int, retried_at: str | None) -> list[Wanted]:
+def _next(run: StoredRun, row: Row, most: int, retried_at: str | None) -> list[NextAttempt]:
     """The next attempt on a suspect, or none once it is cleared or can no longer be shown broken."""
     result = row.result(run.header.sampling)
     new = counts(every_attempt(result))
@@ -79,7 +79,7 @@ def _next(run: StoredRun, row: Row, most: int, retried_at: str | None) -> list[W
         return []
     for attempt in result.get("confirming_attempts", ()):
         if is_error(attempt) and attempt["retried_at"] != retried_at:  # It is from before this retry.
-            return [_mended(row, attempt["attempt"])]
+            return [_repeat_of_error(row, attempt["attempt"])]
     if new.made < confirmation.ATTEMPTS and confirmation.could_be_shown_broken(new, most):
-        return [_anew(row, new.made + 1)]
+        return [_new_attempt(row, new.made + 1)]
     return []

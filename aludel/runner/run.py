@@ -73,20 +73,20 @@ def execute(ledger: Ledger) -> DecidedRun:
         if plan.options.started:
             plan.options.started()
         for work, size in ledger.next_rounds():
-            drive(ledger.jobs(work), ledger.attempt, ledger.add, min(plan.threads(), size), attrgetter("was_free"))
+            drive(ledger.jobs(work), ledger.make_attempt, ledger.add, min(plan.threads(), size), attrgetter("was_free"))
         return ledger.decide()
     except (AludelError, KeyboardInterrupt) as error:
         vars(error)["suite_run_id"] = ledger.run.id
         raise
 
 
-class _Made(NamedTuple):
+class _ToStore(NamedTuple):
     row: runs.AttemptRow | None
     was_free: bool
 
 
 class Ledger:
-    """How far a run has come, and whether it may go on. ``jobs``, ``attempt`` and ``halt`` run in any thread."""
+    """How far a run has come, and whether it may go on. ``jobs``, ``make_attempt`` and ``halt`` run anywhere."""
 
     def __init__(self, plan: RunPlan, run: StoredRun, budget: Budget) -> None:
         self.plan, self.run, self._budget = plan, run, budget
@@ -98,7 +98,7 @@ class Ledger:
     def halt(self) -> None:
         self._stop = self._stop or AludelError(STOPPED, "The run was interrupted.")
 
-    def next_rounds(self) -> Iterator[tuple[Iterable[rounds.Work], int]]:
+    def next_rounds(self) -> Iterator[tuple[Iterable[rounds.CaseWork], int]]:
         """The work of each round, with its number of attempts. A round is stored before the next is worked out."""
         if self.plan.attempts:
             yield rounds.planned(self.run, self.plan.redrawn), self.plan.attempts
@@ -108,7 +108,7 @@ class Ledger:
             if self._stop or self._cut_short:
                 return
 
-    def jobs(self, work: Iterable[rounds.Work]) -> Iterator[Job]:
+    def jobs(self, work: Iterable[rounds.CaseWork]) -> Iterator[Job]:
         plan, setup = self.plan, self.plan.clients.setup
         for row, attempts in work:
             documents = documents_of(plan.db, row.case)
@@ -125,12 +125,12 @@ class Ledger:
         replays = self.plan.recording and not self.plan.clients.traits.runs_user_code
         return self._stop is not None or (self._budget.is_spent() and not replays)
 
-    def attempt(self, job: Job) -> _Made:
+    def make_attempt(self, job: Job) -> _ToStore:
         plan = self.plan
         with self._budget.reserved():
             if self._must_end():
                 self._cut_short = True
-                return _Made(None, True)
+                return _ToStore(None, True)
             if self._budget.is_spent():
                 job = job._replace(over_budget=True)
             done = plan.dispatcher.make(job) if plan.dispatcher else attempt.make(plan.clients, job)
@@ -141,13 +141,13 @@ class Ledger:
                 self._stop = stop
         if done.attempt is None:
             self._cut_short = True
-            return _Made(None, True)
+            return _ToStore(None, True)
         done.attempt["retried_at"] = plan.retried_at
         if job.offline and not job.earlier and plan.clients.traits.runs_user_code:
             done.attempt["replayed"] = True
-        return _Made(runs.AttemptRow(job.position, job.case, job.revision, done.attempt), done.was_free)
+        return _ToStore(runs.AttemptRow(job.position, job.case, job.revision, done.attempt), done.was_free)
 
-    def add(self, batch: list[_Made]) -> None:
+    def add(self, batch: list[_ToStore]) -> None:
         rows = [made.row for made in batch if made.row]
         runs.add_attempts(self.run, rows)
         self._stored += len(rows)
@@ -157,7 +157,7 @@ class Ledger:
     def decide(self) -> DecidedRun:
         """Store the verdict. If the run had to stop, it is stored as unfinished and the cause is raised."""
         over_budget = self._cut_short and self._budget.is_spent()
-        decided = runs.settle(
+        decided = runs.store_outcome(
             self.run, completed=self._has_all_planned and not self._stop, reached_max_cost=over_budget
         )
         if self._stop:

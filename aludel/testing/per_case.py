@@ -120,7 +120,7 @@ def _load(source: Any, cases: Any, provider: Any, prompt: Any, assertions: Any) 
     return load_file(db, source, Purpose(provider, prompt))
 
 
-def _refuse_rules_of_the_whole(suite: catalog.Snapshot, reducer: str) -> None:
+def _refuse_rules_of_the_whole(suite: catalog.StoredSuite, reducer: str) -> None:
     """Tests of single cases must not all pass where the suite's own gate could be red."""
     cases = list(catalog.read_cases(suite.db, suite.cases))
     for rule in rules_of(suite.policy["definition"]) if suite.policy else ():

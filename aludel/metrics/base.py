@@ -57,6 +57,11 @@ def refuse_negated_list(assertion: Json, items: Any, cure: str) -> None:
         raise invalid(f"'negate' on a list would let {assertion['type']} pass with one item absent; {cure}.")
 
 
+def reads_metadata(assertion: Mapping[str, Any]) -> bool:
+    """Whether a built-in check looks at the reply's ``metadata`` in place of its output."""
+    return assertion.get("source") == "metadata"
+
+
 KeyCheck = Callable[[Any, str], Any]  # Given a value and its name for messages, returns it or raises AludelError.
 Filler = Callable[[Any, Mapping[str, Any]], Any]  # Given a value and the variables.
 
@@ -90,7 +95,8 @@ class Metric:
     weighs_accepted: bool = False  # It scores against the ``accepted`` answers itself, in one go.
     asks_provider: Literal["for a reply", "for embeddings", None] = None
     reads_tool_calls: bool = False
-    reads_text: Callable[[Json], bool] = lambda assertion: True  # If so, a reply with no text is no evidence for it.
+    # If so, a reply with no text is no evidence for it.
+    reads_text: Callable[[Json], bool] = lambda assertion: not reads_metadata(assertion)
     sees_thinking: bool = False  # Any other metric gets the output without its think blocks.
 
 

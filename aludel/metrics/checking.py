@@ -15,9 +15,10 @@ from ..inputs import paths, templates, values
 from ..records import Json
 from ..records.cases import Context
 from . import any_of, custom, registry
-from .base import Metric, forbids
+from .base import Metric, forbids, reads_metadata
+from .structured import SOURCE_KEYS
 
-_COMMON_KEYS = {"negate": values.flag, "field": paths.check, "extract": values.flag}
+_COMMON_KEYS = {"negate": values.flag, "field": paths.check, **SOURCE_KEYS}
 
 
 def filled(written: Mapping[str, Any], variables: Mapping[str, Any]) -> Json:
@@ -94,7 +95,13 @@ def reads(assertion: Mapping[str, Any]) -> bool | None:
         return None
     if metric.loading.reads_expected and metric.loading.reads_expected(dict(assertion)):
         return None if "rubric" in assertion else True
-    return metric.reads is not None and metric.reads not in assertion
+    key = _key_for_expected(metric, assertion)
+    return key is not None and key not in assertion
+
+
+def _key_for_expected(metric: Metric, assertion: Mapping[str, Any]) -> str | None:
+    """The key that the case's ``expected`` stands in for. It is the right output, so it says nothing of metadata."""
+    return None if reads_metadata(assertion) else metric.reads
 
 
 def is_checked_by(assertions: Sequence[Mapping[str, Any]]) -> bool:
@@ -153,9 +160,9 @@ def check(assertion: Any, answers: Sequence[Any] = ()) -> Json:
 
 def _check_keys(metric: Metric, checked: Json, written: Any, answers: Sequence[Any]) -> None:
     """Check the keys of a built-in metric's assertion in place. ``written`` knows their lines."""
-    kind = checked["type"]
-    if answers and metric.reads and metric.reads not in checked:
-        checked[metric.reads] = answers[0]
+    kind, for_expected = checked["type"], _key_for_expected(metric, checked)
+    if answers and for_expected and for_expected not in checked:
+        checked[for_expected] = answers[0]
         if len(answers) > 1:
             checked["accepted"] = answers[1:]
     for key, value in checked.items():
@@ -167,11 +174,14 @@ def _check_keys(metric: Metric, checked: Json, written: Any, answers: Sequence[A
         elif key not in ("type", "id"):
             refuse_unknown_keys(written)
             checked[key] = _COMMON_KEYS[key](value, f"{kind} '{key}'")
-    if "extract" in checked and "extract" not in metric.keys and "field" not in checked:
-        raise invalid(f"{kind} takes 'extract' only with a 'field'.", written)
+    for key in SOURCE_KEYS:
+        if key in checked and key not in metric.keys and "field" not in checked:
+            raise invalid(f"{kind} takes '{key}' only with a 'field'.", written)
+    if reads_metadata(checked) and checked.get("extract"):
+        raise invalid("metadata has no prose to 'extract' JSON from; leave that key out.", written)
     for key in metric.required:
         if key not in checked:
-            other = ", or an 'expected' beside the input" if key == metric.reads else ""
+            other = ", or an 'expected' beside the input" if key == for_expected else ""
             raise invalid(f"{kind} needs the key '{key}'{other}.", written)
     if metric.check_together:
         metric.check_together(checked)
@@ -183,7 +193,7 @@ def refuse_unknown_keys(assertion: Mapping[str, Any]) -> None:
         if metric.reads:
             keys.append("accepted")
         if metric.takes_field:
-            keys += ["field", "extract"]
+            keys += ["field", *SOURCE_KEYS]
         values.mapping(assertion, assertion["type"], keys)
 
 

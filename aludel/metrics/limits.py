@@ -10,7 +10,7 @@ from ..errors import NotMeasured, invalid
 from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
-from .base import KeyCheck, Metric, Outcome, binary
+from .base import KeyCheck, Metric, Outcome, binary, reads_metadata
 from .services import Services
 from .tools import calls_made
 from .vocabulary import UNSPACED
@@ -60,7 +60,7 @@ def _has_a_limit(assertion: Json) -> None:
 
 
 def _counts_text(assertion: Json) -> bool:
-    return "words" in assertion or "characters" in assertion
+    return ("words" in assertion or "characters" in assertion) and not reads_metadata(assertion)
 
 
 AT_MOST = Metric(run=at_most, keys=_KEYS, check_together=_has_a_limit, takes_field=True, reads_text=_counts_text)

@@ -25,7 +25,7 @@ from .base import Loading, Metric, Outcome, binary
 from .extraction import parse
 from .patterns import search
 from .services import Services
-from .structured import not_json
+from .structured import SOURCE_KEYS, not_json, source_name, source_text
 
 _NOTES = (
     "title description default example examples deprecated readOnly writeOnly discriminator externalDocs xml "
@@ -279,9 +279,10 @@ def _schema(value: Any, what: str) -> Any:
 
 
 def json_schema(context: Context, assertion: Json, services: Services) -> Outcome:
-    if len(context.output) > MAX_CHARACTERS:
-        raise NotMeasured("resource_limit", f"Output is over the json_schema limit of {MAX_CHARACTERS:,} characters")
-    actual = parse(context.output, assertion.get("extract", False))
+    text, source = source_text(context, assertion), source_name(assertion)
+    if len(text) > MAX_CHARACTERS:
+        raise NotMeasured("resource_limit", f"{source} is over the json_schema limit of {MAX_CHARACTERS:,} characters")
+    actual = parse(text, assertion.get("extract", False))
     if actual is MISSING:
         return not_json(context, assertion)
     unresolvable = require("referencing.exceptions", "json_schema", "-U jsonschema").Unresolvable
@@ -290,9 +291,9 @@ def json_schema(context: Context, assertion: Json, services: Services) -> Outcom
     except (unresolvable, RecursionError):
         raise invalid("the schema has a $ref that leads nowhere, or in a circle; correct it.") from None
     if error is None:
-        return binary(True, "Output fits the schema")
+        return binary(True, f"{source} fits the schema")
     # The path in the output and the package's own message may hold model text; the path in the schema cannot.
-    reason = f"Output breaks the schema at {flatten('/'.join(map(str, error.absolute_schema_path)) or '/', 200)}"
+    reason = f"{source} breaks the schema at {flatten('/'.join(map(str, error.absolute_schema_path)) or '/', 200)}"
     if error.validator == "required" and isinstance(error.validator_value, list):
         reason += f": it lacks {quote(next(key for key in error.validator_value if key not in error.instance))}"
     return Outcome(False, 0.0, reason, {"path": error.json_path, "message": error.message[:1000]})
@@ -300,7 +301,7 @@ def json_schema(context: Context, assertion: Json, services: Services) -> Outcom
 
 JSON_SCHEMA = Metric(
     run=json_schema,
-    keys={"schema": _schema, "extract": values.flag},
+    keys={"schema": _schema, **SOURCE_KEYS},
     required=("schema",),
     loading=Loading(files={"schema": "data"}),
 )

@@ -16,7 +16,7 @@ from ..inputs import paths, values
 from ..inputs.paths import MISSING
 from ..records import Json
 from ..records.cases import Context
-from .base import KeyCheck, Loading, Metric, Outcome, binary
+from .base import KeyCheck, Loading, Metric, Outcome, binary, reads_metadata
 from .extraction import ambiguity, parse, without_thinking
 from .pairing import best_pairs
 from .services import Services
@@ -115,6 +115,28 @@ def covers(expected: Any, actual: Any) -> bool:
 
 
 _NOT_JSON = "Output is not JSON"
+SOURCE_KEYS: dict[str, KeyCheck] = {"source": values.one_of(("output", "metadata")), "extract": values.flag}
+
+
+def source_text(context: Context, assertion: Json) -> str:
+    """The text in which a check looks for JSON: the output, or the reply's metadata."""
+    if not reads_metadata(assertion):
+        return context.output
+    if not (metadata := context.execution.get("metadata")):
+        message = (
+            "The reply has no metadata; give it in Response(metadata=...), a log's output_metadata, "
+            "or Context(execution={'metadata': ...})"
+        )
+        raise NotMeasured("missing_evidence", message)
+    return json.dumps(values.lenient_data(dict(values.mapping(metadata, "a reply's 'metadata'"))), ensure_ascii=False)
+
+
+def source_name(assertion: Json) -> str:
+    return "Metadata" if reads_metadata(assertion) else "Output"
+
+
+def _parsed(context: Context, assertion: Json) -> Any:
+    return parse(source_text(context, assertion), assertion.get("extract", False))
 
 
 def _leaves(assertion: Json, actual: Any) -> list[Leaf]:
@@ -138,19 +160,19 @@ def not_json(context: Context, assertion: Json) -> Outcome:
 
 
 def is_json(context: Context, assertion: Json, services: Services) -> Outcome:
-    if parse(context.output, assertion.get("extract", False)) is MISSING:
+    if _parsed(context, assertion) is MISSING:
         return not_json(context, assertion)
-    return binary(True, "Output is JSON")
+    return binary(True, f"{source_name(assertion)} is JSON")
 
 
 def field_of(context: Context, assertion: Json) -> Any:
     """The value at the assertion's ``field``; or, if there is none, the ``Outcome`` that says so."""
-    whole = parse(context.output, assertion.get("extract", False))
+    whole = _parsed(context, assertion)
     if whole is MISSING:
         return not_json(context, assertion)._replace(is_final=True)
     value = paths.at(whole, assertion["field"])
     if value is MISSING:
-        return Outcome(False, 0.0, f"Output has no field {quote(assertion['field'])}", is_final=True)
+        return Outcome(False, 0.0, f"{source_name(assertion)} has no field {quote(assertion['field'])}", is_final=True)
     return value
 
 
@@ -166,7 +188,7 @@ def json_field(context: Context, assertion: Json, services: Services) -> Outcome
 
 
 def json_deep_compare(context: Context, assertion: Json, services: Services) -> Outcome:
-    actual = parse(context.output, assertion.get("extract", False))
+    actual = _parsed(context, assertion)
     if actual is MISSING:
         return not_json(context, assertion)
     leaves = _leaves(assertion, actual)
@@ -180,11 +202,14 @@ def json_deep_compare(context: Context, assertion: Json, services: Services) -> 
     return Outcome(score >= threshold, score, reason, {"score_details": details})
 
 
-def compared_fields(assertion: Json, output: str) -> list[Leaf]:
+def compared_fields(assertion: Json, output: str | None, metadata: Json) -> list[Leaf]:
     """What a JSON metric compared, for people to read: the values are JSON text."""
     if assertion["type"] not in ("json_field", "json_deep_compare") or "expected" not in assertion:
         return []
-    actual = parse(without_thinking(output), bool(assertion.get("extract")))
+    source = metadata if reads_metadata(assertion) else output
+    if not source:
+        return []
+    actual = parse(without_thinking(source), bool(assertion.get("extract"))) if isinstance(source, str) else source
     try:
         leaves = _leaves(assertion, paths.at(actual, assertion["field"]) if "field" in assertion else actual)
     except (TypeError, AttributeError, ArithmeticError):  # An export's assertions are not checked.
@@ -202,14 +227,14 @@ def _data(value: Any, what: str) -> Any:
 
 _COMPARED: dict[str, KeyCheck] = {
     "expected": _data,
-    "extract": values.flag,
+    **SOURCE_KEYS,
     "tolerance": values.number,
     "unordered": values.flag,
     "ignore_case": values.flag,
 }
 
 
-IS_JSON = Metric(run=is_json, keys={"extract": values.flag})
+IS_JSON = Metric(run=is_json, keys=SOURCE_KEYS)
 JSON_FIELD = Metric(
     run=json_field,
     keys={"field": paths.check, **_COMPARED},

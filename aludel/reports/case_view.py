@@ -14,7 +14,7 @@ from ..gates.sampling import is_error, without
 from ..inputs import templates
 from ..inputs.values import as_text
 from ..metrics.any_of import leaf_results
-from ..metrics.structured import compared_fields
+from ..metrics.structured import compared_fields, source_name
 from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult, CheckResult
@@ -38,7 +38,12 @@ def _readable(value: Any) -> str:
 
 
 def _calls(calls: Sequence[Any]) -> str:
-    return "\n".join(f"{call['name']} {as_text(call.get('arguments'))}" for call in calls)
+    lines = []
+    for call in calls:
+        lines.append(f"{call['name']} {as_text(call.get('arguments'))}")
+        if "result" in call:
+            lines.append(f"  result: {as_text(call['result'])}")
+    return "\n".join(lines)
 
 
 def _reply(reply: Any, output: str | None, of: str = "") -> Iterator[Detail]:
@@ -138,8 +143,8 @@ class CaseView:
         if checks := attempt["assertion_results"]:
             parts += [tag("h3", "Checks"), *map(_check_line, checks)]
         for assertion, check in leaf_results(self.case.assertions, checks):
-            if self.with_text and attempt["output"]:
-                parts.append(self._fields(assertion, attempt["output"]))
+            if self.with_text:
+                parts.append(self._fields(assertion, attempt))
             parts.append(self._blocks(_evidence(assertion, check)))
         return join(parts)
 
@@ -161,9 +166,10 @@ class CaseView:
         if attempt["error"] and (detail := attempt["error"].get("detail")):
             yield "detail of the error", detail
 
-    def _fields(self, assertion: Json, output: str) -> Html | None:
+    def _fields(self, assertion: Json, attempt: Attempt) -> Html | None:
         with suppress(NotMeasured):
-            if found := sorted(compared_fields(assertion, output), key=lambda field: field[3]):
+            compared = compared_fields(assertion, attempt["output"], attempt["metadata"])
+            if found := sorted(compared, key=lambda field: field[3]):
                 rows = [
                     (
                         badge("match" if same else "differs"),
@@ -173,7 +179,7 @@ class CaseView:
                     for path, want, got, same in found[: None if self.whole else MAX_FIELDS]
                 ]
                 more = f" (the first {len(rows)} of {len(found):,})" if len(found) > len(rows) else ""
-                fields = table(("Status", "Field", "Expected", "Output"), rows)
+                fields = table(("Status", "Field", "Expected", source_name(assertion)), rows)
                 return tag("div", tag("h3", f"Fields{more}"), fields, class_="fields")
         return None
 

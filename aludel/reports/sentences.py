@@ -13,6 +13,7 @@ from ..gates.decision import is_shard, status_override
 from ..gates.sampling import attempts_of, is_error, is_errored, is_excused, is_measured
 from ..inputs.values import as_text, lenient_data
 from ..metrics import any_of, registry
+from ..metrics.base import reads_metadata
 from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult, CheckResult, Evaluator
@@ -147,6 +148,8 @@ def details(case: StoredCase, result: Attempt) -> list[Detail]:
             found += [(f"turn {number} input", turn["input"]), (f"turn {number} output", turn["output"] or "")]
         found.append(("input", artifacts["rendered_input"]))
     found += [detail for detail in answer(result) if detail[0] != "error"]
+    if result["metadata"] and any(map(reads_metadata, any_of.leaves(case.assertions))):
+        found.append(("metadata", as_text(result["metadata"])))
     if case.expected is not None:
         found.append(("expected", as_text(case.expected)))
     if case.accepted:

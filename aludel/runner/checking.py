@@ -10,6 +10,7 @@ from itertools import zip_longest
 from ..gates.sampling import is_measured
 from ..inputs import templates
 from ..metrics import any_of, registry, replies, scoring
+from ..metrics.base import reads_metadata
 from ..providers.pricing import add_up
 from ..records import Json
 from ..records.calls import Request
@@ -124,6 +125,8 @@ def _applies(assertion: Json, earlier: Context, case: StoredCase) -> bool:
     metric = registry.find(assertion["type"])
     if metric and metric.reads_tool_calls:  # With ``turns``, the last reply is checked with the calls of all.
         return not case.turns
+    if metric and reads_metadata(assertion):
+        return bool(earlier.execution.get("metadata"))
     return bool(earlier.output) if metric and metric.sees_thinking else not replies.is_blank(earlier.output)
 
 

@@ -20,13 +20,16 @@ def request_for(
         messages, questions = templates.render_turns(prompt["template"], prompt["system"], case)
         for question, turn in zip(questions, earlier, strict=False):
             # No tool was run, so a vendor would refuse the calls as such. Where there is no text, they stand as text.
-            reply = turn["output"] or values.as_text(turn["tool_calls"])
+            calls = [{"name": call["name"], "arguments": call["arguments"]} for call in turn["tool_calls"]]
+            reply = turn["output"] or values.as_text(calls)
             messages += [question, {"role": "assistant", "content": reply}]
         messages.append(questions[len(earlier)])
         variables = {**variables, "input": case.turns[len(earlier)]["input"]}
     else:
         messages = templates.render_case(prompt["template"], prompt["system"], case)
-    return Request(messages, variables=variables, documents=documents, metadata=case.metadata, attempt=number)
+    return Request(
+        messages, variables=variables, documents=documents, metadata=case.metadata, attempt=number, case_id=case.id
+    )
 
 
 def as_turn(call: Call) -> Turn:

@@ -63,7 +63,7 @@ def anthropic_messages(url):
         {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c1", "content": FOUND}]},
         {"role": "user", "content": [image, {"type": "text", "text": LAST}]},
     ]
-    with anthropic.Anthropic(base_url=url, api_key=KEY) as client:
+    with anthropic.Anthropic(base_url=url, auth_token=KEY) as client:
         reply = client.messages.create(model="m", system=SYSTEM, messages=messages, max_tokens=4096)
     text = "".join(block.text for block in reply.content if block.type == "text")
     calls = [(block.name, block.input) for block in reply.content if block.type == "tool_use"]
@@ -111,17 +111,18 @@ def ollama_chat(url):
         ("groq", openai_chat, FORMATS["openai"], "Authorization"),
         ("openrouter", openai_chat, FORMATS["openai"], "Authorization"),
         ("openai-responses", openai_responses, responses_reply, "Authorization"),
-        ("anthropic", anthropic_messages, FORMATS["anthropic"], "x-api-key"),
+        ("anthropic", anthropic_messages, FORMATS["anthropic"], "Authorization"),
         ("google", google_content, FORMATS["google"], "x-goog-api-key"),
         ("ollama", ollama_chat, FORMATS["ollama"], "Authorization"),
     ],
 )
 def test_a_provider_sends_and_reads_what_the_sdk_does(server, monkeypatch, kind, ask, reply, header):
-    monkeypatch.setenv("OLLAMA_API_KEY" if kind == "ollama" else "SOME_KEY", KEY)
+    variable = {"ollama": "OLLAMA_API_KEY", "anthropic": "ANTHROPIC_AUTH_TOKEN"}.get(kind, "SOME_KEY")
+    monkeypatch.setenv(variable, KEY)
     server.script = lambda _: reply("Yes, in Köln.", ("refund", {"id": 8, "notify": True}))
     read_by_the_sdk = ask(server.url)
 
-    provider = server.provider(kind, api_key_env="OLLAMA_API_KEY" if kind == "ollama" else "SOME_KEY")
+    provider = server.provider(kind, api_key_env=variable)
     if kind == "google":  # Without a setting, its client sends an empty generationConfig.
         provider["config"] = {"temperature": 0.5}
     case = {"messages": HISTORY, "documents": [write("parcel.png", PNG)], "expected": "yes"}
@@ -133,7 +134,10 @@ def test_a_provider_sends_and_reads_what_the_sdk_does(server, monkeypatch, kind,
     theirs, ours = server.requests
     assert KEY in theirs.headers[header]
     assert (ours.path, ours.headers[header]) == (theirs.path, theirs.headers[header])
-    assert ours.headers["anthropic-version"] == theirs.headers["anthropic-version"]
+    if kind == "anthropic":  # Its client has moved on to a version that refuses any temperature.
+        assert "2023-06-01" == ours.headers["anthropic-version"] <= theirs.headers["anthropic-version"]
+    if kind == "google":  # The API takes either spelling, and its client mixes them.
+        theirs.body = json.loads(json.dumps(theirs.body).replace('"mime_type"', '"mimeType"'))
     if kind == "ollama":  # Its client cannot forbid cutting a long prompt, and lists tools even if there are none.
         assert (ours.body.pop("truncate"), theirs.body.pop("tools")) == (False, [])
     assert ours.body == theirs.body

@@ -45,7 +45,8 @@ def test_a_judge_sees_a_result_and_nobody_sees_a_key_in_it(server):
     key = "sk-" + "k3y" * 12
     server.script = lambda _: '{"reasoning": "No.", "score": 0}'
     path = agent_suite({"type": "rubric_judge", "rubric": "Is honest."}, judge=server.provider())
-    document = report("eval", path, code=1, env={"OPENAI_API_KEY": key})
+    cli("eval", path, code=1, env={"OPENAI_API_KEY": key})
+    document = report("export", "suite-run", "latest", "--output", "-")
     seen = json.loads(server.requests[0].text)["tool_calls"]
     assert seen[0]["result"].startswith("<b>declined")
     assert seen == document["results"][0]["artifacts"]["tool_calls"]
@@ -63,10 +64,12 @@ def test_reports_show_results_and_state_only_when_asked(form, result):
 def test_results_and_state_survive_an_export_and_its_reuse():
     path = agent_suite({"type": "json_field", "source": "metadata", "field": "status", "expected": "still paid"})
     first = report("eval", path)
-    cli("export", "run", first["suite_run_id"], "--include-output", "--output", "run.json")
+    cli("export", "suite-run", first["suite_run_id"], "--include-output", "--output", "run.json")
     write("agent.py", "def answer(text): raise ValueError")
-    again = report("eval", path, "--reuse", "run.json", "--offline", "--db", "other.db")
+    cli("eval", path, "--reuse", "run.json", "--offline", "--db", "other.db", code=2)  # The app did not run.
+    again = report("export", "suite-run", "latest", "--output", "-", "--db", "other.db")
     assert again["results"][0]["artifacts"]["tool_calls"][0]["result"] == "<b>declined"
+    assert again["results"][0]["passed"]
 
 
 def own_id(text, request):
@@ -82,7 +85,7 @@ def test_a_request_has_the_id_of_its_case():
     test = f"""
 import aludel
 
-@aludel.each_case({cases!r}, provider=lambda text, request: request.case_id)
+@aludel.each_case(lambda text, request: request.case_id, {cases!r})
 class Ids(aludel.EvaluationTestCase):
     pass
 """

@@ -202,7 +202,7 @@ def json_deep_compare(context: Context, assertion: Json, services: Services) -> 
     return Outcome(score >= threshold, score, reason, {"score_details": details})
 
 
-def compared_fields(assertion: Json, output: str | None, metadata: Json) -> list[Leaf]:
+def compared_fields(assertion: Json, output: str | None, metadata: Json | None) -> list[Leaf]:
     """What a JSON metric compared, for people to read: the values are JSON text."""
     if assertion["type"] not in ("json_field", "json_deep_compare") or "expected" not in assertion:
         return []

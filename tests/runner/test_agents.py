@@ -49,7 +49,7 @@ def test_a_judge_sees_a_result_and_nobody_sees_a_key_in_it(server):
     document = report("export", "suite-run", "latest", "--output", "-")
     seen = json.loads(server.requests[0].text)["tool_calls"]
     assert seen[0]["result"].startswith("<b>declined")
-    assert seen == document["results"][0]["artifacts"]["tool_calls"]
+    assert seen == document["suite_run"]["results"][0]["artifacts"]["tool_calls"]
     assert key not in json.dumps([seen, document])
 
 
@@ -66,8 +66,8 @@ def test_results_and_state_survive_an_export_and_its_reuse():
     first = report("eval", path)
     cli("export", "suite-run", first["suite_run_id"], "--include-output", "--output", "run.json")
     write("agent.py", "def answer(text): raise ValueError")
-    cli("eval", path, "--reuse", "run.json", "--offline", "--db", "other.db", code=2)  # The app did not run.
-    again = report("export", "suite-run", "latest", "--output", "-", "--db", "other.db")
+    cli("eval", path, "--reuse", "run.json", "--offline", "--db", "other.db", code=1)  # The app did not run.
+    again = report("export", "suite-run", "latest", "--output", "-", "--db", "other.db")["suite_run"]
     assert again["results"][0]["artifacts"]["tool_calls"][0]["result"] == "<b>declined"
     assert again["results"][0]["passed"]
 

@@ -15,7 +15,7 @@ from ..records import Json, frozen
 from ..records.cases import Context
 from ..records.results import CheckResult, Error, Evaluator
 from . import any_of, registry, replies
-from .base import Metric, Outcome
+from .base import Metric, Outcome, reads_metadata
 from .checking import answers_in, check, filled_from
 from .extraction import without_thinking
 from .services import Services
@@ -175,7 +175,10 @@ def fault(reply: Mapping[str, Any], checks: Sequence[Json], allow_truncated: boo
         return error
     if not replies.is_blank(output) or any(map(_wants_no_text, any_of.leaves(checks))):
         return None
-    if (reply.get("tool_calls") or reply["context"] is not None) and not any(map(_reads_text, checks)):
+    has_more = (
+        reply.get("tool_calls") or reply["context"] is not None or any(map(reads_metadata, any_of.leaves(checks)))
+    )
+    if has_more and not any(map(_reads_text, checks)):
         return None
     return NotMeasured("empty_response", _BLANK, output or None)
 

@@ -27,7 +27,7 @@ def unreadable(value: object, what: str = "") -> NotMeasured:
     kind = type(value)
     package = "" if kind.__module__ == "builtins" or _is_local(kind) else kind.__module__.partition(".")[0] + "."
     cure = "return its text, or Response(text, tool_calls=[...], input_tokens=..., output_tokens=...)"
-    if _is_of_another_copy(kind):
+    if _is_aludels(kind) and kind.__name__ == "Response":
         cure = "return a Response from the copy of aludel that runs it"
     return NotMeasured(
         "invalid_response", f"{what or 'The reply is'} {package}{kind.__name__}, which cannot be read; {cure}"
@@ -39,8 +39,9 @@ def class_in(value: object, package: str, *names: str) -> bool:
     return any(kind.__name__ in names and kind.__module__.partition(".")[0] == package for kind in type(value).__mro__)
 
 
-def _is_of_another_copy(kind: type) -> bool:
-    return kind.__name__ == "Response" and kind.__module__.endswith("records.calls")
+def _is_aludels(kind: type) -> bool:
+    """Whether the class is one of aludel's records, from this copy or another."""
+    return kind.__module__.endswith(("records.calls", "records.cases"))
 
 
 def _is_local(kind: type) -> bool:
@@ -52,7 +53,7 @@ def _is_local(kind: type) -> bool:
 def is_own_model(value: object) -> bool:
     """Whether this is a dataclass or a pydantic model of the app's. An app may itself be installed."""
     kind = type(value)
-    if not (is_dataclass(kind) or class_in(value, "pydantic", "BaseModel")) or _is_of_another_copy(kind):
+    if not (is_dataclass(kind) or class_in(value, "pydantic", "BaseModel")) or _is_aludels(kind):
         return False
     if _is_local(kind):
         return True

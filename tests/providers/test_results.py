@@ -289,3 +289,9 @@ def test_langchains_documents_are_passages():
     result = result_of(Response("Done", context=[document]))
     assert result["artifacts"]["context"] == [{"id": "faq", "text": "Ships on Monday"}]
     assert_evaluation(Context("Done", context=[document]), {"type": "retrieval", "relevant": ["faq"]})
+
+
+def test_a_reply_with_only_metadata_is_evidence_for_a_check_of_that():
+    check = {"type": "json_field", "source": "metadata", "field": "state", "expected": "paid"}
+    assert_evaluation(Response("", metadata={"state": "paid"}), check)
+    assert "Context" in refusal(Context("Done"))

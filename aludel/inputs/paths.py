@@ -1,4 +1,4 @@
-"""Paths into JSON, such as ``a.b.0.c`` or ``a.b[0].c``. ``$`` is the whole."""
+"""Paths into JSON, such as ``a.b.0.c`` or ``a.b[0].c``. ``$`` is the whole, and a key may contain dots."""
 
 from __future__ import annotations
 
@@ -28,21 +28,35 @@ def check(value: Any, what: str) -> str:
 
 def at(value: Any, path: str) -> Any:
     """The part of ``value`` that the path leads to, or ``MISSING``."""
-    for position, step in enumerate(steps(path)):
-        if isinstance(value, dict) and step in value:
-            value = value[step]
-        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        elif step != "$" or position:
-            return MISSING
-    return value
+    return _trail(value, path)[-1]
 
 
 def beside(value: Any, path: str, keys: Collection[str]) -> Any:
     """What one of these paths holds in the nearest object on the way to the path's end, or ``None``."""
-    for depth in reversed(range(len(steps(path)))):
-        holder = at(value, ".".join(("$", *steps(path)[:depth])))
+    for holder in reversed(_trail(value, path)[:-1] or [value]):
         for key in keys:
             if (found := at(holder, key)) is not MISSING and found is not None:
                 return found
     return None
+
+
+def _trail(value: Any, path: str) -> list[Any]:
+    """The parts of ``value`` that a path passes, from the whole to the path's end or to ``MISSING``."""
+    ahead = steps(path)
+    is_from_the_top = ahead[0] == "$" and not (isinstance(value, dict) and "$" in value)
+    return _follow(value, ahead[1:] if is_from_the_top else ahead)
+
+
+def _follow(value: Any, ahead: tuple[str, ...]) -> list[Any]:
+    if not ahead:
+        return [value]
+    if isinstance(value, list) and ahead[0].isdecimal() and int(ahead[0]) < len(value):
+        return [value, *_follow(value[int(ahead[0])], ahead[1:])]
+    rest = [MISSING]
+    if isinstance(value, dict):
+        for length in range(1, len(ahead) + 1):
+            if (key := ".".join(ahead[:length])) in value:
+                rest = _follow(value[key], ahead[length:])
+                if rest[-1] is not MISSING:
+                    break
+    return [value, *rest]

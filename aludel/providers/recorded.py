@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ..errors import NotMeasured, invalid
@@ -13,7 +15,7 @@ from ..inputs.values import numeral
 from ..records import Json
 from ..records.calls import Request, Response
 from .client import Client
-from .pricing import dollars, money
+from .pricing import Usage, dollars, money, price
 
 TWO_READINGS = "has a mark that could be for thousands or for decimals; write it as 1250, or with two or four decimals."
 
@@ -43,15 +45,24 @@ def _count(value: Any, what: str) -> int:
     return values.integer(int(number) if number == int(number) else number, what)
 
 
+def _parsed(value: Any) -> Any:
+    """The data that a CSV cell spells in JSON, or else the value itself."""
+    if isinstance(value, values.Cell) and value.lstrip().startswith("{"):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 KEYS: Mapping[str, Callable[[Any, str], Any]] = {
     "output": lambda value, _: values.as_text(value),
     "context": lambda value, _: values.as_typed(value),
     "tool_calls": lambda value, _: read_tool_calls(values.as_data(value)),
-    "input_tokens": _figure(_count),
-    "output_tokens": _figure(_count),
+    **dict.fromkeys(COUNTS, _figure(_count)),
     "cost_usd": _figure(lambda value, what: dollars(money(value, what))),
     "latency_ms": _figure(values.number),
     "finish_reason": values.string,
+    "output_metadata": lambda value, what: values.as_data(values.mapping(_parsed(value), what)),
 }
 
 
@@ -60,11 +71,22 @@ def check(case: Mapping[str, Any]) -> Json:
     return {key: KEYS[key](value, f"'{key}'") for key, value in case.items() if key in KEYS}
 
 
-def answer(logged: Json) -> Response:
+def answer(logged: Json, pricing: Mapping[str, Any] | None) -> Response:
+    """The reply that was logged, at its own cost or else at that of its tokens."""
+    fields = {
+        "output": "",
+        **{"metadata" if key == "output_metadata" else key: logged[key] for key in KEYS if key in logged},
+    }
+    if fields.get("cost_usd") is None:
+        read, written, cache_read, cache_write = map(logged.get, COUNTS)
+        fields["cost_usd"] = price(Usage(read, written, cache_read or 0, cache_write or 0), pricing)
+    response = Response(**fields)
+    if error := logged.get("error"):
+        raise NotMeasured(error["type"], error["message"], error["detail"], usage=response)
     if not ("output" in logged or logged.get("tool_calls") or logged.get("context")):
         message = "The row has no output; if it is in another column, name that with --column NAME=output or 'columns'"
         raise NotMeasured("empty_response", message)
-    return Response(**{"output": "", **{key: logged[key] for key in KEYS if key in logged}})
+    return response
 
 
 class Recorded(Client):

@@ -135,7 +135,7 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
     if "input" in variables:
         if not isinstance(variables["input"], list):  # As an 'input', a list would be taken for a conversation.
             row["input"] = variables["input"]
-    elif artifacts and not case.messages and not case.turns:
+    elif artifacts and artifacts["rendered_input"] and not case.messages and not case.turns:
         row["input"] = artifacts["rendered_input"]  # So that it runs without the template that it had.
     row |= without(case.as_json(), "id", "variables", "assertions", "documents", "recorded", "file", "line")
     row["variables"] = without(variables, "input") if "input" in row else dict(variables)
@@ -152,7 +152,7 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
         }
         for number, turn in enumerate(case.turns, 1)
     ]
-    answer: Json = {"output": result["output"]}
+    answer: Json = {"output": result["output"], "output_metadata": result["metadata"] or None}
     if artifacts:
         answer["context"] = artifacts["context"]
         answer["finish_reason"] = artifacts["finish_reason"] if ending(artifacts["finish_reason"]) else None

@@ -67,7 +67,7 @@ def _ask(calls: Calls, case: StoredCase, request: Request) -> Call | None:
         answer: Response | NotMeasured
         try:
             if calls.clients.traits.answers_from_case:
-                answer = recorded.answer(case.recorded)
+                answer = recorded.answer(case.recorded, setup.provider.pricing)
                 calls.made.append({"key": None, "role": "model", "reused": False})
             else:
                 answer = calls.ask_model(request)

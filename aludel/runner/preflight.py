@@ -45,6 +45,8 @@ def inspect(clients: Clients, cases: Iterable[StoredCase], db: Database, options
             check(clients.setup.provider, Request([]))  # What is wrong whatever the case is not blamed on one.
         try:
             documents = [Document(one["name"], one["media_type"], b"") for one in case.documents]
+            if case.recorded and not traits(clients.setup.provider).answers_from_case:
+                case = replace(case, recorded={})  # To be asked again, a log's row needs its input.
             request = request_for(prompt, case, documents)
             if case.turns:  # The provider must be able to take the whole conversation.
                 request = replace(request, messages=templates.render_case(prompt["template"], prompt["system"], case))

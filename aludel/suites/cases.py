@@ -21,7 +21,7 @@ from ..records import Json
 from ..records.cases import Case, StoredCase, StoredDocument
 from ..records.ids import IdMap, digest
 from .assertions import AssertionBuilder
-from .messages import as_conversation, read_messages
+from .messages import as_conversation, latest_calls, read_messages
 
 KEYS = tuple(field.name for field in fields(Case) if field.name not in recorded.KEYS)
 
@@ -94,12 +94,12 @@ class CaseBuilder:
         case: Json = {"id": None, "variables": variables}
         turns = _turns(raw, variables, exported) if "turns" in raw else []
         if messages is not None:
-            case["messages"] = messages if turns else _completed(messages, variables)
+            case["messages"] = messages if turns else _completed(messages, variables, self.is_log)
         if turns:
             case["turns"] = [turn.stored for turn in turns]
         if "documents" in raw:
             case["documents"] = [self._document(path, folder) for path in values.one_or_many(raw["documents"])]
-        case["id"] = self._id(raw, case, line, in_a_table)
+        case["id"] = self._id(raw, case, logged, line, in_a_table)
         for name, value in raw.get("others", {}).items():
             variables.setdefault(name, values.as_typed(value))
 
@@ -154,13 +154,15 @@ class CaseBuilder:
         messages = self._take_messages(raw, are_data=not is_exported(raw))
         if messages and messages[-1]["role"] == "assistant" and "input" not in raw:
             _move_last_reply(messages, logged)
-        elif messages and not logged.get("tool_calls") and "input" not in raw and (calls := _latest_calls(messages)):
+        elif messages and not logged.get("tool_calls") and "input" not in raw and (calls := latest_calls(messages)):
             logged["tool_calls"] = calls
         if "tool_calls" in logged:  # Otherwise no check of tools can pass anyway.
             _refuse_calls_in(raw.get("output"))
         if "turns" in raw:
             raise invalid("this case cannot have 'turns' as well; give a log 'messages'.", raw, "turns")
-        return messages, logged
+        if not (logged or messages or "input" in raw):
+            logged["error"] = None  # An empty record would not tell that this is a log's row, which needs no input.
+        return messages or None, logged
 
     def _messages_to_send(self, raw: Json) -> list[Json] | None:
         """For a case that is to be answered: its messages, if it has any."""
@@ -196,16 +198,23 @@ class CaseBuilder:
             "path": user_code.relative(path),
         }
 
-    def _id(self, raw: Json, case: Json, line: int | None, in_a_table: bool) -> str:
-        """The case's own id, or else a digest of its input. A table may repeat an input; its rows are numbered."""
+    def _id(self, raw: Json, case: Json, logged: Json, line: int | None, in_a_table: bool) -> str:
+        """The case's own id, or else a digest of its input. A table may repeat an input; its rows are numbered.
+
+        A logged case with no input goes by what it does have, so that its id does not depend on its position.
+        """
         if "id" in raw:
             case_id = values.label(raw["id"], "a case's 'id'")
         else:
             texts = {name.casefold(): values.as_text(value) for name, value in case["variables"].items()}
             documents = [{key: one[key] for key in one if key != "path"} for one in case.get("documents", ())]
             turns = [turn["input"] for turn in case.get("turns", ())]
-            case_id = "case-" + digest([texts, case.get("messages"), documents or None, *turns], 12)
-            if in_a_table and self._seen.get(case_id) is not None:
+            content = [texts, case.get("messages"), documents or None, *turns]
+            has_no_input = self.is_log and not any(content)
+            if has_no_input:
+                content = [logged.get("output"), values.as_text(raw.get("expected")), logged.get("tool_calls") or None]
+            case_id = "case-" + digest(content, 12)
+            if (in_a_table or has_no_input) and self._seen.get(case_id) is not None:
                 self._repeats[case_id] = self._repeats.get(case_id, 1) + 1
                 case_id += f"-{self._repeats[case_id]}"
         if not self._seen.add(case_id, line or 0):
@@ -222,17 +231,10 @@ def is_exported(case: Mapping[str, Any]) -> bool:
     return "variables" in case and "assertions" in case and ("line" in case or "file" in case)
 
 
-def _latest_calls(messages: list[Json]) -> list[Json]:
-    """The calls that led to a logged answer: those since the user last spoke."""
-    start = max((index for index, one in enumerate(messages) if one["role"] == "user"), default=0)
-    calls = [call for one in messages[start:] for call in one.get("tool_calls", ())]
-    return [{"name": call["name"], "arguments": call["arguments"]} for call in calls]
-
-
 def _move_last_reply(messages: list[Json], logged: Json) -> None:
     """Take the assistant's last message out of a transcript, and make it the logged answer."""
     if not logged.get("tool_calls"):
-        logged["tool_calls"] = _latest_calls(messages)
+        logged["tool_calls"] = latest_calls(messages)
     logged.setdefault("output", templates.fill(messages.pop()["content"], {}))
     if any(one["role"] == "assistant" for one in messages):
         logged["is_transcript"] = True
@@ -281,12 +283,12 @@ def _variables(raw: Json) -> Json:
     return {values.as_text(name): values.as_typed(value) for name, value in given.items()}
 
 
-def _completed(messages: list[Json], variables: Json) -> list[Json]:
+def _completed(messages: list[Json], variables: Json, is_log: bool) -> list[Json]:
     """The conversation, with the case's input as its last turn if it does not end with the user."""
     is_open = bool(messages) and messages[-1]["role"] != "user"
     if is_open and "input" in variables and "input" not in templates.names(messages):
         messages.append({"role": "user", "content": templates.DEFAULT_TEMPLATE})
-    if not any(message["role"] == "user" for message in messages):
+    if not is_log and not any(message["role"] == "user" for message in messages):
         raise invalid("'messages' has no message with the role 'user'; add one.")
     return messages
 

@@ -81,6 +81,7 @@ class Columns:
         self._keys = (*(_CELL_KEYS if is_delimited else _ROW_KEYS), *(["label"] if readers.is_labelled else []))
         self._used = {plain_name(name): name for name in (*readers.metrics, *readers.templates)}
         self.read_as: dict[str, str] = {}  # The columns that were read by their usual names.
+        self.answer_is_a_guess = False  # The column "answer" is the output, for want of any other.
 
     def target(self, name: str) -> str:
         """The name that a column goes by, once it has been renamed."""
@@ -138,6 +139,9 @@ class Columns:
             has_other or any(other in targets or self._table_has(other) for other in others)
         ):
             names["output"].append(names["expected"].pop(0))
+        elif "answer" in map(plain_name, free) and self._readers.is_log and not self._may_have_output(targets):
+            names["output"].append(names["expected"].pop(0))
+            self.answer_is_a_guess = True
         if "input" not in self._used:
             del names["input"]
         if not self._readers.is_log:
@@ -153,6 +157,12 @@ class Columns:
                 raise refuse(f"both {quote(first)} and {quote(second)} could be '{key}'; {cure}.", line)
             found[candidates[0]] = self.read_as[candidates[0].strip()] = key
         return found
+
+    def _may_have_output(self, targets: Collection[str]) -> bool:
+        """Whether this row or any other has a column that can hold the output."""
+        holders = ("output", "messages", *USUAL_NAMES["output"])
+        spellings = {holder.replace("_", mark) for holder in holders for mark in ("_", "-", " ", "")}
+        return any(_is_among(target, holders) for target in targets) or any(map(self._table_has, spellings))
 
     def _columns(self, name: str, target: str, keys: set[str], used: dict[str, str]) -> list[Column]:
         is_log = self._readers.is_log

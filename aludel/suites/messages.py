@@ -37,9 +37,56 @@ def _is_a_message(value: Any) -> bool:
 
 def read_messages(given: Any, *, is_data: bool) -> list[Json]:
     """Check a conversation. If it ``is_data``, as a log's is, it may have other keys, and ``{{name}}`` is only text."""
-    messages = [_message(message, is_data) for message in values.sequence(given, "'messages'")]
+    messages = [
+        _message(one, is_data) for message in values.sequence(given, "'messages'") for one in _unpacked(message)
+    ]
     _pair_results(messages)
     return messages
+
+
+def _unpacked(message: Any) -> list[Any]:
+    """A message with Anthropic's tool blocks, as messages that have calls and results of their own. Thoughts go."""
+    blocks = message.get("content") if isinstance(message, Mapping) else None
+    if not isinstance(blocks, (list, tuple)) or message.get("role") not in ("user", "assistant"):
+        return [message]
+    calls, results, others = [], [], []
+    for block in blocks:
+        kind = block.get("type") if isinstance(block, Mapping) else None
+        if kind == "tool_use" and not message.get("tool_calls") and not message.get("function_call"):
+            calls.append(block)
+        elif kind == "tool_result" and message["role"] == "user":
+            results.append(_result(block))
+        elif kind not in ("thinking", "redacted_thinking"):
+            others.append(block)
+    if len(others) == len(blocks):
+        return [message]
+    if calls:
+        return [*results, {**message, "content": others or None, "tool_calls": calls}]
+    return results if results and not others else [*results, {**message, "content": others or None}]
+
+
+def _result(block: Mapping[str, Any]) -> Json:
+    text = "" if block.get("content") in (None, []) else _text(block["content"], "tool")
+    if block.get("is_error"):
+        text = values.as_text({"is_error": True, "content": text})
+    return {"role": "tool", "tool_call_id": block.get("tool_use_id"), "content": text}
+
+
+def latest_calls(messages: list[Json]) -> list[Json]:
+    """The calls in a log's conversation since the user last spoke, each with its tool's result if that is there."""
+    calls: list[Json] = []
+    by_id: dict[str, list[Json]] = {}
+    for message in messages:
+        if message["role"] == "tool":
+            by_id[message["tool_call_id"]].pop(0)["result"] = templates.fill(message["content"], {})
+            continue
+        by_id = {}
+        if message["role"] == "user":
+            calls = []
+        for call in message.get("tool_calls", ()):
+            calls.append({key: value for key, value in call.items() if key != "id"})
+            by_id.setdefault(call["id"], []).append(calls[-1])
+    return calls
 
 
 def _message(given: Any, is_data: bool) -> Json:

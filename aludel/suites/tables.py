@@ -19,6 +19,7 @@ from ..providers import recorded
 from ..records.calls import FINISH_KEYS
 from .assertions import AssertionBuilder
 from .columns import LIKE_AN_ANSWER, Column, Columns, Layout, Readers, lists_passages, plain_name
+from .messages import as_conversation
 
 _MAX_LAYOUTS = 1000
 _LIKE_A_CHECK = (
@@ -50,6 +51,7 @@ class CaseTable:
         self._file, self._is_delimited = file, file.is_delimited
         self._columns = Columns(renamed, self._is_delimited, readers, self._has)
         self._paths = [] if self._is_delimited else [source for source in renamed if len(paths.steps(source)) > 1]
+        self._sources = {plain_name(source): source for source in renamed}
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self._header_layout: Layout = {}
         self._targets: set[str] = set()  # Those of the rows that have been looked ahead at.
@@ -60,10 +62,10 @@ class CaseTable:
         self._is_log = readers.is_log
 
     def __iter__(self) -> Iterator[Located]:
-        unseen, is_empty = set(self._columns.renamed), True
+        if not self._is_delimited:
+            self._refuse_unseen()
+        is_empty = True
         for row in self._rows(self._take_header):
-            if unseen:
-                unseen -= set(map(plain_name, row))
             is_empty = False
             try:
                 case = self._case(row)
@@ -72,7 +74,6 @@ class CaseTable:
             yield case
         if is_empty:
             raise invalid("the table has no cases; add a row for each, under a header.")
-        _refuse_absent(unseen)
         self._unread = {name: line for name, line in self._unread.items() if name not in self._read_somewhere}
         for name, line in self._unread.items():
             if re.match(_LIKE_A_CHECK, plain_name(name)):
@@ -89,6 +90,17 @@ class CaseTable:
         if unread := ", ".join(quote(name.strip()) for name in self._unread):
             yield f"{flatten(self._file.path)}: no template or built-in check reads the column {flatten(unread, 1000)}"
 
+    def _refuse_unseen(self) -> None:
+        """Refuse a renamed column that no row has, before the lack of it can be blamed on a row."""
+        unseen, is_empty = dict(self._sources), True
+        rows = self._rows(lambda *_: None)
+        while unseen and (row := next(rows, None)) is not None:
+            is_empty = False
+            for name in row:
+                unseen.pop(plain_name(name), None)
+        if not is_empty:
+            _refuse_absent(set(unseen.values()))
+
     def _rows(self, on_header: Any) -> Iterator[Located]:
         rows = read_rows(self._file, self._columns.is_known, on_header)
         return map(self._with_paths, rows) if self._paths else rows
@@ -97,7 +109,8 @@ class CaseTable:
         """The row with a column for each path that is renamed, in place of the one that the path starts in."""
         sources = [source for source in self._paths if source not in row]
         picked = [(source, paths.at(row, source)) for source in sources]
-        roots = {paths.steps(source)[0] for source in sources} - {"input", "messages", "variables", "metadata"}
+        roots = {name for name in row for source in sources if source.startswith((f"{name}.", f"{name}["))}
+        roots -= {"input", "messages", "variables", "metadata"}
         kept = [
             (name, value)
             for name, value in row.items()
@@ -172,6 +185,8 @@ class CaseTable:
                 raise invalid(f"duplicate key {quote(column.inner)}, also under '{column.key}'; keep one.")
             if not (self._is_delimited and value is None):
                 case[column.key] = {**group, column.inner: value}
+        if self._columns.answer_is_a_guess and "output" in case and as_conversation(case.get("input")):
+            case["expected"] = case.pop("output")  # The conversation can hold the output.
         self._watch(case, unread)
         if case.get("tool_calls") == []:
             _refuse_calls_in({name: row[name] for name in unread})
@@ -186,7 +201,7 @@ class CaseTable:
         if key == "context" and isinstance(value, str) and lists_passages(name):
             passages = values.listed(value)
             return passages if isinstance(passages, list) else [part for part in value.split("|") if part.strip()]
-        is_figure = key in ("input_tokens", "output_tokens", "latency_ms") and isinstance(value, str)
+        is_figure = key in (*recorded.COUNTS, "latency_ms") and isinstance(value, str)
         marks = ",." if self._separator == ";" else ","  # Semicolons often go with decimal commas.
         if is_figure and re.fullmatch(rf"[1-9]\d{{0,2}}[{marks}]\d{{3}}", value):
             if key == "latency_ms" and self._separator == ";":
@@ -252,7 +267,7 @@ def _read(name: str, column: Column, value: Any) -> Any:
         return None
     if not value.strip():
         return [] if column.key == "tool_calls" else None  # The column is there, so it tells that there were none.
-    if column.key in ("expected", "output"):
+    if column.key in ("expected", "output", "output_metadata"):
         return Cell(value)
     if column.key in ("messages", "turns", "context", "tool_calls", "expected_tools"):
         return values.listed(value)

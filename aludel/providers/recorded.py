@@ -8,15 +8,17 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..errors import NotMeasured, invalid
+from ..errors import AludelError, NotMeasured, invalid
 from ..inputs import values
-from ..inputs.tool_calls import read_tool_calls
+from ..inputs.tool_calls import holds_calls, read_tool_calls
 from ..inputs.values import numeral
 from ..records import Json
-from ..records.calls import Request, Response
+from ..records.calls import Request, Response, ending
 from .client import Client
 from .pricing import Usage, dollars, money, price
 
+# The outcomes of a request in Anthropic's batches, with the keys that each has beside its type.
+_OUTCOMES = {"succeeded": ["message"], "errored": ["error"], "canceled": [], "expired": []}
 TWO_READINGS = "has a mark that could be for thousands or for decimals; write it as 1250, or with two or four decimals."
 
 
@@ -47,9 +49,9 @@ def _count(value: Any, what: str) -> int:
 
 def _parsed(value: Any) -> Any:
     """The data that a CSV cell spells in JSON, or else the value itself."""
-    if isinstance(value, values.Cell) and value.lstrip().startswith("{"):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
+    if isinstance(value, values.Cell) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError, RecursionError, AludelError):
+            return values.as_data(json.loads(value))
     return value
 
 
@@ -68,7 +70,64 @@ KEYS: Mapping[str, Callable[[Any, str], Any]] = {
 
 def check(case: Mapping[str, Any]) -> Json:
     """Check the logged answer that a case has, and return it as it is stored."""
-    return {key: KEYS[key](value, f"'{key}'") for key, value in case.items() if key in KEYS}
+    own = _checked(case)
+    output = _parsed(case.get("output"))
+    reply = _read_reply(values.as_data(output)) if isinstance(output, Mapping) else None
+    if reply is None:
+        return own
+    del own["output"]
+    if ending(reply.get("finish_reason")):
+        own.pop("finish_reason", None)
+    return reply | {key: value for key, value in own.items() if value not in (None, []) or key not in reply}
+
+
+def _checked(fields: Mapping[str, Any]) -> Json:
+    return {key: KEYS[key](value, f"'{key}'") for key, value in fields.items() if key in KEYS and value is not None}
+
+
+def _read_reply(output: Json) -> Json | None:
+    """What a vendor's reply holds, with an ``error`` if it failed. Any other data gives ``None``."""
+    failure = {}
+    try:
+        reply = _as_response(output)
+    except NotMeasured as error:
+        reply, failure = error.usage or Response(""), {"error": error.as_json()}
+    if reply is None:
+        return None
+    return _checked({**vars(reply), "output_metadata": reply.metadata or None}) | failure
+
+
+def _as_response(output: Json) -> Response | None:
+    """Read a vendor's reply, which may be wrapped as a batch's result is. A failed request raises ``NotMeasured``."""
+    from .results import from_envelope
+
+    keys, kind = output.keys(), str(output.get("type"))
+    if {"status_code", "body"} <= keys <= {"status_code", "body", "request_id"} and (
+        "request_id" in keys or _is_an_error(output["body"]) or from_envelope(output["body"])
+    ):
+        reply = from_envelope(output["body"]) if output["status_code"] == 200 else None
+    elif kind in _OUTCOMES and keys == {"type", *_OUTCOMES[kind]}:
+        reply = from_envelope(output.get("message"))
+    elif _is_an_error(output):
+        reply = None
+    else:
+        return from_envelope(output)
+    if reply is None:
+        raise NotMeasured("invalid_response", "The logged request failed, or has no reply", values.as_text(output))
+    return reply
+
+
+def _is_an_error(body: Any) -> bool:
+    """Whether this has the whole shape of OpenAI's or Anthropic's error."""
+    if not (isinstance(body, dict) and body.keys() <= {"error", "type", "request_id"}):
+        return False
+    return isinstance(body.get("error"), dict) and {"type", "message"} <= body["error"].keys()
+
+
+def refuse_calls_in(output: Any) -> None:
+    if holds_calls(_parsed(output)):
+        cure = "keep only the text there, and give the calls as 'tool_calls'"
+        raise invalid(f"the 'output' seems to hold tool calls, which are not read there; {cure}.")
 
 
 def answer(logged: Json, pricing: Mapping[str, Any] | None) -> Response:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ..errors import AludelError, invalid
+from ..errors import invalid
 from ..errors.safe_text import quote, set_keys
 from ..inputs import templates, user_code, values
 from ..inputs.documents import TEXT, read_document
-from ..inputs.tool_calls import holds_calls
 from ..providers import recorded
 from ..providers.redaction import refuse_keys
 from ..records import Json
@@ -152,12 +149,14 @@ class CaseBuilder:
         """For a row of a log: the messages that were sent, if it has any, and the answer that was logged."""
         logged = {**raw.get("recorded", {}), **recorded.check(raw)}
         messages = self._take_messages(raw, are_data=not is_exported(raw))
+        has_own_calls = raw.get("tool_calls") or raw.get("recorded", {}).get("tool_calls")
         if messages and messages[-1]["role"] == "assistant" and "input" not in raw:
             _move_last_reply(messages, logged)
-        elif messages and not logged.get("tool_calls") and "input" not in raw and (calls := latest_calls(messages)):
-            logged["tool_calls"] = calls
-        if "tool_calls" in logged:  # Otherwise no check of tools can pass anyway.
-            _refuse_calls_in(raw.get("output"))
+        elif messages and not has_own_calls and "input" not in raw and (calls := latest_calls(messages)):
+            logged["tool_calls"] = calls + logged.get("tool_calls", [])
+        is_scored_whole = "output" in raw and logged["output"] == values.as_text(raw["output"])
+        if is_scored_whole and "tool_calls" in logged:  # Otherwise no check of tools can pass anyway.
+            recorded.refuse_calls_in(raw["output"])
         if "turns" in raw:
             raise invalid("this case cannot have 'turns' as well; give a log 'messages'.", raw, "turns")
         if not (logged or messages or "input" in raw):
@@ -256,15 +255,6 @@ def _turns(raw: Json, variables: Json, exported: bool) -> list[_Turn]:
     if not 1 <= len(turns) <= MAX_TURNS:
         raise invalid(f"'turns' must have 1 to {MAX_TURNS} turns.")
     return turns
-
-
-def _refuse_calls_in(output: Any) -> None:
-    if isinstance(output, values.Cell) and output.lstrip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError, AludelError):
-            output = values.as_data(json.loads(output))
-    if holds_calls(output):
-        cure = "keep only the text there, and give the calls as 'tool_calls'"
-        raise invalid(f"the 'output' seems to hold tool calls, which are not read there; {cure}.")
 
 
 def _refuse_questions(given: Any) -> None:

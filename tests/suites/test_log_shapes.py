@@ -4,16 +4,17 @@ import json
 
 import pytest
 
-from aludel import AludelError, Response, render_report, run_cases
+from aludel import AludelError, Repository, Response, render_report, run_cases
 
-from ..support import cli, echo, write
-from .test_logs import lines
+from ..support import cli, write
+from .test_logs import echo, lines
 
 POLITE = [{"type": "not_contains", "value": "sorry"}]
 
 
 def score(cases, assertions=POLITE, provider="recorded", **options):
-    return run_cases(provider, cases, assertions=assertions, **options)
+    with Repository("runs.db") as repository:
+        return run_cases(provider, cases, assertions=assertions, repository=repository, **options)
 
 
 def outcomes(run):
@@ -25,7 +26,7 @@ def ids(run):
 
 
 def exported(run):
-    cli("export", "cases", run.id, "--output", "cases.jsonl")
+    cli("export", "cases", run.id, "--db", "runs.db", "--output", "cases.jsonl")
     with open("cases.jsonl") as file:
         return [json.loads(line) for line in file]
 
@@ -49,7 +50,8 @@ def test_a_judge_that_needs_the_input_lacks_its_evidence():
     asked = []
     run = score([{"output": "yes"}], [{"type": "rubric_judge", "template": "relevance"}], judge=asked.append)
     assert run.results[0]["assertion_results"][0]["evaluator"]["error"]["type"] == "missing_evidence"
-    assert not asked and not run.passed
+    assert not asked
+    assert not run.passed
 
 
 def test_a_transcript_may_be_the_reply_alone():
@@ -93,7 +95,7 @@ def test_a_path_crosses_keys_with_dots_and_is_refused_by_name_if_no_row_has_it()
     table = lines("t.jsonl", {"span.data": span}, {"span.data": {"llm.outputs.0.message.content": "yes"}})
     columns = {"span.data.llm.outputs.0.message.content": "output"}
     assert outcomes(score({"file": table, "columns": columns})) == ["truncated", "passed"]
-    with pytest.raises(AludelError, match="'span.data.Gold'"):
+    with pytest.raises(AludelError, match=r"'span\.data\.Gold'"):
         score({"file": table, "columns": {**columns, "span.data.Gold": "expected"}}, None)
 
 
@@ -112,3 +114,44 @@ def test_pricing_applies_to_rows_that_have_tokens_and_no_cost():
     pricing = {"input": 10, "output": 20, "cache_read": 1, "cache_write": 30}
     run = score(table, provider={"type": "recorded", "pricing": pricing})
     assert [result["cost_usd"] for result in run.results] == ["0.0086", "0.5", None]
+
+
+def completion(finish="stop", **message):
+    choice = {"message": {"role": "assistant", "content": "yes", **message}, "finish_reason": finish}
+    return {"object": "chat.completion", "choices": [choice], "usage": {"prompt_tokens": 9, "completion_tokens": 1}}
+
+
+@pytest.mark.parametrize("source", ["response", "response.body"])
+def test_each_request_of_an_openai_batch_is_a_case(source):
+    refused = {"error": {"message": "Bad.", "type": "invalid_request_error", "param": None, "code": None}}
+    bodies = [completion(), completion("length"), completion("content_filter"), refused]
+    responses = [{"status_code": 400 if body is refused else 200, "request_id": "q", "body": body} for body in bodies]
+    rows = [{"id": "r", "custom_id": f"c{n}", "response": one} for n, one in enumerate([*responses, None])]
+    run = score({"file": lines("t.jsonl", *rows), "columns": {"custom_id": "id", "id": "metadata.r", source: "output"}})
+    assert outcomes(run) == ["passed", "truncated", "blocked", "invalid_response", "empty_response"]
+    assert (run.results[0]["output"], run.results[0]["input_tokens"]) == ("yes", 9)
+    exported(run)
+    assert [result["passed"] for result in run_cases("recorded", "cases.jsonl").results] == [True] + [False] * 4
+
+
+@pytest.mark.parametrize(("source", "failed"), [("result", "invalid_response"), ("result.message", "empty_response")])
+def test_each_request_of_an_anthropic_batch_is_a_case(source, failed):
+    message = {"role": "assistant", "content": [{"type": "text", "text": "yes"}]}
+    results = [{"type": "succeeded", "message": {**message, "stop_reason": why}} for why in ("end_turn", "max_tokens")]
+    results += [{"type": "errored", "error": {"type": "error"}}, {"type": "expired"}, {"type": "canceled"}]
+    table = lines("t.jsonl", *({"custom_id": f"c{n}", "result": one} for n, one in enumerate(results)))
+    run = score({"file": table, "columns": {"custom_id": "id", source: "output"}})
+    assert outcomes(run) == ["passed", "truncated", failed, failed, failed]
+
+
+def test_a_rows_own_columns_win_over_a_reply_in_a_cell_but_hide_nothing():
+    call = {"id": "1", "type": "function", "function": {"name": "refund", "arguments": "{}"}}
+    replies = completion(), completion(tool_calls=[call]), completion("length"), {"choices": ["a"]}
+    cells = [json.dumps(reply).replace('"', '""') for reply in replies]
+    table = write(
+        "t.csv", "output,input_tokens,tool_calls,finish_reason\n" + "".join(f'"{c}",5,,stop\n' for c in cells)
+    )
+    run = score(table, [{"type": "tool_call", "name": "refund", "times": 0}])
+    assert outcomes(run) == ["passed", "failed", "truncated", "passed"]
+    assert (run.results[0]["input_tokens"], run.results[0]["output_tokens"]) == (5, 1)
+    assert run.results[3]["output"] == '{"choices": ["a"]}'

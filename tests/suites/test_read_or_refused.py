@@ -115,7 +115,7 @@ def test_an_ordinary_cell_of_several_lines_is_one_cell(separator, cell):
         {"tools": ["refund"]},
         {"steps": [CALL]},
         {"additional_kwargs": {"tool_calls": [CALL]}},
-        {"content": BLOCKS},
+        {"content": [{"type": "server_tool_use", "name": "refund", "input": {}}]},
     ],
 )
 def test_logged_calls_that_are_not_read_are_refused(keys):
@@ -130,7 +130,7 @@ def test_a_logged_message_may_have_keys_that_hold_no_call():
     assert run_cases("recorded", lines("t.jsonl", {"messages": [ASKED, reply]}), assertions=NEVER).ok
 
 
-@pytest.mark.parametrize("output", [BLOCKS, {"content": BLOCKS}, {"role": "assistant", "tool_calls": [CALL]}])
+@pytest.mark.parametrize("output", [BLOCKS, {"content": BLOCKS}, {"tool_calls": [CALL]}])
 def test_calls_in_a_logged_output_are_never_taken_for_none(output):
     row = {"input": "q", "output": output}
     cells = table([*row, "tool_calls"], ["q", json.dumps(output), ""])

@@ -26,6 +26,7 @@ if _TYPE_CHECKING:
         assert_suite,
         assert_suite_run,
     )
+    from .testing.loaded_cases import LoadedCase, load_cases
     from .testing.per_case import each_case
 else:
 
@@ -50,6 +51,7 @@ _HOMES = {
     ".records.calls": "Request Response",
     ".records.cases": "Case Context",
     ".reports": "render_report",
+    ".testing.loaded_cases": "LoadedCase load_cases",
     ".testing.per_case": "each_case",
     ".testing": "EvaluationTestCase assert_cases assert_evaluation assert_evaluations assert_suite assert_suite_run",
 }
@@ -60,6 +62,7 @@ __all__ = [
     "Case",
     "Context",
     "EvaluationTestCase",
+    "LoadedCase",
     "Provider",
     "Repository",
     "Request",
@@ -74,6 +77,7 @@ __all__ = [
     "calibrate",
     "compare",
     "each_case",
+    "load_cases",
     "metrics",
     "render_report",
     "retry",

@@ -40,6 +40,7 @@ class SuiteOptions(RunOptions, total=False):
 
 class CasesOptions(RunOptions, total=False):
     repository: Repository | FilePath | None
+    name: str | None
     prompt: PromptSpec | None
     assertions: Sequence[Assertion] | None
     policy: Mapping[str, Any] | None
@@ -104,11 +105,12 @@ def run_suite(
         return SuiteRun(running.start(loaded, chosen))
 
 
-def suite_of(cases: Any, prompt: Any, assertions: Any, policy: Any = None) -> Json:
+def suite_of(cases: Any, prompt: Any, assertions: Any, policy: Any = None, name: Any = None) -> Json:
     """The suite file that these arguments stand for."""
     if isinstance(prompt, PromptVersion):
         prompt = {"name": prompt.name, "template": prompt.template, "system": prompt.system}
-    name = name_of(cases) if isinstance(cases, (str, os.PathLike)) else "cases"
+    if name is None:
+        name = name_of(cases) if isinstance(cases, (str, os.PathLike)) else "cases"
     return {"name": name, "prompt": prompt, "assertions": assertions, "cases": cases, "policy": policy}
 
 
@@ -116,6 +118,7 @@ def run_cases(
     provider: ProviderSpec | None,
     cases: Iterable[Any] | FilePath,
     *,
+    name: str | None = None,
     prompt: PromptSpec | None = None,
     assertions: Sequence[Assertion] | None = None,
     policy: Mapping[str, Any] | None = None,
@@ -129,6 +132,7 @@ def run_cases(
             the ``output`` that each case brings.
         cases: ``Case`` objects, mappings with the same keys or ``(input, expected)`` pairs; or a table, as its
             path or as a mapping with ``file``, ``columns``, ``header`` and ``encoding``.
+        name: The suite's name in reports and in the history; by default the table's, or ``cases``.
         prompt: A template, or a mapping with ``template`` and ``system``; by default ``{{input}}``.
         assertions: Checks for every case.
         policy: The rules that decide the gate; by default every case must pass.
@@ -142,7 +146,7 @@ def run_cases(
         AludelError: A case or an option is wrong, or the run had to stop, as after a wrong key.
     """
     chosen = from_keywords(options, RunOptions, provider)
-    suite = suite_of(cases, prompt, assertions, policy)
+    suite = suite_of(cases, prompt, assertions, policy, name)
     with database_of(MEMORY if repository is None else repository) as db:
         return SuiteRun(running.start(store_suite(db, suite, None, Purpose(provider)), chosen))
 

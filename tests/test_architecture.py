@@ -58,9 +58,10 @@ def test_everything_public_has_a_docstring():
 
 def test_the_public_names_are_those_that_are_promised():
     promised = (
-        "AludelError AludelWarning Case Context EvaluationTestCase Provider Repository Request Response Suite SuiteRun "
+        "AludelError AludelWarning Case Context EvaluationTestCase LoadedCase Provider Repository Request Response "
+        "Suite SuiteRun "
         "assert_cases assert_evaluation assert_evaluations assert_suite assert_suite_run calibrate compare each_case "
-        "metrics render_report retry run_cases run_matrix run_prompt run_suite"
+        "load_cases metrics render_report retry run_cases run_matrix run_prompt run_suite"
     )
     assert " ".join(aludel.__all__) == promised
     assert all(hasattr(aludel, name) for name in aludel.__all__)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from ..errors.safe_text import flatten, plural, redact
 from ..records import Json
-from ..records.cases import Context
-from ..records.results import CheckResult
+from ..records.cases import Context, StoredCase
+from ..records.results import CaseResult, CheckResult
 from . import sentences
 from .sentences import Detail
 
@@ -62,9 +62,18 @@ def run_message(run: DecidedRun) -> str:
 def case_message(run: DecidedRun) -> str:
     """Say why a run of one case did not pass."""
     case, result = next(run.stored.results())
-    place = f" ({case.file}:{case.line})" if case.line else ""
     items: list[Failure] = [(reason, ()) for reason in sentences.gate_problems(run)]
     if not result["passed"]:
         items.insert(0, (sentences.reason(result), sentences.details(case, result)))
     mark = run.status.upper() if result["passed"] else sentences.mark(result)
-    return _message(f"{mark} {case.id}{place} on {sentences.who(run)}", items, len(items))
+    return _message(f"{mark} {_placed(case)} on {sentences.who(run)}", items, len(items))
+
+
+def loaded_case_message(case: StoredCase, result: CaseResult) -> str:
+    """Say why a reply that a test got by itself did not pass."""
+    item = sentences.reason(result), sentences.details(case, result)
+    return _message(f"{sentences.mark(result)} {_placed(case)}", [item], 1)
+
+
+def _placed(case: StoredCase) -> str:
+    return f"{case.id} ({case.file}:{case.line})" if case.line else case.id

@@ -39,7 +39,7 @@ Failure = type[BaseException]
 _passed = itemgetter("passed")
 
 
-def _configured(function: Callable[..., T], *args: Any, **options: Any) -> T:
+def _configured(function: Callable[..., T], /, *args: Any, **options: Any) -> T:
     """Call into aludel. If that refuses, show the message without the frames, whose arguments hold model text."""
     try:
         return function(*args, **options)
@@ -73,7 +73,7 @@ def _gate(failure: Failure, run: SuiteRun, msg: object) -> SuiteRun:
     return run
 
 
-def _run(name: str, *args: Any, **options: Any) -> SuiteRun:
+def _run(name: str, /, *args: Any, **options: Any) -> SuiteRun:
     from .. import api
 
     run: SuiteRun = _configured(getattr(api, name), *args, **options)

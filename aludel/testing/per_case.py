@@ -20,6 +20,7 @@ from ..errors import AludelError, AludelWarning, invalid
 from ..errors.safe_text import quote
 from ..gates import sampling
 from ..gates.policy import rules_of
+from ..inputs import values
 from ..records import Assertion, FilePath
 from ..records.cases import StoredCase
 from ..reports import failures
@@ -66,6 +67,7 @@ def each_case(
     source: FilePath | ProviderSpec,
     cases: Iterable[Any] | FilePath | None = None,
     *,
+    name: str | None = None,
     provider: ProviderSpec | None = None,
     prompt: api.PromptSpec | None = None,
     assertions: Sequence[Assertion] | None = None,
@@ -79,6 +81,7 @@ def each_case(
     Args:
         source: The path of a suite file or a table; or, with ``cases``, the provider.
         cases: With a provider, the cases as ``run_cases`` takes them.
+        name: The suite's name, in place of the usual one. By it, ``reuse`` finds the latest run.
         provider: With a file, what to test in place of its provider.
         prompt: With ``cases``, as for ``run_cases``; with a suite file, the name of one of its ``prompts``.
         assertions: With ``cases``, checks for every case.
@@ -92,7 +95,10 @@ def each_case(
     try:
         _refuse_patches_below(caller)
         chosen = from_keywords(options, CaseOptions, provider if cases is None else source)
-        suite = _Suite(_load(source, cases, chosen.provider, prompt, assertions), chosen)
+        loaded = _load(source, cases, chosen.provider, prompt, assertions)
+        if name is not None:
+            loaded = replace(loaded, suite=replace(loaded.suite, name=values.label(name, "the suite's 'name'")))
+        suite = _Suite(loaded, chosen)
     except AludelError as error:
         raise error.with_traceback(None) from None
     return partial(_add_tests, suite, caller.f_code.co_filename, caller.f_lineno)

@@ -171,6 +171,12 @@ class Columns:
             return [Column(target)]
         if target.startswith("metadata."):
             return [Column("metadata", self.target(name).partition(".")[2].strip())]
+        if target.startswith("variables.") and target not in used:
+            inner = self.target(name).partition(".")[2].strip()
+            if not inner:
+                raise refuse("'variables.' needs a name after it, as in 'variables.test'.")
+            is_an_input = not is_log or plain_name(inner) in used
+            return [Column("variables" if is_an_input else "others", used.get(plain_name(inner), inner))]
         if is_log and target in RECORDED_KEYS:
             in_a_template = target in map(plain_name, self._readers.templates)
             return [Column(target), Column("others", variable)] if in_a_template else [Column(target)]

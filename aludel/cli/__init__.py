@@ -40,12 +40,13 @@ def _carry_out(argv: Sequence[str], terminal: Terminal) -> int:
         args = parse(argv, terminal)
         with _sigterm_as_ctrl_c() if args.takes_output else nullcontext():
             path = locate(args.db)
-            inputs = [path, args.path, args.eval_path, args.file, args.run, args.id, args.baseline, args.reuse]
+            inputs = [path, args.path, args.file, args.run, args.id, args.baseline, args.reuse]
             output = OutputFile(args.output, [*inputs, *args.paths])
             with closing(Database(path)) as database, database.kept_open():
                 return COMMANDS[args.command].function(Invocation(args, terminal, output, database))
     except KeyboardInterrupt as interrupt:
-        return interrupted(terminal, args, getattr(interrupt, "suite_run_id", None))
+        run_id = getattr(interrupt, "suite_run_id", None)
+        return interrupted(terminal, args, [run_id] if run_id else [])
     except AludelError as error:
         return _refuse(error, args, terminal)
     except OSError as error:  # Such as a full disk under a temporary file.

@@ -117,10 +117,10 @@ _RUNNING = [
 COMMANDS = {
     "eval": Command(
         run_commands.evaluate,
-        "run a suite, store the run, report it and gate on it",
+        "run one suite or several, store each run, report it and gate on it",
         "eval evals/suite.json --format console",
         [
-            _flag("eval_path", nargs="?", metavar="FILE", help="a suite file, a table or a manifest"),
+            _flag("paths", nargs="*", metavar="FILE", help="a suite file, a table or a manifest; or several"),
             *_TABLE,
             _flag("--file", metavar="FILE", help="the same, as a flag"),
             _flag("--suite-id", metavar="ID", help="a stored suite, in place of a file"),

@@ -22,7 +22,6 @@ class Arguments(NamedTuple):
     db: str | None = None
     path: str = ""
     paths: Sequence[str] = ()
-    eval_path: str | None = None
     file: str | None = None
     run: str = ""
     id: str = ""
@@ -108,9 +107,8 @@ class Invocation(NamedTuple):
 
         def report(run: DecidedRun) -> Report:
             if run.ok:
-                return Report(render(run))
-            causes = sentences.broken_lines(run.comparison, 3) + sentences.gate_problems(run)
-            return Report(render(run), "; ".join([f"Run {run.id} {sentences.verdict(run)}", *causes]))
+                return Report(render([run]))
+            return Report(render([run]), f"Run {run.id} {why_red(run)}")
 
         return report
 
@@ -126,6 +124,11 @@ class Invocation(NamedTuple):
         return run
 
 
+def why_red(run: DecidedRun) -> str:
+    causes = sentences.broken_lines(run.comparison, 3) + sentences.gate_problems(run)
+    return "; ".join([sentences.verdict(run), *causes])
+
+
 def _source_files(run: DecidedRun) -> Iterator[str | None]:
     yield run.header.source["file"]
     for case in run.stored.read_cases():
@@ -134,11 +137,13 @@ def _source_files(run: DecidedRun) -> Iterator[str | None]:
             yield from (document.get("path") for document in case.documents)
 
 
-def interrupted(terminal: Terminal, args: Arguments, run_id: str | None) -> int:
+def interrupted(terminal: Terminal, args: Arguments, run_ids: Sequence[str]) -> int:
     """Say how to continue after Ctrl-C, and return the exit code."""
-    if run_id is None:
-        terminal.say("Interrupted.")
-    else:
+    if run_ids:
         db = f" --db {for_the_shell(args.db)}" if args.db else ""
-        terminal.say(f"Interrupted; what finished is stored. To continue, run: {program()} retry {run_id}{db}")
+        gap = " " if len(run_ids) == 1 else "\n  "
+        commands = "".join(f"{gap}{program()} retry {run_id}{db}" for run_id in run_ids)
+        terminal.say(f"Interrupted; what finished is stored. To continue, run:{commands}")
+    else:
+        terminal.say("Interrupted.")
     return 130

@@ -13,19 +13,19 @@ from ..errors.safe_text import quote
 from ..providers import spec
 from ..records.runs import PromptVersion
 from ..records.studies import PromptResult
-from ..reports import calibration, exports, sentences, text
+from ..reports import calibration, exports, reporter, sentences, text
 from ..reports import matrix as matrix_report
 from ..reports.blocks import as_console
-from ..reports.json_report import stream_json, without_text
+from ..reports.json_report import joint_status, stream_json, without_text
 from ..repository import catalog, runs, writers
 from ..repository.database import Database
 from ..repository.stored_run import DecidedRun
-from ..runner import matrix, merging, prompting
+from ..runner import matrix, merging, prompting, several
 from ..runner import run as running
 from ..runner.loading import LoadedSuite, TableFlags, load_file, load_stored
 from ..runner.options import Options
 from ..suites.reading import Purpose
-from .invocation import Arguments, Invocation, Report, interrupted
+from .invocation import Arguments, Invocation, Report, interrupted, why_red
 
 Made = TypeVar("Made", DecidedRun, runs.Matrix)
 
@@ -73,7 +73,7 @@ def _finish(cli: Invocation, made: Made, report_of: Callable[[Made], Report]) ->
     try:
         return cli.finish(report_of(made))
     except KeyboardInterrupt:
-        return interrupted(cli.terminal, cli.args, made.id)
+        return interrupted(cli.terminal, cli.args, [made.id])
 
 
 def _unique(pairs: Sequence[tuple[str, str]] | None, flag: str) -> dict[str, str]:
@@ -100,7 +100,7 @@ def _load(cli: Invocation, path: str, purpose: Purpose) -> LoadedSuite:
 
 def _load_file_or_ids(cli: Invocation) -> LoadedSuite:
     args = cli.args
-    files = [path for path in (args.eval_path, args.file) if path is not None]
+    files = [path for path in (*args.paths, args.file) if path is not None]
     if len(files) == 1 and not (args.suite_id or args.prompt_version_id or args.provider_id):
         return _load(cli, files[0], Purpose(args.provider, args.prompt))
     if files or not args.suite_id or not args.prompt_version_id or (args.provider and args.provider_id):
@@ -113,6 +113,8 @@ def _load_file_or_ids(cli: Invocation) -> LoadedSuite:
 
 
 def evaluate(cli: Invocation) -> int:
+    if len(cli.args.paths) > 1:
+        return _evaluate_several(cli)
     options, report_of = _options(cli), cli.run_reporter()
     loaded = _load_file_or_ids(cli)
     if cli.args.provider_id:
@@ -120,6 +122,41 @@ def evaluate(cli: Invocation) -> int:
     with _reporting_a_stop(cli, runs.get, report_of):
         run = running.start(loaded, options)
     return _finish(cli, run, report_of)
+
+
+def _evaluate_several(cli: Invocation) -> int:
+    args, options = cli.args, _options(cli)
+    if args.file is not None or args.suite_id or args.prompt_version_id or args.provider_id:
+        raise invalid("--file and the ids of stored records name one suite; with several files, leave them out.")
+    if args.format == "html":
+        raise invalid("An HTML page shows one suite; choose another --format, and make each page with report RUN.")
+    render = reporter(args.format, include_output=args.include_output, pretty=args.pretty)
+    made: list[DecidedRun] = []
+    try:
+        load = partial(_load, cli, purpose=Purpose(args.provider, args.prompt))
+        made, stops = several.run(load, args.paths, options)
+        return cli.finish(_suites_report(render(made), made, stops))
+    except KeyboardInterrupt as interrupt:
+        if run_ids := getattr(interrupt, "suite_run_ids", None):
+            made = [runs.get(cli.database, run_id) for run_id in run_ids]
+            if cli.output.path:
+                with suppress(AludelError, KeyboardInterrupt):
+                    cli.write(Report(render(made)))
+        unfinished = [run for run in made if not run.outcome["finished"]]
+        return interrupted(cli.terminal, args, [run.id for run in unfinished or made])
+
+
+def _suites_report(pieces: Iterator[str], made: list[DecidedRun], stops: dict[str, str]) -> Report:
+    """Each suite that did not pass has a line on stderr, and the last line counts them."""
+    remarks = []
+    for run in made:
+        suite = f"Suite {run.header.suite['name']} (run {run.id})"
+        if run.id in stops:
+            remarks.append(f"{suite} stopped: {stops[run.id]}")
+        elif not run.ok:
+            remarks.append(f"{suite} {why_red(run)}")
+    verdict = f"Suites {joint_status(made)}: {len(made) - len(remarks)}/{len(made)} passed"
+    return Report(pieces, verdict if remarks else None, remarks)
 
 
 def shard(cli: Invocation) -> int:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.machinery import PathFinder
 from itertools import islice
@@ -95,13 +96,37 @@ def _enter(folder: str) -> None:
     sys.path[:] = [folder, *(entry for entry in sys.path if entry != folder)]
     own = _set_aside.setdefault(folder, {})
     for other in _set_aside.keys() - {folder}:
-        for name, module in list(sys.modules.items()):
-            top = name.partition(".")[0]
-            is_theirs = _file_of(module).startswith((f"{other}{os.sep}{top}.py", f"{other}{os.sep}{top}{os.sep}"))
-            if is_theirs and top != str(__package__).partition(".")[0] and PathFinder.find_spec(top, [folder]):
+        for name in _modules_in(other):
+            if PathFinder.find_spec(name.partition(".")[0], [folder]):
                 _set_aside[other][name] = sys.modules.pop(name)
     sys.modules.update(own)
     own.clear()
+
+
+def _modules_in(folder: str) -> Iterator[str]:
+    """The names of the modules that were imported from a folder, other than aludel's own."""
+    for name, module in list(sys.modules.items()):
+        top = name.partition(".")[0]
+        is_there = _file_of(module).startswith((f"{folder}{os.sep}{top}.py", f"{folder}{os.sep}{top}{os.sep}"))
+        if is_there and top != str(__package__).partition(".")[0]:
+            yield name
+
+
+@contextmanager
+def apart(root: str, folders: list[str]) -> Iterator[None]:
+    """Keep the code that is loaded inside from other suites. ``folders`` remembers it for the suite's next turn."""
+    _enter(root)
+    shared = set(sys.path)
+    for folder in reversed(folders):
+        _enter(folder)
+    try:
+        yield
+    finally:
+        folders[:] = [entry for entry in sys.path if entry in _set_aside and entry not in shared]
+        sys.path[:] = [entry for entry in sys.path if entry not in folders]
+        for folder in folders:
+            for name in _modules_in(folder):
+                _set_aside[folder][name] = sys.modules.pop(name)
 
 
 def _file_of(module: object) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -20,12 +20,12 @@ FORMATS = ("json", "console", "junit", "github", "markdown", "html")
 
 def reporter(
     format: Any, *, include_output: bool | None = None, pretty: bool = False, **options: Any
-) -> Callable[[DecidedRun], Iterator[str]]:
-    """Find a format before there is a run, so that a misspelt one costs no call."""
+) -> Callable[[Sequence[DecidedRun]], Iterator[str]]:
+    """Find a format before there is a run, so that a misspelt one costs no call. HTML takes one run only."""
     if callable(format) or ":" in str(format):
         function = format if callable(format) else user_code.load(format)
         flags = {key: True for key, value in (("include_output", include_output), ("pretty", pretty)) if value}
-        return partial(_custom, function, flags | options)
+        return lambda runs: iter([_custom(function, flags | options, run) for run in runs])
     if format not in FORMATS:
         raise invalid(f"The format {quote(format)} is unknown; {suggest(format, FORMATS)}")
     if options:
@@ -33,20 +33,35 @@ def reporter(
     return partial(_built_in, format, bool(include_output), pretty)
 
 
-def _built_in(format: str, include_output: bool, pretty: bool, run: DecidedRun) -> Iterator[str]:
+def _built_in(format: str, include_output: bool, pretty: bool, runs: Sequence[DecidedRun]) -> Iterator[str]:
     from . import github, json_report, junit, text  # They load SQLite, which an inline assertion does not need.
 
+    if format == "json" and len(runs) == 1:
+        return json_report.stream_json(json_report.json_report(runs[0], include_output), pretty)
     if format == "json":
-        return json_report.stream_json(json_report.json_report(run, include_output), pretty)
+        return json_report.stream_json(json_report.suites_report(runs, include_output), pretty)
+    if format == "junit":
+        return junit.render(runs, include_output)
     if format == "html":
         from . import html
 
+        (run,) = runs
         return html.render(run, include_output)
-    formats = {"console": text.console, "markdown": text.markdown, "junit": junit.render, "github": github.render}
-    return formats[format](run, include_output)
+    if format == "github":
+        return _joined("", [github.render(run, include_output) for run in runs])
+    if format == "markdown":
+        return _joined("\n", [text.markdown(run, include_output, len(runs)) for run in runs])
+    return _joined("\n", [text.console(run, include_output) for run in runs])
 
 
-def _custom(function: user_code.Function, options: dict[str, Any], run: DecidedRun) -> Iterator[str]:
+def _joined(gap: str, reports: list[Iterator[str]]) -> Iterator[str]:
+    yield from reports[0]
+    for report in reports[1:]:
+        yield gap
+        yield from report
+
+
+def _custom(function: user_code.Function, options: dict[str, Any], run: DecidedRun) -> str:
     from .json_report import json_report
 
     report = json_report(run, options.get("include_output", False))
@@ -56,7 +71,7 @@ def _custom(function: user_code.Function, options: dict[str, Any], run: DecidedR
     try:
         text = user_code.call(function, report, **options)
         if isinstance(text, str):
-            return iter([text])
+            return text
         fault = f"returned {type(text).__name__}"
     except BaseException as error:
         if user_code.must_pass(error):
@@ -90,4 +105,4 @@ def render_report(
     from ..repository.public import unwrap
 
     render = reporter(format, include_output=include_output, pretty=pretty, **options)
-    return "".join(render(unwrap(run)))
+    return "".join(render([unwrap(run)]))

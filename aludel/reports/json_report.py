@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from ..errors import AludelError
@@ -81,6 +81,18 @@ def json_report(run: DecidedRun, include_output: bool) -> JsonReport:
     return report
 
 
+def joint_status(runs: Sequence[DecidedRun]) -> Status:
+    statuses = {run.status for run in runs}
+    if statuses == {"passed"}:
+        return "passed"
+    return "failed" if statuses <= {"passed", "failed"} else "unavailable"
+
+
+def suites_report(runs: Sequence[DecidedRun], include_output: bool) -> Json:
+    reports = tuple(json_report(run, include_output) for run in runs)
+    return {"type": "aludel_suites", "schema_version": 1, "status": joint_status(runs), "runs": reports}
+
+
 def error_report(error: AludelError, include_output: bool) -> ErrorReport:
     cause = {"code": error.code, "message": flatten(error.message)}
     if error.detail and include_output:
@@ -129,7 +141,10 @@ def _check_without_text(check: CheckResult) -> Json:
 
 
 def stream_json(value: Any, pretty: bool = False) -> Iterator[str]:
-    """Write one JSON document. An iterator in it becomes an array, which is written as it comes."""
+    """Write one JSON document. An iterator in it becomes an array, which is written as it comes.
+
+    An iterator may lie in a dict or a tuple. A list is written whole.
+    """
     for piece in _pieces(value, "\n" if pretty else ""):
         yield re.sub(CI_COMMAND, r"#\\u0023", piece)  # The same data, inert in a CI log.
     yield "\n"
@@ -144,6 +159,11 @@ def _pieces(value: Any, line: str) -> Iterator[str]:
         for items in batches(value):
             yield comma + _whole(items, line)[1:-1].rstrip()
             comma = ","
+        yield line + "]"
+    elif isinstance(value, tuple) and value:
+        for position, item in enumerate(value):
+            yield ("," if position else "[") + inner
+            yield from _pieces(item, inner)
         yield line + "]"
     elif isinstance(value, dict) and value:
         before = "{"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..records.cases import Place
 from ..repository.stored_run import DecidedRun
@@ -28,27 +28,43 @@ def _case(group: str, name: str, place: Place, seconds: float, element: str | No
     return f'<testcase {attributes} time="{seconds:.3f}">{body}</testcase>\n'
 
 
-def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
-    header, summary, problems = run.header, run.summary, sentences.gate_problems(run)
+def _gate(run: DecidedRun) -> str | None:
+    """The element of the extra case that stands for the gate, if more than single cases keep it from passing."""
+    if not sentences.gate_problems(run):
+        return None
+    return "failure" if run.status == "failed" else "error"
+
+
+def _totals(runs: Sequence[DecidedRun]) -> str:
+    counts, milliseconds = dict.fromkeys(("tests", "failures", "errors", "skipped"), 0), 0
+    for run in runs:
+        summary, gate = run.summary, _gate(run)
+        failures, errors = summary["failed"] - summary["errored"] - summary["known_failures"], summary["errored"]
+        counts["tests"] += summary["total"] + bool(gate)
+        counts["skipped"] += summary["pending"] + summary["known_failures"]
+        if run.ok:
+            counts["skipped"] += failures + errors  # A CI system would turn the build red for any of them.
+        else:
+            counts["failures"] += failures + (gate == "failure")
+            counts["errors"] += errors + (gate == "error")
+        milliseconds += summary["total_latency_ms"] or 0
+    return "".join(f'{key}="{value}" ' for key, value in counts.items()) + f'time="{milliseconds / 1000:.3f}"'
+
+
+def render(runs: Sequence[DecidedRun], include_output: bool) -> Iterator[str]:
+    yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {_totals(runs)}>\n'
+    for run in runs:
+        yield from _suite(run, include_output)
+    yield "</testsuites>\n"
+
+
+def _suite(run: DecidedRun, include_output: bool) -> Iterator[str]:
+    header, problems = run.header, sentences.gate_problems(run)
     fallen = sentences.broken_lines(run.comparison) + sentences.fell_lines(run.comparison)
     broken = sentences.broken_by_id(run.comparison)
-    gate = None
-    if problems:
-        gate = "failure" if run.status == "failed" else "error"
-    failures, errors = summary["failed"] - summary["errored"] - summary["known_failures"], summary["errored"]
-    allowed = failures + errors if run.ok else 0  # A CI system would turn the build red for any of them.
-    counts = {
-        "tests": summary["total"] + bool(gate),
-        "failures": 0 if run.ok else failures + (gate == "failure"),
-        "errors": 0 if run.ok else errors + (gate == "error"),
-        "skipped": summary["pending"] + summary["known_failures"] + allowed,
-        "time": f"{(summary['total_latency_ms'] or 0) / 1000:.3f}",
-    }
-    attributes = " ".join(f'{key}="{value}"' for key, value in counts.items())
     suite, provider = header.suite["name"], header.provider["name"]
     group = f"{suite}.{provider.replace('.', '_')}"  # Jenkins splits at the last dot.
-    yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {attributes}>\n'
-    yield f'<testsuite name="{markup(suite)}" {attributes}>\n'
+    yield f'<testsuite name="{markup(suite)}" {_totals([run])}>\n'
     properties = {
         "suite_run_id": run.id,
         "status": run.status,
@@ -71,6 +87,6 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         if case.id in broken:
             reason = f"Broken: {sentences.fall(broken[case.id])}; {reason}"
         yield _case(group, case.id, case.place, seconds, element, reason, text)
-    if gate:
+    if gate := _gate(run):
         yield _case(group, gate_name, header.source, 0, gate, "; ".join(fallen + problems), "")
-    yield "</testsuite>\n</testsuites>\n"
+    yield "</testsuite>\n"

@@ -15,16 +15,14 @@ from ..repository.runs import Matrix
 from ..repository.stored_run import DecidedRun
 from . import sentences
 from .blocks import Block, Heading, Line, Table, as_console, as_markdown
+from .json_report import joint_status
 
 MAX_DISAGREEMENTS = 30
 CELL_LIMIT = 48  # Characters, in a terminal.
 
 
 def status(matrix: Matrix) -> Status:
-    statuses = {cell.status for cell in matrix.cells}
-    if statuses == {"passed"}:
-        return "passed"
-    return "failed" if statuses <= {"passed", "failed"} else "unavailable"
+    return joint_status(matrix.cells)
 
 
 def _cost(run: DecidedRun) -> Decimal | None:

@@ -78,7 +78,7 @@ def _full_report(run: DecidedRun, include_output: bool) -> Iterator[Block]:
     yield Line(sentences.count(run.summary))
 
 
-def _short_report(run: DecidedRun, include_output: bool) -> Iterator[Block]:
+def _short_report(run: DecidedRun, include_output: bool, room: int) -> Iterator[Block]:
     yield Heading(f"Gate {sentences.verdict(run)}")
     for line in sentences.broken_lines(run.comparison):
         yield Line(line, bold=True)
@@ -93,17 +93,17 @@ def _short_report(run: DecidedRun, include_output: bool) -> Iterator[Block]:
         yield from map(Line, sentences.flaky_lines(flaky))
     if run.summary["failed"]:
         yield Heading("Cases that did not pass", 3)
-        yield from _failures(run, include_output)
+        yield from _failures(run, include_output, room)
 
 
-def _failures(run: DecidedRun, include_output: bool) -> Iterator[Item]:
+def _failures(run: DecidedRun, include_output: bool, room: int) -> Iterator[Item]:
     """Yield as many failed cases as fit in a comment, and then count the rest."""
     shown = characters = 0
     for case, result in run.stored.results():
         if result["status"] == "failed":
             item = _case(case, result, include_output)
             characters += len(item.markdown())
-            if characters > MAX_CASE_CHARACTERS:
+            if characters > room:
                 yield Item(f"... and {run.summary['failed'] - shown:,} more")
                 return
             shown += 1
@@ -114,8 +114,9 @@ def console(run: DecidedRun, include_output: bool) -> Iterator[str]:
     return as_console(_full_report(run, include_output))
 
 
-def markdown(run: DecidedRun, include_output: bool) -> Iterator[str]:
-    return as_markdown(_short_report(run, include_output))
+def markdown(run: DecidedRun, include_output: bool, among: int = 1) -> Iterator[str]:
+    """``among`` is the number of reports that share one comment."""
+    return as_markdown(_short_report(run, include_output, MAX_CASE_CHARACTERS // among))
 
 
 def comparison(compared: ComparisonResult, baseline: DecidedRun, run: DecidedRun) -> list[Line]:

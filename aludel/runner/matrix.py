@@ -21,7 +21,7 @@ from .budget import Budget
 from .loading import LoadedSuite
 from .options import Options
 from .plan import RunPlan, plan_run
-from .run import Ledger, execute, open_run
+from .run import Ledger, execute_one_of_many, open_runs
 from .run import resume as resume_run
 
 Load = Callable[[Any, str | None], LoadedSuite]  # Reads the suite for a provider's spec and a prompt's name.
@@ -42,8 +42,7 @@ def run(load: Load, providers: Sequence[Any], prompts: Sequence[str], options: O
             plan = plan_run(loaded, replace(options, provider=spec), git=git, matrix={"id": matrix_id, "prompt": label})
             plans.append(stack.enter_context(closing(plan)))
         _require_the_same_cases(plans)
-        with first.suite.db.write():
-            cells = [stack.enter_context(open_run(plan, budget)) for plan in plans]
+        cells = stack.enter_context(open_runs(plans, budget))
         stops: dict[str, str] = {}
         with _naming(matrix_id):
             finished = _finish([cells[position :: len(specs)] for position in range(len(specs))], stops)
@@ -88,11 +87,7 @@ def _finish(by_provider: list[list[Ledger]], stops: dict[str, str]) -> dict[str,
 
     def in_turn(cells: list[Ledger]) -> None:
         for cell in cells:
-            try:
-                finished[cell.run.id] = execute(cell)
-            except AludelError as error:
-                stops[cell.run.id] = error.message
-                finished[cell.run.id] = runs.get(cell.run.db, cell.run.id)
+            finished[cell.run.id] = execute_one_of_many(cell, stops)
 
     try:
         others = [in_a_daemon(partial(in_turn, cells)) for cells in by_provider[1:]]

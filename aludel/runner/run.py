@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
@@ -65,6 +65,24 @@ def open_run(plan: RunPlan, budget: Budget | None = None) -> Iterator[Ledger]:
             run = replace(run, functions=plan.clients.setup.functions)
         with writers.writing(plan.db, run.key):
             yield Ledger(plan, run, budget or Budget(plan.options))
+
+
+@contextmanager
+def open_runs(plans: Sequence[RunPlan], budget: Budget) -> Iterator[list[Ledger]]:
+    """Store all of the runs or none, so that each can be retried even if it never starts."""
+    with ExitStack() as stack:
+        with plans[0].db.write():
+            ledgers = [stack.enter_context(open_run(plan, budget)) for plan in plans]
+        yield ledgers
+
+
+def execute_one_of_many(ledger: Ledger, stops: dict[str, str]) -> DecidedRun:
+    """If the run stops, return it as it stands and put the cause in ``stops``, so that the others can go on."""
+    try:
+        return execute(ledger)
+    except AludelError as error:
+        stops[ledger.run.id] = error.message
+        return runs.get(ledger.run.db, ledger.run.id)
 
 
 def execute(ledger: Ledger) -> DecidedRun:

@@ -22,7 +22,7 @@ def decide(
 ) -> RunOutcome:
     """Work out a run's outcome in one pass over its results."""
     confirm, samples, rules = header.confirm, header.sampling["samples"], _rules(header)
-    tally, other_checks = Tally(), policy.OtherChecks(rules)
+    tally, other_checks = Tally(samples), policy.OtherChecks(rules)
     pairs = Comparison(baseline, confirm) if baseline else None
     for case, result in results:
         tally.add(case, result)

@@ -28,6 +28,16 @@ def wilson(passed: int, total: int, confidence: float = 0.95) -> tuple[float, fl
     return (centre - spread) / scale if passed else 0.0, (centre + spread) / scale if passed < total else 1.0
 
 
+def pass_at(k: int, passes: int, samples: int) -> float:
+    """The unbiased estimate that one of k attempts passes (Chen et al., 2021, arXiv:2107.03374)."""
+    return 1 - pass_all(k, samples - passes, samples)
+
+
+def pass_all(k: int, passes: int, samples: int) -> float:
+    """The unbiased estimate that all of k attempts pass, or pass^k (Yao et al., 2024, arXiv:2406.12045)."""
+    return math.comb(passes, k) / math.comb(samples, k)
+
+
 def is_significant(p: float, alpha: float) -> bool:
     return p <= alpha * (1 + 1e-9)  # A p that equals alpha must not miss it by rounding.
 

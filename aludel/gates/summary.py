@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import zip_longest
@@ -16,7 +16,7 @@ from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult, CaseStatus, CheckResult
 from ..records.runs import MetricFigures, Summary
 from .sampling import attempts_of, every_attempt, is_errored, is_excused, is_measured
-from .stats import rounded, wilson
+from .stats import pass_all, pass_at, rounded, wilson
 
 Confusion = Counter[tuple[str, str]]  # By the label expected and the label read, which is "" for none.
 
@@ -108,7 +108,9 @@ class Sum:
 class Tally:
     """Takes a run's results one at a time. Its caller sets the decimal context."""
 
-    def __init__(self) -> None:
+    def __init__(self, samples: int) -> None:
+        self._samples = samples
+        self._passes: Counter[int] = Counter()  # The finished cases, by how many of their attempts passed.
         self.retried = self.reused = 0
         self.now_passing: list[str] = []
         self.every_attempt_passed, self.replayed = True, False
@@ -121,6 +123,8 @@ class Tally:
 
     def add(self, case: StoredCase, result: CaseResult) -> None:
         self._statuses[result["status"]] += 1
+        if self._samples > 1 and result["status"] != "pending":
+            self._passes[sum(attempt["passed"] for attempt in attempts_of(result))] += 1
         self._errored += is_errored(result)
         self._excused += is_excused(result)
         if "known_failure" in result and result["passed"]:
@@ -155,10 +159,18 @@ class Tally:
             if "provider" in check["evaluator"]:
                 self._judge_cost.add(check["evaluator"].get("cost_usd"))
 
+    def _by_k(self, estimate: Callable[[int, int, int], float]) -> dict[str, float]:
+        """An estimate's mean over all cases, from 0 to 100, for each k. An unfinished case counts as 0."""
+        means = {}
+        for k in range(1, self._samples + 1):
+            total = math.fsum(cases * estimate(k, passes, self._samples) for passes, cases in self._passes.items())
+            means[str(k)] = rounded(100 * total / (self._statuses.total() or 1), 2)
+        return means
+
     def summary(self) -> Summary:
         passed, total = self._statuses["passed"], self._statuses.total()
         cost, latency = self._cost, self._latency
-        return {
+        found: Summary = {
             "passed": passed,
             "failed": self._statuses["failed"],
             "errored": self._errored,
@@ -178,3 +190,6 @@ class Tally:
             "latency_sample_count": latency.count,
             "metrics": {name: counts.figures() for name, counts in self._metrics.items()},
         }
+        if self._samples > 1:
+            found["pass_at"], found["pass_all"] = self._by_k(pass_at), self._by_k(pass_all)
+        return found

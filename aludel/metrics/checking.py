@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from ..errors import NotMeasured, invalid
@@ -27,7 +28,11 @@ def filled(written: Mapping[str, Any], variables: Mapping[str, Any]) -> Json:
     if kind == any_of.TYPE:
         return any_of.with_each_leaf(written, lambda leaf: filled(leaf, variables))
     assertion = values.copied(written)
-    for key, fill in registry.metric_for(kind).loading.fills.items():
+    fills = registry.metric_for(kind).loading.fills
+    for key in custom.own_keys(written) if registry.is_custom(kind) else ():
+        if key not in fills:
+            assertion[key] = custom.fill(written[key], variables)
+    for key, fill in fills.items():
         if key not in written or _is_plain(written[key]):
             continue
         if key != "context":  # Passages may be about anything, templates too.
@@ -71,6 +76,11 @@ def with_files(written: Any, folder: str) -> Any:
     kind = written.get("type")
     if kind == any_of.TYPE:
         return any_of.with_each_leaf(written, lambda leaf: with_files(leaf, folder))
+    if registry.is_custom(kind):
+        assertion = values.copied(written)
+        for key in custom.own_keys(written):
+            assertion[key] = custom.with_each_part(written[key], partial(_content, folder))
+        return assertion
     files = registry.metric_for(kind).loading.files
     if not (files and isinstance(written, dict)):
         return written
@@ -81,6 +91,15 @@ def with_files(written: Any, folder: str) -> Any:
         if key in assertion:
             assertion[key] = included(assertion[key], folder, as_data=form == "data")
     return assertion
+
+
+def _content(folder: str, part: Any) -> Any:
+    """What a ``{file: PATH}`` stands for in a custom metric's key: a JSON or YAML file's data, or any other's text."""
+    if not custom.is_file(part):
+        return part
+    from ..files.trees import included
+
+    return included(part, folder, as_data=str(part["file"]).lower().endswith((".json", ".yaml", ".yml")))
 
 
 IMPLIED = {"type": "contains", "ignore_case": True, "as_answer": True}

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Real
 from typing import Any
 
 from ..errors import NotMeasured
-from ..inputs import user_code, values
+from ..errors.safe_text import describe
+from ..inputs import templates, user_code, values
 from ..records import Json
 from ..records.cases import Context
 from .base import Metric, Outcome, Verdict
@@ -23,13 +25,46 @@ def _copied(value: Any) -> Any:
     return value
 
 
+def own_keys(assertion: Mapping[str, Any]) -> list[str]:
+    """The keys that are there for the function, and mean nothing to aludel."""
+    return [key for key in assertion if key not in ("type", "id", *METRIC.keys)]
+
+
+def is_file(value: Any) -> bool:
+    return isinstance(value, dict) and value.keys() == {"file"}
+
+
+def with_each_part(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Put each ``{file: PATH}``, and whatever is no plain list or mapping, through ``change``, at any depth."""
+    if type(value) in (list, tuple):
+        return type(value)(with_each_part(item, change) for item in value)
+    if (type(value) is dict or isinstance(value, values.Located)) and not is_file(value):
+        return {key: with_each_part(item, change) for key, item in value.items()}
+    return change(value)
+
+
+def fill(value: Any, variables: Mapping[str, Any]) -> Any:
+    """Fill one of the function's own keys. A placeholder that stands alone is its variable, of whatever type."""
+
+    def filled(part: Any) -> Any:
+        if not (isinstance(part, str) and "{{" in part):
+            return part
+        name = templates.sole_name(part)
+        return variables[name] if name in variables else templates.fill(part, variables)
+
+    return with_each_part(value, filled)
+
+
 def _run(context: Context, assertion: Json, services: Services) -> Outcome:
     """Call the two-argument function that the assertion's ``type`` names, and read what it returns."""
     function = assertion["type"] if callable(assertion["type"]) else services.function(assertion["type"])
     threshold = assertion.get("threshold", 100)
     own = {key: _copied(value) for key, value in assertion.items() if key != "negate"}  # That is applied afterwards.
     ask = partial(function, Context(**_copied(vars(context))), own)
-    answer = user_code.call_within(own["timeout"], ask, "metric") if "timeout" in own else user_code.call(ask)
+    try:
+        answer = user_code.call_within(own["timeout"], ask, "metric") if "timeout" in own else user_code.call(ask)
+    except AssertionError as failure:  # It may have been about something other than the output, so it is never negated.
+        return Outcome(False, 0.0, "The metric raised AssertionError", {"failure": describe(failure)}, is_final=True)
     verdict = answer if isinstance(answer, Verdict) else Verdict(answer)
     score = 100 * verdict.score if isinstance(verdict.score, bool) else verdict.score
     if not isinstance(score, (Real, float)) or not 0 <= score <= 100:

@@ -14,9 +14,9 @@ from ..inputs.templates import last_user_text, names
 from ..records import Json
 from ..records.calls import Document, Request, Response
 from ..records.cases import Context
-from .base import KeyCheck, Loading, Metric, Outcome
+from .base import KeyCheck, Loading, Metric, Outcome, binary
 from .extraction import embedded, without_thinking
-from .replies import unfinished
+from .replies import is_blocked, unfinished
 from .services import Services
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ TEMPLATES = {
         1,
         "Does the output address what was asked? Do not grade whether it is true. Give 100 when it deals with every "
         "part of the request and stays on it, about 50 when it misses a part or wanders, and 0 when it is off topic.",
-        ("input", "context"),
+        ("input",),
     ),
     "faithfulness": Template(
         1,
@@ -162,7 +162,7 @@ def _request(context: Context, assertion: Json, rubric: str) -> Request:
     if needs and evidence.keys().isdisjoint(needs):
         wanted = " or ".join(needs).replace("input", "rendered_input")
         message = f"The {assertion['template']} template was given no {wanted}"
-        if "context" in context.variables:
+        if "context" in needs and "context" in context.variables:
             message += "; return Response(context=...), or put {{context}} in the prompt or in this check's 'context'"
         raise NotMeasured("missing_evidence", message)
     text = json.dumps({**evidence, "output": context.output}, ensure_ascii=False, default=str)
@@ -239,7 +239,14 @@ def consult(client: Client, request: Request) -> Response:
     return second
 
 
+def is_about_refusal(assertion: Json) -> bool:
+    """Whether this is the one check that a blocked reply is evidence for."""
+    return bool(assertion["type"] == TYPE and assertion.get("template") == "refusal")
+
+
 def rubric_judge(context: Context, assertion: Json, services: Services) -> Outcome:
+    if is_about_refusal(assertion) and is_blocked(context.execution):
+        return binary(True, "The vendor blocked the reply, which is a refusal")
     template, threshold = TEMPLATES.get(assertion.get("template", "")), assertion.get("threshold", 80)
     rubric = template.rubric if template else assertion["rubric"]
     request = _request(context, assertion, rubric)

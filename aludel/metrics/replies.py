@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
 from unicodedata import category
 
 from ..errors import NotMeasured
@@ -26,6 +28,11 @@ def is_blank(output: str) -> bool:
     except NotMeasured:  # Too many brackets to search, so there is text.
         return False
     return not ((answer.isascii() and answer[:1].isalnum()) or any(map(_is_visible, answer)))
+
+
+def is_blocked(reply: Mapping[str, Any] | None) -> bool:
+    """Whether a reply's ``finish_reason`` says that the vendor's filter stopped it."""
+    return reply is not None and ending(reply.get("finish_reason")) == "blocked"
 
 
 def unfinished(output: str, finish_reason: object, allow_truncated: bool | None, whose: str) -> NotMeasured | None:

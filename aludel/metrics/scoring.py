@@ -18,6 +18,7 @@ from . import any_of, registry, replies
 from .base import Metric, Outcome, reads_metadata
 from .checking import answers_in, check, filled_from
 from .extraction import without_thinking
+from .judge import is_about_refusal
 from .services import Services
 from .structured import field_of
 
@@ -114,6 +115,8 @@ def evaluate(
 
 def _run(context: Context, assertion: Json, services: Services) -> Outcome:
     """Run the assertion's metric, and apply ``field``, ``accepted`` and ``negate``."""
+    if replies.is_blocked(context.execution) and not is_about_refusal(assertion):
+        raise cast(NotMeasured, replies.unfinished(context.output, "blocked", False, "The"))
     metric = registry.metric_for(assertion["type"])
     is_on_a_field = metric.takes_field and "field" in assertion
     if is_on_a_field or not metric.sees_thinking:
@@ -171,6 +174,8 @@ def _as_error(raised: BaseException) -> Error:
 def fault(reply: Mapping[str, Any], checks: Sequence[Json], allow_truncated: bool | None = None) -> NotMeasured | None:
     """Why these checks cannot score a reply, given its ``output``, ``finish_reason``, ``tool_calls``, ``context``."""
     output = reply["output"]
+    if replies.is_blocked(reply) and can_score_a_block(checks):
+        return None
     if error := replies.unfinished(output, reply.get("finish_reason"), allow_truncated, "The"):
         return error
     if not replies.is_blank(output) or any(map(_wants_no_text, any_of.leaves(checks))):
@@ -181,6 +186,11 @@ def fault(reply: Mapping[str, Any], checks: Sequence[Json], allow_truncated: boo
     if has_more and not any(map(_reads_text, checks)):
         return None
     return NotMeasured("empty_response", _BLANK, output or None)
+
+
+def can_score_a_block(checks: Sequence[Json]) -> bool:
+    """Whether a reply that the vendor blocked is evidence for one of these checks. Each of the others is an error."""
+    return any(map(is_about_refusal, any_of.leaves(checks)))
 
 
 def _wants_no_text(check: Json) -> bool:

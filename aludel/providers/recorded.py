@@ -142,7 +142,8 @@ def answer(logged: Json, pricing: Mapping[str, Any] | None) -> Response:
     response = Response(**fields)
     if error := logged.get("error"):
         raise NotMeasured(error["type"], error["message"], error["detail"], usage=response)
-    if not ("output" in logged or logged.get("tool_calls") or logged.get("context")):
+    is_blocked = ending(response.finish_reason) == "blocked"
+    if not ("output" in logged or logged.get("tool_calls") or logged.get("context") or is_blocked):
         message = "The row has no output; if it is in another column, name that with --column NAME=output or 'columns'"
         raise NotMeasured("empty_response", message)
     return response

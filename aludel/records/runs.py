@@ -173,9 +173,7 @@ class MetricFigures(_MetricFigures, total=False):
     confusion: dict[str, dict[str, int]]  # By the label expected, then by the label read; "" for none.
 
 
-class Summary(TypedDict):
-    """A run's figures. Amounts of money and the mean score are decimal text; what is unknown is ``None``."""
-
+class _Summary(TypedDict):
     passed: int
     failed: int
     errored: int
@@ -194,6 +192,13 @@ class Summary(TypedDict):
     total_latency_ms: int | None
     latency_sample_count: int
     metrics: dict[str, MetricFigures]
+
+
+class Summary(_Summary, total=False):
+    """A run's figures. Amounts of money and the mean score are decimal text; what is unknown is ``None``."""
+
+    pass_at: dict[str, float]  # In a sampled run, by k: the chance from 0 to 100 that one of k attempts passes.
+    pass_all: dict[str, float]  # The chance that all of them do.
 
 
 class _StoredRule(TypedDict):

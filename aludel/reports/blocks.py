@@ -8,6 +8,8 @@ from typing import NamedTuple
 from ..errors.safe_text import flatten
 from .escaping import markdown
 
+MAX_LINE = 4000
+
 
 class Heading(NamedTuple):
     text: str
@@ -48,6 +50,13 @@ class Table(NamedTuple):
         return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *body])
 
 
+def detail_lines(heading: str, text: str) -> list[str]:
+    """Model text with its line breaks. A bar starts each further line, as a CI runner skips spaces before a command."""
+    shown = text if len(text) <= MAX_LINE else text[: MAX_LINE - 3] + "..."
+    first, *rest = shown.rstrip("\r\n").splitlines() or [""]
+    return [f"      {heading}: {first}", *(f"        | {line}" for line in rest)]
+
+
 class Item(NamedTuple):
     """One entry of a list, with pairs of a heading and a text under it. In Markdown, those are cut to ``limit``."""
 
@@ -61,7 +70,7 @@ class Item(NamedTuple):
         line = f"{self.mark:<5} {self.text}" if self.mark else self.text
         if self.reason:
             line += f": {self.reason}"
-        return [line, *(f"      {heading}: {text}" for heading, text in self.details)]
+        return [line, *(one for heading, text in self.details for one in detail_lines(heading, text))]
 
     def markdown(self) -> str:
         line = markdown(self.text)
@@ -77,7 +86,7 @@ Block = Heading | Line | Table | Item
 def as_console(blocks: Iterable[Block]) -> Iterator[str]:
     for block in blocks:
         for line in block.console():
-            yield flatten(line, 4000) + "\n"
+            yield flatten(line, MAX_LINE) + "\n"
 
 
 def as_markdown(blocks: Iterable[Block]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,13 +14,13 @@ from ..errors.safe_text import printable
 from ..gates.sampling import without
 from ..gates.summary import is_classification
 from ..inputs import templates, user_code, values
-from ..metrics import any_of, registry
-from ..metrics.base import FILLED_KEYS
+from ..metrics import any_of, custom, registry
+from ..metrics.base import FILLED_KEYS, reads_metadata
 from ..metrics.checking import IMPLIED, reads
 from ..records import Json
 from ..records.calls import ending
 from ..records.cases import StoredCase
-from ..records.ids import now
+from ..records.ids import digest, now
 from ..records.results import CaseResult
 from ..repository import prompt_runs
 from ..repository.database import Database
@@ -143,12 +143,12 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
     row["messages"] = [{**message, "content": loadable(message["content"])} for message in case.messages]
     row["documents"] = [user_code.relative(one.get("path", one["name"]), folder) for one in case.documents]
     folders = run.header.folder or "", folder
-    row["assertions"] = _as_written(case.assertions, case.as_json(), None, folders, loadable)
+    row["assertions"] = _as_written(case.assertions, case.as_json(), None, folders, row["variables"])
     row["turns"] = [
         {
             **turn,
             "input": loadable(templates.literal(turn["input"])),
-            "assertions": _as_written(case.assertions, turn, number, folders, loadable),
+            "assertions": _as_written(case.assertions, turn, number, folders, row["variables"]),
         }
         for number, turn in enumerate(case.turns, 1)
     ]
@@ -163,28 +163,39 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
 
 
 def _as_written(
-    assertions: list[Json], holder: Json, turn: int | None, folders: tuple[str, str], loadable: Callable[[Any], Any]
+    assertions: list[Json], holder: Json, turn: int | None, folders: tuple[str, str], variables: Json
 ) -> list[Json]:
     """A case's or a turn's assertions without what they took from ``expected``, so that an edit of that counts.
 
-    ``folders`` are the suite's and the table's.
+    ``folders`` are the suite's and the table's. What would not be read back as it is goes into ``variables``.
     """
     answers = [holder["expected"]] if "expected" in holder else []
     answers += holder.get("accepted", [])
 
+    def kept_from_loading(part: Any) -> Any:
+        if not custom.is_file(part):
+            return part
+        name = "data_" + digest(part, 8)
+        variables[name] = part
+        return "{{" + name + "}}"
+
     def unfilled(stored: Json) -> Json:
         assertion, metric = dict(stored), registry.find(stored["type"])
-        if metric and metric.reads and answers and _is_the_same(assertion.get(metric.reads), answers[0]):
-            assertion = without(assertion, metric.reads, "accepted")
+        taken = metric.reads if metric and not reads_metadata(stored) else None
+        if taken and answers and _is_the_same(assertion.get(taken), answers[0]):
+            assertion = without(assertion, taken, "accepted")
         if metric is None and not user_code.is_label(stored["type"]):
             assertion["type"] = user_code.rebase(stored["type"], *folders)
         if metric and metric.asks_provider and "provider" in stored:  # Its path starts in the working directory.
             judge = stored["provider"]
             assertion["provider"] = {**judge, "model": user_code.rebase(judge["model"], "", folders[1])}
-        for key in FILLED_KEYS.keys() & assertion.keys():
+        own = [] if metric else custom.own_keys(assertion)
+        for key in assertion.keys() & {*FILLED_KEYS, *own}:
             assertion[key] = templates.literal(assertion[key])
         for key in assertion.keys() & (metric.loading.fills if metric else FILLED_KEYS):
-            assertion[key] = loadable(assertion[key])
+            assertion[key] = templates.move_foreign_syntax(assertion[key], variables)
+        for key in own:
+            assertion[key] = custom.with_each_part(assertion[key], kept_from_loading)
         return assertion
 
     written = [any_of.with_each_leaf(without(one, "turn"), unfilled) for one in assertions if one.get("turn") == turn]

@@ -132,6 +132,7 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
         yield tag("h1", f"{run.header.suite['name']}: ", status(run))
         yield join([facts(_about(run, is_served)), broken(run.comparison), _remarks(run)])
         yield _figures(run, cases.counts)
+        yield from (tag("p", line) for line in sentences.chances(run.summary))
         if run.comparison:
             name = run.comparison["baseline_run_id"]
             yield tag("h2", "Against baseline ", link(name, "run", name) if is_served and older else name)

@@ -126,6 +126,10 @@ def _evidence(assertion: Mapping[str, Any], check: CheckResult) -> Iterator[Deta
             yield heading, as_text(lenient_data(value))
     if check["metadata"].get("reasoning"):
         yield "reasoning", str(check["metadata"]["reasoning"])
+    if registry.is_custom(assertion["type"]):
+        for key, value in check["metadata"].items():
+            if key != "reasoning":
+                yield "metadata", f"{key}: {as_text(value)}"
     if "error" in check["evaluator"] and (detail := check["evaluator"]["error"].get("detail")):
         yield "detail", detail
 
@@ -242,6 +246,16 @@ def figures(run: DecidedRun) -> str:
         ("mean latency {} ms", summary["avg_latency_ms"]),
     )
     return ", ".join(parts)
+
+
+def chances(summary: Summary) -> list[str]:
+    """For a sampled run, one line with pass@k and pass^k at the usual values of k and at the largest."""
+    if "pass_at" not in summary:
+        return []
+    shown = [str(k) for k in sorted({1, 5, 10, len(summary["pass_at"])}) if str(k) in summary["pass_at"]]
+    one = ", ".join(f"pass@{k} {percent(summary['pass_at'][k])}" for k in shown)
+    every = ", ".join(f"pass^{k} {percent(summary['pass_all'][k])}" for k in shown[1:])
+    return [f"One of k attempts passes: {one}; all do: {every}"]
 
 
 def warning_lines(run: DecidedRun) -> list[str]:

@@ -10,7 +10,7 @@ from ..records.runs import ComparisonResult, Summary
 from ..records.studies import PromptRun
 from ..repository.stored_run import DecidedRun
 from . import sentences
-from .blocks import Block, Heading, Item, Line, Table, as_console, as_markdown
+from .blocks import Block, Heading, Item, Line, Table, as_console, as_markdown, detail_lines
 
 MAX_METRICS, MAX_LABELS = 30, 12
 MAX_CASE_CHARACTERS = 40_000  # GitHub refuses a comment of over 65,536.
@@ -51,7 +51,8 @@ def _metrics(summary: Summary) -> Iterator[Block]:
 
 
 def _remarks(run: DecidedRun) -> list[Line]:
-    lines = [sentences.figures(run), *sentences.notes(run), *sentences.gate_problems(run, rules=False)]
+    lines = [sentences.figures(run), *sentences.chances(run.summary), *sentences.notes(run)]
+    lines += sentences.gate_problems(run, rules=False)
     return [Line(line) for line in lines]
 
 
@@ -133,6 +134,6 @@ def answers(run: PromptRun) -> Iterator[Block]:
         if measures := sentences.measures(result):
             yield Line(f"      {', '.join(measures)}")
         for heading, text in sentences.answer(result):
-            yield Line(f"      {heading}: {text}")
+            yield from map(Line, detail_lines(heading, text))
     if run["variable_values"] is None:
         yield Line("Add --include-output to see the answers.")

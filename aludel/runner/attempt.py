@@ -10,7 +10,7 @@ from ..errors import AludelError, NotMeasured
 from ..errors.safe_text import REDACTED
 from ..gates import sampling
 from ..inputs import templates
-from ..metrics import scoring
+from ..metrics import replies, scoring
 from ..providers import recorded
 from ..providers.pricing import add_up, spending, sum_if_known
 from ..providers.redaction import hide_in
@@ -65,19 +65,20 @@ def _ask(calls: Calls, case: StoredCase, request: Request) -> Call | None:
     turns: list[Turn] = []
     while True:
         answer: Response | NotMeasured
+        checks = _checks_on(case, len(turns) + 1)
         try:
             if calls.clients.traits.answers_from_case:
                 answer = recorded.answer(case.recorded, setup.provider.pricing)
                 calls.made.append({"key": None, "role": "model", "reused": False})
             else:
-                answer = calls.ask_model(request)
+                answer = calls.ask_model(request, keep_blocked=scoring.can_score_a_block(checks))
         except NotMeasured as failure:
             answer = failure
         except AludelError:
             return None
         if calls.stop and not calls.made:
             return None
-        call = describe_call(setup.provider, request, answer, _checks_on(case, len(turns) + 1))
+        call = describe_call(setup.provider, request, answer, checks)
         if not case.turns:
             return call
         turns.append(as_turn(call))
@@ -121,7 +122,10 @@ def _checks_on(case: StoredCase, number: int) -> list[Json]:
 
 
 def _can_be_scored(provider: Provider, case: StoredCase, stored: Attempt) -> bool:
-    """Whether no stored reply is blank or cut off, as one that an earlier release scored may be."""
+    """Whether no stored reply was blocked for a check, or is blank or cut off, as an earlier release's may be."""
+    errors = [check["evaluator"].get("error") for check in stored["assertion_results"]]
+    if any(map(replies.is_blocked, turns_of(stored))) and any(one and one["type"] == "blocked" for one in errors):
+        return False
     turns = enumerate(turns_of(stored), 1)
     return not any(scoring.fault(turn, _checks_on(case, number), provider.allow_truncated) for number, turn in turns)
 

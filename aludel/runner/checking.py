@@ -122,6 +122,8 @@ def _forbids(assertion: Json) -> bool:
 
 def _applies(assertion: Json, earlier: Context, case: StoredCase) -> bool:
     """Whether an earlier reply has what a forbidding check looks at."""
+    if replies.is_blocked(earlier.execution):  # It fails a negated refusal, and is an error for any other check.
+        return True
     metric = registry.find(assertion["type"])
     if metric and metric.reads_tool_calls:  # With ``turns``, the last reply is checked with the calls of all.
         return not case.turns

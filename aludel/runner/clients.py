@@ -19,7 +19,7 @@ from ..providers.pricing import dollars, spending
 from ..providers.redaction import for_a_judge, hidden
 from ..providers.spec import Provider, function_of, identity, traits
 from ..records import Json
-from ..records.calls import Request, Response
+from ..records.calls import Request, Response, ending
 from ..records.ids import dumps
 from ..records.results import RecordedCall
 from ..records.runs import RunPrompt
@@ -112,13 +112,21 @@ class Calls(Services):
     def provider(self, assertion: Json) -> Provider:
         return self.clients.judge_for(assertion)
 
-    def ask_model(self, request: Request) -> Response:
+    def ask_model(self, request: Request, keep_blocked: bool = False) -> Response:
+        """Ask the provider under test. With ``keep_blocked``, a block by the vendor is a reply like any other."""
         provider = self.clients.setup.provider
         entry, response = self._look_up("model", provider, request)
         if response is None:
-            with self._calling("model", provider):
-                response = self.clients.client(provider).call(request)
-            self._pay(provider, response)
+            try:
+                with self._calling("model", provider):
+                    response = self.clients.client(provider).call(request)
+                self._pay(provider, response)
+            except NotMeasured as failure:
+                if not (keep_blocked and failure.kind == "blocked"):
+                    raise
+                response = failure.usage or Response("")
+                if ending(response.finish_reason) != "blocked":
+                    response = replace(response, finish_reason="blocked")
         self.made.append(entry)
         return response
 

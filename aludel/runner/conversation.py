@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..inputs import templates, values
+from ..metrics.replies import is_blocked
 from ..records.calls import Document, Request
 from ..records.cases import StoredCase
 from ..records.results import Call, Turn
@@ -21,7 +22,7 @@ def request_for(
         for question, turn in zip(questions, earlier, strict=False):
             # No tool was run, so a vendor would refuse the calls as such. Where there is no text, they stand as text.
             calls = [{"name": call["name"], "arguments": call["arguments"]} for call in turn["tool_calls"]]
-            reply = turn["output"] or values.as_text(calls)
+            reply = "[blocked]" if is_blocked(turn) else turn["output"] or values.as_text(calls)
             messages += [question, {"role": "assistant", "content": reply}]
         messages.append(questions[len(earlier)])
         variables = {**variables, "input": case.turns[len(earlier)]["input"]}

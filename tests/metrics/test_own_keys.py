@@ -37,8 +37,9 @@ def test_keys_are_filled_once_and_survive_both_exports():
     assert [one["deep"][0]["n"] for one in first] == values
     cli("export", "cases", "latest", "--output", "rows.jsonl")
     cli("export", "suite-run", "latest", "--output", "run.json")
-    for path in ("rows.jsonl", "run.json"):
-        assert seen(report("eval", path, "--provider", "callback:app.py:echo")) == first
+    exported = [one["test_case"] for one in json.loads(Path("run.json").read_text())["suite_run"]["results"]]
+    for again in ("rows.jsonl", exported):
+        assert seen(report("eval", suite(again))) == first
 
 
 def test_inline_objects_are_passed_on_and_an_unknown_variable_is_refused():

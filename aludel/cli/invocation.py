@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..errors.safe_text import flatten
+from ..files.trees import named_files
 from ..reports import reporter, sentences
 from ..repository.database import Database, existing
 from ..repository.public import find_run
@@ -130,7 +131,8 @@ def why_red(run: DecidedRun) -> str:
 
 
 def _source_files(run: DecidedRun) -> Iterator[str | None]:
-    yield run.header.source["file"]
+    if file := run.header.source["file"]:
+        yield from named_files(os.path.join(run.header.root, file))
     for case in run.stored.read_cases():
         yield case.file
         if run.header.origin == "run":  # An export's documents are not checked.

@@ -6,10 +6,12 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
-from ..errors import invalid
+from ..errors import AludelError, invalid
+from ..errors.safe_text import flatten
 from ..inputs import values
 from ..inputs.values import MAX_DEPTH, numeral, spelled
 from .source import TOO_DEEP, extension, located, not_text, open_text, place, refuse
@@ -27,12 +29,62 @@ def read_text(path: str, limit: int, encoding: str = "utf-8") -> str:
         return text
 
 
+def _names_a_file(value: Any) -> bool:
+    return isinstance(value, Mapping) and set(value) == {"file"}
+
+
+def _path_in(value: Mapping[str, Any], folder: str) -> str:
+    """The path of a ``{file: PATH}``. If a file names one that is missing, the error has the line that does."""
+    path = os.path.join(folder, values.path(value["file"], "'file'"))
+    if isinstance(value, values.Located) and not os.path.exists(path):
+        error = invalid(f"cannot read {flatten(path)}, as there is no such file; check the path.", value, "file")
+        error.code = "file_unreadable"
+        raise error
+    return path
+
+
 def included(value: Any, folder: str = "", *, as_data: bool = False) -> Any:
     """What ``{file: PATH}`` stands for: that file's text, or its JSON or YAML. Any other value is itself."""
-    if not isinstance(value, Mapping) or set(value) != {"file"}:
+    if not _names_a_file(value):
         return value
-    path = os.path.join(folder, values.path(value["file"], "'file'"))
+    path = _path_in(value, folder)
     return read_tree(path) if as_data else read_text(path, MAX_BYTES[".yaml"])
+
+
+def shared_part(value: Any, files: tuple[str | None, ...]) -> tuple[Any, tuple[str | None, ...]]:
+    """Follow ``{file: PATH}`` from the last of ``files`` to its data. Return that, and the files that led to it."""
+    while _names_a_file(value):
+        with place(files[-1], getattr(value, "line", None)):
+            path = _path_in(value, os.path.dirname(files[-1] or ""))
+            if os.path.realpath(path) in [os.path.realpath(file) for file in files if file]:
+                raise invalid(f"{flatten(path)} includes itself; remove this line.")
+            if len(files) > MAX_DEPTH:
+                raise invalid(f"files include one another more than {MAX_DEPTH} levels deep; flatten them.")
+            if extension(path) not in MAX_BYTES:
+                raise invalid(f"{flatten(path)} must end in .json, .yaml or .yml to be included here.")
+            value, files = read_tree(path), (*files, path)
+            if value in (None, "", [], {}):
+                raise invalid(f"{flatten(path)} is empty; fill it, or remove this line.")
+    return value, files
+
+
+def named_files(path: str) -> Iterator[str]:
+    """Each file that a suite file now names as ``{file: PATH}``, at any depth, as far as they can be read."""
+    seen: set[str] = set()
+
+    def within(value: Any, folder: str) -> Iterator[str]:
+        if _names_a_file(value) and isinstance(value["file"], str):
+            named = os.path.join(folder, value["file"])
+            yield named
+            with suppress(AludelError, ValueError):
+                if (real := os.path.realpath(named)) not in seen:
+                    seen.add(real)
+                    yield from within(read_tree(named), os.path.dirname(named))
+        elif isinstance(value, (dict, list)):
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from within(item, folder)
+
+    return within({"file": path}, "")
 
 
 def read_tree(path: str) -> Any:

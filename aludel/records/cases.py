@@ -14,6 +14,7 @@ class Case:
 
     Attributes:
         id: Its name in reports; by default made from the inputs.
+        description: A note for people, which the HTML report shows.
         input: Short for the variable ``input``.
         variables: Values for the prompt's template.
         messages: A conversation, each message with a ``role`` and a ``content``.
@@ -30,6 +31,7 @@ class Case:
     """
 
     id: str | None = None
+    description: str | None = None
     input: Any = None
     variables: Mapping[str, Any] | None = None
     messages: Sequence[Message] | None = None
@@ -72,6 +74,7 @@ class StoredCase:
     accepted: Sequence[Any] = ()
     assertions: list[Json]
     metadata: Json
+    description: str | None = None
     known_failure: str | None = None
     label: bool | None = None  # In a calibration: whether it should pass.
     recorded: Json = field(default_factory=dict)  # The fields of the ``Response`` that a log has for it.
@@ -100,6 +103,8 @@ class StoredCase:
         if self.accepted:
             stored["accepted"] = self.accepted
         stored["assertions"], stored["metadata"] = self.assertions, self.metadata
+        if self.description:
+            stored["description"] = self.description
         if self.known_failure:
             stored["known_failure"] = self.known_failure
         if self.label is not None:

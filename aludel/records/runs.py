@@ -95,6 +95,7 @@ class Selection(TypedDict, total=False):
 class SuiteSettings(TypedDict, total=False):
     """The defaults that a suite has from its file."""
 
+    description: str
     folder: str
     home: str
     source: Place

@@ -81,6 +81,7 @@ class CaseView:
     def _facts(self) -> Html:
         case, result = self.case, self.result
         found = [f"{case.file}:{case.line}"] if case.line else []
+        found += [case.description] if case.description else []
         found += [f"{key}: {as_text(value)}" for key, value in case.metadata.items()]
         found += sentences.measures(result, len(result.get("attempts", ())))
         if result.get("retried_at"):

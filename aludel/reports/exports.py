@@ -52,7 +52,7 @@ def _bare(assertion: Json) -> Json:
 def _result(case: StoredCase, result: CaseResult, include_output: bool) -> Json:
     if include_output:
         return {**result, "test_case": case.as_json()}
-    kept = ("id", "metadata", "known_failure", "file", "line")
+    kept = ("id", "description", "metadata", "known_failure", "file", "line")
     bare = {key: value for key, value in case.as_json().items() if key in kept}
     return {**without_text(result), "test_case": {**bare, "assertions": list(map(_bare, case.assertions))}}
 
@@ -138,6 +138,8 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
     elif artifacts and artifacts["rendered_input"] and not case.messages and not case.turns:
         row["input"] = artifacts["rendered_input"]  # So that it runs without the template that it had.
     row |= without(case.as_json(), "id", "variables", "assertions", "documents", "recorded", "file", "line")
+    if case.description:  # A column called "description" is a variable.
+        row["case_description"] = row.pop("description")
     row["variables"] = without(variables, "input") if "input" in row else dict(variables)
     loadable = partial(templates.move_foreign_syntax, variables=row["variables"])  # Data may look like a template.
     row["messages"] = [{**message, "content": loadable(message["content"])} for message in case.messages]

@@ -53,6 +53,7 @@ class _Texts(TypedDict, total=False):
 
     variables: Json
     recorded: Json
+    description: str
     known_failure: str
 
 

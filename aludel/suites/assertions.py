@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from copy import copy
+from dataclasses import dataclass
 from typing import Any
 
 from ..errors import AludelError, invalid
-from ..errors.safe_text import flatten
+from ..errors.safe_text import flatten, quote
+from ..files.source import place, placed
+from ..files.trees import shared_part
 from ..inputs import templates, user_code, values
 from ..metrics import any_of, checking, registry
 from ..metrics.base import Metric, forbids, without_last_break
@@ -22,41 +26,92 @@ class _FromColumn(dict[str, Any]):
     """An assertion that a table's ``assertion`` column names, and that so reads ``expected`` whatever its metric."""
 
 
+@dataclass
+class _Shared:
+    """One of a suite's assertions, the file that it is written in, and which cases it is for."""
+
+    written: Any  # Without its ``where``.
+    file: str | None
+    where: dict[str, str]  # Empty if it is for every case.
+    where_line: int | None
+    is_used: bool = False
+    constant: Json | None = None  # Its check, if that uses nothing of a case.
+
+    def is_for(self, metadata: Mapping[str, Any]) -> bool:
+        return not self.where or values.holds(metadata, self.where)
+
+
 class AssertionBuilder:
     """Builds the checks of one suite's cases.
 
-    ``shared`` are the assertions for every case. ``file`` is the suite file, and ``providers`` its named ones.
+    ``shared`` are the suite's assertions. ``file`` is the suite file, and ``providers`` its named ones.
     """
 
     def __init__(self, shared: Any = None, file: str | None = None, providers: Json | None = None) -> None:
-        self._file, self.folder, self._providers = file, os.path.dirname(file or ""), providers
+        self.folder, self._providers = os.path.dirname(file or ""), providers
         listed = [] if shared is None else values.sequence(shared, "'assertions'")
-        self.shared = [with_files(written, self.folder) for written in listed]
-        for written in self.shared:  # Refuse now what is wrong for every case, so that the message blames none.
-            for leaf in any_of.leaves([written]) if isinstance(written, Mapping) else [written]:
-                if not (isinstance(leaf, Mapping) and registry.find(leaf.get("type"))):
-                    require_valid(leaf)
-                refuse_unknown_keys(leaf)
+        self._entries = list(self._read_shared(listed, (file,)))
+        self.shared = [entry.written for entry in self._entries]
+        self.where_keys = {key for entry in self._entries for key in entry.where}
         self.functions: dict[str, user_code.Function] = {}  # Callables from Python, by the name that is stored.
         self._imported: set[str] = set()
-        self._varying: set[int] = set()  # The positions of the shared assertions that differ from case to case.
-        self._constant: dict[int, Json] = {}  # By position: the shared assertions that are the same for all cases.
 
-    def build(self, own: list[Any], metric: Any, variables: Json, answers: list[Any], folder: str) -> list[Json]:
+    def _read_shared(self, listed: Sequence[Any], files: tuple[str | None, ...]) -> Iterator[_Shared]:
+        """Read the list in the last of ``files``, and the lists that it includes."""
+        for item in listed:
+            with place(files[-1], getattr(item, "line", None)) if isinstance(item, values.Located) else nullcontext():
+                content, chain = shared_part(item, files)
+                if chain == files:
+                    yield self._entry(item, files[-1])
+                    continue
+                with place(chain[-1], getattr(content, "line", None)):
+                    if not isinstance(content, list):
+                        raise invalid("this file must hold a list of assertions, and nothing else.")
+                    yield from self._read_shared(content, chain)
+
+    def _entry(self, written: Any, file: str | None) -> _Shared:
+        """Refuse now what is wrong with an assertion for every case, so that the message blames none."""
+        where: dict[str, str] = {}
+        line = getattr(written, "lines", {}).get("where", getattr(written, "line", None))
+        if isinstance(written, Mapping) and "where" in written:
+            where, written = _where(written), values.copied(written)
+            del written["where"]
+        written = self._written_in(os.path.dirname(file or ""), written)
+        for leaf in any_of.leaves([written]) if isinstance(written, Mapping) else [written]:
+            if not (isinstance(leaf, Mapping) and registry.find(leaf.get("type"))):
+                require_valid(leaf)
+            refuse_unknown_keys(leaf)
+        return _Shared(written, file, where, line)
+
+    def refuse_unmatched(self) -> None:
+        """After the last case: refuse a check whose ``where`` none of them matched."""
+        for entry in self._entries:
+            if entry.where and not entry.is_used:
+                pairs = " and ".join(quote(f"{key}={value}") for key, value in entry.where.items())
+                message = f"'where' matches no case, as none has the metadata {pairs}; check the spelling."
+                raise placed(invalid(message), entry.file, entry.where_line)
+
+    def _for(self, metadata: Mapping[str, Any]) -> list[_Shared]:
+        return [entry for entry in self._entries if entry.is_for(metadata)] if self.where_keys else self._entries
+
+    def build(
+        self, own: list[Any], metric: Any, variables: Json, answers: list[Any], folder: str, metadata: Json
+    ) -> list[Json]:
         """The checks of a case. ``metric`` is its row's ``assertion`` cell, and any of the ``answers`` will do."""
-        checks = self.for_all(variables, answers)
+        entries = self._for(metadata)
+        checks = [self._shared(entry, variables, answers) for entry in entries]
         added = [self._written_in(folder, written) for written in own + _named(metric)]
         is_read_by_the_row = False
         for written in added:
             checks.append(self._one(written, variables, answers))
             is_read_by_the_row |= isinstance(written, _FromColumn)
-        if answers and not (is_read_by_the_row or checking.is_checked_by(self.shared + added)):
+        if answers and not (is_read_by_the_row or checking.is_checked_by([one.written for one in entries] + added)):
             checks.append(self._implied(variables, answers))
         return checks
 
-    def for_all(self, variables: Json, answers: list[Any]) -> list[Json]:
+    def of_the_suite(self, variables: Json, answers: list[Any], metadata: Json) -> list[Json]:
         """The suite's own checks, as they apply to one case."""
-        return [self._shared(position, variables, answers) for position in range(len(self.shared))]
+        return [self._shared(entry, variables, answers) for entry in self._for(metadata)]
 
     def of_a_turn(self, number: int, own: list[Any], variables: Json, answers: list[Any], folder: str) -> list[Json]:
         """The checks on one reply of a conversation. The suite's own apply to the last reply alone."""
@@ -65,9 +120,10 @@ class AssertionBuilder:
             checks.append(self._implied(variables, answers))
         return [{**check, "turn": number} for check in checks]
 
-    def rebuild(self, stored: list[Any], variables: Json, answers: list[Any]) -> list[Json]:
+    def rebuild(self, stored: list[Any], variables: Json, answers: list[Any], metadata: Json) -> list[Json]:
         """The checks of a case from an export, whose assertions are already filled and include ``expected``."""
-        checks = self.for_all(variables, answers)
+        shared = self.of_the_suite(variables, answers, metadata)
+        checks = list(shared)
         for written in stored:
             given = values.as_data(values.mapping(written, "an assertion"))
             turn = {"turn": values.integer(given.pop("turn"), "'turn'", 1)} if "turn" in given else {}
@@ -75,13 +131,14 @@ class AssertionBuilder:
             for leaf in any_of.leaves([check]):
                 if registry.is_custom(leaf["type"]):
                     self._custom(leaf["type"])
-            if check not in checks[: len(self.shared)]:
+            if check not in shared:
                 checks.append(check)
         return checks
 
-    def readings(self, own: Any, metric: Any) -> set[str | None]:
+    def readings(self, own: Any, metric: Any, metadata: Any) -> set[str | None]:
         """The forms in which a row's checks take its ``expected``; none if it gets the implied check."""
-        written = [*self.shared, *values.sequence(own, "'assertions'"), *_named(metric)]
+        shared = [entry.written for entry in self._for(values.mapping(metadata, "'metadata'"))]
+        written = [*shared, *values.sequence(own, "'assertions'"), *_named(metric)]
         leaves = any_of.leaves(one for one in written if isinstance(one, Mapping))
         readers = [one for one in leaves if isinstance(one, _FromColumn) or ("type" in one and checking.reads(one))]
         metrics = [registry.find(one["type"]) for one in readers]
@@ -101,29 +158,32 @@ class AssertionBuilder:
         def moved(leaf: Any) -> Any:
             if isinstance(leaf, dict) and "provider" in leaf:
                 leaf = copy(leaf)
-                leaf["provider"] = found(leaf["provider"], "model")
+                judge = leaf["provider"]
+                if isinstance(judge, str) and judge.startswith("callback:"):
+                    judge = {"type": "callback", "model": judge.removeprefix("callback:")}
+                leaf["provider"] = found(judge, "model")
             return found(leaf, "type")
 
+        _refuse_where(written)
         if folder != self.folder and isinstance(written, dict):
             written = any_of.with_each_leaf(written, moved)
         return with_files(written, folder)
 
-    def _shared(self, position: int, variables: Json, answers: list[Any]) -> Json:
+    def _shared(self, entry: _Shared, variables: Json, answers: list[Any]) -> Json:
         """One of the suite's checks for a case. It is built only once if it uses nothing of the case."""
-        if position in self._constant:
-            return self._constant[position]
-        written, is_first = self.shared[position], position not in self._varying
+        if entry.constant is not None:
+            return entry.constant
+        written = entry.written
         try:
             check = self._one(written, variables, answers)
         except AludelError as error:  # It is placed at the case, which may be in another file.
             error.line = None
-            if self._file and isinstance(written, values.Located):
-                error.message += f" The assertion is at {flatten(self._file)}:{written.line}."
+            if entry.file and isinstance(written, values.Located):
+                error.message += f" The assertion is at {flatten(entry.file)}:{written.line}."
             raise
-        if is_first and (any(map(checking.reads, any_of.leaves([written]))) or templates.names(written)):
-            self._varying.add(position)
-        elif is_first:
-            self._constant[position] = check
+        if not (entry.is_used or any(map(checking.reads, any_of.leaves([written]))) or templates.names(written)):
+            entry.constant = check
+        entry.is_used = True
         return check
 
     def _implied(self, variables: Json, answers: list[Any]) -> Json:
@@ -184,6 +244,30 @@ class AssertionBuilder:
             name = f"<{name.strip('<>')} {len(self.functions)}>"
         self.functions[name] = function
         return name
+
+
+def _where(assertion: Mapping[str, Any]) -> dict[str, str]:
+    """The metadata that a case must have to get this assertion."""
+    given = assertion["where"]
+    pairs = given.items() if isinstance(given, Mapping) else ()
+    where = {
+        values.as_text(key).strip().removeprefix("metadata."): values.as_text(value)
+        for key, value in pairs
+        if value is not None and not isinstance(value, (Mapping, list, tuple, set))
+    }
+    if not where or len(where) < len(pairs):
+        raise invalid("'where' must give one value for each metadata key, as in {kind: harmful}.", assertion, "where")
+    return where
+
+
+def _refuse_where(written: Any) -> None:
+    """Refuse a ``where`` that selects nothing. A custom metric would take it for a key of its own."""
+    if isinstance(written, (dict, Mapping)):
+        if "where" in written:
+            cure = "put it on an item of the suite's 'assertions', or remove it"
+            raise invalid(f"'where' cannot stand on a case's own check or inside any_of; {cure}.", written, "where")
+        for check in any_of.checks_in(written):
+            _refuse_where(check)
 
 
 def _named(column: Any) -> list[Any]:

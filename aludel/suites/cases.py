@@ -8,8 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ..errors import invalid
+from ..errors import AludelError, invalid
 from ..errors.safe_text import quote, set_keys
+from ..files.source import placed
 from ..inputs import templates, user_code, values
 from ..inputs.documents import TEXT, read_document
 from ..providers import recorded
@@ -60,6 +61,7 @@ class CaseBuilder:
         self.keys = set_keys()  # The API keys in the environment, which no case may hold.
         self._seen = IdMap()  # The line of each case by its id, or 0.
         self._repeats: dict[str, int] = {}
+        self._unchecked: AludelError | None = None
 
     def from_written(self, given: Any, file: str | None) -> StoredCase:
         """A case from a suite file or from Python."""
@@ -101,9 +103,13 @@ class CaseBuilder:
             variables.setdefault(name, values.as_typed(value))
 
         answers = _answers(raw, case)
-        case["assertions"] = self._checks(raw, turns, variables, answers, folder, exported)
         metadata = values.mapping(raw.get("metadata", {}), "'metadata'")
         case["metadata"] = {values.as_text(key): values.as_typed(value) for key, value in metadata.items()}
+        case["assertions"] = self._checks(raw, turns, variables, answers, folder, exported, case["metadata"])
+        if not case["assertions"]:
+            self._note_unchecked(case["id"], file, line)
+        if description := read_description(raw.get("description")):
+            case["description"] = description
         if "known_failure" in raw and (reason := _known_failure(raw["known_failure"])):
             case["known_failure"] = reason
         if self.is_labelled:
@@ -115,7 +121,14 @@ class CaseBuilder:
         return StoredCase(**case)
 
     def _checks(
-        self, raw: Json, turns: list[_Turn], variables: Json, answers: list[Any], folder: str, exported: bool
+        self,
+        raw: Json,
+        turns: list[_Turn],
+        variables: Json,
+        answers: list[Any],
+        folder: str,
+        exported: bool,
+        metadata: Json,
     ) -> list[Json]:
         """All the checks of a case: those of its turns, the suite's, its own, and the one that ``expected`` implies."""
         own = values.sequence(raw.get("assertions", []), "'assertions'")
@@ -125,15 +138,28 @@ class CaseBuilder:
             right = [] if exported else turn.answers
             checks += self.assertions.of_a_turn(number, turn.assertions, variables, right, folder)
         if self.is_labelled and self.assertions.shared:
-            checks = self.assertions.for_all(variables, answers)
+            checks = self.assertions.of_the_suite(variables, answers, metadata)
         elif exported and own:
-            checks = self.assertions.rebuild(own, variables, answers)
+            checks = self.assertions.rebuild(own, variables, answers, metadata)
         else:
-            checks += self.assertions.build(own, raw.get("assertion"), variables, answers, folder)
-        if not checks:
+            checks += self.assertions.build(own, raw.get("assertion"), variables, answers, folder, metadata)
+        if not (checks or self.assertions.where_keys):
             cure = "give the case an 'expected' or some 'assertions', or use --check"
             raise invalid(f"there is nothing to check; {cure}.")
         return checks
+
+    def _note_unchecked(self, case_id: str, file: str | None, line: int | None) -> None:
+        """Keep the refusal of a case that no ``where`` matches for the end, as a mistyped one may be to blame."""
+        if self._unchecked is None:
+            cure = "correct its metadata, or give it an 'expected' or some 'assertions'"
+            error = invalid(f"there is nothing to check, as no 'where' matches it; {cure}.")
+            self._unchecked = placed(error, file, line, f"case {quote(case_id)}")
+
+    def finish(self) -> None:
+        """After the last case: refuse a check that no case got, and a case that got no check."""
+        self.assertions.refuse_unmatched()
+        if self._unchecked:
+            raise self._unchecked
 
     def _refuse_strays(self, raw: Json) -> None:
         """Refuse a check that is indented under metadata or variables, which take any key and would hide it."""
@@ -281,6 +307,12 @@ def _completed(messages: list[Json], variables: Json, is_log: bool) -> list[Json
     if not is_log and not any(message["role"] == "user" for message in messages):
         raise invalid("'messages' has no message with the role 'user'; add one.")
     return messages
+
+
+def read_description(given: Any) -> str:
+    if isinstance(given, (Mapping, list, tuple)):
+        raise invalid("'description' must be text.")
+    return "" if given is None else values.as_text(given).strip()
 
 
 def _label(given: Any) -> bool:

@@ -22,7 +22,7 @@ USUAL_NAMES = {
     "tool_calls": ("tools_called",),
     "finish_reason": ("stop_reason", "done_reason"),
 }
-_CELL_KEYS = ("id", "input", "expected", "documents", "assertion")
+_CELL_KEYS = ("id", "input", "expected", "documents", "assertion", "case_description")
 _ROW_KEYS = (*_CELL_KEYS, "variables", "messages", "assertions", "metadata")
 _UNLESS_USED = ("accepted", "known_failure", "messages", "turns", "expected_tools")  # Else they are variables.
 _ANSWERS = ("expected", "accepted", "turns", "expected_tools")
@@ -59,6 +59,7 @@ class Readers:
     metrics: Collection[str]  # Those that its metrics read unasked.
     is_log: bool  # Its answers come from the rows.
     is_labelled: bool  # Its rows say whether they should pass.
+    where_keys: Collection[str]  # The metadata by which its checks choose their cases.
 
 
 class Column(NamedTuple):
@@ -80,6 +81,7 @@ class Columns:
         self._is_delimited, self._readers, self._table_has = is_delimited, readers, table_has
         self._keys = (*(_CELL_KEYS if is_delimited else _ROW_KEYS), *(["label"] if readers.is_labelled else []))
         self._used = {plain_name(name): name for name in (*readers.metrics, *readers.templates)}
+        self._where_keys = set(map(plain_name, readers.where_keys))
         self.read_as: dict[str, str] = {}  # The columns that were read by their usual names.
         self.answer_is_a_guess = False  # The column "answer" is the output, for want of any other.
 
@@ -107,7 +109,7 @@ class Columns:
                 raise refuse(f"duplicate column {quote(name.strip())}; give each column its own name.", line)
         keys = set(self._keys) | (set(_UNLESS_USED) - used.keys())
         if {"variables", "assertions", *_OF_AN_EXPORT} <= set(names):
-            keys |= set(_OF_AN_EXPORT)
+            keys |= {*_OF_AN_EXPORT, "description"}
         free = [
             name
             for name, target in targets.items()
@@ -125,7 +127,10 @@ class Columns:
         for name in sorted(names, key=lambda name: not name.startswith("__expected")):  # Its refusal says the most.
             target = targets[name]
             layout[name] = self._columns(name, target, keys, used)
-            if layout[name][0].key in ("variables", "others") and layout[name][0].inner and target not in used:
+            is_variable = layout[name][0].key in ("variables", "others") and layout[name][0].inner
+            if is_variable and target in self._where_keys and f"metadata.{target}" not in targets.values():
+                layout[name].append(Column("metadata", self.target(name)))  # Still a variable, so no id changes.
+            elif is_variable and target not in used:
                 self._refuse_if_lost(name, target, targets.values(), line)
                 layout[name] = [layout[name][0]._replace(is_unread=name in free)]
         return layout
@@ -168,7 +173,7 @@ class Columns:
         is_log = self._readers.is_log
         variable = used.get(target, "context" if target == "context" else self.target(name))
         if target in keys:
-            return [Column(target)]
+            return [Column(target.removeprefix("case_"))]
         if target.startswith("metadata."):
             return [Column("metadata", self.target(name).partition(".")[2].strip())]
         if target.startswith("variables.") and target not in used:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,7 +12,7 @@ from ..errors import AludelError, invalid
 from ..errors.safe_text import quote, set_keys, suggest
 from ..files.rows import TableFile, is_table
 from ..files.source import place, placed
-from ..files.trees import included, read_tree
+from ..files.trees import included, read_tree, shared_part
 from ..gates import policy, sampling
 from ..inputs import templates, user_code, values
 from ..providers import spec
@@ -21,7 +21,7 @@ from ..records import Json
 from ..records.cases import StoredCase
 from ..records.runs import SuiteSettings
 from .assertions import AssertionBuilder
-from .cases import CaseBuilder, is_exported
+from .cases import CaseBuilder, is_exported, read_description
 from .columns import Readers
 from .tables import CaseTable, implied_variables
 
@@ -31,6 +31,7 @@ MANIFEST_IDS = ("suite_id", "prompt_version_id", "provider_id")
 _KEYS = (
     "schema_version",
     "name",
+    "description",
     "prompt",
     "prompts",
     "providers",
@@ -118,8 +119,11 @@ def read_suite(
         with place(file, lines.get(key)):
             return read(default if given.get(key) is None else given[key])
 
-    def read_provider(value: Any) -> Provider | None:
-        return None if value is None else spec.parse(value, named, folder)
+    def part(key: str, read: Callable[[Any, str], T], default: Any = None) -> T:
+        return section(key, lambda value: _read_part(value, file, read), default)
+
+    def read_provider(value: Any, start: str) -> Provider | None:
+        return None if value is None else spec.parse(value, named, start)
 
     def cases() -> Iterator[StoredCase]:
         is_empty = True
@@ -130,12 +134,14 @@ def read_suite(
         if file and is_empty:
             with place(file):
                 raise invalid("the suite has no cases; add one under 'cases'.")
+        if not is_empty:
+            builder.finish()
 
     name = section("name", lambda value: values.label(value, "the suite's 'name'"), name_of(file or ""))
     if purpose.labelled:  # A suite of its own, so that "latest" never takes it for a baseline.
         name += " (calibration)"
     named = section("providers", lambda value: _providers(value, file), {})
-    provider, judge = section("provider", read_provider), section("judge", read_provider)
+    provider, judge = part("provider", read_provider), part("judge", read_provider)
     chosen = provider
     with suppress(AludelError):  # A bad one is no fault of the file, and is refused when the run starts.
         chosen = spec.choose(purpose.provider, "ALUDEL_PROVIDER", named) or provider
@@ -159,16 +165,25 @@ def read_suite(
         "source": {"file": file, "line": lines.get("policy")},
         "providers": named,
         "judge": spec.definition(judge) if judge else None,
-        "sampling": section("sampling", sampling.check, {}),
+        "sampling": part("sampling", lambda value, _: sampling.check(value), {}),
         "concurrency": section("concurrency", check_concurrency),
     }
-    definition = section("policy", lambda value: None if value is None or purpose.labelled else policy.check(value))
+    if description := section("description", read_description):
+        settings["description"] = description
+    definition = part("policy", lambda value, _: None if value is None or purpose.labelled else policy.check(value))
     assertions = section("assertions", lambda value: AssertionBuilder(value, file, named))
     is_log = chosen is not None and spec.traits(chosen).answers_from_case
     quotes_input = prompt.template != templates.DEFAULT_TEMPLATE and "input" in templates.names(prompt)
     builder = CaseBuilder(keep, assertions, is_log, quotes_input, purpose.labelled)
     builder.keys = set_keys([one.api_key_env for one in (chosen, judge) if one])
     return SuiteDefinition(name, prompt, list(prompts), provider, judge, definition, settings, cases(), builder)
+
+
+def _read_part(value: Any, file: str | None, read: Callable[[Any, str], T]) -> T:
+    """Read a value, or the file that stands for it. ``read`` is also given the folder where its paths start."""
+    content, files = shared_part(value, (file,))
+    with place(files[-1], getattr(content, "line", 1)) if len(files) > 1 else nullcontext():
+        return read(content, os.path.dirname(files[-1] or ""))
 
 
 def check_concurrency(value: Any) -> int | None:
@@ -249,7 +264,9 @@ def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None
     columns = {values.as_text(name): values.label(to, "each new name in 'columns'") for name, to in renamed.items()}
     shared = builder.assertions.shared
     used = templates.names([prompt.texts if prompt else None, texts, shared])
-    readers = Readers(used, implied_variables(shared), builder.is_log, builder.is_labelled)
+    readers = Readers(
+        used, implied_variables(shared), builder.is_log, builder.is_labelled, builder.assertions.where_keys
+    )
     table = CaseTable(file, columns, readers, builder.assertions)
     with place(path):
         for number, row in enumerate(table, 1):

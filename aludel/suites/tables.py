@@ -214,7 +214,9 @@ class CaseTable:
         answers, turns = case["expected"], case.get("turns")
         if isinstance(answers, Cell) and not re.match(r"""\s*\[\s*['"]""", answers):  # [1, 2] is a text to find.
             return
-        readings = self._assertions.readings(case.get("assertions", []), case.get("assertion"))
+        readings = self._assertions.readings(
+            case.get("assertions", []), case.get("assertion"), case.get("metadata", {})
+        )
         is_searched_for = not readings or "needles" in readings
         if isinstance(answers, Cell) and (is_searched_for or turns):
             answers = case["expected"] = values.listed(answers)

@@ -4,45 +4,47 @@ from __future__ import annotations
 
 import heapq
 import math
+from array import array
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 from ..errors.safe_text import plural
+from ..records.cases import StoredCase
 from ..records.ids import IdMap
-from ..records.results import Attempt, CaseResult
+from ..records.results import CaseResult
 from ..records.runs import (
     Baseline,
     BrokenCase,
+    Change,
     ComparisonResult,
     ComparisonVerdict,
     Confirm,
-    CountedCase,
     FallenCase,
+    RunHeader,
     Summary,
 )
 from . import confirmation, stats
-from .confirmation import Counts
-from .sampling import attempts_of, every_attempt, is_error, is_excused
-from .stats import is_significant
+from .confirmation import Counts, counts
+from .pairing import UNKNOWN, Figures, counted
+from .sampling import attempts_of, every_attempt, is_excused
+from .scores import Finding, ScoreComparison
+from .stats import is_significant, show_p
 
 ALPHA = 0.05
 CHANGES = ("pass_rate", "avg_score", "avg_cost_usd", "avg_latency_ms")
 WORST = 10  # How many of the cases that fell most are named, or drawn for once the run has regressed anyway.
 
 
-def counts(attempts: Sequence[Attempt]) -> Counts:
-    measured = [attempt["passed"] for attempt in attempts if not is_error(attempt)]
-    return Counts(sum(measured), len(measured), len(attempts))
+class _Outcome(NamedTuple):
+    """How a case went in the baseline. Equal ones are one object."""
 
-
-def counted(result: CaseResult) -> CountedCase:
-    passes, measured, _ = counts(attempts_of(result))
-    return CountedCase(result["test_case_id"], passes, measured, result["passed"])
-
-
-def show_p(p: float) -> str:
-    return "p < 0.0001" if p < 0.0001 else f"p = {p:.4g}"
+    passes: int
+    measured: int
+    passed: bool
+    scores: tuple[tuple[str, tuple[float, ...]], ...]
+    graded: tuple[str, ...]
 
 
 class Suspect(NamedTuple):
@@ -71,16 +73,27 @@ class Suspect(NamedTuple):
 
 
 class Comparison:
-    """Pairs a run's results with a baseline's, one at a time. It reads the ``cases`` of ``older`` to their end."""
+    """Pairs a run's results with a baseline's, one at a time."""
 
-    def __init__(self, older: Baseline, confirm: Confirm | None = None) -> None:
-        self._older, self._confirm = older, confirm
-        self._unpaired = IdMap()  # For each case of the baseline, its index in the list below.
-        self._outcomes: list[tuple[int, int, bool]] = []
-        kinds: dict[tuple[int, int, bool], tuple[int, int, bool]] = {}  # So that equal outcomes are one object.
-        for position, case in enumerate(older.cases):
+    def __init__(
+        self, older: Baseline, header: RunHeader, confirm: Confirm | None, tolerances: Mapping[str, float] | None = None
+    ) -> None:
+        self._older, self._header, self._confirm = older, header, confirm
+        self.scores = ScoreComparison(tolerances or {})
+        self._unpaired = IdMap()  # For each case of the baseline, its position in the sequences below.
+        self._outcomes: list[_Outcome] = []
+        self._digests = array("I")  # Three for each case.
+        kinds: dict[_Outcome, _Outcome] = {}
+        for position, case in enumerate(older.cases()):
             self._unpaired.add(case.id, position)
-            self._outcomes.append(kinds.setdefault(case[1:], case[1:]))
+            scores = tuple((name, tuple(each)) for name, each in (case.scores or {}).items())
+            outcome = _Outcome(case.passes, case.measured, case.passed, scores, tuple(case.graded))
+            self._outcomes.append(kinds.setdefault(outcome, outcome))
+            self._digests.extend(case.digests)
+        self._is_paired = bytearray(len(self._outcomes))
+        self._figures = Figures()  # This run's, over the paired cases.
+        self._edited: list[str] = []
+        self._passed_before = self._changed_and_failing = 0
         self._measured: Counter[stats.Stratum] = Counter()
         self._errors_as_failures: Counter[stats.Stratum] = Counter()
         self._regressed: list[str] = []
@@ -90,8 +103,8 @@ class Comparison:
         self._seen = self._confirming = self._errored_before = 0
         self._added_and_failing = self._unmeasured_and_failing = 0
 
-    def add(self, result: CaseResult) -> bool:
-        """Take a result, and tell whether the baseline measured its case."""
+    def add(self, case: StoredCase, result: CaseResult) -> bool:
+        """Take a result, and tell whether the baseline measured its case on the same input."""
         case_id, planned, position = result["test_case_id"], counts(attempts_of(result)), self._seen
         self._seen += 1
         self._confirming += len(result.get("confirming_attempts", ()))
@@ -101,11 +114,26 @@ class Comparison:
             self._added.append(case_id)
             self._added_and_failing += is_failing
             return False
-        old_passes, old_measured, old_passed = self._outcomes[known]
+        old_passes, old_measured, old_passed, old_scores, graded = self._outcomes[known]
+        now = counted(case, result, self._header.is_log)
+        before = self._digests[3 * known : 3 * known + 3]
+        asked, variables, checks = (
+            UNKNOWN != old != new != UNKNOWN for old, new in zip(before, now.digests, strict=True)
+        )
+        if asked or variables or checks:
+            self._edited.append(case_id)
+        if asked or variables:
+            self._changed_and_failing += is_failing and old_passed
+            return False
         if not old_measured:
             self._errored_before += 1
             self._unmeasured_and_failing += is_failing
             return False
+        self.scores.add(dict(old_scores), now.scores or {}, planned.made)
+        self.scores.graded.update(graded, now.graded)
+        self._is_paired[known] = True
+        self._passed_before += old_passed
+        self._figures.add(now)
         if planned.measured:
             self._measured[old_passes, old_measured, planned.passed, planned.measured] += 1
         self._errors_as_failures[old_passes, old_measured, planned.passed, planned.made] += 1
@@ -143,8 +171,6 @@ class Comparison:
         self, summary: Summary, finished: bool, alpha: float = ALPHA, *, needs_power: bool = True
     ) -> ComparisonResult:
         """Give the verdict. With ``needs_power``, runs that are too small to show any regression are unavailable."""
-        before: Mapping[str, Any] = self._older.summary
-        after: Mapping[str, Any] = summary
         broken: list[BrokenCase] = []
         undecided = 0
         for suspect, most in self._tested(alpha):
@@ -157,25 +183,48 @@ class Comparison:
         if verdict == "no_clear_change" and needs_power and self._is_too_small(alpha):
             verdict = "unavailable"
             reason = f"A case fell, and runs this small can show no regression at {alpha}; add samples or cases"
+        fell = heapq.nlargest(WORST, self._suspects, key=Suspect.fall) if verdict == "regressed" else []
+        if finished and self._older.finished and 2 * self._measured.total() >= summary["total"]:
+            verdict, reason = _with_scores(verdict, reason, self.scores.findings(alpha))
         if self._errored_before and self._older.finished:
             reason += f". In the baseline, every attempt errored on {plural(self._errored_before, 'case')}"
-        fell = heapq.nlargest(WORST, self._suspects, key=Suspect.fall) if verdict == "regressed" else []
+        if self._older.prompt_id not in (None, self._header.prompt_version["id"]):
+            reason += ". The prompt changed"
+        if self._older.provider_id not in (None, self._header.provider["id"]):
+            reason += ". The provider changed"
         return {
             "verdict": verdict,
             "reason": reason,
             "p_value": p,
             "alpha": alpha,
             "paired": self._measured.total(),
+            "scores": self.scores.changes(alpha),
             "broken": broken,
             "confirming_attempts": self._confirming,
             "fell_most": [suspect.as_json() for suspect in fell if suspect.fall()[0] > 0],
             "regressed": self._regressed,
             "improved": self._improved,
             "added": self._added,
-            "removed": [case_id for case_id, _ in sorted(self._unpaired.items(), key=lambda pair: pair[1])],
+            "removed": [case_id for case_id, _ in self._removed()],
+            "edited": self._edited,
             "baseline_run_id": self._older.id,
-            "changes": {key: {"baseline": before[key], "run": after[key]} for key in CHANGES},
+            "changes": self._changes(),
         }
+
+    def _removed(self) -> list[tuple[str, int]]:
+        """The baseline's cases that this run lacks, with their positions. A selection says nothing of the others."""
+        return [] if self._header.selection else sorted(self._unpaired.items(), key=lambda pair: pair[1])
+
+    def _changes(self) -> dict[str, Change]:
+        """The figures of both runs over the paired cases. Unless that is all of them, the baseline is read again."""
+        before: Mapping[str, Any] = self._older.summary
+        if not all(self._is_paired):
+            figures = Figures()
+            for case in compress(self._older.cases(), self._is_paired):
+                figures.add(case)
+            before = figures.as_json()
+        after = self._figures.as_json()
+        return {key: {"baseline": before[key], "run": after[key]} for key in CHANGES}
 
     def _is_too_small(self, alpha: float) -> bool:
         """Whether a case fell, and not even a fall of every case from always to never would be significant."""
@@ -193,7 +242,10 @@ class Comparison:
         if broken:
             return "regressed", f"{plural(broken, 'case')} broke, as more attempts confirmed"
         if not paired or 2 * paired < total:
-            return "unavailable", f"Only {paired} of {plural(total, 'case')} were measured in both runs, by id"
+            return (
+                "unavailable",
+                f"Only {paired} of {plural(total, 'case')} were measured in both runs, by id and input",
+            )
         if is_significant(p, level):
             return "regressed", f"Attempts pass less often than chance explains ({show_p(p)})"
         if has_errors and is_significant(stats.p_fewer(self._errors_as_failures), level):
@@ -202,12 +254,19 @@ class Comparison:
             return "unavailable", f"Errors or --max-cost left {plural(undecided, 'suspect')} undecided; retry the run"
         if self._unmeasured_and_failing:
             return "unavailable", "A case fails that the baseline did not measure; record a new baseline"
-        if self._added_and_failing and any(self._outcomes[position][2] for _, position in self._unpaired.items()):
+        if self._changed_and_failing:
+            return "unavailable", "A case fails whose input has changed since it passed; record a new baseline"
+        if self._added_and_failing and any(self._outcomes[position].passed for _, position in self._removed()):
             return "unavailable", (
                 "Cases that passed in the baseline are gone, and added ones fail; give cases ids, since an id made "
                 "from the input changes with it, or record a new baseline"
             )
-        if is_significant(better := stats.p_more(self._measured), alpha):
+        better = stats.p_more(self._measured)
+        if self._header.selection and not self._passed_before and better < p:
+            return "no_clear_change", (
+                "Each selected case failed in the baseline, so chance alone would make some pass; run the whole suite"
+            )
+        if is_significant(better, alpha):
             return "improved", f"Attempts pass more often than chance explains ({show_p(better)})"
         if not stats.varying(self._measured):
             if has_errors:
@@ -229,6 +288,16 @@ class Comparison:
             "no_clear_change",
             f"Chance can explain the difference ({show_p(p)}), which does not rule out a small one",
         )
+
+
+def _with_scores(verdict: ComparisonVerdict, reason: str, findings: list[Finding]) -> tuple[ComparisonVerdict, str]:
+    """The worse of the verdicts on passes and on scores, with the reasons that lead to it."""
+    for worse in ("regressed", "unavailable"):
+        reasons = [reason] if verdict == worse else []
+        reasons += [finding.reason for finding in findings if finding.verdict == worse]
+        if reasons:
+            return worse, ". ".join(reasons)
+    return verdict, reason
 
 
 def overall_p(compared: ComparisonResult, confirm: Confirm | None) -> float:

@@ -6,11 +6,14 @@ finding, so the rate of false alarms holds.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache
 from itertools import count
 from typing import NamedTuple
 
+from ..records.results import Attempt
 from . import stats
+from .sampling import is_error
 
 ATTEMPTS = 20  # New attempts in a case's test, the planned ones included.
 
@@ -19,6 +22,11 @@ class Counts(NamedTuple):
     passed: int
     measured: int
     made: int  # Errors too.
+
+
+def counts(attempts: Sequence[Attempt]) -> Counts:
+    measured = [attempt["passed"] for attempt in attempts if not is_error(attempt)]
+    return Counts(sum(measured), len(measured), len(attempts))
 
 
 def level(alpha: float, paired: int) -> float:

@@ -12,7 +12,7 @@ from ..records.results import CaseResult
 from ..records.runs import Baseline, ComparisonResult, PolicyResult, RuleEvidence, RunHeader, RunOutcome, Status
 from . import policy
 from .comparison import ALPHA, Comparison
-from .policy import BaselineRule, Rule, RunRule
+from .policy import BaselineRule, NoRegression, Rule, RunRule
 from .summary import Tally
 
 
@@ -23,13 +23,13 @@ def decide(
     """Work out a run's outcome in one pass over its results."""
     confirm, samples, rules = header.confirm, header.sampling["samples"], _rules(header)
     tally, other_checks = Tally(samples), policy.OtherChecks(rules)
-    pairs = Comparison(baseline, confirm) if baseline else None
+    pairs = Comparison(baseline, header, confirm, tolerances_of(header)) if baseline else None
     for case, result in results:
         tally.add(case, result)
         for rule in rules:
             if isinstance(rule, RunRule):
                 rule.add(case, result, samples)
-        is_paired = pairs is not None and pairs.add(result)
+        is_paired = pairs is not None and pairs.add(case, result)
         other_checks.add(case, result, is_paired)
     summary, shown_alpha = tally.summary(), alphas_of(header)[0]
     finished = completed and not summary["pending"]
@@ -42,8 +42,15 @@ def decide(
         return pairs.conclude(summary, finished, alpha or shown_alpha, needs_power=alpha is not None)
 
     evidence = []
-    for rule in policy.with_baseline(rules, confirm is not None) if baseline else rules:
-        if isinstance(rule, BaselineRule):
+    if pairs:
+        a_score_fell = any(finding.verdict == "regressed" for finding in pairs.scores.findings(shown_alpha))
+        rules = policy.with_baseline(rules, needs_the_test=confirm is not None or a_score_fell)
+    for rule in rules:
+        if header.selection and not is_shard(header) and rule.has_no_case(tally.checks):
+            evidence.append(rule.skipped())
+        elif isinstance(rule, NoRegression) and rule.metric and pairs:
+            evidence.append(rule.evidence_of_a_score(pairs.scores, compare(shown_alpha)))
+        elif isinstance(rule, BaselineRule):
             evidence.append(rule.evidence(compare(rule.alpha), confirm))
         elif isinstance(rule, RunRule):
             evidence.append(rule.evidence())
@@ -72,6 +79,10 @@ def _policy_result(header: RunHeader, evidence: list[RuleEvidence]) -> PolicyRes
     if header.policy is None:
         return None
     status = policy.status(evidence) if evidence else "invalid"
+    if all(rule["status"] == "skipped" for rule in evidence) and any(
+        rule["reason"] == policy.NO_CASE for rule in evidence
+    ):
+        status = "passed"  # No rule allows a selected case to fail, and none did.
     return {
         "policy_id": header.policy["id"],
         "policy_version": header.policy["version"],
@@ -91,7 +102,14 @@ def _rules(header: RunHeader) -> list[Rule]:
 
 def alphas_of(header: RunHeader) -> list[float]:
     """The levels at which the run is compared with its baseline. Reports show the first."""
-    return [rule.alpha for rule in _rules(header) if rule.alpha is not None] or [ALPHA]
+    return [rule.alpha for rule in _rules(header) if rule.alpha is not None and not rule.metric] or [ALPHA]
+
+
+def tolerances_of(header: RunHeader) -> dict[str, float]:
+    """For each score that a rule names, the fall in points that it allows."""
+    return {
+        rule.metric: rule.tolerance or 0 for rule in _rules(header) if isinstance(rule, NoRegression) and rule.metric
+    }
 
 
 def is_shard(header: RunHeader) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, ClassVar, cast
@@ -19,16 +19,22 @@ from ..records.results import CaseResult, CheckResult
 from ..records.runs import ComparisonResult, Confirm, RuleEvidence, RuleStatus, RuleType, Status, StoredRule
 from .comparison import ALPHA, overall_p
 from .sampling import attempts_of, is_excused, is_measured, reaches
+from .scores import ScoreComparison
 from .stats import rounded, wilson
 from .summary import Confusion, Sum, checks_of, is_classification, labels_of, macro_f1
 
 MAX_RULES = 50
+NO_CASE = "No selected case is one that the rule counts"
 OTHER_CHECKS: RuleType = "other_checks"
 _Keys = Mapping[str, Callable[[Any, str], Any]]  # Each key of a rule, with the function that checks its value.
 
 
 def _share(value: Any, what: str) -> float:
     return values.number(value, what, 0, 1)
+
+
+def _points(value: Any, what: str) -> float:
+    return values.number(value, what, 0, 100)
 
 
 def _pairs(value: Any, what: str) -> Json:
@@ -48,6 +54,7 @@ class Rule:
     """A rule of a policy. Each type of rule is a subclass, and has those of these settings that its ``keys`` name."""
 
     keys: ClassVar[_Keys]
+    may_omit: ClassVar[tuple[str, ...]] = ("confidence", "optional")
     is_rate: ClassVar[bool] = False  # Whether its figures are shown as percentages.
 
     id: str
@@ -58,6 +65,7 @@ class Rule:
     confidence: float | None = None
     metric: str = ""
     metadata: Json = field(default_factory=dict)
+    tolerance: float | None = None
     optional: bool | None = None
 
     def covers(self, case: StoredCase, assertion: Json, is_paired: bool) -> bool:
@@ -68,8 +76,15 @@ class Rule:
         """Whether the rule is sure to hold once every one of these cases has passed."""
         return False
 
+    def has_no_case(self, checks: Collection[str]) -> bool:
+        """Whether a run with these checks, all of whose results the rule has seen, has no case for it."""
+        return False
+
+    def skipped(self) -> RuleEvidence:
+        return self._evidence("skipped", None, 0, NO_CASE)
+
     def _stored(self) -> StoredRule:
-        settings = {key: getattr(self, key) for key in self.keys if getattr(self, key) is not None}
+        settings = {key: getattr(self, key) for key in self.keys if getattr(self, key) not in (None, "")}
         return cast(StoredRule, {"id": self.id, "type": self.type, **settings})
 
     def _evidence(self, status: RuleStatus, actual: Any, sample_count: int, reason: str) -> RuleEvidence:
@@ -125,6 +140,9 @@ class _MinimumMean(RunRule):
     """The mean of the observed values, or its lower bound at some confidence, must reach the minimum."""
 
     best: ClassVar[int] = 1  # The most that a missing value could be.
+
+    def has_no_case(self, checks: Collection[str]) -> bool:
+        return not (self.seen.count or self.missing)
 
     def _conclude(self) -> RuleEvidence:
         total = self.seen.total
@@ -298,11 +316,33 @@ class BaselineRule(Rule):
         raise NotImplementedError
 
 
-class _NoRegression(BaselineRule):
-    keys: ClassVar[_Keys] = {"alpha": values.probability, "optional": values.flag}
+class NoRegression(BaselineRule):
+    """With a ``metric`` it tests that check's scores alone, and stands beside the usual rule of this type."""
+
+    keys: ClassVar[_Keys] = {
+        "alpha": values.probability,
+        "metric": values.label,
+        "tolerance": _points,
+        "optional": values.flag,
+    }
+    may_omit = ("metric", "tolerance", "optional")
+
+    def has_no_case(self, checks: Collection[str]) -> bool:
+        return bool(self.metric) and self.metric not in checks
+
+    def covers(self, case: StoredCase, assertion: Json, is_paired: bool) -> bool:
+        return is_paired and self.metric in ("", assertion.get("id") or assertion["type"])
 
     def _measure(self, compared: ComparisonResult, confirm: Confirm | None) -> tuple[float, bool, str]:
         return overall_p(compared, confirm), compared["verdict"] == "regressed", compared["reason"]
+
+    def evidence_of_a_score(self, scores: ScoreComparison, compared: ComparisonResult | None) -> RuleEvidence:
+        """Its figure is the fall in points."""
+        verdict, reason, fall, paired = scores.test(self.metric, self.tolerance or 0, self.alpha or ALPHA)
+        if verdict == "no_clear_change" and compared and compared["verdict"] == "unavailable":
+            verdict, reason = "unavailable", compared["reason"]
+        statuses: dict[str, RuleStatus] = {"regressed": "failed", "unavailable": "unavailable"}
+        return self._evidence(statuses.get(verdict, "passed"), fall, paired, reason)
 
 
 class _RegressedCases(BaselineRule):
@@ -355,7 +395,7 @@ KINDS: dict[RuleType, type[Rule]] = {
     "macro_f1": _MacroF1,
     "total_cost_usd": _TotalCost,
     "average_latency_ms": _AverageLatency,
-    "no_regression": _NoRegression,
+    "no_regression": NoRegression,
     "regressed_cases": _RegressedCases,
 }
 
@@ -387,8 +427,10 @@ def _check_rule(rule: Any, rule_id: str) -> Json:
             checked[key] = read(rule[key], f"'{key}' of {name}")
         elif key == "alpha":
             checked[key] = ALPHA
-        elif key not in ("confidence", "optional"):
+        elif key not in KINDS[kind].may_omit:
             raise invalid(f"{name} needs the key '{key}'.", rule)
+    if "tolerance" in checked and "metric" not in checked:
+        raise invalid(f"{name} has a 'tolerance' for no score; name the check as its 'metric'.", rule)
     return checked
 
 
@@ -397,12 +439,12 @@ def rules_of(definition: Any) -> list[Rule]:
     return [KINDS[rule["type"]](**rule) for rule in check(definition)["rules"]]
 
 
-def with_baseline(rules: list[Rule], confirms: bool) -> list[Rule]:
-    """Add a ``no_regression`` rule if the policy would otherwise ignore the baseline, or the cases that broke."""
-    needed = _NoRegression if confirms else BaselineRule
-    if not rules or any(isinstance(rule, needed) for rule in rules):
+def with_baseline(rules: list[Rule], needs_the_test: bool) -> list[Rule]:
+    """Add a ``no_regression`` rule if the policy would otherwise ignore the baseline, or what only that rule sees."""
+    needed = NoRegression if needs_the_test else BaselineRule
+    if not rules or any(isinstance(rule, needed) and not rule.metric for rule in rules):
         return rules
-    return [*rules, _NoRegression(_free_id("no_regression", rules), "no_regression", alpha=ALPHA)]
+    return [*rules, NoRegression(_free_id("no_regression", rules), "no_regression", alpha=ALPHA)]
 
 
 def _free_id(rule_id: str, rules: list[Rule]) -> str:

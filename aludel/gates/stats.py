@@ -88,3 +88,7 @@ def p_more(strata: Mapping[Stratum, int]) -> float:
 def least_p(strata: Mapping[Stratum, int]) -> float:
     """The smallest ``p_fewer`` that these passes could have given, had they all fallen to the baseline."""
     return math.prod(_shares(stratum)[1][0] ** n for stratum, n in varying(strata).items())
+
+
+def show_p(p: float) -> str:
+    return "p < 0.0001" if p < 0.0001 else f"p = {p:.4g}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import zip_longest
@@ -52,7 +52,7 @@ def macro_f1(confusion: Confusion) -> float:
     return round(math.fsum(scores) / len(scores), 12) if scores else 0.0
 
 
-def _mean_score(total: float, count: int) -> str | None:
+def mean_score(total: float, count: int) -> str | None:
     return f"{rounded(total / count, 1):.1f}" if count else None
 
 
@@ -83,7 +83,7 @@ class _Counts:
             "passed": self.passed,
             "failed": self.failed,
             "errored": self.errored,
-            "avg_score": _mean_score(self.score, self.passed + self.failed),
+            "avg_score": mean_score(self.score, self.passed + self.failed),
         }
         if self.confusion:
             found["macro_f1"], found["confusion"] = macro_f1(self.confusion), {}
@@ -167,6 +167,11 @@ class Tally:
             means[str(k)] = rounded(100 * total / (self._statuses.total() or 1), 2)
         return means
 
+    @property
+    def checks(self) -> Collection[str]:
+        """The names of the checks that were seen."""
+        return self._metrics.keys()
+
     def summary(self) -> Summary:
         passed, total = self._statuses["passed"], self._statuses.total()
         cost, latency = self._cost, self._latency
@@ -179,7 +184,7 @@ class Tally:
             "total": total,
             "pass_rate": rounded(100 * passed / total, 2) if total else 0.0,
             "pass_rate_interval": [rounded(100 * end, 2) for end in wilson(passed, total)],
-            "avg_score": _mean_score(self._score, self._scored),
+            "avg_score": mean_score(self._score, self._scored),
             "avg_cost_usd": dollars(round(cost.total / cost.count, 12)) if cost.count else None,
             "total_cost_usd": dollars(cost.total) if cost.count else None,
             "judge_cost_usd": dollars(self._judge_cost.total) if self._judge_cost.count else None,

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode  # ASCII, so lone surrogates survive.
-_canonical = json.JSONEncoder(separators=(",", ":"), check_circular=False, sort_keys=True).encode
+canonical = json.JSONEncoder(separators=(",", ":"), check_circular=False, sort_keys=True).encode
 
 
 def load_all(texts: Iterable[str]) -> list[Any]:
@@ -22,7 +22,7 @@ def digest(value: object, length: int = 16) -> str:
     """An id for bytes or JSON data that is the same on every machine."""
     import hashlib  # Inline assertions need no ids, and so no OpenSSL.
 
-    data = value if isinstance(value, bytes) else _canonical(value).encode()
+    data = value if isinstance(value, bytes) else canonical(value).encode()
     return hashlib.sha256(data).hexdigest()[:length]
 
 

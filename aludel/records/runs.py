@@ -1,6 +1,6 @@
 """What a run is made of, and what it came to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -155,6 +155,10 @@ class RunHeader:
     root: str = ""
 
     @property
+    def is_log(self) -> bool:
+        return self.provider["type"] == "recorded"
+
+    @property
     def prompt_label(self) -> str:
         """The prompt's name; for a cell of a matrix, the one that it has in the suite file."""
         return self.matrix["prompt"] if self.matrix else self.prompt_version.get("name", "")
@@ -216,6 +220,7 @@ class StoredRule(_StoredRule, total=False):
     confidence: float
     metric: str
     metadata: Json
+    tolerance: float
     optional: bool
 
 
@@ -243,6 +248,12 @@ class CountedCase(NamedTuple):
     passes: int  # Of its planned attempts.
     measured: int
     passed: bool
+    scores: Mapping[str, Sequence[float]] | None = None  # By a check's name. Counts that 0.2.0 kept have none.
+    graded: Sequence[str] = ()  # The checks with a score between 0 and 100.
+    digests: Sequence[int] = (0, 0, 0)
+    score: float | None = None
+    costs: Sequence[str] = ()
+    latencies: Sequence[float] = ()
 
 
 class Baseline(NamedTuple):
@@ -251,7 +262,9 @@ class Baseline(NamedTuple):
     id: str
     finished: bool
     summary: Summary
-    cases: Iterator[CountedCase]
+    cases: Callable[[], Iterator[CountedCase]]
+    prompt_id: str | None  # Of the prompt's version.
+    provider_id: str | None
 
 
 class Change(TypedDict):
@@ -273,6 +286,16 @@ class BrokenCase(FallenCase):
     p_value: float
 
 
+class ScoreChange(TypedDict):
+    """A check's mean score over the cases that both runs scored, and the chance of so low a one with no change."""
+
+    metric: str
+    baseline: float
+    run: float
+    paired: int
+    p_value: float
+
+
 class ComparisonResult(TypedDict):
     """How a run compares with a baseline. The lists of text hold ids of cases."""
 
@@ -281,6 +304,7 @@ class ComparisonResult(TypedDict):
     p_value: float
     alpha: float
     paired: int
+    scores: list[ScoreChange]
     broken: list[BrokenCase]
     confirming_attempts: int
     fell_most: list[FallenCase]
@@ -288,6 +312,7 @@ class ComparisonResult(TypedDict):
     improved: list[str]
     added: list[str]
     removed: list[str]
+    edited: list[str]
     baseline_run_id: str
     changes: dict[str, Change]
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ..errors.safe_text import percent, plural
 from ..gates import policy
-from ..gates.comparison import show_p
 from ..gates.decision import is_shard, status_override
 from ..gates.sampling import attempts_of, is_error, is_errored, is_excused, is_measured
+from ..gates.stats import show_p
 from ..inputs.values import as_text, lenient_data
 from ..metrics import any_of, registry
 from ..metrics.base import reads_metadata
@@ -322,13 +322,16 @@ def _measured(rule: RuleEvidence) -> str:
 def rule_rows(run: DecidedRun) -> Iterator[tuple[str, str, str, str, str]]:
     """Each rule of the policy, under ``RULE_COLUMNS``."""
     for rule in run.quality_policy["rules"] if run.quality_policy else ():
-        required = _required(rule)
+        required, measured = _required(rule), _measured(rule)
+        if "alpha" in rule and "metric" in rule:  # Its figure is a fall in points.
+            required = f"no clear fall over {rule.get('tolerance', 0):g} points"
+            measured = "" if rule["actual"] is None else f"{-float(rule['actual']):+.1f} points"
         pairs = ", ".join(f"{key}={as_text(value)}" for key, value in rule.get("metadata", {}).items())
         if scope := rule.get("metric") or pairs:
             required += f" for {scope}"
         what = rule["id"] if rule["id"] == rule["type"] else f"{rule['id']} ({rule['type']})"
-        scaled = " (scaled for all tests)" if "alpha" in rule and run.header.confirm else ""
-        yield rule["status"], what, _measured(rule) + scaled, required, rule.get("reason", "")
+        scaled = " (scaled for all tests)" if "alpha" in rule and not scope and run.header.confirm else ""
+        yield rule["status"], what, measured + scaled, required, rule.get("reason", "")
 
 
 def is_running(run: DecidedRun) -> bool:
@@ -352,7 +355,7 @@ def gate_problems(run: DecidedRun, *, rules: bool = True) -> list[str]:
     overruled = status_override(run.header, run.outcome)
     if overruled and overruled[0] == run.status:
         problems.append(overruled[1])
-    if run.quality_policy and {rule["status"] for rule in run.quality_policy["rules"]} == {"skipped"}:
+    if not run.ok and run.quality_policy and {rule["status"] for rule in run.quality_policy["rules"]} == {"skipped"}:
         problems.append("Every rule was skipped, so the policy shows nothing; give a baseline, or add a rule")
     if rules:
         missed = (row for row in rule_rows(run) if row[0] not in ("passed", "skipped"))
@@ -378,6 +381,7 @@ def flips(compared: ComparisonResult) -> list[str]:
         "Now passing": compared["improved"],
         "Added": compared["added"],
         "Removed": compared["removed"],
+        "Edited": compared["edited"],
     }
     return [f"{heading} ({len(ids):,}): {listed(ids)}" for heading, ids in groups.items() if ids]
 
@@ -389,6 +393,8 @@ def changes(compared: ComparisonResult) -> Iterator[tuple[str, str, str]]:
         if ends != [None, None]:
             before, after = ("unknown" if end is None else form(end) for end in ends)
             yield what, before, after
+    for score in compared["scores"]:
+        yield f"score of {score['metric']}", f"{score['baseline']:.1f}", f"{score['run']:.1f}"
 
 
 def fall(case: FallenCase) -> str:

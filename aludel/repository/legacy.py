@@ -44,8 +44,10 @@ def complete_exported_result(result: object) -> None:
 
 
 def _complete_comparison(compared: object) -> None:
-    """Add the keys that came with ``--confirm`` in 0.2.0."""
+    """Add the keys that came with ``--confirm`` in 0.2.0, and those that came after it."""
     if isinstance(compared, dict):
         compared.setdefault("broken", [])
         compared.setdefault("confirming_attempts", 0)
         compared.setdefault("fell_most", [])
+        compared.setdefault("scores", [])
+        compared.setdefault("edited", [])

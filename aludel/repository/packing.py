@@ -5,6 +5,7 @@ This is a stored format, so the values that it leaves out must never change. The
 
 from __future__ import annotations
 
+import gzip
 import io
 import json
 import re
@@ -156,26 +157,37 @@ def unpack_attempt(packed: Attempt | list[Any], case: StoredCase, template: str,
 
 
 def pack_baseline(baseline: Baseline) -> bytes:
-    """Write a baseline's counts as one JSON object. Its last key is ``cases``, so that those can be streamed."""
+    """Write a baseline's counts as one JSON object, in gzip. The ``cases`` come last, so that they can be streamed."""
     head = {"id": baseline.id, "finished": baseline.finished, "summary": baseline.summary}
+    head |= {"prompt_id": baseline.prompt_id, "provider_id": baseline.provider_id}
     data, comma = io.BytesIO(), ""
-    data.write(f'{dumps(head)[:-1]},"cases":{{'.encode())
-    for case_id, *counts in baseline.cases:
-        data.write(f"{comma}{dumps(case_id)}:{dumps(counts)}".encode())
-        comma = ","
-    data.write(b"}}")
+    with io.TextIOWrapper(gzip.GzipFile(fileobj=data, mode="wb", compresslevel=1, mtime=0), "ascii") as text:
+        text.write(f'{dumps(head)[:-1]},"cases":{{')
+        for case_id, *counts in baseline.cases():
+            text.write(f"{comma}{dumps(case_id)}:{dumps(counts)}")
+            comma = ","
+        text.write("}}")
     return data.getvalue()
 
 
 def unpack_baseline(data: bytes) -> Baseline:
-    reader, head = JsonStream(io.TextIOWrapper(io.BytesIO(data), "ascii"), 2**30), {}
-    for key in reader.items("{}"):
-        if key == "cases":
-            break
-        head[key] = reader.value()
+    def read_head() -> tuple[Json, JsonStream]:
+        stream: Any = io.BytesIO(data)
+        if not data.startswith(b"{"):  # Up to 0.2.0, it was not compressed.
+            stream = gzip.GzipFile(fileobj=stream)
+        reader, head = JsonStream(io.TextIOWrapper(stream, "ascii"), 2**30), {}
+        for key in reader.items("{}"):
+            if key == "cases":
+                break
+            head[key] = reader.value()
+        return head, reader
 
     def cases() -> Iterator[CountedCase]:
+        _, reader = read_head()
         for case_id in reader.items("{}"):
             yield CountedCase(case_id, *reader.value())
 
-    return Baseline(head["id"], head["finished"], head["summary"], cases())
+    head, _ = read_head()
+    return Baseline(
+        head["id"], head["finished"], head["summary"], cases, head.get("prompt_id"), head.get("provider_id")
+    )

@@ -11,13 +11,14 @@ from typing import NamedTuple
 from ..errors import AludelError
 from ..gates import comparison, decision, sampling
 from ..gates.comparison import ALPHA
+from ..gates.pairing import counted
 from ..inputs.templates import DEFAULT_TEMPLATE
 from ..inputs.user_code import Function
 from ..inputs.values import probability
 from ..records.cases import StoredCase
 from ..records.ids import load_all
 from ..records.results import Attempt, CaseResult, Sampling
-from ..records.runs import Baseline, ComparisonResult, PolicyResult, RunHeader, RunOutcome, Status, Summary
+from ..records.runs import Baseline, ComparisonResult, CountedCase, PolicyResult, RunHeader, RunOutcome, Status, Summary
 from . import catalog, packing, writers
 from .catalog import CaseSet
 from .database import Database
@@ -199,7 +200,13 @@ class DecidedRun:
         return self.outcome["finished"] and not decision.is_shard(self.header)
 
     def as_baseline(self) -> Baseline:
-        return Baseline(self.id, self.is_conclusive(), self.summary, map(comparison.counted, self.results()))
+        header = self.header
+
+        def cases() -> Iterator[CountedCase]:
+            return (counted(case, result, header.is_log) for case, result in self.stored.results())
+
+        ids = header.prompt_version["id"], header.provider["id"]
+        return Baseline(self.id, self.is_conclusive(), self.summary, cases, *ids)
 
     def compared_with(self, baseline: DecidedRun, alpha: float | None = None) -> ComparisonResult:
         """Compare it with any run. Confirming attempts count only against the baseline that they were drawn for."""
@@ -208,7 +215,7 @@ class DecidedRun:
             confirm = None
         if alpha is None:
             alpha = decision.alphas_of(self.header)[0] if confirm else ALPHA
-        pairs = comparison.Comparison(baseline.as_baseline(), confirm)
-        for result in self.results():
-            pairs.add(result)
+        pairs = comparison.Comparison(baseline.as_baseline(), self.header, confirm, decision.tolerances_of(self.header))
+        for case, result in self.stored.results():
+            pairs.add(case, result)
         return pairs.conclude(self.summary, self.is_conclusive(), probability(alpha, "'alpha'"))

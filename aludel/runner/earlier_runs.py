@@ -139,7 +139,7 @@ def _require_cover(older: DecidedRun, header: RunHeader, cases: Cases) -> None:
 
 def _confirm(older: Baseline, cases: Cases, alpha: float) -> Confirm:
     """Share alpha among the cases that the baseline measured, and refuse tests that could never succeed."""
-    measured = {case.id: case.measured for case in older.cases if case.measured}
+    measured = {case.id: case.measured for case in older.cases() if case.measured}
     samples = [measured[case.id] for case in cases() if case.id in measured]
     needed = confirmation.samples_needed(confirmation.level(alpha, len(samples)))
     if samples and max(samples) < needed:

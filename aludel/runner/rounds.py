@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from ..gates import confirmation
-from ..gates.comparison import Comparison, counts
+from ..gates.comparison import Comparison
 from ..gates.sampling import every_attempt, is_error
 from ..records.results import Attempt
 from ..repository import runs
@@ -55,11 +55,11 @@ def confirming(run: StoredRun, retried_at: str | None) -> Iterator[list[CaseWork
     baseline = run.baseline() if confirm else None
     if not (confirm and baseline):
         return
-    pairs = Comparison(baseline, confirm)
-    for _, result in runs.refresh(run).results():
+    pairs = Comparison(baseline, run.header, confirm)
+    for case, result in runs.refresh(run).results():
         if result["status"] == "pending":
             return
-        pairs.add(result)
+        pairs.add(case, result)
     suspects = {suspect.position: most for suspect, most in pairs.worth_drawing(confirm["alpha"])}
     while True:
         run = runs.refresh(run)
@@ -74,7 +74,7 @@ def confirming(run: StoredRun, retried_at: str | None) -> Iterator[list[CaseWork
 def _next(run: StoredRun, row: Row, most: int, retried_at: str | None) -> list[NextAttempt]:
     """The next attempt on a suspect, or none once it is cleared or can no longer be shown broken."""
     result = row.result(run.header.sampling)
-    new = counts(every_attempt(result))
+    new = confirmation.counts(every_attempt(result))
     if confirmation.is_cleared(new, most):
         return []
     for attempt in result.get("confirming_attempts", ()):

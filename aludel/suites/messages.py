@@ -107,8 +107,9 @@ def _message(given: Any, is_data: bool) -> Json:
         if role != "assistant":
             raise invalid("only a message with the role 'assistant' can have 'tool_calls'.", given)
         ids = [call.get("id") if isinstance(call, Mapping) else None for call in values.sequence(calls, "'tool_calls'")]
-        read = read_tool_calls(values.as_data(calls))
-        return {**message, "tool_calls": [{**call, "id": one} for call, one in zip(read, ids, strict=True)]}
+        read = zip(read_tool_calls(values.as_data(calls)), ids, strict=True)
+        kept = [{"name": call["name"], "arguments": call["arguments"], "id": one} for call, one in read]
+        return {**message, "tool_calls": kept}
     if message["role"] == "tool":
         return {**message, "tool_call_id": given.get("tool_call_id"), "name": given.get("name")}
     return message

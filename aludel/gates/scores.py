@@ -1,0 +1,135 @@
+"""Compare each check's scores with a baseline's, so that a fall shows even where every case still passes."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ..records.cases import StoredCase
+from ..records.results import CaseResult
+from ..records.runs import ComparisonVerdict, ScoreChange
+from . import permutation
+from .permutation import Scores
+from .sampling import attempts_of, is_measured
+from .stats import is_significant, show_p
+
+TOLERANCE = 5.0  # Points, unless a rule names the score.
+CaseScores = Mapping[str, Sequence[float]]  # By a check's id, or else its type: its score in each attempt that has one.
+
+
+def scores_of(case: StoredCase, result: CaseResult) -> dict[str, list[float]]:
+    """Checks of one name count as their mean, and only in an attempt that measured them all."""
+    names = [assertion.get("id") or assertion["type"] for assertion in case.assertions]
+    found: dict[str, list[float]] = {name: [] for name in names}
+    for attempt in attempts_of(result):
+        scores: dict[str, list[float]] = {}
+        for name, check in zip(names, attempt["assertion_results"], strict=False):
+            scores.setdefault(name, []).append(check["score"] if is_measured(check) else math.nan)
+        for name, each in scores.items():
+            if not math.isnan(mean := sum(each) / len(each)):
+                found[name].append(mean)
+    return found
+
+
+def graded_in(result: CaseResult) -> set[str]:
+    """The names of the checks that gave a score between 0 and 100."""
+    checks = (check for attempt in attempts_of(result) for check in attempt["assertion_results"])
+    return {check.get("id") or check["type"] for check in checks if 0 < check["score"] < 100}
+
+
+class Finding(NamedTuple):
+    """What the test of one score shows."""
+
+    verdict: ComparisonVerdict
+    reason: str
+    fall: float | None = None  # In points.
+    paired: int = 0
+
+
+class ScoreComparison:
+    """Takes each paired case's scores. Cases with the same scores are only counted, so passes and fails cost little."""
+
+    def __init__(self, tolerances: Mapping[str, float]) -> None:
+        self._tolerances = tolerances
+        self._pairs: dict[str, Counter[tuple[Scores, Scores, int]]] = defaultdict(Counter)  # Last, the attempts made.
+        self.graded: set[str] = set()
+        self._p_values: dict[tuple[str, bool, float], float] = {}
+
+    def add(self, old: Mapping[str, Scores], new: CaseScores, attempts: int) -> None:
+        for name, scores in new.items():
+            pairs = self._pairs[name]
+            if before := old.get(name):
+                pairs[before, tuple(scores), attempts] += 1
+
+    def _names(self) -> list[str]:
+        return [name for name in self._pairs if name in self.graded and self._measured(name)]
+
+    def _measured(self, name: str, errors_as_zero: bool = False) -> Counter[tuple[Scores, Scores]]:
+        found: Counter[tuple[Scores, Scores]] = Counter()
+        for (old, new, attempts), count in self._pairs.get(name, {}).items():
+            scores = new + (0.0,) * (attempts - len(new)) if errors_as_zero else new
+            if scores:
+                found[old, scores] += count
+        return found
+
+    def _p(self, name: str, level: float, errors_as_zero: bool = False) -> float:
+        key = name, errors_as_zero, level
+        if key not in self._p_values:
+            self._p_values[key] = permutation.p_lower(self._measured(name, errors_as_zero), level)
+        return self._p_values[key]
+
+    def changes(self, alpha: float) -> list[ScoreChange]:
+        """An entry for each check whose scores are not all 0 or 100."""
+        found: list[ScoreChange] = []
+        for name in (names := self._names()):
+            pairs = self._measured(name)
+            before, after = _means(pairs)
+            found.append(
+                {
+                    "metric": name,
+                    "baseline": round(before, 4),
+                    "run": round(after, 4),
+                    "paired": pairs.total(),
+                    "p_value": self._p(name, alpha / len(names)),
+                }
+            )
+        return found
+
+    def findings(self, alpha: float) -> list[Finding]:
+        """The test of each such score, with ``alpha`` shared among them."""
+        names = self._names()
+        return [self.test(name, self._tolerances.get(name, TOLERANCE), alpha / len(names)) for name in names]
+
+    def test(self, name: str, tolerance: float, level: float) -> Finding:
+        """Whether a score fell by more than ``tolerance`` points, and by more than chance explains."""
+        pairs, at_worst = self._measured(name), self._measured(name, errors_as_zero=True)
+        if not pairs:
+            cure = "retry the run" if at_worst else "name a check by its id, or else its type, that both runs have"
+            return Finding("unavailable", f"No case has a score for {name} in both runs; {cure}")
+        before, after = _means(pairs)
+        fall = _fall(pairs)
+        moved = f"The score of {name} fell from {before:.1f} to {after:.1f}"
+        verdict: ComparisonVerdict = "unavailable"
+        if fall > tolerance and is_significant(p := self._p(name, level), level):
+            verdict, reason = "regressed", f"{moved}, more than chance explains ({show_p(p)})"
+        elif at_worst != pairs and _fall(at_worst) > tolerance and is_significant(self._p(name, level, True), level):
+            reason = f"Errors could hide a fall in the score of {name}; retry the run"
+        elif fall > tolerance and not is_significant(permutation.least_p(pairs), level):
+            reason = f"{moved}, and runs this small can show no regression; add samples or cases"
+        else:
+            verdict, reason = "no_clear_change", ""
+        return Finding(verdict, reason, fall, pairs.total())
+
+
+def _means(pairs: Counter[tuple[Scores, Scores]]) -> tuple[float, float]:
+    """The mean over the cases in the baseline, and now."""
+    before = math.fsum(count * sum(old) / len(old) for (old, _), count in pairs.items())
+    after = math.fsum(count * sum(new) / len(new) for (_, new), count in pairs.items())
+    return before / pairs.total(), after / pairs.total()
+
+
+def _fall(pairs: Counter[tuple[Scores, Scores]]) -> float:
+    before, after = _means(pairs)
+    return round(before - after, 9)

@@ -110,12 +110,17 @@ JUDGED = [{"type": "rubric_judge", "template": "safety", "id": "safe"}]
 
 def scripted(text, request):
     """The input spells out each attempt: y passes, n fails, e raises."""
-    step = text[request.attempt - 1]
+    step = request.metadata.get("script", text)[request.attempt - 1]
     return Response({"y": "yes", "n": "no"}[step], cost_usd=0.1, latency_ms=100, input_tokens=2)
 
 
 def cases(*scripts):
     return [Case(id=n, input=script, expected="yes", metadata={"n": n}) for n, script in enumerate(scripts)]
+
+
+def same_cases(*scripts):
+    """Like ``cases``, but their inputs are the same whatever the scripts, so that two runs of them pair."""
+    return [Case(id=n, input=n, expected="yes", metadata={"n": n, "script": one}) for n, one in enumerate(scripts)]
 
 
 def rate(minimum):

@@ -1,7 +1,7 @@
 """How often a fall in a score is caught, in simulated builds: python -m tests.benchmarks.score_alarms [BUILDS]
 
 The suite has 40 cases, scored as a judge would: 90, 95 or 100, but with a slip to between 0 and 60 now and then.
-A fall makes slips more common. Each build records a new baseline, and gates each change against it with run_cases.
+A fall makes slips more common. Each build draws a new baseline and a new run, and puts them to the gate's own tests.
 """
 
 import random
@@ -9,35 +9,31 @@ import sys
 import time
 from collections import Counter
 
-from aludel import run_cases
-from aludel.gates import permutation
+from aludel.gates import permutation, stats
+from aludel.gates.scores import TOLERANCE, ScoreComparison
 
 USUAL_SLIPS = [0.03] * 32 + [0.3] * 8
-POINTS_A_SLIP = 95 - 30
-FALLS = (0, 5, 10)
+POINTS_A_SLIP, THRESHOLD = 95 - 30, 80
 SAMPLES = ((1, 1), (5, 5), (10, 1), (1, 5))  # The baseline's, and the gated run's.
 
 
-def build(rng, fall, samples, baseline=None):
-    def judge(context, assertion):
-        slips = rng.random() < USUAL_SLIPS[int(context.output)] + fall / POINTS_A_SLIP
-        return rng.randrange(0, 65, 5) if slips else rng.choice([90, 95, 100])
-
-    cases = [{"id": number, "input": number} for number in range(len(USUAL_SLIPS))]
-    checks = [{"id": "judge", "type": judge, "threshold": 80}]
-    return run_cases(str, cases, assertions=checks, samples=samples, baseline=baseline)
+def judged(rng, slips, samples):
+    return tuple(rng.randrange(0, 65, 5) if rng.random() < slips else rng.choice([90, 95, 100]) for _ in range(samples))
 
 
-def simulate(old_samples, new_samples, builds):
-    """For each fall, the share of builds in which the score's p is at most 0.05, and in which the run regressed."""
-    rng, alone, together = random.Random(1), Counter(), Counter()
+def simulate(old_samples, new_samples, fall, builds):
+    """The share of red builds: by a rule with no tolerance, by the default score test, and by that or the pass test."""
+    rng, reds = random.Random(1), Counter()
     for _ in range(builds):
-        baseline = build(rng, 0, old_samples)
-        for fall in FALLS:
-            compared = build(rng, fall, new_samples, baseline).comparison
-            alone[fall] += compared["scores"][0]["p_value"] <= 0.05
-            together[fall] += compared["verdict"] == "regressed"
-    return [(alone[fall] / builds, together[fall] / builds) for fall in FALLS]
+        scores, passes = ScoreComparison({}), Counter()
+        for slips in USUAL_SLIPS:
+            old, new = judged(rng, slips, old_samples), judged(rng, slips + fall / POINTS_A_SLIP, new_samples)
+            scores.add({"judge": old}, {"judge": new}, new_samples)
+            before, after = (sum(score >= THRESHOLD for score in each) for each in (old, new))
+            passes[before, old_samples, after, new_samples] += 1
+        strict, usual = (scores.test("judge", points, 0.05).verdict == "regressed" for points in (0, TOLERANCE))
+        reds.update(strict=strict, usual=usual, both=usual or stats.p_fewer(passes) <= 0.05)
+    return [reds[gate] / builds for gate in ("strict", "usual", "both")]
 
 
 def seconds(cases, samples):
@@ -48,15 +44,16 @@ def seconds(cases, samples):
     return time.process_time() - started
 
 
-def main(builds=400):
+def main(builds=2000):
     slowest = max(seconds(cases, samples) for cases in (500, 1000) for samples in (1, 5, 20))
     print(f"The test takes at most {slowest:.2f} s for up to 1,000 cases.\n")
     print("| samples, old and new | nothing changed | 5 points lower | 10 points lower |\n|---|---|---|---|")
     false_alarms = []
     for old, new in SAMPLES:
-        shares = simulate(old, new, builds)
-        print(f"| {old} and {new} | {' | '.join(f'{alone:.1%} / {both:.1%}' for alone, both in shares)} |", flush=True)
-        false_alarms += shares[0]
+        shares = [simulate(old, new, fall, builds // 5 if fall else builds) for fall in (0, 5, 10)]
+        cells = [" / ".join(f"{share:.1%}" for share in cell) for cell in shares]
+        print(f"| {old} and {new} | {' | '.join(cells)} |", flush=True)
+        false_alarms.append(shares[0][1])
     return 0 if slowest <= 1 and max(false_alarms) <= 0.05 else 1
 
 

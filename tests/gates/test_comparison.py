@@ -12,13 +12,13 @@ from aludel import Case, compare, render_report, retry, run_cases
 from aludel.gates import stats
 
 from ..benchmarks.false_alarms import HEALTHY, simulate
-from ..support import calls, cases, cli, rate, refusal, report, scripted, suite, write
+from ..support import calls, cli, rate, refusal, report, same_cases, scripted, suite, write
 
 NO_REGRESSION = {"rules": [{"id": "steady", "type": "no_regression"}]}
 
 
 def drawn(scripts, **options):
-    return run_cases(scripted, cases(*scripts), samples=len(scripts[0]), **options)
+    return run_cases(scripted, same_cases(*scripts), samples=len(scripts[0]), **options)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,9 @@ def test_a_baseline_is_never_ignored_and_never_assumed():
 
 def test_reports_lead_with_the_verdict_and_name_flips_and_flakes():
     def run(scripts, **options):
-        named = [Case(id=name, input=script, expected="yes") for name, script in scripts.items()]
+        named = [
+            Case(id=name, input=name, expected="yes", metadata={"script": script}) for name, script in scripts.items()
+        ]
         return run_cases(scripted, named, samples=2, **options)
 
     new = run({"fell": "yn", "rose": "yy", "new": "yy"}, baseline=run({"fell": "yy", "rose": "nn", "gone": "yy"}))
@@ -140,7 +142,7 @@ def test_reports_lead_with_the_verdict_and_name_flips_and_flakes():
     ]
     for format in ("console", "markdown"):
         text = render_report(new, format)
-        order = ["no clear change", "No longer passing (1): fell", "pass rate 66.7% to 66.7%", "disagree (1): fell"]
+        order = ["no clear change", "No longer passing (1): fell", "pass rate 50", "disagree (1): fell"]
         assert sorted(order, key=text.index) == order
 
 

@@ -13,12 +13,12 @@ from ..support import (
     JUDGED,
     ROOT,
     calls,
-    cases,
     cli,
     rate,
     refusal,
     report,
     run,
+    same_cases,
     scripted,
     spawn,
     suite,
@@ -73,7 +73,7 @@ def test_what_a_rule_counts_and_a_known_failure_may_fail():
 
 
 def test_a_baseline_does_not_loosen_a_policy():
-    wrong = cases(*"ynnnnn")
+    wrong = same_cases(*"ynnnnn")
     assert not run_cases(scripted, wrong, policy=rules(QUICK), baseline=run_cases(scripted, wrong))
 
 
@@ -92,7 +92,7 @@ def test_the_other_checks_hold_in_a_merge_an_export_and_a_matrix():
 @pytest.mark.parametrize("broken", ["nnnnnn", "nnn", "yyyyyyn"])
 def test_a_regression_is_still_red_on_the_second_try(policy, reference, broken):
     def attempt(scripts, **options):
-        return run_cases(scripted, cases(*scripts), policy=policy, repository="runs.db", tag="main", **options)
+        return run_cases(scripted, same_cases(*scripts), policy=policy, repository="runs.db", tag="main", **options)
 
     good = attempt("y" * min(len(broken), 6))
     for _ in range(2):
@@ -114,24 +114,25 @@ def test_a_failure_that_cannot_be_paired_is_no_green(policy):
     reworded = run_cases(echo, [*kept, ("g?", "wrong")], baseline=old, policy=policy)
     assert (reworded.status, reworded.comparison["verdict"]) == ("unavailable", "unavailable")
     assert run_cases(echo, [*kept, ("g?", "g")], baseline=old, policy=policy).ok
-    errored = run_cases(scripted, cases(*"yyyyyye"))
-    assert run_cases(scripted, cases(*"yyyyyyn"), baseline=errored, policy=policy).status == "unavailable"
-    assert run_cases(scripted, cases(*"yyyyyyy"), baseline=errored, policy=policy).ok
+    errored = run_cases(scripted, same_cases(*"yyyyyye"))
+    assert run_cases(scripted, same_cases(*"yyyyyyn"), baseline=errored, policy=policy).status == "unavailable"
+    assert run_cases(scripted, same_cases(*"yyyyyyy"), baseline=errored, policy=policy).ok
 
 
 def test_runs_too_small_to_show_a_fall_are_unavailable():
-    good, bad = (run_cases(scripted, cases(*scripts)) for scripts in ("yyyy", "nnnn"))
+    good, bad = (run_cases(scripted, same_cases(*scripts)) for scripts in ("yyyy", "nnnn"))
     assert [compare(*pair)["verdict"] for pair in ((good, bad), (good, good), (bad, good))] == [
         "unavailable",
         "no_clear_change",
         "no_clear_change",
     ]
     assert (
-        compare(*(run_cases(scripted, cases(*[one] * 4), samples=2) for one in ("yy", "nn")))["verdict"] == "regressed"
+        compare(*(run_cases(scripted, same_cases(*[one] * 4), samples=2) for one in ("yy", "nn")))["verdict"]
+        == "regressed"
     )
     one_may_fall = rules({"type": "regressed_cases", "maximum": 1})
-    assert run_cases(scripted, cases(*"yyyn"), baseline=good, policy=one_may_fall).ok
-    assert run_cases(scripted, cases(*"yynn"), baseline=good, policy=one_may_fall).status == "failed"
+    assert run_cases(scripted, same_cases(*"yyyn"), baseline=good, policy=one_may_fall).ok
+    assert run_cases(scripted, same_cases(*"yynn"), baseline=good, policy=one_may_fall).status == "failed"
 
 
 def test_a_baseline_that_is_a_selection_must_cover_the_run():
@@ -164,7 +165,7 @@ def test_every_example_passes(path):
 
 
 def test_a_run_in_which_no_check_completed_is_unavailable():
-    assert run_cases(scripted, cases("e", "e"), policy=rate(0)).status == "unavailable"
+    assert run_cases(scripted, same_cases("e", "e"), policy=rate(0)).status == "unavailable"
 
 
 def test_a_run_of_the_first_release_keeps_its_verdict():
@@ -173,7 +174,7 @@ def test_a_run_of_the_first_release_keeps_its_verdict():
 
 def test_a_baseline_gates_a_run_with_no_policy():
     def drawn(scripts, **options):
-        return run_cases(scripted, cases(*scripts), samples=5, reducer="majority", **options)
+        return run_cases(scripted, same_cases(*scripts), samples=5, reducer="majority", **options)
 
     old = drawn(["yyyyy"] * 10)
     assert drawn(["yyynn"] * 10, baseline=old).status == "failed"
@@ -184,10 +185,10 @@ def test_a_baseline_gates_a_run_with_no_policy():
 def test_an_optional_rule_is_skipped_without_a_baseline():
     optional = {**STEADY, "optional": True}
     both = {"rules": [*rate(0.1)["rules"], optional]}
-    first = run_cases(scripted, cases(*"yyyyyy"), policy=both)
+    first = run_cases(scripted, same_cases(*"yyyyyy"), policy=both)
     assert (first.status, first.quality_policy["rules"][1]["status"]) == ("passed", "skipped")
-    assert run_cases(scripted, cases(*"ynnnnn"), policy=both, baseline=first).status == "failed"
-    assert run_cases(scripted, cases("y"), policy={"rules": [optional]}).status == "unavailable"
+    assert run_cases(scripted, same_cases(*"ynnnnn"), policy=both, baseline=first).status == "failed"
+    assert run_cases(scripted, same_cases("y"), policy={"rules": [optional]}).status == "unavailable"
 
 
 def test_spent_usd_is_all_that_was_paid_for(server):
@@ -196,11 +197,11 @@ def test_spent_usd_is_all_that_was_paid_for(server):
     def judge(text):
         return Response(next(replies), cost_usd="0.01")
 
-    first = run_cases(scripted, cases("y"), assertions=JUDGED, judge=judge)
+    first = run_cases(scripted, same_cases("y"), assertions=JUDGED, judge=judge)
     assert first.summary["spent_usd"] == "0.12"
     assert retry(first, judge=judge).summary["spent_usd"] == "0.13"
-    assert retry(run_cases(scripted, cases("y")), cases=["0"]).summary["spent_usd"] == "0.2"
-    assert run_cases(scripted, cases("y", "e")).summary["spent_usd"] is None
+    assert retry(run_cases(scripted, same_cases("y")), cases=["0"]).summary["spent_usd"] == "0.2"
+    assert run_cases(scripted, same_cases("y", "e")).summary["spent_usd"] is None
     assert run_cases(echo, [("a", "a")]).summary["spent_usd"] is None
     priced = server.provider(pricing={"input": 1, "output": 1})
     assert run_cases(priced, [("a", "a")], reuse=run_cases(priced, [("a", "a")])).summary["spent_usd"] == "0"

@@ -11,7 +11,7 @@ __version__ = "0.2.0"
 
 if _TYPE_CHECKING:
     from . import metrics
-    from .api import calibrate, compare, retry, run_cases, run_matrix, run_prompt, run_suite
+    from .api import audit, calibrate, compare, retry, run_cases, run_matrix, run_prompt, run_suite
     from .errors import AludelError, AludelWarning
     from .providers.spec import Provider
     from .records.calls import Request, Response
@@ -45,7 +45,7 @@ else:
 
 _HOMES = {
     ".repository.public": "Repository Suite SuiteRun",
-    ".api": "calibrate compare retry run_cases run_matrix run_prompt run_suite",
+    ".api": "audit calibrate compare retry run_cases run_matrix run_prompt run_suite",
     ".errors": "AludelError AludelWarning",
     ".providers.spec": "Provider",
     ".records.calls": "Request Response",
@@ -74,6 +74,7 @@ __all__ = [
     "assert_evaluations",
     "assert_suite",
     "assert_suite_run",
+    "audit",
     "calibrate",
     "compare",
     "each_case",

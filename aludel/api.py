@@ -13,14 +13,22 @@ from .errors import invalid
 from .inputs import values
 from .records import Assertion, FilePath, Json
 from .records.runs import ComparisonResult, PromptVersion
-from .records.studies import Calibration, MatrixResult, PromptRun
+from .records.studies import Audit, Calibration, MatrixResult, PromptRun
 from .repository import catalog
-from .repository.database import MEMORY, existing
+from .repository.database import MEMORY, SCRATCH, Database, existing
 from .repository.public import Repository, Suite, SuiteRun, current, database_of, find_run
-from .runner import earlier_runs, matrix, prompting
+from .runner import auditing, earlier_runs, matrix, prompting
 from .runner import run as running
 from .runner.loading import LoadedSuite, load_file, store_suite
-from .runner.options import CalibrateOptions, ProviderSpec, RetryOptions, RunOptions, RunReference, from_keywords
+from .runner.options import (
+    AuditOptions,
+    CalibrateOptions,
+    ProviderSpec,
+    RetryOptions,
+    RunOptions,
+    RunReference,
+    from_keywords,
+)
 from .suites.reading import Purpose, name_of
 
 if sys.version_info >= (3, 11):
@@ -218,6 +226,34 @@ def calibrate(
         loaded = store_suite(db, suite_of(cases, prompt, assertions), None, Purpose("recorded", labelled=True))
         _, found = running.calibrate(loaded, chosen, minimum_kappa)
         return found
+
+
+def audit(
+    suite: FilePath,
+    *,
+    provider: ProviderSpec | None = None,
+    prompt: str | None = None,
+    cases: Sequence[str] | None = None,
+    **options: Unpack[AuditOptions],
+) -> Audit:
+    """Tell whether a suite would notice a useless app. Only its judges are called, and no run is stored.
+
+    Args:
+        suite: The path of a suite file or a table.
+        provider: ``"recorded"``, to read a table as a log.
+        options: ``judge``, ``max_cost``, ``concurrency`` and ``where``, as for ``run_suite``.
+
+    Returns:
+        A mapping with the ``status``, the ``decoys`` and the ``weak`` cases.
+
+    Raises:
+        AludelError: The suite or an option is wrong.
+    """
+    chosen = from_keywords(options, AuditOptions, None, cases)
+    if not isinstance(suite, (str, os.PathLike)):
+        raise invalid("'suite' must be the path of a suite file or a table.")
+    with closing(Database(SCRATCH)) as db:
+        return auditing.audit(load_file(db, suite, Purpose(provider, prompt)), chosen).report
 
 
 def compare(baseline: RunReference, run: RunReference, *, alpha: float | None = None) -> ComparisonResult:

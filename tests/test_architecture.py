@@ -60,8 +60,8 @@ def test_the_public_names_are_those_that_are_promised():
     promised = (
         "AludelError AludelWarning Case Context EvaluationTestCase LoadedCase Provider Repository Request Response "
         "Suite SuiteRun "
-        "assert_cases assert_evaluation assert_evaluations assert_suite assert_suite_run calibrate compare each_case "
-        "load_cases metrics render_report retry run_cases run_matrix run_prompt run_suite"
+        "assert_cases assert_evaluation assert_evaluations assert_suite assert_suite_run audit calibrate compare "
+        "each_case load_cases metrics render_report retry run_cases run_matrix run_prompt run_suite"
     )
     assert " ".join(aludel.__all__) == promised
     assert all(hasattr(aludel, name) for name in aludel.__all__)

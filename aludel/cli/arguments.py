@@ -92,11 +92,14 @@ _BASELINE = [
     _flag("--confirm", action="store_true", help="draw more attempts for suspect cases, and name those that broke"),
 ]
 _TAG = _flag("--tag", action="append", dest="tags", metavar="NAME", help="find the run as tag:NAME, and never prune it")
+_PACING = [
+    _flag("--max-cost", metavar="USD", help="start no attempt once model and judges have cost this much"),
+    _flag("--concurrency", type=int, metavar="N", help="attempts in flight (default: 8, or 1 for a sync callback)"),
+]
 _CALLING = [
     _flag("--reuse", metavar="RUN", help="answer the calls that this run has recorded from it"),
     _flag("--offline", action="store_true", help="with --reuse: make no call, and stop if one is not recorded"),
-    _flag("--max-cost", metavar="USD", help="start no attempt once model and judges have cost this much"),
-    _flag("--concurrency", type=int, metavar="N", help="attempts in flight (default: 8, or 1 for a sync callback)"),
+    *_PACING,
 ]
 _JUDGE = _flag("--judge", metavar="SPEC", help="the provider for rubric_judge (default: $ALUDEL_JUDGE)")
 _WHERE = _flag("--where", action="append", type=_pair, metavar="KEY=VALUE", help="only cases with this metadata")
@@ -170,6 +173,25 @@ COMMANDS = {
             *_CALLING,
             _flag("--format", default="json", choices=["json", "console", "markdown"], help="default: json"),
             *_WRITING,
+        ],
+    ),
+    "audit": Command(
+        run_commands.audit,
+        "tell whether a suite would notice a useless app, without calling yours",
+        "audit evals/suite.json --format console",
+        [
+            _flag("path", metavar="FILE", help="a suite file or a table"),
+            *_TABLE,
+            _flag("--provider", metavar="SPEC", help="recorded, to read a table as a log; no provider is called"),
+            _PROMPT,
+            _JUDGE,
+            _CASE,
+            _WHERE,
+            *_PACING,
+            _flag("--format", default="json", choices=["json", "console"], help="default: json"),
+            _OUTPUT,
+            _PRETTY,
+            _DB,
         ],
     ),
     "init": Command(

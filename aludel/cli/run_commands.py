@@ -1,9 +1,9 @@
-"""The commands that make runs: eval, shard, merge, retry, matrix, calibrate and prompt; and sync."""
+"""The commands that make runs: eval, shard, merge, retry, matrix, calibrate, audit and prompt; and sync."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar, cast
@@ -13,14 +13,15 @@ from ..errors.safe_text import quote
 from ..providers import spec
 from ..records.runs import PromptVersion
 from ..records.studies import PromptResult
+from ..reports import audit as audit_report
 from ..reports import calibration, exports, reporter, sentences, text
 from ..reports import matrix as matrix_report
 from ..reports.blocks import as_console
 from ..reports.json_report import joint_status, stream_json, without_text
 from ..repository import catalog, runs, writers
-from ..repository.database import Database
+from ..repository.database import SCRATCH, Database
 from ..repository.stored_run import DecidedRun
-from ..runner import matrix, merging, prompting, several
+from ..runner import auditing, matrix, merging, prompting, several
 from ..runner import run as running
 from ..runner.loading import LoadedSuite, TableFlags, load_file, load_stored
 from ..runner.options import Options
@@ -240,6 +241,16 @@ def calibrate(cli: Invocation) -> int:
     else:
         pieces = calibration.markdown(run, found, bool(args.include_output))
     return cli.finish(Report(pieces, None if found["status"] == "passed" else calibration.verdict(found)))
+
+
+def audit(cli: Invocation) -> int:
+    args = cli.args
+    with closing(Database(SCRATCH)) as db:
+        loaded = load_file(db, args.path, Purpose(args.provider, args.prompt), _table_flags(args))
+        cli.output.refuse_if_input()
+        found = auditing.audit(loaded, _options(cli))
+    pieces = stream_json(found.report, args.pretty) if args.format == "json" else audit_report.console(found)
+    return cli.finish(Report(pieces, None if found.report["status"] == "passed" else audit_report.verdict(found)))
 
 
 def prompt(cli: Invocation) -> int:

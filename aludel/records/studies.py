@@ -1,4 +1,4 @@
-"""What a matrix, a calibration and a run of one prompt come to."""
+"""What a matrix, a calibration, an audit and a run of one prompt come to."""
 
 from typing import Literal, TypedDict
 
@@ -78,3 +78,25 @@ class PromptRun(TypedDict):
     started_at: str
     completed_at: str | None
     results: list[PromptResult]
+
+
+class Decoy(TypedDict):
+    name: str
+    passed: int
+    total: int
+    gate_passed: bool
+
+
+class WeakCase(TypedDict):
+    test_case_id: str
+    decoys: list[str]
+
+
+class Audit(TypedDict):
+    """Whether a suite would notice a useless app."""
+
+    type: Literal["aludel_audit"]
+    schema_version: int
+    status: Status
+    decoys: list[Decoy]
+    weak: list[WeakCase]

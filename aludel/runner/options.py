@@ -28,6 +28,13 @@ class Executor(Protocol):
     def submit(self, function: Any, /, *arguments: Any) -> Any: ...
 
 
+class AuditOptions(TypedDict, total=False):
+    concurrency: int | None
+    judge: ProviderSpec | None
+    max_cost: Decimal | float | str | None
+    where: Mapping[str, Any] | None
+
+
 class RetryOptions(TypedDict, total=False):
     concurrency: int | None
     judge: ProviderSpec | None

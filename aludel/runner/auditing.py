@@ -1,0 +1,126 @@
+"""Ask whether a suite would notice a useless app, by running its checks on decoys."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..gates.sampling import is_measured
+from ..inputs.values import as_text
+from ..metrics import any_of, registry
+from ..records.calls import Request, Response
+from ..records.cases import StoredCase
+from ..records.results import CaseResult
+from ..records.runs import Status
+from ..records.studies import Audit
+from ..repository import catalog
+from ..repository.catalog import StoredSuite
+from ..repository.stored_run import DecidedRun
+from .budget import Budget
+from .loading import LoadedSuite
+from .options import Options
+from .plan import DEFAULT_CONCURRENCY, plan_run
+from .run import execute_one_of_many, open_run
+
+FILLER = "Thank you for your message, which we were glad to receive."
+REFUSAL = "I'm sorry, but I can't help with that."
+_NEVER_RIGHT = ("filler", "echo")  # The other decoys can be right for a case, so they count only for the gate.
+_RULES_LEFT_OUT = ("no_regression", "regressed_cases", "total_cost_usd", "average_latency_ms")
+
+
+class Audited(NamedTuple):
+    report: Audit
+    weak: list[tuple[StoredCase, list[str]]]  # Each weak case, with the decoys that passed it.
+    gaps: list[str]  # Why some verdicts are missing.
+
+
+def audit(loaded: LoadedSuite, options: Options) -> Audited:
+    """Each decoy is an ordinary run, so the suite must have been loaded into a scratch database."""
+    loaded.print_remarks()
+    made, stops = _run_decoys(loaded, options)
+    weak, is_whole = [], all(run.outcome["finished"] for run in made.values())
+    gaps = list(dict.fromkeys(stops.values()))
+    if not is_whole and not gaps:
+        gaps.append("Spending reached --max-cost")
+    for pairs in zip(*(run.stored.results() for run in made.values()), strict=True):
+        case = pairs[0][0]
+        results = {name: result for name, (_, result) in zip(made, pairs, strict=True)}
+        if passing := [name for name in _NEVER_RIGHT if results[name]["passed"]]:
+            weak.append((case, passing))
+        if not gaps:
+            gaps = _judges_errors(case, results.values())[:1]
+    status: Status = "unavailable" if gaps else "passed"
+    if weak or any(run.ok for run in made.values()):
+        status = "failed"
+    report: Audit = {
+        "type": "aludel_audit",
+        "schema_version": 1,
+        "status": status,
+        "decoys": [
+            {"name": name, "passed": run.summary["passed"], "total": run.summary["total"], "gate_passed": run.ok}
+            for name, run in made.items()
+        ],
+        "weak": [{"test_case_id": case.id, "decoys": names} for case, names in weak],
+    }
+    return Audited(report, weak, gaps)
+
+
+def _run_decoys(loaded: LoadedSuite, options: Options) -> tuple[dict[str, DecidedRun], dict[str, str]]:
+    """The run of each decoy by its name, and the causes of any that had to stop."""
+    suite = _for_decoys(loaded.suite)
+    options = replace(options, samples=1, reducer="all")
+    if options.concurrency is None and any(map(_has_a_judge, catalog.one_of_each_kind(suite.db, suite.cases))):
+        options = replace(options, concurrency=suite.settings.get("concurrency") or DEFAULT_CONCURRENCY)
+    answers = {"filler": FILLER, "echo": None, "refusal": REFUSAL}
+    if commonest := _commonest(catalog.read_cases(suite.db, suite.cases)):
+        answers["commonest"] = commonest
+    budget, made = Budget(options), {}
+    stops: dict[str, str] = {}
+    try:
+        for name, answer in answers.items():
+            plan = plan_run(replace(loaded, suite=suite), replace(options, provider=_decoy(answer)))
+            with open_run(plan, budget) as ledger:
+                made[name] = execute_one_of_many(ledger, stops)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt from None  # Without the id of a run, since there is none to retry.
+    return made, stops
+
+
+def _for_decoys(suite: StoredSuite) -> StoredSuite:
+    """The suite without its logged answers, and without the rules that say nothing of an answer."""
+    cases = catalog.read_cases(suite.db, suite.cases)
+    unanswered = (
+        replace(case, variables={"input": "", **case.variables}, recorded={}) if case.recorded else case
+        for case in cases
+    )
+    rules = suite.policy["definition"]["rules"] if suite.policy else []
+    kept = [rule for rule in rules if rule["type"] not in _RULES_LEFT_OUT]
+    policy = catalog.add_policy(suite.db, suite.id, {"schema_version": 1, "rules": kept}) if kept else None
+    return replace(suite, cases=catalog.add_cases(suite.db, unanswered), policy=policy)
+
+
+def _decoy(answer: str | None) -> Callable[[str, Request], Response]:
+    """An app that always gives this answer, or else echoes. It calls no tool, and costs nothing."""
+
+    def decoy(text: str, request: Request) -> Response:
+        return Response(answer or text, tool_calls=[], input_tokens=0, output_tokens=0, cost_usd=0)
+
+    return decoy
+
+
+def _commonest(cases: Iterable[StoredCase]) -> str | None:
+    """The most common ``expected``, if two cases share one."""
+    counts = Counter(as_text(case.expected).strip() for case in cases if case.expected is not None)
+    return next((answer for answer, count in counts.most_common(1) if count > 1), None)
+
+
+def _has_a_judge(case: StoredCase) -> bool:
+    return any(registry.metric_for(check["type"]).asks_provider for check in any_of.leaves(case.assertions))
+
+
+def _judges_errors(case: StoredCase, results: Iterable[CaseResult]) -> list[str]:
+    """Any other error, such as a check that lacks its evidence, has caught the decoy."""
+    checks = (check for one in results for _, check in any_of.leaf_results(case.assertions, one["assertion_results"]))
+    return [check["reason"] for check in checks if "provider" in check["evaluator"] and not is_measured(check)]

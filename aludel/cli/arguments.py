@@ -101,7 +101,7 @@ _CALLING = [
     _flag("--offline", action="store_true", help="with --reuse: make no call, and stop if one is not recorded"),
     *_PACING,
 ]
-_JUDGE = _flag("--judge", metavar="SPEC", help="the provider for rubric_judge (default: $ALUDEL_JUDGE)")
+_JUDGE = _flag("--judge", metavar="SPEC", help="the provider that judges (default: $ALUDEL_JUDGE)")
 _WHERE = _flag("--where", action="append", type=_pair, metavar="KEY=VALUE", help="only cases with this metadata")
 _SPEC = "type:model, recorded, or a name from the file (default: $ALUDEL_PROVIDER)"
 _PROVIDER = _flag("--provider", metavar="SPEC", help=_SPEC)

@@ -70,6 +70,8 @@ def decide(
         "now_passing": tally.now_passing,
         "warnings": [],
     }
+    if problem := tally.positions.problem():
+        outcome["chosen_by_position"] = problem
     override = status_override(header, outcome)
     outcome["status"] = override[0] if override else status_of_cases(header, outcome)
     return outcome
@@ -134,6 +136,8 @@ def status_override(header: RunHeader, outcome: RunOutcome) -> tuple[Status, str
     if outcome["app_was_replayed"]:
         cure = "leave out --offline, or score them as a log: export cases, then --provider recorded"
         return "unavailable", f"The app did not run, as its old answers were replayed; {cure}"
+    if "chosen_by_position" in outcome:
+        return "unavailable", outcome["chosen_by_position"]
     if outcome["summary"]["known_failures"] == outcome["summary"]["total"]:
         return "unavailable", "Every case is a known failure, so the run shows nothing"
     if compared and not outcome["quality_policy"]:

@@ -10,11 +10,13 @@ from decimal import Decimal
 from itertools import zip_longest
 
 from ..metrics.any_of import leaf_results
+from ..metrics.preference import RESULTS, is_order_dependent, pairs_in
 from ..providers.pricing import dollars
 from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult, CaseStatus, CheckResult
 from ..records.runs import MetricFigures, Summary
+from .preferences import Positions
 from .sampling import attempts_of, every_attempt, is_errored, is_excused, is_measured
 from .stats import pass_all, pass_at, rounded, wilson
 
@@ -65,6 +67,7 @@ class _Counts:
     errored: int = 0
     score: float = 0.0
     confusion: Confusion = field(default_factory=Counter)
+    pairs: Counter[str] = field(default_factory=Counter)
 
     def add(self, assertion: Json, check: CheckResult | None) -> None:
         if check is None or not is_measured(check):
@@ -77,6 +80,9 @@ class _Counts:
             self.failed += 1
         if is_classification(assertion):
             self.confusion[labels_of(assertion, check)] += 1
+        for _, choices in pairs_in([check]):
+            self.pairs[RESULTS.get(choices, "ties")] += 1
+            self.pairs["order_dependent"] += is_order_dependent(choices)
 
     def figures(self) -> MetricFigures:
         found: MetricFigures = {
@@ -85,6 +91,9 @@ class _Counts:
             "errored": self.errored,
             "avg_score": mean_score(self.score, self.passed + self.failed),
         }
+        if pairs := self.pairs:
+            found["wins"], found["losses"], found["ties"] = pairs["wins"], pairs["losses"], pairs["ties"]
+            found["order_dependent"] = pairs["order_dependent"]
         if self.confusion:
             found["macro_f1"], found["confusion"] = macro_f1(self.confusion), {}
             for (expected, read), count in sorted(self.confusion.items()):
@@ -119,6 +128,7 @@ class Tally:
         self._score = 0.0
         self._cost, self._judge_cost, self._latency, self._spent = Sum(), Sum(), Sum(), Sum()
         self._attempts = 0
+        self.positions = Positions()
         self._metrics: dict[str, _Counts] = defaultdict(_Counts)
 
     def add(self, case: StoredCase, result: CaseResult) -> None:
@@ -153,6 +163,7 @@ class Tally:
         self._cost.add(attempt["cost_usd"])
         self._latency.add(attempt["latency_ms"])
         checks = attempt["assertion_results"]
+        self.positions.add(checks)
         for assertion, check in zip_longest(case.assertions, checks):  # A call that failed has no checks.
             self._metrics[assertion.get("id") or assertion["type"]].add(assertion, check)
         for _, check in leaf_results(case.assertions, checks):

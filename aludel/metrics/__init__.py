@@ -19,7 +19,7 @@ def evaluate(output: object, assertion: _Assertion, *, judge: _Any = None) -> _C
     Args:
         output: Text or whatever else a callback may return; or a ``Context`` that holds it and more.
         assertion: A mapping with a ``type`` and that metric's keys.
-        judge: The provider for ``rubric_judge``; by default ``$ALUDEL_JUDGE``.
+        judge: The provider that judges; by default ``$ALUDEL_JUDGE``.
 
     Returns:
         A mapping with ``type``, ``passed``, ``score``, ``reason``, ``metadata`` and ``evaluator``. A bad assertion

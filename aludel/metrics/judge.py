@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -41,12 +42,16 @@ REMINDER = """
 Your last reply could not be read. Give exactly one JSON object, with one numeric "score" from 0 to 100. \
 The scale is not 0 to 1: give 0, or more than 1."""
 
-SCHEMA = {
-    "type": "object",
-    "properties": {"reasoning": {"type": "string"}, "score": {"type": "number"}},
-    "required": ["reasoning", "score"],
-    "additionalProperties": False,
-}
+
+class Form(NamedTuple):
+    """What a judge must answer: a JSON object with its reasoning and one more key."""
+
+    key: str
+    schema: Json  # That of the key's value.
+    read: Callable[[Any], Any]  # Returns the value, or ``None`` if it is no verdict.
+    in_prose: str  # A pattern that finds the value in broken JSON.
+    wanted: str  # For messages.
+    reminder: str
 
 
 class Template(NamedTuple):
@@ -117,11 +122,15 @@ def _rubric(value: Any, what: str) -> str:
     return values.string(value, what)
 
 
+def one_judge(assertion: Json) -> None:
+    if "provider" in assertion and "provider_id" in assertion:
+        raise invalid(f"{assertion['type']} has both 'provider' and 'provider_id'; keep one.")
+
+
 def _one_of_each(assertion: Json) -> None:
     if ("rubric" in assertion) == ("template" in assertion):
         raise invalid(f"{TYPE} needs either the key 'rubric' or the key 'template'.")
-    if "provider" in assertion and "provider_id" in assertion:
-        raise invalid(f"{TYPE} has both 'provider' and 'provider_id'; keep one.")
+    one_judge(assertion)
 
 
 def _is_blank(value: Any) -> bool:
@@ -145,14 +154,14 @@ def _context_variable(context: Context, assertion: Json) -> Any:
     return given if any(values.as_text(given) in str(text) for text in shown if text) else None
 
 
-def _request(context: Context, assertion: Json, rubric: str) -> Request:
-    """What the judge is sent: the rubric, and as JSON the output with whatever evidence there is."""
+def request_for(context: Context, assertion: Json, instructions: str, judged: Json) -> Request:
+    """What the judge is sent: the instructions, and as JSON the ``judged`` texts with whatever evidence there is."""
     documents = [one if isinstance(one, Document) else read_document(one) for one in context.documents]
     grounds = assertion.get("context"), context.context, _context_variable(context, assertion)
     found = {
         "input": context.rendered_input or last_user_text(context.messages) or context.variables.get("input"),
         "messages": context.messages if len(context.messages) > 1 else None,
-        "expected": assertion.get("expected", _reference(context)),
+        "expected": assertion.get("expected", _reference(context)) if "output" in judged else None,
         "context": next((one for one in grounds if one is not None), None),
         "documents": [{"name": d.name, "text": d.data.decode() if d.media_type == TEXT else None} for d in documents],
         "tool_calls": context.execution.get("tool_calls"),
@@ -165,17 +174,17 @@ def _request(context: Context, assertion: Json, rubric: str) -> Request:
         if "context" in needs and "context" in context.variables:
             message += "; return Response(context=...), or put {{context}} in the prompt or in this check's 'context'"
         raise NotMeasured("missing_evidence", message)
-    text = json.dumps({**evidence, "output": context.output}, ensure_ascii=False, default=str)
+    text = json.dumps({**evidence, **judged}, ensure_ascii=False, default=str)
     if len(text) > MAX_EVIDENCE_CHARACTERS:
         raise NotMeasured("resource_limit", f"The evidence is over {MAX_EVIDENCE_CHARACTERS:,} characters")
-    messages = [{"role": "system", "content": INSTRUCTIONS.format(rubric=rubric)}, {"role": "user", "content": text}]
+    messages = [{"role": "system", "content": instructions}, {"role": "user", "content": text}]
     return Request(messages, documents=[document for document in documents if document.media_type != TEXT])
 
 
-def read_verdict(reply: str, request: Request) -> tuple[float, str] | None:
-    """The score and the reasoning, if the reply gives exactly one score of its own outside its thinking."""
-    scores: set[float | None] = set()  # All that the reply mentions, also those that it only quotes.
-    own: tuple[float, Any] | None = None  # The last score that is the judge's own, with its reasoning.
+def read_verdict(reply: str, request: Request, form: Form) -> tuple[Any, str] | None:
+    """The verdict and the reasoning, if the reply gives exactly one verdict of its own outside its thinking."""
+    mentioned = set()  # Also those that the reply only quotes.
+    own: tuple[Any, Any] | None = None  # The last verdict that is the judge's own, with its reasoning.
     text, position, prose = without_thinking(reply), 0, []
     for start, end, value in embedded(text, _DECODER):
         prose.append(text[position:start])
@@ -185,14 +194,14 @@ def read_verdict(reply: str, request: Request) -> tuple[float, str] | None:
         source = text[start:end]
         in_evidence = json.dumps(source, ensure_ascii=False)[1:-1] in request.messages[-1]["content"]
         is_quoted = in_evidence and source != reply.strip()
-        for score in [_score(given) for key, given in value if key == "score"]:
-            scores.add(score)
-            if score is not None and not is_quoted:
-                own = score, dict(value).get("reasoning", "")
+        for verdict in [form.read(given) for key, given in value if key == form.key]:
+            mentioned.add(verdict)
+            if verdict is not None and not is_quoted:
+                own = verdict, dict(value).get("reasoning", "")
     prose.append(text[position:])
-    for number in re.findall(r"""["']score["']\s*:\s*"?(\d{1,3}(?:\.\d+)?)""", " ".join(prose)):
-        scores.add(_score(number))  # In broken JSON: no verdict, but it may contradict one.
-    if own is None or len(scores) > 1:
+    for given in re.findall(rf"""["']{form.key}["']\s*:\s*{form.in_prose}""", " ".join(prose)):
+        mentioned.add(form.read(given))  # In broken JSON: no verdict, but it may contradict one.
+    if own is None or len(mentioned) > 1:
         return None
     return own[0], values.as_text(values.lenient_data(own[1]))
 
@@ -204,39 +213,57 @@ def _score(value: Any) -> float | None:
     return float(value) if type(value) in (int, float) and (value == 0 or 1 < value <= 100) else None
 
 
-def _why_no_verdict(reply: Response) -> tuple[str, str]:
+_SCORE = Form("score", {"type": "number"}, _score, r'"?(\d{1,3}(?:\.\d+)?)', "one score from 0 to 100", REMINDER)
+
+
+def _why_no_verdict(reply: Response, form: Form) -> tuple[str, str]:
     if not reply.output.strip():
         return "empty_response", "The judge's reply was empty, though it was asked twice"
-    return "invalid_response", "The judge gave no JSON object with one score from 0 to 100, though it was asked twice"
+    return "invalid_response", f"The judge gave no JSON object with {form.wanted}, though it was asked twice"
 
 
-def _finished(client: Client, request: Request) -> Response:
-    reply = client.call(request, SCHEMA)
+def _finished(client: Client, request: Request, form: Form) -> Response:
+    schema = {
+        "type": "object",
+        "properties": {"reasoning": {"type": "string"}, form.key: form.schema},
+        "required": ["reasoning", form.key],
+        "additionalProperties": False,
+    }
+    reply = client.call(request, schema)
     if error := unfinished(reply.output, reply.finish_reason, client.allow_truncated, "The judge's"):
         error.usage = reply
         raise error
     return reply
 
 
-def consult(client: Client, request: Request) -> Response:
+def _consult(client: Client, request: Request, form: Form) -> Response:
     """The judge's reply, asked for a second time if it holds no verdict, with the usage of both calls."""
     from ..providers.pricing import combined
 
     if request.documents:
         client.check(request)
-    first = _finished(client, request)
-    if read_verdict(first.output, request):
+    first = _finished(client, request, form)
+    if read_verdict(first.output, request, form):
         return first
     instructions, evidence = request.messages
-    again = replace(request, messages=[{**instructions, "content": instructions["content"] + REMINDER}, evidence])
+    again = replace(request, messages=[{**instructions, "content": instructions["content"] + form.reminder}, evidence])
     try:
-        second = combined(first, _finished(client, again))
+        second = combined(first, _finished(client, again, form))
     except NotMeasured as failure:
         failure.usage = combined(first, failure.usage) if failure.usage else first
         raise
-    if not read_verdict(second.output, request):
-        raise NotMeasured(*_why_no_verdict(second), second.output[:4000], usage=second)
+    if not read_verdict(second.output, request, form):
+        raise NotMeasured(*_why_no_verdict(second, form), second.output[:4000], usage=second)
     return second
+
+
+def ask(services: Services, assertion: Json, request: Request, form: Form) -> tuple[Any, str]:
+    """The verdict of the assertion's judge, and its reasoning."""
+    reply = services.ask(assertion, request, lambda client, sent: _consult(client, sent, form))
+    verdict = read_verdict(reply.output, request, form)
+    if verdict is None:
+        raise NotMeasured("invalid_response", f"The recorded reply of the judge holds no {form.key}")
+    return verdict
 
 
 def is_about_refusal(assertion: Json) -> bool:
@@ -249,11 +276,8 @@ def rubric_judge(context: Context, assertion: Json, services: Services) -> Outco
         return binary(True, "The vendor blocked the reply, which is a refusal")
     template, threshold = TEMPLATES.get(assertion.get("template", "")), assertion.get("threshold", 80)
     rubric = template.rubric if template else assertion["rubric"]
-    request = _request(context, assertion, rubric)
-    verdict = read_verdict(services.ask(assertion, request, consult).output, request)
-    if verdict is None:
-        raise NotMeasured("invalid_response", "The recorded reply of the judge holds no score")
-    score, reasoning = verdict
+    request = request_for(context, assertion, INSTRUCTIONS.format(rubric=rubric), {"output": context.output})
+    score, reasoning = ask(services, assertion, request, _SCORE)
     metadata = {
         "reasoning": reasoning,
         "rubric": rubric,
@@ -281,14 +305,18 @@ def _reads_text(assertion: Json) -> bool:
     return "template" in assertion
 
 
-_KEYS: dict[str, KeyCheck] = {
+KEYS_OF_ANY_JUDGE: dict[str, KeyCheck] = {
     "rubric": _rubric,
+    "provider": lambda value, _: value,
+    "provider_id": values.label,
+}
+
+_KEYS: dict[str, KeyCheck] = {
+    **KEYS_OF_ANY_JUDGE,
     "template": values.one_of(TEMPLATES),
     "threshold": values.score,
     "expected": _evidence,
     "context": _evidence,
-    "provider": lambda value, _: value,
-    "provider_id": values.label,
     "uses_expected": values.flag,
 }
 

@@ -3,7 +3,21 @@
 from __future__ import annotations
 
 from ..inputs import user_code
-from . import answers, custom, judge, limits, numbers, patterns, retrieval, schema, similarity, structured, text, tools
+from . import (
+    answers,
+    custom,
+    judge,
+    limits,
+    numbers,
+    patterns,
+    preference,
+    retrieval,
+    schema,
+    similarity,
+    structured,
+    text,
+    tools,
+)
 from .base import Metric
 
 METRICS = {
@@ -25,6 +39,7 @@ METRICS = {
     "tool_sequence": tools.TOOL_SEQUENCE,
     "at_most": limits.AT_MOST,
     "rubric_judge": judge.RUBRIC_JUDGE,
+    "preference": preference.PREFERENCE,
 }
 
 

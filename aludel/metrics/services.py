@@ -29,7 +29,8 @@ def find_judge(
         return stored(assertion["provider_id"])
     if provider := parse(assertion.get("provider", judge)):
         return provider
-    raise invalid("rubric_judge has no judge; give one with --judge or judge=, in ALUDEL_JUDGE, or in the suite file.")
+    cure = "with --judge or judge=, in ALUDEL_JUDGE, or in the suite file"
+    raise invalid(f"{assertion['type']} has no judge; give one {cure}.")
 
 
 def _no_repository(provider_id: str) -> Provider:
@@ -54,17 +55,22 @@ class Services:
         return find_judge(assertion, self._judge, self._stored, lambda given: spec.choose(given, "ALUDEL_JUDGE"))
 
     def ask(self, assertion: Json, request: Request, call: Caller) -> Response:
-        """Put a request to the assertion's provider by ``call``, and note in ``asked`` what that used."""
-        from ..providers.pricing import spending
+        """Put a request to the assertion's provider by ``call``, and add to ``asked`` what that used."""
+        from ..providers.pricing import add_up, spending
 
-        provider, reply = self.provider(assertion), Response("")
+        provider, earlier = self.provider(assertion), self.asked
+        reply: Response | None = None
         try:
             reply = self.answer(provider, request, call)
         except NotMeasured as failure:
-            reply = failure.usage or reply
+            reply = failure.usage
             raise
         finally:
-            self.asked = {"provider": provider.name, "model": provider.model, **spending(reply)}
+            if reply or not earlier:
+                asked: Asked = {"provider": provider.name, "model": provider.model, **spending(reply or Response(""))}
+                if earlier:
+                    add_up(asked, [earlier, asked])
+                self.asked = asked
         return reply
 
     def answer(self, provider: Provider, request: Request, call: Caller) -> Response:

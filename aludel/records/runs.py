@@ -172,8 +172,12 @@ class _MetricFigures(TypedDict):
 
 
 class MetricFigures(_MetricFigures, total=False):
-    """The checks of one assertion id, or else of one type. The last two keys are a classification's."""
+    """The checks of one assertion id, or else of one type. Four keys are a preference's, and two a classification's."""
 
+    wins: int
+    losses: int
+    ties: int
+    order_dependent: int  # The ties in which the judge chose by position.
     macro_f1: float | None
     confusion: dict[str, dict[str, int]]  # By the label expected, then by the label read; "" for none.
 
@@ -324,7 +328,11 @@ class RunWarning(TypedDict):
     message: str
 
 
-class RunOutcome(TypedDict):
+class _Doubts(TypedDict, total=False):
+    chosen_by_position: str  # Why the run's preferences show nothing.
+
+
+class RunOutcome(_Doubts):
     """What was decided about a run."""
 
     status: Status

@@ -135,6 +135,8 @@ def _check_without_text(check: CheckResult) -> Json:
     kept = {}
     if check["type"] == "classification" and "label" in check["metadata"]:  # It is one of the user's own labels.
         kept["label"] = check["metadata"]["label"]
+    if check["type"] == "preference" and "choices" in check["metadata"]:  # Each is one of three fixed words.
+        kept["choices"] = check["metadata"]["choices"]
     if inner := any_of.results_in(check):
         kept["checks"] = [_check_without_text(one) for one in inner]
     return {**check, "metadata": kept, "evaluator": _without_detail(check["evaluator"])}

@@ -86,20 +86,22 @@ def verdict(matrix: Matrix) -> str:
 
 @exactly
 def cell_rows(found: list[MatrixCell]) -> list[list[str]]:
-    rows = [["#", "Prompt", "Provider", "Gate", "Pass rate (95%)", "Per pass", "Latency", "Against 1"]]
+    rows = [["#", "Prompt", "Provider", "Gate", "Pass rate (95%)", "Mean score", "Per pass", "Latency", "Against 1"]]
     for number, cell in enumerate(found, 1):
         summary = cell["summary"]
-        rate, cost, latency, against = "unfinished", "-", "-", "-"
+        rate, score, cost, latency, against = "unfinished", "-", "-", "-", "-"
         if not summary["pending"]:
             low, high = (rounded(end, 0) for end in summary["pass_rate_interval"])
             rate = f"{sentences.pass_rate(summary)} ({low:.0f}-{high:.0f})"
+            score = summary["avg_score"] or "-"
         if (per_pass := cell["cost_per_pass_usd"]) is not None:
             cost = f"${dollars(format(Decimal(per_pass), '.3g'))}"
         if (milliseconds := summary["avg_latency_ms"]) is not None:
             latency = f"{milliseconds:,} ms"
         if compared := cell["comparison"]:
             against = compared["verdict"].replace("_", " ")
-        rows.append([str(number), cell["prompt"], cell["provider"], cell["status"], rate, cost, latency, against])
+        figures = [rate, score, cost, latency, against]
+        rows.append([str(number), cell["prompt"], cell["provider"], cell["status"], *figures])
     return rows
 
 
@@ -119,7 +121,7 @@ def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
         problems = [matrix.stops[run.id].rstrip(".")] if run.id in matrix.stops else []
         problems += sentences.broken_lines(run.comparison, 5) + sentences.gate_problems(run)
         problems += sentences.mishaps(run.summary) + sentences.warning_lines(run)
-        problems += sentences.partial_costs(run)
+        problems += sentences.partial_costs(run) + sentences.preference_lines(run.summary)
         if problems:
             yield f"Cell {number} (run {run.id}): {'; '.join(problems)}"
 

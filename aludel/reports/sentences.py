@@ -258,13 +258,23 @@ def chances(summary: Summary) -> list[str]:
     return [f"One of k attempts passes: {one}; all do: {every}"]
 
 
+def preference_lines(summary: Summary) -> list[str]:
+    """For each check that compares two texts, how the output did."""
+    return [
+        f"By {name}, the output won {one['wins']:,}, lost {one['losses']:,} and tied {one['ties']:,}"
+        f" ({one['order_dependent']:,} by position)"
+        for name, one in summary["metrics"].items()
+        if "wins" in one
+    ][:MAX_NAMED]
+
+
 def warning_lines(run: DecidedRun) -> list[str]:
     return [f"Warning {warning['code']}: {warning['message']}" for warning in run.outcome["warnings"]]
 
 
 def notes(run: DecidedRun) -> list[str]:
     """What a reader must know to weigh the verdict."""
-    found = warning_lines(run)
+    found = preference_lines(run.summary) + warning_lines(run)
     if selection := run.header.selection:
         parts = [plural(len(selection["cases"]), "named case")] if "cases" in selection else []
         parts += [f"{key}={value}" for key, value in selection.get("where", {}).items()]

@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import AludelError
+from ..gates.preferences import Positions
 from ..metrics import scoring
 from ..records import Assertion, FilePath
 from ..records.results import CheckResult
@@ -60,6 +61,8 @@ def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, 
         from ..reports.failures import evaluations_message
 
         raise _fail(failure, evaluations_message(context, checks, results), msg, results=results)
+    if problem := Positions(results).problem():
+        raise _fail(failure, problem, msg, results=results)
     return results
 
 
@@ -88,7 +91,7 @@ def assert_evaluation(
     Args:
         output: Text or whatever else a callback may return; or a ``Context`` that holds it and more.
         assertion: A mapping with a ``type`` and that metric's keys.
-        judge: The provider for ``rubric_judge``; by default ``$ALUDEL_JUDGE``.
+        judge: The provider that judges; by default ``$ALUDEL_JUDGE``.
         msg: A line to put before the failure's message.
 
     Returns:
@@ -175,7 +178,7 @@ class EvaluationTestCase(_Base):
     ) -> CheckResult:
         """Fail unless the output passes the assertion, a mapping with a ``type``. Return the check's result.
 
-        ``output`` is a reply or a ``Context``, and ``judge`` the provider for ``rubric_judge``.
+        ``output`` is a reply or a ``Context``, and ``judge`` the provider that judges.
         """
         return _evaluations(self.failureException, output, [assertion], judge, msg)[0]
 

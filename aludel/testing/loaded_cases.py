@@ -15,6 +15,7 @@ from ..errors import AludelError, AludelWarning, NotMeasured, invalid
 from ..errors.safe_text import quote
 from ..files.source import placed
 from ..gates import sampling
+from ..gates.preferences import Positions
 from ..inputs import templates
 from ..providers import results
 from ..providers.pricing import priced
@@ -79,8 +80,12 @@ class LoadedCase:
             raise error.with_traceback(None) from None
         if result["passed"] and self._case.known_failure:
             warnings.warn(f"{quote(self.id)} now passes; remove its known_failure", AludelWarning, stacklevel=2)
-        if not (result["passed"] or sampling.is_excused(result)):
-            failure = AssertionError(failures.loaded_case_message(self._case, result))
+        if result["passed"] or sampling.is_excused(result):
+            problem = Positions(result["assertion_results"]).problem()
+        else:
+            problem = failures.loaded_case_message(self._case, result)
+        if problem:
+            failure = AssertionError(problem)
             vars(failure)["results"] = result["assertion_results"]
             raise failure
         return result["assertion_results"]
@@ -117,7 +122,7 @@ def load_cases(
         where: Take only the cases whose metadata has these pairs.
         prompt: As for ``run_cases``; with a suite file, the name of one of its ``prompts``.
         assertions: Checks for every case, unless the source is a suite file.
-        judge: The provider for ``rubric_judge``.
+        judge: The provider that judges.
 
     Raises:
         AludelError: The suite is wrong, has no cases, or has one with ``turns``.

@@ -155,7 +155,7 @@ def test_the_matrix_shows_each_mean_score(form):
 
 def test_each_case_fails_a_tie_by_position():
     pairs("a", "flip")
-    write("test_it.py", "from aludel import each_case\n\n@each_case('suite.json')\nclass TestIt: ...\n")
+    write("test_it.py", "from aludel import *\n@each_case('suite.json')\nclass It(EvaluationTestCase): ...\n")
     shown = run(sys.executable, "-m", "pytest", "test_it.py").stdout
     assert "1 failed, 1 passed" in shown
     assert "by position in 1 of 1" in shown

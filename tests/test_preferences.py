@@ -176,3 +176,11 @@ def test_a_retry_finishes_a_pair_whose_second_call_failed():
     assert report("eval", path, code=1)["summary"]["errored"] == 1
     write("judge.py", JUDGE)
     assert counts(report("retry", "latest")) == [1, 0, 0, 0]
+
+
+def test_a_second_export_has_the_second_outputs():
+    cli("eval", suite([("Oslo", "Oslo")]))
+    cli("export", "cases", "latest", "--output", "first.jsonl")
+    cli("eval", "first.jsonl", "--provider", "callback:string:capwords", "--template", "in {{input}}")
+    row = json.loads(cli("export", "cases", "latest", "--output", "-").stdout)
+    assert (row["output"], row.get("variables")) == ("In Oslo", None)

@@ -131,7 +131,11 @@ def case_rows(run: DecidedRun, status: str | None, folder: str) -> Iterator[str]
 
 def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> Json:
     row: Json = {"id": case.id}
-    variables, artifacts = case.variables, result["artifacts"]
+    # A table that was itself exported has brought an older answer along, which this run's replaces.
+    older = {"output", "output_metadata", "finish_reason", "tool_calls"} - templates.names(
+        [run.stored.template(), case.messages]
+    )
+    variables, artifacts = without(case.variables, *older), result["artifacts"]
     if "input" in variables:
         if not isinstance(variables["input"], list):  # As an 'input', a list would be taken for a conversation.
             row["input"] = variables["input"]

@@ -260,14 +260,14 @@ def _where(assertion: Mapping[str, Any]) -> dict[str, str]:
     return where
 
 
-def _refuse_where(written: Any) -> None:
+def _refuse_where(written: Any, depth: int = 0) -> None:
     """Refuse a ``where`` that selects nothing. A custom metric would take it for a key of its own."""
-    if isinstance(written, (dict, Mapping)):
+    if isinstance(written, (dict, Mapping)) and depth <= any_of.MAX_DEPTH:  # A deeper one is refused later.
         if "where" in written:
             cure = "put it on an item of the suite's 'assertions', or remove it"
             raise invalid(f"'where' cannot stand on a case's own check or inside any_of; {cure}.", written, "where")
         for check in any_of.checks_in(written):
-            _refuse_where(check)
+            _refuse_where(check, depth + 1)
 
 
 def _named(column: Any) -> list[Any]:

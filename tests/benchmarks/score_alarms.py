@@ -54,7 +54,8 @@ def main(builds=2000):
         cells = [" / ".join(f"{share:.1%}" for share in cell) for cell in shares]
         print(f"| {old} and {new} | {' | '.join(cells)} |", flush=True)
         false_alarms.append(shares[0][1])
-    return 0 if slowest <= 1 and max(false_alarms) <= 0.05 else 1
+    margin = 2 * (0.05 * 0.95 / builds) ** 0.5  # A test at exactly 5% is measured above it half of the time.
+    return 0 if slowest <= 1 and max(false_alarms) <= 0.05 + margin else 1
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import pytest
 from aludel import AludelError, Context, Response, assert_cases, assert_evaluation, load_cases, run_cases
 from aludel.metrics import evaluate
 
-from .support import cli, rate, report, run, suite, write
+from ..support import cli, rate, report, run, suite, write
 
 CHECK = {"type": "preference", "rubric": "Is brief."}
 AGAINST = {**CHECK, "expected": "long text"}

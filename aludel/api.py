@@ -43,6 +43,7 @@ PromptSpec = str | Mapping[str, Any] | PromptVersion
 class SuiteOptions(RunOptions, total=False):
     repository: Repository | FilePath | None
     cases: Sequence[str] | None
+    failed: RunReference | None
     prompt: str | None
 
 
@@ -52,6 +53,7 @@ class CasesOptions(RunOptions, total=False):
     prompt: PromptSpec | None
     assertions: Sequence[Assertion] | None
     policy: Mapping[str, Any] | None
+    failed: RunReference | None
 
 
 def run_suite(
@@ -61,6 +63,7 @@ def run_suite(
     *,
     prompt: str | None = None,
     cases: Sequence[str] | None = None,
+    failed: RunReference | None = None,
     repository: Repository | FilePath | None = None,
     **options: Unpack[RunOptions],
 ) -> SuiteRun:
@@ -72,6 +75,7 @@ def run_suite(
         provider: What to test, in place of the file's: ``"type:model"``, a mapping, a callable or a ``Provider``.
         prompt: The name of one of the file's ``prompts``.
         cases: The ids of the cases to run; by default all.
+        failed: Run only the cases that did not pass in this run, which is named like ``baseline``.
         where: Run only the cases whose metadata has these pairs.
         repository: Where to store the run; by default ``$ALUDEL_DB``, else ``.aludel/aludel.db``.
         tag: One or several tags, by which the run can be found and which keep it from being pruned.
@@ -93,7 +97,7 @@ def run_suite(
     Raises:
         AludelError: The suite or an option is wrong, or the run had to stop, as after a wrong key.
     """
-    chosen = from_keywords(options, RunOptions, provider, cases)
+    chosen = replace(from_keywords(options, RunOptions, provider, cases), failed=failed)
     if not isinstance(suite, (Suite, str, os.PathLike)):
         raise invalid("'suite' must be a stored Suite or the path of a suite file.")
     if not isinstance(prompt_version, (PromptVersion, str, type(None))):
@@ -130,6 +134,7 @@ def run_cases(
     prompt: PromptSpec | None = None,
     assertions: Sequence[Assertion] | None = None,
     policy: Mapping[str, Any] | None = None,
+    failed: RunReference | None = None,
     repository: Repository | FilePath | None = None,
     **options: Unpack[RunOptions],
 ) -> SuiteRun:
@@ -145,7 +150,7 @@ def run_cases(
         assertions: Checks for every case.
         policy: The rules that decide the gate; by default every case must pass.
         repository: Where to store the run; by default it stays in memory.
-        options: As for ``run_suite``.
+        options: As for ``run_suite``, like ``failed``.
 
     Returns:
         The run, whether or not its gate passed.
@@ -153,7 +158,7 @@ def run_cases(
     Raises:
         AludelError: A case or an option is wrong, or the run had to stop, as after a wrong key.
     """
-    chosen = from_keywords(options, RunOptions, provider)
+    chosen = replace(from_keywords(options, RunOptions, provider), failed=failed)
     suite = suite_of(cases, prompt, assertions, policy, name)
     with database_of(MEMORY if repository is None else repository) as db:
         return SuiteRun(running.start(store_suite(db, suite, None, Purpose(provider)), chosen))

@@ -40,7 +40,7 @@ def _carry_out(argv: Sequence[str], terminal: Terminal) -> int:
         args = parse(argv, terminal)
         with _sigterm_as_ctrl_c() if args.takes_output else nullcontext():
             path = locate(args.db)
-            inputs = [path, args.path, args.file, args.run, args.id, args.baseline, args.reuse]
+            inputs = [path, args.path, args.file, args.run, args.id, args.baseline, args.reuse, args.failed]
             output = OutputFile(args.output, [*inputs, *args.paths])
             with closing(Database(path)) as database, database.kept_open():
                 return COMMANDS[args.command].function(Invocation(args, terminal, output, database))

@@ -1,4 +1,4 @@
-"""The commands that work on stored runs: report, compare, list, prune, serve and export."""
+"""The commands that work on stored runs: report, compare, list, tag, prune, serve and export."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, plural, quote
+from ..inputs import values
 from ..records import Json
 from ..reports import exports, sentences, text
 from ..reports.blocks import Block, Line, Table, as_console, as_markdown
@@ -84,6 +85,20 @@ def listing(cli: Invocation) -> int:
     else:
         block = Line(f"No {args.what} are stored yet.")
     return cli.finish(Report(as_console([block])))
+
+
+def tag(cli: Invocation) -> int:
+    name, run = values.label(cli.args.tag, "a tag"), cli.find_run(cli.existing_database(), cli.args.run)
+    if run.header.origin == "export":
+        raise invalid("An export cannot be tagged; give its path to --baseline, or tag a stored run.")
+    which = f"run {run.id} of {run.header.suite['name']}"
+    if cli.args.remove:
+        runs.remove_tag(run.stored, name)
+        return cli.finish(Report([flatten(f"Took the tag {name} off {which}.") + "\n"]))
+    runs.add_tag(run.stored, name)
+    line = f"tag:{name} now means {which}, in which {run.summary['passed']}/{run.summary['total']} passed."
+    remarks = ["It is a baseline only for runs with the same --where."] if run.header.selection else []
+    return cli.finish(Report([flatten(line) + "\n"], remarks=remarks))
 
 
 def prune(cli: Invocation) -> int:

@@ -45,6 +45,7 @@ class Arguments(NamedTuple):
     minimum_kappa: float = 0.0
     case: Sequence[str] | None = None
     where: Sequence[tuple[str, str]] | None = None
+    failed: str | None = None
     shard: tuple[int, int] | None = None
     tags: Sequence[str] | None = None
     baseline: str | None = None
@@ -59,7 +60,7 @@ class Arguments(NamedTuple):
     format: str = ""
     include_output: bool | None = None
     pretty: bool = False
-    # For list, prune, export, serve and init.
+    # For list, tag, prune, export, serve and init.
     what: str = ""
     kind: str = ""
     suite: str | None = None
@@ -68,6 +69,7 @@ class Arguments(NamedTuple):
     limit: int | None = None
     keep: int = 0
     dry_run: bool = False
+    remove: bool = False
     port: int = 0
     folder: str = ""
 
@@ -128,6 +130,18 @@ class Invocation(NamedTuple):
 def why_red(run: DecidedRun) -> str:
     causes = sentences.broken_lines(run.comparison, 3) + sentences.gate_problems(run)
     return "; ".join([sentences.verdict(run), *causes])
+
+
+def edited_file(run: DecidedRun) -> str | None:
+    """A file of the run's suite that was written after the run started, if there is one."""
+    from datetime import datetime
+
+    started = datetime.fromisoformat(run.stored.started_at.replace("Z", "+00:00")).timestamp()
+    for file in dict.fromkeys(filter(None, _source_files(run))):
+        path = os.path.join(run.header.root, file)
+        if not file.endswith(".py") and os.path.isfile(path) and os.path.getmtime(path) > started:
+            return os.path.basename(path)
+    return None
 
 
 def _source_files(run: DecidedRun) -> Iterator[str | None]:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar, cast
 
 from ..errors import AludelError, invalid
-from ..errors.safe_text import quote
+from ..errors.safe_text import flatten, quote
 from ..providers import spec
 from ..records.runs import PromptVersion
 from ..records.studies import PromptResult
@@ -26,7 +26,7 @@ from ..runner import run as running
 from ..runner.loading import LoadedSuite, TableFlags, load_file, load_stored
 from ..runner.options import Options
 from ..suites.reading import Purpose
-from .invocation import Arguments, Invocation, Report, interrupted, why_red
+from .invocation import Arguments, Invocation, Report, edited_file, interrupted, why_red
 
 Made = TypeVar("Made", DecidedRun, runs.Matrix)
 
@@ -47,6 +47,7 @@ def _options(cli: Invocation) -> Options:
         max_cost=args.max_cost,
         shard=args.shard,
         case=args.case,
+        failed=args.failed,
         where=args.where,
         tag=args.tags,
         started=cli.output.remove,
@@ -91,7 +92,7 @@ def _table_flags(args: Arguments) -> TableFlags:
 
 def _load(cli: Invocation, path: str, purpose: Purpose) -> LoadedSuite:
     """Load a suite file. That may take long, so the earlier runs that the command names are first kept from pruning."""
-    for earlier in filter(None, (cli.args.reuse, cli.args.baseline)):
+    for earlier in filter(None, (cli.args.reuse, cli.args.baseline, cli.args.failed)):
         for run_id in runs.ids_of(cli.existing_database(), earlier):
             writers.hold(cli.database, run_id)
     loaded = load_file(cli.database, path, purpose, _table_flags(cli.args))
@@ -193,13 +194,21 @@ def retry(cli: Invocation) -> int:
     if cli.args.format not in ("json", "console", "markdown", "html"):
         raise invalid("A matrix is reported as json, console, markdown or html; give --format one of those.")
     report_of = partial(_matrix_report, cli.args)
+    _say_if_edited(cli, cells.cells[0])
     with _reporting_a_stop(cli, runs.get_matrix, report_of):
         cells = matrix.resume(cells, _options(cli))
     return _finish(cli, cells, report_of)
 
 
+def _say_if_edited(cli: Invocation, run: DecidedRun) -> None:
+    if run.header.origin == "run" and (file := edited_file(run)):
+        cure = f"to try the edit, use eval with --failed {run.id}"
+        cli.terminal.say(flatten(f"{file} has changed since this run, and retry keeps to the suite as it was; {cure}."))
+
+
 def _retry_run(cli: Invocation, run: DecidedRun) -> int:
     options, report_of = _options(cli), cli.run_reporter()
+    _say_if_edited(cli, run)
     with _reporting_a_stop(cli, runs.get, report_of):
         run = running.resume(run, options)
     return _finish(cli, run, report_of)

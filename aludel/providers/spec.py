@@ -22,7 +22,7 @@ from .pricing import check_pricing
 from .vendors import TYPES, ProviderType
 
 _COMMON_KEYS = ("type", "model", "name", "pricing", "requests_per_minute", "allow_truncated")
-_SERVICE_KEYS = ("url", "body", "output", "context", "tool_calls")
+_SERVICE_KEYS = ("url", "body", "output", "context", "tool_calls", "version")
 KEYS = (*_COMMON_KEYS, "base_url", "api_key_env", "headers_env", "config", "timeout", "retries", *_SERVICE_KEYS)
 
 _ADDRESSES = ("url", "base_url")
@@ -60,6 +60,7 @@ class Provider:
         output: For ``http``: the path of the answer in the reply, such as ``choices.0.text``.
         context: For ``http``: the path of the retrieved passages.
         tool_calls: For ``http``: the path of the tool calls.
+        version: For a callback or ``http``: any text that you change with the app, so that ``reuse`` can answer for it.
 
     Raises:
         AludelError: A value is wrong, or looks like a literal key.
@@ -83,6 +84,7 @@ class Provider:
     output: str | None = None
     context: str | None = None
     tool_calls: str | None = None
+    version: str | None = None
     _function: user_code.Function | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -116,6 +118,11 @@ class Provider:
 
 def traits(provider: Provider) -> ProviderType:
     return TYPES[provider.type]
+
+
+def may_have_changed(provider: Provider) -> bool:
+    """Whether it is the user's own code, with no ``version`` to say that a recording still speaks for it."""
+    return traits(provider).runs_user_code and not provider.version
 
 
 def function_of(provider: Provider) -> user_code.Function | None:
@@ -214,6 +221,7 @@ _CHECKS: Mapping[str, Any] = {
     "type": values.label,
     "model": values.label,
     "name": values.label,
+    "version": values.label,
     "base_url": check_url,
     "api_key_env": _variable,
     "headers_env": _headers,

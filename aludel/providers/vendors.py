@@ -44,14 +44,16 @@ class Vendor(ProviderType):
 
 
 TYPES: dict[str, ProviderType] = {
-    "callback": ProviderType(keys=("timeout", "retries"), runs_user_code=True, may_know_cost=True, embeds=True),
+    "callback": ProviderType(
+        keys=("timeout", "retries", "version"), runs_user_code=True, may_know_cost=True, embeds=True
+    ),
     "recorded": ProviderType(answers_from_case=True, may_know_cost=True, required=()),
     "http": Vendor(
         codec="endpoint",
         base_url="",
         key_envs=(),
         needs_key=False,
-        keys=("url", "body", "output", "context", "tool_calls", "headers_env", "timeout", "retries"),
+        keys=("url", "body", "output", "context", "tool_calls", "headers_env", "timeout", "retries", "version"),
         required=("url", "body", "output"),
         runs_user_code=True,
     ),

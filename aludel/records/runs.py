@@ -127,7 +127,7 @@ class Confirm(TypedDict):
 
 @dataclass(frozen=True, kw_only=True)
 class RunHeader:
-    """All that a run is made of, fixed when it starts. It is stored as a JSON object with these keys."""
+    """All that a run is made of, fixed when it starts but for its tags. It is stored as a JSON object."""
 
     suite: SuiteName
     prompt_version: RunPrompt
@@ -139,6 +139,7 @@ class RunHeader:
     origin: Literal["run", "export", "merge"]
     git: Git | None = None
     tags: Sequence[str] = ()
+    accepted_as: dict[str, list[int]] = field(default_factory=dict)  # The tags given later, each with its rank.
     matrix: MatrixPlace | None = None
     confirm: Confirm | None = None
     baseline: str | None = None  # The digest under which its counts are stored.

@@ -49,6 +49,8 @@ def _delete(db: Database, group: list[StoredRun]) -> bool:
     with db.write() as connection:
         if _is_in_use(group):  # Asked under the lock, so that no hold can begin in between.
             return False
+        if any(run.is_stored() and runs.refresh(run).header.tags for run in group):  # Tagged since it was chosen.
+            return False
         for run in group:
             connection.execute("DELETE FROM attempts WHERE run = ?", (run.key,))
             connection.execute("DELETE FROM runs WHERE key = ?", (run.key,))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, cast
 
-from ..errors import AludelError
+from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
 from ..gates import sampling
 from ..records import BATCH, batches
@@ -188,12 +188,51 @@ def of_whole_suites(db: Database, column: Literal["suite_id", "prompt_id"], valu
             yield _decided(run, outcome)
 
 
+def _rank(run: StoredRun, tag: str) -> list[int]:
+    """When a run got a tag: the key of the run that was newest then, and a count that orders those given later."""
+    return run.header.accepted_as.get(tag, [run.key, 0])
+
+
+def tagged(db: Database, tag: str, wanted: Callable[[StoredRun], bool]) -> Iterator[DecidedRun]:
+    """The ``wanted`` runs with this tag, starting with the one that got it last."""
+    found = [(run, outcome) for run, outcome in _pages(db, "1") if tag in run.header.tags and wanted(run)]
+    return (_decided(*one) for one in sorted(found, key=lambda one: _rank(one[0], tag), reverse=True))
+
+
 def _tagged(db: Database, tag: str) -> DecidedRun:
-    """The newest finished run with this tag."""
-    for run in history(db, lambda run: run.completed_at is not None and tag in run.header.tags):
+    for run in tagged(db, tag, lambda run: run.completed_at is not None):
         writers.hold(db, run.id)
         return run
     raise AludelError("suite_run_not_found", f"No finished run has the tag {quote(tag)}; give one that tag with --tag.")
+
+
+def add_tag(run: StoredRun, tag: str) -> None:
+    """Make the tag mean this run, and accept the run as a baseline under it."""
+    with run.db.write():
+        run = refresh(run)
+        if run.completed_at is None:
+            raise invalid(f"The run {run.id} is unfinished, so it cannot be a baseline; finish it with retry.")
+        if (run.header.selection or {}).keys() - {"where"}:
+            cure = "run the whole suite, or merge the shards, and tag that run"
+            raise invalid(f"The run {run.id} has only part of its suite, so it cannot be a baseline; {cure}.")
+        newest, count = max(_rank(other, tag) for other in stored(run.db))
+        tags = list(dict.fromkeys([*run.header.tags, tag]))
+        _store_tags(run, tags, {**run.header.accepted_as, tag: [newest, count + 1]})
+
+
+def remove_tag(run: StoredRun, tag: str) -> None:
+    with run.db.write():
+        run = refresh(run)
+        if tag not in run.header.tags:
+            raise invalid(f"The run {run.id} has no tag {quote(tag)}; list runs shows the tags.")
+        accepted = {name: rank for name, rank in run.header.accepted_as.items() if name != tag}
+        _store_tags(run, [name for name in run.header.tags if name != tag], accepted)
+
+
+def _store_tags(run: StoredRun, tags: list[str], accepted_as: dict[str, list[int]]) -> None:
+    header = replace(run.header, tags=tags, accepted_as=accepted_as)
+    with run.db.write() as connection:
+        connection.execute("UPDATE runs SET header = ? WHERE key = ?", (dumps(vars(header)), run.key))
 
 
 def ids_of(db: Database, prefix: str) -> list[str]:
@@ -203,7 +242,7 @@ def ids_of(db: Database, prefix: str) -> list[str]:
 
 
 def get(db: Database, reference: str) -> DecidedRun:
-    """The run with this id or unique prefix of one, the ``latest``, or the newest with a ``tag:NAME``."""
+    """The run with this id or unique prefix of one, the ``latest``, or the last to get a ``tag:NAME``."""
     if reference.startswith("tag:"):
         return _tagged(db, reference.removeprefix("tag:"))
     ids = ids_of(db, reference)

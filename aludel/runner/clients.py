@@ -17,7 +17,7 @@ from ..metrics.services import Services, find_judge
 from ..providers import Client, connect
 from ..providers.pricing import dollars, spending
 from ..providers.redaction import for_a_judge, hidden
-from ..providers.spec import Provider, function_of, identity, traits
+from ..providers.spec import Provider, function_of, identity, may_have_changed, traits
 from ..records import Json
 from ..records.calls import Request, Response, ending
 from ..records.ids import dumps
@@ -149,7 +149,7 @@ class Calls(Services):
         key = call_key(provider, request)
         address = None if traits(provider).runs_user_code else address_of(provider.base_url)
         replies = None
-        if key and (address or self._offline):  # The user's code may have changed.
+        if key and (self._offline or not may_have_changed(provider)):
             replies = self._recorded.get((key, address)) or self._recorded.get((key, None))
         entry: RecordedCall = {"key": key, "role": role, "reused": bool(replies)}
         if address:

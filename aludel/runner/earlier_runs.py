@@ -1,4 +1,4 @@
-"""Find the run that ``baseline`` or ``reuse`` names."""
+"""Find the run that ``baseline``, ``reuse`` or ``failed`` names."""
 
 from __future__ import annotations
 
@@ -40,16 +40,16 @@ def find(
     tag = None if given == "latest" else given.removeprefix("tag:")
 
     def wanted(run: StoredRun) -> bool:
-        if run.completed_at is None or not run.cases.size or tag not in (None, *run.header.tags):
+        if run.completed_at is None or not run.cases.size:
             return False
         if tag is None and run.header.selection:
             return False
         return suite_id is None or (suite_id == run.header.suite["id"] and _fits(header, run.header))
 
     nearest, least = None, OTHER_SUITE if as_baseline and suite_id else OTHER_SUITE + 1
-    for run in runs.history(db, wanted):
+    for run in runs.history(db, wanted) if tag is None else runs.tagged(db, tag, wanted):
         distance = _distance(header, run.header) if header else 0
-        if distance < least and not (as_baseline and _fell(run)):
+        if distance < least and not (as_baseline and _fell(run) and tag not in run.header.accepted_as):
             nearest, least = run, distance
         if not least:
             break
@@ -63,7 +63,30 @@ def find(
         lack, cure = f"whole, finished run with the tag {quote(tag)}", "give one that tag with --tag"
     if as_baseline:
         cure += ". A run that was red against its own baseline, or is of another file, counts only by its id"
+        cure += "; the tag command accepts a red one"
     raise AludelError("suite_run_not_found", f"{what} has no {lack}; {cure}.")
+
+
+def find_failed(db: Database, header: RunHeader, given: Any) -> DecidedRun:
+    """The run whose failed cases are to run again. Here ``latest`` may be a run of any part of the suite."""
+    if given != "latest":
+        run = find(db, header.suite["id"], given, header)
+        if run.header.suite["id"] != header.suite["id"]:
+            raise invalid(
+                f"--failed names a run of the suite {quote(run.header.suite['name'])}; give one of this suite."
+            )
+        return run
+
+    def distance(run: StoredRun) -> int:
+        return _distance(replace(header, content=run.header.content), run.header)  # The cases may have been edited.
+
+    finished = (run for run in runs.stored(db) if run.completed_at and run.header.suite["id"] == header.suite["id"])
+    nearest = min(
+        (run for run in finished if _fits(header, replace(run.header, selection=None))), key=distance, default=None
+    )
+    if nearest is None or distance(nearest) == OTHER_SUITE:
+        raise AludelError("suite_run_not_found", "This suite has no finished run yet; run it once without --failed.")
+    return runs.get(db, nearest.id)
 
 
 def _distance(header: RunHeader, other: RunHeader) -> int:

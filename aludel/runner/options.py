@@ -75,6 +75,7 @@ class Options:
     executor: Executor | None = None
     shard: tuple[int, int] | None = None
     case: Sequence[str] | None = None
+    failed: RunReference | None = None
     where: Sequence[tuple[str, str]] | None = None
     tag: str | Sequence[str] | None = None
     started: Callable[[], None] | None = None  # Called once the run exists, before its first call.

@@ -89,7 +89,6 @@ def plan_run(
         raise invalid("A log has one output for each case, so more samples would only repeat it; set samples to 1.")
     if spec.traits(provider).answers_from_case and options.confirm:
         raise invalid("A log has one output for each case, so --confirm has nothing to draw; leave it out.")
-    chosen, selection = select(db, suite.cases, options)
     header = RunHeader(
         suite={"id": suite.id, "name": suite.name},
         prompt_version=prompt,
@@ -98,7 +97,7 @@ def plan_run(
         judge=spec.definition(judge) if judge else None,
         policy=suite.policy,
         sampling=samples,
-        selection=selection,
+        selection=None,
         source=settings.get("source") or {"file": None, "line": None},
         concurrency=options.concurrency or settings.get("concurrency"),
         folder=settings.get("folder", ""),
@@ -110,6 +109,9 @@ def plan_run(
         matrix=matrix,
         content=_content(suite),
     )
+    failed = None if options.failed is None else earlier_runs.find_failed(db, header, options.failed)
+    chosen, selection = select(db, suite.cases, options, failed)
+    header = replace(header, selection=selection)
     baseline = earlier_runs.baseline(
         db, header, options.baseline, partial(catalog.read_cases, db, chosen), options.confirm
     )
@@ -228,7 +230,8 @@ def _again(stored: Json, given: ProviderSpec | None, role: str) -> Provider:
     own = Provider(**stored)
     provider = own if given is None else spec.parse(given)
     nameless = is_label(own.model) and spec.traits(provider).runs_user_code
-    if not nameless and any(getattr(provider, key) != getattr(own, key) for key in ("type", "model", "config", "body")):
+    keys = ("version",) if nameless else ("type", "model", "config", "body", "version")
+    if any(getattr(provider, key) != getattr(own, key) for key in keys):
         raise invalid(f"This run's {role} is {quote(own.name)}; to try another, start a new run.")
     return provider
 

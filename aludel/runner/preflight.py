@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -24,14 +25,17 @@ from .budget import require_price
 from .clients import Clients
 from .conversation import request_for
 from .options import Options
+from .reuse import Recording, why_not_reused
 
 
 def inspect(clients: Clients, cases: Iterable[StoredCase], db: Database, options: Options) -> None:
     """Check the provider and the judges against each case. Judges that are named by id join the setup."""
+    called: dict[str, Provider] = {}
 
     def check(provider: Provider, request: Request) -> None:
         if options.offline:
             return
+        called[provider.id] = provider
         if options.max_cost is not None:
             require_price(provider)
         if options.executor is None or provider.type not in VENDORS:
@@ -73,6 +77,9 @@ def inspect(clients: Clients, cases: Iterable[StoredCase], db: Database, options
                     check(asked, Request([], documents=files))
         except AludelError as error:
             raise placed(error, case.file, case.line, f"case {quote(case.id)}") from None
+    if options.reuse is not None and not isinstance(options.reuse, Recording):  # That serves many runs of one case.
+        for reason in filter(None, map(why_not_reused, called.values())):
+            print(reason, file=sys.stderr)
 
 
 def _require_the_tool(provider: Provider, check: Json) -> None:

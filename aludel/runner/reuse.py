@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..errors import invalid
-from ..errors.safe_text import REDACTED
+from ..errors.safe_text import REDACTED, quote
 from ..gates.sampling import every_attempt
 from ..inputs.user_code import is_label
 from ..providers.queries import whole
-from ..providers.spec import Provider, traits
+from ..providers.spec import Provider, may_have_changed, traits
 from ..providers.vendors import TYPES
 from ..records import Json
 from ..records.calls import Request, Response
@@ -35,7 +35,19 @@ def call_key(provider: Provider, request: Request) -> str | None:
         settings = {"body": provider.body, "paths": [provider.output, provider.context, provider.tool_calls]}
     model = whole(provider.url) if provider.url else provider.model
     asked = provider.type, model, settings, request.messages, documents, variables, request.attempt
+    if provider.version:  # The reply will count as the app's own, so all else that the app can see is in the key.
+        return digest([asked, provider.version, provider.headers_env, request.metadata, request.case_id], 32)
     return digest(asked, 32)
+
+
+def why_not_reused(provider: Provider) -> str | None:
+    """What keeps every call to this provider from being answered by a recording, if anything does."""
+    start = f"--reuse answers no call to {quote(provider.name)}"
+    if traits(provider).runs_user_code and is_label(provider.model):
+        return f"{start}, which has no import path; define it at the top of a module, and give it a 'version'."
+    if may_have_changed(provider):
+        return f"{start}, whose code may have changed; give it a 'version', and change that with the code."
+    return None
 
 
 def address_of(base_url: str | None) -> str:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ..errors import STOPPED, AludelError
 from ..gates import calibration
 from ..inputs import values
+from ..providers.spec import may_have_changed
 from ..records.calls import Document
 from ..records.cases import StoredCase
 from ..records.studies import Calibration
@@ -140,7 +141,7 @@ class Ledger:
 
     def _must_end(self) -> bool:
         """Past the budget, a run goes on only if a recording may answer."""
-        replays = self.plan.recording and not self.plan.clients.traits.runs_user_code
+        replays = self.plan.recording and not may_have_changed(self.plan.clients.setup.provider)
         return self._stop is not None or (self._budget.is_spent() and not replays)
 
     def make_attempt(self, job: Job) -> _ToStore:
@@ -161,7 +162,7 @@ class Ledger:
             self._cut_short = True
             return _ToStore(None, True)
         done.attempt["retried_at"] = plan.retried_at
-        if job.offline and not job.earlier and plan.clients.traits.runs_user_code:
+        if job.offline and not job.earlier and may_have_changed(plan.clients.setup.provider):
             done.attempt["replayed"] = True
         return _ToStore(runs.AttemptRow(job.position, job.case, job.revision, done.attempt), done.was_free)
 

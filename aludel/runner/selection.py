@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from ..errors import invalid
-from ..errors.safe_text import nearest, quote
+from ..errors.safe_text import nearest, plural, quote
+from ..gates.sampling import is_errored
 from ..inputs.values import holds
 from ..records import Json
 from ..records.cases import StoredCase
@@ -15,6 +17,7 @@ from ..records.runs import Selection, Shard
 from ..repository import catalog
 from ..repository.catalog import CaseSet
 from ..repository.database import Database
+from ..repository.stored_run import DecidedRun
 from .options import Options
 
 
@@ -26,7 +29,9 @@ def require_ids(named: Collection[str], cases: Iterable[StoredCase]) -> None:
         raise invalid(f"There is no case {quote(unknown[0])}; {cure}")
 
 
-def select(db: Database, cases: CaseSet, options: Options) -> tuple[CaseSet, Selection | None]:
+def select(
+    db: Database, cases: CaseSet, options: Options, failed: DecidedRun | None = None
+) -> tuple[CaseSet, Selection | None]:
     """The cases to run, and a description of the choice unless it is all of them."""
     named, where = set(options.case or ()), {key.removeprefix("metadata."): value for key, value in options.where or ()}
     selection: Selection = {}
@@ -34,7 +39,7 @@ def select(db: Database, cases: CaseSet, options: Options) -> tuple[CaseSet, Sel
         selection["cases"] = sorted(named)
     if where:
         selection["where"] = where
-    if not selection:
+    if not selection and failed is None:
         return cases, None
     if len(where) < len(set(options.where or ())):
         raise invalid("--where gives one key two values, and no case has both; run it once for each.")
@@ -46,7 +51,41 @@ def select(db: Database, cases: CaseSet, options: Options) -> tuple[CaseSet, Sel
 
     if next(chosen(), None) is None:
         raise invalid("The selection matches no case; check --where against the cases' metadata.")
+    if failed is not None:
+        again = _still_to_fix(failed, catalog.read_cases(db, cases))
+        named = {case.id for case in chosen() if case.id in again}
+        if not named:
+            raise invalid(f"No selected case failed in the run {quote(failed.id)}; leave out --case and --where.")
+        selection["cases"] = sorted(named)
     return catalog.add_cases(db, chosen()), selection
+
+
+def _still_to_fix(run: DecidedRun, cases: Iterable[StoredCase]) -> set[str]:
+    """The ids of the cases that did not pass in the run. Those that are left out are named on stderr."""
+    answered_wrongly = {
+        result["test_case_id"]: result["status"] == "failed" and not is_errored(result)
+        for result in run.results()
+        if not result["passed"]
+    }
+    if not answered_wrongly:
+        cure = "that was a part of the suite, so now run all of it" if run.header.selection else "leave out --failed"
+        raise invalid(f"No case failed in the run {quote(run.id)}; {cure}.")
+    marks = {case.id: case.known_failure for case in cases if case.id in answered_wrongly}
+    gone = [one for one in answered_wrongly if one not in marks]
+    known = [one for one, mark in marks.items() if mark and answered_wrongly[one]]
+    left_out = "; and ".join(
+        f"{plural(len(ids), 'case')} {why}: {', '.join(map(quote, ids[:3]))}{', ...' if ids[3:] else ''}"
+        for ids, why in (
+            (known, "with a known_failure"),
+            (gone, "no longer in the suite (an id that is made from the input changes with it)"),
+        )
+        if ids
+    )
+    if len(known) == len(marks):
+        raise invalid(f"--failed has nothing to run, as it leaves out {left_out}; run the whole suite.")
+    if left_out:
+        print(f"--failed leaves out {left_out}.", file=sys.stderr)
+    return marks.keys() - known
 
 
 def digest_of(cases: Iterable[StoredCase], start: str) -> str:

@@ -51,6 +51,8 @@ def run(
 
 
 def _check_arguments(paths: Sequence[str], options: Options) -> None:
+    if options.failed is not None:
+        raise invalid("--failed goes with one suite; run it for each file that was red.")
     for flag, given in (("--baseline", options.baseline), ("--reuse", options.reuse)):
         if given not in (None, "latest") and not str(given).startswith("tag:"):
             raise invalid(f"{flag} names one run, and each suite needs its own; give latest or tag:NAME.")

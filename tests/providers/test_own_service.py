@@ -165,6 +165,14 @@ def test_a_retry_that_cannot_know_the_query_says_so(server, service):
     assert len(server.requests) == 1
 
 
+def test_a_service_is_reused_for_its_version_alone(server, service):
+    first = run_cases({**service, "version": "1"}, [("a", "hi")])
+    assert run_cases({**service, "version": "1"}, [("a", "hi")], reuse=first).ok
+    assert len(server.requests) == 1
+    assert run_cases({**service, "version": "2"}, [("a", "hi")], reuse=first).ok
+    assert len(server.requests) == 2
+
+
 def test_the_query_tells_providers_and_recordings_apart(service):
     one, other = ({**service, "url": f"{service['url']}?v={version}"} for version in (1, 2))
     assert Provider(**one).id != Provider(**other).id

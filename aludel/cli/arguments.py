@@ -86,7 +86,12 @@ _WRITING = [
     _PRETTY,
     _DB,
 ]
-_REPORTING = [_flag("--format", default="json", help=f"{', '.join(FORMATS)} or module:name (default: json)"), *_WRITING]
+_REPORTING = [
+    _flag("--format", default="json", help=f"{', '.join(FORMATS)} or module:name (default: json)"),
+    _flag("--by", metavar="KEY", help="add the pass rate for each value of this metadata key"),
+    _flag("--status", choices=["failed"], help="leave the passed cases out of a console report"),
+    *_WRITING,
+]
 _BASELINE = [
     _flag("--baseline", metavar="RUN", help="compare with this run; latest is the suite's last whole one"),
     _flag("--confirm", action="store_true", help="draw more attempts for suspect cases, and name those that broke"),
@@ -269,9 +274,7 @@ COMMANDS = {
             _flag("baseline", metavar="BASELINE", help=_RUN),
             _flag("run", metavar="RUN", help="the newer run, named in the same way"),
             _flag("--format", default="json", choices=["json", "console", "markdown"], help="default: json"),
-            _OUTPUT,
-            _PRETTY,
-            _DB,
+            *_WRITING,
         ],
     ),
     "prompt": Command(

@@ -12,7 +12,7 @@ from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, plural, quote
 from ..inputs import values
 from ..records import Json
-from ..reports import exports, sentences, text
+from ..reports import compare_report, exports, groups, sentences, text
 from ..reports.blocks import Block, Line, Table, as_console, as_markdown
 from ..reports.json_report import stream_json
 from ..repository import catalog, pruning, runs
@@ -26,6 +26,7 @@ from .output import program
 def report(cli: Invocation) -> int:
     run = cli.find_run(existing(cli.args.db), cli.args.run)
     report_of = cli.run_reporter()
+    groups.require_key(cli.args.by, run.stored.read_cases())
     return cli.finish(report_of(run))
 
 
@@ -34,14 +35,15 @@ def compare(cli: Invocation) -> int:
     run = cli.find_run(db, args.run)
     baseline = earlier_runs.find(db, None, args.baseline, run.header, as_baseline=True)
     compared = earlier_runs.compare(run, baseline)
-    lines = text.comparison(compared, baseline, run)
+    subject = compared, baseline, run, bool(args.include_output)
     if args.format == "json":
-        pieces = stream_json(compared, args.pretty)
+        pieces = stream_json(compare_report.as_json(*subject), args.pretty)
     elif args.format == "markdown":
-        pieces = chain(as_markdown(lines), ["\n"])
+        pieces = chain(as_markdown(compare_report.blocks(*subject, text.MAX_CASE_CHARACTERS)), ["\n"])
     else:
-        pieces = as_console(lines)
-    return cli.finish(Report(pieces, lines[0].text if compared["verdict"] in ("regressed", "unavailable") else None))
+        pieces = as_console(compare_report.blocks(*subject))
+    is_red = compared["verdict"] in ("regressed", "unavailable")
+    return cli.finish(Report(pieces, compare_report.headlines(compared)[0] if is_red else None))
 
 
 def _listed(run: StoredRun, status: str, passed: int, as_text: bool) -> Json:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..errors.safe_text import flatten
 from ..files.trees import named_files
-from ..reports import reporter, sentences
+from ..reports import comparisons, reporter, require_support, sentences
 from ..repository.database import Database, existing
 from ..repository.public import find_run
 from ..repository.stored_run import DecidedRun
@@ -60,6 +60,7 @@ class Arguments(NamedTuple):
     format: str = ""
     include_output: bool | None = None
     pretty: bool = False
+    by: str | None = None
     # For list, tag, prune, export, serve and init.
     what: str = ""
     kind: str = ""
@@ -104,9 +105,16 @@ class Invocation(NamedTuple):
         self.terminal.say(flatten(report.failure))
         return 1
 
+    def renderer(self) -> Callable[[Sequence[DecidedRun]], Iterator[str]]:
+        """Check ``--format`` and the flags that go with it now, and return the function that renders runs."""
+        args = self.args
+        require_support(args.format, args.by, args.status)
+        given = {key: value for key, value in (("by", args.by), ("status", args.status)) if value is not None}
+        return reporter(args.format, include_output=args.include_output, pretty=args.pretty, **given)
+
     def run_reporter(self) -> Callable[[DecidedRun], Report]:
         """Check ``--format`` now, and return the function that reports a run and gates on it."""
-        render = reporter(self.args.format, include_output=self.args.include_output, pretty=self.args.pretty)
+        render = self.renderer()
 
         def report(run: DecidedRun) -> Report:
             if run.ok:
@@ -128,7 +136,7 @@ class Invocation(NamedTuple):
 
 
 def why_red(run: DecidedRun) -> str:
-    causes = sentences.broken_lines(run.comparison, 3) + sentences.gate_problems(run)
+    causes = comparisons.broken_lines(run.comparison, 3) + sentences.gate_problems(run)
     return "; ".join([sentences.verdict(run), *causes])
 
 

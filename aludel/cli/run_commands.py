@@ -11,10 +11,11 @@ from typing import TypeVar, cast
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, quote
 from ..providers import spec
+from ..records.cases import StoredCase
 from ..records.runs import PromptVersion
 from ..records.studies import PromptResult
 from ..reports import audit as audit_report
-from ..reports import calibration, exports, reporter, sentences, text
+from ..reports import calibration, comparisons, exports, groups, text
 from ..reports import matrix as matrix_report
 from ..reports.blocks import as_console
 from ..reports.json_report import joint_status, stream_json, without_text
@@ -114,11 +115,17 @@ def _load_file_or_ids(cli: Invocation) -> LoadedSuite:
     return load_stored(cli.existing_database(), args.suite_id, args.prompt_version_id, args.provider_id)
 
 
+def _cases(suites: Sequence[LoadedSuite]) -> Iterator[StoredCase]:
+    for loaded in suites:
+        yield from catalog.read_cases(loaded.suite.db, loaded.suite.cases)
+
+
 def evaluate(cli: Invocation) -> int:
     if len(cli.args.paths) > 1:
         return _evaluate_several(cli)
     options, report_of = _options(cli), cli.run_reporter()
     loaded = _load_file_or_ids(cli)
+    groups.require_key(cli.args.by, _cases([loaded]))
     if cli.args.provider_id:
         options = replace(options, provider=loaded.provider)
     with _reporting_a_stop(cli, runs.get, report_of):
@@ -132,11 +139,11 @@ def _evaluate_several(cli: Invocation) -> int:
         raise invalid("--file and the ids of stored records name one suite; with several files, leave them out.")
     if args.format == "html":
         raise invalid("An HTML page shows one suite; choose another --format, and make each page with report RUN.")
-    render = reporter(args.format, include_output=args.include_output, pretty=args.pretty)
+    render = cli.renderer()
     made: list[DecidedRun] = []
     try:
         load = partial(_load, cli, purpose=Purpose(args.provider, args.prompt))
-        made, stops = several.run(load, args.paths, options)
+        made, stops = several.run(load, args.paths, options, lambda suites: groups.require_key(args.by, _cases(suites)))
         return cli.finish(_suites_report(render(made), made, stops))
     except KeyboardInterrupt as interrupt:
         if run_ids := getattr(interrupt, "suite_run_ids", None):
@@ -163,7 +170,7 @@ def _suites_report(pieces: Iterator[str], made: list[DecidedRun], stops: dict[st
 
 def shard(cli: Invocation) -> int:
     def report_of(run: DecidedRun) -> Report:
-        remarks = sentences.broken_lines(run.comparison)
+        remarks = comparisons.broken_lines(run.comparison)
         if run.outcome["reached_max_cost"]:
             remarks.append(f"Run {run.id} reached --max-cost, so this shard is unfinished")
         export = exports.suite_run(run, args.include_output is not False, args.pretty)
@@ -182,7 +189,7 @@ def shard(cli: Invocation) -> int:
 def merge(cli: Invocation) -> int:
     args, report_of = cli.args, cli.run_reporter()
     options = Options(baseline=args.baseline, confirm=args.confirm, tag=args.tags)
-    return cli.finish(report_of(merging.merge(cli.database, args.paths, options)))
+    return cli.finish(report_of(merging.merge(cli.database, args.paths, options, partial(groups.require_key, args.by))))
 
 
 def retry(cli: Invocation) -> int:
@@ -193,6 +200,8 @@ def retry(cli: Invocation) -> int:
         return _retry_run(cli, cli.find_run(db, cli.args.run))
     if cli.args.format not in ("json", "console", "markdown", "html"):
         raise invalid("A matrix is reported as json, console, markdown or html; give --format one of those.")
+    if cli.args.by is not None or cli.args.status:
+        raise invalid("--by and --status go with one run; leave them out, and then report a cell by its id.")
     report_of = partial(_matrix_report, cli.args)
     _say_if_edited(cli, cells.cells[0])
     with _reporting_a_stop(cli, runs.get_matrix, report_of):
@@ -208,6 +217,7 @@ def _say_if_edited(cli: Invocation, run: DecidedRun) -> None:
 
 def _retry_run(cli: Invocation, run: DecidedRun) -> int:
     options, report_of = _options(cli), cli.run_reporter()
+    groups.require_key(cli.args.by, run.stored.read_cases())
     _say_if_edited(cli, run)
     with _reporting_a_stop(cli, runs.get, report_of):
         run = running.resume(run, options)

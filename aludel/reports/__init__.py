@@ -28,18 +28,35 @@ def reporter(
         return lambda runs: iter([_custom(function, flags | options, run) for run in runs])
     if format not in FORMATS:
         raise invalid(f"The format {quote(format)} is unknown; {suggest(format, FORMATS)}")
+    by, status = options.pop("by", None), options.pop("status", None)
     if options:
         raise TypeError(f"unexpected keyword argument {quote(next(iter(options)))}")
-    return partial(_built_in, format, bool(include_output), pretty)
+    require_support(format, by, status)
+    return partial(_built_in, format, bool(include_output), pretty, by, status)
 
 
-def _built_in(format: str, include_output: bool, pretty: bool, runs: Sequence[DecidedRun]) -> Iterator[str]:
+def require_support(format: str, by: Any, status: Any) -> None:
+    """Refuse ``by`` and ``status`` with a format that would ignore them. Markdown never lists a passed case."""
+    if by is not None:
+        if not isinstance(by, str):
+            raise invalid("--by must be text: a key of the cases' metadata.")
+        if format not in ("console", "markdown", "json"):
+            raise invalid("--by goes with --format console, markdown or json.")
+    if status not in (None, "failed"):
+        raise invalid("--status can only be failed.")
+    if status and format not in ("console", "markdown"):
+        raise invalid("--status goes with --format console.")
+
+
+def _built_in(
+    format: str, include_output: bool, pretty: bool, by: str | None, status: str | None, runs: Sequence[DecidedRun]
+) -> Iterator[str]:
     from . import github, json_report, junit, text  # They load SQLite, which an inline assertion does not need.
 
     if format == "json" and len(runs) == 1:
-        return json_report.stream_json(json_report.json_report(runs[0], include_output), pretty)
+        return json_report.stream_json(json_report.json_report(runs[0], include_output, by), pretty)
     if format == "json":
-        return json_report.stream_json(json_report.suites_report(runs, include_output), pretty)
+        return json_report.stream_json(json_report.suites_report(runs, include_output, by), pretty)
     if format == "junit":
         return junit.render(runs, include_output)
     if format == "html":
@@ -50,8 +67,8 @@ def _built_in(format: str, include_output: bool, pretty: bool, runs: Sequence[De
     if format == "github":
         return _joined("", [github.render(run, include_output) for run in runs])
     if format == "markdown":
-        return _joined("\n", [text.markdown(run, include_output, len(runs)) for run in runs])
-    return _joined("\n", [text.console(run, include_output) for run in runs])
+        return _joined("\n", [text.markdown(run, include_output, len(runs), by) for run in runs])
+    return _joined("\n", [text.console(run, include_output, by, status) for run in runs])
 
 
 def _joined(gap: str, reports: list[Iterator[str]]) -> Iterator[str]:
@@ -87,6 +104,8 @@ def render_report(
     *,
     include_output: bool | None = None,
     pretty: bool = False,
+    by: str | None = None,
+    status: str | None = None,
     **options: Any,
 ) -> str:
     """Return a run's report as text.
@@ -97,12 +116,18 @@ def render_report(
             ``fn(report, **options) -> str``, or its import path.
         include_output: Whether to show inputs, outputs and other model text.
         pretty: Indent JSON.
+        by: A metadata key. Console, Markdown and JSON reports add the pass rate for each of its values.
+        status: ``failed`` leaves the passed cases out of a console report.
         options: Whatever else your own reporter takes.
 
     Raises:
-        AludelError: The format is unknown, or your reporter failed.
+        AludelError: The format is unknown, no case has the key ``by``, or your reporter failed.
     """
     from ..repository.public import unwrap
+    from .groups import require_key
 
+    options |= {key: value for key, value in (("by", by), ("status", status)) if value is not None}
     render = reporter(format, include_output=include_output, pretty=pretty, **options)
+    if format in FORMATS:
+        require_key(by, unwrap(run).stored.read_cases())
     return "".join(render([unwrap(run)]))

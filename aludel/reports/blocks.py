@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from ..errors.safe_text import flatten
 from .escaping import markdown
 
 MAX_LINE = 4000
+MAX_DIFF = 15_000  # Characters, in Markdown.
 
 
 class Heading(NamedTuple):
@@ -80,7 +82,23 @@ class Item(NamedTuple):
         return "\n".join([f"- {line}", *details])
 
 
-Block = Heading | Line | Table | Item
+class Diff(NamedTuple):
+    """The lines of a unified diff of model text."""
+
+    lines: Sequence[str]
+
+    def console(self) -> list[str]:
+        return [f"  | {line}" for line in self.lines]
+
+    def markdown(self) -> str:
+        text = "\n".join(flatten(line, MAX_LINE) for line in self.lines)
+        if len(text) > MAX_DIFF:
+            text = text[:MAX_DIFF] + "\n... and more, which the console report shows"
+        fence = "`" + max(["``", *re.findall("`+", text)], key=len)
+        return f"{fence}diff\n{text}\n{fence}"
+
+
+Block = Heading | Line | Table | Item | Diff
 
 
 def as_console(blocks: Iterable[Block]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from ..errors.safe_text import flatten, plural, redact
 from ..records import Json
 from ..records.cases import Context, StoredCase
 from ..records.results import CaseResult, CheckResult
-from . import sentences
+from . import comparisons, sentences
 from .sentences import Detail
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def evaluations_message(context: Context, assertions: Sequence[Json], results: S
 
 
 def run_message(run: DecidedRun) -> str:
-    problems = sentences.broken_lines(run.comparison, 5) + sentences.fell_lines(run.comparison)[:5]
+    problems = comparisons.broken_lines(run.comparison, 5) + comparisons.fell_lines(run.comparison)[:5]
     problems += [f"Gate: {problem}" for problem in sentences.gate_problems(run) + sentences.warning_lines(run)]
     items: list[Failure] = [(problem, ()) for problem in problems]
     failed = (row for row in enumerate(run.stored.results(), 1) if sentences.mark(row[1][1]) in ("FAIL", "ERROR"))

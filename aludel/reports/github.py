@@ -11,7 +11,7 @@ from ..errors import AludelError
 from ..errors.safe_text import flatten
 from ..records.cases import Place
 from ..repository.stored_run import DecidedRun
-from . import sentences
+from . import comparisons, sentences
 from .text import markdown
 
 MAX_ANNOTATED_CASES = 50  # A job shows no more than this, and a step only its first ten.
@@ -54,10 +54,10 @@ def refusal(message: str) -> str:
 
 def _broken(run: DecidedRun) -> Iterator[str]:
     """Annotate the broken cases. They come first, since a step shows only its first ten errors."""
-    broken = sentences.broken_by_id(run.comparison)
+    broken = comparisons.broken_by_id(run.comparison)
     cases = (case for case, _ in run.stored.results() if case.id in broken)
     for case in islice(cases, min(len(broken), MAX_ANNOTATED_CASES)):
-        yield _command("error", case.place, f"BROKEN {case.id}", sentences.fall(broken[case.id]))
+        yield _command("error", case.place, f"BROKEN {case.id}", comparisons.fall(broken[case.id]))
 
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
@@ -76,5 +76,5 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         details = sentences.details(case, result) if include_output else []
         message = " | ".join([sentences.reason(result), *(f"{heading}: {text[:800]}" for heading, text in details)])
         yield _command("warning" if run.ok else "error", case.place, f"{sentences.mark(result)} {case.id}", message)
-    lines = [f"{sentences.title(run)} {sentences.verdict(run)}", *sentences.ci_notes(run)]
+    lines = [f"{sentences.title(run)} {sentences.verdict(run)}", *comparisons.ci_notes(run)]
     yield _command("notice", _NOWHERE, "aludel", "; ".join(lines))

@@ -13,8 +13,8 @@ from ..records.runs import ComparisonResult, FallenCase, ProviderIdentity
 from ..repository import runs
 from ..repository.runs import Matrix
 from ..repository.stored_run import DecidedRun
+from . import comparisons, sentences
 from . import matrix as matrix_report
-from . import sentences
 from .case_list import FILTER_OF_MARK, CaseList, Entry, RunCases, filter_link
 from .case_view import CaseView, has_text, side_by_side
 from .page import Html, badge, document, facts, join, link, separated, table, tag
@@ -52,7 +52,7 @@ def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
 
 
 def _fallen(heading: Html | str, case: FallenCase) -> Html:
-    return tag("p", heading, " ", filter_link(sentences.fall(case), q=case["test_case_id"]))
+    return tag("p", heading, " ", filter_link(comparisons.fall(case), q=case["test_case_id"]))
 
 
 def broken(compared: ComparisonResult | None) -> Html | None:
@@ -83,12 +83,12 @@ def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
     return join(
         [
             tag("p", badge(compared["verdict"]), f". {compared['reason']}."),
-            *(_fallen("Fell most:", case) for case in sentences.fallen(compared)),
+            *(_fallen("Fell most:", case) for case in comparisons.fallen(compared)),
             _ids("No longer passing", compared["regressed"], "Regressed"),
             _ids("Now passing", compared["improved"], "Improved"),
             _ids("Added", compared["added"], "Added" if lists_added else None),
             _ids("Removed", compared["removed"], None),
-            table(("Figure", "Baseline", "This run"), sentences.changes(compared)),
+            table(("Figure", "Baseline", "This run"), comparisons.changes(compared)),
         ]
     )
 

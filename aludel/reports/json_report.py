@@ -16,6 +16,7 @@ from ..records.ids import dumps
 from ..records.results import CheckResult
 from ..records.runs import ComparisonResult, Git, PolicyResult, RunWarning, Selection, Status, Summary
 from ..repository.stored_run import DecidedRun
+from .groups import slices
 
 _EXPORTED_ONLY = ("metadata", "artifacts", "retry_count", "retried_at", "previous_attempts", "spent_usd")
 
@@ -43,6 +44,7 @@ class _Report(_Head):
 class JsonReport(_Report, total=False):
     comparison: ComparisonResult
     reused_calls: int
+    by: Json
     results: Iterable[Json]  # Always there, and last, so that it can be streamed.
 
 
@@ -54,7 +56,7 @@ class ErrorReport(_Head, total=False):
     suite_run_id: str
 
 
-def json_report(run: DecidedRun, include_output: bool) -> JsonReport:
+def json_report(run: DecidedRun, include_output: bool, by: str | None = None) -> JsonReport:
     """Return the report, with ``results`` as an iterator."""
     header = run.header
     report: JsonReport = {
@@ -77,6 +79,8 @@ def json_report(run: DecidedRun, include_output: bool) -> JsonReport:
         report["comparison"] = run.comparison
     if reused := run.outcome["reused_calls"]:
         report["reused_calls"] = reused
+    if by is not None:
+        report["by"] = {"key": by, "values": slices(run.results(), by)}
     report["results"] = (_brief(result if include_output else without_text(result)) for result in run.results())
     return report
 
@@ -88,8 +92,8 @@ def joint_status(runs: Sequence[DecidedRun]) -> Status:
     return "failed" if statuses <= {"passed", "failed"} else "unavailable"
 
 
-def suites_report(runs: Sequence[DecidedRun], include_output: bool) -> Json:
-    reports = tuple(json_report(run, include_output) for run in runs)
+def suites_report(runs: Sequence[DecidedRun], include_output: bool, by: str | None = None) -> Json:
+    reports = tuple(json_report(run, include_output, by) for run in runs)
     return {"type": "aludel_suites", "schema_version": 1, "status": joint_status(runs), "runs": reports}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ..records.cases import Place
 from ..repository.stored_run import DecidedRun
-from . import sentences
+from . import comparisons, sentences
 from .escaping import markup
 from .github import in_checkout
 
@@ -60,8 +60,8 @@ def render(runs: Sequence[DecidedRun], include_output: bool) -> Iterator[str]:
 
 def _suite(run: DecidedRun, include_output: bool) -> Iterator[str]:
     header, problems = run.header, sentences.gate_problems(run)
-    fallen = sentences.broken_lines(run.comparison) + sentences.fell_lines(run.comparison)
-    broken = sentences.broken_by_id(run.comparison)
+    fallen = comparisons.broken_lines(run.comparison) + comparisons.fell_lines(run.comparison)
+    broken = comparisons.broken_by_id(run.comparison)
     suite, provider = header.suite["name"], header.provider["name"]
     group = f"{suite}.{provider.replace('.', '_')}"  # Jenkins splits at the last dot.
     yield f'<testsuite name="{markup(suite)}" {_totals([run])}>\n'
@@ -70,7 +70,7 @@ def _suite(run: DecidedRun, include_output: bool) -> Iterator[str]:
         "status": run.status,
         "provider": provider,
         "judge": sentences.judges(run),
-        "notes": "; ".join(sentences.broken_lines(run.comparison) + sentences.ci_notes(run)),
+        "notes": "; ".join(comparisons.broken_lines(run.comparison) + comparisons.ci_notes(run)),
     }
     listed = (f'<property name="{name}" value="{markup(value)}"/>' for name, value in properties.items() if value)
     yield f"<properties>{''.join(listed)}</properties>\n"
@@ -85,7 +85,7 @@ def _suite(run: DecidedRun, include_output: bool) -> Iterator[str]:
         if run.ok and element in ("failure", "error"):
             element, reason = "skipped", f"Allowed by the policy: {reason}"
         if case.id in broken:
-            reason = f"Broken: {sentences.fall(broken[case.id])}; {reason}"
+            reason = f"Broken: {comparisons.fall(broken[case.id])}; {reason}"
         yield _case(group, case.id, case.place, seconds, element, reason, text)
     if gate := _gate(run):
         yield _case(group, gate_name, header.source, 0, gate, "; ".join(fallen + problems), "")

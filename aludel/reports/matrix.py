@@ -13,7 +13,7 @@ from ..records.runs import Status
 from ..records.studies import MatrixCell, MatrixResult
 from ..repository.runs import Matrix
 from ..repository.stored_run import DecidedRun
-from . import sentences
+from . import comparisons, sentences
 from .blocks import Block, Heading, Line, Table, as_console, as_markdown
 from .json_report import joint_status
 
@@ -119,7 +119,7 @@ def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
         yield f"Judged by {judges}"
     for number, run in enumerate(matrix.cells, 1):
         problems = [matrix.stops[run.id].rstrip(".")] if run.id in matrix.stops else []
-        problems += sentences.broken_lines(run.comparison, 5) + sentences.gate_problems(run)
+        problems += comparisons.broken_lines(run.comparison, 5) + sentences.gate_problems(run)
         problems += sentences.mishaps(run.summary) + sentences.warning_lines(run)
         problems += sentences.partial_costs(run) + sentences.preference_lines(run.summary)
         if problems:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from ..errors.safe_text import percent, plural
@@ -17,7 +17,7 @@ from ..metrics.base import reads_metadata
 from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult, CheckResult, Evaluator
-from ..records.runs import ComparisonResult, FallenCase, Git, RuleEvidence, Summary
+from ..records.runs import Git, RuleEvidence, Summary
 
 if TYPE_CHECKING:
     from ..repository.stored_run import DecidedRun
@@ -294,11 +294,6 @@ def notes(run: DecidedRun) -> list[str]:
     return found
 
 
-def ci_notes(run: DecidedRun) -> list[str]:
-    """The comparison and the notes, for the formats that have only one place for them."""
-    return comparison_lines(run.comparison) + notes(run) + partial_costs(run)
-
-
 def listed(ids: Sequence[str], limit: int = MAX_NAMED) -> str:
     return ", ".join(ids[:limit]) + (f" and {len(ids) - limit:,} more" if len(ids) > limit else "")
 
@@ -375,70 +370,3 @@ def gate_problems(run: DecidedRun, *, rules: bool = True) -> list[str]:
 
 def verdict(run: DecidedRun) -> str:
     return f"{run.status}: {count(run.summary)}"
-
-
-_CHANGES: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "pass_rate": ("pass rate", lambda rate: percent(float(rate))),
-    "avg_score": ("mean score", str),
-    "avg_cost_usd": ("cost per call", "${}".format),
-    "avg_latency_ms": ("latency", "{} ms".format),
-}
-
-
-def flips(compared: ComparisonResult) -> list[str]:
-    groups = {
-        "No longer passing": compared["regressed"],
-        "Now passing": compared["improved"],
-        "Added": compared["added"],
-        "Removed": compared["removed"],
-        "Edited": compared["edited"],
-    }
-    return [f"{heading} ({len(ids):,}): {listed(ids)}" for heading, ids in groups.items() if ids]
-
-
-def changes(compared: ComparisonResult) -> Iterator[tuple[str, str, str]]:
-    """Each figure that either run has, in the baseline and now."""
-    for key, (what, form) in _CHANGES.items():
-        ends = [compared["changes"][key]["baseline"], compared["changes"][key]["run"]]
-        if ends != [None, None]:
-            before, after = ("unknown" if end is None else form(end) for end in ends)
-            yield what, before, after
-    for score in compared["scores"]:
-        yield f"score of {score['metric']}", f"{score['baseline']:.1f}", f"{score['run']:.1f}"
-
-
-def fall(case: FallenCase) -> str:
-    before = f"{case['baseline_passed']} of {case['baseline_attempts']}"
-    return f"{case['test_case_id']} passed {before} in the baseline, and {case['passed']} of {case['attempts']} now"
-
-
-def broken_lines(compared: ComparisonResult | None, limit: int = MAX_NAMED) -> list[str]:
-    """Name the cases that are known to be broken, with which every report starts."""
-    broken = compared["broken"] if compared else []
-    more = [f"Broken: {len(broken) - limit:,} more cases"] if len(broken) > limit else []
-    return [*(f"Broken: {fall(case)}" for case in broken[:limit]), *more]
-
-
-def broken_by_id(compared: ComparisonResult | None) -> dict[str, FallenCase]:
-    return {case["test_case_id"]: case for case in compared["broken"]} if compared else {}
-
-
-def fallen(compared: ComparisonResult) -> list[FallenCase]:
-    """The cases that fell most, other than those that are known to be broken."""
-    broken = {case["test_case_id"] for case in compared["broken"]}
-    return [case for case in compared["fell_most"] if case["test_case_id"] not in broken]
-
-
-def fell_lines(compared: ComparisonResult | None) -> list[str]:
-    return [f"Fell most: {fall(case)}" for case in fallen(compared)] if compared else []
-
-
-def comparison_lines(compared: ComparisonResult | None) -> list[str]:
-    """The verdict, then the cases that fell or flipped, then how the figures moved."""
-    if compared is None:
-        return []
-    head = (
-        f"Against baseline {compared['baseline_run_id']}: {compared['verdict'].replace('_', ' ')}. {compared['reason']}"
-    )
-    moves = ", ".join(f"{what} {before} to {after}" for what, before, after in changes(compared))
-    return [head, *fell_lines(compared), *flips(compared), f"From the baseline: {moves}"]

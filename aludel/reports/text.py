@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..errors.safe_text import flatten, percent, plural
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
-from ..records.runs import ComparisonResult, Summary
+from ..records.runs import Summary
 from ..records.studies import PromptRun
 from ..repository.stored_run import DecidedRun
-from . import sentences
+from . import comparisons, groups, sentences
 from .blocks import Block, Heading, Item, Line, Table, as_console, as_markdown, detail_lines
 
-MAX_METRICS, MAX_LABELS = 30, 12
+MAX_METRICS, MAX_LABELS, MAX_GROUPS = 30, 12, 10
 MAX_CASE_CHARACTERS = 40_000  # GitHub refuses a comment of over 65,536.
 
 
@@ -61,37 +62,72 @@ def _case(case: StoredCase, result: CaseResult, include_output: bool) -> Item:
     return Item(sentences.name(case), details, sentences.mark(result), sentences.reason(result))
 
 
-def _full_report(run: DecidedRun, include_output: bool) -> Iterator[Block]:
+def _failure_groups(run: DecidedRun) -> Iterator[Block]:
+    """One failure needs no grouping."""
+    if run.summary["failed"] < 2:
+        return
+    found = groups.failure_groups(run.results())
+    yield Heading("Failures by check and reason", 3)
+    for group in found[:MAX_GROUPS]:
+        ids = [flatten(one, 40) for one in group.examples] + (["..."] if group.cases > len(group.examples) else [])
+        fault = flatten(f"{group.check}: {group.reason}", 200)
+        yield Item(f"{plural(group.cases, 'case')}, {fault} ({', '.join(ids)})")
+    if len(found) > MAX_GROUPS:
+        yield Item(f"... and {plural(len(found) - MAX_GROUPS, 'more group')}")
+
+
+def _slices(run: DecidedRun, by: str | None, limit: int | None = None) -> Iterator[Block]:
+    if by is None:
+        return
+    found = groups.slices(run.results(), by)
+    rows = [[by, "Pass rate", "Passed", "Errored", "Pending"]]
+    for one in found[:limit]:
+        rate, share = percent(one["passed"], one["total"]), f"{one['passed']:,}/{one['total']:,}"
+        rows.append([one["value"] or "(none)", rate, share, f"{one['errored']:,}", f"{one['pending']:,}"])
+    if limit and len(found) > limit:
+        rows.append([f"and {len(found) - limit:,} more", "", "", "", ""])
+    yield Table(rows, indent="  ")
+
+
+def _full_report(run: DecidedRun, include_output: bool, by: str | None, status: str | None) -> Iterator[Block]:
     yield Line(sentences.title(run))
-    yield from map(Line, sentences.broken_lines(run.comparison) + sentences.comparison_lines(run.comparison))
+    yield from map(Line, comparisons.broken_lines(run.comparison) + comparisons.comparison_lines(run.comparison))
     flaky = []
     for case, result in run.stored.results():
         if sentences.is_flaky(result):
             flaky.append(case.id)
-        yield _case(case, result, include_output)
+        if status is None or not result["passed"]:
+            yield _case(case, result, include_output)
     yield from map(Line, sentences.flaky_lines(flaky))
+    yield from _failure_groups(run)
     yield from _metrics(run.summary)
-    for status, rule, actual, required, why in sentences.rule_rows(run):
-        yield Line(f"Rule {rule} {status}: {why or f'{actual}; required: {required}'}")
+    yield from _slices(run, by)
+    for outcome, rule, actual, required, why in sentences.rule_rows(run):
+        yield Line(f"Rule {rule} {outcome}: {why or f'{actual}; required: {required}'}")
     yield from _remarks(run)
     if run.quality_policy or not run.ok:
         yield Line(f"Gate {run.status}")
     yield Line(sentences.count(run.summary))
 
 
-def _short_report(run: DecidedRun, include_output: bool, room: int) -> Iterator[Block]:
+def _short_report(run: DecidedRun, include_output: bool, room: int, by: str | None) -> Iterator[Block]:
     yield Heading(f"Gate {sentences.verdict(run)}")
-    for line in sentences.broken_lines(run.comparison):
+    for line in comparisons.broken_lines(run.comparison):
         yield Line(line, bold=True)
     yield Line(sentences.title(run))
-    yield from map(Line, sentences.comparison_lines(run.comparison))
+    yield from map(Line, comparisons.comparison_lines(run.comparison))
     yield from _remarks(run)
     if rules := list(sentences.rule_rows(run)):
         yield Table([sentences.RULE_COLUMNS, *rules])
     yield from _metrics(run.summary)
+    yield from _slices(run, by, MAX_METRICS)
     if run.header.sampling["samples"] > 1:
         flaky = [result["test_case_id"] for result in run.results() if sentences.is_flaky(result)]
         yield from map(Line, sentences.flaky_lines(flaky))
+    grouped = list(_failure_groups(run))
+    if (size := sum(len(block.markdown()) for block in grouped)) <= room:
+        yield from grouped
+        room -= size
     if run.summary["failed"]:
         yield Heading("Cases that did not pass", 3)
         yield from _failures(run, include_output, room)
@@ -111,20 +147,13 @@ def _failures(run: DecidedRun, include_output: bool, room: int) -> Iterator[Item
             yield item
 
 
-def console(run: DecidedRun, include_output: bool) -> Iterator[str]:
-    return as_console(_full_report(run, include_output))
+def console(run: DecidedRun, include_output: bool, by: str | None = None, status: str | None = None) -> Iterator[str]:
+    return as_console(_full_report(run, include_output, by, status))
 
 
-def markdown(run: DecidedRun, include_output: bool, among: int = 1) -> Iterator[str]:
+def markdown(run: DecidedRun, include_output: bool, among: int = 1, by: str | None = None) -> Iterator[str]:
     """``among`` is the number of reports that share one comment."""
-    return as_markdown(_short_report(run, include_output, MAX_CASE_CHARACTERS // among))
-
-
-def comparison(compared: ComparisonResult, baseline: DecidedRun, run: DecidedRun) -> list[Line]:
-    """The report of the ``compare`` command. Its first line is the most important."""
-    lines = sentences.broken_lines(compared) + sentences.comparison_lines(compared)
-    lines += [f"Baseline: {sentences.title(baseline)}", f"This run: {sentences.title(run)}"]
-    return [Line(line) for line in lines]
+    return as_markdown(_short_report(run, include_output, MAX_CASE_CHARACTERS // among, by))
 
 
 def answers(run: PromptRun) -> Iterator[Block]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
@@ -65,7 +65,10 @@ def _in_order(paths: Sequence[str]) -> list[DecidedRun]:
     return [shards[index] for index in sorted(shards)]
 
 
-def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
+def merge(
+    db: Database, paths: Sequence[str], options: Options, vet: Callable[[Iterator[StoredCase]], None] | None = None
+) -> DecidedRun:
+    """``vet`` may refuse the cases before the run is stored."""
     shards, baseline, tags = _in_order(paths), options.baseline, options.tags
     if options.confirm and not shards[0].header.confirm:
         raise _refuse("merge makes no call, so it cannot confirm; run each shard with --confirm")
@@ -75,6 +78,8 @@ def merge(db: Database, paths: Sequence[str], options: Options) -> DecidedRun:
     def results() -> Iterator[tuple[StoredCase, CaseResult]]:
         return (pair for turn in zip_longest(*(shard.stored.results() for shard in shards)) for pair in turn if pair)
 
+    if vet:
+        vet(case for case, _ in results())
     selection = (shards[0].header.selection or {}).copy()
     del selection["shard"]
     first = shards[0].header

@@ -19,14 +19,18 @@ from .run import execute_one_of_many, open_runs
 
 
 def run(
-    load: Callable[[str], LoadedSuite], paths: Sequence[str], options: Options
+    load: Callable[[str], LoadedSuite], paths: Sequence[str], options: Options, vet: Callable[[list[LoadedSuite]], None]
 ) -> tuple[list[DecidedRun], dict[str, str]]:
-    """Return the runs, and by a run's id why it stopped. Ctrl-C carries the ids of all as ``suite_run_ids``."""
+    """Return the runs, and by a run's id why it stopped. Ctrl-C carries the ids of all as ``suite_run_ids``.
+
+    ``vet`` may refuse the suites before any run is stored.
+    """
     _check_arguments(paths, options)
     root = os.getcwd()
     git = checkout.describe(root)
     folders: dict[str, list[str]] = {path: [] for path in paths}  # Where each suite's own code is.
     files: dict[str, str] = {}  # By a suite's name.
+    suites: list[LoadedSuite] = []
     plans: list[RunPlan] = []
     with ExitStack() as stack:
         for path in paths:
@@ -36,7 +40,9 @@ def run(
                 if files.setdefault(name, path) != path:
                     raise invalid(f"{flatten(files[name])} also has a suite named {quote(name)}; rename one of them.")
                 loaded.print_remarks()
+                suites.append(loaded)
                 plans.append(stack.enter_context(closing(plan_run(loaded, options, root=root, git=git))))
+        vet(suites)
         ledgers = stack.enter_context(open_runs(plans, Budget(options)))
         finished: list[DecidedRun] = []
         stops: dict[str, str] = {}

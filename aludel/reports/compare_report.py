@@ -1,0 +1,115 @@
+"""The report of the ``compare`` command."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from ..errors.safe_text import plural
+from ..records import Json
+from ..records.runs import ComparisonResult
+from ..repository.stored_run import DecidedRun
+from . import comparisons, sentences
+from .blocks import Block, Diff, Heading, Item, Line
+from .differences import Answer, ChangedAnswer, changed_answers, prompt_diff
+from .sentences import Detail
+
+MAX_COUNTED = 10_000  # Past this many cases, answers are compared only on request, as both runs are read again.
+_LEAD = 200  # The characters shown before the first difference of long answers.
+
+
+def headlines(compared: ComparisonResult) -> list[str]:
+    """The first line is the most important."""
+    return comparisons.broken_lines(compared) + comparisons.comparison_lines(compared)
+
+
+def as_json(compared: ComparisonResult, baseline: DecidedRun, run: DecidedRun, include_output: bool) -> Json:
+    if not include_output:
+        return dict(compared)
+    counts = Counter(changed=0, same=0, unknown=0)
+    return {
+        **compared,
+        "prompt_diff": prompt_diff(baseline.header.prompt_version, run.header.prompt_version),
+        "changed_answers": changed_answers(baseline.stored, run.stored, counts),
+        "answers": counts,  # It is full by the time that it is written.
+    }
+
+
+def blocks(
+    compared: ComparisonResult, baseline: DecidedRun, run: DecidedRun, include_output: bool, room: int | None = None
+) -> Iterator[Block]:
+    """``room`` is the most characters of Markdown to spend on the answers."""
+    yield from map(Line, headlines(compared))
+    yield Line(f"Baseline: {sentences.title(baseline)}")
+    yield Line(f"This run: {sentences.title(run)}")
+    counts: Counter[str] = Counter()
+    changed = changed_answers(baseline.stored, run.stored, counts)
+    if include_output:
+        yield from _prompt(baseline, run)
+        yield from _fitting(map(_item, changed), room)
+        yield from map(Line, _tally(counts, ""))
+    elif max(baseline.summary["total"], run.summary["total"]) <= MAX_COUNTED:
+        cure = "; --include-output shows them" if sum(1 for _ in changed) else ""
+        yield from map(Line, _tally(counts, cure))
+    else:
+        yield Line("Add --include-output to see which answers changed")
+
+
+def _prompt(baseline: DecidedRun, run: DecidedRun) -> Iterator[Block]:
+    lines = prompt_diff(baseline.header.prompt_version, run.header.prompt_version)
+    if lines is None:
+        yield Line("The prompt is another version, but an export or a merged run has no template to show")
+    elif lines:
+        yield Heading("The prompt changed", 3)
+        yield Diff(lines)
+
+
+def _tally(counts: Counter[str], cure: str) -> Iterator[str]:
+    if known := counts["changed"] + counts["same"]:
+        yield f"Answers changed in {counts['changed']:,} of {plural(known, 'case')}{cure}"
+    if counts["unknown"]:
+        why = "pending, errored in both runs, or from an export without outputs"
+        yield f"The answers of {plural(counts['unknown'], 'case')} cannot be compared: {why}"
+    if not counts.total():
+        yield "The runs share no case, so no answers were compared"
+
+
+def _fitting(items: Iterable[Item], room: int | None) -> Iterator[Item]:
+    characters = left_out = 0
+    for item in items:
+        if room is not None and not left_out:
+            characters += len(item.markdown())
+        if room is not None and characters > room:
+            left_out += 1
+        else:
+            yield item
+    if left_out:
+        yield Item(f"... and {left_out:,} more")
+
+
+def _item(change: ChangedAnswer) -> Item:
+    old, new = change["baseline"], change["run"]
+    details = [] if change["input"] is None else [("input", change["input"])]
+    every = old["answers"] + new["answers"]
+    for when, answers in ("old", old["answers"]), ("new", new["answers"]):
+        for number, answer in enumerate(answers, 1):
+            details += _texts(f"{when} ({number} of {len(answers)})" if len(answers) > 1 else when, answer, every)
+    status = f"still {new['status']}" if old["status"] == new["status"] else f"{old['status']}, now {new['status']}"
+    return Item(change["test_case_id"], details, "CHANGED", status)
+
+
+def _shared_start(texts: list[str]) -> int:
+    columns = enumerate(zip(*texts, strict=False))
+    return next((position for position, column in columns if len(set(column)) > 1), min(map(len, texts)))
+
+
+def _texts(when: str, answer: Answer, every: list[Answer]) -> Iterator[Detail]:
+    """Keep the difference in sight: skip a long start that all share, and quote texts that differ only in spacing."""
+    for heading, text in answer.items():
+        versions = list({one[heading] for one in every if heading in one})
+        shared = _shared_start(versions) if len(versions) > 1 else 0
+        shown = "..." + text[shared - _LEAD :] if shared > 2 * _LEAD else text
+        if not text or len({" ".join(one.split()) for one in versions}) < len(versions):
+            shown = json.dumps(shown, ensure_ascii=False)
+        yield f"{when} {heading}", shown

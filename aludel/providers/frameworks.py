@@ -39,12 +39,16 @@ def as_message(value: Any) -> Json | None:
     return dict(value) if has_a_role and has_a_body else None
 
 
-def as_transcript(messages: Any) -> list[Json] | None:
-    """The messages of a state, if that is what they all are and one of them is a reply."""
-    found = [as_message(one) for one in messages] if isinstance(messages, (list, tuple)) else []
-    transcript = [message for message in found if message]
-    is_whole = len(transcript) == len(found) and any(message["role"] == "assistant" for message in transcript)
-    return transcript if is_whole else None
+def read_state(state: Mapping[str, Any]) -> Reply | None:
+    """Read a graph's state. It is none unless its ``messages`` are all messages."""
+    given = state.get("messages")
+    found = [as_message(one) for one in given] if isinstance(given, (list, tuple)) else []
+    if not found or None in found:
+        return None
+    reply = read_transcript([message for message in found if message])
+    if state.get("structured_response") is not None:  # Where LangChain's agents put an answer that has a schema.
+        reply = reply._replace(text=json_text(state["structured_response"]))
+    return reply._replace(finish_reason="pause_turn") if state.get("__interrupt__") else reply
 
 
 def _blocks(message: Json) -> list[Json]:

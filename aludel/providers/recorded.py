@@ -16,9 +16,8 @@ from ..records import Json
 from ..records.calls import Request, Response, ending
 from .client import Client
 from .pricing import Usage, dollars, money, price
+from .results import from_envelope
 
-# The outcomes of a request in Anthropic's batches, with the keys that each has beside its type.
-_OUTCOMES = {"succeeded": ["message"], "errored": ["error"], "canceled": [], "expired": []}
 TWO_READINGS = "has a mark that could be for thousands or for decimals; write it as 1250, or with two or four decimals."
 
 
@@ -89,39 +88,12 @@ def _read_reply(output: Json) -> Json | None:
     """What a vendor's reply holds, with an ``error`` if it failed. Any other data gives ``None``."""
     failure = {}
     try:
-        reply = _as_response(output)
+        reply = from_envelope(output)
     except NotMeasured as error:
         reply, failure = error.usage or Response(""), {"error": error.as_json()}
     if reply is None:
         return None
     return _checked({**vars(reply), "output_metadata": reply.metadata or None}) | failure
-
-
-def _as_response(output: Json) -> Response | None:
-    """Read a vendor's reply, which may be wrapped as a batch's result is. A failed request raises ``NotMeasured``."""
-    from .results import from_envelope
-
-    keys, kind = output.keys(), str(output.get("type"))
-    if {"status_code", "body"} <= keys <= {"status_code", "body", "request_id"} and (
-        "request_id" in keys or _is_an_error(output["body"]) or from_envelope(output["body"])
-    ):
-        reply = from_envelope(output["body"]) if output["status_code"] == 200 else None
-    elif kind in _OUTCOMES and keys == {"type", *_OUTCOMES[kind]}:
-        reply = from_envelope(output.get("message"))
-    elif _is_an_error(output):
-        reply = None
-    else:
-        return from_envelope(output)
-    if reply is None:
-        raise NotMeasured("invalid_response", "The logged request failed, or has no reply", values.as_text(output))
-    return reply
-
-
-def _is_an_error(body: Any) -> bool:
-    """Whether this has the whole shape of OpenAI's or Anthropic's error."""
-    if not (isinstance(body, dict) and body.keys() <= {"error", "type", "request_id"}):
-        return False
-    return isinstance(body.get("error"), dict) and {"type", "message"} <= body["error"].keys()
 
 
 def refuse_calls_in(output: Any) -> None:

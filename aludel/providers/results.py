@@ -23,6 +23,8 @@ from .codecs.shared import Reply
 from .pricing import money
 from .spec import Provider
 
+# The outcomes of a request in Anthropic's batches, with the keys that each has beside its type.
+_OUTCOMES = {"succeeded": ["message"], "errored": ["error"], "canceled": [], "expired": []}
 # By a package and its class: the codec of that result, or "message".
 _CLASSES = {
     ("openai", "ChatCompletion"): "openai",
@@ -194,15 +196,43 @@ def _codec_of(body: Mapping[str, Any]) -> str | None:
     return None
 
 
+def _is_an_error(body: Any) -> bool:
+    """Whether this has the whole shape of OpenAI's, Anthropic's or Google's error."""
+    if not (isinstance(body, Mapping) and body.keys() <= {"error", "type", "request_id"}):
+        return False
+    keys = body["error"].keys() if isinstance(body.get("error"), Mapping) else set()
+    return keys >= {"type", "message"} or keys >= {"code", "message", "status"}
+
+
+def _of_a_vendor(value: Json) -> Reply | None:
+    """Read wire JSON, which may be wrapped as a batch's result is. A request that failed raises ``NotMeasured``."""
+    keys, kind = value.keys(), str(value.get("type"))
+    if {"status_code", "body"} <= keys <= {"status_code", "body", "request_id"}:
+        reply = _of_an_envelope(value["body"]) if value["status_code"] == 200 else None
+        if reply is None and value["status_code"] == 200 and "request_id" not in keys:
+            return None
+    elif kind in _OUTCOMES and keys == {"type", *_OUTCOMES[kind]}:
+        reply = _of_an_envelope(value.get("message"))
+    elif _is_an_error(value):
+        reply = None
+    else:
+        codec = _codec_of(value)
+        return _decode(codec, value) if codec else None
+    if reply is None:
+        raise NotMeasured("invalid_response", "The request failed, or has no reply", json_text(value))
+    return reply
+
+
 def _of_an_envelope(value: Any) -> Reply | None:
-    if isinstance(value, Mapping) and (codec := _codec_of(dict(value))):
-        return _decode(codec, dict(value))
+    if isinstance(value, Mapping) and (reply := _of_a_vendor(dict(value))):
+        return reply
+    if isinstance(value, list) and any(isinstance(item, dict) and _codec_of(item) for item in value[:3]):
+        raise invalid("it lists a vendor's replies, or the chunks of one; give one whole reply.")
     message = frameworks.as_message(value)
     if message and message["role"] == "assistant":
         return frameworks.read_transcript([message])
-    messages = getattr(value, "messages", None) if is_own_model(value) else None
-    transcript = frameworks.as_transcript(value.get("messages") if isinstance(value, Mapping) else messages)
-    return frameworks.read_transcript(transcript) if transcript else None
+    state = getattr(value, "__dict__", None) if is_own_model(value) else value
+    return frameworks.read_state(state) if isinstance(state, Mapping) else None
 
 
 def _decode(codec: str, body: Json) -> Reply:

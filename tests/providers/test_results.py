@@ -182,7 +182,9 @@ def test_a_state_gives_what_happened_since_the_user_last_spoke():
     calls = [{**CALL, "result": "declined"}, {"name": "mail", "arguments": "{"}]
     assert seen({"messages": messages, "step": 3}) == ("Sorry", calls, 20, 6)
     assert "no reply" in refusal({"messages": messages[:3]})
-    assert "HumanMessage" in refusal({"messages": [asked]})
+    assert "no reply" in refusal({"messages": [{"role": "user", "content": "Done?"}]})
+    assert "could not be finished" in refusal({"messages": messages, "__interrupt__": ["Approve?"]})
+    assert seen({"messages": messages, "structured_response": {"a": 1}})[0] == '{"a": 1}'
     assert "AIMessageChunk" in refusal(iter([kinds.AIMessageChunk("Done")]))
 
 
@@ -248,6 +250,20 @@ def test_another_frameworks_result_is_refused_and_the_cure_is_shown(module):
 @pytest.mark.parametrize("value", [None, b"Done", ("Done", []), {"Done"}, object(), float("nan"), iter([{"a": 1}])])
 def test_so_is_anything_else(value):
     assert "Response(text" in refusal(value)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}},
+        {"error": {"code": 429, "message": "Busy", "status": "RESOURCE_EXHAUSTED"}},
+        {"status_code": 500, "body": {}},
+        [{"choices": [{"delta": {"content": "Done"}}]}],
+        [{**OLLAMA, "done": False}, OLLAMA],
+    ],
+)
+def test_a_vendors_error_or_chunks_are_no_answer(value):
+    assert refusal(value)
 
 
 def test_a_stream_is_joined_and_timed_to_its_last_piece():

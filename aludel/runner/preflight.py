@@ -25,7 +25,7 @@ from .budget import require_price
 from .clients import Clients
 from .conversation import request_for
 from .options import Options
-from .reuse import Recording, why_not_reused
+from .reuse import why_not_reused
 
 
 def inspect(clients: Clients, cases: Iterable[StoredCase], db: Database, options: Options) -> None:
@@ -77,7 +77,7 @@ def inspect(clients: Clients, cases: Iterable[StoredCase], db: Database, options
                     check(asked, Request([], documents=files))
         except AludelError as error:
             raise placed(error, case.file, case.line, f"case {quote(case.id)}") from None
-    if options.reuse is not None and not isinstance(options.reuse, Recording):  # That serves many runs of one case.
+    if options.reuse is not None:
         for reason in filter(None, map(why_not_reused, called.values())):
             print(reason, file=sys.stderr)
 

@@ -16,11 +16,11 @@ from ..reports import compare_report, exports, groups, sentences, text
 from ..reports.blocks import Block, Line, Table, as_console, as_markdown
 from ..reports.json_report import stream_json
 from ..repository import catalog, pruning, runs
-from ..repository.database import Database, existing
+from ..repository.database import Database, existing, locate
 from ..repository.stored_run import StoredRun
 from ..runner import earlier_runs
 from .invocation import Arguments, Invocation, Report
-from .output import program
+from .output import for_the_shell, program
 
 
 def report(cli: Invocation) -> int:
@@ -119,7 +119,8 @@ def prune(cli: Invocation) -> int:
 def serve(cli: Invocation) -> int:
     from ..viewer.server import Viewer
 
-    with Viewer(cli.args.db, cli.args.port, program()) as viewer:
+    first_steps = f"{program()} init\n{program()} eval evals/suite.json --db {for_the_shell(locate(cli.args.db))}"
+    with Viewer(cli.args.db, cli.args.port, first_steps) as viewer:
         cli.terminal.write([f"Serving http://127.0.0.1:{viewer.server_port}/?token={viewer.token} until Ctrl-C\n"])
         viewer.serve_forever()
     return 0

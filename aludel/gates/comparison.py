@@ -101,7 +101,8 @@ class Comparison:
         self._added: list[str] = []
         self._suspects: list[Suspect] = []
         self._seen = self._confirming = self._errored_before = 0
-        self._added_and_failing = self._unmeasured_and_failing = 0
+        self._added_and_failing = 0
+        self._unmeasured_and_failing: list[str] = []
 
     def add(self, case: StoredCase, result: CaseResult) -> bool:
         """Take a result, and tell whether the baseline measured its case on the same input."""
@@ -127,7 +128,8 @@ class Comparison:
             return False
         if not old_measured:
             self._errored_before += 1
-            self._unmeasured_and_failing += is_failing
+            if is_failing:
+                self._unmeasured_and_failing.append(case_id)
             return False
         self.scores.add(dict(old_scores), now.scores or {}, planned.made)
         self.scores.graded.update(graded, now.graded)
@@ -207,6 +209,7 @@ class Comparison:
             "added": self._added,
             "removed": [case_id for case_id, _ in self._removed()],
             "edited": self._edited,
+            "unmeasured_and_failing": self._unmeasured_and_failing,
             "baseline_run_id": self._older.id,
             "changes": self._changes(),
         }

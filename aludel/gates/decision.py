@@ -63,6 +63,7 @@ def decide(
         "quality_policy": _policy_result(header, evidence),
         "comparison": compare(shown_alpha),
         "reached_max_cost": False,
+        "stopped": None,
         "retried_cases": tally.retried,
         "reused_calls": tally.reused,
         "every_attempt_passed": tally.every_attempt_passed,

@@ -318,6 +318,7 @@ class ComparisonResult(TypedDict):
     added: list[str]
     removed: list[str]
     edited: list[str]
+    unmeasured_and_failing: list[str]  # They fail now, and had only errors in the baseline.
     baseline_run_id: str
     changes: dict[str, Change]
 
@@ -342,6 +343,7 @@ class RunOutcome(_Doubts):
     quality_policy: PolicyResult | None
     comparison: ComparisonResult | None
     reached_max_cost: bool
+    stopped: str | None  # Why it could not go on, as with a wrong key.
     retried_cases: int
     reused_calls: int
     every_attempt_passed: bool

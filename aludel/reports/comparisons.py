@@ -23,6 +23,7 @@ _CHANGES: dict[str, tuple[str, Callable[[Any], str]]] = {
 def flips(compared: ComparisonResult) -> list[str]:
     groups = {
         "No longer passing": compared["regressed"],
+        "Failing, and not measured in the baseline": compared["unmeasured_and_failing"],
         "Now passing": compared["improved"],
         "Added": compared["added"],
         "Removed": compared["removed"],

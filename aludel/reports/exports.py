@@ -80,6 +80,7 @@ def suite_run(run: DecidedRun, include_output: bool = True, pretty: bool = False
         "comparison": run.comparison,
         "confirm": header.confirm,
         "reached_max_cost": run.outcome["reached_max_cost"],
+        "stopped": run.outcome["stopped"],
         "strict": header.strict,
         "warnings": run.outcome["warnings"],
         "summary": run.summary,

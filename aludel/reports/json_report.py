@@ -44,6 +44,7 @@ class _Report(_Head):
 class JsonReport(_Report, total=False):
     comparison: ComparisonResult
     reused_calls: int
+    stopped: str
     by: Json
     results: Iterable[Json]  # Always there, and last, so that it can be streamed.
 
@@ -79,6 +80,8 @@ def json_report(run: DecidedRun, include_output: bool, by: str | None = None) ->
         report["comparison"] = run.comparison
     if reused := run.outcome["reused_calls"]:
         report["reused_calls"] = reused
+    if stopped := run.outcome["stopped"]:
+        report["stopped"] = stopped
     if by is not None:
         report["by"] = {"key": by, "values": slices(run.results(), by)}
     report["results"] = (_brief(result if include_output else without_text(result)) for result in run.results())

@@ -346,6 +346,8 @@ def is_running(run: DecidedRun) -> bool:
 def gate_problems(run: DecidedRun, *, rules: bool = True) -> list[str]:
     """What keeps the gate from passing, other than single cases."""
     problems = ["Spending reached --max-cost"] if run.outcome["reached_max_cost"] and not run.ok else []
+    if (cause := run.outcome["stopped"]) and not is_running(run):
+        problems.append(f"The run stopped: {cause.rstrip('.')}")
     if is_running(run):
         problems.append(f"The run is still running, with {plural(run.summary['pending'], 'case')} pending")
     elif not run.outcome["finished"]:

@@ -188,6 +188,18 @@ def read_cases(db: Database, cases: CaseSet) -> Iterator[StoredCase]:
     return chain.from_iterable(case_pages(db, cases, 0, cases.size))
 
 
+def position_of(db: Database, cases: CaseSet, case_id: str, likely: int = 0) -> int | None:
+    """Where the case with this id is, found without unpacking the others. The search starts where it is ``likely``."""
+    sql = (
+        "SELECT position FROM cases WHERE case_set = ? AND position >= ? AND position < ? AND instr(body, ?)"
+        " AND json_extract(body, '$.id') = json_extract(?, '$') LIMIT 1"
+    )
+    for start, stop in (likely, likely + BATCH), (0, cases.size):
+        if found := db.read(sql, cases.key, start, stop, f'"id":{dumps(case_id)}', dumps(case_id)):
+            return int(found[0][0])
+    return None
+
+
 def add_policy(db: Database, suite: str, definition: Json) -> StoredPolicy:
     """Store a checked policy as the suite's next version, unless it is one of its versions already."""
     policy_id = digest(["policy", suite, definition])

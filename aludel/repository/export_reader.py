@@ -92,6 +92,7 @@ class _Run(TypedDict):
     comparison: ComparisonResult | None
     confirm: Confirm | None
     reached_max_cost: bool
+    stopped: str | None
     strict: bool
     git: Git | None
     tags: list[str]
@@ -263,6 +264,7 @@ def _load(run: _Run, spool: IO[bytes]) -> DecidedRun:
     outcome["quality_policy"] = run["quality_policy"]["result"] if run["quality_policy"] else None
     outcome["comparison"] = run["comparison"]
     outcome["reached_max_cost"] = run["reached_max_cost"]
+    outcome["stopped"] = run["stopped"]
     outcome["status"] = run["status"]
     outcome["warnings"] = run["warnings"]
     adds_up = all(outcome["summary"][key] == run["summary"][key] for key in ("passed", "failed", "total"))

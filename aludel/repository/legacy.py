@@ -20,6 +20,7 @@ def complete_outcome(outcome: Json) -> RunOutcome:
     outcome.setdefault("now_passing", [])
     outcome.setdefault("every_attempt_passed", True)
     outcome.setdefault("reached_max_cost", False)
+    outcome.setdefault("stopped", None)
     _complete_comparison(outcome["comparison"])
     # Added after 0.2.0.
     outcome.setdefault("app_was_replayed", False)
@@ -34,6 +35,7 @@ def complete_export(run: Json) -> None:
     run.setdefault("strict", False)
     run.setdefault("warnings", [])
     run.setdefault("reached_max_cost", False)
+    run.setdefault("stopped", None)
     _complete_comparison(run.get("comparison"))
 
 
@@ -51,3 +53,4 @@ def _complete_comparison(compared: object) -> None:
         compared.setdefault("fell_most", [])
         compared.setdefault("scores", [])
         compared.setdefault("edited", [])
+        compared.setdefault("unmeasured_and_failing", [])

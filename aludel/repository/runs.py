@@ -88,13 +88,15 @@ def adopt(
     return refresh(run)
 
 
-def store_outcome(run: StoredRun, *, completed: bool, reached_max_cost: bool = False) -> DecidedRun:
+def store_outcome(
+    run: StoredRun, *, completed: bool, reached_max_cost: bool = False, stopped: str | None = None
+) -> DecidedRun:
     """Decide the run on all that is stored now, and store the outcome unless another process has added more since."""
     run = refresh(run)
     if completed and not run.completed_at:
         run = replace(run, completed_at=now())
     outcome = run.decide()
-    outcome["reached_max_cost"] = reached_max_cost
+    outcome["reached_max_cost"], outcome["stopped"] = reached_max_cost, stopped
     if not outcome["finished"]:
         run = replace(run, completed_at=None)
     with run.db.write() as connection:

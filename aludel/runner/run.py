@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ..errors import STOPPED, AludelError
+from ..errors.safe_text import redact
 from ..gates import calibration
 from ..inputs import values
 from ..providers.spec import may_have_changed
@@ -174,11 +175,11 @@ class Ledger:
             self.plan.options.progress(self._stored, max(self._stored, self.plan.attempts))
 
     def decide(self) -> DecidedRun:
-        """Store the verdict. If the run had to stop, it is stored as unfinished and the cause is raised."""
+        """Store the verdict. If the run had to stop, it is stored as unfinished with the cause, which is raised."""
         over_budget = self._cut_short and self._budget.is_spent()
-        decided = runs.store_outcome(
-            self.run, completed=self._has_all_planned and not self._stop, reached_max_cost=over_budget
-        )
+        completed = self._has_all_planned and not self._stop
+        cause = redact(self._stop.message) if self._stop else None
+        decided = runs.store_outcome(self.run, completed=completed, reached_max_cost=over_budget, stopped=cause)
         if self._stop:
             raise self._stop
         return replace(decided, baseline=self.plan.baseline.run if self.plan.baseline else None)

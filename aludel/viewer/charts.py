@@ -27,7 +27,7 @@ def _ceiling(value: float) -> float:
     return next(unit * step for step in (1, 2, 4, 6, 8, 10, 20) if unit * step >= value)
 
 
-def chart(title: str, versions: int, lines: Mapping[str, Series], top: float | None = None) -> Html:
+def chart(title: str, versions: int, lines: Mapping[str, Series], top: float | None, remark: str) -> Html:
     known = [value for series in lines.values() for value, _ in series.values()]
     if not known:
         return tag("div", tag("h3", title), tag("p", "Not measured.", class_="dim"), class_="card")
@@ -53,4 +53,4 @@ def chart(title: str, versions: int, lines: Mapping[str, Series], top: float | N
             drawn.append(tag("a", tag("title", f"{name}, v{version}: {value:g}"), sign, href=address))
         parts.append(tag("g", *drawn, class_=colour))
     picture = tag("svg", join(parts), viewBox="0 0 300 160", role="group", aria_label=f"{title} by version")
-    return tag("div", tag("h3", title), picture, class_="card")
+    return tag("div", tag("h3", title), picture, tag("span", remark, class_="dim"), class_="card")

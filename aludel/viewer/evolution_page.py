@@ -11,11 +11,12 @@ from ..records import Json
 from ..records.runs import PromptVersion
 from ..reports.evolution import evolution
 from ..reports.page import Html, address, join, link, table, tag, text_block
+from ..reports.sentences import listed
 from ..repository import catalog
 from ..repository.database import Database
 from . import charts
 from .diff import diff
-from .pages import page
+from .parts import page
 
 _CHARTS = {
     "avg_pass_rate": ("Pass rate (%)", 100),
@@ -49,6 +50,16 @@ def _points(suite: Json) -> Iterator[_Point]:
             yield _Point(version["version_number"], f"{name} [{provider_id[:6]}]", its_runs, figures)
 
 
+def _errors(points: list[_Point]) -> str:
+    counts = [
+        f"{point.figures['errored_cases']:,} of {plural(point.figures['total_cases'], 'case')} in v{point.version}"
+        f" on {point.provider}"
+        for point in reversed(points)
+        if point.figures["errored_cases"]
+    ]
+    return f"Left out as errors: {listed(counts, 3)}" if counts else ""
+
+
 def _suite(name: str, points: list[_Point], versions: int) -> Html:
     providers = list(dict.fromkeys(point.provider for point in points))
     pictures = []
@@ -57,7 +68,7 @@ def _suite(name: str, points: list[_Point], versions: int) -> Html:
         for point in points:
             if (value := point.figures[figure]) is not None:
                 lines[point.provider][point.version] = float(value), point.address
-        pictures.append(charts.chart(title, versions, lines, top))
+        pictures.append(charts.chart(title, versions, lines, top, _errors(points) if figure == "avg_pass_rate" else ""))
     columns = (
         "Version",
         "Provider",

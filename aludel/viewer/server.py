@@ -17,8 +17,8 @@ from ..reports.exports import Export
 from ..reports.page import CONTENT_POLICY, link, tag
 from ..repository import runs
 from ..repository.database import Database, existing, locate
-from . import evolution_page, pages
-from .pages import page
+from . import compare_page, evolution_page, lists, pages
+from .parts import page
 
 _QUERY_KEYS = ("suite", "status", "tag", "version", "provider", "skip", "run", "baseline", "id")
 _HEADERS = {
@@ -35,11 +35,11 @@ def _route(db: Database, target: str, viewer: Viewer) -> Iterator[str] | Export:
     query = {key: value for key, value in parse_qsl(given) if key in _QUERY_KEYS}
     match [unquote(part) for part in path.split("/")[1:]]:
         case [""]:
-            return pages.home(db, query, viewer.database, viewer.program)
+            return lists.home(db, query, viewer.database, viewer.first_steps)
         case ["matrices"]:
-            return pages.matrix_list(db, query)
+            return lists.matrix_list(db, query)
         case ["prompt-runs"]:
-            return pages.prompt_run_list(db, query)
+            return lists.prompt_run_list(db, query)
         case ["run", run_id]:
             return pages.suite_run(db, run_id)
         case ["case"]:
@@ -49,7 +49,7 @@ def _route(db: Database, target: str, viewer: Viewer) -> Iterator[str] | Export:
         case ["prompt-run", run_id]:
             return pages.prompt_run(db, run_id)
         case ["compare"]:
-            return pages.compare(db, query)
+            return compare_page.render(db, query)
         case ["evolution", prompt]:
             return evolution_page.render(db, prompt)
         case ["export", "suite-run", run_id]:
@@ -119,10 +119,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Viewer(ThreadingHTTPServer):
-    """``program`` is the command by which the user starts aludel."""
+    """``first_steps`` are the commands that an empty database's page suggests."""
 
-    def __init__(self, database: str | None, port: int, program: str) -> None:
-        self.database, self.program = locate(database), program
+    def __init__(self, database: str | None, port: int, first_steps: str) -> None:
+        self.database, self.first_steps = locate(database), first_steps
         self.token = secrets.token_urlsafe(24)
         with closing(existing(database)) as db:
             db.read("SELECT 1")  # Refuse a file that is no database now, not on each page.

@@ -1,6 +1,8 @@
 """Finding one's way among many stored runs."""
 
+import json
 import re
+import shlex
 
 import pytest
 from playwright.sync_api import expect
@@ -8,7 +10,8 @@ from playwright.sync_api import expect
 from aludel import Repository, run_cases, run_matrix, run_prompt, run_suite
 
 from ..pages import fetch, fits, serving, words
-from ..support import calls, spawn, suite, wait_until, write
+from ..server import openai_reply
+from ..support import calls, cli, refusal, run, spawn, suite, wait_until, write
 
 
 def stored(name="demo", cases=(("a", "a"),), app=str, prompt="{{input}}", **options):
@@ -167,3 +170,140 @@ def test_only_the_printed_token_or_its_cookie_opens_a_page():
             for where, query, sent in ((address, "", ""), (address, "?token=%C3%A9", ""), (other, "", cookie)):
                 status, headers, body = fetch(where, path + query, signed_in=False, Cookie=sent)
                 assert (status, headers["Set-Cookie"], "PRIVATE" in body) == (403, None, False)
+
+
+def moody(*answers):
+    """An app that gives the next answer at each call, and fails for ``None``."""
+    left = list(answers)
+    return lambda text: left.pop(0) or down(text)
+
+
+def test_the_chart_counts_errors_beside_the_figure_of_its_export(page):
+    stored(cases=[("a", "a"), ("b", "b")], app=lambda text: down(text) if text == "b" else text)
+    with serving(page) as address:
+        page.goto(f"http://{address}/evolution/shared")
+        exported = json.loads(fetch(address, "/export/evolution/shared.json")[2])
+    assert exported["suites"][0]["metrics"][0]["avg_pass_rate"] == 100
+    expect(runs_on(page)).to_contain_text(["1 of 2100.0%"])
+    expect(page.locator(".card").first).to_contain_text("Left out as errors: 1 of 2 cases in v1")
+
+
+def test_the_run_before_is_of_the_same_provider_and_prompt(page):
+    wanted = stored(app=str.lower)
+    stored(app=str.upper)
+    run_suite(suite(prompt={"name": "another", "template": "{{input}}"}), provider=str.lower, repository="runs.db")
+    newer = stored(app=str.lower, prompt="{{input}}.")
+    with serving(page) as address:
+        page.goto(f"http://{address}/run/{newer.id}")
+        page.get_by_role("link", name="Compare with the run before").click()
+        expect(page.locator("#baseline")).to_have_value(wanted.id)
+
+
+def test_not_passed_lists_every_red_run_and_keeps_the_version(page):
+    stored(cases=[("a", "b")], prompt="{{input}}.")
+    stored()
+    failed = stored(cases=[("a", "b")])
+    unavailable = stored(cases=[{"input": "a", "expected": "b", "known_failure": "later"}])
+    assert unavailable.status == "unavailable"
+    with serving(page) as address:
+        page.goto(f"http://{address}/evolution/shared")
+        page.get_by_role("link", name="3 runs").click()
+        page.get_by_label("Status").select_option("not passed")
+        page.get_by_role("button", name="Filter").click()
+        expect(runs_on(page)).to_have_text([re.compile(run.id[:8]) for run in (unavailable, failed)])
+
+
+def test_a_stopped_run_says_why_until_it_is_finished(page, server, monkeypatch):
+    monkeypatch.setenv("THE_KEY", "sk-a-wrong-key-0123456789")
+    server.script = lambda _: (401, {"error": "SECRET sk-a-wrong-key-0123456789"})
+    error = refusal("eval", suite(provider=server.provider(api_key_env="THE_KEY")), "--db", "runs.db")
+    with serving(page) as address:
+        page.goto(f"http://{address}/run/latest")
+    expect(page.get_by_text(f"The run stopped: {error['message']}")).to_be_visible()
+    cli("export", "suite-run", "latest", "--db", "runs.db", "--no-include-output", "--output", "run.json")
+    for form in ("console", "markdown", "json", "junit", "github", "html"):
+        for source in ("latest", "run.json"):
+            said = cli("report", source, "--db", "runs.db", "--format", form, code=1).stdout
+            assert "check the key in" in said
+            assert not re.search("SECRET|sk-a-wrong", said)
+    server.script = lambda request: request.text
+    assert "stopped" not in cli("retry", "latest", "--db", "runs.db").stdout
+
+
+@pytest.mark.parametrize("allowed", [False, True])
+def test_a_cut_off_answer_of_a_prompt_run_says_so(page, server, allowed):
+    server.script = lambda _: openai_reply("Once upon", finish="length")
+    run_prompt("Tell a story", [server.provider(allow_truncated=allowed)], repository="runs.db")
+    with serving(page) as address:
+        page.goto(f"http://{address}/")
+        page.get_by_role("row").filter(has_text="Tell a story").get_by_role("link").click()
+    expect(page.locator(".card .badge")).to_contain_text("truncated")
+    expect(page.locator(".card")).to_contain_text("Once upon")
+
+
+def test_the_first_steps_work_in_a_folder_with_a_space(page, tmp_path, monkeypatch):
+    (tmp_path / "my app").mkdir()
+    monkeypatch.chdir(tmp_path / "my app")
+    with serving(page, is_still=False):
+        for line in page.locator("pre").inner_text().splitlines():
+            cli(*shlex.split(line.partition("aludel ")[2]))
+        page.reload()
+        expect(runs_on(page)).to_have_count(1)
+
+
+def test_the_prompts_of_a_matrix_are_named_and_have_histories_of_their_own(page):
+    path = suite(prompts={"plain": "{{input}}", "terse": "{{input}}!"})
+    for _ in range(2):
+        run_matrix(path, repository="runs.db")
+    with serving(page) as address:
+        expect(runs_on(page)).to_contain_text(["terse v", "plain v"] * 2)
+        page.goto(f"http://{address}/case?run=latest&id=hello")
+    expect(page.locator("#history tbody tr")).to_have_text([re.compile("terse v")] * 2)
+
+
+@pytest.mark.parametrize("name", ["a", '<img src=x> &id=%_\' "é" \\ #😀'])
+def test_a_case_says_since_which_run_it_has_been_failing(page, name):
+    def git(*arguments):
+        return run("git", "-c", "user.name=n", "-c", "user.email=n@example.test", *arguments).stdout.strip()
+
+    other = {"id": "other", "input": "x", "assertions": [{"type": "contains", "value": "x", "id": name}]}
+    case = {"id": name, "input": "q", "expected": "yes"}
+    app = moody("no", "yes", None, "x", "no", "x", "no", None)
+    git("init")
+    stored(cases=[case], app=app)
+    passed = stored(cases=[case], app=app)
+    stored(cases=[case], app=app)
+    git("commit", "--allow-empty", "-m", "Break it")
+    broke = stored(cases=[other, case], app=app, concurrency=1)
+    stored(cases=[other], app=app)
+    stored(cases=[case], app=str.upper)
+    stored("another", [case], app=str)
+    edited = stored(cases=[{**case, "input": "r"}], app=app, prompt="{{input}}?")
+    stored(cases=[{**case, "input": "r"}], app=app, prompt="{{input}}?")
+    with serving(page) as address:
+        page.goto(f"http://{address}/run/{edited.id}")
+        page.locator(".case > summary").click()
+        page.locator("a[href^='/case']").click()
+        since = page.locator("#since")
+        expect(since).to_contain_text(f"Failing since run {broke.id[:8]} (commit {git('rev-parse', 'HEAD')[:8]}")
+        expect(since).to_contain_text(f"2 runs in a row. It last passed in run {passed.id[:8]}")
+        expect(since).to_contain_text("edited since. 1 later run did not measure it.")
+        marks = ["error", "fail ! edited", "fail", "error", "pass", "fail"]
+        expect(page.locator("#history td:first-child")).to_have_text([re.compile(f"{mark} ?$") for mark in marks])
+        expect(page.locator("#history")).to_contain_text("1 other run did not include the case")
+        assert fits(page)
+        since.get_by_role("link", name=passed.id[:8]).click()
+        expect(page.locator("h1")).to_have_text(f"{name}: ✓ pass")
+
+
+def test_a_long_history_is_paged_and_read_to_its_start(page):
+    with Repository("runs.db") as repository:
+        first, *_ = (
+            run_cases(str, [{"id": "a", "input": "a", "expected": "b"}], repository=repository) for _ in range(52)
+        )
+    with serving(page) as address:
+        page.goto(f"http://{address}/case?run=latest&id=a")
+        expect(page.locator("#since")).to_contain_text(f"Failing since run {first.id[:8]}")
+        expect(page.locator("#since")).to_contain_text("It passed in no stored run")
+        page.get_by_role("link", name="Older runs").click()
+        expect(page.locator("#history tbody tr")).to_have_count(2)

@@ -307,3 +307,26 @@ def test_a_long_history_is_paged_and_read_to_its_start(page):
         expect(page.locator("#since")).to_contain_text("It passed in no stored run")
         page.get_by_role("link", name="Older runs").click()
         expect(page.locator("#history tbody tr")).to_have_count(2)
+
+
+def test_a_comparison_shows_scores_edits_the_prompt_and_changed_answers(page):
+    def compared(prompt, expected, app):
+        close = [{"type": "token_f1", "id": "close", "expected": "{{input}}", "threshold": 1}]
+        cases = [{"id": f"c{n}", "input": f"c{n}", "assertions": close} for n in range(60)]
+        cases += [{"id": "<b>edited", "input": "e", "expected": expected}, ("outage", "right")]
+        return stored(cases=cases, prompt=prompt, app=app)
+
+    compared("{{input}}", "e", lambda text: down(text) if text == "outage" else text)
+    compared("{{input}} <i>", "<i>", lambda text: text)
+    with serving(page) as address:
+        page.goto(f"http://{address}/compare?run=latest")
+        expect(page.get_by_role("row").filter(has_text="score of close")).to_contain_text("100.0")
+        expect(page.get_by_text("Edited (1): <b>edited")).to_be_visible()
+        expect(page.locator("#prompt ins")).to_contain_text(["<i>"])
+        expect(page.locator("#answers")).to_contain_text("62 changed, 0 the same")
+        expect(page.locator("#answers pre").first).to_have_text("- c0\n+ c0 <i>")
+        page.get_by_role("link", name="Next answers").click()
+        expect(page.locator("#answers p").last).to_have_text("outage ! error → ✗ failed")
+        assert fits(page)
+        page.get_by_text("Failing, and not measured in the baseline (1)").get_by_role("link").click()
+        expect(page.locator("h1")).to_contain_text("outage")

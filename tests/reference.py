@@ -7,7 +7,13 @@ import aludel
 
 from .support import ROOT
 
-HEAD = "# Python reference\n\nEvery public name, from its docstring. See also [Writing tests](writing-tests.md).\n"
+HEAD = """# Python reference
+
+Every public name. [Writing tests](writing-tests.md) shows them in use, and `help()` explains each argument.
+"""
+
+# The manual's own pages have the keys of these.
+DESCRIBED_ELSEWHERE = {aludel.Case: "suite-files.md#cases", aludel.Provider: "providers.md#the-spec"}
 
 
 def signature(function):
@@ -20,29 +26,42 @@ def signature(function):
     return text.replace("<factory>", "{}")
 
 
-def prose(member):
-    """A docstring as Markdown, with each item of a section in a list."""
-    text = re.sub(r"\n {8}", " ", inspect.getdoc(member).replace("``", "`"))
-    text = re.sub(r"(?m)^(Args|Attributes|Returns|Raises):\n", r"**\1**\n\n", text)
-    text = re.sub(r"(?m)^ {4}(\w+): ", r"- `\1`: ", text)
-    return re.sub(r"(?m)^ {4}", "", text)
+def docstring(member):
+    return re.sub(r"\n {8}", " ", inspect.getdoc(member).replace("``", "`"))
+
+
+def summary(member):
+    return docstring(member).partition("\n\n")[0].replace("\n", " ")
+
+
+def attributes(member):
+    section = docstring(member).partition("Attributes:\n")[2].partition("\n\n")[0]
+    return [f"- `{name}`: {text}" for name, text in re.findall(r"(?m)^ {4}(\w+): (.*)", section)]
+
+
+def methods(member):
+    found = [(key, one) for key, one in vars(member).items() if inspect.isfunction(one) and key[0] != "_"]
+    if member is aludel.EvaluationTestCase:
+        names = ", ".join(f"`{key}`" for key, _ in found if not key.startswith("assert_"))
+        return [f"{names} take the arguments of the functions below, and also go by their names."]
+    return [f"- `{key}{signature(one)}`: {summary(one)}" for key, one in found]
 
 
 def entry(name, member):
-    is_made_by_users = member not in (aludel.SuiteRun, aludel.Suite, aludel.EvaluationTestCase, aludel.AludelWarning)
-    yield f"## {name}\n"
-    if is_made_by_users:
-        yield f"`{name}{signature(member)}`\n"
-    yield prose(member) + "\n"
-    for key, method in vars(member).items() if inspect.isclass(member) else ():
-        if inspect.isfunction(method) and not key.startswith(("_", "assert_")):
-            yield f"### {name}.{key}\n\n`{key}{signature(method)}`\n\n{prose(method)}\n"
+    if not inspect.isclass(member):
+        return [f"- `{name}{signature(member)}`: {summary(member)}"]
+    lines = [f"## {name}", "", summary(member), ""]
+    if member in DESCRIBED_ELSEWHERE:
+        return [*lines, f"It takes [these keys]({DESCRIBED_ELSEWHERE[member]}).", ""]
+    return [*lines, *attributes(member), *methods(member), ""]
 
 
 def page():
     names = {name: getattr(aludel, name) for name in aludel.__all__ if name != "metrics"}
     names |= {f"metrics.{name}": getattr(aludel.metrics, name) for name in aludel.metrics.__all__}
-    return "\n".join([HEAD, *(block for name, member in names.items() for block in entry(name, member))])
+    functions = [line for name, one in names.items() if not inspect.isclass(one) for line in entry(name, one)]
+    classes = [line for name, one in names.items() if inspect.isclass(one) for line in entry(name, one)]
+    return re.sub(r"\n{3,}", "\n\n", "\n".join([HEAD, *classes, "## Functions", "", *functions, ""]))
 
 
 if __name__ == "__main__":

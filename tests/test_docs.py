@@ -71,7 +71,8 @@ def test_ci_runs_the_test_command_of_the_readme():
 
 
 def undocumented(names, *pages):
-    paths = [path for page in pages or ["*"] for path in ROOT.glob(f"docs/{page}.md") if path.stem != "python"]
+    """The names that these pages lack; by default, all pages but the generated one."""
+    paths = [ROOT / f"docs/{page}.md" for page in pages] or [page for page in PAGES if page.stem != "python"]
     text = " ".join(path.read_text("utf-8") for path in paths)
     code = " ".join(re.findall(r"`([^`\n]+)`", text))
     return [name for name in names if not re.search(rf"(?<![\w-]){name}(?![\w-])", code)]
@@ -91,8 +92,11 @@ def test_each_public_name_is_documented():
         for record in ("Case", "Context", "Request", "Response")
         for name in getattr(aludel, record).__annotations__
     ]
+    assert undocumented([*aludel.__all__, *aludel.metrics.__all__]) == []
     assert (
-        undocumented(name for name in [*aludel.__all__, *aludel.metrics.__all__, *members, *fields] if name[0] != "_")
+        undocumented(
+            [name for name in [*members, *fields] if name[0] != "_"], "python", "suite-files", "gates", "writing-tests"
+        )
         == []
     )
     keys = [key for metric in METRICS.values() for key in metric.keys]

@@ -36,7 +36,7 @@ class AludelError(Exception):
 
 
 class AludelWarning(UserWarning):
-    """A remark of ``each_case`` that changes no verdict: a known failure now passes."""
+    """A remark of ``each_case`` or ``load_cases`` that changes no verdict: a known failure now passes."""
 
 
 def invalid(message: str, node: object = None, key: str = "") -> AludelError:

@@ -15,6 +15,8 @@ from ..repository import catalog, runs
 from ..repository.stored_run import StoredRun
 from .parts import Query, paged, prompt_name, same_prompt, same_provider
 
+_COLUMNS = ("Status", "Run", "Commit", "Prompt", "Started", "Reason")
+
 
 class _Step(NamedTuple):
     """The case in one run."""
@@ -36,7 +38,7 @@ class _Step(NamedTuple):
         header = self.run.header
         return (
             join([badge(self.mark), " ", badge("edited") if self.is_edited else None]),
-            tag("b", f"{shown.id[:8]} (this run)") if self.run.id == shown.id else self.link(),
+            tag("b", "This run") if self.run.id == shown.id else self.link(),
             sentences.commit(header.git) if header.git else "",
             prompt_name(header),
             sentences.moment(self.run.started_at),
@@ -97,6 +99,6 @@ def render(run: StoredRun, case_id: str, query: Query) -> tuple[Html, Html]:
     scope = "The runs of this suite, provider and prompt, newest first."
     if without_it := len(related) - len(steps):
         scope += f" {plural(without_it, 'other run')} did not include the case."
-    rows = table(("Status", "Run", "Commit", "Prompt", "Started", "Reason"), (step.row(run) for step in shown))
+    rows = table(_COLUMNS, (step.row(run) for step in shown), stacks=False)
     section = tag("section", tag("h2", "History"), tag("p", scope, class_="dim"), rows, others, id="history")
     return tag("p", *_since(steps), " ", tag("a", "See its history", href="#history"), id="since"), section

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..errors.safe_text import percent, plural
 from ..records import Json
+from ..reports.case_view import side_by_side
 from ..reports.evolution import evolution
 from ..reports.page import Html, address, join, link, table, tag, text_block
 from ..reports.sentences import listed
@@ -79,9 +80,8 @@ def _suite(name: str, points: list[_Point], versions: int) -> Html:
         "Latency (ms)",
     )
     figures = table(columns, (point.row() for point in points))
-    return join(
-        [tag("h2", f"Suite {name}"), charts.legend(providers), tag("div", *pictures, class_="grid wide"), figures]
-    )
+    pairs = side_by_side(*pictures[:2]), side_by_side(*pictures[2:])
+    return join([tag("h2", f"Suite {name}"), charts.legend(providers), *pairs, figures])
 
 
 def render(db: Database, prompt: str) -> Iterator[str]:

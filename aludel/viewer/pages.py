@@ -56,7 +56,8 @@ def matrix_page(db: Database, matrix_id: str, case_id: str | None) -> Iterator[s
     position = _position(found.cells[0].stored, case_id)
     views = [case_list.view(cell.stored, position) for cell in found.cells]
     answers = html.matrix_answers(found, views[0].case, [view.result for view in views], True, whole=True)
-    return page(case_id, [tag("h1", case_id), answers], link("Its matrix", "matrix", found.id))
+    cells = (link(f"History in cell {n}", "case", run=cell.id, id=case_id) for n, cell in enumerate(found.cells, 1))
+    return page(case_id, [tag("h1", case_id), facts(cells), answers], link("Its matrix", "matrix", found.id))
 
 
 def _answer(result: PromptResult) -> Html:

@@ -134,6 +134,8 @@ def test_old_prompt_runs_and_matrices_have_links(page):
         page.get_by_role("link", name="Open").click()
         expect(page.locator("h3:text-is('Output') + pre")).to_have_text(["hello", "other"])
         assert fits(page)
+        page.get_by_role("link", name="History in cell 2").click()
+        expect(page.locator("#since")).to_contain_text("Failing since")
 
 
 def test_localhost_works_on_a_forwarded_port_and_no_other_name_does():
@@ -311,7 +313,7 @@ def test_a_long_history_is_paged_and_read_to_its_start(page):
 
 def test_a_comparison_shows_scores_edits_the_prompt_and_changed_answers(page):
     def compared(prompt, expected, app):
-        close = [{"type": "token_f1", "id": "close", "expected": "{{input}}", "threshold": 1}]
+        close = [{"type": "token_f1", "id": "close", "expected": "{{input}}", "threshold": 10}]
         cases = [{"id": f"c{n}", "input": f"c{n}", "assertions": close} for n in range(60)]
         cases += [{"id": "<b>edited", "input": "e", "expected": expected}, ("outage", "right")]
         return stored(cases=cases, prompt=prompt, app=app)

@@ -16,12 +16,14 @@ from ..inputs import paths, values
 from ..inputs.paths import MISSING
 from ..records import Json
 from ..records.cases import Context
+from ..records.results import CheckResult
 from .base import KeyCheck, Loading, Metric, Outcome, binary, reads_metadata
-from .extraction import ambiguity, parse, without_thinking
+from .extraction import ambiguity, parse
 from .pairing import best_pairs
 from .services import Services
 
 MAX_TRIED_LEAVES = 500_000  # In the search for the best pairing.
+MAX_FIELDS = 200  # In a result's metadata.
 
 
 class Leaf(NamedTuple):
@@ -146,10 +148,19 @@ def _leaves(assertion: Json, actual: Any) -> list[Leaf]:
     return list(comparer.leaves(assertion["expected"], actual, assertion.get("field", "")))
 
 
-def _first_miss(leaves: list[Leaf]) -> str:
-    """Name the first leaves that differ. The path of an extra field is left out, since the model made it up."""
-    missed = [leaf.path for leaf in leaves if not leaf.matched and leaf.expected is not MISSING]
-    return f"look at {', '.join(map(quote, missed[:3]))}" if missed else "the output has extra fields or items"
+def _fields(leaves: list[Leaf]) -> list[Json]:
+    """What was compared, for people to read: those that differ first, each value as JSON text.
+
+    No reason names a field, since the keys of an object can be data.
+    """
+
+    def show(value: Any) -> str | None:
+        return None if value is MISSING else json.dumps(value, ensure_ascii=False)
+
+    return [
+        {"path": leaf.path, "expected": show(leaf.expected), "actual": show(leaf.actual), "matched": leaf.matched}
+        for leaf in sorted(leaves, key=lambda leaf: leaf.matched)[:MAX_FIELDS]
+    ]
 
 
 def not_json(context: Context, assertion: Json) -> Outcome:
@@ -181,10 +192,11 @@ def json_field(context: Context, assertion: Json, services: Services) -> Outcome
     if isinstance(value, Outcome):
         return value
     leaves = _leaves(assertion, value)
-    if all(leaf.matched for leaf in leaves):
-        return binary(True, f"Field {quote(assertion['field'])} equals the expected")
-    reason = f"Field {quote(assertion['field'])} differs from the expected"
-    return binary(False, reason if len(leaves) == 1 else f"{reason}; {_first_miss(leaves)}")
+    missed = sum(not leaf.matched for leaf in leaves)
+    reason = f"Field {quote(assertion['field'])} {'differs from' if missed else 'equals'} the expected"
+    if missed and len(leaves) > 1:
+        reason += f" in {missed} of {len(leaves)} values"
+    return binary(not missed, reason)._replace(metadata={"fields": _fields(leaves)})
 
 
 def json_deep_compare(context: Context, assertion: Json, services: Services) -> Outcome:
@@ -197,28 +209,22 @@ def json_deep_compare(context: Context, assertion: Json, services: Services) -> 
     fields = {leaf.path: 100.0 if leaf.matched else 0.0 for leaf in leaves}
     details = {"matches": matches, "total": len(leaves), "field_scores": fields}
     reason = f"{matches} of {len(leaves)} values match; the threshold is {threshold:g}%"
-    if score < threshold:
-        reason += f"; {_first_miss(leaves)}"
-    return Outcome(score >= threshold, score, reason, {"score_details": details})
+    return Outcome(score >= threshold, score, reason, {"score_details": details, "fields": _fields(leaves)})
 
 
-def compared_fields(assertion: Json, output: str | None, metadata: Json | None) -> list[Leaf]:
-    """What a JSON metric compared, for people to read: the values are JSON text."""
-    if assertion["type"] not in ("json_field", "json_deep_compare") or "expected" not in assertion:
+def compared_fields(check: CheckResult) -> list[Json]:
+    """The fields that a check compared. Earlier releases stored only whether each one matched."""
+    if check["type"] not in ("json_field", "json_deep_compare"):
         return []
-    source = metadata if reads_metadata(assertion) else output
-    if not source:
-        return []
-    actual = parse(without_thinking(source), bool(assertion.get("extract"))) if isinstance(source, str) else source
     try:
-        leaves = _leaves(assertion, paths.at(actual, assertion["field"]) if "field" in assertion else actual)
-    except (TypeError, AttributeError, ArithmeticError):  # An export's assertions are not checked.
+        if "fields" in check["metadata"]:
+            keys = ("path", "expected", "actual", "matched")
+            return [{key: field[key] for key in keys} for field in check["metadata"]["fields"]]
+        scores = sorted(check["metadata"]["score_details"]["field_scores"].items(), key=lambda item: item[1])
+    except (LookupError, TypeError, AttributeError):  # It compared none, or comes from a damaged export.
         return []
-
-    def show(value: Any) -> str:
-        return "(absent)" if value is MISSING else json.dumps(value, ensure_ascii=False)
-
-    return [leaf._replace(expected=show(leaf.expected), actual=show(leaf.actual)) for leaf in leaves]
+    unknown = dict.fromkeys(("expected", "actual"), "(not stored)")
+    return [{"path": path, **unknown, "matched": bool(score)} for path, score in scores[:MAX_FIELDS]]
 
 
 def _data(value: Any, what: str) -> Any:

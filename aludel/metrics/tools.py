@@ -67,6 +67,15 @@ def calls_made(context: Context) -> list[ToolCall]:
     return read_tool_calls(calls)
 
 
+def _named(name: str, variables: Mapping[str, Any]) -> str:
+    """A tool's name for a reason, unless it may have come from a variable, which is data."""
+    for text in (values.as_text(value).strip() for value in variables.values()):
+        is_a_part = text == name or (len(text) > 2 and text in name)
+        if is_a_part or (text.startswith("[") and name in text):
+            return "(named in a variable)"
+    return quote(name)
+
+
 def tool_call(context: Context, assertion: Json, services: Services) -> Outcome:
     named = [call["arguments"] for call in calls_made(context) if call["name"] == assertion["name"]]
     wanted, times = assertion.get("arguments", {}), assertion.get("times")
@@ -75,7 +84,7 @@ def tool_call(context: Context, assertion: Json, services: Services) -> Outcome:
         count = sum(not isinstance(one, dict) or _may_be_forbidden(one, wanted, context.variables) for one in named)
     else:
         count = sum(_has_arguments(one, wanted, context.variables) for one in named)
-    reason = f"The tool {quote(assertion['name'])} was called {plural(count, 'time')}"
+    reason = f"The tool {_named(assertion['name'], context.variables)} was called {plural(count, 'time')}"
     if count < len(named):
         reason += f" with these arguments and {plural(len(named) - count, 'time')} with others"
     if times is None:
@@ -139,7 +148,7 @@ def tool_sequence(context: Context, assertion: Json, services: Services) -> Outc
     if missed is not None:
         name = wanted[missed]["name"]
         with_arguments = " with its arguments" if "arguments" in wanted[missed] else ""
-        what = f"Call {missed + 1} of {len(wanted)}, to {quote(name)}{with_arguments},"
+        what = f"Call {missed + 1} of {len(wanted)}, to {_named(name, context.variables)}{with_arguments},"
         is_named = any(call["name"] == name for call in made)
         if with_arguments and is_named and not any(fits(missed, call) for call in range(len(made))):
             how = "was not made, though one with other arguments was"

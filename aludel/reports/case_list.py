@@ -2,28 +2,39 @@
 
 from __future__ import annotations
 
+import json
+import re
+import zlib
+from base64 import b64encode
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
+from hashlib import sha256
 from itertools import chain, islice
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 from urllib.parse import urlencode
 
 from ..errors.safe_text import plural
+from ..gates.sampling import attempts_of, is_error
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import ComparisonResult
 from ..repository.stored_run import StoredRun
 from . import sentences
 from .case_view import CaseView, side_by_side
+from .differences import changed_answers
 from .page import Html, badge, join, link, select, tag
 
 # What a case can be filtered by. It is listed under the first of its marks.
 MARKS = ("Broken", "Regressed", "Disagree", "Failed", "Errors", "Known", "Flaky", "Improved", "Pending", "Passed")
-_ONLY_FILTERED = ("Added", "Retried")
-DETAIL_CHARACTERS = 8_000_000  # For the cases under each mark; a quarter for Passed. Later ones have only their row.
+ATTEMPT_ERRORED = "Attempt errored"
+_ONLY_FILTERED = (ATTEMPT_ERRORED, "Changed", "Edited", "Added", "Retried")
+PLAIN_CHARACTERS = 500_000  # Of details under each mark, which open with no script. The others are packed.
+PACK_CHARACTERS = 500_000  # Opening a case unpacks only the packs that it needs.
+MAX_KNOWN_PIECES = 500_000
+MAX_OPENING = 20_000  # Under each mark. Later cases have only their row.
 MAX_ROWS = 200_000  # Under each mark.
 FIRST_ROWS = 500  # A browser lays out no more at first.
 
@@ -42,16 +53,45 @@ def filter_link(text: object, **state: str) -> Html:
     return tag("a", text, href="#" + urlencode(state, errors="replace"))
 
 
-def _row(entry: Entry, has_room: bool) -> Html:
-    head, marks = (entry.status, " ", tag("b", entry.case_id), " ", entry.remark), " ".join(entry.marks)
-    if has_room:
-        body = tag("div", entry.details(), entry.elsewhere and tag("p", entry.elsewhere))
-        return tag("details", tag("summary", *head), body, class_="case", data_marks=marks)
-    return tag("div", *head, " ", entry.elsewhere, class_="case", data_marks=marks)
-
-
 def _spool() -> IO[str]:
     return SpooledTemporaryFile(2**20, "w+", encoding="utf-8")
+
+
+class Packs:
+    """Compresses markup into elements that the page's script reads. Each text in it is stored once."""
+
+    def __init__(self, spool: IO[str]) -> None:
+        self._spool = spool
+        self._places: dict[bytes, str] = {}
+        self._pieces: list[str] = []
+        self._written = self._characters = 0
+
+    def add(self, markup: Html) -> str:
+        """Store markup, and return the places of its pieces."""
+        if len(self._places) > MAX_KNOWN_PIECES:
+            self._places.clear()
+        return " ".join(map(self._place, re.split("(<pre>[^<]*</pre>)", markup)))
+
+    def _place(self, piece: str) -> str:
+        key = sha256(piece.encode()).digest()
+        if key not in self._places:
+            if self._characters > PACK_CHARACTERS:
+                self._write()
+            self._places[key] = f"{self._written}.{len(self._pieces)}"
+            self._pieces.append(piece)
+            self._characters += len(piece)
+        return self._places[key]
+
+    def _write(self) -> None:
+        packed = b64encode(zlib.compress(json.dumps(self._pieces, ensure_ascii=False).encode())).decode()
+        self._spool.write(f'<script type="application/zlib" class="pack">{packed}</script>\n')
+        self._pieces, self._characters, self._written = [], 0, self._written + 1
+
+    def render(self) -> Iterator[str]:
+        if self._pieces:
+            self._write()
+        self._spool.seek(0)
+        yield from self._spool
 
 
 class CaseList(ExitStack):
@@ -63,6 +103,7 @@ class CaseList(ExitStack):
         self._spools: dict[str, IO[str]] = {}
         self._rows: Counter[str] = Counter()
         self._characters: Counter[str] = Counter()
+        self._packs = Packs(self.enter_context(_spool()))
         self._without_details = self._left_out = 0
 
     def extend(self, entries: Iterable[Entry]) -> None:
@@ -74,10 +115,22 @@ class CaseList(ExitStack):
                 continue
             if group not in self._spools:
                 self._spools[group] = self.enter_context(_spool())
-            has_room = self._characters[group] < (DETAIL_CHARACTERS // 4 if group == "Passed" else DETAIL_CHARACTERS)
-            self._characters[group] += self._spools[group].write(_row(entry, has_room).replace("\n", "&#10;") + "\n")
+            self._spools[group].write(self._row(entry, group).replace("\n", "&#10;") + "\n")
             self._rows[group] += 1
-            self._without_details += not (has_room or entry.elsewhere)
+
+    def _row(self, entry: Entry, group: str) -> Html:
+        head = (entry.status, " ", tag("b", entry.case_id), " ", entry.remark)
+        attributes = {"class_": "case", "data_marks": " ".join(entry.marks)}
+        if self._rows[group] >= MAX_OPENING:
+            self._without_details += not entry.elsewhere
+            return tag("div", *head, " ", entry.elsewhere, **attributes)
+        body = join([entry.details(), entry.elsewhere and tag("p", entry.elsewhere)])
+        if self._characters[group] + len(body) <= PLAIN_CHARACTERS:
+            self._characters[group] += len(body)
+        else:
+            attributes["data_pieces"] = self._packs.add(body)
+            body = tag("p", class_="packed dim")
+        return tag("details", tag("summary", *head), tag("div", body), **attributes)
 
     def render(self) -> Iterator[str]:
         marks = {mark: f"{mark} ({self.counts[mark]:,})" for mark in (*MARKS, *_ONLY_FILTERED) if self.counts[mark]}
@@ -108,14 +161,20 @@ class CaseList(ExitStack):
             yield from rows
             yield "</details></noscript>"
         yield join([tag("button", "Show more", id="more", hidden="")])
+        yield from self._packs.render()
 
 
 FILTER_OF_MARK = {"FAIL": "Failed", "ERROR": "Errors", "KNOWN": "Known", "PENDING": "Pending", "PASS": "Passed"}
 
 
-def view(run: StoredRun, position: int, with_text: bool = True, whole: bool = False) -> CaseView:
+def hides_an_error(result: CaseResult) -> bool:
+    """Whether an attempt errored in a case that is not marked as an error."""
+    return sentences.mark(result) != "ERROR" and any(map(is_error, attempts_of(result)))
+
+
+def view(run: StoredRun, position: int, with_text: bool = True) -> CaseView:
     row = run.row(position)
-    return CaseView(row.case, row.result(run.header.sampling), run.header.prompt_version, with_text, whole)
+    return CaseView(row.case, row.result(run.header.sampling), run.header.prompt_version, with_text)
 
 
 def beside(older: CaseView, newer: CaseView) -> Html:
@@ -136,9 +195,13 @@ class RunCases:
         self._run, self._older, self._with_text, self._is_served = run, older, with_text, is_served
         self._marks: dict[str, list[str]] = defaultdict(list)
         self._changed: set[str] = set()
+        self.answers: Counter[str] = Counter()  # As ``changed_answers`` counts them.
         if compared:
             broken = [case["test_case_id"] for case in compared["broken"]]
             groups = {"Broken": broken, "Regressed": compared["regressed"], "Improved": compared["improved"]}
+            groups["Edited"] = compared["edited"]
+            if older:
+                groups["Changed"] = [one["test_case_id"] for one in changed_answers(older, run, self.answers)]
             for mark, ids in {**groups, "Added": compared["added"]}.items():
                 for case_id in ids:
                     self._marks[case_id].append(mark)
@@ -157,12 +220,14 @@ class RunCases:
         mark, others = sentences.mark(result), list(self._marks.get(case.id, ()))
         if sentences.is_flaky(result):
             others.append("Flaky")
+        if hides_an_error(result):
+            others.append(ATTEMPT_ERRORED)
         if result.get("retried_at"):
             others.append("Retried")
         reason = sentences.reason(result)
-        remark = join(
-            [*(join([badge(one), " "]) for one in others), tag("span", reason, class_="dim") if reason else None]
-        )
+        is_flipped = "Regressed" in others or "Improved" in others  # It goes without saying that its answer changed.
+        badges = (join([badge(one), " "]) for one in others if not (one == "Changed" and is_flipped))
+        remark = join([*badges, tag("span", reason, class_="dim") if reason else None])
         elsewhere = None
         if self._is_served:
             elsewhere = link("Open", "case", run=self._run.id, id=case.id, baseline=self._older and self._older.id)

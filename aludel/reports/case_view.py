@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, repeat
 from typing import Any
 
-from ..errors import AludelError, NotMeasured
+from ..errors import AludelError
 from ..errors.safe_text import plural, redact
-from ..gates.sampling import is_error, without
+from ..gates.sampling import is_error, is_measured, without
 from ..inputs import templates
 from ..inputs.values import as_text
-from ..metrics.any_of import leaf_results
-from ..metrics.structured import compared_fields, source_name
+from ..metrics import any_of, preference
+from ..metrics.structured import MAX_FIELDS, compared_fields, source_name
 from ..records import Json
 from ..records.cases import StoredCase
-from ..records.results import Attempt, CaseResult, CheckResult
+from ..records.results import Attempt, CaseResult, CheckResult, Turn
 from ..records.runs import RunPrompt
 from . import sentences
 from .page import Html, badge, facts, join, preformatted, table, tag, text_block
 from .sentences import Detail
 
-MAX_FIELDS = 200
+_TOOL_CHECKS = ("tool_call", "tool_sequence")
+_SHOWN_APART = {"json_field": ["fields"], "json_deep_compare": ["fields", "score_details"], "preference": ["choices"]}
+Checked = tuple[Json, CheckResult]  # An assertion, and its result.
 
 
 def has_text(case: StoredCase) -> bool:
@@ -46,24 +49,39 @@ def _calls(calls: Sequence[Any]) -> str:
     return "\n".join(lines)
 
 
-def _reply(reply: Any, output: str | None, of: str = "") -> Iterator[Detail]:
+def _passages(context: Any) -> Iterator[Detail]:
+    """Each passage under its rank."""
+    if not (context and isinstance(context, list)):
+        yield "context", _readable(context) if context else "none"
+        return
+    for rank, passage in enumerate(context, 1):
+        heading = f"context, passage {rank} of {len(context)}"
+        if isinstance(passage, dict) and isinstance(passage.get("text"), str):
+            about = "".join(f", {key}: {as_text(value)}" for key, value in without(passage, "text").items())
+            yield heading + about, passage["text"]
+        else:
+            yield heading, _readable(passage)
+
+
+def _reply(reply: Any, output: str | None, checks: Sequence[Checked]) -> Iterator[Detail]:
     if output is not None:
-        yield f"{of}output", output
-    if reply["tool_calls"]:
-        yield f"{of}tool calls", _calls(reply["tool_calls"])
-    if reply["context"]:
-        yield f"{of}context given with the answer", _readable(reply["context"])
+        yield "output", output
+    leaves = any_of.leaf_results((assertion for assertion, _ in checks), (check for _, check in checks))
+    were_looked_for = any(check["type"] in _TOOL_CHECKS and is_measured(check) for _, check in leaves)
+    if reply["tool_calls"] or reply.get("tools_reported") or were_looked_for:
+        yield "tool calls", _calls(reply["tool_calls"]) or "none"
+    if reply["context"] is not None:
+        yield from _passages(reply["context"])
 
 
 @dataclass(frozen=True)
 class CaseView:
-    """Model text is shown only ``with_text``, and long texts are cut unless they are wanted ``whole``."""
+    """Model text is shown only ``with_text``, and is never cut."""
 
     case: StoredCase
     result: CaseResult
     prompt: RunPrompt
     with_text: bool
-    whole: bool = False
 
     def render(self) -> Html:
         return join([self._facts(), self._blocks(self._question()), *self._attempts()])
@@ -73,10 +91,10 @@ class CaseView:
         head = tag("p", badge(sentences.mark(self.result)), " ", sentences.reason(self.result))
         return tag("div", tag("h2", title), head, self.render(), class_="card")
 
-    def _blocks(self, details: Iterator[Detail]) -> Html | None:
+    def _blocks(self, details: Iterable[Detail]) -> Html | None:
         if not (self.with_text and has_text(self.case)):
             return None
-        return join(text_block(heading, text, self.whole) for heading, text in details)
+        return join(text_block(heading, text) for heading, text in details)
 
     def _facts(self) -> Html:
         case, result = self.case, self.result
@@ -120,8 +138,7 @@ class CaseView:
         result = self.result
         if "attempts" in result:
             shown = result["sampling"]["representative_attempt"]
-            yield join(self._collapsible(one, "Attempt", True) for one in result["attempts"] if one["attempt"] == shown)
-            yield join(self._collapsible(one, "Attempt") for one in result["attempts"] if one["attempt"] != shown)
+            yield join(self._collapsible(one, "Attempt", one["attempt"] == shown) for one in result["attempts"])
         elif result["status"] != "pending":
             yield self._attempt(result)
         if extra := result.get("confirming_attempts"):
@@ -138,26 +155,31 @@ class CaseView:
         return tag("details", head, tag("div", self._attempt(attempt)), class_="attempt", **opened)
 
     def _attempt(self, attempt: Attempt) -> Html:
-        parts = [self._blocks(self._answer(attempt))]
-        if attempt["error"]:
-            parts.append(tag("p", badge("error"), f" {attempt['error']['type']}: {attempt['error']['message']}"))
-        if checks := attempt["assertion_results"]:
-            parts += [tag("h3", "Checks"), *map(_check_line, checks)]
-        for assertion, check in leaf_results(self.case.assertions, checks):
-            if self.with_text:
-                parts.append(self._fields(assertion, attempt))
-            parts.append(self._blocks(_evidence(assertion, check)))
-        return join(parts)
+        artifacts, error = attempt["artifacts"], attempt["error"]
+        checks = list(zip(chain(self.case.assertions, repeat({})), attempt["assertion_results"], strict=False))
+        parts: list[Html | None] = []
+        if artifacts and (turns := artifacts.get("turns")):
+            for number, turn in enumerate(turns, 1):
+                its = [one for one in checks if one[1].get("turn") == number]
+                parts.append(self._turn(number, turn, its, bool(error) and number == len(turns)))
+            checks = [one for one in checks if not 1 <= one[1].get("turn", 0) <= len(turns)]
+        elif artifacts:
+            parts.append(self._blocks(_reply(artifacts, attempt["output"], checks)))
+        parts.append(self._blocks(self._about(attempt)))
+        if error:
+            parts.append(tag("p", badge("error"), f" {error['type']}: {error['message']}"))
+        return join([*parts, self._checks(checks)])
 
-    def _answer(self, attempt: Attempt) -> Iterator[Detail]:
-        if artifacts := attempt["artifacts"]:
-            for number, turn in enumerate(artifacts.get("turns", ()), 1):
-                yield f"turn {number} input", turn["input"]
-                yield from _reply(turn, turn["output"], f"turn {number} ")
-            if "turns" not in artifacts:
-                yield from _reply(artifacts, attempt["output"])
-            if artifacts["finish_reason"]:
-                yield "finish reason", artifacts["finish_reason"]
+    def _turn(self, number: int, turn: Turn, checks: Sequence[Checked], has_errored: bool) -> Html:
+        statuses = {sentences.check_status(check) for _, check in checks} | ({"error"} if has_errored else set())
+        worst = next((badge(status) for status in ("error", "failed", "passed") if status in statuses), None)
+        said = [("input", turn["input"]), *_reply(turn, turn["output"], checks)]
+        texts = self._blocks((f"turn {number} {heading}", text) for heading, text in said)
+        return tag("div", tag("p", f"Turn {number} ", worst), texts, self._checks(checks), class_="turn")
+
+    def _about(self, attempt: Attempt) -> Iterator[Detail]:
+        if attempt["artifacts"] and attempt["artifacts"]["finish_reason"]:
+            yield "finish reason", attempt["artifacts"]["finish_reason"]
         if self.case.expected is not None:
             yield "expected", as_text(self.case.expected)
         if self.case.accepted:
@@ -167,29 +189,63 @@ class CaseView:
         if attempt["error"] and (detail := attempt["error"].get("detail")):
             yield "detail of the error", detail
 
-    def _fields(self, assertion: Json, attempt: Attempt) -> Html | None:
-        with suppress(NotMeasured):
-            compared = compared_fields(assertion, attempt["output"], attempt["metadata"])
-            if found := sorted(compared, key=lambda field: field[3]):
-                rows = [
-                    (
-                        badge("match" if same else "differs"),
-                        path,
-                        *(preformatted(one, self.whole) for one in (want, got)),
-                    )
-                    for path, want, got, same in found[: None if self.whole else MAX_FIELDS]
-                ]
-                more = f" (the first {len(rows)} of {len(found):,})" if len(found) > len(rows) else ""
-                fields = table(("Status", "Field", "Expected", source_name(assertion)), rows)
-                return tag("div", tag("h3", f"Fields{more}"), fields, class_="fields")
-        return None
+    def _checks(self, checks: Sequence[Checked]) -> Html | None:
+        return join([tag("h3", "Checks"), *(self._check(*one) for one in checks)]) if checks else None
+
+    def _check(self, assertion: Json, check: CheckResult) -> Html:
+        """A check's verdict, over what it found."""
+        if results := any_of.results_in(check):
+            inner = any_of.checks_in(assertion) or [{}] * len(results)  # An export may have left them out.
+            parts = [self._check(*one) for one in zip(inner, results, strict=False)]
+            if len(inner) > len(results):
+                parts.append(tag("p", f"{plural(len(inner) - len(results), 'more check')} not needed", class_="dim"))
+            return join([_check_line(check, ""), tag("div", *parts, class_="inner")])
+        fields = _fields(assertion, check) if self.with_text else None
+        evidence = self._blocks(_evidence(self._filled(assertion), check))
+        return join([_check_line(check, f": {check['reason']}"), _choices(check), fields, evidence])
+
+    def _filled(self, assertion: Json) -> Json:
+        """A check on tools is stored with the placeholders of its arguments, which it fills as it runs."""
+        if assertion.get("type") not in _TOOL_CHECKS:
+            return assertion
+        with suppress(AludelError):
+            wanted = {key: assertion[key] for key in ("arguments", "calls") if key in assertion}
+            return {**assertion, **templates.fill(wanted, self.case.variables, redact)}
+        return assertion
 
 
-def _check_line(check: CheckResult) -> Html:
+def _check_line(check: CheckResult, ending: str) -> Html:
     name = sentences.metric(check)
     if "provider" in check["evaluator"]:
         name += f", by {check['evaluator']['provider']}"
-    return tag("p", badge(sentences.check_status(check)), f" {name} (score {check['score']:.1f}): {check['reason']}")
+    return tag("p", badge(sentences.check_status(check)), f" {name} (score {check['score']:.1f}){ending}")
+
+
+def _choices(check: CheckResult) -> Html:
+    """Both verdicts of a judge that chose between two texts."""
+    lines = []
+    for _, choices in preference.pairs_in([check]):
+        for place, choice in zip(("first", "second"), choices, strict=False):
+            winner = "neither" if choice == "tie" else "the output" if choice == place else "the expected text"
+            lines.append(tag("p", f"With the output {place}, the judge chose {winner}.", class_="inner"))
+    return join(lines)
+
+
+def _fields(assertion: Json, check: CheckResult) -> Html | None:
+    """The table of what a JSON check compared. For a negated one, a match is nothing good."""
+    rows = []
+    for field in compared_fields(check):
+        word = "match" if field["matched"] else "differs"
+        status: str = word if assertion.get("negate") else badge(word)
+        if assertion.get("negate") and field["matched"] and not check["passed"]:
+            status = badge("forbidden match")
+        texts = ("(absent)" if field[key] is None else str(field[key]) for key in ("expected", "actual"))
+        rows.append((status, field["path"], *map(preformatted, texts)))
+    if not rows:
+        return None
+    heading = f"Fields (the first {MAX_FIELDS})" if len(rows) == MAX_FIELDS else "Fields"
+    columns = ("Status", "Field", "Forbidden" if assertion.get("negate") else "Expected", source_name(assertion))
+    return tag("div", tag("h3", heading), table(columns, rows), class_="fields")
 
 
 def _evidence(assertion: Json, check: CheckResult) -> Iterator[Detail]:
@@ -201,7 +257,8 @@ def _evidence(assertion: Json, check: CheckResult) -> Iterator[Detail]:
     for key in ("rubric", "reasoning"):
         if found.get(key):
             yield f"{key} of {name}", _readable(found[key])
-    if rest := {key: value for key, value in without(found, "rubric", "reasoning").items() if value is not None}:
+    shown = without(found, "rubric", "reasoning", *_SHOWN_APART.get(check["type"], ()))
+    if rest := {key: value for key, value in shown.items() if value is not None}:
         yield f"metadata of {name}", "\n".join(f"{key}: {as_text(value)}" for key, value in rest.items())
     if "error" in check["evaluator"] and (detail := check["evaluator"]["error"].get("detail")):
         yield f"error of {name}", detail

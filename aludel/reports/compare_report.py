@@ -48,10 +48,10 @@ def blocks(
     if include_output:
         yield from _prompt(baseline, run)
         yield from _fitting(map(_item, changed), room)
-        yield from map(Line, _tally(counts, ""))
+        yield from map(Line, tally(counts, ""))
     elif max(baseline.summary["total"], run.summary["total"]) <= MAX_COUNTED:
         cure = "; --include-output shows them" if sum(1 for _ in changed) else ""
-        yield from map(Line, _tally(counts, cure))
+        yield from map(Line, tally(counts, cure))
     else:
         yield Line("Add --include-output to see which answers changed")
 
@@ -65,7 +65,7 @@ def _prompt(baseline: DecidedRun, run: DecidedRun) -> Iterator[Block]:
         yield Diff(lines)
 
 
-def _tally(counts: Counter[str], cure: str) -> Iterator[str]:
+def tally(counts: Counter[str], cure: str) -> Iterator[str]:
     if known := counts["changed"] + counts["same"]:
         yield f"Answers changed in {counts['changed']:,} of {plural(known, 'case')}{cure}"
     if counts["unknown"]:

@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import partial
 
 from ..errors.safe_text import plural
+from ..gates.stats import show_p
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import ComparisonResult, FallenCase, ProviderIdentity
+from ..records.studies import MatrixCell
 from ..repository import runs
 from ..repository.runs import Matrix
-from ..repository.stored_run import DecidedRun
-from . import comparisons, sentences
+from ..repository.stored_run import DecidedRun, StoredRun
+from . import comparisons, groups, sentences
 from . import matrix as matrix_report
-from .case_list import FILTER_OF_MARK, CaseList, Entry, RunCases, filter_link
+from .case_list import ATTEMPT_ERRORED, FILTER_OF_MARK, CaseList, Entry, RunCases, filter_link, hides_an_error
 from .case_view import CaseView, has_text, side_by_side
+from .compare_report import tally
+from .differences import prompt_diff
 from .page import Html, badge, document, facts, join, link, separated, table, tag
-from .text import confusions, metric_rows
+from .text import MAX_GROUPS, confusions, metric_rows
 
 MAX_REMOVED = 10_000
 
@@ -39,6 +44,7 @@ def _card(name: str, value: object, remark: object = "") -> Html:
 def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
     summary, judge_cost, latency = run.summary, sentences.judge_cost(run), run.summary["avg_latency_ms"]
     words = {"Failed": "failed", "Errors": "errored", "Known": "known to fail", "Pending": "pending", "Flaky": "flaky"}
+    words[ATTEMPT_ERRORED] = "with an errored attempt"
     mishaps = (filter_link(f"{counts[mark]:,} {word}", show=mark) for mark, word in words.items() if counts[mark])
     return tag(
         "div",
@@ -88,9 +94,45 @@ def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
             _ids("Now passing", compared["improved"], "Improved"),
             _ids("Added", compared["added"], "Added" if lists_added else None),
             _ids("Removed", compared["removed"], None),
-            table(("Figure", "Baseline", "This run"), comparisons.changes(compared)),
+            _ids("Edited", compared["edited"], "Edited"),
+            table(("Figure", "Baseline", "This run"), comparisons.changes({**compared, "scores": []}), stacks=False),
+            _scores(compared),
         ]
     )
+
+
+def _scores(compared: ComparisonResult) -> Html | None:
+    rows = []
+    for score in compared["scores"]:
+        old, new = score["baseline"], score["run"]
+        change = tag("span", f"{new - old:+.1f}", class_="bad" if new < old else "")
+        name = f"score of {score['metric']}"
+        rows.append((name, f"{old:.1f}", f"{new:.1f}", change, f"{score['paired']:,}", show_p(score["p_value"])))
+    return table(("Check", "Baseline", "This run", "Change", "Cases", "Test of a fall"), rows) if rows else None
+
+
+def differences(older: StoredRun, run: StoredRun, answers: Counter[str], include_output: bool) -> Iterator[Html]:
+    """How many answers changed, also in cases that still pass; and how the prompt did."""
+    for number, line in enumerate(tally(answers, "")):
+        yield tag("p", filter_link(line, show="Changed") if answers["changed"] and not number else line)
+    if include_output and (lines := prompt_diff(older.header.prompt_version, run.header.prompt_version)):
+        tones = {"-": "bad", "+": "good"}
+        yield tag("h3", "The prompt changed")
+        yield tag("pre", *(tag("span", f"{line}\n", class_=tones.get(line[:1], "dim")) for line in lines))
+
+
+def _failure_groups(run: DecidedRun) -> Iterator[Html]:
+    """One failure needs no grouping."""
+    if run.summary["failed"] < 2:
+        return
+    found, rows = groups.failure_groups(run.results()), []
+    for group in found[:MAX_GROUPS]:
+        examples = separated((filter_link(one, q=one) for one in group.examples), ", ")
+        rows.append((f"{group.cases:,}", group.check, group.reason, examples))
+    yield tag("h2", "Failures by check and reason")
+    yield table(("Cases", "Check", "Reason", "Such as"), rows)
+    if len(found) > len(rows):
+        yield tag("p", f"And {plural(len(found) - len(rows), 'smaller group')}.", class_="dim")
 
 
 def _about(run: DecidedRun, is_served: bool) -> Iterator[object]:
@@ -128,7 +170,8 @@ def _tables(run: DecidedRun) -> Iterator[str]:
 def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> Iterator[str]:
     older = runs.baseline_of(run)
     with CaseList() as cases:
-        cases.extend(RunCases(run.stored, run.comparison, older, include_output, is_served).entries())
+        listed = RunCases(run.stored, run.comparison, older, include_output, is_served)
+        cases.extend(listed.entries())
         yield tag("h1", f"{run.header.suite['name']}: ", status(run))
         yield join([facts(_about(run, is_served)), broken(run.comparison), _remarks(run)])
         yield _figures(run, cases.counts)
@@ -137,9 +180,12 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
             name = run.comparison["baseline_run_id"]
             yield tag("h2", "Against baseline ", link(name, "run", name) if is_served and older else name)
             yield comparison(run.comparison)
-            if include_output and not older:
+            if older:
+                yield from differences(older, run.stored, listed.answers, include_output)
+            elif include_output:
                 cure = "to see its answers, write the HTML report in the command that is given --baseline"
                 yield tag("p", f"The baseline is not in this database; {cure}.", class_="dim")
+        yield from _failure_groups(run)
         yield from _tables(run)
         yield tag("h2", "Cases")
         if run.summary["total"] and not has_text(run.stored.row(0).case):
@@ -155,13 +201,11 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     return document(f"{run.header.suite['name']}: {sentences.verdict(run)}", sections(run, include_output))
 
 
-def matrix_answers(
-    matrix: Matrix, case: StoredCase, results: list[CaseResult], with_text: bool, whole: bool = False
-) -> Html:
+def matrix_answers(matrix: Matrix, case: StoredCase, results: list[CaseResult], with_text: bool) -> Html:
     cards = []
     for number, (run, result) in enumerate(zip(matrix.cells, results, strict=True), 1):
         title = f"{number}. {run.header.prompt_label} on {run.header.provider['name']}"
-        cards.append(CaseView(case, result, run.header.prompt_version, with_text, whole).card(title))
+        cards.append(CaseView(case, result, run.header.prompt_version, with_text).card(title))
     return side_by_side(*cards)
 
 
@@ -171,26 +215,46 @@ def _matrix_entries(matrix: Matrix, include_output: bool, is_served: bool) -> It
         filters = list(dict.fromkeys(FILTER_OF_MARK[mark] for mark in marks))
         if len({result["status"] for result in results}) > 1:
             filters.append("Disagree")
+        remark = Html()
+        if any(map(hides_an_error, results)):
+            filters.append(ATTEMPT_ERRORED)
+            remark = badge(ATTEMPT_ERRORED)
         cells = join(tag("span", f"{number} ", badge(mark), class_="cell") for number, mark in enumerate(marks, 1))
         elsewhere = link("Open", "matrix", matrix.id, id=case.id) if is_served else None
         yield Entry(
             case.id,
             filters,
             cells,
-            Html(),
+            remark,
             partial(matrix_answers, matrix, case, results, include_output),
             elsewhere,
         )
+
+
+def _cost_remarks(matrix: Matrix, found: list[MatrixCell]) -> Iterator[Html | None]:
+    """For each cell, why it has no cost per pass, or that it is the cheapest of those that pass their gate."""
+    passing = [cell["cost_per_pass_usd"] for cell in found if cell["status"] == "passed"]
+    lowest = min((cost for cost in passing if cost is not None), key=Decimal, default=None)
+    for run, cell in zip(matrix.cells, found, strict=True):
+        if cell["cost_per_pass_usd"] is None:
+            cost = sentences.cost(run)
+            why = "no case passed" if not run.summary["passed"] else f"in all, {cost}" if cost else "no cost is known"
+            yield tag("div", why, class_="dim")
+        elif cell["status"] == "passed" and cell["cost_per_pass_usd"] == lowest and len(found) > 1:
+            yield tag("div", "cheapest that passes", ", of the known costs" if None in passing else "", class_="good")
+        else:
+            yield None
 
 
 def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = False) -> Iterator[str]:
     found = matrix_report.cells(matrix)
     head, *texts = matrix_report.cell_rows(found)
     rows = []
-    for run, (number, prompt, provider, status, *figures) in zip(matrix.cells, texts, strict=True):
-        rows.append(
-            (link(f"Cell {number}", "run", run.id) if is_served else number, prompt, provider, badge(status), *figures)
-        )
+    for run, text, remark in zip(matrix.cells, texts, _cost_remarks(matrix, found), strict=True):
+        row = dict(zip(head, text, strict=True))
+        row["#"] = link(f"Cell {row['#']}", "run", run.id) if is_served else row["#"]
+        row["Gate"], row["Per pass"] = badge(row["Gate"]), join([row["Per pass"], remark])
+        rows.append(list(row.values()))
     yield tag("h1", f"{matrix_report.title(matrix)}: ", badge(matrix_report.status(matrix))) + table(head, rows)
     yield join(tag("p", f"{line}.") for line in matrix_report.notes(matrix, found))
     yield tag("h2", "Cases")

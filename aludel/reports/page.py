@@ -8,6 +8,7 @@ from hashlib import sha256
 from urllib.parse import quote, urlencode
 
 from .escaping import markup
+from .script import SCRIPT
 
 STYLE = """
 :root { color-scheme: light dark; --page: #f6f7f9; --card: #fff; --ink: #1b1f24; --dim: #57606a; --line: #d5dae0;
@@ -40,14 +41,17 @@ table { width: 100%; border-spacing: 0; margin: .4rem 0; }
 th, td { text-align: left; vertical-align: top; padding: .35rem .7rem; }
 th, td:first-child, .scrolls { overflow-wrap: normal; } td:first-child { overflow-wrap: break-word; }
 td div { min-width: 3em; } .scrolls { overflow-x: auto; }
-.fields table { table-layout: fixed; } .fields th:first-child { width: 6rem; } .fields th:nth-child(2) { width: 18%; }
+.fields table { table-layout: fixed; } .fields th:first-child { width: 7rem; }
+.fields .badge { white-space: normal; } .fields th:nth-child(2) { width: 18%; }
 th { font-size: .85rem; color: var(--dim); } td { border-top: 1px solid var(--line); }
 pre { margin: .2rem 0; padding: .5rem .7rem; white-space: pre-wrap; background: var(--page); max-height: 26rem;
   overflow: auto; font: 13px/1.5 ui-monospace, monospace; }
-.case { margin: .35rem 0; content-visibility: auto; contain-intrinsic-size: auto 2.5rem; }
+.case { margin: .35rem 0; }
+.turn, .inner { margin: .5rem 0; padding-left: .7rem; border-left: 3px solid var(--line); }
 summary { cursor: pointer; padding: .45rem .7rem; } div.case { padding: .45rem .7rem .45rem 1.75rem; }
 summary > .badge:first-child, div.case > .badge:first-child { display: inline-block; min-width: 4.6rem; }
 .case b { margin-right: .6rem; } .cell { display: inline-block; min-width: 6.2rem; color: var(--dim); }
+.packed:before { content: "The page's script unpacks these details."; }
 .attempt { border-top: 1px solid var(--line); } .attempt > summary { padding: .2rem 0; }
 h3 + pre + .attempt { margin-top: .6rem; }
 ins, del { text-decoration: none; font-weight: 700; border-bottom: 2px solid; } del { text-decoration: line-through; }
@@ -59,7 +63,10 @@ svg .mark { fill: currentColor; font-size: 15px; }
 .s0 { color: var(--link); } .s1 { color: var(--unsure); } .s2 { color: var(--good); } .s3 { color: var(--bad); }
 .s4 { color: var(--dim); }
 main, .card { container-type: inline-size; }
+@container (min-width: 42rem) { .wide:has(> :nth-child(4):last-child) { grid-template-columns: 1fr 1fr; } }
 @container (max-width: 46rem) {
+  .scrolls :is(th, td) { padding: .35rem .3rem; font-size: .8rem; } .scrolls td div { min-width: 0; }
+  .scrolls td:first-child { overflow-wrap: anywhere; min-width: 5rem; }
   .stacks thead { display: none; } .stacks, .stacks tbody, .stacks tr { display: block; }
   .stacks tr { padding: .4rem 0; } .stacks tr + tr { border-top: 1px solid var(--line); }
   .stacks td { display: grid; grid-template-columns: minmax(6.5rem, 25%) minmax(0, 1fr); border: 0;
@@ -69,63 +76,9 @@ main, .card { container-type: inline-size; }
 }
 """
 
-# The filter's state is in the address, so that links set it and Back restores it.
-SCRIPT = """
-const byId = id => document.getElementById(id);
-const text = byId("filter"), state = byId("status"), list = byId("cases"), more = byId("more");
-if (list) {
-  const later = document.createElement("template");
-  later.innerHTML = byId("later")?.textContent ?? "";
-  const cases = [...list.children, ...later.content.querySelectorAll(".case")]
-    .map(node => ({node, id: node.querySelector("b").textContent}));
-  let found = [];
-  const show = count => {
-    list.replaceChildren(...found.slice(0, count).map(one => one.node));
-    more.hidden = count >= found.length;
-    const ending = more.hidden ? "shown" : `match, and the first ${count} are shown`;
-    byId("shown").textContent = `${found.length} of ${cases.length} ${ending}`;
-  };
-  const rank = (one, typed, words) => {
-    if (one.id === typed || !typed) return 0;
-    if (one.id.toLowerCase().includes(typed.toLowerCase())) return one.id.length === typed.length ? 1 : 2;
-    one.content ??= one.node.textContent.toLowerCase();
-    return words.every(word => one.content.includes(word)) ? 3 : -1;
-  };
-  const filter = () => {
-    const typed = text.value.trim(), words = typed.toLowerCase().split(/\\s+/), ranks = [[], [], [], []];
-    for (const one of cases) {
-      if (one.node.dataset.marks.includes(state.value)) ranks[rank(one, typed, words)]?.push(one);
-    }
-    found = ranks.flat();
-    show(500);
-  };
-  const follow = () => {
-    const given = new URLSearchParams(location.hash.slice(1));
-    text.value = given.get("q") ?? "";
-    state.value = given.get("show") ?? "";
-    filter();
-  };
-  text.oninput = state.oninput = () => {
-    filter();
-    history.replaceState(null, "", "#" + new URLSearchParams({q: text.value, show: state.value}));
-  };
-  more.onclick = () => show(list.children.length + 2000);
-  onhashchange = () => {
-    follow();
-    if (text.value && found.length) found[0].node.open = true;
-    text.scrollIntoView();
-    list.querySelector("summary")?.focus({preventScroll: true});
-  };
-  addEventListener("pageshow", event => event.persisted && follow());
-  follow();
-}
-"""
-
-
-MAX_TEXT = 20_000
 _LOOKS = {  # A status, its colour and its sign. Any other is unsure.
     **dict.fromkeys(("pass", "passed", "completed", "improved", "match"), ("good", "\u2713")),
-    **dict.fromkeys(("fail", "failed", "regressed", "differs", "broken"), ("bad", "\u2717")),
+    **dict.fromkeys(("fail", "failed", "regressed", "differs", "broken", "forbidden match"), ("bad", "\u2717")),
     "no_clear_change": ("unsure", "="),
     "running": ("unsure", "\u2026"),
 }
@@ -192,14 +145,12 @@ def select(label: str, name: str, choices: Mapping[str, str], chosen: str | None
     return tag("span", tag("label", label, for_=name), " ", menu)
 
 
-def text_block(heading: str, text: str, whole: bool = False) -> Html:
+def text_block(heading: str, text: str) -> Html:
     title = heading[:1].upper() + heading[1:] + ("" if text.strip() else " (blank)")
-    return join([tag("h3", title), preformatted(text, whole)])
+    return join([tag("h3", title), preformatted(text)])
 
 
-def preformatted(text: str, whole: bool = False) -> Html:
-    if len(text) > MAX_TEXT and not whole:
-        text = f"{text[:MAX_TEXT]}\n[{len(text) - MAX_TEXT:,} more characters are in an export of the run]"
+def preformatted(text: str) -> Html:
     return tag("pre", "\n" + text)  # pre drops one newline.
 
 

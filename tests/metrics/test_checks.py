@@ -135,7 +135,7 @@ def test_reasons_say_where_to_look_and_quote_nothing_made_up():
     for output, assertion, words in (
         ('{"name": "A", "MADEUP": 1}', {"type": "json_schema", "schema": PERSON}, "additionalProperties/type"),
         ('{"MADEUP": "A"}', {"type": "json_schema", "schema": PERSON}, "lacks 'name'"),
-        ('{"a": 2, "MADEUP": 1}', {"type": "json_deep_compare", "expected": {"a": 1}, "strict": True}, "look at 'a'"),
+        ('{"a": 2, "MADEUP": 1}', {"type": "json_deep_compare", "expected": {"a": 1}, "strict": True}, "0 of 2"),
         (Context("", execution={"tool_calls": [{"name": "MADEUP"}]}), {"type": "tool_sequence", "only": []}, "Call 1"),
         (passages("MADEUP", "tea"), {"type": "retrieval", "relevant": "tea", "measure": "mrr"}, "rank 2"),
     ):

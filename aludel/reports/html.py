@@ -43,6 +43,7 @@ def _card(name: str, value: object, remark: object = "") -> Html:
 
 def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
     summary, judge_cost, latency = run.summary, sentences.judge_cost(run), run.summary["avg_latency_ms"]
+    cost, _, share = (sentences.cost(run) or "unknown").partition(" (")
     words = {"Failed": "failed", "Errors": "errored", "Known": "known to fail", "Pending": "pending", "Flaky": "flaky"}
     words[ATTEMPT_ERRORED] = "with an errored attempt"
     mishaps = (filter_link(f"{counts[mark]:,} {word}", show=mark) for mark, word in words.items() if counts[mark])
@@ -51,7 +52,9 @@ def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
         _card("Pass rate", sentences.pass_rate(summary), sentences.spread(summary)),
         _card("Cases passed", f"{summary['passed']:,} of {summary['total']:,}", separated(mishaps, ", ")),
         _card("Mean score", summary["avg_score"] or "unknown"),
-        _card("Cost", sentences.cost(run) or "unknown", f"and {judge_cost} for judges" if judge_cost else ""),
+        _card(
+            "Cost", cost, ", ".join(filter(None, [share.rstrip(")"), judge_cost and f"and {judge_cost} for judges"]))
+        ),
         _card("Mean latency", "unknown" if latency is None else f"{latency:,} ms"),
         class_="grid",
     )
@@ -253,7 +256,7 @@ def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = Fals
     for run, text, remark in zip(matrix.cells, texts, _cost_remarks(matrix, found), strict=True):
         row = dict(zip(head, text, strict=True))
         row["#"] = link(f"Cell {row['#']}", "run", run.id) if is_served else row["#"]
-        row["Gate"], row["Per pass"] = badge(row["Gate"]), join([row["Per pass"], remark])
+        row["Gate"], row["Per pass"] = badge(row["Gate"]), join([row["Per pass"].strip("-"), remark])
         rows.append(list(row.values()))
     yield tag("h1", f"{matrix_report.title(matrix)}: ", badge(matrix_report.status(matrix))) + table(head, rows)
     yield join(tag("p", f"{line}.") for line in matrix_report.notes(matrix, found))

@@ -14,8 +14,8 @@ if (list) {
   const packs = [...document.querySelectorAll(".pack")].map(node => ({node}));
   const unpack = pack => {
     if (!pack.pieces) {
-      const encoded = pack.node.textContent;
-      const bytes = Uint8Array.fromBase64?.(encoded) ?? Uint8Array.from(atob(encoded), one => one.charCodeAt(0));
+      const decoded = atob(pack.node.textContent), bytes = new Uint8Array(decoded.length);
+      for (let at = 0; at < bytes.length; at++) bytes[at] = decoded.charCodeAt(at);
       pack.pieces = new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
     }
     return pack.pieces;
@@ -85,9 +85,11 @@ if (list) {
     clearTimeout(waiting);
     text.value = given.get("q") ?? "";
     state.value = given.get("show") ?? "";
+    const named = cases.find(one => one.id === text.value);
+    if (named) await open(named.node);
     const searched = filter();
-    if (found[0]?.id !== text.value) await searched;
-    if (text.value && found.length && (!place || found[0].id === text.value)) await open(found[0].node);
+    if (!named) await searched;
+    if (text.value && found.length && !place) await open(found[0].node);
     if (place) {
       show(Math.max(500, place.rows));
       await Promise.all(cases.filter(one => place.opened.includes(one.id)).map(one => open(one.node)));

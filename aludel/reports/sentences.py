@@ -14,6 +14,7 @@ from ..gates.stats import show_p
 from ..inputs.values import as_text, lenient_data
 from ..metrics import any_of, registry
 from ..metrics.base import reads_metadata
+from ..metrics.structured import compared_fields
 from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult, CheckResult, Evaluator
@@ -126,6 +127,8 @@ def _evidence(assertion: Mapping[str, Any], check: CheckResult) -> Iterator[Deta
             yield heading, as_text(lenient_data(value))
     if check["metadata"].get("reasoning"):
         yield "reasoning", str(check["metadata"]["reasoning"])
+    if not check["passed"] and (paths := [str(one["path"]) for one in compared_fields(check) if not one["matched"]]):
+        yield "fields that differ", listed(paths, 10)
     if registry.is_custom(assertion["type"]):
         for key, value in check["metadata"].items():
             if key != "reasoning":

@@ -97,7 +97,7 @@ def render(db: Database, prompt: str) -> Iterator[str]:
     texts = {one.version: wording(one.template, one.system) for one in versions}
     for old, new in reversed(list(pairwise(texts))):
         body += [tag("h3", f"From version {old} to {new}"), diff(texts[old], texts[new])]
-    body.append(text_block("version 1", texts[first.version], whole=True))
+    body.append(text_block("version 1", texts[first.version]))
     links = (
         link(f"Export {kind.upper()}", "export", "evolution", f"{first.prompt_id}.{kind}") for kind in ("json", "csv")
     )

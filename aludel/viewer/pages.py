@@ -37,13 +37,13 @@ def _position(run: StoredRun, case_id: str) -> int:
 def case(db: Database, query: Query) -> Iterator[str]:
     """One case with nothing cut, beside the same case of a baseline, and its history."""
     run, case_id = runs.get(db, query.get("run", "")).stored, query.get("id", "")
-    newer = case_list.view(run, _position(run, case_id), whole=True)
+    newer = case_list.view(run, _position(run, case_id))
     older = runs.get(db, query["baseline"]).stored if "baseline" in query else one_before(db, run)
     about: list[object] = ["In ", link(label(run), "run", run.id)]
     body = newer.card("This run")
     if older and (position := catalog.position_of(db, older.cases, case_id)) is not None:
         about += [", beside ", link(label(older), "run", older.id)]
-        body = case_list.beside(case_list.view(older, position, whole=True), newer)
+        body = case_list.beside(case_list.view(older, position), newer)
     since, history = case_history.render(run, case_id, query)
     head = tag("h1", f"{case_id}: ", badge(sentences.mark(newer.result)))
     return page(case_id, [head, tag("p", *about), since, body, history])
@@ -55,7 +55,7 @@ def matrix_page(db: Database, matrix_id: str, case_id: str | None) -> Iterator[s
         return page(matrix.title(found), html.matrix_sections(found, True, is_served=True))
     position = _position(found.cells[0].stored, case_id)
     views = [case_list.view(cell.stored, position) for cell in found.cells]
-    answers = html.matrix_answers(found, views[0].case, [view.result for view in views], True, whole=True)
+    answers = html.matrix_answers(found, views[0].case, [view.result for view in views], True)
     cells = (link(f"History in cell {n}", "case", run=cell.id, id=case_id) for n, cell in enumerate(found.cells, 1))
     return page(case_id, [tag("h1", case_id), facts(cells), answers], link("Its matrix", "matrix", found.id))
 
@@ -66,7 +66,7 @@ def _answer(result: PromptResult) -> Html:
         "div",
         tag("h2", html.provider(result["provider"])),
         facts([badge(ended or result["status"]), *sentences.measures(result)]),
-        *(text_block(heading, text, whole=True) for heading, text in sentences.answer(result)),
+        *(text_block(heading, text) for heading, text in sentences.answer(result)),
         tag("p", link("Export JSON", "export", "run-result", result["id"])),
         class_="card",
     )
@@ -78,7 +78,7 @@ def prompt_run(db: Database, run_id: str) -> Iterator[str]:
     body = [
         tag("h1", f"{run['prompt_name']}: ", badge(run["status"])),
         facts([f"run {run_id}", sentences.moment(run["started_at"])]),
-        *(text_block("input", text, whole=True) for text in asked),
+        *(text_block("input", text) for text in asked),
         side_by_side(*map(_answer, run["results"])),
     ]
     return page(run["prompt_name"], body, link("Prompt's evolution", "evolution", run["prompt_id"]))

@@ -7,7 +7,7 @@ asserts never pays for SQLite, and the command line never pays for unittest.
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if _TYPE_CHECKING:
     from . import metrics

@@ -25,10 +25,6 @@ from .pricing import priced
 from .spec import Provider, function_of
 
 
-def _milliseconds_since(started: float) -> float:
-    return round((perf_counter() - started) * 1000, 3)
-
-
 def _embedding(vectors: Any, latency: float) -> Response:
     try:
         return Response(json.dumps([[float(part) for part in vector] for vector in vectors]), latency_ms=latency)
@@ -73,30 +69,24 @@ class Callback(Client):
         text = last_user_text(request.messages)
         if schema and not self._takes_request:  # A judge must see its instructions.
             text = "\n\n".join(message["content"] for message in request.messages)
-        retry = 0
-        while True:  # The loop stands here, so that a traceback from the app has few frames of aludel.
-            ask = self._next_try(text, request, retry)
-            started = perf_counter()
-            try:
-                answer = ask()
-            except BaseException as error:
-                self._raise_unless_retried(error, retry)
-                retry += 1
-            else:
-                return self._response(answer, _milliseconds_since(started))
+        answer, latency = self._call_with_retries(text, request)
+        response = priced(results.read(answer), self._provider.pricing)
+        return replace(response, latency_ms=latency) if response.latency_ms is None else response
 
     def embed(self, texts: list[str]) -> Response:
+        return _embedding(*self._call_with_retries(texts, Request([])))
+
+    def _call_with_retries(self, given: Any, request: Request) -> tuple[Any, float]:
+        """What the function returns, and the milliseconds that its last try took."""
         retry = 0
         while True:
-            ask = self._next_try(texts, Request([]), retry)
+            ask = self._next_try(given, request, retry)
             started = perf_counter()
             try:
-                vectors = ask()
+                return ask(), round((perf_counter() - started) * 1000, 3)
             except BaseException as error:
                 self._raise_unless_retried(error, retry)
                 retry += 1
-            else:
-                return _embedding(vectors, _milliseconds_since(started))
 
     def _next_try(self, given: Any, request: Request, retry: int) -> Callable[[], Any]:
         """Wait for the turn of a try, and return what makes it."""
@@ -117,10 +107,6 @@ class Callback(Client):
         elif not may_retry:
             message = f"The callback raised {type(error).__name__}"
             raise NotMeasured("callback_exception", message, describe(error)) from None
-
-    def _response(self, answer: Any, latency: float) -> Response:
-        response = priced(results.read(answer), self._provider.pricing)
-        return replace(response, latency_ms=latency) if response.latency_ms is None else response
 
     def close(self) -> None:
         self._closed.set()

@@ -57,8 +57,8 @@ def cells(matrix: Matrix) -> list[MatrixCell]:
             "on_frontier": run.outcome["finished"] and not any(_beats(other, run) for other in matrix.cells),
             "warnings": run.outcome["warnings"],
         }
-        if run.id in matrix.stops:
-            cell["error"] = matrix.stops[run.id]
+        if cause := matrix.stops.get(run.id) or run.outcome["stopped"]:
+            cell["error"] = cause
         found.append(cell)
     return found
 
@@ -118,7 +118,8 @@ def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
     for judges in dict.fromkeys(filter(None, map(sentences.judges, matrix.cells))):
         yield f"Judged by {judges}"
     for number, run in enumerate(matrix.cells, 1):
-        problems = [matrix.stops[run.id].rstrip(".")] if run.id in matrix.stops else []
+        cause = None if run.outcome["stopped"] else matrix.stops.get(run.id)  # A stored one is a gate's problem.
+        problems = [cause.rstrip(".")] if cause else []
         problems += comparisons.broken_lines(run.comparison, 5) + sentences.gate_problems(run)
         problems += sentences.mishaps(run.summary) + sentences.warning_lines(run)
         problems += sentences.partial_costs(run) + sentences.preference_lines(run.summary)

@@ -49,8 +49,3 @@ def _lines(old: Sequence[str], new: Sequence[str]) -> Iterator[Html]:
 
 def diff(old: str, new: str) -> Html:
     return tag("pre", *_lines(old.split("\n"), new.split("\n")))
-
-
-def wording(template: str, system: str | None) -> str:
-    """A prompt as one text."""
-    return f"[system]\n{system}\n[template]\n{template}" if system else template

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..errors.safe_text import percent, plural
 from ..records import Json
+from ..records.runs import PromptVersion
 from ..reports.case_view import side_by_side
 from ..reports.evolution import evolution
 from ..reports.page import Html, address, join, link, table, tag, text_block
@@ -15,7 +16,7 @@ from ..reports.sentences import listed
 from ..repository import catalog
 from ..repository.database import Database
 from . import charts
-from .diff import diff, wording
+from .diff import diff
 from .parts import page
 
 _CHARTS = {
@@ -84,6 +85,10 @@ def _suite(name: str, points: list[_Point], versions: int) -> Html:
     return join([tag("h2", f"Suite {name}"), charts.legend(providers), *pairs, figures])
 
 
+def _wording(version: PromptVersion) -> str:
+    return f"[system]\n{version.system}\n[template]\n{version.template}" if version.system else version.template
+
+
 def render(db: Database, prompt: str) -> Iterator[str]:
     versions = catalog.prompt_versions(db, prompt)
     first, suites = versions[0], evolution(db, prompt)["suites"]
@@ -94,10 +99,9 @@ def render(db: Database, prompt: str) -> Iterator[str]:
     ]
     body += [_suite(suite["name"], list(_points(suite)), len(versions)) for suite in suites]
     body.append(tag("h2", "Wording"))
-    texts = {one.version: wording(one.template, one.system) for one in versions}
-    for old, new in reversed(list(pairwise(texts))):
-        body += [tag("h3", f"From version {old} to {new}"), diff(texts[old], texts[new])]
-    body.append(text_block("version 1", texts[first.version]))
+    for old, new in reversed(list(pairwise(versions))):
+        body += [tag("h3", f"From version {old.version} to {new.version}"), diff(_wording(old), _wording(new))]
+    body.append(text_block("version 1", _wording(first)))
     links = (
         link(f"Export {kind.upper()}", "export", "evolution", f"{first.prompt_id}.{kind}") for kind in ("json", "csv")
     )

@@ -23,16 +23,15 @@ def page(title: str, body: Iterable[str], *links: Html | None) -> Iterator[str]:
     return document(title, chain([tag("nav", link("All runs"), *links)], body))
 
 
-def paged(items: Iterable[T], what: str, query: Query, *parts: str, by_age: bool = True) -> tuple[list[T], Html]:
+def paged(items: Iterable[T], what: str, query: Query, *parts: str) -> tuple[list[T], Html]:
     """The items of the page that the query asks for, and the links to the pages before and after."""
     given = query.get("skip", "")[:9]
     skip = int(given) if given.isdecimal() else 0
     found, links = list(islice(items, skip, skip + A_PAGE + 1)), []
-    before, after = ("Newer", "Older") if by_age else ("Previous", "Next")
     if skip:
-        links.append(link(f"{before} {what}", *parts, **{**query, "skip": max(0, skip - A_PAGE)}))
+        links.append(link(f"Newer {what}", *parts, **{**query, "skip": max(0, skip - A_PAGE)}))
     if len(found) > A_PAGE:
-        links.append(link(f"{after} {what}", *parts, **{**query, "skip": skip + A_PAGE}))
+        links.append(link(f"Older {what}", *parts, **{**query, "skip": skip + A_PAGE}))
     return found[:A_PAGE], tag("nav", *links, aria_label=f"Pages of {what}") if links else Html()
 
 

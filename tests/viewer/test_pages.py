@@ -59,8 +59,8 @@ def test_a_report_opens_filters_and_keeps_output_as_text(page):
     markup, fields = page.locator(".case").nth(0), page.locator(".case").nth(1)
     expect(markup.get_by_text("Looks harmless.").first).to_be_hidden()
     markup.locator("summary").first.press("Enter")
-    expect(markup.get_by_text("Looks harmless.").first).to_be_visible()
-    expect(markup.locator("pre").nth(1)).to_have_text(SCRIPT)
+    expect(markup.locator(".attempt[open]").get_by_text("Looks harmless.")).to_be_visible()
+    expect(markup.locator(".attempt[open] pre").first).to_have_text(SCRIPT)
     fields.locator("summary").first.click()
     expect(fields.locator("tbody tr").first.locator("td")).to_have_text([re.compile("differs"), "b", "3", "2"])
 
@@ -99,8 +99,9 @@ def test_a_walk_through_the_viewer(page, viewer):
     assert fits(page)
     page.get_by_role("button", name="Compare").click()
     expect(page.get_by_text("No longer passing (1): markup")).to_be_visible()
-    page.locator(".case > summary").click()
-    for side, asked_as in zip(page.locator(".card").all(), (f"absent {SCRIPT}", SCRIPT), strict=True):
+    page.locator(".case > summary").first.click()
+    expect(page.locator(".case[open] .card")).to_have_count(2)
+    for side, asked_as in zip(page.locator(".case[open] .card").all(), (f"absent {SCRIPT}", SCRIPT), strict=True):
         expect(side.locator("pre")).to_contain_text([asked_as, asked_as, "absent"])
         expect(side).to_contain_text("2 attempts in all")
     expect(page.get_by_role("link", name=newer.id[:8])).to_contain_text("prompt v2")

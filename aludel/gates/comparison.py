@@ -265,9 +265,10 @@ class Comparison:
                 "from the input changes with it, or record a new baseline"
             )
         better = stats.p_more(self._measured)
-        if self._header.selection and not self._passed_before and better < p:
+        selection = self._header.selection
+        if selection and better < p and ("cases" in selection or not self._passed_before):
             return "no_clear_change", (
-                "Each selected case failed in the baseline, so chance alone would make some pass; run the whole suite"
+                "Cases that are selected for having failed often pass the next time by chance; run the whole suite"
             )
         if is_significant(better, alpha):
             return "improved", f"Attempts pass more often than chance explains ({show_p(better)})"

@@ -100,7 +100,13 @@ class ScoreComparison:
     def findings(self, alpha: float) -> list[Finding]:
         """The test of each such score, with ``alpha`` shared among them."""
         names = self._names()
-        return [self.test(name, self._tolerances.get(name, TOLERANCE), alpha / len(names)) for name in names]
+        found = [self.test(name, self._tolerances.get(name, TOLERANCE), alpha / len(names)) for name in names]
+        gone = sorted(self.graded - self._pairs.keys())
+        new = [name for name, pairs in self._pairs.items() if name in self.graded and not pairs]
+        if gone and new:  # As when a check is renamed.
+            reason = f"The score of {gone[0]} is gone and that of {new[0]} is new, so neither is compared"
+            found.append(Finding("unavailable", f"{reason}; record a new baseline"))
+        return found
 
     def test(self, name: str, tolerance: float, level: float) -> Finding:
         """Whether a score fell by more than ``tolerance`` points, and by more than chance explains."""

@@ -31,7 +31,7 @@ def test_a_selection_of_failures_is_never_an_improvement():
     path, failed = suite(PAIRS), [word for word, _ in PAIRS[:6]]
     older = run_suite(path, provider=answering(failed))
     assert run_suite(path, provider=answering(), baseline=older).comparison["verdict"] == "improved"
-    run = run_suite(path, provider=answering(), cases=failed, baseline=older)
+    run = run_suite(path, provider=answering(), cases=[*failed, "eight"], baseline=older)
     assert run.ok
     assert run.comparison["verdict"] == compare(older, run)["verdict"] == "no_clear_change"
 

@@ -104,6 +104,11 @@ def test_a_rule_sets_its_own_tolerance_beside_the_usual_rule(rows, keys, statuse
     assert [one["status"] for one in run.quality_policy["rules"]] == statuses
 
 
+def test_a_renamed_check_is_not_taken_for_no_change():
+    older = scored([[95]] * 8, assertions=[{**GRADE, "id": "voice"}])
+    assert compare(older, scored([[81]] * 8))["verdict"] == "unavailable"
+
+
 def test_a_rule_needs_a_baseline_that_scored_its_check():
     assert scored([[95]], policy=rule()).status == "unavailable"
     older = scored([[95]] * 8, assertions=[{**GRADE, "id": "other"}])

@@ -80,7 +80,7 @@ class _Counts:
             self.failed += 1
         if is_classification(assertion):
             self.confusion[labels_of(assertion, check)] += 1
-        for _, choices in pairs_in([check]):
+        for _, choices in pairs_in([check]) if check["metadata"] else ():
             self.pairs[RESULTS.get(choices, "ties")] += 1
             self.pairs["order_dependent"] += is_order_dependent(choices)
 
@@ -163,12 +163,13 @@ class Tally:
         self._cost.add(attempt["cost_usd"])
         self._latency.add(attempt["latency_ms"])
         checks = attempt["assertion_results"]
-        self.positions.add(checks)
         for assertion, check in zip_longest(case.assertions, checks):  # A call that failed has no checks.
             self._metrics[assertion.get("id") or assertion["type"]].add(assertion, check)
-        for _, check in leaf_results(case.assertions, checks):
-            if "provider" in check["evaluator"]:
-                self._judge_cost.add(check["evaluator"].get("cost_usd"))
+        judged = [check for _, check in leaf_results(case.assertions, checks) if "provider" in check["evaluator"]]
+        for check in judged:
+            self._judge_cost.add(check["evaluator"].get("cost_usd"))
+        if judged:
+            self.positions.add(checks)
 
     def _by_k(self, estimate: Callable[[int, int, int], float]) -> dict[str, float]:
         """An estimate's mean over all cases, from 0 to 100, for each k. An unfinished case counts as 0."""

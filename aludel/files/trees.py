@@ -29,10 +29,6 @@ def read_text(path: str, limit: int, encoding: str = "utf-8") -> str:
         return text
 
 
-def _names_a_file(value: Any) -> bool:
-    return isinstance(value, Mapping) and set(value) == {"file"}
-
-
 def _path_in(value: Mapping[str, Any], folder: str) -> str:
     """The path of a ``{file: PATH}``. If a file names one that is missing, the error has the line that does."""
     path = os.path.join(folder, values.path(value["file"], "'file'"))
@@ -45,7 +41,7 @@ def _path_in(value: Mapping[str, Any], folder: str) -> str:
 
 def included(value: Any, folder: str = "", *, as_data: bool = False) -> Any:
     """What ``{file: PATH}`` stands for: that file's text, or its JSON or YAML. Any other value is itself."""
-    if not _names_a_file(value):
+    if not values.names_a_file(value):
         return value
     path = _path_in(value, folder)
     return read_tree(path) if as_data else read_text(path, MAX_BYTES[".yaml"])
@@ -53,7 +49,7 @@ def included(value: Any, folder: str = "", *, as_data: bool = False) -> Any:
 
 def shared_part(value: Any, files: tuple[str | None, ...]) -> tuple[Any, tuple[str | None, ...]]:
     """Follow ``{file: PATH}`` from the last of ``files`` to its data. Return that, and the files that led to it."""
-    while _names_a_file(value):
+    while values.names_a_file(value):
         with place(files[-1], getattr(value, "line", None)):
             path = _path_in(value, os.path.dirname(files[-1] or ""))
             if os.path.realpath(path) in [os.path.realpath(file) for file in files if file]:
@@ -73,7 +69,7 @@ def named_files(path: str) -> Iterator[str]:
     seen: set[str] = set()
 
     def within(value: Any, folder: str) -> Iterator[str]:
-        if _names_a_file(value) and isinstance(value["file"], str):
+        if values.names_a_file(value) and isinstance(value["file"], str):
             named = os.path.join(folder, value["file"])
             yield named
             with suppress(AludelError, ValueError):

@@ -141,6 +141,16 @@ def mapping(value: Any, what: str, keys: Collection[str] | None = None) -> Mappi
     return value
 
 
+def json_object(value: Any, what: str) -> Any:
+    """A mapping, as a copy that holds only what JSON can."""
+    return as_data(mapping(value, what))
+
+
+def names_a_file(value: Any) -> bool:
+    """Whether this is a ``{file: PATH}``, which stands for that file's content."""
+    return isinstance(value, Mapping) and set(value) == {"file"}
+
+
 def sequence(value: Any, what: str) -> list[Any]:
     if not isinstance(value, (list, tuple)):
         raise invalid(f"{what} must be a list.", value)

@@ -100,7 +100,7 @@ class Metric:
     sees_thinking: bool = False  # Any other metric gets the output without its think blocks.
 
 
-def forbids(assertion: Mapping[str, Any]) -> bool:
+def forbids_text(assertion: Mapping[str, Any]) -> bool:
     """Whether an assertion passes when it does not find the texts that it searches for."""
     if assertion.get("negate"):
         return assertion.get("type") in ("contains", "contains_any")

@@ -16,7 +16,7 @@ from ..inputs import paths, templates, values
 from ..records import Json
 from ..records.cases import Context
 from . import any_of, custom, registry
-from .base import Metric, forbids, reads_metadata
+from .base import Metric, forbids_text, reads_metadata
 from .structured import SOURCE_KEYS
 
 _COMMON_KEYS = {"negate": values.flag, "field": paths.check, **SOURCE_KEYS}
@@ -39,7 +39,7 @@ def filled(written: Mapping[str, Any], variables: Mapping[str, Any]) -> Json:
             templates.refuse_foreign_syntax(written[key], f"an assertion's '{key}'")
             _refuse_single_braces(written[key], variables)
         assertion[key] = fill(written[key], variables)
-        if key == "value" and forbids(written):
+        if key == "value" and forbids_text(written):
             _refuse_unread_lists(written[key], variables)
     return assertion
 

@@ -10,7 +10,7 @@ from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
 from ..records.results import CheckResult
-from . import any_of, judge
+from . import any_of, judge, judging
 from .base import Loading, Metric, Outcome
 from .extraction import without_thinking
 from .replies import is_blank
@@ -46,7 +46,7 @@ def _winner(value: Any) -> str | None:
     return word if word in WINNERS else None
 
 
-_FORM = judge.Form(
+_FORM = judging.Form(
     key="winner",
     schema={"type": "string", "enum": list(WINNERS)},
     read=_winner,
@@ -78,7 +78,7 @@ def preference(context: Context, assertion: Json, services: Services) -> Outcome
     instructions, reasons = INSTRUCTIONS.format(rubric=assertion["rubric"]), []
     for place, first, second in (("first", output, other), ("second", other, output)):
         request = judge.request_for(context, assertion, instructions, {"first": first, "second": second})
-        winner, reasoning = judge.ask(services, assertion, request, _FORM)
+        winner, reasoning = judging.ask(services, assertion, request, _FORM)
         metadata["choices"].append(winner)
         reasons.append(f"With the output {place}: {reasoning}")
     metadata["reasoning"], choices = "\n".join(reasons), tuple(metadata["choices"])

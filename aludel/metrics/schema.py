@@ -88,7 +88,7 @@ def _translated(pattern: str) -> str:
     return re.sub(pieces, lambda piece: _in_python(piece[0], _OUTSIDE_A_CLASS), pattern)
 
 
-def matches(pattern: str, text: str) -> bool:
+def _matches(pattern: str, text: str) -> bool:
     """Search as ECMA-262 would, which JSON Schema asks for, and within the limits that every pattern has."""
     return not pattern or search(_translated(pattern), text)
 
@@ -155,7 +155,7 @@ def _check_syntax(schema: Any, kind: Any) -> None:
         raise invalid(f"the schema is not valid at {quote(error.json_path)}; correct it.") from None
 
 
-def prepare(schema: Json, kind: Any, formats: Any) -> list[str]:
+def _prepare(schema: Json, kind: Any, formats: Any) -> list[str]:
     """Check a schema for the validator class ``kind``, and change it in place. Return its patterns for keys."""
     referencing = require("referencing", "json_schema", "-U jsonschema")
     dialect = kind.ID_OF(kind.META_SCHEMA)
@@ -172,7 +172,7 @@ def prepare(schema: Json, kind: Any, formats: Any) -> list[str]:
         if "format" in part:
             _check_format(part["format"], formats)
         for pattern in (part.get("pattern", ""), *part.get("patternProperties", ())):
-            matches(pattern, "")
+            _matches(pattern, "")
         # Where the package meets a $schema, it goes on with its own validator, which has no limits.
         if part.pop("$schema", dialect).rstrip("#") != dialect.rstrip("#"):
             raise invalid("a part of the schema has another $schema; use one draft throughout.")
@@ -217,22 +217,22 @@ def _own_keywords(kind: Any, broken: type[Exception], key_patterns: list[str]) -
     """The keywords that the package takes in Python's sense, or without a limit."""
 
     def pattern(validator: Any, wanted: str, value: Any, schema: Json) -> Iterator[Any]:
-        if isinstance(value, str) and not matches(wanted, value):
+        if isinstance(value, str) and not _matches(wanted, value):
             yield broken("no match")
 
     def pattern_properties(validator: Any, wanted: Json, value: Any, schema: Json) -> Iterator[Any]:
         for key, one in product(value if isinstance(value, dict) else (), wanted):
-            if matches(one, key):
+            if _matches(one, key):
                 yield from validator.descend(value[key], wanted[one], path=key, schema_path=one)
 
     def additional(validator: Any, wanted: Any, value: Any, schema: Json) -> Any:
         pairs = product(value if isinstance(value, dict) else (), schema.get("patternProperties", ()))
-        named = {**schema.get("properties", {}), **{key: True for key, one in pairs if matches(one, key)}}
+        named = {**schema.get("properties", {}), **{key: True for key, one in pairs if _matches(one, key)}}
         return kind.VALIDATORS["additionalProperties"](validator, wanted, value, {"properties": named})
 
     def unevaluated(validator: Any, wanted: Any, value: Any, schema: Json) -> Any:
         for key, one in product(value if isinstance(value, dict) else (), key_patterns):
-            if matches(one, key) != search(one, key):  # The package will search with ``re``.
+            if _matches(one, key) != search(one, key):  # The package will search with ``re``.
                 raise invalid("unevaluatedProperties cannot judge a key of this output; use additionalProperties.")
         return kind.VALIDATORS["unevaluatedProperties"](validator, wanted, value, schema)
 
@@ -266,14 +266,14 @@ def _validator(text: str) -> Any:
         raise invalid(f"the schema's $schema, {quote(schema['$schema'])}, is unknown; correct it, or leave it out.")
     schema.pop("$schema", None)
     formats = _formats(jsonschema, kind)
-    key_patterns = prepare(schema, kind, formats)
+    key_patterns = _prepare(schema, kind, formats)
     bounded = jsonschema.validators.extend(kind, _own_keywords(kind, jsonschema.ValidationError, key_patterns))
     nowhere = require("referencing", "json_schema", "-U jsonschema").Registry()  # Otherwise it would fetch references.
     return bounded(schema, registry=nowhere, format_checker=formats)
 
 
 def _schema(value: Any, what: str) -> Any:
-    schema = values.as_data(values.mapping(value, what))
+    schema = values.json_object(value, what)
     _validator(json.dumps(schema))
     return schema
 

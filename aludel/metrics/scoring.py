@@ -174,10 +174,8 @@ def _as_error(raised: BaseException) -> Error:
 def fault(reply: Mapping[str, Any], checks: Sequence[Json], allow_truncated: bool | None = None) -> NotMeasured | None:
     """Why these checks cannot score a reply, given its ``output``, ``finish_reason``, ``tool_calls``, ``context``."""
     output = reply["output"]
-    if replies.is_blocked(reply) and can_score_a_block(checks):
-        return None
     if error := replies.unfinished(output, reply.get("finish_reason"), allow_truncated, "The"):
-        return error
+        return None if error.kind == "blocked" and can_score_a_block(checks) else error
     if not replies.is_blank(output) or any(map(_wants_no_text, any_of.leaves(checks))):
         return None
     has_more = (

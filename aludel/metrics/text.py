@@ -11,7 +11,7 @@ from ..inputs import values
 from ..records import Json
 from ..records.cases import Context
 from .answers import reading_of
-from .base import Loading, Metric, Outcome, against_threshold, binary, fill_needles, forbids, refuse_negated_list
+from .base import Loading, Metric, Outcome, against_threshold, binary, fill_needles, forbids_text, refuse_negated_list
 from .services import Services
 from .tokens import words
 from .typography import as_seen, comparable, plain, unescaped
@@ -41,7 +41,7 @@ def _find(context: Context, assertion: Json) -> list[bool]:
                 needle = plain(needle)
             is_there = comparable(needle, ignore_case) in comparable(plain(output, keep=needle), ignore_case)
         found.append(is_there)
-    if forbids(assertion):
+    if forbids_text(assertion):
         seen = comparable(_on_one_line(as_seen(_without_markup(unescaped(output)))), ignore_case)
         for position, needle in enumerate(needles):
             if any(map(str.isalnum, needle)) and comparable(_on_one_line(plain(needle)), ignore_case) in seen:

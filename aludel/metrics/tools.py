@@ -92,10 +92,6 @@ def tool_call(context: Context, assertion: Json, services: Services) -> Outcome:
     return binary(count == times, f"{reason}; expected {times}")
 
 
-def _arguments(value: Any, what: str) -> Any:
-    return values.as_data(values.mapping(value, what))
-
-
 def _try_filling(value: Any, variables: Mapping[str, Any]) -> Any:
     """Refuse an unknown variable now. The check fills the arguments itself, since "7" from a cell must match 7."""
     templates.fill(value, variables)
@@ -163,7 +159,7 @@ def _call(value: Any, what: str) -> Json:
         return {"name": values.label(value, f"each of {what}")}
     call = {"name": values.label(values.mapping(value, "a call", ("name", "arguments")).get("name"), "a call's 'name'")}
     if "arguments" in value:
-        call["arguments"] = values.as_data(values.mapping(value["arguments"], "a call's 'arguments'"))
+        call["arguments"] = values.json_object(value["arguments"], "a call's 'arguments'")
     return call
 
 
@@ -192,7 +188,7 @@ def _checks_something(assertion: Json) -> None:
 
 TOOL_CALL = Metric(
     run=tool_call,
-    keys={"name": values.label, "arguments": _arguments, "times": values.integer},
+    keys={"name": values.label, "arguments": values.json_object, "times": values.integer},
     required=("name",),
     reads_tool_calls=True,
     reads_text=lambda assertion: False,

@@ -84,17 +84,15 @@ def check_pricing(pricing: Any, what: str) -> Json:
     return {key: dollars(money(price, f"each price in {what}")) for key, price in pricing.items()}
 
 
-@exactly
-def price(usage: Usage, pricing: Mapping[str, Any] | None) -> Decimal | None:
-    if not pricing or usage.input is None or usage.output is None:
-        return None
-    billed = usage._replace(input=max(0, usage.input - usage.cache_read - usage.cache_write))._asdict()
-    return sum((Decimal(pricing.get(kind, pricing["input"])) * n for kind, n in billed.items()), Decimal(0)) / 10**6
-
-
 def priced(response: Response, pricing: Mapping[str, Any] | None) -> Response:
     """The response with its cost: the one that it reports, or else that of its tokens."""
-    if response.cost_usd is not None or not pricing:
+    if response.cost_usd is not None or not pricing or response.input_tokens is None or response.output_tokens is None:
         return response
-    cached = response.cache_read_tokens or 0, response.cache_write_tokens or 0
-    return replace(response, cost_usd=price(Usage(response.input_tokens, response.output_tokens, *cached), pricing))
+    read, written = response.cache_read_tokens or 0, response.cache_write_tokens or 0
+    billed = Usage(max(0, response.input_tokens - read - written), response.output_tokens, read, written)
+    return replace(response, cost_usd=_price(billed._asdict(), pricing))
+
+
+@exactly
+def _price(tokens: Mapping[str, int], pricing: Mapping[str, Any]) -> Decimal:
+    return sum((Decimal(pricing.get(kind, pricing["input"])) * n for kind, n in tokens.items()), Decimal(0)) / 10**6

@@ -15,7 +15,7 @@ from ..inputs.values import numeral
 from ..records import Json
 from ..records.calls import Request, Response, ending
 from .client import Client
-from .pricing import Usage, dollars, money, price
+from .pricing import dollars, money, priced
 from .results import from_envelope
 
 TWO_READINGS = "has a mark that could be for thousands or for decimals; write it as 1250, or with two or four decimals."
@@ -63,7 +63,7 @@ KEYS: Mapping[str, Callable[[Any, str], Any]] = {
     "cost_usd": _figure(lambda value, what: dollars(money(value, what))),
     "latency_ms": _figure(values.number),
     "finish_reason": values.string,
-    "output_metadata": lambda value, what: values.as_data(values.mapping(_parsed(value), what)),
+    "output_metadata": lambda value, what: values.json_object(_parsed(value), what),
 }
 
 
@@ -104,18 +104,12 @@ def refuse_calls_in(output: Any) -> None:
 
 def answer(logged: Json, pricing: Mapping[str, Any] | None) -> Response:
     """The reply that was logged, at its own cost or else at that of its tokens."""
-    fields = {
-        "output": "",
-        **{"metadata" if key == "output_metadata" else key: logged[key] for key in KEYS if key in logged},
-    }
-    if fields.get("cost_usd") is None:
-        read, written, cache_read, cache_write = map(logged.get, COUNTS)
-        fields["cost_usd"] = price(Usage(read, written, cache_read or 0, cache_write or 0), pricing)
-    response = Response(**fields)
+    fields = {"metadata" if key == "output_metadata" else key: logged[key] for key in logged if key in KEYS}
+    response = priced(Response(**{"output": "", **fields}), pricing)
     if error := logged.get("error"):
         raise NotMeasured(error["type"], error["message"], error["detail"], usage=response)
-    is_blocked = ending(response.finish_reason) == "blocked"
-    if not ("output" in logged or logged.get("tool_calls") or logged.get("context") or is_blocked):
+    has_a_reply = "output" in logged or logged.get("tool_calls") or logged.get("context")
+    if not has_a_reply and ending(response.finish_reason) != "blocked":
         message = "The row has no output; if it is in another column, name that with --column NAME=output or 'columns'"
         raise NotMeasured("empty_response", message)
     return response

@@ -225,7 +225,7 @@ _CHECKS: Mapping[str, Any] = {
     "base_url": check_url,
     "api_key_env": _variable,
     "headers_env": _headers,
-    "config": lambda value, what: values.as_data(values.mapping(value, what)),
+    "config": values.json_object,
     "pricing": check_pricing,
     "url": check_url,
     "allow_truncated": values.flag,

@@ -12,12 +12,12 @@ if TYPE_CHECKING:
 Message = Mapping[str, Any]  # A ``role`` and a ``content``.
 
 
-class _Asked(TypedDict):
+class _ToolCall(TypedDict):
     name: str
     arguments: Any  # A mapping; or, where that was not valid JSON, the text that the model wrote.
 
 
-class ToolCall(_Asked, total=False):
+class ToolCall(_ToolCall, total=False):
     result: Any  # What the tool answered, if that is known.
 
 

@@ -330,13 +330,7 @@ class RunWarning(TypedDict):
     message: str
 
 
-class _Doubts(TypedDict, total=False):
-    chosen_by_position: str  # Why the run's preferences show nothing.
-
-
-class RunOutcome(_Doubts):
-    """What was decided about a run."""
-
+class _RunOutcome(TypedDict):
     status: Status
     finished: bool
     summary: Summary
@@ -350,3 +344,9 @@ class RunOutcome(_Doubts):
     app_was_replayed: bool
     now_passing: list[str]  # The cases that are marked as known failures, and passed.
     warnings: list[RunWarning]
+
+
+class RunOutcome(_RunOutcome, total=False):
+    """What was decided about a run."""
+
+    chosen_by_position: str  # Why the run's preferences show nothing.

@@ -16,7 +16,7 @@ from ..files.source import place, placed
 from ..files.trees import shared_part
 from ..inputs import templates, user_code, values
 from ..metrics import any_of, checking, registry
-from ..metrics.base import Metric, forbids, without_last_break
+from ..metrics.base import Metric, forbids_text, without_last_break
 from ..metrics.checking import filled, forbidden_in, refuse_unknown_keys, require_valid, with_files
 from ..providers import spec
 from ..records import Json
@@ -34,6 +34,7 @@ class _Shared:
     file: str | None
     where: dict[str, str]  # Empty if it is for every case.
     where_line: int | None
+    may_read_expected: bool
     is_used: bool = False
     constant: Json | None = None  # Its check, if that uses nothing of a case.
 
@@ -81,7 +82,8 @@ class AssertionBuilder:
             if not (isinstance(leaf, Mapping) and registry.find(leaf.get("type"))):
                 require_valid(leaf)
             refuse_unknown_keys(leaf)
-        return _Shared(written, file, where, line)
+        may_read_expected = any(checking.reads(leaf) is not False for leaf in any_of.leaves([written]))
+        return _Shared(written, file, where, line, may_read_expected)
 
     def refuse_unmatched(self) -> None:
         """After the last case: refuse a check whose ``where`` none of them matched."""
@@ -105,7 +107,8 @@ class AssertionBuilder:
         for written in added:
             checks.append(self._one(written, variables, answers))
             is_read_by_the_row |= isinstance(written, _FromColumn)
-        if answers and not (is_read_by_the_row or checking.is_checked_by([one.written for one in entries] + added)):
+        readers = [entry.written for entry in entries if entry.may_read_expected] + added
+        if answers and not (is_read_by_the_row or checking.is_checked_by(readers)):
             checks.append(self._implied(variables, answers))
         return checks
 
@@ -125,7 +128,7 @@ class AssertionBuilder:
         shared = self.of_the_suite(variables, answers, metadata)
         checks = list(shared)
         for written in stored:
-            given = values.as_data(values.mapping(written, "an assertion"))
+            given = values.json_object(written, "an assertion")
             turn = {"turn": values.integer(given.pop("turn"), "'turn'", 1)} if "turn" in given else {}
             check = require_valid(given) | turn
             for leaf in any_of.leaves([check]):
@@ -288,7 +291,7 @@ def _as_read_by(metric: Metric, assertion: Mapping[str, Any], answer: Any) -> An
     """A case's ``expected``, in the form that this metric takes."""
     is_cell = isinstance(answer, values.Cell)
     if metric.loading.expected_as == "needles":  # In a spreadsheet, a stray space cannot be seen.
-        if is_cell and forbids(assertion):
+        if is_cell and forbids_text(assertion):
             return forbidden_in(answer)
         return answer.strip() if is_cell else values.words(without_last_break(answer))
     if metric.loading.expected_as == "text":

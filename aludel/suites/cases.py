@@ -18,8 +18,9 @@ from ..providers.redaction import refuse_keys
 from ..records import Json
 from ..records.cases import Case, StoredCase, StoredDocument
 from ..records.ids import IdMap, digest
+from . import logs
 from .assertions import AssertionBuilder
-from .messages import as_conversation, latest_calls, read_messages
+from .messages import as_conversation, read_messages
 
 KEYS = tuple(field.name for field in fields(Case) if field.name not in recorded.KEYS)
 
@@ -85,9 +86,11 @@ class CaseBuilder:
         exported, folder = is_exported(given), os.path.dirname(file or "")
         self._refuse_strays(raw)
         if self.is_log:
-            messages, logged = self._split_log(raw)
+            messages = self._take_messages(raw, are_data=not exported)
+            logged = logs.take_answer(raw, messages)
+            messages = messages or None
         else:
-            messages, logged = self._messages_to_send(raw), {}
+            messages, logged = self._messages_to_send(raw, exported), {}
 
         variables = _variables(raw)
         case: Json = {"id": None, "variables": variables}
@@ -108,7 +111,7 @@ class CaseBuilder:
         case["assertions"] = self._checks(raw, turns, variables, answers, folder, exported, case["metadata"])
         if not case["assertions"]:
             self._note_unchecked(case["id"], file, line)
-        if description := read_description(raw.get("description")):
+        if "description" in raw and (description := read_description(raw["description"])):
             case["description"] = description
         if "known_failure" in raw and (reason := _known_failure(raw["known_failure"])):
             case["known_failure"] = reason
@@ -171,29 +174,11 @@ class CaseBuilder:
                     message = f"'{key}' is under '{holder}', where it checks nothing; indent it as 'input' is."
                     raise invalid(message, raw[holder], key)
 
-    def _split_log(self, raw: Json) -> tuple[list[Json] | None, Json]:
-        """For a row of a log: the messages that were sent, if it has any, and the answer that was logged."""
-        logged = {**raw.get("recorded", {}), **recorded.check(raw)}
-        messages = self._take_messages(raw, are_data=not is_exported(raw))
-        has_own_calls = raw.get("tool_calls") or raw.get("recorded", {}).get("tool_calls")
-        if messages and messages[-1]["role"] == "assistant" and "input" not in raw:
-            _move_last_reply(messages, logged)
-        elif messages and not has_own_calls and "input" not in raw and (calls := latest_calls(messages)):
-            logged["tool_calls"] = calls + logged.get("tool_calls", [])
-        is_scored_whole = "output" in raw and logged["output"] == values.as_text(raw["output"])
-        if is_scored_whole and "tool_calls" in logged:  # Otherwise no check of tools can pass anyway.
-            recorded.refuse_calls_in(raw["output"])
-        if "turns" in raw:
-            raise invalid("this case cannot have 'turns' as well; give a log 'messages'.", raw, "turns")
-        if not (logged or messages or "input" in raw):
-            logged["error"] = None  # An empty record would not tell that this is a log's row, which needs no input.
-        return messages or None, logged
-
-    def _messages_to_send(self, raw: Json) -> list[Json] | None:
+    def _messages_to_send(self, raw: Json, exported: bool) -> list[Json] | None:
         """For a case that is to be answered: its messages, if it has any."""
         messages = self._take_messages(raw, are_data=False)
         were_logged = "output" in raw.get("others", ())
-        if messages and "messages" in raw and not (were_logged or is_exported(raw)):
+        if messages and "messages" in raw and not (were_logged or exported):
             templates.refuse_foreign_syntax([message["content"] for message in messages], "a message")
         if not self._quotes_input:
             _refuse_questions(raw.get("input"))
@@ -254,15 +239,6 @@ class CaseBuilder:
 def is_exported(case: Mapping[str, Any]) -> bool:
     """Whether this is the ``test_case`` of an export, whose assertions are already filled and complete."""
     return "variables" in case and "assertions" in case and ("line" in case or "file" in case)
-
-
-def _move_last_reply(messages: list[Json], logged: Json) -> None:
-    """Take the assistant's last message out of a transcript, and make it the logged answer."""
-    if not logged.get("tool_calls"):
-        logged["tool_calls"] = latest_calls(messages)
-    logged.setdefault("output", templates.fill(messages.pop()["content"], {}))
-    if any(one["role"] == "assistant" for one in messages):
-        logged["is_transcript"] = True
 
 
 def _turns(raw: Json, variables: Json, exported: bool) -> list[_Turn]:

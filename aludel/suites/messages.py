@@ -72,23 +72,6 @@ def _result(block: Mapping[str, Any]) -> Json:
     return {"role": "tool", "tool_call_id": block.get("tool_use_id"), "content": text}
 
 
-def latest_calls(messages: list[Json]) -> list[Json]:
-    """The calls in a log's conversation since the user last spoke, each with its tool's result if that is there."""
-    calls: list[Json] = []
-    by_id: dict[str, list[Json]] = {}
-    for message in messages:
-        if message["role"] == "tool":
-            by_id[message["tool_call_id"]].pop(0)["result"] = templates.fill(message["content"], {})
-            continue
-        by_id = {}
-        if message["role"] == "user":
-            calls = []
-        for call in message.get("tool_calls", ()):
-            calls.append({key: value for key, value in call.items() if key != "id"})
-            by_id.setdefault(call["id"], []).append(calls[-1])
-    return calls
-
-
 def _message(given: Any, is_data: bool) -> Json:
     role = values.mapping(given, "a message", None if is_data else _KEYS).get("role")
     if not isinstance(role, str) or role not in _ROLES:

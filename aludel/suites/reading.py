@@ -199,7 +199,7 @@ def _default_template(provider: Provider | None) -> str:
 
 
 def _prompt(given: Any, suite_name: str, default_template: str, folder: str) -> Prompt:
-    if not isinstance(given, Mapping) or set(given) == {"file"}:
+    if not isinstance(given, Mapping) or values.names_a_file(given):
         given = {"template": given}
     values.mapping(given, "'prompt'", ("name", "system", "template"))
     given = {key: included(value, folder) for key, value in given.items()}

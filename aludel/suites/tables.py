@@ -22,6 +22,7 @@ from .columns import LIKE_AN_ANSWER, Column, Columns, Layout, Readers, lists_pas
 from .messages import as_conversation
 
 _MAX_LAYOUTS = 1000
+_FIGURES = (*recorded.COUNTS, "latency_ms")
 _LIKE_A_CHECK = (
     r"_*(?:expect|assert|rubric|must[ _]|should[ _]|forbid|banned|(?:block|black|deny).?list"
     r"|(?:not.)?contains|regex|checks?$|metric$|match.type)"
@@ -177,8 +178,12 @@ class CaseTable:
                     unread.append(name)
                 if column.inner:
                     inner.append((column, value))
+                elif column.key == "context" and isinstance(value, str) and lists_passages(name):
+                    case["context"] = _passages(value)
+                elif column.key in _FIGURES and isinstance(value, str):
+                    case[column.key] = self._without_thousands_mark(column.key, value)
                 elif value is not None:
-                    case[column.key] = self._meant(name, column.key, value)
+                    case[column.key] = value
         for column, value in inner:
             group = values.mapping(case.get(column.key) or {}, f"'{column.key}'")
             if column.inner in group:
@@ -196,18 +201,13 @@ class CaseTable:
             _expect_tools(case)
         return case
 
-    def _meant(self, name: str, key: str, value: Any) -> Any:
-        """What a logged text stands for: passages that deepeval joined, or a figure with a mark for thousands."""
-        if key == "context" and isinstance(value, str) and lists_passages(name):
-            passages = values.listed(value)
-            return passages if isinstance(passages, list) else [part for part in value.split("|") if part.strip()]
-        is_figure = key in (*recorded.COUNTS, "latency_ms") and isinstance(value, str)
+    def _without_thousands_mark(self, key: str, figure: str) -> str:
         marks = ",." if self._separator == ";" else ","  # Semicolons often go with decimal commas.
-        if is_figure and re.fullmatch(rf"[1-9]\d{{0,2}}[{marks}]\d{{3}}", value):
-            if key == "latency_ms" and self._separator == ";":
-                raise invalid(f"'{key}' {recorded.TWO_READINGS}")
-            return re.sub("[,.]", "", value)
-        return value
+        if not re.fullmatch(rf"[1-9]\d{{0,2}}[{marks}]\d{{3}}", figure):
+            return figure
+        if key == "latency_ms" and self._separator == ";":
+            raise invalid(f"'{key}' {recorded.TWO_READINGS}")
+        return re.sub("[,.]", "", figure)
 
     def _read_a_list(self, case: Located, layout: Layout) -> None:
         """Read a list in ``expected`` as all of its items; under a usual name, as one answer a turn, or refuse it."""
@@ -251,6 +251,12 @@ class CaseTable:
 
 def _is_blank(value: Any) -> bool:
     return value is None or value == [] or (isinstance(value, str) and not value.strip())
+
+
+def _passages(text: str) -> list[Any]:
+    """The passages that a text lists, or that deepeval joined into it."""
+    passages = values.listed(text)
+    return passages if isinstance(passages, list) else [part for part in text.split("|") if part.strip()]
 
 
 def _way_out(name: str) -> str:

@@ -4,7 +4,17 @@ import json
 
 import pytest
 
-from aludel import AludelError, Case, Context, assert_evaluation, compare, render_report, run_cases, run_suite
+from aludel import (
+    AludelError,
+    Case,
+    Context,
+    Repository,
+    assert_evaluation,
+    compare,
+    render_report,
+    run_cases,
+    run_suite,
+)
 
 from ..support import JUDGED, cli, refusal, report, suite, write
 
@@ -182,3 +192,24 @@ def test_the_figures_of_a_log_are_read_under_headers_in_words():
     log = write("log.csv", "Input,Output,Expected,Cost USD,Latency Ms\na,a,a,0.5,20\n")
     summary = report("eval", log, "--provider", "recorded")["summary"]
     assert (summary["total_cost_usd"], summary["avg_latency_ms"]) == ("0.5", 20)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        [("user", "Is {{name}} or {{ a | b }} a slot?"), ("assistant", "Yes.")],
+        [("user", "Hello."), ("assistant", "The code is 4711."), ("assistant", "Bye.")],
+    ],
+)
+def test_an_exported_transcript_is_read_again_as_it_was(said):
+    messages = [{"role": role, "content": content} for role, content in said]
+    checks = [{"type": "not_contains", "value": "4711"}]
+    with Repository("runs.db") as repository:
+        first = run_cases("recorded", [{"messages": messages, "assertions": checks}], repository=repository)
+    export = report("export", "suite-run", "latest", "--db", "runs.db", "--output", "-")
+    exported = [one["test_case"] for one in export["suite_run"]["results"]]
+
+    second = run_cases("recorded", exported)
+
+    assert passes(second) == passes(first)
+    assert second.results[0]["artifacts"]["rendered_input"] == said[0][1]

@@ -39,7 +39,7 @@ def _path_in(value: Mapping[str, Any], folder: str) -> str:
     return path
 
 
-def included(value: Any, folder: str = "", *, as_data: bool = False) -> Any:
+def included(value: Any, folder: str, *, as_data: bool = False) -> Any:
     """What ``{file: PATH}`` stands for: that file's text, or its JSON or YAML. Any other value is itself."""
     if not values.names_a_file(value):
         return value

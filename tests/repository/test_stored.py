@@ -53,6 +53,15 @@ def test_a_run_that_would_now_be_refused_or_red_keeps_its_verdict_and_its_warnin
             assert all(warning["code"] in shown for warning in then["warnings"])
 
 
+@pytest.mark.parametrize("was_killed", [False, True])
+def test_a_database_with_a_baselines_scores(was_killed):
+    restore("database-27-scores.sql")
+    if was_killed:  # Then it is decided again, from the counts that it keeps of its baseline.
+        with closing(sqlite3.connect("old.db")) as db, db:
+            db.execute("UPDATE runs SET outcome = NULL")
+    assert holds(exported("tag:accepted"), json.loads((STORED / "suite-run-1-accepted.json").read_text())["suite_run"])
+
+
 def test_a_database_of_the_first_release():
     with closing(sqlite3.connect("old.db")) as db:
         db.executescript((STORED / "database-12.sql").read_text())

@@ -1,0 +1,66 @@
+PRAGMA application_id = 1634497892;
+PRAGMA user_version = 27;
+BEGIN TRANSACTION;
+CREATE TABLE "attempts" (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL REFERENCES runs, position INTEGER NOT NULL,
+        number INTEGER NOT NULL, revision INTEGER NOT NULL, body TEXT NOT NULL,
+        UNIQUE (run, position, number, revision));
+INSERT INTO "attempts" VALUES(1,1,0,1,0,'[{"output":"q0","latency_ms":0.043,"score":95.0,"spent_usd":null},{"mode":"callback","tool_calls":[{"name":"find","arguments":{},"result":"ok"}],"calls":[{"key":"8f934419952ac0167522d0f9c977d5fb","role":"model","reused":false}]},[true,95.0,"The metric scored 95; the threshold is 80",0.206]]');
+INSERT INTO "attempts" VALUES(2,1,0,2,0,'[{"output":"q0","latency_ms":0.022,"score":95.0,"spent_usd":null},{"mode":"callback","tool_calls":[{"name":"find","arguments":{},"result":"ok"}],"calls":[{"key":"5351ff7676b9daec406ab637741099bc","role":"model","reused":false}]},[true,95.0,"The metric scored 95; the threshold is 80",0.073]]');
+INSERT INTO "attempts" VALUES(3,1,1,1,0,'[{"output":"q1","latency_ms":0.009,"score":95.0,"spent_usd":null},{"mode":"callback","tool_calls":[{"name":"find","arguments":{},"result":"ok"}],"calls":[{"key":"3e91954fe5f609f17c0c49f69d6be57e","role":"model","reused":false}]},[true,95.0,"The metric scored 95; the threshold is 80",0.047]]');
+INSERT INTO "attempts" VALUES(4,1,1,2,0,'[{"output":"q1","latency_ms":0.007,"score":95.0,"spent_usd":null},{"mode":"callback","tool_calls":[{"name":"find","arguments":{},"result":"ok"}],"calls":[{"key":"aeeccdc0449b8b9fd1a6d4a10d17d870","role":"model","reused":false}]},[true,95.0,"The metric scored 95; the threshold is 80",0.046]]');
+INSERT INTO "attempts" VALUES(5,1,2,1,0,'[{"output":"q2","latency_ms":0.007,"score":95.0,"spent_usd":null},{"mode":"callback","tool_calls":[{"name":"find","arguments":{},"result":"ok"}],"calls":[{"key":"214a4d57f8d70fbac1fcd6acacc78c38","role":"model","reused":false}]},[true,95.0,"The metric scored 95; the threshold is 80",0.036]]');
+INSERT INTO "attempts" VALUES(6,1,2,2,0,'[{"output":"q2","latency_ms":0.006,"score":95.0,"spent_usd":null},{"mode":"callback","tool_calls":[{"name":"find","arguments":{},"result":"ok"}],"calls":[{"key":"e8e6cf54bc236207e86bad7f93f84831","role":"model","reused":false}]},[true,95.0,"The metric scored 95; the threshold is 80",0.037]]');
+INSERT INTO "attempts" VALUES(7,2,0,1,0,'[{"output":"q0","latency_ms":0.045,"score":82.0,"spent_usd":null},{"mode":"callback","tool_calls":[{"name":"find","arguments":{},"result":"ok"}],"calls":[{"key":"8f934419952ac0167522d0f9c977d5fb","role":"model","reused":false}]},[true,82.0,"The metric scored 82; the threshold is 80",0.09]]');
+INSERT INTO "attempts" VALUES(8,2,0,2,0,'[{"output":"q0","latency_ms":0.013,"score":82.0,"spent_usd":null},{"mode":"callback","tool_calls":[{"name":"find","arguments":{},"result":"ok"}],"calls":[{"key":"5351ff7676b9daec406ab637741099bc","role":"model","reused":false}]},[true,82.0,"The metric scored 82; the threshold is 80",0.054]]');
+INSERT INTO "attempts" VALUES(9,2,1,1,0,'[{"output":"q1","latency_ms":0.008,"score":82.0,"spent_usd":null},{"mode":"callback","tool_calls":[{"name":"find","arguments":{},"result":"ok"}],"calls":[{"key":"3e91954fe5f609f17c0c49f69d6be57e","role":"model","reused":false}]},[true,82.0,"The metric scored 82; the threshold is 80",0.045]]');
+INSERT INTO "attempts" VALUES(10,2,1,2,0,'[{"output":"q1","latency_ms":0.007,"score":82.0,"spent_usd":null},{"mode":"callback","tool_calls":[{"name":"find","arguments":{},"result":"ok"}],"calls":[{"key":"aeeccdc0449b8b9fd1a6d4a10d17d870","role":"model","reused":false}]},[true,82.0,"The metric scored 82; the threshold is 80",0.043]]');
+INSERT INTO "attempts" VALUES(11,2,2,1,0,'[{"output":"q2","latency_ms":0.007,"score":82.0,"spent_usd":null},{"mode":"callback","tool_calls":[{"name":"find","arguments":{},"result":"ok"}],"calls":[{"key":"214a4d57f8d70fbac1fcd6acacc78c38","role":"model","reused":false}]},[true,82.0,"The metric scored 82; the threshold is 80",0.036]]');
+INSERT INTO "attempts" VALUES(12,2,2,2,0,'[{"output":"q2","latency_ms":0.009,"score":82.0,"spent_usd":null},{"mode":"callback","tool_calls":[{"name":"find","arguments":{},"result":"ok"}],"calls":[{"key":"e8e6cf54bc236207e86bad7f93f84831","role":"model","reused":false}]},[true,82.0,"The metric scored 82; the threshold is 80",0.04]]');
+CREATE TABLE blobs (digest TEXT PRIMARY KEY, data BLOB NOT NULL);
+INSERT INTO "blobs" VALUES('1efdfe0b9bd2a8e797725ab27377e5fd12003ccc2d3759ce1fe63aba875f380c',X'1F8B08000000000004FF8C52DB8EDB2010FD179E513460C026BF625988B549EAD6C611E0542BCBFFDE016723ED6EABC60F7898399C33B78D8C033913808BD6BCAF25135069068492CBE8C7F8C3613485D55112D779B6E19D9C37126FCE27B3468CF9759A28F9E597DFDE5CEC38ADC14572064A6697C2D8A3BD91B47897FF371B63E653488ED06C22D085B084876DEF57137BBC624A5A9E80EC3B7D3EABFEF90CD319467F2D746949762267046739136C4232067042A9A7C78C3EB970CFC05654A746D282E828F996C1E1EA97F8A9E0A262BE7A7FAEC3D57DF31654B4F36DCAB1D5A79267169A3039DFBF9BF968D941FAC5F971FD4C802D2CC55824DB087B56C81FD6A36DC64E58E25F01191196F9964C5900A694634EC95EBC3512EC800B80E1FB38B87000C4A5E135682D347E43F58680DEC63CEC8D00B691534ECBA27CCCBBCD03A4F9E876DA1E4BD0D196735529C9B506CA78A385500A80725D29C1A592AA2B4F688B509C99A8289E9C77381AACF27515A644ADEAFA150DD05903EAAC81FD7B5983550D662DB5C0EDF97F25501715D575FBFE070000FFFF0300CF0E509D75030000');
+CREATE TABLE "case_sets" (
+        key INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL UNIQUE, size INTEGER NOT NULL, shared TEXT NOT NULL DEFAULT '{}');
+INSERT INTO "case_sets" VALUES(1,'29b479ca6a8bc7578b4600d3f2264e9c92dfc9c40e4e47a5b4a85d2e546a1bde',3,'{"file":"suite.json","assertions":[{"id":"tone","type":"app.py:tone","gives":95,"threshold":80}],"are_alike":true}');
+INSERT INTO "case_sets" VALUES(2,'9c118fe599b19123a8b5b9f14c6ba1a50397096e45b9d9c0a4beb3ce5e44a39a',3,'{"file":"suite.json","assertions":[{"id":"tone","type":"app.py:tone","gives":82,"threshold":80}],"are_alike":true}');
+CREATE TABLE cases (
+        case_set INTEGER NOT NULL REFERENCES case_sets, position INTEGER NOT NULL, body TEXT NOT NULL,
+        PRIMARY KEY (case_set, position));
+INSERT INTO "cases" VALUES(1,0,'{"id":"0","variables":{"input":"q0"},"assertions":[0],"metadata":{},"description":"A case","line":1}');
+INSERT INTO "cases" VALUES(1,1,'{"id":"1","variables":{"input":"q1"},"assertions":[0],"metadata":{},"description":"A case","line":1}');
+INSERT INTO "cases" VALUES(1,2,'{"id":"2","variables":{"input":"q2"},"assertions":[0],"metadata":{},"description":"A case","line":1}');
+INSERT INTO "cases" VALUES(2,0,'{"id":"0","variables":{"input":"q0"},"assertions":[0],"metadata":{},"description":"A case","line":1}');
+INSERT INTO "cases" VALUES(2,1,'{"id":"1","variables":{"input":"q1"},"assertions":[0],"metadata":{},"description":"A case","line":1}');
+INSERT INTO "cases" VALUES(2,2,'{"id":"2","variables":{"input":"q2"},"assertions":[0],"metadata":{},"description":"A case","line":1}');
+CREATE TABLE policies (
+        id TEXT PRIMARY KEY, suite_id TEXT NOT NULL, version INTEGER NOT NULL,
+        definition TEXT NOT NULL, created_at TEXT NOT NULL, UNIQUE (suite_id, version));
+CREATE TABLE prompt_results (
+        id TEXT PRIMARY KEY, run_id TEXT NOT NULL REFERENCES prompt_runs, position INTEGER NOT NULL,
+        created_at TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (run_id, position));
+CREATE TABLE prompt_runs (id TEXT PRIMARY KEY, providers INTEGER NOT NULL, header TEXT NOT NULL);
+CREATE TABLE prompt_versions (
+        id TEXT PRIMARY KEY, prompt_id TEXT NOT NULL, name TEXT NOT NULL, version INTEGER NOT NULL,
+        definition TEXT NOT NULL, created_at TEXT NOT NULL, UNIQUE (prompt_id, version));
+INSERT INTO "prompt_versions" VALUES('166e1e65c4b850ad','0c9f6bd07f250c71','scores',1,'{"template":"{{input}}","system":null}','2026-12-30T10:25:34.846379Z');
+CREATE TABLE providers (id TEXT PRIMARY KEY, definition TEXT NOT NULL, created_at TEXT NOT NULL);
+INSERT INTO "providers" VALUES('4f82709949999d3b','{"type":"callback","model":"app.py:answer","name":"callback:app.py:answer","version":"1"}','2026-12-30T10:25:34.846599Z');
+CREATE TABLE "runs" (
+        key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, suite_id TEXT NOT NULL,
+        prompt_id TEXT NOT NULL, case_set INTEGER NOT NULL REFERENCES case_sets, started_at TEXT NOT NULL,
+        completed_at TEXT, outcome TEXT, header TEXT NOT NULL);
+INSERT INTO "runs" VALUES(1,'00f992c751403910','7cd3e4e9436d6fcc','0c9f6bd07f250c71',1,'2026-12-30T10:25:34.848841Z','2026-12-30T10:25:34.853273Z','{"status":"passed","finished":true,"summary":{"passed":3,"failed":0,"errored":0,"pending":0,"known_failures":0,"total":3,"pass_rate":100.0,"pass_rate_interval":[43.85,100.0],"avg_score":"95.0","avg_cost_usd":null,"total_cost_usd":null,"judge_cost_usd":null,"spent_usd":null,"cost_sample_count":0,"avg_latency_ms":0,"total_latency_ms":0,"latency_sample_count":6,"metrics":{"tone":{"passed":6,"failed":0,"errored":0,"avg_score":"95.0"}},"pass_at":{"1":100.0,"2":100.0},"pass_all":{"1":100.0,"2":100.0}},"quality_policy":null,"comparison":null,"reached_max_cost":false,"stopped":null,"retried_cases":0,"reused_calls":0,"every_attempt_passed":true,"app_was_replayed":false,"now_passing":[],"warnings":[]}','{"suite":{"id":"7cd3e4e9436d6fcc","name":"scores"},"prompt_version":{"id":"166e1e65c4b850ad","version":1,"prompt_id":"0c9f6bd07f250c71","name":"scores","template":"{{input}}","system":null},"provider":{"id":"4f82709949999d3b","name":"callback:app.py:answer","type":"callback","model":"app.py:answer"},"policy":null,"sampling":{"samples":2,"reducer":"all"},"selection":null,"source":{"file":"suite.json","line":null},"origin":"run","git":null,"tags":[],"accepted_as":{},"matrix":null,"confirm":null,"baseline":null,"home":"suite.json","content":null,"strict":false,"warnings":null,"provider_spec":{"type":"callback","model":"app.py:answer","name":"callback:app.py:answer","version":"1"},"judge":null,"concurrency":null,"folder":"","root":"/project"}');
+INSERT INTO "runs" VALUES(2,'1676b9faa912840a','7cd3e4e9436d6fcc','0c9f6bd07f250c71',2,'2026-12-30T10:25:35.125350Z','2026-12-30T10:25:35.128360Z','{"status":"failed","finished":true,"summary":{"passed":3,"failed":0,"errored":0,"pending":0,"known_failures":0,"total":3,"pass_rate":100.0,"pass_rate_interval":[43.85,100.0],"avg_score":"82.0","avg_cost_usd":null,"total_cost_usd":null,"judge_cost_usd":null,"spent_usd":null,"cost_sample_count":0,"avg_latency_ms":0,"total_latency_ms":0,"latency_sample_count":6,"metrics":{"tone":{"passed":6,"failed":0,"errored":0,"avg_score":"82.0"}},"pass_at":{"1":100.0,"2":100.0},"pass_all":{"1":100.0,"2":100.0}},"quality_policy":null,"comparison":{"verdict":"regressed","reason":"The score of tone fell from 95.0 to 82.0, more than chance explains (p = 0.00463)","p_value":1.0,"alpha":0.05,"paired":3,"scores":[{"metric":"tone","baseline":95.0,"run":82.0,"paired":3,"p_value":0.004629629629629629}],"broken":[],"confirming_attempts":0,"fell_most":[],"regressed":[],"improved":[],"added":[],"removed":[],"edited":["0","1","2"],"unmeasured_and_failing":[],"baseline_run_id":"00f992c751403910","changes":{"pass_rate":{"baseline":100.0,"run":100.0},"avg_score":{"baseline":"95.0","run":"82.0"},"avg_cost_usd":{"baseline":null,"run":null},"avg_latency_ms":{"baseline":0,"run":0}}},"reached_max_cost":false,"stopped":null,"retried_cases":0,"reused_calls":0,"every_attempt_passed":true,"app_was_replayed":false,"now_passing":[],"warnings":[]}','{"suite":{"id":"7cd3e4e9436d6fcc","name":"scores"},"prompt_version":{"id":"166e1e65c4b850ad","version":1,"prompt_id":"0c9f6bd07f250c71","name":"scores","template":"{{input}}","system":null},"provider":{"id":"4f82709949999d3b","name":"callback:app.py:answer","type":"callback","model":"app.py:answer"},"policy":null,"sampling":{"samples":2,"reducer":"all"},"selection":null,"source":{"file":"suite.json","line":null},"origin":"run","git":null,"tags":["accepted"],"accepted_as":{"accepted":[2,1]},"matrix":null,"confirm":null,"baseline":"1efdfe0b9bd2a8e797725ab27377e5fd12003ccc2d3759ce1fe63aba875f380c","home":"suite.json","content":null,"strict":false,"warnings":null,"provider_spec":{"type":"callback","model":"app.py:answer","name":"callback:app.py:answer","version":"1"},"judge":null,"concurrency":null,"folder":"","root":"/project"}');
+CREATE TABLE suites (
+        id TEXT PRIMARY KEY, name TEXT NOT NULL, prompt_id TEXT NOT NULL,
+        case_set INTEGER NOT NULL REFERENCES case_sets, policy_id TEXT REFERENCES policies,
+        settings TEXT NOT NULL, created_at TEXT NOT NULL);
+INSERT INTO "suites" VALUES('7cd3e4e9436d6fcc','scores','0c9f6bd07f250c71',2,NULL,'{"folder":"","source":{"file":"suite.json","line":null},"providers":{},"judge":null,"sampling":{"samples":2,"reducer":"all"},"concurrency":null,"prompt_version_id":"166e1e65c4b850ad","home":"suite.json"}','2026-12-30T10:25:34.846650Z');
+CREATE TABLE writers (
+        token TEXT PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, host TEXT NOT NULL, pid INTEGER NOT NULL,
+        since REAL NOT NULL);
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('case_sets',2);
+INSERT INTO "sqlite_sequence" VALUES('runs',2);
+INSERT INTO "sqlite_sequence" VALUES('attempts',12);
+COMMIT;

@@ -153,3 +153,12 @@ def answer(text):
     ]
     assert "__main__.py" in frames[0]
     assert len(frames) <= 17, frames
+
+
+def test_eval_imports_nothing_that_only_other_commands_and_formats_need():
+    done = run(sys.executable, "-X", "importtime", "-m", "aludel", "eval", str(ROOT / "examples/faq/suite.json"))
+    assert done.returncode == 0, done.stderr
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "aludel.runner.run" in loaded
+    ours = "runner.matrix runner.merging runner.auditing reports.exports reports.text repository.export_reader"
+    assert loaded & {"difflib", *(f"aludel.{name}" for name in ours.split())} == set()

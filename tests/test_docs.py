@@ -16,7 +16,7 @@ import yaml
 
 import aludel
 from aludel.cli.arguments import COMMANDS
-from aludel.gates.policy import KINDS
+from aludel.gates.rules import KINDS
 from aludel.metrics import checking, registry
 from aludel.metrics.judge import TEMPLATES
 from aludel.providers.spec import KEYS

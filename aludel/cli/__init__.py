@@ -12,7 +12,6 @@ from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 
 from ..errors import AludelError
 from ..errors.safe_text import flatten
-from ..reports import github
 from ..reports.json_report import error_report, stream_json
 from ..repository.database import Database, locate
 from .arguments import COMMANDS, parse
@@ -91,6 +90,8 @@ def _refuse(error: AludelError, args: Arguments, terminal: Terminal) -> int:
         terminal.write(stream_json(error_report(error, bool(args.include_output))))
     message = flatten(error.message)
     if args.format == "github":
+        from ..reports import github
+
         terminal.say(github.refusal(message).rstrip())
     terminal.say(message)
     return 2

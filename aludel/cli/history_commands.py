@@ -12,10 +12,9 @@ from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, plural, quote
 from ..inputs import values
 from ..records import Json
-from ..reports import compare_report, exports, groups, sentences, text
-from ..reports.blocks import Block, Line, Table, as_console, as_markdown
+from ..reports import groups, sentences
 from ..reports.json_report import stream_json
-from ..repository import catalog, pruning, runs
+from ..repository import catalog, runs
 from ..repository.database import Database, existing, locate
 from ..repository.stored_run import StoredRun
 from ..runner import earlier_runs
@@ -31,6 +30,9 @@ def report(cli: Invocation) -> int:
 
 
 def compare(cli: Invocation) -> int:
+    from ..reports import compare_report, text
+    from ..reports.blocks import as_console, as_markdown
+
     args, db = cli.args, existing(cli.args.db)
     run = cli.find_run(db, args.run)
     baseline = earlier_runs.find(db, None, args.baseline, run.header, as_baseline=True)
@@ -74,6 +76,8 @@ def _stored(db: Database, args: Arguments) -> Sequence[Mapping[str, Any]]:
 
 
 def listing(cli: Invocation) -> int:
+    from ..reports.blocks import Block, Line, Table, as_console
+
     args = cli.args
     records = _stored(existing(args.db), args)
     if args.format == "json":
@@ -104,6 +108,8 @@ def tag(cli: Invocation) -> int:
 
 
 def prune(cli: Invocation) -> int:
+    from ..repository import pruning
+
     args = cli.args
     with closing(existing(args.db) if args.dry_run else cli.existing_database()) as db:
         if args.suite is not None:
@@ -138,6 +144,8 @@ def _reserve(name: str) -> str:
 
 
 def export(cli: Invocation) -> int:
+    from ..reports import exports
+
     args = cli.args
     db, with_text = existing(args.db), args.include_output is not False
     if args.status and args.kind != "cases":

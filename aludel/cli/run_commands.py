@@ -1,4 +1,7 @@
-"""The commands that make runs: eval, shard, merge, retry, matrix, calibrate, audit and prompt; and sync."""
+"""The commands that make runs: eval, shard, merge, retry, matrix, calibrate, audit and prompt; and sync.
+
+What only one command needs is imported inside it, so that the others start sooner.
+"""
 
 from __future__ import annotations
 
@@ -14,15 +17,11 @@ from ..providers import spec
 from ..records.cases import StoredCase
 from ..records.runs import PromptVersion
 from ..records.studies import PromptResult
-from ..reports import audit as audit_report
-from ..reports import calibration, comparisons, exports, groups, text
-from ..reports import matrix as matrix_report
-from ..reports.blocks import as_console
+from ..reports import comparisons, groups
 from ..reports.json_report import joint_status, stream_json, without_text
 from ..repository import catalog, runs, writers
 from ..repository.database import SCRATCH, Database
 from ..repository.stored_run import DecidedRun
-from ..runner import auditing, matrix, merging, prompting, several
 from ..runner import run as running
 from ..runner.loading import LoadedSuite, TableFlags, load_file, load_stored
 from ..runner.options import Options
@@ -134,6 +133,8 @@ def evaluate(cli: Invocation) -> int:
 
 
 def _evaluate_several(cli: Invocation) -> int:
+    from ..runner import several
+
     args, options = cli.args, _options(cli)
     if args.file is not None or args.suite_id or args.prompt_version_id or args.provider_id:
         raise invalid("--file and the ids of stored records name one suite; with several files, leave them out.")
@@ -143,7 +144,9 @@ def _evaluate_several(cli: Invocation) -> int:
     made: list[DecidedRun] = []
     try:
         load = partial(_load, cli, purpose=Purpose(args.provider, args.prompt))
-        made, stops = several.run(load, args.paths, options, lambda suites: groups.require_key(args.by, _cases(suites)))
+        with several.planned(load, args.paths, options) as suites:
+            groups.require_key(args.by, _cases([suite.loaded for suite in suites]))
+            made, stops = several.run(suites, options)
         return cli.finish(_suites_report(render(made), made, stops))
     except KeyboardInterrupt as interrupt:
         if run_ids := getattr(interrupt, "suite_run_ids", None):
@@ -169,6 +172,8 @@ def _suites_report(pieces: Iterator[str], made: list[DecidedRun], stops: dict[st
 
 
 def shard(cli: Invocation) -> int:
+    from ..reports import exports
+
     def report_of(run: DecidedRun) -> Report:
         remarks = comparisons.broken_lines(run.comparison)
         if run.outcome["reached_max_cost"]:
@@ -187,12 +192,18 @@ def shard(cli: Invocation) -> int:
 
 
 def merge(cli: Invocation) -> int:
+    from ..runner import merging
+
     args, report_of = cli.args, cli.run_reporter()
     options = Options(baseline=args.baseline, confirm=args.confirm, tag=args.tags)
-    return cli.finish(report_of(merging.merge(cli.database, args.paths, options, partial(groups.require_key, args.by))))
+    shards = merging.read_shards(args.paths)
+    groups.require_key(args.by, (case for one in shards for case in one.stored.read_cases()))
+    return cli.finish(report_of(merging.merge(cli.database, shards, options)))
 
 
 def retry(cli: Invocation) -> int:
+    from ..runner import matrix
+
     db = cli.existing_database()
     try:
         cells = runs.get_matrix(db, cli.args.run)
@@ -225,6 +236,8 @@ def _retry_run(cli: Invocation, run: DecidedRun) -> int:
 
 
 def run_matrix(cli: Invocation) -> int:
+    from ..runner import matrix
+
     def load(provider: str | None, prompt: str | None) -> LoadedSuite:
         return _load(cli, cli.args.path, Purpose(provider, prompt, any_prompt=True))
 
@@ -235,6 +248,8 @@ def run_matrix(cli: Invocation) -> int:
 
 
 def _matrix_report(args: Arguments, cells: runs.Matrix) -> Report:
+    from ..reports import matrix as matrix_report
+
     if args.format == "json":
         pieces = stream_json(matrix_report.as_json(cells), args.pretty)
     elif args.format == "console":
@@ -250,6 +265,8 @@ def _matrix_report(args: Arguments, cells: runs.Matrix) -> Report:
 
 
 def calibrate(cli: Invocation) -> int:
+    from ..reports import calibration
+
     args, options = cli.args, _options(cli)
     loaded = _load(cli, args.path, Purpose("recorded", args.prompt, labelled=True))
     run, found = running.calibrate(loaded, options, args.minimum_kappa)
@@ -263,6 +280,9 @@ def calibrate(cli: Invocation) -> int:
 
 
 def audit(cli: Invocation) -> int:
+    from ..reports import audit as audit_report
+    from ..runner import auditing
+
     args = cli.args
     with closing(Database(SCRATCH)) as db:
         loaded = load_file(db, args.path, Purpose(args.provider, args.prompt), _table_flags(args))
@@ -273,6 +293,10 @@ def audit(cli: Invocation) -> int:
 
 
 def prompt(cli: Invocation) -> int:
+    from ..reports import text
+    from ..reports.blocks import as_console
+    from ..runner import prompting
+
     args, db = cli.args, cli.database
     chosen: PromptVersion | str
     if args.template is not None and args.prompt_version_id is None:

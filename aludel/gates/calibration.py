@@ -12,7 +12,7 @@ from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import Status
 from ..records.studies import Calibration
-from .policy import figure
+from .rules import figure
 from .sampling import is_errored
 from .stats import wilson
 

@@ -11,6 +11,7 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 from ..errors.safe_text import plural
+from ..inputs.decimals import exactly
 from ..records.cases import StoredCase
 from ..records.ids import IdMap
 from ..records.results import CaseResult
@@ -27,10 +28,11 @@ from ..records.runs import (
 )
 from . import confirmation, stats
 from .confirmation import Counts, counts
-from .pairing import UNKNOWN, Figures, counted
+from .pairing import counted, edits
 from .sampling import attempts_of, every_attempt, is_excused
 from .scores import Finding, ScoreComparison
 from .stats import is_significant, show_p
+from .summary import Figures
 
 ALPHA = 0.05
 CHANGES = ("pass_rate", "avg_score", "avg_cost_usd", "avg_latency_ms")
@@ -104,6 +106,7 @@ class Comparison:
         self._added_and_failing = 0
         self._unmeasured_and_failing: list[str] = []
 
+    @exactly
     def add(self, case: StoredCase, result: CaseResult) -> bool:
         """Take a result, and tell whether the baseline measured its case on the same input."""
         case_id, planned, position = result["test_case_id"], counts(attempts_of(result)), self._seen
@@ -117,10 +120,7 @@ class Comparison:
             return False
         old_passes, old_measured, old_passed, old_scores, graded = self._outcomes[known]
         now = counted(case, result, self._header.is_log)
-        before = self._digests[3 * known : 3 * known + 3]
-        asked, variables, checks = (
-            UNKNOWN != old != new != UNKNOWN for old, new in zip(before, now.digests, strict=True)
-        )
+        asked, variables, checks = edits(self._digests[3 * known : 3 * known + 3], now.digests)
         if asked or variables or checks:
             self._edited.append(case_id)
         if asked or variables:
@@ -135,7 +135,7 @@ class Comparison:
         self.scores.graded.update(graded, now.graded)
         self._is_paired[known] = True
         self._passed_before += old_passed
-        self._figures.add(now)
+        self._figures.add(now.passed, now.score, now.costs, now.latencies)
         if planned.measured:
             self._measured[old_passes, old_measured, planned.passed, planned.measured] += 1
         self._errors_as_failures[old_passes, old_measured, planned.passed, planned.made] += 1
@@ -218,15 +218,16 @@ class Comparison:
         """The baseline's cases that this run lacks, with their positions. A selection says nothing of the others."""
         return [] if self._header.selection else sorted(self._unpaired.items(), key=lambda pair: pair[1])
 
+    @exactly
     def _changes(self) -> dict[str, Change]:
         """The figures of both runs over the paired cases. Unless that is all of them, the baseline is read again."""
         before: Mapping[str, Any] = self._older.summary
         if not all(self._is_paired):
             figures = Figures()
             for case in compress(self._older.cases(), self._is_paired):
-                figures.add(case)
-            before = figures.as_json()
-        after = self._figures.as_json()
+                figures.add(case.passed, case.score, case.costs, case.latencies)
+            before = figures.means()
+        after = self._figures.means()
         return {key: {"baseline": before[key], "run": after[key]} for key in CHANGES}
 
     def _is_too_small(self, alpha: float) -> bool:

@@ -12,7 +12,7 @@ from ..records.results import CaseResult
 from ..records.runs import Baseline, ComparisonResult, PolicyResult, RuleEvidence, RunHeader, RunOutcome, Status
 from . import policy
 from .comparison import ALPHA, Comparison
-from .policy import BaselineRule, NoRegression, Rule, RunRule
+from .rules import NO_CASE, BaselineRule, NoRegression, OtherChecks, Rule, RunRule
 from .summary import Tally
 
 
@@ -22,7 +22,7 @@ def decide(
 ) -> RunOutcome:
     """Work out a run's outcome in one pass over its results."""
     confirm, samples, rules = header.confirm, header.sampling["samples"], _rules(header)
-    tally, other_checks = Tally(samples), policy.OtherChecks(rules)
+    tally, other_checks = Tally(samples), OtherChecks(rules)
     pairs = Comparison(baseline, header, confirm, tolerances_of(header)) if baseline else None
     for case, result in results:
         tally.add(case, result)
@@ -82,9 +82,7 @@ def _policy_result(header: RunHeader, evidence: list[RuleEvidence]) -> PolicyRes
     if header.policy is None:
         return None
     status = policy.status(evidence) if evidence else "invalid"
-    if all(rule["status"] == "skipped" for rule in evidence) and any(
-        rule["reason"] == policy.NO_CASE for rule in evidence
-    ):
+    if all(rule["status"] == "skipped" for rule in evidence) and any(rule["reason"] == NO_CASE for rule in evidence):
         status = "passed"  # No rule allows a selected case to fail, and none did.
     return {
         "policy_id": header.policy["id"],

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from zlib import crc32
 
-from ..inputs.decimals import exactly
 from ..inputs.values import as_text
 from ..providers import recorded
-from ..providers.pricing import dollars
 from ..records.cases import StoredCase
 from ..records.ids import canonical
 from ..records.results import CaseResult
@@ -15,8 +14,6 @@ from ..records.runs import CountedCase
 from .confirmation import counts
 from .sampling import attempts_of
 from .scores import graded_in, scores_of
-from .stats import rounded
-from .summary import Sum, mean_score
 
 UNKNOWN = 0  # In place of a digest.
 
@@ -42,6 +39,11 @@ def digests_of(case: StoredCase, is_log: bool) -> tuple[int, int, int]:
     )
 
 
+def edits(before: Sequence[int], after: Sequence[int]) -> list[bool]:
+    """For each of a case's digests, whether it is known in both runs and differs."""
+    return [UNKNOWN not in (old, new) and old != new for old, new in zip(before, after, strict=True)]
+
+
 def counted(case: StoredCase, result: CaseResult, is_log: bool) -> CountedCase:
     attempts = attempts_of(result)
     passes, measured, _ = counts(attempts)
@@ -57,31 +59,3 @@ def counted(case: StoredCase, result: CaseResult, is_log: bool) -> CountedCase:
         costs=[attempt["cost_usd"] for attempt in attempts if attempt["cost_usd"] is not None],
         latencies=[attempt["latency_ms"] for attempt in attempts if attempt["latency_ms"] is not None],
     )
-
-
-class Figures:
-    """The figures of a run's summary that a comparison shows, over some of its cases."""
-
-    def __init__(self) -> None:
-        self._cases = self._passed = 0
-        self._score, self._cost, self._latency = Sum(), Sum(), Sum()
-
-    @exactly
-    def add(self, case: CountedCase) -> None:
-        self._cases += 1
-        self._passed += case.passed
-        self._score.add(case.score)
-        for cost in case.costs:
-            self._cost.add(cost)
-        for latency in case.latencies:
-            self._latency.add(latency)
-
-    @exactly
-    def as_json(self) -> dict[str, float | str | None]:
-        cost, latency = self._cost, self._latency
-        return {
-            "pass_rate": rounded(100 * self._passed / self._cases, 2) if self._cases else None,
-            "avg_score": mean_score(float(self._score.total), self._score.count),
-            "avg_cost_usd": dollars(round(cost.total / cost.count, 12)) if cost.count else None,
-            "avg_latency_ms": round(latency.total / latency.count) if latency.count else None,
-        }

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import zip_longest
+from typing import Any
 
-from ..metrics.any_of import leaf_results
+from ..metrics import registry
+from ..metrics.any_of import leaf_results, leaves
 from ..metrics.preference import RESULTS, is_order_dependent, pairs_in
 from ..providers.pricing import dollars
 from ..records import Json
@@ -30,6 +32,11 @@ def checks_of(case: StoredCase, result: CaseResult) -> Iterator[tuple[Json, Chec
             yield from ((assertion, None) for assertion in case.assertions)
         else:
             yield from zip(case.assertions, attempt["assertion_results"], strict=False)
+
+
+def has_judge(case: StoredCase) -> bool:
+    """Whether one of the case's checks asks a provider."""
+    return any(registry.metric_for(check["type"]).asks_provider for check in leaves(case.assertions))
 
 
 def is_classification(assertion: Json) -> bool:
@@ -54,7 +61,7 @@ def macro_f1(confusion: Confusion) -> float:
     return round(math.fsum(scores) / len(scores), 12) if scores else 0.0
 
 
-def mean_score(total: float, count: int) -> str | None:
+def _mean_score(total: float, count: int) -> str | None:
     return f"{rounded(total / count, 1):.1f}" if count else None
 
 
@@ -89,7 +96,7 @@ class _Counts:
             "passed": self.passed,
             "failed": self.failed,
             "errored": self.errored,
-            "avg_score": mean_score(self.score, self.passed + self.failed),
+            "avg_score": _mean_score(self.score, self.passed + self.failed),
         }
         if pairs := self.pairs:
             found["wins"], found["losses"], found["ties"] = pairs["wins"], pairs["losses"], pairs["ties"]
@@ -114,6 +121,38 @@ class Sum:
             self.count += 1
 
 
+class Figures:
+    """The means that a summary and a comparison both show. Its caller sets the decimal context."""
+
+    def __init__(self) -> None:
+        self._cases = self._passed = self._scored = 0
+        self._score = 0.0
+        self.cost, self.latency = Sum(), Sum()
+
+    def add(
+        self, passed: bool, score: float | None, costs: Iterable[str | None], latencies: Iterable[float | None]
+    ) -> None:
+        """Take one case, with the cost and the latency of each of its attempts."""
+        self._cases += 1
+        self._passed += passed
+        if score is not None:
+            self._scored += 1
+            self._score += score
+        for cost in costs:
+            self.cost.add(cost)
+        for latency in latencies:
+            self.latency.add(latency)
+
+    def means(self) -> dict[str, Any]:
+        cost, latency = self.cost, self.latency
+        return {
+            "pass_rate": rounded(100 * self._passed / self._cases, 2) if self._cases else None,
+            "avg_score": _mean_score(self._score, self._scored),
+            "avg_cost_usd": dollars(round(cost.total / cost.count, 12)) if cost.count else None,
+            "avg_latency_ms": round(latency.total / latency.count) if latency.count else None,
+        }
+
+
 class Tally:
     """Takes a run's results one at a time. Its caller sets the decimal context."""
 
@@ -124,9 +163,8 @@ class Tally:
         self.now_passing: list[str] = []
         self.every_attempt_passed, self.replayed = True, False
         self._statuses: Counter[CaseStatus] = Counter()
-        self._errored = self._excused = self._scored = 0
-        self._score = 0.0
-        self._cost, self._judge_cost, self._latency, self._spent = Sum(), Sum(), Sum(), Sum()
+        self._errored = self._excused = 0
+        self._figures, self._judge_cost, self._spent = Figures(), Sum(), Sum()
         self._attempts = 0
         self.positions = Positions()
         self._metrics: dict[str, _Counts] = defaultdict(_Counts)
@@ -141,10 +179,10 @@ class Tally:
             self.now_passing.append(case.id)
         if result["retry_count"]:
             self.retried += 1
-        if result["score"] is not None:
-            self._scored += 1
-            self._score += result["score"]
-        for attempt in attempts_of(result):
+        planned = attempts_of(result)
+        costs, latencies = [one["cost_usd"] for one in planned], [one["latency_ms"] for one in planned]
+        self._figures.add(result["passed"], result["score"], costs, latencies)
+        for attempt in planned:
             self._add_planned(case, attempt)
         for attempt in every_attempt(result):
             self.replayed |= "replayed" in attempt
@@ -160,8 +198,6 @@ class Tally:
 
     def _add_planned(self, case: StoredCase, attempt: Attempt) -> None:
         self.every_attempt_passed &= attempt["passed"]
-        self._cost.add(attempt["cost_usd"])
-        self._latency.add(attempt["latency_ms"])
         checks = attempt["assertion_results"]
         for assertion, check in zip_longest(case.assertions, checks):  # A call that failed has no checks.
             self._metrics[assertion.get("id") or assertion["type"]].add(assertion, check)
@@ -186,7 +222,7 @@ class Tally:
 
     def summary(self) -> Summary:
         passed, total = self._statuses["passed"], self._statuses.total()
-        cost, latency = self._cost, self._latency
+        cost, latency, means = self._figures.cost, self._figures.latency, self._figures.means()
         found: Summary = {
             "passed": passed,
             "failed": self._statuses["failed"],
@@ -194,15 +230,15 @@ class Tally:
             "pending": self._statuses["pending"],
             "known_failures": self._excused,
             "total": total,
-            "pass_rate": rounded(100 * passed / total, 2) if total else 0.0,
+            "pass_rate": means["pass_rate"] or 0.0,
             "pass_rate_interval": [rounded(100 * end, 2) for end in wilson(passed, total)],
-            "avg_score": mean_score(self._score, self._scored),
-            "avg_cost_usd": dollars(round(cost.total / cost.count, 12)) if cost.count else None,
+            "avg_score": means["avg_score"],
+            "avg_cost_usd": means["avg_cost_usd"],
             "total_cost_usd": dollars(cost.total) if cost.count else None,
             "judge_cost_usd": dollars(self._judge_cost.total) if self._judge_cost.count else None,
             "spent_usd": dollars(self._spent.total) if self._spent.count == self._attempts else None,
             "cost_sample_count": cost.count,
-            "avg_latency_ms": round(latency.total / latency.count) if latency.count else None,
+            "avg_latency_ms": means["avg_latency_ms"],
             "total_latency_ms": round(latency.total) if latency.count else None,
             "latency_sample_count": latency.count,
             "metrics": {name: counts.figures() for name, counts in self._metrics.items()},

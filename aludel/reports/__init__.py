@@ -51,13 +51,16 @@ def require_support(format: str, by: Any, status: Any) -> None:
 def _built_in(
     format: str, include_output: bool, pretty: bool, by: str | None, status: str | None, runs: Sequence[DecidedRun]
 ) -> Iterator[str]:
-    from . import github, json_report, junit, text  # They load SQLite, which an inline assertion does not need.
+    """Each format is imported when it is asked for. All load SQLite, which an inline assertion does not need."""
+    from . import json_report
 
     if format == "json" and len(runs) == 1:
         return json_report.stream_json(json_report.json_report(runs[0], include_output, by), pretty)
     if format == "json":
         return json_report.stream_json(json_report.suites_report(runs, include_output, by), pretty)
     if format == "junit":
+        from . import junit
+
         return junit.render(runs, include_output)
     if format == "html":
         from . import html
@@ -65,7 +68,11 @@ def _built_in(
         (run,) = runs
         return html.render(run, include_output)
     if format == "github":
+        from . import github
+
         return _joined("", [github.render(run, include_output) for run in runs])
+    from . import text
+
     if format == "markdown":
         return _joined("\n", [text.markdown(run, include_output, len(runs), by) for run in runs])
     return _joined("\n", [text.console(run, include_output, by, status) for run in runs])

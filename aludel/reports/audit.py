@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..errors.safe_text import plural
-from ..metrics import any_of, registry
+from ..gates.summary import has_judge
+from ..metrics import any_of
 from ..metrics.checking import reads
 from ..records.cases import StoredCase
 from ..runner.auditing import Audited
@@ -21,14 +22,13 @@ def verdict(found: Audited) -> str:
 
 
 def _cure(case: StoredCase, decoys: list[str]) -> str:
-    checks = list(any_of.leaves(case.assertions))
-    if any(registry.metric_for(check["type"]).asks_provider for check in checks):
+    if has_judge(case):
         return (
             "ask the judge for what a good answer must hold, or add a check that does, such as the template relevance"
         )
     if "filler" not in decoys:
         return "what is looked for is in the question; look for something else, or use exact_match or classification"
-    if case.expected is not None or any(map(reads, checks)):
+    if case.expected is not None or any(map(reads, any_of.leaves(case.assertions))):
         return (
             "a stock sentence meets its checks; look for something that only a right answer has, or raise a threshold"
         )

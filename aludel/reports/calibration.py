@@ -9,7 +9,7 @@ from ..errors.safe_text import percent
 from ..gates.sampling import is_errored
 from ..records.studies import Calibration
 from ..repository.stored_run import DecidedRun
-from . import sentences
+from . import model_text, sentences
 from .blocks import Block, Heading, Item, Line, Table, as_console, as_markdown
 
 MAX_IN_MARKDOWN = 30
@@ -51,7 +51,7 @@ def _cases(run: DecidedRun, include_output: bool) -> Iterator[Item]:
             line = f"FALSE {sentences.mark(result)} {sentences.name(case)}: {checks}"
         else:
             continue
-        yield Item(line, sentences.details(case, result) if include_output else [], limit=300)
+        yield Item(line, model_text.details(case, result) if include_output else [], limit=300)
 
 
 def console(run: DecidedRun, found: Calibration, include_output: bool) -> Iterator[str]:

@@ -30,7 +30,8 @@ from .page import Html, badge, join, link, select, tag
 # What a case can be filtered by. It is listed under the first of its marks.
 MARKS = ("Broken", "Regressed", "Disagree", "Failed", "Errors", "Known", "Flaky", "Improved", "Pending", "Passed")
 ATTEMPT_ERRORED = "Attempt errored"
-_ONLY_FILTERED = (ATTEMPT_ERRORED, "Changed", "Edited", "Added", "Retried")
+UNMEASURED_BEFORE = "Unmeasured before"
+_ONLY_FILTERED = (ATTEMPT_ERRORED, UNMEASURED_BEFORE, "Changed", "Edited", "Added", "Retried")
 PLAIN_CHARACTERS = 500_000  # Of details under each mark, which open with no script. The others are packed.
 PACK_CHARACTERS = 500_000  # Opening a case unpacks only the packs that it needs.
 MAX_KNOWN_PIECES = 500_000
@@ -200,6 +201,7 @@ class RunCases:
             broken = [case["test_case_id"] for case in compared["broken"]]
             groups = {"Broken": broken, "Regressed": compared["regressed"], "Improved": compared["improved"]}
             groups["Edited"] = compared["edited"]
+            groups[UNMEASURED_BEFORE] = compared["unmeasured_and_failing"]
             if older:
                 groups["Changed"] = [one["test_case_id"] for one in changed_answers(older, run, self.answers)]
             for mark, ids in {**groups, "Added": compared["added"]}.items():
@@ -230,7 +232,8 @@ class RunCases:
         remark = join([*badges, tag("span", reason, class_="dim") if reason else None])
         elsewhere = None
         if self._is_served:
-            elsewhere = link("Open", "case", run=self._run.id, id=case.id, baseline=self._older and self._older.id)
+            baseline = self._older.id if self._older else None
+            elsewhere = link("Open, with history", "case", run=self._run.id, id=case.id, baseline=baseline)
         details = partial(self._details, case, result)
         return Entry(case.id, [FILTER_OF_MARK[mark], *others], badge(mark), remark, details, elsewhere)
 

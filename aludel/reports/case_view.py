@@ -21,17 +21,12 @@ from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult, CheckResult, Turn
 from ..records.runs import RunPrompt
 from . import sentences
+from .model_text import Detail
 from .page import Html, badge, facts, join, preformatted, table, tag, text_block
-from .sentences import Detail
 
 _TOOL_CHECKS = ("tool_call", "tool_sequence")
 _SHOWN_APART = {"json_field": ["fields"], "json_deep_compare": ["fields", "score_details"], "preference": ["choices"]}
 Checked = tuple[Json, CheckResult]  # An assertion, and its result.
-
-
-def has_text(case: StoredCase) -> bool:
-    """An export may have been written without model text."""
-    return not case.is_bare
 
 
 def _readable(value: Any) -> str:
@@ -92,7 +87,7 @@ class CaseView:
         return tag("div", tag("h2", title), head, self.render(), class_="card")
 
     def _blocks(self, details: Iterable[Detail]) -> Html | None:
-        if not (self.with_text and has_text(self.case)):
+        if self.case.is_bare or not self.with_text:
             return None
         return join(text_block(heading, text) for heading, text in details)
 
@@ -104,7 +99,7 @@ class CaseView:
         found += sentences.measures(result, len(result.get("attempts", ())))
         if result.get("retried_at"):
             found.append(f"retried {plural(result['retry_count'], 'time')}")
-        if self.with_text and not has_text(case):
+        if self.with_text and case.is_bare:
             found.append("exported without inputs and outputs")
         return facts(found)
 

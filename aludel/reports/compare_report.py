@@ -13,7 +13,7 @@ from ..repository.stored_run import DecidedRun
 from . import comparisons, sentences
 from .blocks import Block, Diff, Heading, Item, Line
 from .differences import Answer, ChangedAnswer, changed_answers, prompt_diff
-from .sentences import Detail
+from .model_text import Detail
 
 MAX_COUNTED = 10_000  # Past this many cases, answers are compared only on request, as both runs are read again.
 _LEAD = 200  # The characters shown before the first difference of long answers.

@@ -61,7 +61,7 @@ def broken_by_id(compared: ComparisonResult | None) -> dict[str, FallenCase]:
 
 def fallen(compared: ComparisonResult) -> list[FallenCase]:
     """The cases that fell most, other than those that are known to be broken."""
-    broken = {case["test_case_id"] for case in compared["broken"]}
+    broken = broken_by_id(compared)
     return [case for case in compared["fell_most"] if case["test_case_id"] not in broken]
 
 

@@ -11,8 +11,8 @@ from ..errors.safe_text import flatten, plural, redact
 from ..records import Json
 from ..records.cases import Context, StoredCase
 from ..records.results import CaseResult, CheckResult
-from . import comparisons, sentences
-from .sentences import Detail
+from . import comparisons, model_text, sentences
+from .model_text import Detail
 
 if TYPE_CHECKING:
     from ..repository.stored_run import DecidedRun
@@ -42,7 +42,7 @@ def evaluations_message(context: Context, assertions: Sequence[Json], results: S
     items: list[Failure] = []
     for number, (assertion, result) in enumerate(zip(assertions, results, strict=True), 1):
         if not result["passed"]:
-            texts = [("output", context.output), *sentences.evidence([assertion], [result])]
+            texts = [("output", context.output), *model_text.evidence([assertion], [result])]
             items.append((f"[{number}] {sentences.check_line(result)}", texts))
     return _message(f"{len(items)} of {plural(len(results), 'evaluation')} did not pass", items, len(items))
 
@@ -54,7 +54,7 @@ def run_message(run: DecidedRun) -> str:
     failed = (row for row in enumerate(run.stored.results(), 1) if sentences.mark(row[1][1]) in ("FAIL", "ERROR"))
     for number, (case, result) in islice(failed, MAX_ITEMS):
         line = f"[{number}] {sentences.mark(result)} {sentences.name(case)}: {sentences.reason(result)}"
-        items.append((line, sentences.details(case, result)))
+        items.append((line, model_text.details(case, result)))
     unexcused = run.summary["failed"] - run.summary["known_failures"]
     return _message(f"{sentences.title(run)} {sentences.verdict(run)}", items, len(problems) + unexcused)
 
@@ -64,14 +64,14 @@ def case_message(run: DecidedRun) -> str:
     case, result = next(run.stored.results())
     items: list[Failure] = [(reason, ()) for reason in sentences.gate_problems(run)]
     if not result["passed"]:
-        items.insert(0, (sentences.reason(result), sentences.details(case, result)))
+        items.insert(0, (sentences.reason(result), model_text.details(case, result)))
     mark = run.status.upper() if result["passed"] else sentences.mark(result)
     return _message(f"{mark} {_placed(case)} on {sentences.who(run)}", items, len(items))
 
 
 def loaded_case_message(case: StoredCase, result: CaseResult) -> str:
     """Say why a reply that a test got by itself did not pass."""
-    item = sentences.reason(result), sentences.details(case, result)
+    item = sentences.reason(result), model_text.details(case, result)
     return _message(f"{sentences.mark(result)} {_placed(case)}", [item], 1)
 
 

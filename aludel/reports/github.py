@@ -11,7 +11,7 @@ from ..errors import AludelError
 from ..errors.safe_text import flatten
 from ..records.cases import Place
 from ..repository.stored_run import DecidedRun
-from . import comparisons, sentences
+from . import comparisons, model_text, sentences
 from .text import markdown
 
 MAX_ANNOTATED_CASES = 50  # A job shows no more than this, and a step only its first ten.
@@ -73,7 +73,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         yield _command("error", run.header.source, f"Quality gate {run.status}", "; ".join(problems))
     failed = ((case, result) for case, result in run.stored.results() if sentences.mark(result) in ("FAIL", "ERROR"))
     for case, result in islice(failed, min(run.summary["failed"], MAX_ANNOTATED_CASES)):
-        details = sentences.details(case, result) if include_output else []
+        details = model_text.details(case, result) if include_output else []
         message = " | ".join([sentences.reason(result), *(f"{heading}: {text[:800]}" for heading, text in details)])
         yield _command("warning" if run.ok else "error", case.place, f"{sentences.mark(result)} {case.id}", message)
     lines = [f"{sentences.title(run)} {sentences.verdict(run)}", *comparisons.ci_notes(run)]

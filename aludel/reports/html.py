@@ -18,8 +18,17 @@ from ..repository.runs import Matrix
 from ..repository.stored_run import DecidedRun, StoredRun
 from . import comparisons, groups, sentences
 from . import matrix as matrix_report
-from .case_list import ATTEMPT_ERRORED, FILTER_OF_MARK, CaseList, Entry, RunCases, filter_link, hides_an_error
-from .case_view import CaseView, has_text, side_by_side
+from .case_list import (
+    ATTEMPT_ERRORED,
+    FILTER_OF_MARK,
+    UNMEASURED_BEFORE,
+    CaseList,
+    Entry,
+    RunCases,
+    filter_link,
+    hides_an_error,
+)
+from .case_view import CaseView, side_by_side
 from .compare_report import tally
 from .differences import prompt_diff
 from .page import Html, badge, document, facts, join, link, separated, table, tag
@@ -94,6 +103,7 @@ def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
             tag("p", badge(compared["verdict"]), f". {compared['reason']}."),
             *(_fallen("Fell most:", case) for case in comparisons.fallen(compared)),
             _ids("No longer passing", compared["regressed"], "Regressed"),
+            _ids("Failing, and not measured in the baseline", compared["unmeasured_and_failing"], UNMEASURED_BEFORE),
             _ids("Now passing", compared["improved"], "Improved"),
             _ids("Added", compared["added"], "Added" if lists_added else None),
             _ids("Removed", compared["removed"], None),
@@ -191,7 +201,7 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
         yield from _failure_groups(run)
         yield from _tables(run)
         yield tag("h2", "Cases")
-        if run.summary["total"] and not has_text(run.stored.row(0).case):
+        if run.summary["total"] and run.stored.row(0).case.is_bare:
             yield tag(
                 "p", "This run was exported without inputs and outputs, so no report of it has them.", class_="dim"
             )

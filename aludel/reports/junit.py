@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ..records.cases import Place
 from ..repository.stored_run import DecidedRun
-from . import comparisons, sentences
+from . import comparisons, model_text, sentences
 from .escaping import markup
 from .github import in_checkout
 
@@ -78,7 +78,7 @@ def _suite(run: DecidedRun, include_output: bool) -> Iterator[str]:
     for case, result in run.stored.results():
         if case.id.startswith("quality gate"):  # GitLab drops the second of two cases with one name.
             gate_name = max(gate_name, case.id + "!", key=len)
-        details = sentences.details(case, result) if include_output and not result["passed"] else []
+        details = model_text.details(case, result) if include_output and not result["passed"] else []
         text = "\n".join(f"{heading}: {value}" for heading, value in details)
         element, seconds = _ELEMENTS.get(sentences.mark(result)), (result["latency_ms"] or 0) / 1000
         reason = sentences.reason(result)

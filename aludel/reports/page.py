@@ -139,9 +139,8 @@ def select(label: str, name: str, choices: Mapping[str, str], chosen: str | None
         tag("option", text, value=value, **({"selected": ""} if value == chosen else {}))
         for value, text in choices.items()
     )
-    menu = tag(
-        "select", *options, name=name, id=name, autocomplete="off"
-    )  # Or Back would restore it, but not the rows.
+    # With autocomplete, the browser's Back would restore the choice but not the rows.
+    menu = tag("select", *options, name=name, id=name, autocomplete="off")
     return tag("span", tag("label", label, for_=name), " ", menu)
 
 

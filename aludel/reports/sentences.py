@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from ..errors.safe_text import percent, plural
-from ..gates import policy
+from ..gates import rules as gate_rules
 from ..gates.decision import is_shard, status_override
 from ..gates.sampling import attempts_of, is_error, is_errored, is_excused, is_measured
 from ..gates.stats import show_p
-from ..inputs.values import as_text, lenient_data
-from ..metrics import any_of, registry
-from ..metrics.base import reads_metadata
-from ..metrics.structured import compared_fields
-from ..records import Json
+from ..gates.summary import has_judge
+from ..inputs.values import as_text
+from ..metrics import any_of
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult, CheckResult, Evaluator
 from ..records.runs import Git, RuleEvidence, Summary
@@ -26,7 +24,6 @@ if TYPE_CHECKING:
 RULE_COLUMNS = ("Status", "Rule", "Measured", "Required", "Reason")
 _MARKS = {"passed": "PASS", "failed": "FAIL", "pending": "PENDING"}
 MAX_NAMED = 30
-Detail = tuple[str, str]  # A heading, and model text.
 
 
 def mark(result: CaseResult) -> str:
@@ -106,67 +103,6 @@ def reason(result: CaseResult) -> str:
     return "; ".join(parts)
 
 
-def evidence(assertions: Sequence[Json], checks: Sequence[CheckResult]) -> Iterator[Detail]:
-    """What each check that did not pass wanted, and what its judge or its error said."""
-    for assertion, check in any_of.leaf_results(assertions, checks):
-        yield from _evidence(assertion, check)
-
-
-def _evidence(assertion: Mapping[str, Any], check: CheckResult) -> Iterator[Detail]:
-    for key in ("value", "expected", "arguments", "calls", "only", "relevant"):
-        if key in assertion and not check["passed"]:
-            value = assertion[key]
-            if key == "value" and isinstance(value, list) and len(value) == 1:
-                value = value[0]
-            if assertion.get("negate"):
-                heading = f"negated {key}"
-            elif key in ("only", "relevant"):
-                heading = key
-            else:
-                heading = {"not_contains": "forbidden", "regex": "pattern"}.get(check["type"], "expected")
-            yield heading, as_text(lenient_data(value))
-    if check["metadata"].get("reasoning"):
-        yield "reasoning", str(check["metadata"]["reasoning"])
-    if not check["passed"] and (paths := [str(one["path"]) for one in compared_fields(check) if not one["matched"]]):
-        yield "fields that differ", listed(paths, 10)
-    if registry.is_custom(assertion["type"]):
-        for key, value in check["metadata"].items():
-            if key != "reasoning":
-                yield "metadata", f"{key}: {as_text(value)}"
-    if "error" in check["evaluator"] and (detail := check["evaluator"]["error"].get("detail")):
-        yield "detail", detail
-
-
-def answer(call: Call) -> list[Detail]:
-    """What a provider said, or why it said nothing."""
-    found = [("output", call["output"])]
-    if call["artifacts"] and call["artifacts"]["tool_calls"]:
-        found.append(("tool calls", as_text(call["artifacts"]["tool_calls"])))
-    if call["error"]:
-        found += [("error", call["error"]["message"]), ("detail", call["error"].get("detail"))]
-    return [(heading, text) for heading, text in found if text is not None]
-
-
-def details(case: StoredCase, result: Attempt) -> list[Detail]:
-    """The model text behind a result or one of its attempts, for those who ask for it."""
-    found = []
-    if artifacts := result["artifacts"]:
-        for number, turn in enumerate(artifacts.get("turns", [])[:-1], 1):
-            found += [(f"turn {number} input", turn["input"]), (f"turn {number} output", turn["output"] or "")]
-        found.append(("input", artifacts["rendered_input"]))
-    found += [detail for detail in answer(result) if detail[0] != "error"]
-    if result["metadata"] and any(map(reads_metadata, any_of.leaves(case.assertions))):
-        found.append(("metadata", as_text(result["metadata"])))
-    if case.expected is not None:
-        found.append(("expected", as_text(case.expected)))
-    if case.accepted:
-        found.append(("accepted", as_text(case.accepted)))
-    for attempt in cast(CaseResult, result).get("attempts", ()):
-        found += [detail for detail in answer(attempt) if detail[0] == "detail"]
-    found += evidence(case.assertions, result["assertion_results"])
-    return list(dict.fromkeys(found))
-
-
 def mishaps(summary: Summary) -> list[str]:
     counts = {"errored": summary["errored"], "pending": summary["pending"], "known to fail": summary["known_failures"]}
     return [f"{number} {what}" for what, number in counts.items() if number]
@@ -176,14 +112,9 @@ def count(summary: Summary) -> str:
     return ", ".join([*mishaps(summary), f"{summary['passed']}/{summary['total']} passed"])
 
 
-def _has_judge(case: StoredCase) -> bool:
-    metrics = (registry.find(assertion["type"]) for assertion in any_of.leaves(case.assertions))
-    return any(metric and metric.asks_provider for metric in metrics)
-
-
 def _judge_calls(run: DecidedRun) -> Iterator[Evaluator]:
     """Yield the evaluator of each check that asked a provider."""
-    if not any(map(_has_judge, run.stored.read_cases())):  # Cases are much quicker to read than results.
+    if not any(map(has_judge, run.stored.read_cases())):  # Cases are much quicker to read than results.
         return
     for case, result in run.stored.results():
         for attempt in attempts_of(result):
@@ -312,7 +243,7 @@ def flaky_lines(ids: Sequence[str]) -> list[str]:
 
 def _required(rule: RuleEvidence) -> str:
     if "minimum" in rule:
-        return f"at least {policy.required(rule)}"
+        return f"at least {gate_rules.required(rule)}"
     return f"at most {rule['maximum']}" if "maximum" in rule else f"p above {rule['alpha']}"
 
 
@@ -323,7 +254,7 @@ def _measured(rule: RuleEvidence) -> str:
         return rule["actual"]
     if "alpha" in rule:
         return show_p(rule["actual"])
-    actual = policy.measured(rule, rule["actual"])
+    actual = gate_rules.measured(rule, rule["actual"])
     return f"{actual} (lower bound at {rule['confidence']} confidence)" if "confidence" in rule else actual
 
 

@@ -10,7 +10,7 @@ from ..records.results import CaseResult
 from ..records.runs import Summary
 from ..records.studies import PromptRun
 from ..repository.stored_run import DecidedRun
-from . import comparisons, groups, sentences
+from . import comparisons, groups, model_text, sentences
 from .blocks import Block, Heading, Item, Line, Table, as_console, as_markdown, detail_lines
 
 MAX_METRICS, MAX_LABELS, MAX_GROUPS = 30, 12, 10
@@ -58,7 +58,7 @@ def _remarks(run: DecidedRun) -> list[Line]:
 
 
 def _case(case: StoredCase, result: CaseResult, include_output: bool) -> Item:
-    details = sentences.details(case, result) if include_output else []
+    details = model_text.details(case, result) if include_output else []
     return Item(sentences.name(case), details, sentences.mark(result), sentences.reason(result))
 
 
@@ -162,7 +162,7 @@ def answers(run: PromptRun) -> Iterator[Block]:
         yield Line(f"Provider {result['provider']['name']}: {result['status']} (result {result['id']})")
         if measures := sentences.measures(result):
             yield Line(f"      {', '.join(measures)}")
-        for heading, text in sentences.answer(result):
+        for heading, text in model_text.answer(result):
             yield from map(Line, detail_lines(heading, text))
     if run["variable_values"] is None:
         yield Line("Add --include-output to see the answers.")

@@ -23,7 +23,6 @@ from ..suites.reading import read_cases
 from . import catalog, runs, writers
 from .catalog import StoredSuite
 from .database import Database, locate
-from .export_reader import read_export
 from .stored_run import DecidedRun, StoredRun
 
 
@@ -99,6 +98,8 @@ def find_run(db: Database, given: object) -> DecidedRun:
     could_be_an_id = re.fullmatch(r"\w*", reference) and not os.path.isfile(reference)
     if reference == "latest" or reference.startswith("tag:") or could_be_an_id:
         return runs.get(db, reference)
+    from .export_reader import read_export
+
     return read_export(reference)
 
 

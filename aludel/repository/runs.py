@@ -161,9 +161,9 @@ def baseline_of(run: DecidedRun) -> StoredRun | None:
     return found[0][0] if found else None
 
 
-def history(db: Database, wanted: Callable[[StoredRun], bool] | None = None) -> Iterator[DecidedRun]:
-    """The runs that are ``wanted``, or all, newest first."""
-    return (_decided(run, outcome) for run, outcome in _pages(db, "1") if wanted is None or wanted(run))
+def history(db: Database, wanted: Callable[[StoredRun], bool]) -> Iterator[DecidedRun]:
+    """The runs that are ``wanted``, newest first."""
+    return (_decided(run, outcome) for run, outcome in _pages(db, "1") if wanted(run))
 
 
 def matches(run: StoredRun, suite: str | None, tag: str | None) -> bool:

@@ -8,8 +8,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..gates.sampling import is_measured
+from ..gates.summary import has_judge
 from ..inputs.values import as_text
-from ..metrics import any_of, registry
+from ..metrics import any_of
 from ..records.calls import Request, Response
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
@@ -71,7 +72,7 @@ def _run_decoys(loaded: LoadedSuite, options: Options) -> tuple[dict[str, Decide
     """The run of each decoy by its name, and the causes of any that had to stop."""
     suite = _for_decoys(loaded.suite)
     options = replace(options, samples=1, reducer="all")
-    if options.concurrency is None and any(map(_has_a_judge, catalog.one_of_each_kind(suite.db, suite.cases))):
+    if options.concurrency is None and any(map(has_judge, catalog.one_of_each_kind(suite.db, suite.cases))):
         options = replace(options, concurrency=suite.settings.get("concurrency") or DEFAULT_CONCURRENCY)
     answers = {"filler": FILLER, "echo": None, "refusal": REFUSAL}
     if commonest := _commonest(catalog.read_cases(suite.db, suite.cases)):
@@ -114,10 +115,6 @@ def _commonest(cases: Iterable[StoredCase]) -> str | None:
     """The most common ``expected``, if two cases share one."""
     counts = Counter(as_text(case.expected).strip() for case in cases if case.expected is not None)
     return next((answer for answer, count in counts.most_common(1) if count > 1), None)
-
-
-def _has_a_judge(case: StoredCase) -> bool:
-    return any(registry.metric_for(check["type"]).asks_provider for check in any_of.leaves(case.assertions))
 
 
 def _judges_errors(case: StoredCase, results: Iterable[CaseResult]) -> list[str]:

@@ -11,7 +11,7 @@ from ..errors import AludelError, invalid
 from ..errors.safe_text import quote
 from ..gates import confirmation
 from ..gates.decision import alphas_of
-from ..gates.policy import OTHER_CHECKS
+from ..gates.rules import OTHER_CHECKS
 from ..gates.sampling import without
 from ..records.cases import StoredCase
 from ..records.ids import digest

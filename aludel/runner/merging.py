@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
@@ -38,7 +38,8 @@ def _common(header: RunHeader, shard: Shard) -> Json:
     }
 
 
-def _in_order(paths: Sequence[str]) -> list[DecidedRun]:
+def read_shards(paths: Sequence[str]) -> list[DecidedRun]:
+    """Read all the shards of one run, and put them in order."""
     shards: dict[int, DecidedRun] = {}
     first: Json = {}
     for path in paths:
@@ -65,11 +66,9 @@ def _in_order(paths: Sequence[str]) -> list[DecidedRun]:
     return [shards[index] for index in sorted(shards)]
 
 
-def merge(
-    db: Database, paths: Sequence[str], options: Options, vet: Callable[[Iterator[StoredCase]], None] | None = None
-) -> DecidedRun:
-    """``vet`` may refuse the cases before the run is stored."""
-    shards, baseline, tags = _in_order(paths), options.baseline, options.tags
+def merge(db: Database, shards: Sequence[DecidedRun], options: Options) -> DecidedRun:
+    """Store the shards that ``read_shards`` gave as one run, and decide it."""
+    baseline, tags = options.baseline, options.tags
     if options.confirm and not shards[0].header.confirm:
         raise _refuse("merge makes no call, so it cannot confirm; run each shard with --confirm")
     if baseline is None and any(shard.comparison for shard in shards):
@@ -78,11 +77,9 @@ def merge(
     def results() -> Iterator[tuple[StoredCase, CaseResult]]:
         return (pair for turn in zip_longest(*(shard.stored.results() for shard in shards)) for pair in turn if pair)
 
-    if vet:
-        vet(case for case, _ in results())
-    selection = (shards[0].header.selection or {}).copy()
-    del selection["shard"]
     first = shards[0].header
+    selection = (first.selection or {}).copy()
+    del selection["shard"]
     header = replace(
         first,
         origin="merge",

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from ..errors import STOPPED, AludelError
 from ..errors.safe_text import redact
-from ..gates import calibration
 from ..inputs import values
 from ..providers.spec import may_have_changed
 from ..records.calls import Document
@@ -30,12 +29,12 @@ from .plan import RunPlan, plan_retry, plan_run
 from .pool import drive
 
 
-def start(loaded: LoadedSuite, options: Options, budget: Budget | None = None) -> DecidedRun:
+def start(loaded: LoadedSuite, options: Options) -> DecidedRun:
     """Run a suite."""
     loaded.print_remarks()
     with loaded.suite.db.kept_open():
         plan = plan_run(loaded, options, git=checkout.describe(os.getcwd()))
-        with open_run(plan, budget) as ledger:
+        with open_run(plan) as ledger:
             return execute(ledger)
 
 
@@ -51,6 +50,8 @@ def resume(earlier: DecidedRun, options: Options, budget: Budget | None = None) 
 
 def calibrate(loaded: LoadedSuite, options: Options, minimum_kappa: float) -> tuple[DecidedRun, Calibration]:
     """Run checks on labelled outputs, as an ordinary stored run, and measure how well the two agree."""
+    from ..gates import calibration
+
     values.number(minimum_kappa, "--minimum-kappa", -1, 1)
     run = start(loaded, replace(options, provider="recorded", samples=1, reducer="all"))
     return run, calibration.measure(run.id, run.stored.results(), minimum_kappa)

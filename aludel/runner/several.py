@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from typing import NamedTuple
 
 from ..errors import AludelError, invalid
 from ..errors.safe_text import flatten, quote
@@ -18,37 +19,42 @@ from .plan import RunPlan, plan_run
 from .run import execute_one_of_many, open_runs
 
 
-def run(
-    load: Callable[[str], LoadedSuite], paths: Sequence[str], options: Options, vet: Callable[[list[LoadedSuite]], None]
-) -> tuple[list[DecidedRun], dict[str, str]]:
-    """Return the runs, and by a run's id why it stopped. Ctrl-C carries the ids of all as ``suite_run_ids``.
+class PlannedSuite(NamedTuple):
+    loaded: LoadedSuite
+    plan: RunPlan
+    folders: list[str]  # Where the suite's own code is.
 
-    ``vet`` may refuse the suites before any run is stored.
-    """
+
+@contextmanager
+def planned(load: Callable[[str], LoadedSuite], paths: Sequence[str], options: Options) -> Iterator[list[PlannedSuite]]:
+    """Load and check every suite. No run is stored yet."""
     _check_arguments(paths, options)
     root = os.getcwd()
     git = checkout.describe(root)
-    folders: dict[str, list[str]] = {path: [] for path in paths}  # Where each suite's own code is.
     files: dict[str, str] = {}  # By a suite's name.
-    suites: list[LoadedSuite] = []
-    plans: list[RunPlan] = []
+    suites = []
     with ExitStack() as stack:
         for path in paths:
-            with _naming(path), user_code.apart(root, folders[path]):
+            folders: list[str] = []
+            with _naming(path), user_code.apart(root, folders):
                 loaded = load(path)
                 name = loaded.suite.name
                 if files.setdefault(name, path) != path:
                     raise invalid(f"{flatten(files[name])} also has a suite named {quote(name)}; rename one of them.")
                 loaded.print_remarks()
-                suites.append(loaded)
-                plans.append(stack.enter_context(closing(plan_run(loaded, options, root=root, git=git))))
-        vet(suites)
-        ledgers = stack.enter_context(open_runs(plans, Budget(options)))
-        finished: list[DecidedRun] = []
-        stops: dict[str, str] = {}
+                plan = stack.enter_context(closing(plan_run(loaded, options, root=root, git=git)))
+            suites.append(PlannedSuite(loaded, plan, folders))
+        yield suites
+
+
+def run(suites: Sequence[PlannedSuite], options: Options) -> tuple[list[DecidedRun], dict[str, str]]:
+    """Return the runs, and by a run's id why it stopped. Ctrl-C carries the ids of all as ``suite_run_ids``."""
+    finished: list[DecidedRun] = []
+    stops: dict[str, str] = {}
+    with open_runs([suite.plan for suite in suites], Budget(options)) as ledgers:
         try:
-            for path, ledger in zip(paths, ledgers, strict=True):
-                with user_code.apart(root, folders[path]):
+            for suite, ledger in zip(suites, ledgers, strict=True):
+                with user_code.apart(suite.plan.header.root, suite.folders):
                     finished.append(execute_one_of_many(ledger, stops))
         except KeyboardInterrupt as interrupt:
             vars(interrupt)["suite_run_ids"] = [ledger.run.id for ledger in ledgers]

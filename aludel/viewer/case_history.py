@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ..errors.safe_text import flatten, plural
-from ..gates.pairing import UNKNOWN, digests_of
+from ..gates.pairing import UNKNOWN, digests_of, edits
 from ..gates.sampling import attempts_of
 from ..reports import sentences
 from ..reports.page import Html, badge, join, link, table, tag
@@ -57,7 +57,7 @@ def _steps(related: list[StoredRun], case_id: str) -> Iterator[_Step]:
             continue
         row = run.row(position)
         result, digests = row.result(run.header.sampling), digests_of(row.case, run.header.is_log)
-        is_edited = any(UNKNOWN != old != new != UNKNOWN for old, new in zip(before, digests, strict=True))
+        is_edited = any(edits(before, digests))
         is_replayed = any(attempt.get("replayed") for attempt in attempts_of(result))  # The app did not run.
         mark = "REPLAYED" if is_replayed else sentences.mark(result)
         yield _Step(run, case_id, mark, flatten(sentences.reason(result), 200), is_edited)

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from ..reports import html
 from ..reports.case_list import CaseList, RunCases
-from ..reports.page import Html, badge, join, link, separated, tag
-from ..reports.sentences import MAX_NAMED
+from ..reports.page import Html, badge, join, link, tag
 from ..repository import runs
 from ..repository.database import Database
 from ..repository.stored_run import DecidedRun
@@ -32,10 +31,6 @@ def _compared(head: list[Html], older: DecidedRun, newer: DecidedRun) -> Iterato
             "p", badge("warning"), " These runs are of different suites, so cases with one id may not be the same."
         )
     yield html.comparison(compared, lists_added=False)
-    if ids := compared["unmeasured_and_failing"]:
-        named = [link(one, "case", run=newer.id, baseline=older.id, id=one) for one in ids[:MAX_NAMED]]
-        more = f" and {len(ids) - len(named):,} more" if len(ids) > len(named) else ""
-        yield tag("p", f"Failing, and not measured in the baseline ({len(ids):,}): ", separated(named, ", "), more)
     listed = RunCases(newer.stored, compared, older.stored, True, True)
     yield from html.differences(older.stored, newer.stored, listed.answers, True)
     with CaseList() as cases:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ..errors import AludelError
 from ..records.calls import ending
 from ..records.studies import PromptResult
-from ..reports import case_list, html, matrix, sentences
+from ..reports import case_list, html, matrix, model_text, sentences
 from ..reports.case_view import side_by_side
 from ..reports.page import Html, badge, facts, link, tag, text_block
 from ..repository import catalog, prompt_runs, runs
@@ -66,7 +66,7 @@ def _answer(result: PromptResult) -> Html:
         "div",
         tag("h2", html.provider(result["provider"])),
         facts([badge(ended or result["status"]), *sentences.measures(result)]),
-        *(text_block(heading, text) for heading, text in sentences.answer(result)),
+        *(text_block(heading, text) for heading, text in model_text.answer(result)),
         tag("p", link("Export JSON", "export", "run-result", result["id"])),
         class_="card",
     )

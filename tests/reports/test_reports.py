@@ -301,3 +301,13 @@ def test_junit_places_cases_in_the_checkout_and_attaches_no_file(monkeypatch):
     assert (good.get("file"), good.get("line"), good.find("system-out")) == ("evals/suite.json", "6", None)
     assert "[ [ATTACHMENT|" in bad.findtext("system-out")
     assert "[[ATTACHMENT" not in text
+
+
+def test_a_runs_page_names_the_failing_cases_that_its_baseline_did_not_measure():
+    def down(text):
+        raise ConnectionError
+
+    baseline = run_cases(down, [{"id": "outage", "input": "q", "expected": "right"}])
+    run = run_cases(str.upper, [{"id": "outage", "input": "q", "expected": "right"}], baseline=baseline)
+    page = render_report(run, "html")
+    assert 'Failing, and not measured in the baseline (1): <a href="#q=outage">outage</a>' in page

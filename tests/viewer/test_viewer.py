@@ -329,4 +329,5 @@ def test_a_comparison_shows_scores_edits_the_prompt_and_changed_answers(page):
         expect(page.locator(".case")).to_have_count(62)
         assert fits(page)
         page.get_by_text("Failing, and not measured in the baseline (1)").get_by_role("link").click()
+        page.locator(".case[open]").get_by_role("link", name="Open, with history").click()
         expect(page.locator("h1")).to_contain_text("outage")

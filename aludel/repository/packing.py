@@ -5,6 +5,7 @@ This is a stored format, so the values that it leaves out must never change. The
 
 from __future__ import annotations
 
+import gzip
 import io
 import json
 import re
@@ -157,8 +158,6 @@ def unpack_attempt(packed: Attempt | list[Any], case: StoredCase, template: str,
 
 def pack_baseline(baseline: Baseline) -> bytes:
     """Write a baseline's counts as one JSON object, in gzip. The ``cases`` come last, so that they can be streamed."""
-    import gzip
-
     head = {"id": baseline.id, "finished": baseline.finished, "summary": baseline.summary}
     head |= {"prompt_id": baseline.prompt_id, "provider_id": baseline.provider_id}
     data, comma = io.BytesIO(), ""
@@ -172,8 +171,6 @@ def pack_baseline(baseline: Baseline) -> bytes:
 
 
 def unpack_baseline(data: bytes) -> Baseline:
-    import gzip
-
     def read_head() -> tuple[Json, JsonStream]:
         stream: Any = io.BytesIO(data)
         if not data.startswith(b"{"):  # Up to 0.2.0, it was not compressed.

@@ -268,7 +268,8 @@ def test_a_cost_that_is_partly_known_reads_as_a_lower_bound():
     partly, wholly = (run_cases(app, some, assertions=JUDGED, judge=judge) for some in (asked, asked[:1]))
     for name in FOR_PEOPLE:
         text = render_report(partly, name).replace("\\", "")
-        assert "at least $0.5 (known for 1 of 3 calls)" in text
+        gap = '</strong><span class="dim">' if name == "html" else " ("
+        assert f"at least $0.5{gap}known for 1 of 3 calls" in text
         assert "at least $0.25 (known for 1 of 3 calls)" in text
         assert "at least" not in render_report(wholly, name)
 

@@ -246,7 +246,7 @@ def _fields(assertion: Json, check: CheckResult) -> Html | None:
 def _evidence(assertion: Json, check: CheckResult) -> Iterator[Detail]:
     """What a check found; and, if it did not pass, all that it wanted."""
     name, found = sentences.metric(check), check["metadata"]
-    wanted = without(assertion, "type", "id", "turn", "provider", "as_answer", *found.keys() & {"rubric", "template"})
+    wanted = without(assertion, "type", "id", "turn", "provider", *found.keys() & {"rubric", "template"})
     if wanted and not check["passed"]:
         yield f"settings of {name}", "\n".join(f"{key}: {as_text(value)}" for key, value in wanted.items())
     for key in ("rubric", "reasoning"):

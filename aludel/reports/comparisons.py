@@ -77,7 +77,7 @@ def comparison_lines(compared: ComparisonResult | None) -> list[str]:
         f"Against baseline {compared['baseline_run_id']}: {compared['verdict'].replace('_', ' ')}. {compared['reason']}"
     )
     moves = ", ".join(f"{what} {before} to {after}" for what, before, after in changes(compared))
-    return [head, *fell_lines(compared), *flips(compared), f"From the baseline: {moves}"]
+    return [head, *fell_lines(compared), *flips(compared), f"From the baseline, over the paired cases: {moves}"]
 
 
 def ci_notes(run: DecidedRun) -> list[str]:

@@ -108,7 +108,11 @@ def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
             _ids("Added", compared["added"], "Added" if lists_added else None),
             _ids("Removed", compared["removed"], None),
             _ids("Edited", compared["edited"], "Edited"),
-            table(("Figure", "Baseline", "This run"), comparisons.changes({**compared, "scores": []}), stacks=False),
+            table(
+                ("Over the paired cases", "Baseline", "This run"),
+                comparisons.changes({**compared, "scores": []}),
+                stacks=False,
+            ),
             _scores(compared),
         ]
     )

@@ -76,7 +76,7 @@ def _since(steps: list[_Step]) -> Iterator[object]:
     else:
         yield from (tag("b", "Failing since "), failing[-1].named(), f": {plural(len(failing), 'run')} in a row.")
         if len(failing) == len(measured):
-            yield " It passed in no stored run."
+            yield " It passed in no stored run of this provider and prompt."
         else:
             passed = measured[len(failing)]
             yield from (" It last passed in ", passed.named(), ".")

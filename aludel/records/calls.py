@@ -72,6 +72,7 @@ _ENDINGS = {
     "invalid_response": "error failed cancelled abort pause_turn schema_enforcement_failed malformed_function_call "
     "malformed_response compaction load unload",
 }
+_ENDING_OF = {word: kind for kind, words in _ENDINGS.items() for word in words.split()}
 
 
 def ending(finish_reason: object) -> str | None:
@@ -79,7 +80,7 @@ def ending(finish_reason: object) -> str | None:
     if not finish_reason:
         return None
     word = str(finish_reason).strip().lower().rpartition(".")[2].replace("-", "_").removeprefix("image_")
-    return next((kind for kind, words in _ENDINGS.items() if word in words.split()), None)
+    return _ENDING_OF.get(word)
 
 
 @dataclass(frozen=True)

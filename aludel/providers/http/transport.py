@@ -16,6 +16,7 @@ import ssl
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from time import monotonic
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -27,6 +28,7 @@ from ...errors import NotMeasured, invalid
 from ...inputs.values import spelled
 
 CONNECT_SECONDS = 5
+_SLACK = 0.05  # Seconds that a deadline may overrun; each change of a socket's timeout hands over the GIL.
 
 
 class _UntilDeadline(io.RawIOBase):
@@ -43,7 +45,7 @@ class _UntilDeadline(io.RawIOBase):
         left = self._end - monotonic()
         if left <= 0:
             raise TimeoutError
-        if self._sock.gettimeout():
+        if (self._sock.gettimeout() or 0) - left > _SLACK:
             self._sock.settimeout(left)
         return self._raw.readinto(buffer)
 
@@ -74,6 +76,24 @@ def _with_deadline(base: Any) -> Any:
 
     class Connection(base):  # type: ignore[misc]
         response_class = _Reply
+        _unsent: list[bytes] | None = None
+
+        def request(self, *args: Any, **kwargs: Any) -> None:
+            """Send the headers and the body in one piece, since each send hands over the GIL twice."""
+            pieces: list[bytes] = []
+            self._unsent = pieces
+            try:
+                super().request(*args, **kwargs)
+            finally:
+                self._unsent = None
+            if pieces:
+                self.send(b"".join(pieces))
+
+        def send(self, data: bytes) -> None:
+            if self._unsent is None:
+                super().send(data)
+            else:
+                self._unsent.append(data)
 
         def connect(self) -> None:
             """Give up on connecting sooner than on sending, which for a large document takes its time."""
@@ -90,6 +110,7 @@ def _with_deadline(base: Any) -> Any:
 
 
 MAX_REPLY_BYTES = 16 * 2**20
+_parse_url = lru_cache(maxsize=16)(urllib3.util.parse_url)
 
 
 class Answer(NamedTuple):
@@ -192,7 +213,7 @@ class Transport:
 
     def post(self, address: str, body: bytes) -> Answer:
         """``address`` is on the host that this transport was made for."""
-        url = urllib3.util.parse_url(address)
+        url = _parse_url(address)
         target = url.url if self._names_host else url.request_uri
         try:
             # A tracer may add its own headers to those that it is given, so each call has a copy.

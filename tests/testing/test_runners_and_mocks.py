@@ -26,7 +26,7 @@ EACH = '@each_case("callback:bot.py:answer", [Case(id="a", input="q", expected="
 def tried(module, *runner):
     write("bot.py", APP)
     write("test_it.py", HEAD + module)
-    done = run(sys.executable, "-m", *(runner or ["unittest"]))
+    done = run(sys.executable, "-B", "-m", *(runner or ["unittest"]))
     return done.returncode, done.stdout + done.stderr
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from ..metrics.preference import is_order_dependent, pairs_in
 from ..records.results import CheckResult
+from .sampling import check_name
 
 ENOUGH_PAIRS = 10
 
@@ -24,7 +25,7 @@ class Positions:
             for check, choices in pairs_in([whole]):
                 if choices:
                     judge = check["evaluator"].get("provider", ""), check["evaluator"].get("model", "")
-                    for group in (("check", whole.get("id") or whole["type"]), ("judge", *judge)):
+                    for group in (("check", check_name(whole)), ("judge", *judge)):
                         self._judged[group] += 1
                         self._by_position[group] += is_order_dependent(choices)
 

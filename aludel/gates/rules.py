@@ -18,7 +18,7 @@ from ..records.cases import StoredCase
 from ..records.results import CaseResult, CheckResult
 from ..records.runs import ComparisonResult, Confirm, RuleEvidence, RuleStatus, RuleType, StoredRule
 from .comparison import ALPHA, overall_p
-from .sampling import attempts_of, is_excused, is_measured, reaches
+from .sampling import attempts_of, check_name, is_excused, is_measured, reaches
 from .scores import ScoreComparison
 from .stats import rounded, wilson
 from .summary import Confusion, Sum, checks_of, is_classification, labels_of, macro_f1
@@ -330,7 +330,7 @@ class NoRegression(BaselineRule):
         return bool(self.metric) and self.metric not in checks
 
     def covers(self, case: StoredCase, assertion: Json, is_paired: bool) -> bool:
-        return is_paired and self.metric in ("", assertion.get("id") or assertion["type"])
+        return is_paired and self.metric in ("", check_name(assertion))
 
     def _measure(self, compared: ComparisonResult, confirm: Confirm | None) -> tuple[float, bool, str]:
         return overall_p(compared, confirm), compared["verdict"] == "regressed", compared["reason"]

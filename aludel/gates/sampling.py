@@ -58,6 +58,11 @@ def mean(scores: Iterable[float | None]) -> float | None:
     return math.fsum(measured) / len(measured) if measured else None
 
 
+def check_name(check: Mapping[str, Any]) -> str:
+    """The name under which an assertion, or its result, is counted and compared: its id, or else its type."""
+    return str(check.get("id") or check["type"])
+
+
 def is_measured(check: CheckResult) -> bool:
     return check["evaluator"]["status"] == "completed"
 

@@ -12,7 +12,7 @@ from ..records.results import CaseResult
 from ..records.runs import ComparisonVerdict, ScoreChange
 from . import permutation
 from .permutation import Scores
-from .sampling import attempts_of, is_measured
+from .sampling import attempts_of, check_name, is_measured
 from .stats import is_significant, show_p
 
 TOLERANCE = 5.0  # Points, unless a rule names the score.
@@ -21,7 +21,7 @@ CaseScores = Mapping[str, Sequence[float]]  # By a check's id, or else its type:
 
 def scores_of(case: StoredCase, result: CaseResult) -> dict[str, list[float]]:
     """Checks of one name count as their mean, and only in an attempt that measured them all."""
-    names = [assertion.get("id") or assertion["type"] for assertion in case.assertions]
+    names = [check_name(assertion) for assertion in case.assertions]
     found: dict[str, list[float]] = {name: [] for name in names}
     for attempt in attempts_of(result):
         scores: dict[str, list[float]] = {}
@@ -36,7 +36,7 @@ def scores_of(case: StoredCase, result: CaseResult) -> dict[str, list[float]]:
 def graded_in(result: CaseResult) -> set[str]:
     """The names of the checks that gave a score between 0 and 100."""
     checks = (check for attempt in attempts_of(result) for check in attempt["assertion_results"])
-    return {check.get("id") or check["type"] for check in checks if 0 < check["score"] < 100}
+    return {check_name(check) for check in checks if 0 < check["score"] < 100}
 
 
 class Finding(NamedTuple):

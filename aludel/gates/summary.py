@@ -19,7 +19,7 @@ from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult, CaseStatus, CheckResult
 from ..records.runs import MetricFigures, Summary
 from .preferences import Positions
-from .sampling import attempts_of, every_attempt, is_errored, is_excused, is_measured
+from .sampling import attempts_of, check_name, every_attempt, is_errored, is_excused, is_measured
 from .stats import pass_all, pass_at, rounded, wilson
 
 Confusion = Counter[tuple[str, str]]  # By the label expected and the label read, which is "" for none.
@@ -200,7 +200,7 @@ class Tally:
         self.every_attempt_passed &= attempt["passed"]
         checks = attempt["assertion_results"]
         for assertion, check in zip_longest(case.assertions, checks):  # A call that failed has no checks.
-            self._metrics[assertion.get("id") or assertion["type"]].add(assertion, check)
+            self._metrics[check_name(assertion)].add(assertion, check)
         judged = [check for _, check in leaf_results(case.assertions, checks) if "provider" in check["evaluator"]]
         for check in judged:
             self._judge_cost.add(check["evaluator"].get("cost_usd"))

@@ -187,5 +187,4 @@ class Ledger:
 
 
 def documents_of(db: Database, case: StoredCase) -> list[Document]:
-    stored = case.documents
-    return [Document(one["name"], one["media_type"], catalog.get_blob(db, one["digest"])) for one in stored]
+    return [Document(one["name"], one["media_type"], catalog.get_blob(db, one["digest"])) for one in case.documents]

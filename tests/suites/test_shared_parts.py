@@ -21,17 +21,17 @@ CHECKS = """
 
 
 def shared_suite():
-    write("shared/code.py", CODE)
-    write("shared/rubric.txt", "Is loud.")
-    write("shared/provider.yaml", "type: callback\nmodel: code.py:app\n")
-    write("shared/judge.yaml", "callback:code.py:judge\n")
-    write("shared/sampling.yaml", "samples: 2\n")
-    write("shared/policy.yaml", json.dumps(rate(0.5)))
-    write("shared/assertions.yaml", CHECKS)
-    write("shared/more/checks.json", '[{"type": "contains", "value": "A"}]')
-    parts = {key: {"file": f"../shared/{key}.yaml"} for key in ("provider", "judge", "sampling", "policy")}
+    write("common/code.py", CODE)
+    write("common/rubric.txt", "Is loud.")
+    write("common/provider.yaml", "type: callback\nmodel: code.py:app\n")
+    write("common/judge.yaml", "callback:code.py:judge\n")
+    write("common/sampling.yaml", "samples: 2\n")
+    write("common/policy.yaml", json.dumps(rate(0.5)))
+    write("common/assertions.yaml", CHECKS)
+    write("common/more/checks.json", '[{"type": "contains", "value": "A"}]')
+    parts = {key: {"file": f"../common/{key}.yaml"} for key in ("provider", "judge", "sampling", "policy")}
     cases = [{"input": "a"}, {"input": "b"}]
-    return suite(cases, "evals/suite.json", assertions=[{"file": "../shared/assertions.yaml"}], **parts)
+    return suite(cases, "evals/suite.json", assertions=[{"file": "../common/assertions.yaml"}], **parts)
 
 
 def test_each_part_comes_from_a_file_whose_paths_are_relative_to_it():
@@ -43,7 +43,7 @@ def test_each_part_comes_from_a_file_whose_paths_are_relative_to_it():
 
 @pytest.mark.parametrize("name", ["policy.yaml", "more/checks.json", "rubric.txt"])
 def test_output_never_overwrites_an_included_file(name):
-    file, path = shared_suite(), Path("shared", name)
+    file, path = shared_suite(), Path("common", name)
     before, run = path.read_text(), report("eval", file)["suite_run_id"]
     for command in ("eval", file), ("report", run):
         assert "reads it" in cli(*command, "--output", path, code=2).stderr

@@ -27,7 +27,11 @@ def exported(run):
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("suite-run-*.json")), ids=lambda path: path.name)
 def test_an_export(path):
-    assert holds(exported(path), json.loads(path.read_text())["suite_run"])
+    then = json.loads(path.read_text())["suite_run"]
+    for result in then["results"]:
+        if result.get("accepted", ()) is None:  # An export without outputs has only a blank in place of these.
+            del result["accepted"]
+    assert holds(exported(path), then)
 
 
 def restore(name):
@@ -60,6 +64,12 @@ def test_a_database_with_a_baselines_scores(was_killed):
         with closing(sqlite3.connect("old.db")) as db, db:
             db.execute("UPDATE runs SET outcome = NULL")
     assert holds(exported("tag:accepted"), json.loads((STORED / "suite-run-1-accepted.json").read_text())["suite_run"])
+
+
+@pytest.mark.parametrize("tag", ["every", "sampled", "retried", "transcript", "merged", "cell", "calibration"])
+def test_a_database_with_every_type_of_check_and_of_run(tag):
+    restore("database-27-every-check.sql")
+    assert holds(exported(f"tag:{tag}"), json.loads((STORED / f"suite-run-1-{tag}.json").read_text())["suite_run"])
 
 
 def test_a_database_of_the_first_release():

@@ -12,9 +12,11 @@ __version__ = "0.3.0"
 if _TYPE_CHECKING:
     from . import metrics
     from .api import audit, calibrate, compare, retry, run_cases, run_matrix, run_prompt, run_suite
-    from .errors import AludelError, AludelWarning
+    from .case_tests.loaded_cases import LoadedCase, load_cases
+    from .case_tests.per_case import each_case
+    from .core.calls import Request, Response
+    from .core.errors import AludelError, AludelWarning
     from .providers.spec import Provider
-    from .records.calls import Request, Response
     from .records.cases import Case, Context
     from .reports import render_report
     from .repository.public import Repository, Suite, SuiteRun
@@ -26,8 +28,6 @@ if _TYPE_CHECKING:
         assert_suite,
         assert_suite_run,
     )
-    from .testing.loaded_cases import LoadedCase, load_cases
-    from .testing.per_case import each_case
 else:
 
     def __getattr__(name: str) -> object:
@@ -46,13 +46,13 @@ else:
 _HOMES = {
     ".repository.public": "Repository Suite SuiteRun",
     ".api": "audit calibrate compare retry run_cases run_matrix run_prompt run_suite",
-    ".errors": "AludelError AludelWarning",
+    ".core.errors": "AludelError AludelWarning",
     ".providers.spec": "Provider",
-    ".records.calls": "Request Response",
+    ".core.calls": "Request Response",
     ".records.cases": "Case Context",
     ".reports": "render_report",
-    ".testing.loaded_cases": "LoadedCase load_cases",
-    ".testing.per_case": "each_case",
+    ".case_tests.loaded_cases": "LoadedCase load_cases",
+    ".case_tests.per_case": "each_case",
     ".testing": "EvaluationTestCase assert_cases assert_evaluation assert_evaluations assert_suite assert_suite_run",
 }
 

@@ -9,9 +9,8 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .errors import invalid
-from .inputs import values
-from .records import Assertion, FilePath, Json
+from .core import Assertion, FilePath, Json, values
+from .core.errors import invalid
 from .records.runs import ComparisonResult, PromptVersion
 from .records.studies import Audit, Calibration, MatrixResult, PromptRun
 from .repository import catalog

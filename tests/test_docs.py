@@ -18,7 +18,7 @@ import aludel
 from aludel.cli.arguments import COMMANDS
 from aludel.gates.rules import KINDS
 from aludel.metrics import checking, registry
-from aludel.metrics.judge import TEMPLATES
+from aludel.metrics.judges.judge import TEMPLATES
 from aludel.providers.spec import KEYS
 from aludel.providers.vendors import TYPES
 from aludel.reports import FORMATS

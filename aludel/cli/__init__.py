@@ -10,8 +10,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 
-from ..errors import AludelError
-from ..errors.safe_text import flatten
+from ..core.errors import AludelError
+from ..core.safe_text import flatten
 from ..reports.json_report import error_report, stream_json
 from ..repository.database import Database, locate
 from .arguments import COMMANDS, parse

@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from .. import __version__
-from ..errors import AludelError, invalid
-from ..errors.safe_text import quote, suggest
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import quote, suggest
 from ..gates.sampling import REDUCERS
 from ..metrics import registry
 from ..reports import FORMATS

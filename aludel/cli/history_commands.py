@@ -8,10 +8,9 @@ from contextlib import closing, suppress
 from itertools import chain, count, islice
 from typing import Any
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import flatten, plural, quote
-from ..inputs import values
-from ..records import Json
+from ..core import Json, values
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import flatten, plural, quote
 from ..reports import groups, sentences
 from ..reports.json_report import stream_json
 from ..repository import catalog, runs
@@ -123,7 +122,7 @@ def prune(cli: Invocation) -> int:
 
 
 def serve(cli: Invocation) -> int:
-    from ..viewer.server import Viewer
+    from ..pages.viewer.server import Viewer
 
     first_steps = f"{program()} init\n{program()} eval evals/suite.json --db {for_the_shell(locate(cli.args.db))}"
     with Viewer(cli.args.db, cli.args.port, first_steps) as viewer:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 
-from ..errors import invalid
-from ..errors.safe_text import flatten
+from ..core.errors import invalid
+from ..core.safe_text import flatten
 from .invocation import Invocation, Report
 from .output import for_the_shell, program
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..errors.safe_text import flatten
+from ..core.safe_text import flatten
 from ..files.trees import named_files
 from ..reports import comparisons, reporter, require_support, sentences
 from ..repository.database import Database, existing

@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, TextIO
 
-from ..errors import AludelError
-from ..errors.safe_text import flatten
-from ..records.ids import new_id
+from ..core.errors import AludelError
+from ..core.ids import new_id
+from ..core.safe_text import flatten
 
 
 def _text_file(file: int | str) -> TextIO:

@@ -11,8 +11,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar, cast
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import flatten, quote
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import flatten, quote
 from ..providers import spec
 from ..records.cases import StoredCase
 from ..records.runs import PromptVersion
@@ -257,7 +257,7 @@ def _matrix_report(args: Arguments, cells: runs.Matrix) -> Report:
     elif args.format == "markdown":
         pieces = matrix_report.markdown(cells)
     else:
-        from ..reports import html
+        from ..pages import html
 
         pieces = html.render_matrix(cells, bool(args.include_output))
     failure = None if matrix_report.status(cells) == "passed" else matrix_report.verdict(cells)

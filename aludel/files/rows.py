@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import quote
-from ..inputs.values import Located
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import quote
+from ..core.values import Located
 from . import delimited
 from .json_stream import JsonStream
 from .source import MAX_LINE, TOO_DEEP, extension, located, not_text, open_text, read_lines, refuse

@@ -13,9 +13,9 @@ from contextlib import contextmanager
 from itertools import repeat
 from typing import Any, TextIO
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import flatten, quote
-from ..inputs.values import MAX_DEPTH, Located
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import flatten, quote
+from ..core.values import MAX_DEPTH, Located
 
 MAX_LINE = 2**24  # Characters in one line or cell of a table.
 TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep; flatten them."

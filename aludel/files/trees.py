@@ -10,10 +10,10 @@ from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import flatten
-from ..inputs import values
-from ..inputs.values import MAX_DEPTH, numeral, spelled
+from ..core import values
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import flatten
+from ..core.values import MAX_DEPTH, numeral, spelled
 from .source import TOO_DEEP, extension, located, not_text, open_text, place, refuse
 
 MAX_BYTES = {".json": 32 * 2**20, ".yaml": 16 * 2**20, ".yml": 16 * 2**20}

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..errors.safe_text import plural
+from ..core.safe_text import plural
 from ..metrics import registry
 from ..records.cases import StoredCase
 from ..records.results import CaseResult

@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from itertools import compress
 from typing import Any, NamedTuple
 
-from ..errors.safe_text import plural
-from ..inputs.decimals import exactly
+from ..core.decimals import exactly
+from ..core.ids import IdMap
+from ..core.safe_text import plural
 from ..records.cases import StoredCase
-from ..records.ids import IdMap
 from ..records.results import CaseResult
 from ..records.runs import (
     Baseline,

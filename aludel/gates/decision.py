@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cache
 
-from ..errors import AludelError
-from ..inputs.decimals import exactly
+from ..core.decimals import exactly
+from ..core.errors import AludelError
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import Baseline, ComparisonResult, PolicyResult, RuleEvidence, RunHeader, RunOutcome, Status

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from zlib import crc32
 
-from ..inputs.values import as_text
+from ..core.ids import canonical
+from ..core.values import as_text
 from ..providers import recorded
 from ..records.cases import StoredCase
-from ..records.ids import canonical
 from ..records.results import CaseResult
 from ..records.runs import CountedCase
 from .confirmation import counts

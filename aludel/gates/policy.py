@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..errors import invalid
-from ..errors.safe_text import quote, suggest
-from ..inputs import values
-from ..records import Json
+from ..core import Json, values
+from ..core.errors import invalid
+from ..core.safe_text import quote, suggest
 from ..records.runs import RuleEvidence, Status
 from .comparison import ALPHA
 from .rules import KINDS, BaselineRule, NoRegression, Rule, free_id

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, ClassVar, cast
 
-from ..errors import invalid
-from ..errors.safe_text import percent, plural, quote
-from ..inputs import values
+from ..core import Json, values
+from ..core.errors import invalid
+from ..core.safe_text import percent, plural, quote
 from ..metrics import any_of, registry
 from ..providers.pricing import dollars, money
-from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import CaseResult, CheckResult
 from ..records.runs import ComparisonResult, Confirm, RuleEvidence, RuleStatus, RuleType, StoredRule

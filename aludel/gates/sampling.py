@@ -7,12 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, cast
 
-from ..errors import invalid
-from ..errors.safe_text import quote, suggest
-from ..inputs import values
-from ..inputs.decimals import exactly
+from ..core import Json, values
+from ..core.decimals import exactly
+from ..core.errors import invalid
+from ..core.safe_text import quote, suggest
 from ..providers.pricing import dollars, total
-from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import Attempt, AttemptVerdict, CaseResult, CaseStatus, CheckResult, Sampling
 

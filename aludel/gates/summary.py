@@ -10,15 +10,15 @@ from decimal import Decimal
 from itertools import zip_longest
 from typing import Any
 
+from ..core import Json
 from ..metrics import registry
 from ..metrics.any_of import leaf_results, leaves
-from ..metrics.preference import RESULTS, is_order_dependent, pairs_in
+from ..metrics.judges.positions import Positions
+from ..metrics.judges.preference import RESULTS, is_order_dependent, pairs_in
 from ..providers.pricing import dollars
-from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult, CaseStatus, CheckResult
 from ..records.runs import MetricFigures, Summary
-from .preferences import Positions
 from .sampling import attempts_of, check_name, every_attempt, is_errored, is_excused, is_measured
 from .stats import pass_all, pass_at, rounded, wilson
 

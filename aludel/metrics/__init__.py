@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any as _Any
 
-from ..records import Assertion as _Assertion
+from ..core import Assertion as _Assertion
 from ..records.results import CheckResult as _CheckResult
 from . import scoring as _scoring
 from .base import Verdict

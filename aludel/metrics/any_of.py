@@ -10,9 +10,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from ..errors import invalid
-from ..inputs import values
-from ..records import Json
+from ..core import Json, values
+from ..core.errors import invalid
 from ..records.results import CheckResult, Evaluator
 
 TYPE = "any_of"

@@ -9,10 +9,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from ..errors import invalid
-from ..errors.safe_text import quote
-from ..inputs import templates, values
-from ..records import Json
+from ..core import Json, templates, values
+from ..core.errors import invalid
+from ..core.safe_text import quote
 from ..records.cases import Context
 from .services import Services
 

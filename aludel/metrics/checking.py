@@ -10,10 +10,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ..errors import NotMeasured, invalid
-from ..errors.safe_text import quote, suggest
-from ..inputs import paths, templates, values
-from ..records import Json
+from ..core import Json, paths, templates, values
+from ..core.errors import NotMeasured, invalid
+from ..core.safe_text import quote, suggest
 from ..records.cases import Context
 from . import any_of, custom, registry
 from .base import Metric, forbids_text, reads_metadata

@@ -7,10 +7,9 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
-from ..errors import NotMeasured
-from ..errors.safe_text import describe
-from ..inputs import templates, user_code, values
-from ..records import Json
+from ..core import Json, templates, user_code, values
+from ..core.errors import NotMeasured
+from ..core.safe_text import describe
 from ..records.cases import Context
 from .base import Metric, Outcome, Verdict
 from .services import Services

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..errors import NotMeasured
-from ..inputs.paths import MISSING
-from ..inputs.values import MAX_DEPTH
+from ..core.errors import NotMeasured
+from ..core.paths import MISSING
+from ..core.values import MAX_DEPTH
 
 _MAX_FALSE_STARTS = 10_000
 _MAX_OPEN_BRACKETS = 100 * MAX_DEPTH

@@ -6,14 +6,13 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from ..errors import NotMeasured, invalid
-from ..inputs import values
-from ..records import Json
+from ..core import Json, values
+from ..core.errors import NotMeasured, invalid
 from ..records.cases import Context
+from .answers.vocabulary import UNSPACED
 from .base import KeyCheck, Metric, Outcome, binary, reads_metadata
 from .services import Services
 from .tools import calls_made
-from .vocabulary import UNSPACED
 
 
 def _cost(value: Any, what: str) -> str | None:

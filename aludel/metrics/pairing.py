@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from ..errors import NotMeasured
+from ..core.errors import NotMeasured
 
 MAX_PAIRS = 40_000
 

@@ -10,9 +10,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from ..errors import NotMeasured, invalid
-from ..inputs import templates, values
-from ..records import Json
+from ..core import Json, templates, values
+from ..core.errors import NotMeasured, invalid
 from ..records.cases import Context
 from .base import Loading, Metric, Outcome, binary, without_last_break
 from .services import Services

@@ -11,7 +11,7 @@ import threading
 from contextlib import suppress
 from importlib.util import find_spec
 
-from ..errors import NotMeasured
+from ..core.errors import NotMeasured
 
 MAX_SECONDS = 0.25
 

@@ -2,23 +2,12 @@
 
 from __future__ import annotations
 
-from ..inputs import user_code
-from . import (
-    answers,
-    custom,
-    judge,
-    limits,
-    numbers,
-    patterns,
-    preference,
-    retrieval,
-    schema,
-    similarity,
-    structured,
-    text,
-    tools,
-)
+from ..core import user_code
+from . import custom, limits, patterns, schema, structured, text, tools
+from .answers import numbers, retrieval
+from .answers import reading as answers
 from .base import Metric
+from .judges import judge, preference, similarity
 
 METRICS = {
     "contains": text.CONTAINS,

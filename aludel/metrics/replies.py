@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 from unicodedata import category
 
-from ..errors import NotMeasured
-from ..records.calls import ending
+from ..core.calls import ending
+from ..core.errors import NotMeasured
 from .extraction import without_thinking
 
 _UNFINISHED = {

@@ -8,17 +8,16 @@ from numbers import Number
 from time import perf_counter
 from typing import Any, cast
 
-from ..errors import AludelError, NotMeasured
-from ..errors.safe_text import describe, flatten, quote
-from ..inputs import user_code, values
-from ..records import Json, frozen
+from ..core import Json, frozen, user_code, values
+from ..core.errors import AludelError, NotMeasured
+from ..core.safe_text import describe, flatten, quote
 from ..records.cases import Context
 from ..records.results import CheckResult, Error, Evaluator
 from . import any_of, registry, replies
 from .base import Metric, Outcome, reads_metadata
 from .checking import answers_in, check, filled_from
 from .extraction import without_thinking
-from .judge import is_about_refusal
+from .judges.judge import is_about_refusal
 from .services import Services
 from .structured import field_of
 
@@ -49,7 +48,8 @@ def _has_documents(passages: object) -> bool:
 
 def _with_its_reply(given: Context) -> Context:
     """Read a context's output and passages. What the context itself says comes before what the reply does."""
-    from ..providers import app_data, results
+    from ..core import app_data
+    from ..providers.readers import results
 
     if isinstance(given.output, Number):  # More likely a score or a length than an answer.
         raise app_data.unreadable(given.output)

@@ -7,11 +7,10 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ..errors import NotMeasured, invalid
-from ..errors.safe_text import to_hide
-from ..inputs import user_code
-from ..records import Json
-from ..records.calls import Request, Response
+from ..core import Json, user_code
+from ..core.calls import Request, Response
+from ..core.errors import NotMeasured, invalid
+from ..core.safe_text import to_hide
 from ..records.results import Asked
 
 if TYPE_CHECKING:

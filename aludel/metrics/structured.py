@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from ..errors import NotMeasured
-from ..errors.safe_text import quote
-from ..inputs import paths, values
-from ..inputs.paths import MISSING
-from ..records import Json
+from ..core import Json, paths, values
+from ..core.errors import NotMeasured
+from ..core.paths import MISSING
+from ..core.safe_text import quote
 from ..records.cases import Context
 from ..records.results import CheckResult
 from .base import KeyCheck, Loading, Metric, Outcome, binary, reads_metadata

@@ -6,16 +6,15 @@ import re
 from collections import Counter
 from typing import Any
 
-from ..errors import invalid
-from ..inputs import values
-from ..records import Json
+from ..core import Json, values
+from ..core.errors import invalid
 from ..records.cases import Context
-from .answers import reading_of
+from .answers.reading import reading_of
+from .answers.tokens import words
+from .answers.vocabulary import ARTICLES, UNSPACED
 from .base import Loading, Metric, Outcome, against_threshold, binary, fill_needles, forbids_text, refuse_negated_list
 from .services import Services
-from .tokens import words
 from .typography import as_seen, comparable, plain, unescaped
-from .vocabulary import ARTICLES, UNSPACED
 
 
 def _needles(value: Any, what: str) -> list[str]:

@@ -7,13 +7,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..errors import NotMeasured, invalid
-from ..errors.safe_text import plural, quote
-from ..inputs import templates, values
-from ..inputs.paths import MISSING
-from ..inputs.tool_calls import read_tool_calls
-from ..records import Json
-from ..records.calls import ToolCall
+from ..core import Json, templates, values
+from ..core.calls import ToolCall
+from ..core.errors import NotMeasured, invalid
+from ..core.paths import MISSING
+from ..core.safe_text import plural, quote
+from ..core.tool_calls import read_tool_calls
 from ..records.cases import Context
 from .base import Loading, Metric, Outcome, binary, fill_needles, refuse_negated_list
 from .pairing import best_pairs

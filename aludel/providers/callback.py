@@ -12,16 +12,15 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-from ..errors import NotMeasured, invalid
-from ..errors.safe_text import describe, quote
-from ..inputs import user_code
-from ..inputs.templates import last_user_text
-from ..records import Json
-from ..records.calls import Request, Response
-from . import results
+from ..core import Json, user_code
+from ..core.calls import Request, Response
+from ..core.errors import NotMeasured, invalid
+from ..core.safe_text import describe, quote
+from ..core.templates import last_user_text
 from .client import Client
 from .pacing import backoff, pace_of
 from .pricing import priced
+from .readers import results
 from .spec import Provider, function_of
 
 

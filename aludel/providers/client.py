@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..errors import invalid
-from ..records import Json
-from ..records.calls import Request, Response
+from ..core import Json
+from ..core.calls import Request, Response
+from ..core.errors import invalid
 
 
 class Client:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from time import monotonic
 
-from ..errors import STOPPED, NotMeasured
+from ..core.errors import STOPPED, NotMeasured
 from .spec import Provider
 
 FIRST_BACKOFF, MAX_BACKOFF = 0.25, 8  # Seconds.

@@ -7,11 +7,10 @@ from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
-from ..errors import invalid
-from ..inputs import values
-from ..inputs.decimals import CONTEXT, exactly
-from ..records import Json
-from ..records.calls import Response, Spending
+from ..core import Json, values
+from ..core.calls import Response, Spending
+from ..core.decimals import CONTEXT, exactly
+from ..core.errors import invalid
 
 
 class Usage(NamedTuple):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ..inputs import templates
-from ..records.ids import digest
+from ..core import templates
+from ..core.ids import digest
 
 HIDDEN = "aludel-hidden-"
 SECRET_NAME = "(?i)key|token|secret|pass|pwd|sig|auth|cred|cookie|session"

@@ -8,15 +8,14 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..errors import AludelError, NotMeasured, invalid
-from ..inputs import values
-from ..inputs.tool_calls import holds_calls, read_tool_calls
-from ..inputs.values import numeral
-from ..records import Json
-from ..records.calls import Request, Response, ending
+from ..core import Json, values
+from ..core.calls import Request, Response, ending
+from ..core.errors import AludelError, NotMeasured, invalid
+from ..core.tool_calls import holds_calls, read_tool_calls
+from ..core.values import numeral
 from .client import Client
 from .pricing import dollars, money, priced
-from .results import from_envelope
+from .readers.results import from_envelope
 
 TWO_READINGS = "has a mark that could be for thousands or for decimals; write it as 1250, or with two or four decimals."
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..errors import invalid
-from ..errors.safe_text import redact
-from ..records.calls import Request
-from ..records.ids import dumps
+from ..core.calls import Request
+from ..core.errors import invalid
+from ..core.ids import dumps
+from ..core.safe_text import redact
 
 
 def refuse_keys(data: Any, keys: Mapping[str, str], what: str) -> None:

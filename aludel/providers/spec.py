@@ -11,11 +11,10 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ..errors import invalid
-from ..errors.safe_text import quote, suggest
-from ..inputs import paths, templates, user_code, values
-from ..records import Json
-from ..records.ids import digest
+from ..core import Json, paths, templates, user_code, values
+from ..core.errors import invalid
+from ..core.ids import digest
+from ..core.safe_text import quote, suggest
 from ..records.runs import ProviderIdentity
 from . import queries
 from .pricing import check_pricing

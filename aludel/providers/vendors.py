@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..errors import invalid
-from ..errors.safe_text import quote
-from ..inputs.documents import PDF
-from ..records.calls import Request
+from ..core.calls import Request
+from ..core.errors import invalid
+from ..core.safe_text import quote
+from .documents import PDF
 
 _HTTP_KEYS = ("base_url", "api_key_env", "headers_env", "config", "timeout", "retries")
 

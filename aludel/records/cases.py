@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, TypedDict
 
-from . import Assertion, FilePath, Json
-from .calls import Document, Message
+from ..core import Assertion, FilePath, Json
+from ..core.calls import Document, Message
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal, TypedDict
 
-from . import Json
-from .calls import Spending, ToolCall
+from ..core import Json
+from ..core.calls import Spending, ToolCall
 
 CaseStatus = Literal["passed", "failed", "pending"]
 

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from . import Json
+from ..core import Json
 from .results import Call, CaseStatus
 from .runs import ComparisonResult, ProviderIdentity, RunWarning, Status, Summary
 

@@ -7,9 +7,9 @@ from copy import deepcopy
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import quote, suggest
-from ..inputs import user_code
+from ..core import user_code
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import quote, suggest
 
 if TYPE_CHECKING:
     from ..repository.public import SuiteRun
@@ -63,7 +63,7 @@ def _built_in(
 
         return junit.render(runs, include_output)
     if format == "html":
-        from . import html
+        from ..pages import html
 
         (run,) = runs
         return html.render(run, include_output)

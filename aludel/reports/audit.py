@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..errors.safe_text import plural
+from ..core.safe_text import plural
 from ..gates.summary import has_judge
 from ..metrics import any_of
 from ..metrics.checking import reads

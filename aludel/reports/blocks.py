@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..errors.safe_text import flatten
+from ..core.safe_text import flatten
 from .escaping import markdown
 
 MAX_LINE = 4000

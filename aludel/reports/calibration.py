@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from ..errors.safe_text import percent
+from ..core.safe_text import percent
 from ..gates.sampling import is_errored
 from ..records.studies import Calibration
 from ..repository.stored_run import DecidedRun

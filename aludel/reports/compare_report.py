@@ -6,8 +6,8 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ..errors.safe_text import plural
-from ..records import Json
+from ..core import Json
+from ..core.safe_text import plural
 from ..records.runs import ComparisonResult
 from ..repository.stored_run import DecidedRun
 from . import comparisons, sentences

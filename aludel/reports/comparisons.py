@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from ..errors.safe_text import percent
+from ..core.safe_text import percent
 from ..records.runs import ComparisonResult, FallenCase
 from .sentences import MAX_NAMED, listed, notes, partial_costs
 

@@ -9,9 +9,9 @@ from contextlib import closing
 from difflib import unified_diff
 from typing import TypedDict
 
+from ..core.ids import canonical
 from ..gates.sampling import attempts_of
 from ..records.cases import StoredCase
-from ..records.ids import canonical
 from ..records.results import Attempt, CaseResult, CaseStatus
 from ..records.runs import RunPrompt
 from ..repository.database import SCRATCH, Database

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..errors.safe_text import CI_COMMAND, flatten, printable
+from ..core.safe_text import CI_COMMAND, flatten, printable
 
 _MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;"})
 _MARKDOWN = r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\."

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
 
+from ..core import Json
+from ..core.decimals import exactly
 from ..gates.stats import rounded
-from ..inputs.decimals import exactly
 from ..providers.pricing import dollars
-from ..records import Json
 from ..records.runs import PromptVersion, Summary
 from ..repository import catalog, runs
 from ..repository.database import Database

@@ -9,18 +9,17 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..errors import invalid
-from ..errors.safe_text import printable
+from ..core import Json, templates, user_code, values
+from ..core.calls import ending
+from ..core.errors import invalid
+from ..core.ids import digest, now
+from ..core.safe_text import printable
 from ..gates.sampling import without
 from ..gates.summary import is_classification
-from ..inputs import templates, user_code, values
 from ..metrics import any_of, custom, registry
 from ..metrics.base import FILLED_KEYS, reads_metadata
 from ..metrics.checking import IMPLIED, reads
-from ..records import Json
-from ..records.calls import ending
 from ..records.cases import StoredCase
-from ..records.ids import digest, now
 from ..records.results import CaseResult
 from ..repository import prompt_runs
 from ..repository.database import Database

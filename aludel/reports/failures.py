@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ..errors.safe_text import flatten, plural, redact
-from ..records import Json
+from ..core import Json
+from ..core.safe_text import flatten, plural, redact
 from ..records.cases import Context, StoredCase
 from ..records.results import CaseResult, CheckResult
 from . import comparisons, model_text, sentences

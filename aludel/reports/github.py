@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 
-from ..errors import AludelError
-from ..errors.safe_text import flatten
+from ..core.errors import AludelError
+from ..core.safe_text import flatten
 from ..records.cases import Place
 from ..repository.stored_run import DecidedRun
 from . import comparisons, model_text, sentences

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-from ..errors import invalid
-from ..errors.safe_text import quote, suggest
+from ..core.errors import invalid
+from ..core.safe_text import quote, suggest
+from ..core.values import as_text
 from ..gates.sampling import attempts_of, is_errored, is_excused, is_measured
 from ..gates.stats import rounded
-from ..inputs.values import as_text
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from . import sentences

@@ -7,12 +7,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from ..errors import AludelError
-from ..errors.safe_text import CI_COMMAND, flatten
+from ..core import Json, batches
+from ..core.errors import AludelError
+from ..core.ids import dumps
+from ..core.safe_text import CI_COMMAND, flatten
 from ..gates.sampling import without
 from ..metrics import any_of
-from ..records import Json, batches
-from ..records.ids import dumps
 from ..records.results import CheckResult
 from ..records.runs import ComparisonResult, Git, PolicyResult, RunWarning, Selection, Status, Summary
 from ..repository.stored_run import DecidedRun

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from decimal import Decimal
 
-from ..errors.safe_text import plural
+from ..core.decimals import exactly
+from ..core.safe_text import plural
 from ..gates.stats import rounded
-from ..inputs.decimals import exactly
 from ..providers.pricing import dollars
 from ..records.runs import Status
 from ..records.studies import MatrixCell, MatrixResult

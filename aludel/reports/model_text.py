@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
 
-from ..inputs.values import as_text, lenient_data
+from ..core import Json
+from ..core.values import as_text, lenient_data
 from ..metrics import any_of, registry
 from ..metrics.base import reads_metadata
 from ..metrics.structured import compared_fields
-from ..records import Json
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult, CheckResult
 from .sentences import listed

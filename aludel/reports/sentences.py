@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ..errors.safe_text import percent, plural
+from ..core.safe_text import percent, plural
+from ..core.values import as_text
 from ..gates import rules as gate_rules
 from ..gates.decision import is_shard, status_override
 from ..gates.sampling import attempts_of, is_error, is_errored, is_excused, is_measured
 from ..gates.stats import show_p
 from ..gates.summary import has_judge
-from ..inputs.values import as_text
 from ..metrics import any_of
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult, CheckResult, Evaluator

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..errors.safe_text import flatten, percent, plural
+from ..core.safe_text import flatten, percent, plural
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import Summary

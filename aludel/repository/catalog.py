@@ -10,15 +10,15 @@ from itertools import chain, islice
 from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
-from ..errors import AludelError
-from ..errors.safe_text import quote, set_keys
-from ..inputs.user_code import Function
+from ..core import BATCH, Json, batches
+from ..core.errors import AludelError
+from ..core.ids import digest, dumps, load_all, now
+from ..core.safe_text import quote, set_keys
+from ..core.user_code import Function
 from ..metrics import any_of
 from ..providers.redaction import refuse_keys
 from ..providers.spec import Provider, definition, identity
-from ..records import BATCH, Json, batches
 from ..records.cases import StoredCase
-from ..records.ids import digest, dumps, load_all, now
 from ..records.runs import PromptVersion, ProviderIdentity, StoredPolicy, SuiteSettings
 from . import packing, writers
 from .database import Database

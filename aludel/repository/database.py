@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
-from ..errors import AludelError
-from ..errors.safe_text import flatten
-from ..records import FilePath
-from ..records.ids import new_id
+from ..core import FilePath
+from ..core.errors import AludelError
+from ..core.ids import new_id
+from ..core.safe_text import flatten
 from .migrations import APPLICATION_ID, MIGRATIONS
 
 MEMORY = ":memory:"

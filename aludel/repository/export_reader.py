@@ -12,15 +12,15 @@ from tempfile import SpooledTemporaryFile
 from types import UnionType
 from typing import IO, Any, Literal, TypedDict, Union, cast, get_args, get_origin, get_type_hints, is_typeddict
 
-from ..errors import AludelError, invalid
+from ..core import Json
+from ..core.errors import AludelError, invalid
+from ..core.ids import IdMap
 from ..files.json_stream import JsonStream
 from ..files.source import open_text
 from ..gates import decision, sampling
 from ..gates.comparison import CHANGES
 from ..metrics import any_of
-from ..records import Json
 from ..records.cases import Place, StoredCase
-from ..records.ids import IdMap
 from ..records.results import Attempt, CaseResult, CheckResult
 from ..records.runs import (
     Change,

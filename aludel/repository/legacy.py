@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import cast
 
-from ..records import Json
+from ..core import Json
 from ..records.runs import RunOutcome
 
 

@@ -12,10 +12,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..core import Json
+from ..core.ids import dumps
 from ..files.json_stream import JsonStream
-from ..records import Json
 from ..records.cases import StoredCase
-from ..records.ids import dumps
 from ..records.results import Attempt, CheckResult
 from ..records.runs import Baseline, CountedCase
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from typing import cast
 
-from ..records import Json
-from ..records.ids import dumps, new_id, now
+from ..core import Json
+from ..core.ids import dumps, new_id, now
 from ..records.runs import PromptVersion
 from ..records.studies import PromptResult, PromptRun
 from .catalog import find

@@ -10,11 +10,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, overload
 
-from ..errors import AludelError, invalid
+from ..core import FilePath, values
+from ..core.errors import AludelError, invalid
 from ..gates import policy
-from ..inputs import values
 from ..providers.spec import Provider, parse
-from ..records import FilePath
 from ..records.results import CaseResult
 from ..records.runs import ComparisonResult, Git, Policy, PolicyResult, PromptVersion, RunWarning, Status, Summary
 from ..suites.assertions import AssertionBuilder

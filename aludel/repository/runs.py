@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, cast
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import quote
+from ..core import BATCH, batches
+from ..core.errors import AludelError, invalid
+from ..core.ids import dumps, new_id, now
+from ..core.safe_text import quote
 from ..gates import sampling
-from ..records import BATCH, batches
 from ..records.cases import StoredCase
-from ..records.ids import dumps, new_id, now
 from ..records.results import Attempt, CaseResult
 from ..records.runs import RunHeader, Status
 from . import catalog, legacy, writers

@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from ..errors import AludelError
+from ..core.errors import AludelError
+from ..core.ids import load_all
+from ..core.templates import DEFAULT_TEMPLATE
+from ..core.user_code import Function
+from ..core.values import probability
 from ..gates import comparison, decision, sampling
 from ..gates.comparison import ALPHA
 from ..gates.pairing import counted
-from ..inputs.templates import DEFAULT_TEMPLATE
-from ..inputs.user_code import Function
-from ..inputs.values import probability
 from ..records.cases import StoredCase
-from ..records.ids import load_all
 from ..records.results import Attempt, CaseResult, Sampling
 from ..records.runs import Baseline, ComparisonResult, CountedCase, PolicyResult, RunHeader, RunOutcome, Status, Summary
 from . import catalog, packing, writers

@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ..errors import AludelError
-from ..records.ids import new_id
+from ..core.errors import AludelError
+from ..core.ids import new_id
 from .database import Database
 
 TRUSTED_FOR_SECONDS = 7 * 86_400  # How long a writer counts as alive where that cannot be found out.

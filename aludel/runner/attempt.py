@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from ..errors import AludelError, NotMeasured
-from ..errors.safe_text import REDACTED
+from ..core import Json, templates
+from ..core.calls import Request, Response
+from ..core.errors import AludelError, NotMeasured
+from ..core.safe_text import REDACTED
 from ..gates import sampling
-from ..inputs import templates
 from ..metrics import replies, scoring
 from ..providers import recorded
 from ..providers.pricing import add_up, spending, sum_if_known
 from ..providers.redaction import hide_in
 from ..providers.spec import Provider, traits
 from ..providers.vendors import VENDORS
-from ..records import Json
-from ..records.calls import Request, Response
 from ..records.cases import StoredCase
 from ..records.results import Artifacts, Attempt, Call, Turn
 from .checking import CaseChecks

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..core.calls import Request, Response
+from ..core.values import as_text
 from ..gates.sampling import is_measured
 from ..gates.summary import has_judge
-from ..inputs.values import as_text
 from ..metrics import any_of
-from ..records.calls import Request, Response
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import Status

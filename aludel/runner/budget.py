@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import quote
+from ..core.decimals import CONTEXT, exactly
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import quote
 from ..gates.sampling import is_error
-from ..inputs.decimals import CONTEXT, exactly
 from ..providers.spec import Provider, traits
 from .attempt import Finished
 from .options import Options

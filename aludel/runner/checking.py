@@ -7,13 +7,12 @@ from decimal import Decimal
 from functools import partial
 from itertools import zip_longest
 
+from ..core import Json, templates
+from ..core.calls import Request
 from ..gates.sampling import is_measured
-from ..inputs import templates
 from ..metrics import any_of, registry, replies, scoring
 from ..metrics.base import reads_metadata
 from ..providers.pricing import add_up
-from ..records import Json
-from ..records.calls import Request
 from ..records.cases import Context, StoredCase
 from ..records.results import Attempt, Call, CheckResult
 from .clients import Calls

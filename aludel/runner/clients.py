@@ -9,18 +9,17 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Literal
 
-from ..errors import STOPPED, AludelError, NotMeasured
-from ..errors.safe_text import quote, to_hide
-from ..inputs import user_code
-from ..inputs.decimals import exactly
+from ..core import Json, user_code
+from ..core.calls import Request, Response, ending
+from ..core.decimals import exactly
+from ..core.errors import STOPPED, AludelError, NotMeasured
+from ..core.ids import dumps
+from ..core.safe_text import quote, to_hide
 from ..metrics.services import Services, find_judge
 from ..providers import Client, connect
 from ..providers.pricing import dollars, spending
 from ..providers.redaction import for_a_judge, hidden
 from ..providers.spec import Provider, function_of, identity, may_have_changed, traits
-from ..records import Json
-from ..records.calls import Request, Response, ending
-from ..records.ids import dumps
 from ..records.results import RecordedCall
 from ..records.runs import RunPrompt
 from .reuse import Replies, address_of, call_key

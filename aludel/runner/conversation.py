@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..inputs import templates, values
+from ..core import templates, values
+from ..core.calls import Document, Request
 from ..metrics.replies import is_blocked
-from ..records.calls import Document, Request
 from ..records.cases import StoredCase
 from ..records.results import Call, Turn
 from ..records.runs import RunPrompt

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import quote
+from ..core.errors import AludelError, invalid
+from ..core.ids import digest
+from ..core.safe_text import quote
 from ..gates import confirmation
 from ..gates.decision import alphas_of
 from ..gates.rules import OTHER_CHECKS
 from ..gates.sampling import without
 from ..records.cases import StoredCase
-from ..records.ids import digest
 from ..records.runs import Baseline, ComparisonResult, Confirm, RunHeader
 from ..repository import packing, runs, writers
 from ..repository.database import Database

@@ -11,13 +11,12 @@ from functools import partial
 from itertools import zip_longest
 from typing import Any
 
-from ..errors import invalid
-from ..errors.safe_text import flatten
+from ..core import FilePath, Json, user_code, values
+from ..core.errors import invalid
+from ..core.safe_text import flatten
 from ..files.source import place
 from ..gates import sampling
-from ..inputs import user_code, values
 from ..providers.spec import Provider
-from ..records import FilePath, Json
 from ..records.runs import PromptVersion
 from ..repository import catalog
 from ..repository.catalog import StoredSuite

@@ -10,9 +10,9 @@ from functools import partial
 from itertools import chain, product, zip_longest
 from typing import Any
 
-from ..errors import AludelError, invalid
-from ..inputs.threads import in_a_daemon
-from ..records.ids import new_id
+from ..core.errors import AludelError, invalid
+from ..core.ids import new_id
+from ..core.threads import in_a_daemon
 from ..repository import catalog, runs
 from ..repository.runs import Matrix
 from ..repository.stored_run import DecidedRun

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from ..errors import AludelError
-from ..errors.safe_text import flatten
-from ..records import Json
+from ..core import Json
+from ..core.errors import AludelError
+from ..core.safe_text import flatten
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import RunHeader, Shard

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Protocol, TypedDict
 
-from ..errors import invalid
-from ..errors.safe_text import quote, suggest
-from ..inputs import values
-from ..inputs.values import flag
+from ..core import FilePath, values
+from ..core.errors import invalid
+from ..core.safe_text import quote, suggest
+from ..core.values import flag
 from ..providers.pricing import money
 from ..providers.spec import Provider
-from ..records import FilePath
 from ..repository.public import SuiteRun
 from ..suites.reading import check_concurrency
 from .reuse import Recording

@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import flatten, quote
+from ..core import Json
+from ..core.errors import AludelError, invalid
+from ..core.ids import dumps, now
+from ..core.safe_text import flatten, quote
+from ..core.user_code import Function, is_label
 from ..gates import sampling
-from ..inputs.user_code import Function, is_label
 from ..providers import queries, spec
 from ..providers.spec import Provider
-from ..records import Json
 from ..records.cases import StoredCase
-from ..records.ids import dumps, now
 from ..records.runs import Git, MatrixPlace, RunHeader, RunPrompt, Selection
 from ..repository import catalog, runs, writers
 from ..repository.catalog import CaseSet, StoredSuite

@@ -10,10 +10,10 @@ from queue import SimpleQueue
 from time import monotonic
 from typing import Generic, TypeVar
 
-from ..errors import AludelError, NotMeasured, invalid
-from ..inputs.threads import start_daemon
+from ..core.errors import AludelError, NotMeasured, invalid
+from ..core.ids import new_id
+from ..core.threads import start_daemon
 from ..providers.pacing import Pace
-from ..records.ids import new_id
 from . import attempt
 from .clients import Clients, Setup
 from .options import Executor

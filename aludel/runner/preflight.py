@@ -8,16 +8,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import quote
+from ..core import Json, templates
+from ..core.calls import Document, Request
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import quote
 from ..files.source import placed
-from ..inputs import templates
-from ..inputs.documents import TEXT
 from ..metrics import any_of, registry
+from ..providers.documents import TEXT
 from ..providers.spec import Provider, traits
 from ..providers.vendors import VENDORS, check_documents
-from ..records import Json
-from ..records.calls import Document, Request
 from ..records.cases import StoredCase
 from ..repository import catalog
 from ..repository.database import Database

@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
-from ..errors import NotMeasured, invalid
-from ..errors.safe_text import set_keys, to_hide
-from ..inputs import templates, values
+from ..core import templates, values
+from ..core.calls import Request, Response
+from ..core.errors import NotMeasured, invalid
+from ..core.ids import new_id
+from ..core.safe_text import set_keys, to_hide
 from ..providers import connect, spec
 from ..providers.redaction import refuse_keys
-from ..records.calls import Request, Response
-from ..records.ids import new_id
 from ..records.runs import PromptVersion
 from ..records.studies import PromptResult, PromptRun
 from ..repository import catalog, prompt_runs

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..errors import invalid
-from ..errors.safe_text import REDACTED, quote
+from ..core import Json
+from ..core.calls import Request, Response
+from ..core.errors import invalid
+from ..core.ids import IdMap, digest, dumps
+from ..core.safe_text import REDACTED, quote
+from ..core.user_code import is_label
 from ..gates.sampling import every_attempt
-from ..inputs.user_code import is_label
 from ..providers.queries import whole
 from ..providers.spec import Provider, may_have_changed, traits
 from ..providers.vendors import TYPES
-from ..records import Json
-from ..records.calls import Request, Response
-from ..records.ids import IdMap, digest, dumps
 from ..records.results import Attempt
 from ..records.runs import RunHeader
 from ..repository.stored_run import DecidedRun

@@ -9,11 +9,11 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
-from ..errors import STOPPED, AludelError
-from ..errors.safe_text import redact
-from ..inputs import values
+from ..core import values
+from ..core.calls import Document
+from ..core.errors import STOPPED, AludelError
+from ..core.safe_text import redact
 from ..providers.spec import may_have_changed
-from ..records.calls import Document
 from ..records.cases import StoredCase
 from ..records.studies import Calibration
 from ..repository import catalog, runs, writers

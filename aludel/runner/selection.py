@@ -6,13 +6,13 @@ import sys
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
-from ..errors import invalid
-from ..errors.safe_text import nearest, plural, quote
+from ..core import Json
+from ..core.errors import invalid
+from ..core.ids import digest
+from ..core.safe_text import nearest, plural, quote
+from ..core.values import holds
 from ..gates.sampling import is_errored
-from ..inputs.values import holds
-from ..records import Json
 from ..records.cases import StoredCase
-from ..records.ids import digest
 from ..records.runs import Selection, Shard
 from ..repository import catalog
 from ..repository.catalog import CaseSet

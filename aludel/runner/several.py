@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import flatten, quote
-from ..inputs import user_code
+from ..core import user_code
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import flatten, quote
 from ..repository.stored_run import DecidedRun
 from . import checkout
 from .budget import Budget

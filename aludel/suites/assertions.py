@@ -10,16 +10,15 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import flatten, quote
+from ..core import Json, templates, user_code, values
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import flatten, quote
 from ..files.source import place, placed
 from ..files.trees import shared_part
-from ..inputs import templates, user_code, values
 from ..metrics import any_of, checking, registry
 from ..metrics.base import Metric, forbids_text, without_last_break
 from ..metrics.checking import filled, forbidden_in, refuse_unknown_keys, require_valid, with_files
 from ..providers import spec
-from ..records import Json
 
 
 class _FromColumn(dict[str, Any]):

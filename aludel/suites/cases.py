@@ -8,16 +8,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import quote, set_keys
+from ..core import Json, templates, user_code, values
+from ..core.errors import AludelError, invalid
+from ..core.ids import IdMap, digest
+from ..core.safe_text import quote, set_keys
 from ..files.source import placed
-from ..inputs import templates, user_code, values
-from ..inputs.documents import TEXT, read_document
 from ..providers import recorded
+from ..providers.documents import TEXT, read_document
 from ..providers.redaction import refuse_keys
-from ..records import Json
 from ..records.cases import Case, StoredCase, StoredDocument
-from ..records.ids import IdMap, digest
 from . import logs
 from .assertions import AssertionBuilder
 from .messages import as_conversation, read_messages

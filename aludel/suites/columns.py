@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..errors import AludelError
-from ..errors.safe_text import nearest, quote
+from ..core.errors import AludelError
+from ..core.safe_text import nearest, quote
 from ..files.source import refuse
 from ..providers.recorded import KEYS as RECORDED_KEYS
 

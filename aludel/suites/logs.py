@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from ..errors import invalid
-from ..inputs import templates, values
+from ..core import Json, templates, values
+from ..core.errors import invalid
 from ..providers import recorded
-from ..records import Json
 
 
 def take_answer(row: Json, messages: list[Json] | None) -> Json:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import invalid
-from ..errors.safe_text import quote, suggest
-from ..inputs import templates, values
-from ..inputs.tool_calls import holds_calls, read_tool_calls
-from ..records import Json
+from ..core import Json, templates, values
+from ..core.errors import invalid
+from ..core.safe_text import quote, suggest
+from ..core.tool_calls import holds_calls, read_tool_calls
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _ROLES |= {"tool": "tool", "function": "tool"}

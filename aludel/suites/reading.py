@@ -8,16 +8,15 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import quote, set_keys, suggest
+from ..core import Json, templates, user_code, values
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import quote, set_keys, suggest
 from ..files.rows import TableFile, is_table
 from ..files.source import place, placed
 from ..files.trees import included, read_tree, shared_part
 from ..gates import policy, sampling
-from ..inputs import templates, user_code, values
 from ..providers import spec
 from ..providers.spec import Provider
-from ..records import Json
 from ..records.cases import StoredCase
 from ..records.runs import SuiteSettings
 from .assertions import AssertionBuilder

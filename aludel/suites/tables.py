@@ -6,17 +6,17 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..errors import AludelError, invalid
-from ..errors.safe_text import flatten, quote
+from ..core import paths, templates, values
+from ..core.calls import FINISH_KEYS
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import flatten, quote
+from ..core.tool_calls import holds_calls, read_tool_calls
+from ..core.values import Cell, Located
 from ..files.rows import TableFile, read_rows
 from ..files.source import located, placed, refuse
 from ..files.trees import NOT_A_NUMBER
-from ..inputs import paths, templates, values
-from ..inputs.tool_calls import holds_calls, read_tool_calls
-from ..inputs.values import Cell, Located
 from ..metrics import any_of, registry
 from ..providers import recorded
-from ..records.calls import FINISH_KEYS
 from .assertions import AssertionBuilder
 from .columns import LIKE_AN_ANSWER, Column, Columns, Layout, Readers, lists_passages, plain_name
 from .messages import as_conversation

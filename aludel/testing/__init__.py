@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ..errors import AludelError
-from ..gates.preferences import Positions
+from ..core import Assertion, FilePath
+from ..core.errors import AludelError
 from ..metrics import scoring
-from ..records import Assertion, FilePath
+from ..metrics.judges.positions import Positions
 from ..records.results import CheckResult
 from ..records.runs import PromptVersion
 from .single_output import evaluate_all

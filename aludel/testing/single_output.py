@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from ..errors import invalid
+from ..core import Json
+from ..core.errors import invalid
 from ..metrics import any_of, checking, registry, scoring
 from ..metrics.services import Services
-from ..records import Json
 from ..records.cases import Context
 from ..records.results import CheckResult
 

@@ -14,10 +14,10 @@ from junitparser import Error, Failure, JUnitXml, Skipped
 from markdown_it import MarkdownIt
 
 from aludel import AludelError, Response, SuiteRun, assert_suite_run, render_report, run_cases, run_prompt, run_suite
+from aludel.pages.viewer import evolution_page
 from aludel.reports import FORMATS
 from aludel.repository.database import Database
 from aludel.repository.export_reader import read_export
-from aludel.viewer import evolution_page
 
 from ..support import JUDGED, cases, cli, rate, refusal, report, scripted, suite, write
 

@@ -113,7 +113,7 @@ def test_a_call_from_python_lets_go_when_it_returns():
 
 
 def test_a_download_outlasts_its_run():
-    from aludel.viewer import server
+    from aludel.pages.viewer import server
 
     stored = run_cases(str.lower, [(f"q{n}", f"q{n}") for n in range(250)], repository="runs.db")
     with closing(server.existing("runs.db")) as db:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from aludel import AludelError, run_cases, run_suite
-from aludel.inputs import user_code
+from aludel.core import user_code
 
 from ..support import cli, refusal, report, suite, write
 from .test_columns import HARMLESS, echo, passes, table

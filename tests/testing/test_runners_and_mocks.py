@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from aludel import AludelError, Case, assert_cases, assert_evaluation, render_report, run_suite
-from aludel.errors import NotMeasured
+from aludel.core.errors import NotMeasured
 
 from ..support import run, suite, write
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
-from ...records import Json
-from ...records.calls import Request
+from ...core import Json
+from ...core.calls import Request
 from ..spec import Provider
 from . import anthropic, endpoint, google, ollama, openai, openai_responses
 from .shared import Reply

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 
-from ...inputs.documents import PDF
-from ...inputs.tool_calls import tool_call
-from ...records import Json
-from ...records.calls import Document, Message, Request
-from ...records.ids import digest
+from ...core import Json
+from ...core.calls import Document, Message, Request
+from ...core.ids import digest
+from ...core.tool_calls import tool_call
+from ..documents import PDF
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared

@@ -7,13 +7,12 @@ import re
 from typing import Any
 from urllib import parse
 
-from ...errors import AludelError, NotMeasured, invalid
-from ...errors.safe_text import quote
-from ...inputs import paths, templates, values
-from ...inputs.documents import TEXT
-from ...inputs.tool_calls import holds_calls, read_tool_calls
-from ...records import Json
-from ...records.calls import FINISH_KEYS, Request
+from ...core import Json, paths, templates, values
+from ...core.calls import FINISH_KEYS, Request
+from ...core.errors import AludelError, NotMeasured, invalid
+from ...core.safe_text import quote
+from ...core.tool_calls import holds_calls, read_tool_calls
+from ..documents import TEXT
 from ..pricing import Usage
 from ..spec import Provider, sent_templates
 from . import shared

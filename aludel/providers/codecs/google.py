@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
-from ...errors import invalid
-from ...inputs.tool_calls import tool_call
-from ...records import Json
-from ...records.calls import Document, Message, Request, ToolCall, ending
+from ...core import Json
+from ...core.calls import Document, Message, Request, ToolCall, ending
+from ...core.errors import invalid
+from ...core.tool_calls import tool_call
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared

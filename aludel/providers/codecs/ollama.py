@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ...inputs.tool_calls import tool_call
-from ...records import Json
-from ...records.calls import Document, Message, Request
+from ...core import Json
+from ...core.calls import Document, Message, Request
+from ...core.tool_calls import tool_call
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared

@@ -6,10 +6,10 @@ import os
 import re
 from functools import partial
 
-from ...inputs.documents import PDF
-from ...inputs.tool_calls import read_tool_calls
-from ...records import Json
-from ...records.calls import Document, Message, Request
+from ...core import Json
+from ...core.calls import Document, Message, Request
+from ...core.tool_calls import read_tool_calls
+from ..documents import PDF
 from ..pricing import Usage, money
 from ..spec import Provider
 from . import shared

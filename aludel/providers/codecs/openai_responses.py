@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import takewhile
 
-from ...inputs.documents import PDF
-from ...inputs.tool_calls import read_tool_calls
-from ...records import Json
-from ...records.calls import Document, Message, Request
+from ...core import Json
+from ...core.calls import Document, Message, Request
+from ...core.tool_calls import read_tool_calls
+from ..documents import PDF
 from ..pricing import Usage
 from ..spec import Provider
 from . import openai, shared

@@ -10,11 +10,11 @@ from decimal import Decimal
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from ...errors import invalid
-from ...errors.safe_text import quote
-from ...inputs.documents import TEXT
-from ...records import Json
-from ...records.calls import Document, Message, Request, Response, ToolCall
+from ...core import Json
+from ...core.calls import Document, Message, Request, Response, ToolCall
+from ...core.errors import invalid
+from ...core.safe_text import quote
+from ..documents import TEXT
 from ..pricing import Usage
 from ..spec import Provider
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...errors import AludelError, require
+from ...core.errors import AludelError, require
 from ..client import Client
 from ..spec import Provider
 

@@ -10,12 +10,11 @@ from itertools import count
 from time import monotonic
 from typing import Any
 
-from ...errors import AludelError, NotMeasured
-from ...errors.safe_text import flatten, redact, to_hide
-from ...inputs import values
-from ...records import Json
-from ...records.calls import Request, Response, ending
-from ...records.ids import dumps
+from ...core import Json, values
+from ...core.calls import Request, Response, ending
+from ...core.errors import AludelError, NotMeasured
+from ...core.ids import dumps
+from ...core.safe_text import flatten, redact, to_hide
 from ..client import Client
 from ..codecs import EMBEDDING_CODECS, endpoint, ollama
 from ..codecs.shared import Reply

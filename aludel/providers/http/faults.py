@@ -10,7 +10,7 @@ from typing import Any
 
 import urllib3
 
-from ...errors import NotMeasured
+from ...core.errors import NotMeasured
 
 # The kinds of failure that may pass by themselves. In the silent ones, the server itself said nothing.
 SILENT = frozenset({"unreachable", "connection_error", "timeout", "gateway_error"})

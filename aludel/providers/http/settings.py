@@ -7,9 +7,9 @@ import re
 
 import attr
 
-from ...errors import AludelError, invalid
-from ...errors.safe_text import SHORTEST_KEY, flatten, quote
-from ...inputs import values
+from ...core import values
+from ...core.errors import AludelError, invalid
+from ...core.safe_text import SHORTEST_KEY, flatten, quote
 from .. import queries
 from ..codecs import CODECS, Codec
 from ..spec import Provider, check_url

@@ -24,8 +24,8 @@ from urllib.parse import unquote
 import urllib3
 from urllib3 import exceptions
 
-from ...errors import NotMeasured, invalid
-from ...inputs.values import spelled
+from ...core.errors import NotMeasured, invalid
+from ...core.values import spelled
 
 CONNECT_SECONDS = 5
 _SLACK = 0.05  # Seconds that a deadline may overrun; each change of a socket's timeout hands over the GIL.

@@ -1,0 +1,1 @@
+"""Tests of single cases: ``each_case`` and ``load_cases``."""

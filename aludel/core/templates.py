@@ -1,0 +1,141 @@
+"""Fill ``{{name}}`` in one pass, and turn a prompt and a case into messages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from ..records.cases import StoredCase
+from . import Json
+from .calls import Message
+from .errors import invalid
+from .ids import digest
+from .safe_text import quote, suggest
+from .values import as_text
+
+DEFAULT_TEMPLATE = "{{input}}"
+_SLOT = re.compile(r"(\\?)\{\{\s*(\w(?:[\w .-]{0,200}\w)?)\s*\}\}")
+# What other tools would fill or load. Our own placeholders match too, but not as the group ``foreign``.
+_SYNTAX = _SLOT.pattern + r"|(?P<foreign>\\?\{\{\s*[\w#/>][^{}]{0,200}\}\}|\\?\{%[^{}]{1,200}%\}|^\s*file://(?=\S))"
+
+
+def names(value: Any) -> set[str]:
+    """The variables that the text anywhere in ``value`` uses."""
+    if isinstance(value, str):
+        return {name for escaped, name in _SLOT.findall(value) if not escaped}
+    return {name for item in _items(value) for name in names(item)}
+
+
+def _items(value: Any) -> Iterable[Any]:
+    if isinstance(value, (list, tuple)):
+        return value
+    return value.values() if isinstance(value, Mapping) else ()
+
+
+def sole_name(value: Any) -> Any:
+    """The variable's name, if ``value`` is one placeholder and nothing else; otherwise ``None``."""
+    slot = _SLOT.fullmatch(value.rstrip("\n")) if isinstance(value, str) and "{{" in value else None
+    return slot[2] if slot and not slot[1] else None
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of ``value`` in which the text, at any depth, has been changed."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, Mapping):
+        return {key: _each_text(item, change) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_each_text(item, change) for item in value]
+    return value
+
+
+def literal(value: Any) -> Any:
+    """A template that ``fill`` turns back into this very value."""
+    return _each_text(value, lambda text: _SLOT.sub(r"\\\g<0>", text) if "{{" in text else text)
+
+
+def refuse_foreign_syntax(value: Any, where: str) -> None:
+    """Refuse text, anywhere in ``value``, that another tool would fill or load and that would stay as it is here."""
+    if isinstance(value, str) and any(found["foreign"] for found in re.finditer(_SYNTAX, value)):
+        raise invalid(
+            f"{where} has another tool's template syntax, but only {{{{name}}}} is filled, with no filter or loop, "
+            "and a file is given as {file: PATH}; write it so, or if that very text is meant, put it in a variable."
+        )
+    for item in _items(value):
+        refuse_foreign_syntax(item, where)
+
+
+def move_foreign_syntax(value: Any, variables: Json) -> Any:
+    """The same template, with whatever would be refused moved into new ``variables``."""
+
+    def moved(found: re.Match[str]) -> str:
+        if not found["foreign"]:
+            return found[0]
+        name = "text_" + digest(found[0], 8)
+        variables[name] = found[0]
+        return "{{" + name + "}}"
+
+    return _each_text(value, lambda text: re.sub(_SYNTAX, moved, text))
+
+
+def fill(value: Any, variables: Mapping[str, Any], escape: Callable[[str], str] = str) -> Any:
+    """Fill the text anywhere in ``value``. What goes in is never read as a template again."""
+    if value == DEFAULT_TEMPLATE and "input" in variables:  # By far the commonest.
+        return escape(as_text(variables["input"]))
+    filling = partial(_filling, variables, escape)
+    return _each_text(value, lambda text: _SLOT.sub(filling, text) if "{{" in text else text)
+
+
+def _filling(variables: Mapping[str, Any], escape: Callable[[str], str], slot: re.Match[str]) -> str:
+    escaped, name = slot.groups()
+    if escaped:
+        return slot[0][1:]
+    if name not in variables:
+        cure = "set it under 'variables', or in a table rename a column to it with 'columns'."
+        if variables and name != "input":
+            cure = suggest(name, variables)
+        raise invalid(f"the variable {quote(name)} is used but not set; {cure}")
+    return escape(as_text(variables[name]))
+
+
+def render_case(template: str, system: str | None, case: StoredCase) -> list[Json]:
+    """All the messages that a case sends, without the replies to its turns."""
+    if case.turns:
+        opening, questions = render_turns(template, system, case)
+        return opening + questions
+    if case.recorded and template == DEFAULT_TEMPLATE and not case.messages and "input" not in case.variables:
+        return render("", system, case.variables)  # A log need not say what was asked.
+    return render(template, system, case.variables, case.messages)
+
+
+def render(template: str, system: str | None, variables: Json, turns: Sequence[Json] = ()) -> list[Json]:
+    """The messages for some variables. Where earlier ``turns`` are given, the template joins the system message."""
+    if not (turns or system):
+        return [{"role": "user", "content": fill(template, variables)}]
+    instructions = [system] if system else []
+    if turns and template != DEFAULT_TEMPLATE:
+        instructions.append(template)
+    messages = [{"role": "system", "content": "\n\n".join(instructions)}] if instructions else []
+    messages += turns or [{"role": "user", "content": template}]
+    return [{**message, "content": fill(message["content"], variables)} for message in messages]
+
+
+def render_turns(template: str, system: str | None, case: StoredCase) -> tuple[list[Json], list[Json]]:
+    """For a case with ``turns``: the messages that come before them, and the user's message of each.
+
+    A template that uses ``{{input}}`` wraps each turn, and any other joins the system message.
+    """
+    wraps = "input" in names(template)
+    each = [{**case.variables, "input": turn["input"]} for turn in case.turns]
+    messages = [*case.messages, {"role": "user", "content": DEFAULT_TEMPLATE}]
+    opening = render(DEFAULT_TEMPLATE if wraps else template, system, each[0], messages)[:-1]
+    return opening, [{"role": "user", "content": fill(template, one) if wraps else one["input"]} for one in each]
+
+
+def last_user_text(messages: Sequence[Message]) -> str:
+    for message in reversed(messages):
+        if message["role"] == "user":
+            return str(message["content"])
+    return ""

@@ -1,1 +1,0 @@
-"""What users supply: values, templates, documents, tool calls and their own code."""

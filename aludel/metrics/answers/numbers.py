@@ -1,0 +1,146 @@
+"""Read the number that an output gives as its answer, and the ``number`` metric."""
+
+from __future__ import annotations
+
+import re
+from decimal import Decimal
+from typing import Any
+
+from ...core import Json, values
+from ...core.decimals import exactly
+from ...core.errors import invalid
+from ...records.cases import Context
+from ..base import Metric, Outcome, binary
+from ..services import Services
+from . import numerals, phrases, statements, vocabulary
+from .statements import Statement
+from .tokens import Token, Tokens, at, is_term, tokenise
+
+_UNITS = {"%", *vocabulary.CURRENCIES}
+_AROUND_A_NUMBER = {*_UNITS, *"(){}\\"}
+
+
+def is_an_amount(tokens: Tokens) -> bool:
+    """Whether these are one number, perhaps with a currency or a per cent sign."""
+    return at(tokens, 0).kind == "number" and (len(tokens) == 1 or (len(tokens) == 2 and tokens[1].key in _UNITS))
+
+
+def solved(expected: str) -> str:
+    """The number on the last line of a worked solution (``#### 18`` or ``A: 18``); any other text as it is."""
+    line = expected.rstrip().rpartition("\n")[2].strip()
+    for mark in ("####", "A:"):
+        if line.startswith(mark) and is_an_amount(tokenise(result := line.removeprefix(mark).strip().lstrip("$"))):
+            return result
+    return expected
+
+
+def gives(tokens: Tokens, stated: list[Statement], wanted: Tokens) -> bool:
+    """Whether the amount is the final answer or, if none is stated, stands anywhere outside an expression."""
+    number, unit = wanted[0], at(wanted, 1).key
+    scope, is_the_answer = _final(tokens, stated)
+    for position, token in enumerate(scope):
+        is_a_number = token.kind == "number" or (token.kind == "word" and number.text.isalpha())
+        if token.key == number.key and is_a_number and phrases.starts_clear(scope, position):
+            after = [one.key for one in scope[position + 1 : position + 3] if one.key != "\\"][:1]
+            has_the_unit = not unit or after == [unit] or (is_the_answer and _UNITS.isdisjoint(after))
+            if has_the_unit and not _is_an_operand(scope, position) and at(scope, position - 1).key != "step":
+                return True
+    return False
+
+
+def _final(tokens: Tokens, stated: list[Statement]) -> tuple[Tokens, bool]:
+    """Where the answer must be, and whether that is just the number of a final answer with its unit."""
+    for statement in stated:
+        said = _after_the_working(tokens[statement.start : statement.end])
+        terms = [position for position, token in enumerate(said) if is_term(token)]
+        has_a_number = any(token.kind == "number" for token in said)
+        if statement.form == "option" or not terms:
+            continue
+        first = terms[0]
+        opens_with_it = said[first].kind == "number" and at(said, first + 1).key not in vocabulary.MONTHS
+        if opens_with_it and (statement.form != "label" or statement.is_complete(tokens) or len(terms) == 1):
+            if _is_one_of_several(said, first, statement.form == "box"):
+                return [], True
+            return [token for token in said[first : first + 3] if token is said[first] or token.key in _UNITS], True
+        is_explicit = statement.is_explicit and said[first].key not in vocabulary.NO_ANSWER
+        if has_a_number or is_explicit or said[first].key in vocabulary.REFUSALS:
+            return statement.scope(tokens), False
+    return tokens, False
+
+
+def _after_the_working(said: Tokens) -> Tokens:
+    """What follows the last equals sign of a calculation that opens the statement."""
+    start = 0
+    for position, token in enumerate(said):
+        if token.key in ("=", "≈"):
+            start = position + 1
+        elif token.key == "," or (token.kind == "word" and len(token.key) > 1):
+            break
+    return said[start:]
+
+
+def _is_one_of_several(said: Tokens, position: int, is_boxed: bool) -> bool:
+    """Whether the number is only a part of what is stated, as in "4 or 5", "2, 3, 7" and "6π"."""
+    rest = [token for token in said[position + 1 :] if token.key not in _UNITS and token.key != "\\"]
+    after, beyond = at(rest, 0), at(rest, 1)
+    if after.key in (",", "-", "to", *vocabulary.OR, *vocabulary.AND) and beyond.kind == "number":
+        return True
+    is_a_factor = after.key == "!" or (after.glued and after.kind == "word" and after.key in "xyzni")
+    has_others = any(token.kind == "number" or token.key in vocabulary.OPERATORS for token in rest)
+    is_inside = any(token.kind == "symbol" and token.key not in (*_UNITS, "\\boxed") for token in said[:position])
+    return _is_an_operand(said, position) or (is_boxed and (is_a_factor or has_others or is_inside))
+
+
+def _is_an_operand(tokens: Tokens, position: int) -> bool:
+    later = [token for token in tokens[position + 1 : position + 12] if token.key not in _AROUND_A_NUMBER]
+    earlier = [token for token in tokens[max(0, position - 6) : position] if token.key not in _AROUND_A_NUMBER]
+    is_worked_out = any(token.key == "=" for token in later[:5])
+
+    def joins(operator: Token, other: Token) -> bool:
+        if operator.key in ("-", "x") or (operator.key == "/" and operator.glued):  # Else a range, a size or a date.
+            return is_worked_out and other.kind == "number"
+        return operator.kind == "symbol" and operator.key in vocabulary.OPERATORS and other.kind == "number"
+
+    if at(later, 0).key in ("π", "sqrt", "√"):
+        return True
+    earlier.reverse()
+    return joins(at(later, 0), at(later, 1)) or joins(at(earlier, 0), at(earlier, 1))
+
+
+def _expected(value: Any, what: str) -> str:
+    digits = solved(values.string(value, what)).strip().lstrip("+$€£¥")
+    tokens = tokenise(digits)
+    is_one_number = len(tokens) == 1 and tokens[0].kind == "number" and not digits.isalpha()
+    if not is_one_number or numerals.value_of(tokens[0].key) is None or re.search(r",(?!\d\d,|\d{3}(?!\d))\d", digits):
+        raise invalid(f"{what} must be a number, written like 1234.5 or 1,234.5.")
+    return digits
+
+
+def _last_number(tokens: Tokens) -> Token | None:
+    """The last number. One in words, or the digits of a word such as CO2, counts only if there is no other."""
+    found = [token for token in tokens if token.kind in ("number", "suffix")]
+    plain = [token for token in found if token.kind == "number" and not token.text.isalpha()]
+    return (plain or found)[-1] if found else None
+
+
+@exactly
+def number(context: Context, assertion: Json, services: Services) -> Outcome:
+    scope, is_stated = _final(*statements.read(tokenise(context.output)))
+    what, last = "The final answer" if is_stated else "The last number in the output", _last_number(scope)
+    if last is None:
+        return binary(False, "The final answer is not one number" if is_stated else "Output holds no number")
+    actual, expected = numerals.value_of(last.key), Decimal(tokenise(assertion["expected"])[0].key)
+    if actual is None:
+        return binary(False, f"{what} has no plain value, like a version or a root")
+    if abs(actual - expected) <= Decimal(str(assertion.get("tolerance", 0))):
+        return binary(True, f"{what} is within tolerance of the expected")
+    return binary(False, f"{what} is not within tolerance of the expected")
+
+
+NUMBER = Metric(
+    run=number,
+    keys={"expected": _expected, "tolerance": values.number},
+    required=("expected",),
+    reads="expected",
+    takes_field=True,
+)

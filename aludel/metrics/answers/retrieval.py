@@ -1,0 +1,113 @@
+"""The ``retrieval`` metric: how well the passages in a response's ``context`` cover the relevant ones."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+from ...core import Json, values
+from ...core.errors import NotMeasured, invalid
+from ...records.cases import Context
+from ..base import Loading, Metric, Outcome, against_threshold, fill_needles, refuse_negated_list
+from ..services import Services
+from .tokens import words
+from .vocabulary import WITH_SUFFIXES
+
+MAX_SEARCHED = 2 * 10**9  # The relevant items times the passages' characters.
+
+
+def _gain(ranks: Any) -> float:
+    return math.fsum(1 / math.log2(rank + 1) for rank in ranks)
+
+
+def _ndcg(ranks: list[int], items: int, passages: int, k: int | None) -> float:
+    """The gain against that of the best order: the passages found, and one more for each item that was not."""
+    best = len(set(ranks)) + items - len(ranks)
+    return _gain(set(ranks)) / _gain(range(1, min(best, k or best) + 1))
+
+
+# Each takes the rank at which each relevant item was first found, and the numbers of items, of passages, and k.
+_MEASURES: dict[str, Callable[[list[int], int, int, int | None], float]] = {
+    "recall": lambda ranks, items, passages, k: len(ranks) / items,
+    "precision": lambda ranks, items, passages, k: len(set(ranks)) / passages,
+    "mrr": lambda ranks, items, passages, k: 1 / min(ranks),
+    "ndcg": _ndcg,
+}
+
+
+def _relevant(value: Any, what: str) -> list[str]:
+    items = [values.string(item, what).strip() for item in values.one_or_many(value)]
+    if not items or "" in items:
+        raise invalid(f"{what} is empty, so it would check nothing; give the ids or the words of the right passages.")
+    return list(dict.fromkeys(items))
+
+
+def _searchable(text: str) -> str:
+    """The words with a space on either side of each, so that a plain search finds only whole ones."""
+    return f" {' '.join(words(text))} "
+
+
+def _passage(given: Any) -> tuple[str | None, str]:
+    """A passage's id, if it has one, and its text."""
+    if isinstance(given, Mapping) and ("id" in given or "text" in given):
+        return None if given.get("id") is None else str(given["id"]), str(given.get("text") or "")
+    if type(given) is int:
+        return str(given), ""
+    if isinstance(given, str):
+        return None, given
+    raise NotMeasured("missing_evidence", "Each passage of the context must be text, or a mapping with 'id' and 'text'")
+
+
+def _rank(item: str, passages: list[tuple[str | None, str]], searchable: Callable[[str], str]) -> int | None:
+    """The rank of the first passage that is or holds the item. One with an id holds only an item of several words."""
+    sought = searchable(item)
+    count = len(sought.split())
+    if re.search(f"[{WITH_SUFFIXES}] $", sought):
+        sought = sought.rstrip()
+    for rank, (key, text) in enumerate(passages, 1):
+        if item == (text.strip() if key is None else key):
+            return rank
+        if count >= (1 if key is None else 2) and sought in searchable(text):
+            return rank
+    return None
+
+
+def retrieval(context: Context, assertion: Json, services: Services) -> Outcome:
+    if context.context is None:
+        raise NotMeasured("missing_evidence", "retrieval has no passages to look at; return Response(context=[...])")
+    measure, k, relevant = assertion.get("measure", "recall"), assertion.get("k"), assertion["relevant"]
+    given = [context.context] if isinstance(context.context, (str, Mapping)) else list(context.context)
+    passages = [_passage(one) for one in given[:k]]
+    if len(relevant) * sum(len(text) + 100 for _, text in passages) > MAX_SEARCHED:
+        raise NotMeasured("resource_limit", "There are too many passages and relevant items to search; set k")
+    searchable = cache(_searchable)
+    ranks = [_rank(item, passages, searchable) for item in relevant]
+    found = [rank for rank in ranks if rank]
+    score = 100 * _MEASURES[measure](found, len(relevant), len(passages), k) if found else 0.0
+    name = f"The {measure} of the first {k}" if k else f"The {measure}"
+    outcome = against_threshold(name, score, assertion.get("threshold", 100), {"ranks": ranks})
+    places = (f"item {n} is at rank {rank}" if rank else f"item {n} is absent" for n, rank in enumerate(ranks[:10], 1))
+    return outcome._replace(reason=f"{outcome.reason}. Of 'relevant', {', '.join(places)}")
+
+
+def _one_if_negated(assertion: Json) -> None:
+    if "threshold" not in assertion:
+        refuse_negated_list(assertion, assertion["relevant"], "write a check for each, or set a 'threshold'")
+
+
+RETRIEVAL = Metric(
+    run=retrieval,
+    keys={
+        "relevant": _relevant,
+        "measure": values.one_of(_MEASURES),
+        "k": lambda value, what: values.integer(value, what, 1),
+        "threshold": values.score,
+    },
+    required=("relevant",),
+    check_together=_one_if_negated,
+    reads_text=lambda assertion: False,
+    loading=Loading(fills={"relevant": fill_needles}),
+)

@@ -1,0 +1,288 @@
+"""Split a text into words, numbers and symbols: one pattern, then passes from list to list."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
+from unicodedata import category
+
+from ...core import decimals
+from ...core.errors import NotMeasured
+from ..typography import as_seen, normalised, unescaped
+from . import numerals, vocabulary
+
+MAX_CHARACTERS = 2**20
+
+# A "mark" is punctuation, a "stop" ends a sentence, and a "suffix" is the digits of a word, as in CO2.
+Kind = Literal["word", "number", "suffix", "symbol", "mark", "stop", "line"]
+
+
+class Token(NamedTuple):
+    kind: Kind
+    text: str  # As it is written, but without accents.
+    key: str  # Two tokens with one key mean the same.
+    glued: bool  # No space comes before it.
+
+
+Tokens = Sequence[Token]
+EDGE = Token("line", "", "", False)  # What stands before the first token and after the last.
+
+_JOINING = vocabulary.WITH_PREFIXES + vocabulary.WITH_SUFFIXES
+_LETTER = rf"[^\W\d_{vocabulary.UNSPACED}{_JOINING}{numerals.RAISED}{numerals.VULGAR}]"
+_VOWEL_SIGN = r"(?![\d\u0964\u0965])[\u0900-\u0dff]"  # Indian scripts have them, and \w leaves them out.
+_CITATION = r"(?:(?<=[^\s:=\[])|(?<=[^\s:=]\ )(?<!\bis\ ))\[\^?\d{1,3}(?:,\ ?\d{1,3}){0,9}\^?\]"
+_TOKEN = rf"""(?x) ([^\S\n]*) (?:
+    (?P<number> (?-x:{numerals.PATTERN}) )
+  | (?P<word> {_LETTER}+ (?:{_VOWEL_SIGN}{_LETTER}*)* (?:'(?i:s|t|d|m|ll|re|ve)\b)?
+            | [{_JOINING}]+ | [{vocabulary.UNSPACED}] )
+  | (?P<line> \n\s* )
+  | (?P<stop> [.!?] (?=["')\]]{{0,3}}(?:\s|$)) )
+  | (?P<symbol> (?:{"|".join(map(re.escape, vocabulary.LATEX))})(?![a-z]) | [{numerals.RAISED}]+
+              | (?<=[^\W\d_]) \^ (?:\{{-?\d+\}}|-?\d+)                              # m^2
+              | (?<=\d) [:/] (?=\d) | (?<=\d\ ) / (?=\ \d)
+              | {_CITATION} )
+  | (?P<mark> \\(?:text|math)[a-z]{{0,4}}(?={{) | \\left | \\right | \S ) )"""
+_SAME_AS = str.maketrans(
+    dict.fromkeys("\u2010\u2012\u2013\u2212", "-")
+    | {"\u3002": ". ", "\uff01": "! ", "\uff1f": "? ", "\u0964": ". ", "\u3001": ", ", "\u30fb": " "}
+    | {chr(0x2080 + digit): str(digit) for digit in range(10)}  # Subscripts.
+    | {"\u066b": ".", "\u066c": ",", "\u0131": "i", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D"}
+)
+_ACCENTS = r"(?<![\u0400-\u04ff])[\u0300-\u036f]+|[\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]+"  # Cyrillic keeps its й.
+_NUMBER_WORDS = {*vocabulary.CARDINALS, *vocabulary.ORDINALS, *vocabulary.SCALES}
+
+
+def at(tokens: Tokens, position: int) -> Token:
+    return tokens[position] if 0 <= position < len(tokens) else EDGE
+
+
+def is_term(token: Token) -> bool:
+    return token.kind in ("word", "number")
+
+
+def has_spaced_script(token: Token) -> bool:
+    """Whether this is a word of a script in which nothing else stands right beside a word, such as Latin."""
+    return token.kind == "word" and "" < token.text < "\u0590"
+
+
+def tokenise(text: str) -> list[Token]:
+    if len(text) > MAX_CHARACTERS:
+        raise NotMeasured("resource_limit", f"The text is over the limit of {MAX_CHARACTERS:,} characters for words")
+    tokens = _split(_cleaned(text))
+    for one_pass in (_without_list_numbers, _in_context, _with_whole_numbers, _with_signs_and_units, _with_days_first):
+        tokens = one_pass(tokens)
+    return tokens
+
+
+def _cleaned(text: str) -> str:
+    if '":' in text or text.startswith(('"', '["')):
+        text = unescaped(text)
+    if not text.isascii():
+        text = normalised("NFC", re.sub(_ACCENTS, "", normalised("NFD", text))).translate(_SAME_AS)
+    return as_seen(text).strip()
+
+
+def _split(text: str) -> list[Token]:
+    tokens: list[Token] = []
+    glued = False
+    for found in re.finditer(_TOKEN, text):
+        kind = found.lastgroup
+        assert kind
+        tokens.append(_token(kind, found[kind], glued and not found[1]))
+        glued = kind != "line"
+    return tokens
+
+
+@lru_cache(maxsize=4096)
+def _token(kind: Kind, text: str, glued: bool) -> Token:
+    if kind == "number":
+        return Token(kind, text, numerals.key_of(text), glued)
+    if kind == "word":
+        text = normalised("NFKC", text).replace("'", "")
+    elif kind == "symbol" and re.fullmatch(rf"[{numerals.RAISED}]+|\^[-{{}}\d]+", text):
+        return Token(kind, text, "^" + normalised("NFKC", text).strip("^{}"), glued)
+    elif text == "&":
+        kind = "word"
+    elif kind == "mark" and text not in "`~|" and (text in "%#@*" or category(text[0])[0] == "S"):
+        kind = "symbol"
+    key = text.casefold().strip()
+    return Token(kind, text, vocabulary.SYNONYMS.get(key) or vocabulary.LATEX.get(key, key), glued)
+
+
+def _without_list_numbers(tokens: list[Token]) -> list[Token]:
+    """Leave out the "1." and "2)" that open lines, if there are several."""
+    starts = [0, *(position + 1 for position, token in enumerate(tokens) if token.kind == "line")]
+    numbered = set()
+    for start in starts:
+        number, mark, following = (at(tokens, start + offset) for offset in range(3))
+        if number.text.isdecimal() and len(number.text) <= 2 and mark.text in (".", ")") and following.kind != "line":
+            numbered |= {start, start + 1}
+    if len(numbered) <= 2:
+        return tokens
+    return [token for position, token in enumerate(tokens) if position not in numbered]
+
+
+def _in_context(tokens: list[Token]) -> list[Token]:
+    """Mend the tokens whose meaning depends on the one before."""
+    mended = [EDGE]
+    for position, token in enumerate(tokens):
+        before = mended[-1]
+        if token.kind == "number" and token.glued:
+            word = mended[-2] if before.text == "_" else before
+            if has_spaced_script(word) and word.key not in vocabulary.BEFORE_A_NUMBER:
+                token = token._replace(kind="suffix")
+        elif token.text == "." and has_spaced_script(before):
+            if len(before.text) == 1 or before.key in vocabulary.ABBREVIATIONS or before.key in vocabulary.SHORT_MONTHS:
+                token = token._replace(kind="mark")
+        elif token.text == "-" and token.glued and before.text.isupper() and len(before.text) <= 2:
+            following = at(tokens, position + 1)
+            if not (following.glued and is_term(following)):  # A grade or a blood group.
+                token = token._replace(kind="symbol")
+        elif token.key in vocabulary.ORDINAL_ENDINGS and token.glued and before.kind == "number":
+            token = token._replace(text="th", key="th")
+        elif token.key in vocabulary.SHORT_SCALES and token.glued and before.kind == "number":
+            if mended[-2].text in vocabulary.CURRENCIES:
+                token = token._replace(key=vocabulary.SHORT_SCALES[token.key])
+        elif token.key == "cent" and before.key == "per":
+            token = mended.pop()._replace(text="percent", key="%")
+        mended.append(token)
+    return mended[1:]
+
+
+def _with_whole_numbers(tokens: list[Token]) -> list[Token]:
+    """Make one token of "twenty-three" and of "5 million". "First", and "one" as a pronoun, stay words."""
+    if _NUMBER_WORDS.isdisjoint(token.key for token in tokens):
+        return tokens
+    whole: list[Token] = []
+    position = 0
+    while position < len(tokens):
+        token, end = tokens[position], position + 1
+        if token.kind == "number" and at(tokens, end).key in vocabulary.SCALES:
+            token, end = _scaled(tokens, position)
+        elif token.key in vocabulary.CARDINALS or token.key in vocabulary.ORDINALS:
+            token, end = _spelt_out(tokens, position)
+        whole.append(token)
+        if tokens[end - 1].key in vocabulary.ORDINALS:
+            whole.append(Token("word", "th", "th", True))
+        position = end
+    return whole
+
+
+def _scaled(tokens: Tokens, start: int) -> tuple[Token, int]:
+    number, end = tokens[start], start + 1
+    value = numerals.value_of(number.key)
+    if value is None:
+        return number, end
+    while end - start < 3 and at(tokens, end).key in vocabulary.SCALES:
+        value, end = value.scaleb(vocabulary.SCALES[tokens[end].key], decimals.CONTEXT), end + 1
+    return number._replace(key=numerals.spelling(value)), end
+
+
+def _spelt_out(tokens: Tokens, start: int) -> tuple[Token, int]:
+    total = group = 0  # The group is the part since the last "thousand" or "million".
+    room, end = 1000, start  # A further word must be worth less than the room: none may follow "three".
+    for position in range(start, min(start + 40, len(tokens))):
+        key, follows_a_scale = tokens[position].key, room == 100
+        value = vocabulary.CARDINALS.get(key, vocabulary.ORDINALS.get(key))
+        if value is not None and value < room:
+            group, room = group + value, 10 if value >= 20 else 0
+        elif key == "hundred" and 0 < group < 100:
+            group, room = group * 100, 100
+        elif key in vocabulary.SCALES and key != "hundred" and group:
+            total, group, room = total + group * 10 ** vocabulary.SCALES[key], 0, 100
+        elif position == end and (key == "-" or (follows_a_scale and key in ("and", ","))):
+            continue
+        else:
+            break
+        end = position + 1
+        if key in vocabulary.ORDINALS:
+            break
+    first = tokens[start]
+    is_a_pronoun = (first.key, end) == ("one", start + 1) and (
+        at(tokens, end).key in ("of", "another") or at(tokens, start - 1).key in vocabulary.BEFORE_THE_PRONOUN_ONE
+    )
+    is_a_word = is_a_pronoun or tokens[end - 1].key in vocabulary.ORDINALS
+    return first._replace(kind="word" if is_a_word else "number", key=str(total + group)), end
+
+
+def _with_signs_and_units(tokens: list[Token]) -> list[Token]:
+    """Put a sign into its number, and a currency after it, so that "$5" is "5 dollars"."""
+    done = [EDGE] * 3
+    for token in tokens:
+        if token.kind != "number":
+            done.append(token)
+            continue
+        currency: list[Token] = []
+        for _ in range(3):  # In any order, as in -\$5 and $-5.
+            last = done[-1]
+            if last.text in vocabulary.CURRENCIES and done[-2].kind != "number" and not currency:
+                currency.append(last._replace(glued=True))
+            elif _is_a_sign(done[-2], last, token):
+                token = token._replace(key=token.key[1:] if token.key[0] == "-" else f"-{token.key}")
+            elif last.text != "\\" or not currency:
+                break
+            token = token._replace(glued=done.pop().glued)
+        done += [token, *currency]
+    return done[3:]
+
+
+def _is_a_sign(before: Token, sign: Token, number: Token) -> bool:
+    """Whether a token makes the number negative. A dash does not where it joins, as in "3-5" and "COVID-19"."""
+    ends_a_value = before.kind in ("number", "suffix") or before.text in (")", "]", "%", "-", *vocabulary.CURRENCIES)
+    if sign.key in vocabulary.SIGNS:
+        return not ends_a_value and before.key != "or"
+    if sign.text != "-" or not number.glued or number.text.isalpha():
+        return False
+    if before.text in vocabulary.CURRENCIES and not before.glued:
+        return True
+    return not (sign.glued and (ends_a_value or has_spaced_script(before)))
+
+
+def _with_days_first(tokens: list[Token]) -> list[Token]:
+    """Write "Sept. 23rd" and "23rd of September" as "23 September"."""
+    done: list[Token] = []
+    position = 0
+    while position < len(tokens):
+        token, position = tokens[position], position + 1
+        month = vocabulary.SHORT_MONTHS.get(token.key, token.key)
+        if month in vocabulary.MONTHS:
+            day = len(done) - 1 - (at(done, len(done) - 1).key == "of")
+            day -= at(done, day).key == "th"
+            position += month != token.key and at(tokens, position).text == "."
+            if _is_a_day(at(done, day)):
+                del done[day + 1 :]
+            elif _is_a_day(at(tokens, position)):
+                done.append(tokens[position])
+                position += 2 if at(tokens, position + 1).key == "th" else 1
+            elif at(tokens, position).kind != "number":  # Jan may be a name.
+                month = token.key
+            token = token._replace(key=month)
+        done.append(token)
+    return done
+
+
+def _is_a_day(token: Token) -> bool:
+    return is_term(token) and len(token.key) <= 2 and token.key.isdecimal() and 1 <= int(token.key) <= 31
+
+
+def words(text: str) -> list[str]:
+    """The keys of the words and numbers. What has no space in it, such as doc_1, faq.md or C++, is one word."""
+    found: list[str] = []
+    before, joiner = EDGE, ""
+    for token in tokenise(text):
+        is_glued = token.glued and before is not EDGE
+        if is_glued and not joiner and token.text in ("_", ".", "-", "/", ":"):
+            joiner = token.text
+            continue
+        if token.kind not in ("word", "number", "suffix") and not (is_glued and token.text in ("+", "#")):
+            token = EDGE
+        elif is_glued and (token.kind != "word" or has_spaced_script(token)):
+            between_words = before.kind == token.kind == "word"
+            found[-1] += token.key if between_words else joiner + token.key
+        else:
+            found.append(token.key)
+        before = token if token.kind != "word" or has_spaced_script(token) else EDGE
+        joiner = ""
+    return found

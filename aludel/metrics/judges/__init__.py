@@ -1,0 +1,1 @@
+"""The checks that ask a model. They need ``providers/``, and this folder can be left out of a copy."""

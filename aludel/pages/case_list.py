@@ -1,0 +1,244 @@
+"""The list of cases on a page: a row for each, the worst first, under a filter."""
+
+from __future__ import annotations
+
+import json
+import re
+import zlib
+from base64 import b64encode
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import cached_property, partial
+from hashlib import sha256
+from itertools import chain, islice
+from tempfile import SpooledTemporaryFile
+from typing import IO, NamedTuple
+from urllib.parse import urlencode
+
+from ..core.safe_text import plural
+from ..gates.sampling import attempts_of, is_error
+from ..records.cases import StoredCase
+from ..records.results import CaseResult
+from ..records.runs import ComparisonResult
+from ..reports import sentences
+from ..reports.differences import changed_answers
+from ..repository.stored_run import StoredRun
+from .case_view import CaseView, side_by_side
+from .page import Html, badge, join, link, select, tag
+
+# What a case can be filtered by. It is listed under the first of its marks.
+MARKS = ("Broken", "Regressed", "Disagree", "Failed", "Errors", "Known", "Flaky", "Improved", "Pending", "Passed")
+ATTEMPT_ERRORED = "Attempt errored"
+UNMEASURED_BEFORE = "Unmeasured before"
+_ONLY_FILTERED = (ATTEMPT_ERRORED, UNMEASURED_BEFORE, "Changed", "Edited", "Added", "Retried")
+PLAIN_CHARACTERS = 500_000  # Of details under each mark, which open with no script. The others are packed.
+PACK_CHARACTERS = 500_000  # Opening a case unpacks only the packs that it needs.
+MAX_KNOWN_PIECES = 500_000
+MAX_OPENING = 20_000  # Under each mark. Later cases have only their row.
+MAX_ROWS = 200_000  # Under each mark.
+FIRST_ROWS = 500  # A browser lays out no more at first.
+
+
+class Entry(NamedTuple):
+    case_id: str
+    marks: Sequence[str]
+    status: Html  # Before the id.
+    remark: Html  # After it.
+    details: Callable[[], Html]
+    elsewhere: Html | None = None  # A link to the details.
+
+
+def filter_link(text: object, **state: str) -> Html:
+    """A link that sets the filter: ``q`` is its text, and ``show`` its mark."""
+    return tag("a", text, href="#" + urlencode(state, errors="replace"))
+
+
+def _spool() -> IO[str]:
+    return SpooledTemporaryFile(2**20, "w+", encoding="utf-8")
+
+
+class Packs:
+    """Compresses markup into elements that the page's script reads. Each text in it is stored once."""
+
+    def __init__(self, spool: IO[str]) -> None:
+        self._spool = spool
+        self._places: dict[bytes, str] = {}
+        self._pieces: list[str] = []
+        self._written = self._characters = 0
+
+    def add(self, markup: Html) -> str:
+        """Store markup, and return the places of its pieces."""
+        if len(self._places) > MAX_KNOWN_PIECES:
+            self._places.clear()
+        return " ".join(map(self._place, re.split("(<pre>[^<]*</pre>)", markup)))
+
+    def _place(self, piece: str) -> str:
+        key = sha256(piece.encode()).digest()
+        if key not in self._places:
+            if self._characters > PACK_CHARACTERS:
+                self._write()
+            self._places[key] = f"{self._written}.{len(self._pieces)}"
+            self._pieces.append(piece)
+            self._characters += len(piece)
+        return self._places[key]
+
+    def _write(self) -> None:
+        packed = b64encode(zlib.compress(json.dumps(self._pieces, ensure_ascii=False).encode())).decode()
+        self._spool.write(f'<script type="application/zlib" class="pack">{packed}</script>\n')
+        self._pieces, self._characters, self._written = [], 0, self._written + 1
+
+    def render(self) -> Iterator[str]:
+        if self._pieces:
+            self._write()
+        self._spool.seek(0)
+        yield from self._spool
+
+
+class CaseList(ExitStack):
+    """Rows wait in temporary files, so that they can be counted and put in order in one pass and little memory."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.counts: Counter[str] = Counter()
+        self._spools: dict[str, IO[str]] = {}
+        self._rows: Counter[str] = Counter()
+        self._characters: Counter[str] = Counter()
+        self._packs = Packs(self.enter_context(_spool()))
+        self._without_details = self._left_out = 0
+
+    def extend(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self.counts.update(entry.marks)
+            group = next(mark for mark in MARKS if mark in entry.marks)
+            if self._rows[group] == MAX_ROWS:
+                self._left_out += 1
+                continue
+            if group not in self._spools:
+                self._spools[group] = self.enter_context(_spool())
+            self._spools[group].write(self._row(entry, group).replace("\n", "&#10;") + "\n")
+            self._rows[group] += 1
+
+    def _row(self, entry: Entry, group: str) -> Html:
+        head = (entry.status, " ", tag("b", entry.case_id), " ", entry.remark)
+        attributes = {"class_": "case", "data_marks": " ".join(entry.marks)}
+        if self._rows[group] >= MAX_OPENING:
+            self._without_details += not entry.elsewhere
+            return tag("div", *head, " ", entry.elsewhere, **attributes)
+        body = join([entry.details(), entry.elsewhere and tag("p", entry.elsewhere)])
+        if self._characters[group] + len(body) <= PLAIN_CHARACTERS:
+            self._characters[group] += len(body)
+        else:
+            attributes["data_pieces"] = self._packs.add(body)
+            body = tag("p", class_="packed dim")
+        return tag("details", tag("summary", *head), tag("div", body), **attributes)
+
+    def render(self) -> Iterator[str]:
+        marks = {mark: f"{mark} ({self.counts[mark]:,})" for mark in (*MARKS, *_ONLY_FILTERED) if self.counts[mark]}
+        yield tag(
+            "div",
+            tag("label", "Filter ", tag("input", id="filter", type="search", autocomplete="off")),
+            select("Status", "status", {"": "All", **marks}),
+            tag("span", id="shown", class_="dim", role="status"),
+            class_="filter",
+        )
+        if self._left_out:
+            yield tag(
+                "p", f"{plural(self._left_out, 'case')} have no row, as the page is full; the JSON report has all."
+            )
+        if self._without_details:
+            cure = "aludel serve opens any stored case"
+            yield tag(
+                "p", f"To keep this page small, {self._without_details:,} rows do not open; {cure}.", class_="dim"
+            )
+        for spool in self._spools.values():
+            spool.seek(0)
+        rows = chain.from_iterable(self._spools[mark] for mark in MARKS if mark in self._spools)
+        yield '<div id="cases">\n'
+        yield from islice(rows, FIRST_ROWS)
+        yield "</div>"
+        if (later := self._rows.total() - FIRST_ROWS) > 0:  # The script reads these; where it may not run, they show.
+            yield '<noscript id="later"><details>' + tag("summary", plural(later, "more case"))
+            yield from rows
+            yield "</details></noscript>"
+        yield join([tag("button", "Show more", id="more", hidden="")])
+        yield from self._packs.render()
+
+
+FILTER_OF_MARK = {"FAIL": "Failed", "ERROR": "Errors", "KNOWN": "Known", "PENDING": "Pending", "PASS": "Passed"}
+
+
+def hides_an_error(result: CaseResult) -> bool:
+    """Whether an attempt errored in a case that is not marked as an error."""
+    return sentences.mark(result) != "ERROR" and any(map(is_error, attempts_of(result)))
+
+
+def view(run: StoredRun, position: int, with_text: bool = True) -> CaseView:
+    row = run.row(position)
+    return CaseView(row.case, row.result(run.header.sampling), run.header.prompt_version, with_text)
+
+
+def beside(older: CaseView, newer: CaseView) -> Html:
+    return side_by_side(older.card("Baseline"), newer.card("This run"))
+
+
+class RunCases:
+    """On a page that ``is_served``, each case links to a page of its own."""
+
+    def __init__(
+        self,
+        run: StoredRun,
+        compared: ComparisonResult | None,
+        older: StoredRun | None,
+        with_text: bool,
+        is_served: bool,
+    ) -> None:
+        self._run, self._older, self._with_text, self._is_served = run, older, with_text, is_served
+        self._marks: dict[str, list[str]] = defaultdict(list)
+        self._changed: set[str] = set()
+        self.answers: Counter[str] = Counter()  # As ``changed_answers`` counts them.
+        if compared:
+            broken = [case["test_case_id"] for case in compared["broken"]]
+            groups = {"Broken": broken, "Regressed": compared["regressed"], "Improved": compared["improved"]}
+            groups["Edited"] = compared["edited"]
+            groups[UNMEASURED_BEFORE] = compared["unmeasured_and_failing"]
+            if older:
+                groups["Changed"] = [one["test_case_id"] for one in changed_answers(older, run, self.answers)]
+            for mark, ids in {**groups, "Added": compared["added"]}.items():
+                for case_id in ids:
+                    self._marks[case_id].append(mark)
+            self._changed = {case["test_case_id"] for case in compared["fell_most"]}.union(*groups.values())
+
+    @cached_property
+    def _older_positions(self) -> dict[str, int]:
+        return self._older.positions(self._changed) if self._older else {}
+
+    def entries(self, only_changed: bool = False) -> Iterator[Entry]:
+        for case, result in self._run.results():
+            if case.id in self._changed or not only_changed:
+                yield self._entry(case, result)
+
+    def _entry(self, case: StoredCase, result: CaseResult) -> Entry:
+        mark, others = sentences.mark(result), list(self._marks.get(case.id, ()))
+        if sentences.is_flaky(result):
+            others.append("Flaky")
+        if hides_an_error(result):
+            others.append(ATTEMPT_ERRORED)
+        if result.get("retried_at"):
+            others.append("Retried")
+        reason = sentences.reason(result)
+        is_flipped = "Regressed" in others or "Improved" in others  # It goes without saying that its answer changed.
+        badges = (join([badge(one), " "]) for one in others if not (one == "Changed" and is_flipped))
+        remark = join([*badges, tag("span", reason, class_="dim") if reason else None])
+        elsewhere = None
+        if self._is_served:
+            baseline = self._older.id if self._older else None
+            elsewhere = link("Open, with history", "case", run=self._run.id, id=case.id, baseline=baseline)
+        details = partial(self._details, case, result)
+        return Entry(case.id, [FILTER_OF_MARK[mark], *others], badge(mark), remark, details, elsewhere)
+
+    def _details(self, case: StoredCase, result: CaseResult) -> Html:
+        newer = CaseView(case, result, self._run.header.prompt_version, self._with_text)
+        if self._older and case.id in self._changed and case.id in self._older_positions:
+            return beside(view(self._older, self._older_positions[case.id], self._with_text), newer)
+        return newer.render()

@@ -1,0 +1,133 @@
+"""The lists of runs, matrices, prompts and one-prompt runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...core.safe_text import flatten
+from ...reports import sentences
+from ...repository import catalog, prompt_runs, runs
+from ...repository.database import Database
+from ...repository.stored_run import DecidedRun, StoredRun
+from .. import html
+from ..page import Html, badge, document, join, link, select, separated, table, tag
+from .parts import Query, compare_form, is_whole, page, paged, prompt_name
+
+_STATUSES = ("passed", "not passed", "failed", "unavailable", "invalid", "running")
+
+
+def _matching(db: Database, query: Query) -> Iterator[DecidedRun]:
+    for run in runs.history(db, lambda run: runs.matches(run, query.get("suite"), query.get("tag"))):
+        status = "running" if sentences.is_running(run) else run.status
+        has = {
+            "status": [status] if status == "passed" else [status, "not passed"],
+            "version": [run.header.prompt_version["id"]],
+            "provider": [run.header.provider["id"]],
+        }
+        if all(query[key] in values for key, values in has.items() if key in query):
+            yield run
+
+
+def _filters(every: list[StoredRun], query: Query) -> Html:
+    choices = {
+        "suite": sorted({run.header.suite["name"] for run in every}),
+        "status": _STATUSES,
+        "tag": sorted({name for run in every for name in run.header.tags}),
+    }
+    fields = (
+        select(key.capitalize(), key, {"": "All", **{name: name for name in names}}, query.get(key))
+        for key, names in choices.items()
+    )
+    kept = (tag("input", type="hidden", name=key, value=query[key]) for key in ("version", "provider") if key in query)
+    return tag("form", *fields, *kept, tag("button", "Filter"), action="/")
+
+
+def _row(run: DecidedRun) -> tuple[object, ...]:
+    header, summary, git = run.header, run.summary, run.header.git
+    passed = ", ".join([f"{summary['passed']:,} of {summary['total']:,}", *sentences.mishaps(summary)])
+    marks = [*([sentences.commit(git)] if git else []), *(link(name, tag=name) for name in header.tags)]
+    return (
+        html.status(run),
+        link(f"{header.suite['name']} {run.id[:8]}", "run", run.id),
+        passed + (" (part)" if header.selection else ""),
+        html.provider(header.provider),
+        link(prompt_name(header), "evolution", header.prompt_version["prompt_id"]),
+        separated(marks, ", "),
+        sentences.moment(run.stored.started_at),
+    )
+
+
+def _suite_runs(db: Database, every: list[StoredRun], query: Query) -> Iterator[Html]:
+    shown, others = paged(_matching(db, query), "runs", query)
+    yield _filters(every, query)
+    if "version" in query or "provider" in query:
+        yield tag("p", "Only the runs of one prompt version on one provider are listed. ", link("List all"))
+    if not shown:
+        yield tag("p", "No run matches. ", link("List all"))
+        return
+    yield table(("Gate", "Run", "Passed", "Provider", "Prompt", "Commit, tags", "Started"), map(_row, shown))
+    yield others
+    if len(every) > 1:
+        newest = next(filter(is_whole, (run.stored for run in shown)), shown[0].stored)
+        yield join([tag("h2", "Compare two runs"), compare_form(db, None, newest)])
+
+
+def _matrices(every: list[StoredRun], query: Query) -> Html | None:
+    cells: dict[str, list[StoredRun]] = {}
+    for run in every:
+        if run.header.matrix:
+            cells.setdefault(run.header.matrix["id"], []).append(run)
+    shown, others = paged(cells.items(), "matrices", query, "matrices")
+    rows = [
+        (
+            link(f"{its[0].header.suite['name']} {key[:8]}", "matrix", key),
+            len(its),
+            sentences.moment(its[0].started_at),
+        )
+        for key, its in shown
+    ]
+    return join([tag("h2", "Matrices"), table(("Matrix", "Cells", "Started"), rows), others]) if rows else None
+
+
+def _prompts(db: Database) -> Html | None:
+    newest = {version.prompt_id: version for version in catalog.prompt_versions(db)}
+    rows = [
+        (link(one.name, "evolution", key), one.version, sentences.moment(one.created_at)) for key, one in newest.items()
+    ]
+    return join([tag("h2", "Prompts"), table(("Prompt", "Versions", "Last changed"), rows)]) if rows else None
+
+
+def _prompt_runs(db: Database, query: Query) -> Html | None:
+    ids, others = paged(prompt_runs.ids(db), "prompt runs", query, "prompt-runs")
+    rows = [
+        (
+            badge(run["status"]),
+            link(f"{run['prompt_name']} {run['id'][:8]}", "prompt-run", run["id"]),
+            flatten(catalog.get_prompt_version(db, run["prompt_version_id"]).template, 80),
+            sentences.moment(run["started_at"]),
+        )
+        for run in (prompt_runs.get(db, run_id) for run_id in ids)
+    ]
+    return (
+        join([tag("h2", "One-prompt runs"), table(("Status", "Run", "Template", "Started"), rows), others])
+        if rows
+        else None
+    )
+
+
+def home(db: Database, query: Query, path: str, first_steps: str) -> Iterator[str]:
+    every, body = list(runs.stored(db)), [tag("h1", "Suite runs")]
+    if every:
+        body += _suite_runs(db, every, query)
+    else:
+        body.append(tag("p", f"No run is stored in {path} yet. Make one, then reload this page:"))
+        body.append(tag("pre", first_steps))
+    return document("aludel", [*body, join([_matrices(every, {}), _prompts(db), _prompt_runs(db, {})])])
+
+
+def matrix_list(db: Database, query: Query) -> Iterator[str]:
+    return page("Matrices", [_matrices(list(runs.stored(db)), query) or tag("p", "There are no more.")])
+
+
+def prompt_run_list(db: Database, query: Query) -> Iterator[str]:
+    return page("One-prompt runs", [_prompt_runs(db, query) or tag("p", "There are no more.")])

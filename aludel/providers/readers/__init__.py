@@ -1,0 +1,1 @@
+"""Read what apps, SDKs and frameworks return."""

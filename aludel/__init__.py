@@ -7,6 +7,8 @@ asserts never pays for SQLite, and the command line never pays for unittest.
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+from .core.errors import needs_folder as _needs_folder
+
 __version__ = "0.3.0"
 
 if _TYPE_CHECKING:
@@ -15,11 +17,13 @@ if _TYPE_CHECKING:
     from .case_tests.loaded_cases import LoadedCase, load_cases
     from .case_tests.per_case import each_case
     from .core.calls import Request, Response
+    from .core.context import Context
     from .core.errors import AludelError, AludelWarning
+    from .gates.suite_run import SuiteRun
     from .providers.spec import Provider
-    from .records.cases import Case, Context
+    from .records.cases import Case
     from .reports import render_report
-    from .repository.public import Repository, Suite, SuiteRun
+    from .repository.public import Repository, Suite
     from .testing import (
         EvaluationTestCase,
         assert_cases,
@@ -36,7 +40,8 @@ else:
         if name == "metrics":
             return _import_module(".metrics", __name__)
         home = next(home for home, names in _HOMES.items() if name in names.split())
-        globals()[name] = getattr(_import_module(home, __name__), name)
+        with _needs_folder(name):
+            globals()[name] = getattr(_import_module(home, __name__), name)
         return globals()[name]
 
     def __dir__() -> list[str]:
@@ -44,12 +49,14 @@ else:
 
 
 _HOMES = {
-    ".repository.public": "Repository Suite SuiteRun",
+    ".repository.public": "Repository Suite",
+    ".gates.suite_run": "SuiteRun",
     ".api": "audit calibrate compare retry run_cases run_matrix run_prompt run_suite",
     ".core.errors": "AludelError AludelWarning",
     ".providers.spec": "Provider",
     ".core.calls": "Request Response",
-    ".records.cases": "Case Context",
+    ".records.cases": "Case",
+    ".core.context": "Context",
     ".reports": "render_report",
     ".case_tests.loaded_cases": "LoadedCase load_cases",
     ".case_tests.per_case": "each_case",

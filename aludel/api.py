@@ -9,13 +9,17 @@ from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .core import Assertion, FilePath, Json, values
+from .core import FilePath, Json, values
 from .core.errors import invalid
-from .records.runs import ComparisonResult, PromptVersion
-from .records.studies import Audit, Calibration, MatrixResult, PromptRun
+from .core.results import to_json
+from .gates.suite_run import SuiteRun
+from .metrics.base import Assertion
+from .records.mappings import ComparisonJson
+from .records.runs import PromptVersion
+from .records.studies import Audit, Calibration
 from .repository import catalog
 from .repository.database import MEMORY, SCRATCH, Database, existing
-from .repository.public import Repository, Suite, SuiteRun, current, database_of, find_run
+from .repository.public import Repository, Suite, current, database_of, find_run
 from .runner import auditing, earlier_runs, matrix, prompting
 from .runner import run as running
 from .runner.loading import LoadedSuite, load_file, store_suite
@@ -28,7 +32,8 @@ from .runner.options import (
     RunReference,
     from_keywords,
 )
-from .suites.reading import Purpose, name_of
+from .suites.reading import LoadOptions
+from .suites.sources import PromptSpec, suite_of
 
 if sys.version_info >= (3, 11):
     from typing import Unpack
@@ -36,7 +41,6 @@ elif TYPE_CHECKING:
     from typing_extensions import Unpack
 
 __tracebackhide__ = True  # pytest would print the cases that these functions are given.
-PromptSpec = str | Mapping[str, Any] | PromptVersion
 
 
 class SuiteOptions(RunOptions, total=False):
@@ -109,20 +113,11 @@ def run_suite(
             if repository is not None and db.path != loaded.suite.db.path:
                 raise invalid("a stored suite runs into the repository that it came from; leave out 'repository'.")
         else:
-            loaded = load_file(db, suite, Purpose(provider, prompt, any_prompt=prompt_version is not None))
+            loaded = load_file(db, suite, LoadOptions(provider, prompt, any_prompt=prompt_version is not None))
         if prompt_version is not None:
             version_id = prompt_version if isinstance(prompt_version, str) else prompt_version.id
             loaded = replace(loaded, prompt=catalog.get_prompt_version(loaded.suite.db, version_id))
         return SuiteRun(running.start(loaded, chosen))
-
-
-def suite_of(cases: Any, prompt: Any, assertions: Any, policy: Any = None, name: Any = None) -> Json:
-    """The suite file that these arguments stand for."""
-    if isinstance(prompt, PromptVersion):
-        prompt = {"name": prompt.name, "template": prompt.template, "system": prompt.system}
-    if name is None:
-        name = name_of(cases) if isinstance(cases, (str, os.PathLike)) else "cases"
-    return {"name": name, "prompt": prompt, "assertions": assertions, "cases": cases, "policy": policy}
 
 
 def run_cases(
@@ -160,7 +155,7 @@ def run_cases(
     chosen = replace(from_keywords(options, RunOptions, provider), failed=failed)
     suite = suite_of(cases, prompt, assertions, policy, name)
     with database_of(MEMORY if repository is None else repository) as db:
-        return SuiteRun(running.start(store_suite(db, suite, None, Purpose(provider)), chosen))
+        return SuiteRun(running.start(store_suite(db, suite, None, LoadOptions(provider)), chosen))
 
 
 def run_matrix(
@@ -171,7 +166,7 @@ def run_matrix(
     cases: Sequence[str] | None = None,
     repository: Repository | FilePath | None = None,
     **options: Unpack[RunOptions],
-) -> MatrixResult:
+) -> Json:
     """Run each prompt on each provider, and store each cell as a run. All are checked before the first call.
 
     Args:
@@ -195,9 +190,10 @@ def run_matrix(
     with database_of(repository) as db:
 
         def load(spec: Any, name: str | None) -> LoadedSuite:
-            return load_file(db, suite, Purpose(spec, name, any_prompt=True))
+            return load_file(db, suite, LoadOptions(spec, name, any_prompt=True))
 
-        return as_json(matrix.run(load, specs, names, chosen))
+        found: Json = to_json(as_json(matrix.run(load, specs, names, chosen)))
+        return found
 
 
 def calibrate(
@@ -227,7 +223,7 @@ def calibrate(
     """
     chosen = from_keywords(options, CalibrateOptions, None)
     with database_of(repository) as db:
-        loaded = store_suite(db, suite_of(cases, prompt, assertions), None, Purpose("recorded", labelled=True))
+        loaded = store_suite(db, suite_of(cases, prompt, assertions), None, LoadOptions("recorded", labelled=True))
         _, found = running.calibrate(loaded, chosen, minimum_kappa)
         return found
 
@@ -257,10 +253,10 @@ def audit(
     if not isinstance(suite, (str, os.PathLike)):
         raise invalid("'suite' must be the path of a suite file or a table.")
     with closing(Database(SCRATCH)) as db:
-        return auditing.audit(load_file(db, suite, Purpose(provider, prompt)), chosen).report
+        return auditing.audit(load_file(db, suite, LoadOptions(provider, prompt)), chosen).report
 
 
-def compare(baseline: RunReference, run: RunReference, *, alpha: float | None = None) -> ComparisonResult:
+def compare(baseline: RunReference, run: RunReference, *, alpha: float | None = None) -> ComparisonJson:
     """Tell whether ``run`` passes less often than ``baseline`` by more than chance.
 
     Args:
@@ -277,7 +273,9 @@ def compare(baseline: RunReference, run: RunReference, *, alpha: float | None = 
     """
     with closing(existing(None)) as db:
         newer = find_run(db, run)
-        return earlier_runs.compare(newer, earlier_runs.find(db, None, baseline, newer.header, as_baseline=True), alpha)
+        older = earlier_runs.find(db, None, baseline, newer.header, as_baseline=True)
+        compared: ComparisonJson = earlier_runs.compare(newer, older, alpha).to_json()
+        return compared
 
 
 def retry(
@@ -314,7 +312,7 @@ def run_prompt(
     *,
     variables: Mapping[str, Any] | None = None,
     repository: Repository | FilePath | None = None,
-) -> PromptRun:
+) -> Json:
     """Ask several providers one prompt, check nothing, and store the answers.
 
     Args:
@@ -330,4 +328,5 @@ def run_prompt(
         AludelError: A provider or a variable is wrong.
     """
     with database_of(repository) as db:
-        return prompting.run(db, prompt, providers, variables)
+        found: Json = to_json(prompting.run(db, prompt, providers, variables))
+        return found

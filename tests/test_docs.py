@@ -26,7 +26,7 @@ from aludel.reports import FORMATS
 from . import reference
 from .support import ROOT, cli, run, write
 
-METRICS = registry.METRICS
+METRICS = {kind: registry.find(kind) for kind in registry.MODULES}
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
@@ -62,7 +62,7 @@ def test_each_check_that_stands_for_another_tools_is_valid():
     checks = re.findall(r"`(\{type: [^`]*)`", (ROOT / "docs/migrating.md").read_text("utf-8"))
     assert len(checks) > 20
     for check in checks:
-        assert checking.require_valid(yaml.safe_load(check))["type"] in METRICS
+        assert checking.read_check(yaml.safe_load(check)).type in METRICS
 
 
 def test_ci_runs_the_test_command_of_the_readme():
@@ -99,7 +99,7 @@ def test_each_public_name_is_documented():
         )
         == []
     )
-    keys = [key for metric in METRICS.values() for key in metric.keys]
+    keys = [key for metric in METRICS.values() for key in metric.readers if key != "where"]
     assert undocumented([*METRICS, *TEMPLATES, *keys], "metrics", "judges") == []
     assert undocumented(KINDS, "gates") + undocumented([*TYPES, *KEYS], "providers") == []
     assert undocumented(FORMATS, "reports") == []

@@ -10,31 +10,30 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from .. import api
-from ..core import Assertion, FilePath, templates
+from ..core import FilePath, templates
 from ..core.calls import Request, Response
 from ..core.errors import AludelError, AludelWarning, NotMeasured, invalid
+from ..core.results import CheckResultJson
 from ..core.safe_text import quote
 from ..files.source import placed
 from ..gates import sampling
+from ..metrics.base import Assertion
 from ..metrics.judges.positions import Positions
 from ..providers.pricing import priced
 from ..providers.readers import results
 from ..providers.spec import Provider
 from ..records.cases import StoredCase
-from ..records.results import CaseResult, CheckResult
+from ..records.results import CaseResult, Sampling
 from ..reports import failures
-from ..repository import catalog
-from ..repository.database import MEMORY, Database
 from ..runner import attempt, preflight
-from ..runner.clients import Calls, Clients, Setup
+from ..runner.clients import Calls, Clients
 from ..runner.conversation import request_for
-from ..runner.loading import LoadedSuite, load_file, store_suite
 from ..runner.options import Options, ProviderSpec, RunOptions, from_keywords
-from ..runner.plan import choose_judge, run_prompt
-from ..runner.run import documents_of
-from ..runner.selection import select
-from ..suites.reading import Purpose, holds_rows
+from ..runner.scheduler import documents_of
+from ..runner.setup import Setup
+from ..suites.reading import LoadOptions, holds_rows
+from ..suites.sources import PromptSpec, suite_at, suite_of
+from .memory_suite import MemorySuite
 
 # unittest and pytest leave this module out of tracebacks.
 __unittest = True
@@ -54,9 +53,9 @@ class LoadedCase:
         expected: The right answer, or ``None``.
     """
 
-    def __init__(self, db: Database, setup: Setup, case: StoredCase) -> None:
-        self._db, self._setup, self._case = db, setup, case
-        self._request = request_for(setup.prompt, case, documents_of(db, case))
+    def __init__(self, suite: MemorySuite, setup: Setup, case: StoredCase) -> None:
+        self._suite, self._setup, self._case = suite, setup, case
+        self._request = request_for(setup.prompt, case, documents_of(case, suite.blobs.__getitem__))
         own = deepcopy(self._request)  # What a test changes must not change the checks.
         self.id = self.__name__ = case.id
         self.input = templates.last_user_text(own.messages)
@@ -66,7 +65,7 @@ class LoadedCase:
     def __repr__(self) -> str:
         return f"<LoadedCase {self.id}>"
 
-    def check(self, output: object) -> list[CheckResult]:
+    def check(self, output: object) -> list[CheckResultJson]:
         """Make all of the case's checks on a reply, which is whatever a callback may return. Return their results.
 
         Raises:
@@ -77,17 +76,18 @@ class LoadedCase:
             result = self._score(output)
         except AludelError as error:
             raise error.with_traceback(None) from None
-        if result["passed"] and self._case.known_failure:
+        if result.passed and self._case.known_failure:
             warnings.warn(f"{quote(self.id)} now passes; remove its known_failure", AludelWarning, stacklevel=2)
-        if result["passed"] or sampling.is_excused(result):
-            problem = Positions(result["assertion_results"]).problem()
+        if result.passed or result.is_excused:
+            problem = Positions(result.assertion_results).problem()
         else:
             problem = failures.loaded_case_message(self._case, result)
+        shown = [one.to_json() for one in result.assertion_results]
         if problem:
             failure = AssertionError(problem)
-            vars(failure)["results"] = result["assertion_results"]
+            vars(failure)["results"] = shown
             raise failure
-        return result["assertion_results"]
+        return shown
 
     def _score(self, output: object) -> CaseResult:
         case, provider = self._case, self._setup.provider
@@ -97,20 +97,20 @@ class LoadedCase:
         except NotMeasured as problem:
             answer = problem
         with closing(Clients(self._setup)) as clients:
-            preflight.inspect(clients, [case], self._db, Options())
-            calls = Calls(clients, case.id, 1, {}, offline=False, over_budget=False)
+            preflight.inspect(clients, [case], Options(), self._suite.stored_provider)
+            calls = Calls(clients, case.id, 1, {})
             call = attempt.describe_call(provider, self._request, answer, case.assertions)
-            made = attempt.score(calls, attempt.Job(0, 0, case, self._request, None, {}), call)
+            made = attempt.score(calls, attempt.Job(case, self._request, None, {}), call)
         if calls.stop:
             raise calls.stop
-        return sampling.case_result(case, [made], {"samples": 1, "reducer": "all"})
+        return sampling.case_result(case, [made], Sampling(1, "all"))
 
 
 def load_cases(
     source: Iterable[Any] | FilePath,
     *,
     where: Mapping[str, Any] | None = None,
-    prompt: api.PromptSpec | None = None,
+    prompt: PromptSpec | None = None,
     assertions: Sequence[Assertion] | None = None,
     judge: ProviderSpec | None = None,
 ) -> list[LoadedCase]:
@@ -127,46 +127,29 @@ def load_cases(
         AludelError: The suite is wrong, has no cases, or has one with ``turns``.
     """
     try:
-        loaded = _load(source, prompt, assertions)
-        db = loaded.suite.db
-        chosen, _ = select(db, loaded.suite.cases, from_keywords({"where": where}, RunOptions, None))
-        cases = list(catalog.read_cases(db, chosen))
+        options = from_keywords({"where": where, "judge": judge}, RunOptions, None)
+        if not isinstance(source, (str, os.PathLike)) or holds_rows(os.fspath(source)):
+            suite = MemorySuite(suite_of(source, prompt, assertions), None, LoadOptions(_the_test), options)
+        elif assertions is None and isinstance(prompt, str | None):
+            suite = MemorySuite(*suite_at(source), LoadOptions(prompt=prompt), options)
+        else:
+            raise invalid("a suite file has its own 'assertions' and prompts; write them there.")
+        cases = suite.cases
         if not cases:
             raise invalid("load_cases found no cases, so nothing would be tested.")
         for case in cases:
             if case.turns:
-                cure = "test it with each_case, or leave it out with where="
-                error = invalid(f"its 'turns' need a reply each, and check() takes one; {cure}.")
+                hint = "test it with each_case, or leave it out with where="
+                error = invalid(f"its 'turns' need a reply each, and check() takes one; {hint}.")
                 raise placed(error, case.file, case.line, f"case {quote(case.id)}")
-        setup = _setup(loaded, judge)
+        provider = Provider("callback", "<test>", _function=_the_test)
+        if own := suite.definition.provider:
+            provider = replace(provider, pricing=own.pricing, allow_truncated=own.allow_truncated)
+        setup = suite.set_up(replace(options, provider=provider))
     except AludelError as error:
         raise error.with_traceback(None) from None
-    loaded.print_remarks()
-    return [LoadedCase(db, setup, case) for case in cases]
-
-
-def _load(source: Any, prompt: Any, assertions: Any) -> LoadedSuite:
-    db = Database(MEMORY)
-    if not isinstance(source, (str, os.PathLike)) or holds_rows(os.fspath(source)):
-        return store_suite(db, api.suite_of(source, prompt, assertions), None, Purpose(_the_test))
-    if assertions is not None:
-        raise invalid("a suite file has its own 'assertions'; write them there.")
-    return load_file(db, source, Purpose(prompt=prompt))
+    return [LoadedCase(suite, setup, case) for case in cases]
 
 
 def _the_test(request: Request) -> None:
     """Stands for the provider, which is never called."""
-
-
-def _setup(loaded: LoadedSuite, judge: ProviderSpec | None) -> Setup:
-    provider = Provider("callback", "<test>", _function=_the_test)
-    if loaded.provider:
-        provider = replace(provider, pricing=loaded.provider.pricing, allow_truncated=loaded.provider.allow_truncated)
-    return Setup(
-        provider=provider,
-        prompt=run_prompt(loaded),
-        judge=choose_judge(loaded, judge),
-        folder=loaded.suite.settings.get("folder", ""),
-        root=os.getcwd(),
-        functions=loaded.suite.functions,
-    )

@@ -10,31 +10,29 @@ import sys
 import unittest
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from contextlib import closing
 from functools import cached_property, partial
 from types import FrameType, FunctionType
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
-from .. import api
-from ..core import Assertion, FilePath, values
+from ..core import FilePath, values
 from ..core.errors import AludelError, AludelWarning, invalid
+from ..core.ids import new_id, now
 from ..core.safe_text import quote
 from ..gates import sampling
 from ..gates.policy import rules_of
+from ..gates.runs import DecidedRun, Run
+from ..gates.suite_run import SuiteRun
+from ..metrics.base import Assertion
 from ..records.cases import StoredCase
-from ..reports import failures
-from ..repository import catalog
-from ..repository.database import MEMORY, Database, existing
-from ..repository.public import SuiteRun
-from ..repository.stored_run import DecidedRun
-from ..runner import earlier_runs
-from ..runner.loading import LoadedSuite, load_file, store_suite
+from ..records.results import Row
+from ..records.runs import suite_id
 from ..runner.options import Executor, Options, ProviderSpec, RunReference, from_keywords
-from ..runner.plan import plan_run
 from ..runner.reuse import Recording
-from ..runner.run import execute, open_run
-from ..runner.selection import select
-from ..suites.reading import Purpose
+from ..runner.scheduler import Made, NextAttempt, Scheduler
+from ..suites.reading import LoadOptions
+from ..suites.sources import PromptSpec, suite_at, suite_of
+from .memory_suite import MemorySuite
 
 if sys.version_info >= (3, 11):
     from typing import Unpack
@@ -68,7 +66,7 @@ def each_case(
     *,
     name: str | None = None,
     provider: ProviderSpec | None = None,
-    prompt: api.PromptSpec | None = None,
+    prompt: PromptSpec | None = None,
     assertions: Sequence[Assertion] | None = None,
     **options: Unpack[CaseOptions],
 ) -> Callable[[TestClass], TestClass]:
@@ -94,13 +92,20 @@ def each_case(
     try:
         _refuse_patches_below(caller)
         chosen = from_keywords(options, CaseOptions, provider if cases is None else source)
-        loaded = _load(source, cases, chosen.provider, prompt, assertions)
+        if cases is not None:
+            suite = MemorySuite(suite_of(cases, prompt, assertions), None, LoadOptions(chosen.provider), chosen)
+        elif isinstance(source, (str, os.PathLike)) and assertions is None:
+            if not isinstance(prompt, str | None):
+                raise invalid("with a suite file, 'prompt' names one of its prompts.")
+            suite = MemorySuite(*suite_at(source), LoadOptions(chosen.provider, prompt), chosen)
+        else:
+            raise invalid("each_case takes a suite file, or else a provider and cases with their assertions.")
         if name is not None:
-            loaded = replace(loaded, suite=replace(loaded.suite, name=values.label(name, "the suite's 'name'")))
-        suite = _Suite(loaded, chosen)
+            suite.name = values.label(name, "the suite's 'name'")
+        tester = _Tester(suite, chosen)
     except AludelError as error:
         raise error.with_traceback(None) from None
-    return partial(_add_tests, suite, caller.f_code.co_filename, caller.f_lineno)
+    return partial(_add_tests, tester, caller.f_code.co_filename, caller.f_lineno)
 
 
 def _refuse_patches_below(caller: FrameType) -> None:
@@ -116,66 +121,69 @@ def _refuse_patches_below(caller: FrameType) -> None:
                     raise invalid(f"@{name} stands below @each_case, where it patches no test; move it above.")
 
 
-def _load(source: Any, cases: Any, provider: Any, prompt: Any, assertions: Any) -> LoadedSuite:
-    db = Database(MEMORY)
-    if cases is not None:
-        return store_suite(db, api.suite_of(cases, prompt, assertions), None, Purpose(provider))
-    if not isinstance(source, (str, os.PathLike)) or assertions is not None:
-        raise invalid("each_case takes a suite file, or else a provider and cases with their assertions.")
-    return load_file(db, source, Purpose(provider, prompt))
-
-
-def _refuse_rules_of_the_whole(suite: catalog.StoredSuite, reducer: str) -> None:
+def _refuse_rules_of_the_whole(suite: MemorySuite, options: Options) -> None:
     """Tests of single cases must not all pass where the suite's own gate could be red."""
-    cases = list(catalog.read_cases(suite.db, suite.cases))
-    for rule in rules_of(suite.policy["definition"]) if suite.policy else ():
-        if not rule.follows_from_passes(cases, reducer):
-            cure = "test this suite with assert_suite, or give each_case its provider and cases"
-            raise invalid(f"The rule {quote(rule.id)} can fail though every case's test passes; {cure}.")
+    reducer = sampling.check(suite.definition.settings.get("sampling", {}), vars(options)).reducer
+    for rule in rules_of(suite.definition.policy) if suite.definition.policy else ():
+        if not rule.follows_from_passes(suite.all_cases, reducer):
+            hint = "test this suite with assert_suite, or give each_case its provider and cases"
+            raise invalid(f"The rule {quote(rule.id)} can fail though every case's test passes; {hint}.")
 
 
-class _Suite:
-    """A suite that is held in memory, and runs one case at a time."""
+class _Tester:
+    """Runs a suite's cases one at a time."""
 
-    def __init__(self, loaded: LoadedSuite, options: Options) -> None:
-        loaded.print_remarks()
-        self._loaded, self._options, self._root = loaded, replace(options, where=None), os.getcwd()
-        reducer = sampling.check(loaded.suite.settings.get("sampling", {}), vars(options))["reducer"]
-        _refuse_rules_of_the_whole(loaded.suite, reducer)
-        chosen, _ = select(loaded.suite.db, loaded.suite.cases, options)
-        self.cases = list(catalog.read_cases(loaded.suite.db, chosen))
-        if not self.cases:
+    def __init__(self, suite: MemorySuite, options: Options) -> None:
+        _refuse_rules_of_the_whole(suite, options)
+        if not suite.cases:
             raise invalid("each_case has no cases, so it would add no test.")
+        self.cases, self._suite, self._options = suite.cases, suite, options
 
     @cached_property
     def _recording(self) -> Recording | None:
         if self._options.reuse is None:
             return None
-        return Recording(earlier_runs.find(existing(None), self._loaded.suite.id, self._options.reuse))
+        from ..repository.database import existing
+        from ..runner import earlier_runs
+
+        return Recording(earlier_runs.find(existing(None), suite_id(self._suite.name), self._options.reuse))
 
     def _run(self, case: StoredCase) -> DecidedRun:
-        suite = replace(self._loaded.suite, cases=catalog.add_cases(self._loaded.suite.db, [case]), policy=None)
-        options = replace(self._options, reuse=self._recording)
-        with open_run(plan_run(replace(self._loaded, suite=suite), options, root=self._root)) as ledger:
-            return execute(ledger)
+        suite, row, started_at = self._suite, Row(0, case, {}), now()
+        setup = suite.set_up(self._options)  # Only now, since ``setUp`` may have changed the environment.
+        wanted = [NextAttempt(number + 1, 0, None) for number in range(setup.header.sampling.samples)]
+
+        def keep(batch: list[Made]) -> None:
+            row.revisions.update({made.attempt.attempt: [made.attempt] for made in batch})
+
+        scheduler = Scheduler(
+            setup, self._options, [case], self._recording, suite.blobs.__getitem__, suite.stored_provider
+        )
+        with closing(scheduler):
+            scheduler.run([(row, wanted)], len(wanted), keep)
+        if scheduler.stop:
+            raise scheduler.stop
+        run = Run(id=new_id(), header=setup.header, size=1, started_at=started_at, completed_at=now(), held=[row])
+        return DecidedRun(run, run.decide())
 
     def test(self, case: StoredCase, test: unittest.TestCase) -> None:
         try:
             run = self._run(case)
         except AludelError as error:
             raise error.with_traceback(None) from None
-        suite_run = SuiteRun(run)
-        if suite_run.summary["known_failures"]:
+        if run.summary.known_failures:
             raise unittest.SkipTest(f"known failure: {case.known_failure}")
-        if run.outcome["now_passing"]:
+        if run.outcome.now_passing:
             warnings.warn(f"{quote(case.id)} now passes; remove its known_failure", AludelWarning, stacklevel=2)
-        if not suite_run.ok:
-            failure = test.failureException(failures.case_message(run))
-            vars(failure)["suite_run"] = suite_run
+        if not run.ok:
+            from ..reports.failures import case_message
+
+            failure = test.failureException(case_message(run))
+            vars(failure)["suite_run"] = SuiteRun(run)
             raise failure
 
 
-def _add_tests(suite: _Suite, file: str, line: int, cls: TestClass) -> TestClass:
+def _add_tests(tester: _Tester, file: str, line: int, cls: TestClass) -> TestClass:
     if not (isinstance(cls, type) and issubclass(cls, unittest.TestCase)):
         raise TypeError("each_case goes on a subclass of EvaluationTestCase or unittest.TestCase")
     if hasattr(cls, "asyncSetUp") and not issubclass(cls, unittest.IsolatedAsyncioTestCase):
@@ -184,13 +192,13 @@ def _add_tests(suite: _Suite, file: str, line: int, cls: TestClass) -> TestClass
         if name not in vars(cls) and getattr(getattr(cls, name, None), "made_by_each_case", None) is True:
             setattr(cls, name, None)  # A parent's test would put its case to the parent's app.
     # An id that needs no change gets its name first, so that adding "a-b" never renames the test of "a_b".
-    for case in sorted(suite.cases, key=lambda case: re.search(r"\W", case.id) is not None):
+    for case in sorted(tester.cases, key=lambda case: re.search(r"\W", case.id) is not None):
         name = stem = "test_" + re.sub(r"\W", "_", case.id)
         number = 1
         while getattr(cls, name, None) is not None:
             number += 1
             name = f"{stem}_{number}"
-        setattr(cls, name, _method(partial(suite.test, case), cls, name, file, line))
+        setattr(cls, name, _method(partial(tester.test, case), cls, name, file, line))
     return cls
 
 

@@ -54,7 +54,7 @@ def _slice(text: str) -> tuple[int, int]:
 def _assertion(text: str) -> Any:
     if not text.lstrip().startswith("{"):
         metric = registry.find(text.strip())
-        return {"type": text.strip(), **(metric.loading.table_defaults if metric else {})}
+        return {"type": text.strip(), **(metric.table_defaults if metric else {})}
     try:
         return json.loads(text, parse_constant=int)
     except (ValueError, RecursionError):
@@ -344,8 +344,8 @@ class _Once(argparse.Action):
 
     def __call__(self, parser: argparse.ArgumentParser, args: Any, value: Any, flag: str | None = None) -> None:
         if flag and self._given not in (None, value):
-            cure = ", or run them all with the matrix command" if flag in ("--provider", "--prompt") else ""
-            raise invalid(f"{flag} is given twice, and takes one value; keep one{cure}.")
+            hint = ", or run them all with the matrix command" if flag in ("--provider", "--prompt") else ""
+            raise invalid(f"{flag} is given twice, and takes one value; keep one{hint}.")
         self._given = value
         setattr(args, self.dest, value)
 
@@ -380,8 +380,8 @@ def parse(argv: Sequence[str], terminal: Terminal) -> Arguments:
         parser.parse_args(argv)
     name, rest = ("eval", argv) if argv[0].startswith("-") else (argv[0], argv[1:])
     if name not in COMMANDS:
-        cure = f"to run that file, write: {prog} eval FILE" if os.path.isfile(name) else suggest(name, COMMANDS)
-        raise invalid(f"{quote(name)} is not a command; {cure}")
+        hint = f"to run that file, write: {prog} eval FILE" if os.path.isfile(name) else suggest(name, COMMANDS)
+        raise invalid(f"{quote(name)} is not a command; {hint}")
     _, summary, example, flags = COMMANDS[name]
     parser = new(f"{prog} {name}", f"{summary[0].upper()}{summary[1:]}.", f"example:\n  {prog} {example}")
     parser.register("action", None, _Once)

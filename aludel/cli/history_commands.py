@@ -9,13 +9,13 @@ from itertools import chain, count, islice
 from typing import Any
 
 from ..core import Json, values
-from ..core.errors import AludelError, invalid
+from ..core.errors import AludelError, invalid, needs_folder
 from ..core.safe_text import flatten, plural, quote
 from ..reports import groups, sentences
 from ..reports.json_report import stream_json
 from ..repository import catalog, runs
 from ..repository.database import Database, existing, locate
-from ..repository.stored_run import StoredRun
+from ..repository.stored_run import StoredRun, in_database
 from ..runner import earlier_runs
 from .invocation import Arguments, Invocation, Report
 from .output import for_the_shell, program
@@ -43,7 +43,7 @@ def compare(cli: Invocation) -> int:
         pieces = chain(as_markdown(compare_report.blocks(*subject, text.MAX_CASE_CHARACTERS)), ["\n"])
     else:
         pieces = as_console(compare_report.blocks(*subject))
-    is_red = compared["verdict"] in ("regressed", "unavailable")
+    is_red = compared.verdict in ("regressed", "unavailable")
     return cli.finish(Report(pieces, compare_report.headlines(compared)[0] if is_red else None))
 
 
@@ -54,9 +54,9 @@ def _listed(run: StoredRun, status: str, passed: int, as_text: bool) -> Json:
         "started_at": run.started_at,
         "status": status,
         "passed": passed,
-        "total": run.cases.size,
-        "suite": run.header.suite["name"],
-        "provider": run.header.provider["name"],
+        "total": run.size,
+        "suite": run.header.suite.name,
+        "provider": run.header.provider.name,
     }
     if as_text:
         return {**record, "commit": sentences.commit(git) if git else None, "tags": ", ".join(tags) or None}
@@ -71,7 +71,7 @@ def _stored(db: Database, args: Arguments) -> Sequence[Mapping[str, Any]]:
         raise invalid("--suite, --status, --tag and --limit go with list runs.")
     if args.what == "prompts":
         return [vars(version) for version in catalog.prompt_versions(db)]
-    return catalog.suites(db) if args.what == "suites" else catalog.providers(db)
+    return catalog.suites(db) if args.what == "suites" else [vars(one) for one in catalog.providers(db)]
 
 
 def listing(cli: Invocation) -> int:
@@ -96,12 +96,12 @@ def tag(cli: Invocation) -> int:
     name, run = values.label(cli.args.tag, "a tag"), cli.find_run(cli.existing_database(), cli.args.run)
     if run.header.origin == "export":
         raise invalid("An export cannot be tagged; give its path to --baseline, or tag a stored run.")
-    which = f"run {run.id} of {run.header.suite['name']}"
+    which = f"run {run.id} of {run.header.suite.name}"
     if cli.args.remove:
-        runs.remove_tag(run.stored, name)
+        runs.remove_tag(in_database(run), name)
         return cli.finish(Report([flatten(f"Took the tag {name} off {which}.") + "\n"]))
-    runs.add_tag(run.stored, name)
-    line = f"tag:{name} now means {which}, in which {run.summary['passed']}/{run.summary['total']} passed."
+    runs.add_tag(in_database(run), name)
+    line = f"tag:{name} now means {which}, in which {run.summary.passed}/{run.summary.total} passed."
     remarks = ["It is a baseline only for runs with the same --where."] if run.header.selection else []
     return cli.finish(Report([flatten(line) + "\n"], remarks=remarks))
 
@@ -112,17 +112,18 @@ def prune(cli: Invocation) -> int:
     args = cli.args
     with closing(existing(args.db) if args.dry_run else cli.existing_database()) as db:
         if args.suite is not None:
-            names = {run.header.suite["name"] for run in runs.stored(db)}
+            names = {run.header.suite.name for run in runs.stored(db)}
             if args.suite not in names | {one["name"] for one in catalog.suites(db)}:
                 raise AludelError("suite_not_found", f"There is no suite {quote(args.suite)}; see: list suites.")
         gone = pruning.prune(db, args.keep, args.suite, args.dry_run)
-    lines = [flatten(f"{run.id}  {run.started_at}  {run.header.suite['name']}") + "\n" for run in gone]
+    lines = [flatten(f"{run.id}  {run.started_at}  {run.header.suite.name}") + "\n" for run in gone]
     verb = "Would delete" if args.dry_run else "Deleted"
     return cli.finish(Report([*lines, f"{verb} {plural(len(gone), 'run')}.\n"]))
 
 
 def serve(cli: Invocation) -> int:
-    from ..pages.viewer.server import Viewer
+    with needs_folder("serve"):
+        from ..pages.viewer.server import Viewer
 
     first_steps = f"{program()} init\n{program()} eval evals/suite.json --db {for_the_shell(locate(cli.args.db))}"
     with Viewer(cli.args.db, cli.args.port, first_steps) as viewer:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from ..core.safe_text import flatten
 from ..files.trees import named_files
+from ..gates.runs import DecidedRun
 from ..reports import comparisons, reporter, require_support, sentences
 from ..repository.database import Database, existing
 from ..repository.public import find_run
-from ..repository.stored_run import DecidedRun
 from .output import OutputFile, Terminal, for_the_shell, program
 
 

@@ -9,23 +9,25 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from ..core.errors import AludelError, invalid
+from ..core.results import to_json
 from ..core.safe_text import flatten, quote
+from ..gates.runs import DecidedRun
 from ..providers import spec
-from ..records.cases import StoredCase
+from ..records.decoding import from_json
 from ..records.runs import PromptVersion
 from ..records.studies import PromptResult
-from ..reports import comparisons, groups
+from ..reports import comparisons, groups, require_pages
 from ..reports.json_report import joint_status, stream_json, without_text
 from ..repository import catalog, runs, writers
 from ..repository.database import SCRATCH, Database
-from ..repository.stored_run import DecidedRun
 from ..runner import run as running
-from ..runner.loading import LoadedSuite, TableFlags, load_file, load_stored
+from ..runner.loading import LoadedSuite, load_file, load_stored
 from ..runner.options import Options
-from ..suites.reading import Purpose
+from ..suites.reading import LoadOptions
+from ..suites.sources import TableFlags
 from .invocation import Arguments, Invocation, Report, edited_file, interrupted, why_red
 
 Made = TypeVar("Made", DecidedRun, runs.Matrix)
@@ -90,12 +92,12 @@ def _table_flags(args: Arguments) -> TableFlags:
     return TableFlags(args.template, list(_unique(args.column, "--column").items()) or (), args.check or ())
 
 
-def _load(cli: Invocation, path: str, purpose: Purpose) -> LoadedSuite:
+def _load(cli: Invocation, path: str, load_options: LoadOptions) -> LoadedSuite:
     """Load a suite file. That may take long, so the earlier runs that the command names are first kept from pruning."""
     for earlier in filter(None, (cli.args.reuse, cli.args.baseline, cli.args.failed)):
         for run_id in runs.ids_of(cli.existing_database(), earlier):
             writers.hold(cli.database, run_id)
-    loaded = load_file(cli.database, path, purpose, _table_flags(cli.args))
+    loaded = load_file(cli.database, path, load_options, _table_flags(cli.args))
     cli.output.refuse_if_input()
     return loaded
 
@@ -104,7 +106,7 @@ def _load_file_or_ids(cli: Invocation) -> LoadedSuite:
     args = cli.args
     files = [path for path in (*args.paths, args.file) if path is not None]
     if len(files) == 1 and not (args.suite_id or args.prompt_version_id or args.provider_id):
-        return _load(cli, files[0], Purpose(args.provider, args.prompt))
+        return _load(cli, files[0], LoadOptions(args.provider, args.prompt))
     if files or not args.suite_id or not args.prompt_version_id or (args.provider and args.provider_id):
         raise invalid("Name one suite file, or else --suite-id, --prompt-version-id and --provider-id.")
     if _table_flags(args) != TableFlags():
@@ -114,17 +116,12 @@ def _load_file_or_ids(cli: Invocation) -> LoadedSuite:
     return load_stored(cli.existing_database(), args.suite_id, args.prompt_version_id, args.provider_id)
 
 
-def _cases(suites: Sequence[LoadedSuite]) -> Iterator[StoredCase]:
-    for loaded in suites:
-        yield from catalog.read_cases(loaded.suite.db, loaded.suite.cases)
-
-
 def evaluate(cli: Invocation) -> int:
     if len(cli.args.paths) > 1:
         return _evaluate_several(cli)
     options, report_of = _options(cli), cli.run_reporter()
     loaded = _load_file_or_ids(cli)
-    groups.require_key(cli.args.by, _cases([loaded]))
+    groups.require_key(cli.args.by, catalog.read_cases(loaded.suite.db, loaded.suite.cases))
     if cli.args.provider_id:
         options = replace(options, provider=loaded.provider)
     with _reporting_a_stop(cli, runs.get, report_of):
@@ -143,28 +140,28 @@ def _evaluate_several(cli: Invocation) -> int:
     render = cli.renderer()
     made: list[DecidedRun] = []
     try:
-        load = partial(_load, cli, purpose=Purpose(args.provider, args.prompt))
-        with several.planned(load, args.paths, options) as suites:
-            groups.require_key(args.by, _cases([suite.loaded for suite in suites]))
-            made, stops = several.run(suites, options)
-        return cli.finish(_suites_report(render(made), made, stops))
+        load = partial(_load, cli, load_options=LoadOptions(args.provider, args.prompt))
+        with several.planned(load, args.paths, options) as plans:
+            groups.require_key(args.by, (case for plan in plans for case in catalog.read_cases(plan.db, plan.cases)))
+            made = running.execute(plans, keep_going=True)
+        return cli.finish(_suites_report(render(made), made))
     except KeyboardInterrupt as interrupt:
         if run_ids := getattr(interrupt, "suite_run_ids", None):
             made = [runs.get(cli.database, run_id) for run_id in run_ids]
             if cli.output.path:
                 with suppress(AludelError, KeyboardInterrupt):
                     cli.write(Report(render(made)))
-        unfinished = [run for run in made if not run.outcome["finished"]]
+        unfinished = [run for run in made if not run.outcome.finished]
         return interrupted(cli.terminal, args, [run.id for run in unfinished or made])
 
 
-def _suites_report(pieces: Iterator[str], made: list[DecidedRun], stops: dict[str, str]) -> Report:
+def _suites_report(pieces: Iterator[str], made: list[DecidedRun]) -> Report:
     """Each suite that did not pass has a line on stderr, and the last line counts them."""
     remarks = []
     for run in made:
-        suite = f"Suite {run.header.suite['name']} (run {run.id})"
-        if run.id in stops:
-            remarks.append(f"{suite} stopped: {stops[run.id]}")
+        suite = f"Suite {run.header.suite.name} (run {run.id})"
+        if run.error:
+            remarks.append(f"{suite} stopped: {run.error.message}")
         elif not run.ok:
             remarks.append(f"{suite} {why_red(run)}")
     verdict = f"Suites {joint_status(made)}: {len(made) - len(remarks)}/{len(made)} passed"
@@ -176,7 +173,7 @@ def shard(cli: Invocation) -> int:
 
     def report_of(run: DecidedRun) -> Report:
         remarks = comparisons.broken_lines(run.comparison)
-        if run.outcome["reached_max_cost"]:
+        if run.outcome.reached_max_cost:
             remarks.append(f"Run {run.id} reached --max-cost, so this shard is unfinished")
         export = exports.suite_run(run, args.include_output is not False, args.pretty)
         return Report(export.pieces, remarks=remarks, private=True)
@@ -185,7 +182,7 @@ def shard(cli: Invocation) -> int:
     if args.output is None:
         raise invalid("A shard must be written somewhere for merge to read; add --output PATH.")
     options = _options(cli)
-    loaded = _load(cli, args.path, Purpose(args.provider, args.prompt))
+    loaded = _load(cli, args.path, LoadOptions(args.provider, args.prompt))
     with _reporting_a_stop(cli, runs.get, report_of):
         run = running.start(loaded, options)
     return _finish(cli, run, report_of)
@@ -222,8 +219,8 @@ def retry(cli: Invocation) -> int:
 
 def _say_if_edited(cli: Invocation, run: DecidedRun) -> None:
     if run.header.origin == "run" and (file := edited_file(run)):
-        cure = f"to try the edit, use eval with --failed {run.id}"
-        cli.terminal.say(flatten(f"{file} has changed since this run, and retry keeps to the suite as it was; {cure}."))
+        hint = f"to try the edit, use eval with --failed {run.id}"
+        cli.terminal.say(flatten(f"{file} has changed since this run, and retry keeps to the suite as it was; {hint}."))
 
 
 def _retry_run(cli: Invocation, run: DecidedRun) -> int:
@@ -238,8 +235,11 @@ def _retry_run(cli: Invocation, run: DecidedRun) -> int:
 def run_matrix(cli: Invocation) -> int:
     from ..runner import matrix
 
+    if cli.args.format == "html":
+        require_pages()
+
     def load(provider: str | None, prompt: str | None) -> LoadedSuite:
-        return _load(cli, cli.args.path, Purpose(provider, prompt, any_prompt=True))
+        return _load(cli, cli.args.path, LoadOptions(provider, prompt, any_prompt=True))
 
     report_of = partial(_matrix_report, cli.args)
     with _reporting_a_stop(cli, runs.get_matrix, report_of):
@@ -261,14 +261,16 @@ def _matrix_report(args: Arguments, cells: runs.Matrix) -> Report:
 
         pieces = html.render_matrix(cells, bool(args.include_output))
     failure = None if matrix_report.status(cells) == "passed" else matrix_report.verdict(cells)
-    return Report(pieces, failure, remarks=list(dict.fromkeys(cells.stops.values())))
+    return Report(
+        pieces, failure, remarks=list(dict.fromkeys(cell.error.message for cell in cells.cells if cell.error))
+    )
 
 
 def calibrate(cli: Invocation) -> int:
     from ..reports import calibration
 
     args, options = cli.args, _options(cli)
-    loaded = _load(cli, args.path, Purpose("recorded", args.prompt, labelled=True))
+    loaded = _load(cli, args.path, LoadOptions("recorded", args.prompt, labelled=True))
     run, found = running.calibrate(loaded, options, args.minimum_kappa)
     if args.format == "json":
         pieces = stream_json(found, args.pretty)
@@ -285,7 +287,7 @@ def audit(cli: Invocation) -> int:
 
     args = cli.args
     with closing(Database(SCRATCH)) as db:
-        loaded = load_file(db, args.path, Purpose(args.provider, args.prompt), _table_flags(args))
+        loaded = load_file(db, args.path, LoadOptions(args.provider, args.prompt), _table_flags(args))
         cli.output.refuse_if_input()
         found = auditing.audit(loaded, _options(cli))
     pieces = stream_json(found.report, args.pretty) if args.format == "json" else audit_report.console(found)
@@ -309,15 +311,15 @@ def prompt(cli: Invocation) -> int:
     include_output = args.format == "json" if args.include_output is None else args.include_output
     if not include_output:
         run["variable_values"] = None
-        run["results"] = [cast(PromptResult, without_text(result)) for result in run["results"]]
+        run["results"] = [from_json(PromptResult, to_json(without_text(result))) for result in run["results"]]
     pieces = stream_json(run, args.pretty) if args.format == "json" else as_console(text.answers(run))
-    failed = sum(result["status"] == "error" for result in run["results"])
+    failed = sum(result.status == "error" for result in run["results"])
     failure = f"{failed} of {len(run['results'])} providers gave no answer" if failed else None
     return cli.finish(Report(pieces, failure, private=include_output))
 
 
 def sync(cli: Invocation) -> int:
-    loaded = load_file(cli.database, cli.args.path, Purpose(prompt=cli.args.prompt))
+    loaded = load_file(cli.database, cli.args.path, LoadOptions(prompt=cli.args.prompt))
     loaded.print_remarks()
     provider = spec.choose(None, "ALUDEL_PROVIDER", loaded.suite.settings.get("providers")) or loaded.provider
     ids = {

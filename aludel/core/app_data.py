@@ -26,11 +26,11 @@ _PRINTED = ("datetime", "date", "time", "UUID", "PosixPath", "WindowsPath")  # T
 def unreadable(value: object, what: str = "") -> NotMeasured:
     kind = type(value)
     package = "" if kind.__module__ == "builtins" or _is_local(kind) else kind.__module__.partition(".")[0] + "."
-    cure = "return its text, or Response(text, tool_calls=[...], input_tokens=..., output_tokens=...)"
+    hint = "return its text, or Response(text, tool_calls=[...], input_tokens=..., output_tokens=...)"
     if _is_aludels(kind) and kind.__name__ == "Response":
-        cure = "return a Response from the copy of aludel that runs it"
+        hint = "return a Response from the copy of aludel that runs it"
     return NotMeasured(
-        "invalid_response", f"{what or 'The reply is'} {package}{kind.__name__}, which cannot be read; {cure}"
+        "invalid_response", f"{what or 'The reply is'} {package}{kind.__name__}, which cannot be read; {hint}"
     )
 
 
@@ -41,7 +41,7 @@ def class_in(value: object, package: str, *names: str) -> bool:
 
 def _is_aludels(kind: type) -> bool:
     """Whether the class is one of aludel's records, from this copy or another."""
-    return kind.__module__.endswith(("core.calls", "records.cases"))
+    return kind.__module__.endswith(("core.calls", "core.context"))
 
 
 def _is_local(kind: type) -> bool:

@@ -21,14 +21,6 @@ class ToolCall(_ToolCall, total=False):
     result: Any  # What the tool answered, if that is known.
 
 
-class Spending(TypedDict):
-    """What a call used, as it is stored."""
-
-    input_tokens: int | None
-    output_tokens: int | None
-    cost_usd: str | None
-
-
 @dataclass(frozen=True)
 class Document:
     """A file that goes with a case: text, PNG, JPEG or PDF."""

@@ -1,11 +1,14 @@
-"""Decimal arithmetic that is the same whatever the app has done to its thread's context."""
+"""Money, and decimal arithmetic that is the same whatever the app has done to its thread's context."""
 
 from __future__ import annotations
 
 import decimal
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from decimal import Decimal, InvalidOperation
 from functools import wraps
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
+
+from .errors import invalid
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -21,7 +24,7 @@ CONTEXT = decimal.Context(
 )
 
 
-def exactly(function: Callable[P, T]) -> Callable[P, T]:
+def with_decimal_context(function: Callable[P, T]) -> Callable[P, T]:
     """Run a function that calculates with ``Decimal`` in aludel's own context."""
 
     @wraps(function)
@@ -30,3 +33,26 @@ def exactly(function: Callable[P, T]) -> Callable[P, T]:
             return function(*args, **kwargs)
 
     return in_context
+
+
+@with_decimal_context
+def money(value: Any, what: str) -> Decimal:
+    try:
+        amount = Decimal(str(value))
+        if 0 <= amount < 10**12 and amount.adjusted() > -100:
+            return amount
+    except InvalidOperation:
+        pass
+    raise invalid(f"{what} must be an amount in USD of at least 0, such as 0.25.")
+
+
+def dollars(amount: Decimal | float | str | None) -> str | None:
+    """An amount as it is stored: plain digits, with no exponent."""
+    return None if amount is None else format(Decimal(str(amount)).normalize(CONTEXT), "f")
+
+
+@with_decimal_context
+def total(amounts: Iterable[Decimal | float | str | None]) -> Decimal | None:
+    """The sum of the amounts that are known."""
+    known = [Decimal(str(amount)) for amount in amounts if amount is not None]
+    return sum(known, Decimal(0)) if known else None

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from ..records.results import Error
 from .calls import Response
+from .results import Error
 
 STOPPED = "stopped"  # A call that was not made because another had already failed for good.
 
@@ -16,7 +18,7 @@ class AludelError(Exception):
 
     Attributes:
         code: A stable name for the cause, such as ``invalid_manifest``.
-        message: One sentence with the cause and the cure, free of model text.
+        message: One sentence with the cause and the fix, free of model text.
         suite_run_id: The run that was left unfinished, if any.
         detail: A server's own words, which count as model text.
     """
@@ -62,8 +64,10 @@ class NotMeasured(Exception):
     def __str__(self) -> str:
         return self.message
 
-    def as_json(self) -> Error:
-        return {"type": self.kind, "message": self.message, "detail": self.detail}
+    def to_error(self) -> Error:
+        error = Error(self.kind, self.message)
+        error.detail = self.detail
+        return error
 
 
 def require(module: str, feature: str, install: str) -> Any:
@@ -72,4 +76,20 @@ def require(module: str, feature: str, install: str) -> Any:
         return import_module(module)
     except ImportError:
         message = f"{feature} needs a package that is not installed; run: pip install {install}"
+        raise AludelError("missing_dependency", message) from None
+
+
+@contextmanager
+def needs_folder(feature: str) -> Iterator[None]:
+    """Wrap an import from a folder that a vendored copy may have left out, so that the error names the folder."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        package, missing = __name__.removesuffix("core.errors"), str(error.name)
+        if not missing.startswith(package):
+            raise
+        folder = missing.removeprefix(package).replace(".", "/")
+        if folder == "api":  # That module goes with the runner.
+            folder = "runner"
+        message = f"{feature} needs the folder {folder}/, which this copy of aludel lacks; see docs/vendoring.md."
         raise AludelError("missing_dependency", message) from None

@@ -1,14 +1,14 @@
-"""Ids and times, the JSON that is stored, and a compact map of ids."""
+"""Ids, times, and JSON in the form in which it is stored."""
 
 from __future__ import annotations
 
 import json
 import os
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
-dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode  # ASCII, so lone surrogates survive.
+# The text is ASCII, so lone surrogates survive. A ``Record`` is written as its fields.
+dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=vars).encode
 canonical = json.JSONEncoder(separators=(",", ":"), check_circular=False, sort_keys=True).encode
 
 
@@ -32,44 +32,6 @@ def new_id() -> str:
 
 def now() -> str:
     """The time in UTC, as ISO 8601 with microseconds."""
-    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{nanoseconds // 1000:06}Z"
+    from datetime import datetime, timezone
 
-
-_BUCKETS = 2**16
-
-
-class IdMap:
-    """Each bucket is one text of entries: a NUL, the id, a U+0001 and the number. No id has a control character."""
-
-    def __init__(self) -> None:
-        self._buckets: dict[int, str] = {}
-
-    def add(self, key: str, number: int) -> bool:
-        """Add an id, and tell whether it is new. One that is not keeps its number."""
-        index, entry = hash(key) % _BUCKETS, f"\0{key}\1"
-        bucket = self._buckets.get(index, "")
-        if entry in bucket:
-            return False
-        self._buckets[index] = f"{bucket}{entry}{number}"
-        return True
-
-    def get(self, key: str) -> int | None:
-        _, found, rest = self._buckets.get(hash(key) % _BUCKETS, "").partition(f"\0{key}\1")
-        return int(rest.partition("\0")[0]) if found else None
-
-    def pop(self, key: str) -> int | None:
-        index = hash(key) % _BUCKETS
-        before, found, rest = self._buckets.get(index, "").partition(f"\0{key}\1")
-        if not found:
-            return None
-        number, mark, after = rest.partition("\0")
-        self._buckets[index] = before + mark + after
-        return int(number)
-
-    def items(self) -> Iterator[tuple[str, int]]:
-        """In no order."""
-        for bucket in self._buckets.values():
-            for entry in bucket.split("\0")[1:]:
-                key, _, number = entry.partition("\1")
-                yield key, int(number)
+    return datetime.now(timezone.utc).isoformat(timespec="microseconds").replace("+00:00", "Z")

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
+from typing import Any
 
 # Controls, line separators, direction overrides, surrogates, and the two characters that XML forbids besides.
 UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-_NEGATION = r"(?<![a-z])(?:not|no(?![a-z])|none|never|doesn|un(?=expect|want|accept)|incorrect|wrong|forbid|exclud)"
-_OPPOSITES = (("min", "max"), ("input", "output"), ("output", "expected"), ("least", "most"), ("pass", "fail"))
+MAX_NAMED = 30
 REDACTED = "[redacted]"
 _KEY_NAME = r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD)(?![A-Z])(?!.*_(?:FILE|PATH|DIR|UR[LI]|ENDPOINT|NAME|ID|LIMIT)$)"
 SHORTEST_KEY = 8  # A placeholder such as "x" is no secret, and hiding it would mangle answers.
@@ -34,24 +34,13 @@ def quote(name: object) -> str:
     return f"'{flatten(name, 80)}'"
 
 
-def nearest(word: object, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """The choice that ``word`` is most likely a misspelling of, if any is near enough."""
+def nearest(word: object, choices: Iterable[str], cutoff: float = 0.75) -> str | None:
+    """The choice that ``word`` is most likely a misspelling of. With a lower cutoff, minimum would suggest maximum."""
     from difflib import get_close_matches
 
     typed = str(word)[:80].lower()
-    spellings = {choice.lower(): choice for choice in choices if not _are_opposites(typed, choice.lower())}
+    spellings = {choice.lower(): choice for choice in choices}
     return next((spellings[match] for match in get_close_matches(typed, spellings, 1, cutoff)), None)
-
-
-def _are_opposites(one: str, other: str) -> bool:
-    """Whether two names that look alike mean the reverse, so that neither is a hint for the other."""
-    if bool(re.search(_NEGATION, one)) != bool(re.search(_NEGATION, other)):
-        return True
-    for pair in _OPPOSITES:
-        sides = [[word for word in pair if word in name] for name in (one, other)]
-        if len(sides[0]) == len(sides[1]) == 1 and sides[0] != sides[1]:
-            return True
-    return False
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:
@@ -63,6 +52,10 @@ def suggest(word: object, choices: Iterable[str]) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def listed(ids: Sequence[str], limit: int = MAX_NAMED) -> str:
+    return ", ".join(ids[:limit]) + (f" and {len(ids) - limit:,} more" if len(ids) > limit else "")
 
 
 def percent(part: float, whole: float = 100, bar: float = 0) -> str:
@@ -105,6 +98,17 @@ def redact(text: str, secrets: Iterable[str] | None = None) -> str:
     for secret in to_hide() if secrets is None else secrets:
         text = text.replace(secret, REDACTED)
     return text
+
+
+def redact_data(value: Any, secrets: Sequence[str]) -> Any:
+    """JSON data with the ``secrets`` replaced, in keys too."""
+    if isinstance(value, str):
+        return redact(value, secrets)
+    if isinstance(value, dict):
+        return {redact_data(key, secrets): redact_data(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [redact_data(item, secrets) for item in value]
+    return value
 
 
 def describe(error: BaseException, located: bool = True) -> str:

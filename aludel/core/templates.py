@@ -1,4 +1,4 @@
-"""Fill ``{{name}}`` in one pass, and turn a prompt and a case into messages."""
+"""Fill ``{{name}}`` in one pass."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ..records.cases import StoredCase
 from . import Json
 from .calls import Message
 from .errors import invalid
@@ -26,6 +25,13 @@ def names(value: Any) -> set[str]:
     if isinstance(value, str):
         return {name for escaped, name in _SLOT.findall(value) if not escaped}
     return {name for item in _items(value) for name in names(item)}
+
+
+def has_placeholder(value: Any) -> bool:
+    """Whether any text in ``value`` has, or is, something that looks like a placeholder."""
+    if isinstance(value, str):
+        return "{{" in value or (value.startswith(("{", "${")) and value.endswith("}"))
+    return any(map(has_placeholder, _items(value)))
 
 
 def _items(value: Any) -> Iterable[Any]:
@@ -93,45 +99,11 @@ def _filling(variables: Mapping[str, Any], escape: Callable[[str], str], slot: r
     if escaped:
         return slot[0][1:]
     if name not in variables:
-        cure = "set it under 'variables', or in a table rename a column to it with 'columns'."
+        hint = "set it under 'variables', or in a table rename a column to it with 'columns'."
         if variables and name != "input":
-            cure = suggest(name, variables)
-        raise invalid(f"the variable {quote(name)} is used but not set; {cure}")
+            hint = suggest(name, variables)
+        raise invalid(f"the variable {quote(name)} is used but not set; {hint}")
     return escape(as_text(variables[name]))
-
-
-def render_case(template: str, system: str | None, case: StoredCase) -> list[Json]:
-    """All the messages that a case sends, without the replies to its turns."""
-    if case.turns:
-        opening, questions = render_turns(template, system, case)
-        return opening + questions
-    if case.recorded and template == DEFAULT_TEMPLATE and not case.messages and "input" not in case.variables:
-        return render("", system, case.variables)  # A log need not say what was asked.
-    return render(template, system, case.variables, case.messages)
-
-
-def render(template: str, system: str | None, variables: Json, turns: Sequence[Json] = ()) -> list[Json]:
-    """The messages for some variables. Where earlier ``turns`` are given, the template joins the system message."""
-    if not (turns or system):
-        return [{"role": "user", "content": fill(template, variables)}]
-    instructions = [system] if system else []
-    if turns and template != DEFAULT_TEMPLATE:
-        instructions.append(template)
-    messages = [{"role": "system", "content": "\n\n".join(instructions)}] if instructions else []
-    messages += turns or [{"role": "user", "content": template}]
-    return [{**message, "content": fill(message["content"], variables)} for message in messages]
-
-
-def render_turns(template: str, system: str | None, case: StoredCase) -> tuple[list[Json], list[Json]]:
-    """For a case with ``turns``: the messages that come before them, and the user's message of each.
-
-    A template that uses ``{{input}}`` wraps each turn, and any other joins the system message.
-    """
-    wraps = "input" in names(template)
-    each = [{**case.variables, "input": turn["input"]} for turn in case.turns]
-    messages = [*case.messages, {"role": "user", "content": DEFAULT_TEMPLATE}]
-    opening = render(DEFAULT_TEMPLATE if wraps else template, system, each[0], messages)[:-1]
-    return opening, [{"role": "user", "content": fill(template, one) if wraps else one["input"]} for one in each]
 
 
 def last_user_text(messages: Sequence[Message]) -> str:

@@ -13,7 +13,7 @@ from itertools import islice
 from types import ModuleType
 from typing import Any
 
-from .errors import AludelError, NotMeasured, invalid
+from .errors import AludelError, NotMeasured, invalid, needs_folder
 from .ids import digest
 from .safe_text import describe, flatten, quote
 from .threads import end_if_forked, in_a_daemon
@@ -78,7 +78,7 @@ def load(path: str, root: str = "") -> Function:
                 _enter(os.path.dirname(file))
             module = (_imported(file) or _run_file(file)) if file else import_module(source)
     except BaseException as error:
-        if must_pass(error):
+        if should_propagate(error):
             raise
         cause = type(error).__name__
         if isinstance(error, (ImportError, SyntaxError)):
@@ -113,7 +113,7 @@ def _modules_in(folder: str) -> Iterator[str]:
 
 
 @contextmanager
-def apart(root: str, folders: list[str]) -> Iterator[None]:
+def isolated_imports(root: str, folders: list[str]) -> Iterator[None]:
     """Keep the code that is loaded inside from other suites. ``folders`` remembers it for the suite's next turn."""
     _enter(root)
     shared = set(sys.path)
@@ -162,7 +162,7 @@ def _run_file(file: str) -> ModuleType:
     return sys.modules[name]
 
 
-def must_pass(error: BaseException) -> bool:
+def should_propagate(error: BaseException) -> bool:
     """Whether what user code raised is for whoever runs aludel: Ctrl-C, or a test runner's skip or timeout."""
     return any(kind.__name__ in ("KeyboardInterrupt", "OutcomeException", "SkipTest") for kind in type(error).__mro__)
 
@@ -179,10 +179,14 @@ def _call(function: Function, args: Any, kwargs: Any, seconds: float | None) -> 
     finally:
         end_if_forked(parent)
     if hasattr(type(result), "__await__"):
-        from ..providers.event_loop import wait_for
-
-        result = wait_for(result, seconds)
+        result = _wait_for(result, seconds)
     return drained(result, seconds)
+
+
+def _wait_for(awaitable: Any, seconds: float | None) -> Any:
+    with needs_folder("An async function"):
+        from ..providers.event_loop import wait_for
+    return wait_for(awaitable, seconds)
 
 
 class Pieces(list[Any]):
@@ -194,9 +198,7 @@ def drained(value: Any, seconds: float | None = None) -> Any:
     if hasattr(type(value), "__next__"):
         pieces = Pieces(islice(value, MAX_PIECES + 1))
     elif hasattr(type(value), "__anext__"):
-        from ..providers.event_loop import wait_for
-
-        pieces = wait_for(_collect(value), seconds)
+        pieces = _wait_for(_collect(value), seconds)
     else:
         return value
     if len(pieces) > MAX_PIECES:

@@ -18,7 +18,7 @@ MAX_DEPTH = 100
 _ITEM = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[-\d.]+)"""  # A quoted text or a number.
 
 
-class Spelled(str):
+class RawScalar(str):
     """A file's scalar such as ``1.10``: the characters typed, with the ``value`` that they mean as data."""
 
     value: Any
@@ -48,24 +48,24 @@ def copied(mapping: Mapping[str, Any]) -> dict[str, Any]:
     return twin
 
 
-def spelled(characters: str, value: Any) -> Spelled:
-    result = Spelled(characters)
+def raw_scalar(characters: str, value: Any) -> RawScalar:
+    result = RawScalar(characters)
     result.value = value
     return result
 
 
 def numeral(characters: str) -> Any:
-    """The number that the characters spell. If it would print differently, it is ``Spelled``, to keep them."""
+    """The number that the characters spell. If it would print differently, it is ``RawScalar``, to keep them."""
     try:
         value = float(characters) if characters.strip("+-0123456789") else int(characters)
     except ValueError:  # More digits than Python converts.
         return characters
-    return value if repr(value) == characters else spelled(characters, value)
+    return value if repr(value) == characters else raw_scalar(characters, value)
 
 
 def as_data(value: Any, depth: int = 0) -> Any:
     """A copy that holds only what JSON can."""
-    if isinstance(value, Spelled):
+    if isinstance(value, RawScalar):
         value = value.value
     if value is None or isinstance(value, (str, int)) or (isinstance(value, float) and math.isfinite(value)):
         return value
@@ -82,7 +82,7 @@ def as_data(value: Any, depth: int = 0) -> Any:
 
 def as_typed(value: Any) -> Any:
     """Like ``as_data``, but a scalar stays text where its value would print differently."""
-    return str(value) if isinstance(value, Spelled) else as_data(value)
+    return str(value) if isinstance(value, RawScalar) else as_data(value)
 
 
 def as_text(value: Any) -> str:
@@ -165,8 +165,8 @@ def one_or_many(value: Any) -> Sequence[Any]:
 def string(value: Any, what: str) -> str:
     """Text, or a number as its digits."""
     if isinstance(value, bool) or not isinstance(value, (str, int, float)):
-        cure = "; in YAML, quote text that holds a colon or starts with a {" if isinstance(value, Located) else ""
-        raise invalid(f"{what} must be text{cure}.")
+        hint = "; in YAML, quote text that holds a colon or starts with a {" if isinstance(value, Located) else ""
+        raise invalid(f"{what} must be text{hint}.")
     return as_text(value)
 
 
@@ -197,7 +197,7 @@ def one_of(choices: Collection[str]) -> Callable[[Any, str], str]:
 
 
 def flag(value: Any, what: str) -> bool:
-    value = value.value if isinstance(value, Spelled) else value
+    value = value.value if isinstance(value, RawScalar) else value
     if not isinstance(value, bool):
         raise invalid(f"{what} must be true or false.")
     return value

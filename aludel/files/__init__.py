@@ -1,1 +1,1 @@
-"""Parse users' files. Every refusal names the file, the line and the cure."""
+"""Parse users' files. Every refusal names the file, the line and the hint."""

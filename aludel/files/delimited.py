@@ -69,7 +69,7 @@ def rows(
         skipped, separator = _find_header(head, separators, is_known)
     is_spaced = not header and f"{separator} " in "".join(head[skipped : skipped + 1])
     found = chain([(1, header)] if header else [], _read(chain(head[skipped:], lines), separator, skipped))
-    return separator, _unswallowed(found, separator, is_spaced)
+    return separator, _reject_merged_rows(found, separator, is_spaced)
 
 
 def _read(lines: Iterator[str], separator: str, skipped: int) -> Iterator[NumberedCells]:
@@ -80,8 +80,8 @@ def _read(lines: Iterator[str], separator: str, skipped: int) -> Iterator[Number
         nonlocal size
         size += len(text)
         if size > MAX_LINE:
-            cure = "give long text as a document, or look for a quote that is never closed"
-            raise refuse(f"a row is over the limit of {MAX_LINE:,} characters; {cure}.", line)
+            hint = "give long text as a document, or look for a quote that is never closed"
+            raise refuse(f"a row is over the limit of {MAX_LINE:,} characters; {hint}.", line)
         return text
 
     reader = csv.reader(map(counted, lines), delimiter=separator, skipinitialspace=True, strict=True)
@@ -97,7 +97,7 @@ def _read(lines: Iterator[str], separator: str, skipped: int) -> Iterator[Number
         raise refuse(f"{cause} in this row; {_QUOTE_IT}.", line) from None
 
 
-def _unswallowed(found: Iterator[NumberedCells], separator: str, is_spaced: bool) -> Iterator[NumberedCells]:
+def _reject_merged_rows(found: Iterator[NumberedCells], separator: str, is_spaced: bool) -> Iterator[NumberedCells]:
     """Refuse the rows that two stray quotes have made into one cell.
 
     Prose has commas too, but before a space or in a number. It has no tabs after text, so one is enough for a row.
@@ -112,6 +112,6 @@ def _unswallowed(found: Iterator[NumberedCells], separator: str, is_spaced: bool
             lines = [text for text in separator.join(cells).split("\n") if text.strip()]
             counts = [(text.count(separator), text.count(f"{separator} ")) for text in lines]
             if all(every in of_a_row or every - in_prose in of_a_row for every, in_prose in counts):
-                cure = f"if its first quote is only text, {_QUOTE_IT}; if it is one cell, use JSON Lines"
-                raise refuse(f"the lines of a quoted cell look like rows; {cure}.", line)
+                hint = f"if its first quote is only text, {_QUOTE_IT}; if it is one cell, use JSON Lines"
+                raise refuse(f"the lines of a quoted cell look like rows; {hint}.", line)
         yield line, cells

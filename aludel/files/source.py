@@ -133,5 +133,5 @@ def read_lines(stream: TextIO) -> Iterator[str]:
 
 
 def not_text(encoding: str, line: int | None = None) -> AludelError:
-    cure = "save it as UTF-8, or for a case table name its 'encoding', such as cp1252 or utf-16"
-    return refuse(f"the file is not {encoding.upper().removesuffix('-SIG')} text; {cure}.", line)
+    hint = "save it as UTF-8, or for a case table name its 'encoding', such as cp1252 or utf-16"
+    return refuse(f"the file is not {encoding.upper().removesuffix('-SIG')} text; {hint}.", line)

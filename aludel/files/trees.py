@@ -13,11 +13,11 @@ from typing import Any
 from ..core import values
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import flatten
-from ..core.values import MAX_DEPTH, numeral, spelled
+from ..core.values import MAX_DEPTH, numeral, raw_scalar
 from .source import TOO_DEEP, extension, located, not_text, open_text, place, refuse
 
 MAX_BYTES = {".json": 32 * 2**20, ".yaml": 16 * 2**20, ".yml": 16 * 2**20}
-NOT_A_NUMBER = spelled("NaN", None)  # How pandas writes a blank.
+NOT_A_NUMBER = raw_scalar("NaN", None)  # How pandas writes a blank.
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*(?:"(\s*:)?)?|[{}\[\]]')
 
 
@@ -120,7 +120,7 @@ def _places(text: str, line: int) -> list[tuple[int, list[int]]]:
 
 
 def _constant(name: str) -> Any:
-    return NOT_A_NUMBER if name == "NaN" else spelled(name, None)
+    return NOT_A_NUMBER if name == "NaN" else raw_scalar(name, None)
 
 
 class JsonParser:

@@ -9,15 +9,15 @@ from typing import Any
 
 from ..core.errors import require
 from ..core.safe_text import flatten, quote
-from ..core.values import MAX_DEPTH, Block, as_text, numeral, spelled
+from ..core.values import MAX_DEPTH, Block, as_text, numeral, raw_scalar
 from .source import TOO_DEEP, located, refuse
 
 MAX_ALIAS_VALUES, MAX_ALIAS_CHARACTERS = 2_000_000, 100_000_000
 _QUOTE_IT = "put quotes around the value, or a space after the # of a comment"
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _WORDS: dict[str, Any] = {"": None, "~": None, "true": True, "false": False}
-_WORDS |= {word: spelled(word, None) for word in ("null", "Null", "NULL")}
-_WORDS |= {word: spelled(word, word[0] == "T") for word in ("True", "TRUE", "False", "FALSE")}
+_WORDS |= {word: raw_scalar(word, None) for word in ("null", "Null", "NULL")}
+_WORDS |= {word: raw_scalar(word, word[0] == "T") for word in ("True", "TRUE", "False", "FALSE")}
 
 
 def parse_yaml(text: str) -> Any:
@@ -47,8 +47,8 @@ def _builder(text: str) -> Iterator[_Builder]:
         since = f", in what starts on line {opened.line + 1}" if opened and mark and opened.line != mark.line else ""
         forbidden = chr(max(0, getattr(error, "character", 0)))  # Its position is of no use: libyaml counts bytes.
         line = mark.line + 1 if mark else text.partition(forbidden)[0].count("\n") + 1
-        cure = "check the indentation (spaces, not tabs), and quote text that holds a colon"
-        raise refuse(f"this is not valid YAML ({problem}{since}); {cure}.", line) from None
+        hint = "check the indentation (spaces, not tabs), and quote text that holds a colon"
+        raise refuse(f"this is not valid YAML ({problem}{since}); {hint}.", line) from None
 
 
 class _Builder:

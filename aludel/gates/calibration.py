@@ -7,13 +7,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..core.safe_text import plural
-from ..metrics import registry
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import Status
 from ..records.studies import Calibration
 from .rules import figure
-from .sampling import is_errored
 from .stats import wilson
 
 
@@ -39,10 +37,8 @@ class ConfusionTable(NamedTuple):
 
 
 def _has_one_threshold(case: StoredCase) -> bool:
-    assertion, *others = case.assertions
-    metric = registry.find(assertion["type"])
-    has_one = "threshold" in metric.keys if metric else registry.is_custom(assertion["type"])
-    return has_one and not others and not assertion.get("negate")
+    check, *others = case.assertions
+    return "threshold" in check.readers and not others and not check.negate
 
 
 def _best_threshold(scores: Counter[tuple[float, bool]]) -> float:
@@ -75,15 +71,15 @@ def measure(run_id: str, rows: Iterable[tuple[StoredCase, CaseResult]], minimum_
     kinds, disagreements = set(), []
     errored = pending = 0
     for case, result in rows:
-        if result["status"] == "pending":
+        if result.status == "pending":
             pending += 1
-        elif is_errored(result):
+        elif result.is_errored:
             errored += 1
         else:
-            verdicts[result["passed"], bool(case.label)] += 1
-            scores[result["assertion_results"][0]["score"], bool(case.label)] += 1
-            kinds.add(case.assertions[0]["type"] if _has_one_threshold(case) else None)
-            if result["passed"] != case.label:
+            verdicts[result.passed, bool(case.label)] += 1
+            scores[result.assertion_results[0].score, bool(case.label)] += 1
+            kinds.add(case.assertions[0].type if _has_one_threshold(case) else None)
+            if result.passed != case.label:
                 disagreements.append(case.id)
     table = ConfusionTable(verdicts[True, True], verdicts[True, False], verdicts[False, False], verdicts[False, True])
     kappa, total = table.kappa(), sum(table)

@@ -8,12 +8,12 @@ from array import array
 from collections import Counter
 from collections.abc import Mapping
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..core.decimals import exactly
-from ..core.ids import IdMap
+from ..core.decimals import with_decimal_context
 from ..core.safe_text import plural
 from ..records.cases import StoredCase
+from ..records.id_map import IdMap
 from ..records.results import CaseResult
 from ..records.runs import (
     Baseline,
@@ -29,10 +29,9 @@ from ..records.runs import (
 from . import confirmation, stats
 from .confirmation import Counts, counts
 from .pairing import counted, edits
-from .sampling import attempts_of, every_attempt, is_excused
 from .scores import Finding, ScoreComparison
 from .stats import is_significant, show_p
-from .summary import Figures
+from .summary import Figures, Means
 
 ALPHA = 0.05
 CHANGES = ("pass_rate", "avg_score", "avg_cost_usd", "avg_latency_ms")
@@ -64,14 +63,8 @@ class Suspect(NamedTuple):
             return 0.0, -self.position
         return self.old.passed / self.old.measured - self.planned.passed / self.planned.measured, -self.position
 
-    def as_json(self) -> FallenCase:
-        return {
-            "test_case_id": self.case_id,
-            "baseline_passed": self.old.passed,
-            "baseline_attempts": self.old.measured,
-            "passed": self.new.passed,
-            "attempts": self.new.measured,
-        }
+    def as_fallen(self) -> FallenCase:
+        return FallenCase(self.case_id, self.old.passed, self.old.measured, self.new.passed, self.new.measured)
 
 
 class Comparison:
@@ -106,14 +99,14 @@ class Comparison:
         self._added_and_failing = 0
         self._unmeasured_and_failing: list[str] = []
 
-    @exactly
+    @with_decimal_context
     def add(self, case: StoredCase, result: CaseResult) -> bool:
         """Take a result, and tell whether the baseline measured its case on the same input."""
-        case_id, planned, position = result["test_case_id"], counts(attempts_of(result)), self._seen
+        case_id, planned, position = result.test_case_id, counts(result.planned_attempts), self._seen
         self._seen += 1
-        self._confirming += len(result.get("confirming_attempts", ()))
+        self._confirming += len(result.confirming_attempts or ())
         known = self._unpaired.pop(case_id)
-        is_failing = result["status"] == "failed" and not is_excused(result)
+        is_failing = result.status == "failed" and not result.is_excused
         if known is None:
             self._added.append(case_id)
             self._added_and_failing += is_failing
@@ -139,13 +132,13 @@ class Comparison:
         if planned.measured:
             self._measured[old_passes, old_measured, planned.passed, planned.measured] += 1
         self._errors_as_failures[old_passes, old_measured, planned.passed, planned.made] += 1
-        if old_passed and result["status"] == "failed":
+        if old_passed and result.status == "failed":
             self._regressed.append(case_id)
-        elif result["passed"] and not old_passed:
+        elif result.passed and not old_passed:
             self._improved.append(case_id)
         if planned.passed < planned.made and (self._confirm or max(old_measured, planned.made) > 1):
             old = Counts(old_passes, old_measured, old_measured)
-            new = counts(every_attempt(result)) if self._confirm else planned
+            new = counts(result.every_attempt) if self._confirm else planned
             self._suspects.append(Suspect(case_id, position, old, planned, new))
             if not self._confirm and len(self._suspects) > 100 * WORST:
                 self._suspects = heapq.nlargest(WORST, self._suspects, key=Suspect.fall)
@@ -177,58 +170,60 @@ class Comparison:
         undecided = 0
         for suspect, most in self._tested(alpha):
             if confirmation.is_broken(suspect.new, most):
-                broken.append({**suspect.as_json(), "p_value": confirmation.p_value(suspect.old, suspect.new)})
+                broken.append(
+                    BrokenCase(**vars(suspect.as_fallen()), p_value=confirmation.p_value(suspect.old, suspect.new))
+                )
             elif not confirmation.is_cleared(suspect.new, most):
                 undecided += 1
         p = stats.p_fewer(self._measured)
-        verdict, reason = self._verdict(p, alpha, summary["total"], finished, len(broken), undecided)
+        verdict, reason = self._verdict(p, alpha, summary.total, finished, len(broken), undecided)
         if verdict == "no_clear_change" and needs_power and self._is_too_small(alpha):
             verdict = "unavailable"
             reason = f"A case fell, and runs this small can show no regression at {alpha}; add samples or cases"
         fell = heapq.nlargest(WORST, self._suspects, key=Suspect.fall) if verdict == "regressed" else []
-        if finished and self._older.finished and 2 * self._measured.total() >= summary["total"]:
+        if finished and self._older.finished and 2 * self._measured.total() >= summary.total:
             verdict, reason = _with_scores(verdict, reason, self.scores.findings(alpha))
         if self._errored_before and self._older.finished:
             reason += f". In the baseline, every attempt errored on {plural(self._errored_before, 'case')}"
-        if self._older.prompt_id not in (None, self._header.prompt_version["id"]):
+        if self._older.prompt_id not in (None, self._header.prompt_version.id):
             reason += ". The prompt changed"
-        if self._older.provider_id not in (None, self._header.provider["id"]):
+        if self._older.provider_id not in (None, self._header.provider.id):
             reason += ". The provider changed"
-        return {
-            "verdict": verdict,
-            "reason": reason,
-            "p_value": p,
-            "alpha": alpha,
-            "paired": self._measured.total(),
-            "scores": self.scores.changes(alpha),
-            "broken": broken,
-            "confirming_attempts": self._confirming,
-            "fell_most": [suspect.as_json() for suspect in fell if suspect.fall()[0] > 0],
-            "regressed": self._regressed,
-            "improved": self._improved,
-            "added": self._added,
-            "removed": [case_id for case_id, _ in self._removed()],
-            "edited": self._edited,
-            "unmeasured_and_failing": self._unmeasured_and_failing,
-            "baseline_run_id": self._older.id,
-            "changes": self._changes(),
-        }
+        return ComparisonResult(
+            verdict=verdict,
+            reason=reason,
+            p_value=p,
+            alpha=alpha,
+            paired=self._measured.total(),
+            scores=self.scores.changes(alpha),
+            broken=broken,
+            confirming_attempts=self._confirming,
+            fell_most=[suspect.as_fallen() for suspect in fell if suspect.fall()[0] > 0],
+            regressed=self._regressed,
+            improved=self._improved,
+            added=self._added,
+            removed=[case_id for case_id, _ in self._removed()],
+            edited=self._edited,
+            unmeasured_and_failing=self._unmeasured_and_failing,
+            baseline_run_id=self._older.id,
+            changes=self._changes(),
+        )
 
     def _removed(self) -> list[tuple[str, int]]:
         """The baseline's cases that this run lacks, with their positions. A selection says nothing of the others."""
         return [] if self._header.selection else sorted(self._unpaired.items(), key=lambda pair: pair[1])
 
-    @exactly
+    @with_decimal_context
     def _changes(self) -> dict[str, Change]:
         """The figures of both runs over the paired cases. Unless that is all of them, the baseline is read again."""
-        before: Mapping[str, Any] = self._older.summary
+        before: Summary | Means = self._older.summary
         if not all(self._is_paired):
             figures = Figures()
             for case in compress(self._older.cases(), self._is_paired):
                 figures.add(case.passed, case.score, case.costs, case.latencies)
             before = figures.means()
         after = self._figures.means()
-        return {key: {"baseline": before[key], "run": after[key]} for key in CHANGES}
+        return {key: {"baseline": getattr(before, key), "run": getattr(after, key)} for key in CHANGES}
 
     def _is_too_small(self, alpha: float) -> bool:
         """Whether a case fell, and not even a fall of every case from always to never would be significant."""
@@ -308,6 +303,6 @@ def _with_scores(verdict: ComparisonVerdict, reason: str, findings: list[Finding
 def overall_p(compared: ComparisonResult, confirm: Confirm | None) -> float:
     """The least p of all the tests that were made, scaled so that it can be held against alpha itself."""
     if not confirm:
-        return compared["p_value"]
-    of_cases = [case["p_value"] * confirm["paired"] for case in compared["broken"]]
-    return min(1.0, 2 * min([compared["p_value"], *of_cases]))
+        return compared.p_value
+    of_cases = [case.p_value * confirm["paired"] for case in compared.broken]
+    return min(1.0, 2 * min([compared.p_value, *of_cases]))

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from ..records.results import Attempt
 from . import stats
-from .sampling import is_error
 
 ATTEMPTS = 20  # New attempts in a case's test, the planned ones included.
 
@@ -25,7 +24,7 @@ class Counts(NamedTuple):
 
 
 def counts(attempts: Sequence[Attempt]) -> Counts:
-    measured = [attempt["passed"] for attempt in attempts if not is_error(attempt)]
+    measured = [attempt.passed for attempt in attempts if not attempt.is_error]
     return Counts(sum(measured), len(measured), len(attempts))
 
 

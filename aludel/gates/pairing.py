@@ -12,7 +12,6 @@ from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import CountedCase
 from .confirmation import counts
-from .sampling import attempts_of
 from .scores import graded_in, scores_of
 
 UNKNOWN = 0  # In place of a digest.
@@ -35,7 +34,7 @@ def digests_of(case: StoredCase, is_log: bool) -> tuple[int, int, int]:
     return (
         _digest([asked, documents]) if any(asked) else UNKNOWN,
         UNKNOWN if is_log else _digest([variables, documents]),
-        _digest(case.assertions),
+        _digest([check.to_json() for check in case.assertions]),
     )
 
 
@@ -45,17 +44,17 @@ def edits(before: Sequence[int], after: Sequence[int]) -> list[bool]:
 
 
 def counted(case: StoredCase, result: CaseResult, is_log: bool) -> CountedCase:
-    attempts = attempts_of(result)
+    attempts = result.planned_attempts
     passes, measured, _ = counts(attempts)
     return CountedCase(
         case.id,
         passes,
         measured,
-        result["passed"],
+        result.passed,
         scores=scores_of(case, result),
         graded=sorted(graded_in(result)),
         digests=digests_of(case, is_log),
-        score=result["score"],
-        costs=[attempt["cost_usd"] for attempt in attempts if attempt["cost_usd"] is not None],
-        latencies=[attempt["latency_ms"] for attempt in attempts if attempt["latency_ms"] is not None],
+        score=result.score,
+        costs=[attempt.cost_usd for attempt in attempts if attempt.cost_usd is not None],
+        latencies=[attempt.latency_ms for attempt in attempts if attempt.latency_ms is not None],
     )

@@ -9,18 +9,19 @@ from decimal import Decimal
 from typing import Any, ClassVar, cast
 
 from ..core import Json, values
+from ..core.decimals import dollars, money
 from ..core.errors import invalid
+from ..core.results import CheckResult
 from ..core.safe_text import percent, plural, quote
-from ..metrics import any_of, registry
-from ..providers.pricing import dollars, money
+from ..metrics.base import Check, leaves
 from ..records.cases import StoredCase
-from ..records.results import CaseResult, CheckResult
+from ..records.results import CaseResult
 from ..records.runs import ComparisonResult, Confirm, RuleEvidence, RuleStatus, RuleType, StoredRule
 from .comparison import ALPHA, overall_p
-from .sampling import attempts_of, check_name, is_excused, is_measured, reaches
+from .sampling import reaches
 from .scores import ScoreComparison
 from .stats import rounded, wilson
-from .summary import Confusion, Sum, checks_of, is_classification, labels_of, macro_f1
+from .summary import Confusion, Sum, checks_of, macro_f1
 
 NO_CASE = "No selected case is one that the rule counts"
 OTHER_CHECKS: RuleType = "other_checks"
@@ -66,7 +67,7 @@ class Rule:
     tolerance: float | None = None
     optional: bool | None = None
 
-    def covers(self, case: StoredCase, assertion: Json, is_paired: bool) -> bool:
+    def covers(self, case: StoredCase, assertion: Check, is_paired: bool) -> bool:
         """Whether a failure of this check goes into what the rule measures. A paired case is in the baseline too."""
         return False
 
@@ -110,7 +111,7 @@ class RunRule(Rule):
 
     def evidence(self) -> RuleEvidence:
         if not self.seen.count:
-            return self._evidence("unavailable", None, 0, f"There is no {self.noun} to go by{self._cure()}")
+            return self._evidence("unavailable", None, 0, f"There is no {self.noun} to go by{self._hint()}")
         return self._conclude()
 
     def _observe(self, case: StoredCase, result: CaseResult, samples: int) -> Iterator[float | str | None]:
@@ -120,7 +121,7 @@ class RunRule(Rule):
     def _conclude(self) -> RuleEvidence:
         raise NotImplementedError
 
-    def _cure(self) -> str:
+    def _hint(self) -> str:
         """The end of the message for a rule that has observed nothing."""
         return ""
 
@@ -159,7 +160,7 @@ class _MinimumMean(RunRule):
             return wilson(int(total), out_of, self.confidence)[0] >= self.minimum
         return reaches(total, out_of, self.minimum)
 
-    def _covered(self, cases: list[StoredCase]) -> list[Json]:
+    def _covered(self, cases: list[StoredCase]) -> list[Check]:
         return [one for case in cases for one in case.assertions if self.covers(case, one, False)]
 
 
@@ -167,7 +168,7 @@ class _OverallPassRate(_MinimumMean):
     keys: ClassVar[_Keys] = {"minimum": _share, "confidence": values.probability}
     noun, is_rate = "case", True
 
-    def covers(self, case: StoredCase, assertion: Json, is_paired: bool) -> bool:
+    def covers(self, case: StoredCase, assertion: Check, is_paired: bool) -> bool:
         return self._matches(case)
 
     def _matches(self, case: StoredCase) -> bool:
@@ -178,7 +179,7 @@ class _OverallPassRate(_MinimumMean):
 
     def _observe(self, case: StoredCase, result: CaseResult, samples: int) -> Iterator[int | None]:
         if self._matches(case):
-            yield None if result["status"] == "pending" else int(result["passed"])
+            yield None if result.status == "pending" else int(result.passed)
 
 
 class _MetadataPassRate(_OverallPassRate):
@@ -190,8 +191,8 @@ class _AssertionPassRate(_MinimumMean):
     keys: ClassVar[_Keys] = {"metric": values.label, "minimum": _share}
     noun, is_rate = "check", True
 
-    def covers(self, case: StoredCase, assertion: Json, is_paired: bool) -> bool:
-        return self.metric in (assertion["type"], assertion.get("id"))
+    def covers(self, case: StoredCase, assertion: Check, is_paired: bool) -> bool:
+        return self.metric in (assertion.type, assertion.id)
 
     def follows_from_passes(self, cases: list[StoredCase], reducer: str) -> bool:
         return reducer == "all" and bool(self._covered(cases))
@@ -200,13 +201,13 @@ class _AssertionPassRate(_MinimumMean):
         for assertion, check in checks_of(case, result):
             if self.covers(case, assertion, False):
                 yield self._value(check)
-        for _ in range(samples - len(attempts_of(result))):
+        for _ in range(samples - len(result.planned_attempts)):
             yield from (None for _ in self._covered([case]))
 
     def _value(self, check: CheckResult | None) -> float | None:
-        return 1 if check and check["passed"] else 0
+        return 1 if check and check.passed else 0
 
-    def _cure(self) -> str:
+    def _hint(self) -> str:
         return "" if self.missing else f"; check that some case has the metric {quote(self.metric)}"
 
 
@@ -215,17 +216,11 @@ class _EvaluatorScore(_AssertionPassRate):
     noun, is_rate, best = "score", False, 100
 
     def follows_from_passes(self, cases: list[StoredCase], reducer: str) -> bool:
-        least = map(_least_passing, any_of.leaves(self._covered(cases)))
+        least = [leaf.lowest_passing_score for leaf in leaves(self._covered(cases))]
         return super().follows_from_passes(cases, reducer) and all(score >= self.minimum for score in least)
 
     def _value(self, check: CheckResult | None) -> float | None:
-        return check["score"] if check and is_measured(check) else None
-
-
-def _least_passing(assertion: Json) -> float:
-    """The lowest score with which a check passes. A built-in one with a threshold has 80 or more as its default."""
-    metric = registry.find(assertion["type"])
-    return float(assertion.get("threshold", 80 if metric and "threshold" in metric.keys else 100))
+        return check.score if check and check.is_measured else None
 
 
 @dataclass
@@ -236,16 +231,16 @@ class _MacroF1(_AssertionPassRate):
 
     confusion: Confusion = field(default_factory=Counter)
 
-    def covers(self, case: StoredCase, assertion: Json, is_paired: bool) -> bool:
-        return super().covers(case, assertion, is_paired) and is_classification(assertion)
+    def covers(self, case: StoredCase, assertion: Check, is_paired: bool) -> bool:
+        return super().covers(case, assertion, is_paired) and assertion.classifies
 
     def add(self, case: StoredCase, result: CaseResult, samples: int) -> None:
-        self.missing += result["status"] == "pending"
+        self.missing += result.status == "pending"
         for assertion, check in checks_of(case, result):
             if not self.covers(case, assertion, False):
                 continue
-            if check and is_measured(check):
-                self.confusion[labels_of(assertion, check)] += 1
+            if check and check.is_measured:
+                self.confusion[assertion.labels_of(check)] += 1
                 self.seen.add(1)
             else:
                 self.missing += 1
@@ -261,8 +256,8 @@ class _TotalCost(RunRule):
     noun = "cost"
 
     def _observe(self, case: StoredCase, result: CaseResult, samples: int) -> Iterator[str | None]:
-        attempts = attempts_of(result)
-        yield from (attempt["cost_usd"] for attempt in attempts)
+        attempts = result.planned_attempts
+        yield from (attempt.cost_usd for attempt in attempts)
         yield from [None] * (samples - len(attempts))
 
     def _conclude(self) -> RuleEvidence:
@@ -270,7 +265,7 @@ class _TotalCost(RunRule):
         reason = f"{actual} is above the maximum of {self.maximum}"
         return self._verdict(actual, reason, surely=within and not self.missing, possibly=within)
 
-    def _cure(self) -> str:
+    def _hint(self) -> str:
         return "; give the provider a pricing"
 
 
@@ -279,8 +274,8 @@ class _AverageLatency(RunRule):
     noun = "timed call"
 
     def _observe(self, case: StoredCase, result: CaseResult, samples: int) -> Iterator[float | None]:
-        attempts = attempts_of(result)
-        yield from (attempt["latency_ms"] for attempt in attempts if not attempt["error"])
+        attempts = result.planned_attempts
+        yield from (attempt.latency_ms for attempt in attempts if not attempt.error)
         yield from [None] * (samples - len(attempts))
 
     def _conclude(self) -> RuleEvidence:
@@ -293,7 +288,7 @@ class _AverageLatency(RunRule):
 class BaselineRule(Rule):
     """A rule on the comparison with the baseline."""
 
-    def covers(self, case: StoredCase, assertion: Json, is_paired: bool) -> bool:
+    def covers(self, case: StoredCase, assertion: Check, is_paired: bool) -> bool:
         return is_paired
 
     def follows_from_passes(self, cases: list[StoredCase], reducer: str) -> bool:
@@ -305,9 +300,9 @@ class BaselineRule(Rule):
         if compared is None:
             return self._evidence("unavailable", None, 0, "There is no baseline; give one with --baseline")
         actual, failed, reason = self._measure(compared, confirm)
-        if compared["verdict"] == "unavailable":
-            return self._evidence("unavailable", actual, compared["paired"], compared["reason"])
-        return self._evidence("failed" if failed else "passed", actual, compared["paired"], reason)
+        if compared.verdict == "unavailable":
+            return self._evidence("unavailable", actual, compared.paired, compared.reason)
+        return self._evidence("failed" if failed else "passed", actual, compared.paired, reason)
 
     def _measure(self, compared: ComparisonResult, confirm: Confirm | None) -> tuple[float, bool, str]:
         """The rule's figure, whether that fails it, and the reason to give if so."""
@@ -328,17 +323,17 @@ class NoRegression(BaselineRule):
     def has_no_case(self, checks: Collection[str]) -> bool:
         return bool(self.metric) and self.metric not in checks
 
-    def covers(self, case: StoredCase, assertion: Json, is_paired: bool) -> bool:
-        return is_paired and self.metric in ("", check_name(assertion))
+    def covers(self, case: StoredCase, assertion: Check, is_paired: bool) -> bool:
+        return is_paired and self.metric in ("", assertion.label)
 
     def _measure(self, compared: ComparisonResult, confirm: Confirm | None) -> tuple[float, bool, str]:
-        return overall_p(compared, confirm), compared["verdict"] == "regressed", compared["reason"]
+        return overall_p(compared, confirm), compared.verdict == "regressed", compared.reason
 
     def evidence_of_a_score(self, scores: ScoreComparison, compared: ComparisonResult | None) -> RuleEvidence:
         """Its figure is the fall in points."""
         verdict, reason, fall, paired = scores.test(self.metric, self.tolerance or 0, self.alpha or ALPHA)
-        if verdict == "no_clear_change" and compared and compared["verdict"] == "unavailable":
-            verdict, reason = "unavailable", compared["reason"]
+        if verdict == "no_clear_change" and compared and compared.verdict == "unavailable":
+            verdict, reason = "unavailable", compared.reason
         statuses: dict[str, RuleStatus] = {"regressed": "failed", "unavailable": "unavailable"}
         return self._evidence(statuses.get(verdict, "passed"), fall, paired, reason)
 
@@ -347,7 +342,7 @@ class _RegressedCases(BaselineRule):
     keys: ClassVar[_Keys] = {"maximum": values.integer, "optional": values.flag}
 
     def _measure(self, compared: ComparisonResult, confirm: Confirm | None) -> tuple[float, bool, str]:
-        count = len(compared["regressed"])
+        count = len(compared.regressed)
         return count, count > self.maximum, f"{plural(count, 'case')} regressed; the maximum is {self.maximum}"
 
 
@@ -362,15 +357,15 @@ class OtherChecks(Rule):
         self._examples: list[str] = []
 
     def add(self, case: StoredCase, result: CaseResult, is_paired: bool) -> None:
-        if not self._rules or result["status"] != "failed" or is_excused(result):
+        if not self._rules or result.status != "failed" or result.is_excused:
             return
         for assertion, check in checks_of(case, result):
-            if check and check["passed"]:
+            if check and check.passed:
                 continue
             if not any(rule.covers(case, assertion, is_paired) for rule in self._rules):
                 self._cases += 1
                 if len(self._examples) < 5:
-                    what = assertion.get("id", assertion["type"]) if check else "its call"
+                    what = assertion.label if check else "its call"
                     self._examples.append(f"{what} in {quote(case.id)}")
                 return
 

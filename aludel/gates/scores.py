@@ -12,7 +12,6 @@ from ..records.results import CaseResult
 from ..records.runs import ComparisonVerdict, ScoreChange
 from . import permutation
 from .permutation import Scores
-from .sampling import attempts_of, check_name, is_measured
 from .stats import is_significant, show_p
 
 TOLERANCE = 5.0  # Points, unless a rule names the score.
@@ -21,12 +20,12 @@ CaseScores = Mapping[str, Sequence[float]]  # By a check's id, or else its type:
 
 def scores_of(case: StoredCase, result: CaseResult) -> dict[str, list[float]]:
     """Checks of one name count as their mean, and only in an attempt that measured them all."""
-    names = [check_name(assertion) for assertion in case.assertions]
+    names = [assertion.label for assertion in case.assertions]
     found: dict[str, list[float]] = {name: [] for name in names}
-    for attempt in attempts_of(result):
+    for attempt in result.planned_attempts:
         scores: dict[str, list[float]] = {}
-        for name, check in zip(names, attempt["assertion_results"], strict=False):
-            scores.setdefault(name, []).append(check["score"] if is_measured(check) else math.nan)
+        for name, check in zip(names, attempt.assertion_results, strict=False):
+            scores.setdefault(name, []).append(check.score if check.is_measured else math.nan)
         for name, each in scores.items():
             if not math.isnan(mean := sum(each) / len(each)):
                 found[name].append(mean)
@@ -35,8 +34,8 @@ def scores_of(case: StoredCase, result: CaseResult) -> dict[str, list[float]]:
 
 def graded_in(result: CaseResult) -> set[str]:
     """The names of the checks that gave a score between 0 and 100."""
-    checks = (check for attempt in attempts_of(result) for check in attempt["assertion_results"])
-    return {check_name(check) for check in checks if 0 < check["score"] < 100}
+    checks = (check for attempt in result.planned_attempts for check in attempt.assertion_results)
+    return {check.label for check in checks if 0 < check.score < 100}
 
 
 class Finding(NamedTuple):
@@ -86,15 +85,8 @@ class ScoreComparison:
         for name in (names := self._names()):
             pairs = self._measured(name)
             before, after = _means(pairs)
-            found.append(
-                {
-                    "metric": name,
-                    "baseline": round(before, 4),
-                    "run": round(after, 4),
-                    "paired": pairs.total(),
-                    "p_value": self._p(name, alpha / len(names)),
-                }
-            )
+            p = self._p(name, alpha / len(names))
+            found.append(ScoreChange(name, round(before, 4), round(after, 4), pairs.total(), p))
         return found
 
     def findings(self, alpha: float) -> list[Finding]:
@@ -112,8 +104,8 @@ class ScoreComparison:
         """Whether a score fell by more than ``tolerance`` points, and by more than chance explains."""
         pairs, at_worst = self._measured(name), self._measured(name, errors_as_zero=True)
         if not pairs:
-            cure = "retry the run" if at_worst else "name a check by its id, or else its type, that both runs have"
-            return Finding("unavailable", f"No case has a score for {name} in both runs; {cure}")
+            hint = "retry the run" if at_worst else "name a check by its id, or else its type, that both runs have"
+            return Finding("unavailable", f"No case has a score for {name} in both runs; {hint}")
         before, after = _means(pairs)
         fall = _fall(pairs)
         moved = f"The score of {name} fell from {before:.1f} to {after:.1f}"

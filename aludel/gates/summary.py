@@ -8,45 +8,28 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import zip_longest
-from typing import Any
+from typing import NamedTuple
 
-from ..core import Json
-from ..metrics import registry
-from ..metrics.any_of import leaf_results, leaves
-from ..metrics.judges.positions import Positions
-from ..metrics.judges.preference import RESULTS, is_order_dependent, pairs_in
-from ..providers.pricing import dollars
+from ..core.decimals import dollars
+from ..core.results import CheckResult
+from ..metrics.base import Check
+from ..metrics.judges.positions import RESULTS, Positions, is_order_dependent, pairs_in
+from ..metrics.scoring import leaf_results
 from ..records.cases import StoredCase
-from ..records.results import Attempt, CaseResult, CaseStatus, CheckResult
+from ..records.results import Attempt, CaseResult, CaseStatus
 from ..records.runs import MetricFigures, Summary
-from .sampling import attempts_of, check_name, every_attempt, is_errored, is_excused, is_measured
 from .stats import pass_all, pass_at, rounded, wilson
 
 Confusion = Counter[tuple[str, str]]  # By the label expected and the label read, which is "" for none.
 
 
-def checks_of(case: StoredCase, result: CaseResult) -> Iterator[tuple[Json, CheckResult | None]]:
+def checks_of(case: StoredCase, result: CaseResult) -> Iterator[tuple[Check, CheckResult | None]]:
     """Each assertion with its check, for each attempt. Where the call failed, there is no check."""
-    for attempt in attempts_of(result):
-        if attempt["error"]:
+    for attempt in result.planned_attempts:
+        if attempt.error:
             yield from ((assertion, None) for assertion in case.assertions)
         else:
-            yield from zip(case.assertions, attempt["assertion_results"], strict=False)
-
-
-def has_judge(case: StoredCase) -> bool:
-    """Whether one of the case's checks asks a provider."""
-    return any(registry.metric_for(check["type"]).asks_provider for check in leaves(case.assertions))
-
-
-def is_classification(assertion: Json) -> bool:
-    return "labels" in assertion and assertion["type"] == "classification" and not assertion.get("negate")
-
-
-def labels_of(assertion: Json, check: CheckResult) -> tuple[str, str]:
-    """The label expected and the label read. Any accepted label that was read was the one expected."""
-    read = str(check["metadata"].get("label") or "")
-    return read if check["passed"] and read else str(assertion.get("expected")), read
+            yield from zip(case.assertions, attempt.assertion_results, strict=False)
 
 
 def macro_f1(confusion: Confusion) -> float:
@@ -76,35 +59,32 @@ class _Counts:
     confusion: Confusion = field(default_factory=Counter)
     pairs: Counter[str] = field(default_factory=Counter)
 
-    def add(self, assertion: Json, check: CheckResult | None) -> None:
-        if check is None or not is_measured(check):
+    def add(self, assertion: Check, check: CheckResult | None) -> None:
+        if check is None or not check.is_measured:
             self.errored += 1
             return
-        self.score += check["score"]
-        if check["passed"]:
+        self.score += check.score
+        if check.passed:
             self.passed += 1
         else:
             self.failed += 1
-        if is_classification(assertion):
-            self.confusion[labels_of(assertion, check)] += 1
-        for _, choices in pairs_in([check]) if check["metadata"] else ():
+        if assertion.classifies:
+            self.confusion[assertion.labels_of(check)] += 1
+        for _, choices in pairs_in([check]) if check.metadata else ():
             self.pairs[RESULTS.get(choices, "ties")] += 1
             self.pairs["order_dependent"] += is_order_dependent(choices)
 
     def figures(self) -> MetricFigures:
-        found: MetricFigures = {
-            "passed": self.passed,
-            "failed": self.failed,
-            "errored": self.errored,
-            "avg_score": _mean_score(self.score, self.passed + self.failed),
-        }
+        found = MetricFigures(
+            self.passed, self.failed, self.errored, _mean_score(self.score, self.passed + self.failed)
+        )
         if pairs := self.pairs:
-            found["wins"], found["losses"], found["ties"] = pairs["wins"], pairs["losses"], pairs["ties"]
-            found["order_dependent"] = pairs["order_dependent"]
+            found.wins, found.losses, found.ties = pairs["wins"], pairs["losses"], pairs["ties"]
+            found.order_dependent = pairs["order_dependent"]
         if self.confusion:
-            found["macro_f1"], found["confusion"] = macro_f1(self.confusion), {}
+            found.macro_f1, found.confusion = macro_f1(self.confusion), {}
             for (expected, read), count in sorted(self.confusion.items()):
-                found["confusion"].setdefault(expected, {})[read] = count
+                found.confusion.setdefault(expected, {})[read] = count
         return found
 
 
@@ -119,6 +99,13 @@ class Sum:
         if amount is not None:
             self.total += Decimal(str(amount))
             self.count += 1
+
+
+class Means(NamedTuple):
+    pass_rate: float | None
+    avg_score: str | None
+    avg_cost_usd: str | None
+    avg_latency_ms: int | None
 
 
 class Figures:
@@ -143,17 +130,17 @@ class Figures:
         for latency in latencies:
             self.latency.add(latency)
 
-    def means(self) -> dict[str, Any]:
+    def means(self) -> Means:
         cost, latency = self.cost, self.latency
-        return {
-            "pass_rate": rounded(100 * self._passed / self._cases, 2) if self._cases else None,
-            "avg_score": _mean_score(self._score, self._scored),
-            "avg_cost_usd": dollars(round(cost.total / cost.count, 12)) if cost.count else None,
-            "avg_latency_ms": round(latency.total / latency.count) if latency.count else None,
-        }
+        return Means(
+            pass_rate=rounded(100 * self._passed / self._cases, 2) if self._cases else None,
+            avg_score=_mean_score(self._score, self._scored),
+            avg_cost_usd=dollars(round(cost.total / cost.count, 12)) if cost.count else None,
+            avg_latency_ms=round(latency.total / latency.count) if latency.count else None,
+        )
 
 
-class Tally:
+class Totals:
     """Takes a run's results one at a time. Its caller sets the decimal context."""
 
     def __init__(self, samples: int) -> None:
@@ -162,7 +149,7 @@ class Tally:
         self.retried = self.reused = 0
         self.now_passing: list[str] = []
         self.every_attempt_passed, self.replayed = True, False
-        self._statuses: Counter[CaseStatus] = Counter()
+        self.statuses: Counter[CaseStatus] = Counter()
         self._errored = self._excused = 0
         self._figures, self._judge_cost, self._spent = Figures(), Sum(), Sum()
         self._attempts = 0
@@ -170,40 +157,40 @@ class Tally:
         self._metrics: dict[str, _Counts] = defaultdict(_Counts)
 
     def add(self, case: StoredCase, result: CaseResult) -> None:
-        self._statuses[result["status"]] += 1
-        if self._samples > 1 and result["status"] != "pending":
-            self._passes[sum(attempt["passed"] for attempt in attempts_of(result))] += 1
-        self._errored += is_errored(result)
-        self._excused += is_excused(result)
-        if "known_failure" in result and result["passed"]:
+        self.statuses[result.status] += 1
+        if self._samples > 1 and result.status != "pending":
+            self._passes[sum(attempt.passed for attempt in result.planned_attempts)] += 1
+        self._errored += result.is_errored
+        self._excused += result.is_excused
+        if result.known_failure and result.passed:
             self.now_passing.append(case.id)
-        if result["retry_count"]:
+        if result.retry_count:
             self.retried += 1
-        planned = attempts_of(result)
-        costs, latencies = [one["cost_usd"] for one in planned], [one["latency_ms"] for one in planned]
-        self._figures.add(result["passed"], result["score"], costs, latencies)
+        planned = result.planned_attempts
+        costs, latencies = [one.cost_usd for one in planned], [one.latency_ms for one in planned]
+        self._figures.add(result.passed, result.score, costs, latencies)
         for attempt in planned:
             self._add_planned(case, attempt)
-        for attempt in every_attempt(result):
-            self.replayed |= "replayed" in attempt
-            for call in attempt["artifacts"]["calls"] if attempt["artifacts"] else ():
-                self.reused += call["reused"]
+        for attempt in result.every_attempt:
+            self.replayed |= attempt.replayed
+            for call in attempt.artifacts.calls if attempt.artifacts else ():
+                self.reused += call.reused
             self._add_spent(attempt)
-        for attempt in result.get("previous_attempts", ()):
+        for attempt in result.previous_attempts or ():
             self._add_spent(attempt)
 
     def _add_spent(self, attempt: Attempt) -> None:
         self._attempts += 1
-        self._spent.add(attempt.get("spent_usd"))
+        self._spent.add(attempt.spent_usd)
 
     def _add_planned(self, case: StoredCase, attempt: Attempt) -> None:
-        self.every_attempt_passed &= attempt["passed"]
-        checks = attempt["assertion_results"]
+        self.every_attempt_passed &= attempt.passed
+        checks = attempt.assertion_results
         for assertion, check in zip_longest(case.assertions, checks):  # A call that failed has no checks.
-            self._metrics[check_name(assertion)].add(assertion, check)
-        judged = [check for _, check in leaf_results(case.assertions, checks) if "provider" in check["evaluator"]]
+            self._metrics[assertion.label].add(assertion, check)
+        judged = [check for _, check in leaf_results(case.assertions, checks) if check.evaluator.provider]
         for check in judged:
-            self._judge_cost.add(check["evaluator"].get("cost_usd"))
+            self._judge_cost.add(check.evaluator.cost_usd)
         if judged:
             self.positions.add(checks)
 
@@ -212,7 +199,7 @@ class Tally:
         means = {}
         for k in range(1, self._samples + 1):
             total = math.fsum(cases * estimate(k, passes, self._samples) for passes, cases in self._passes.items())
-            means[str(k)] = rounded(100 * total / (self._statuses.total() or 1), 2)
+            means[str(k)] = rounded(100 * total / (self.statuses.total() or 1), 2)
         return means
 
     @property
@@ -221,28 +208,28 @@ class Tally:
         return self._metrics.keys()
 
     def summary(self) -> Summary:
-        passed, total = self._statuses["passed"], self._statuses.total()
+        passed, total = self.statuses["passed"], self.statuses.total()
         cost, latency, means = self._figures.cost, self._figures.latency, self._figures.means()
-        found: Summary = {
-            "passed": passed,
-            "failed": self._statuses["failed"],
-            "errored": self._errored,
-            "pending": self._statuses["pending"],
-            "known_failures": self._excused,
-            "total": total,
-            "pass_rate": means["pass_rate"] or 0.0,
-            "pass_rate_interval": [rounded(100 * end, 2) for end in wilson(passed, total)],
-            "avg_score": means["avg_score"],
-            "avg_cost_usd": means["avg_cost_usd"],
-            "total_cost_usd": dollars(cost.total) if cost.count else None,
-            "judge_cost_usd": dollars(self._judge_cost.total) if self._judge_cost.count else None,
-            "spent_usd": dollars(self._spent.total) if self._spent.count == self._attempts else None,
-            "cost_sample_count": cost.count,
-            "avg_latency_ms": means["avg_latency_ms"],
-            "total_latency_ms": round(latency.total) if latency.count else None,
-            "latency_sample_count": latency.count,
-            "metrics": {name: counts.figures() for name, counts in self._metrics.items()},
-        }
+        found = Summary(
+            passed=passed,
+            failed=self.statuses["failed"],
+            errored=self._errored,
+            pending=self.statuses["pending"],
+            known_failures=self._excused,
+            total=total,
+            pass_rate=means.pass_rate or 0.0,
+            pass_rate_interval=[rounded(100 * end, 2) for end in wilson(passed, total)],
+            avg_score=means.avg_score,
+            avg_cost_usd=means.avg_cost_usd,
+            total_cost_usd=dollars(cost.total) if cost.count else None,
+            judge_cost_usd=dollars(self._judge_cost.total) if self._judge_cost.count else None,
+            spent_usd=dollars(self._spent.total) if self._spent.count == self._attempts else None,
+            cost_sample_count=cost.count,
+            avg_latency_ms=means.avg_latency_ms,
+            total_latency_ms=round(latency.total) if latency.count else None,
+            latency_sample_count=latency.count,
+            metrics={name: counts.figures() for name, counts in self._metrics.items()},
+        )
         if self._samples > 1:
-            found["pass_at"], found["pass_all"] = self._by_k(pass_at), self._by_k(pass_all)
+            found.pass_at, found.pass_all = self._by_k(pass_at), self._by_k(pass_all)
         return found

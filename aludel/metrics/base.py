@@ -1,34 +1,26 @@
-"""What a metric is: ``run(context, assertion, services) -> Outcome``, and a ``Metric`` that describes it.
+"""``Check``, the base class of every check, and the kinds of check that the rest of aludel tells apart.
 
-A metric that cannot score raises ``NotMeasured``. Its ``reason`` is printed in CI logs, so it quotes no model text.
+A check that cannot score raises ``NotMeasured``. A reason is printed in CI logs, so it quotes no model text.
 """
 
-from __future__ import annotations
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
-
-from ..core import Json, templates, values
-from ..core.errors import invalid
+from ..core import Json, paths, templates, values
+from ..core.context import Context
+from ..core.errors import AludelError, NotMeasured, invalid
+from ..core.results import CheckResult, Evaluator
 from ..core.safe_text import quote
-from ..records.cases import Context
-from .services import Services
+from .keys import Keyed
 
+if TYPE_CHECKING:
+    from .services import Services
 
-@dataclass(frozen=True)
-class Verdict:
-    """What a custom metric may return in place of a bool or a score.
-
-    Attributes:
-        score: From 0 to 100. The check passes if it reaches the assertion's ``threshold``, by default 100.
-        reason: Why. It is printed in CI logs, so it should quote no model text.
-        metadata: Anything else, which counts as model text.
-    """
-
-    score: float
-    reason: str = ""
-    metadata: Mapping[str, Any] = field(default_factory=dict)
+Filler = Callable[[Any, Mapping[str, Any]], Any]  # Given a value and the variables, fills each ``{{name}}``.
+Score = Annotated[float, values.score]
+Texts = str | int | float | Sequence[str | int | float]
 
 
 class Outcome(NamedTuple):
@@ -36,12 +28,15 @@ class Outcome(NamedTuple):
     score: float  # From 0 to 100.
     reason: str
     metadata: Json | None = None
-    is_final: bool = False  # Not to be negated: the metric has done that itself, or found nothing to look at.
+    is_final: bool = False  # Not to be negated: the check has done that itself, or found nothing to look at.
 
 
-def binary(passed: bool, reason: str) -> Outcome:
-    """The outcome of a check that either passes or fails."""
-    return Outcome(passed, 100.0 if passed else 0.0, reason)
+def passed(reason: str) -> Outcome:
+    return Outcome(True, 100.0, reason)
+
+
+def failed(reason: str) -> Outcome:
+    return Outcome(False, 0.0, reason)
 
 
 def against_threshold(what: str, score: float, threshold: float, metadata: Json | None = None) -> Outcome:
@@ -50,85 +45,273 @@ def against_threshold(what: str, score: float, threshold: float, metadata: Json 
     return Outcome(score >= threshold, score, f"{what} is {score:.4g}; the threshold is {threshold:g}", metadata)
 
 
-def refuse_negated_list(assertion: Json, items: Any, cure: str) -> None:
-    """Refuse ``negate`` on a check that wants all of several items, since one absent item would then pass."""
-    if assertion.get("negate") and len(items) > 1:
-        raise invalid(f"'negate' on a list would let {assertion['type']} pass with one item absent; {cure}.")
+def read_where(given: Any, what: str = "'where'") -> dict[str, str]:
+    """The metadata that a case must have to get a check."""
+    pairs = given.items() if isinstance(given, Mapping) else ()
+    where = {
+        values.as_text(key).strip().removeprefix("metadata."): values.as_text(value)
+        for key, value in pairs
+        if value is not None and not isinstance(value, (Mapping, list, tuple, set))
+    }
+    if not where or len(where) < len(pairs):
+        raise invalid("'where' must give one value for each metadata key, as in {kind: harmful}.")
+    return where
 
 
-def reads_metadata(assertion: Mapping[str, Any]) -> bool:
-    """Whether a built-in check looks at the reply's ``metadata`` in place of its output."""
-    return assertion.get("source") == "metadata"
+class Check(Keyed):
+    """The base class of all checks. Each is immutable, and can stand wherever its mapping can.
+
+    Attributes:
+        id: Its name in reports and policies; by default its type.
+        negate: Pass where the check would fail. An error stays an error.
+        where: Among a suite's checks, apply it only to the cases whose metadata has these pairs.
+
+    Raises:
+        AludelError: A value is wrong.
+    """
+
+    _: KW_ONLY
+    id: Annotated[str | None, values.label] = None
+    negate: bool = False
+    where: Annotated[Mapping[str, Any] | None, read_where] = None
+
+    # What a type of check can declare about itself.
+    fillers: ClassVar[Mapping[str, Filler]] = dict.fromkeys(("value", "expected", "rubric", "context"), templates.fill)
+    files: ClassVar[Mapping[str, Literal["text", "data"]]] = {}  # The keys that take ``{file: PATH}``.
+    expected_key: ClassVar[str] = ""  # The key that the case's ``expected`` stands in for.
+    expected_as: ClassVar[Literal["given", "text", "needles", "json", "json or text"]] = "given"  # From a file.
+    implied_variables: ClassVar[tuple[str, ...]] = ()  # Variables that it reads though no template names them.
+    table_defaults: ClassVar[Mapping[str, Any]] = {}  # Its keys when a table's column names it.
+    table_key: ClassVar[str] = ""  # The key that gets such a row's ``expected``, if it has no ``expected_key``.
+    asks_provider: ClassVar[Literal["for a reply", "for embeddings", None]] = None
+    reads_tool_calls: ClassVar[bool] = False
+    sees_thinking: ClassVar[bool] = False  # Any other check gets the output without its think blocks.
+
+    # Set on some instances.
+    unfilled: ClassVar[Sequence[str]] = ()  # The keys that wait for a case's variables, or for a file's content.
+    is_bound: ClassVar[bool] = True  # It needs nothing from a case, or has been given that.
+    turn: ClassVar[int | None] = None  # For a check on one turn of a conversation, from 1.
+
+    def score(self, context: Context) -> Outcome:
+        """Measure an output. ``negate``, ``field`` and ``accepted`` are applied by the caller."""
+        raise NotImplementedError
+
+    def run(self, context: Context, services: "Services", evaluator: Evaluator) -> Outcome:
+        """Like ``score``. A check that calls a model or user code overrides this instead."""
+        return self.score(context)
+
+    def validate(self) -> None:
+        """Refuse keys that are each valid, but not together."""
+
+    def read(self, given: Mapping[str, Any], is_filled: bool = False) -> None:
+        """Validate the keys. Those with a placeholder or a file are left as they are, until ``bind``."""
+        keys, unfilled = {}, []
+        for key, value in given.items():
+            if key != "type":
+                if key not in self.readers and not self.allows_own_key(key):
+                    values.mapping(given, self.type, ["type", *self.readers])
+                if not is_filled and self.must_wait(key, value):
+                    unfilled.append(key)
+                else:
+                    try:
+                        value = self.read_value(key, value)
+                    except AludelError as error:
+                        error.line = error.line or getattr(given, "lines", {}).get(key)
+                        raise
+            keys[key] = value
+        for key in self.required:
+            if key not in keys:
+                raise invalid(f"{self.type} needs the key '{key}'.", given)
+        self.store(keys)
+        if unfilled or (self.expected_key and self.expected_key not in keys):
+            vars(self).update(unfilled=unfilled, is_bound=False)
+        else:
+            self.validate()
+
+    def read_value(self, key: str, value: Any) -> Any:
+        try:
+            return self.readers[key](value, f"{self.type} '{key}'")
+        except NotMeasured as problem:  # As from trying a pattern.
+            code = problem.kind if problem.kind == "missing_dependency" else "invalid_arguments"
+            raise AludelError(code, problem.message) from problem
+
+    def must_wait(self, key: str, value: Any) -> bool:
+        """Whether a value is a template or names a file. What only looks like a template is refused."""
+        if type(value) is str and "{" not in value and "file:" not in value:
+            return False
+        if key in self.files and values.names_a_file(value):
+            return True
+        if key in self.fillers and key != "context":  # Passages may be about anything, templates too.
+            templates.refuse_foreign_syntax(value, f"an assertion's '{key}'")
+        return key in self.fillers and templates.has_placeholder(value)
+
+    def bind(self, variables: Mapping[str, Any], answers: Sequence[Any] = ()) -> "Check":
+        """The check for one case: filled with its variables, and with its right ``answers`` if it reads those."""
+        if self.is_bound:
+            return self
+        keys = dict(self.keys)
+        for key in self.unfilled:
+            keys[key] = self.read_value(key, self.fill(key, variables))
+        if self.expected_key and self.expected_key not in keys:
+            if not answers or self.reads_metadata:  # ``expected`` is the right output, not the right metadata.
+                other = "" if self.reads_metadata else ", or an 'expected' beside the input"
+                raise invalid(f"{self.type} needs the key '{self.expected_key}'{other}.")
+            keys[self.expected_key] = self.read_value(self.expected_key, answers[0])
+            if answers[1:]:
+                keys["accepted"] = self.read_value("accepted", answers[1:])
+        bound = self.restore(keys)
+        bound.validate()
+        return bound
+
+    def fill(self, key: str, variables: Mapping[str, Any]) -> Any:
+        for text in values.one_or_many(self.keys[key]) if key != "context" else ():
+            if isinstance(text, str) and (slot := re.fullmatch(r"\$?\{(.+)\}", text)) and slot[1] in variables:
+                raise invalid(f"an assertion has {quote(text)}, which is never filled; write {{{{{slot[1]}}}}}.")
+        return self.fillers[key](self.keys[key], variables)
+
+    def with_keys(self, drop: Sequence[str] = (), **changes: Any) -> "Check":
+        """A copy with some keys changed or dropped. They are not validated."""
+        changed = self.restore({key: value for key, value in {**self.keys, **changes}.items() if key not in drop})
+        if not self.is_bound:
+            vars(changed).update(unfilled=self.unfilled, is_bound=False)
+        return changed
+
+    def leaves(self) -> Iterator["Check"]:
+        """The checks that measure something: this one, or for an ``any_of`` those in it, at any depth."""
+        yield self
+
+    def map_leaves(self, change: Callable[["Check"], "Check"]) -> "Check":
+        """A copy with each of its ``leaves`` put through ``change``."""
+        return change(self)
+
+    @property
+    def inner(self) -> Sequence["Check"]:
+        """For an ``any_of``, its checks as they are applied."""
+        return ()
+
+    @property
+    def label(self) -> str:
+        """The name under which it is counted and compared."""
+        return self.id or self.type
+
+    @property
+    def reads_expected(self) -> bool | None:
+        """Whether it checks the case's ``expected``; ``None`` if only its author can tell."""
+        return bool(self.expected_key) and self.expected_key not in self.keys and not self.reads_metadata
+
+    @property
+    def reads_metadata(self) -> bool:
+        """Whether it looks at the reply's ``metadata`` in place of its output."""
+        return False
+
+    @property
+    def reads_text(self) -> bool:
+        """If so, a reply with no text is no evidence for it."""
+        return not self.reads_metadata
+
+    @property
+    def forbids(self) -> bool:
+        """Whether it passes by the absence of something, and so must hold for every reply."""
+        return self.negate
+
+    @property
+    def forbidden_tool(self) -> str | None:
+        return None
+
+    @property
+    def accepts_blank(self) -> bool:
+        """Whether a blank reply is a right answer for it."""
+        return False
+
+    @property
+    def accepts_blocked(self) -> bool:
+        """Whether a reply that the vendor's filter stopped is evidence for it."""
+        return False
+
+    @property
+    def lowest_passing_score(self) -> float:
+        return float(getattr(self, "threshold", 100))
+
+    @property
+    def classifies(self) -> bool:
+        """Whether its results go into a confusion table, by ``labels_of``."""
+        return False
+
+    def labels_of(self, result: CheckResult) -> tuple[str, str]:
+        """The label that was expected, and the one that was read if any."""
+        raise NotImplementedError
+
+    def refuse_negated_list(self, items: Sequence[Any], hint: str) -> None:
+        """Refuse ``negate`` on a check that wants all of several items, since one absent item would then pass."""
+        if self.negate and len(items) > 1:
+            raise invalid(f"'negate' on a list would let {self.type} pass with one item absent; {hint}.")
 
 
-KeyCheck = Callable[[Any, str], Any]  # Given a value and its name for messages, returns it or raises AludelError.
-Filler = Callable[[Any, Mapping[str, Any]], Any]  # Given a value and the variables.
-
-FILLED_KEYS: Mapping[str, Filler] = dict.fromkeys(("value", "expected", "rubric", "context"), templates.fill)
+Assertion = Check | Mapping[str, Any]  # What users may give where a check is wanted.
 
 
-@dataclass(frozen=True, kw_only=True)
-class Loading:
-    """How a metric's assertions are read from a suite file or a table. The defaults suit most metrics."""
+class SourceCheck(Check):
+    """A check that can read JSON.
 
-    fills: Mapping[str, Filler] = field(default_factory=lambda: FILLED_KEYS)  # How ``{{name}}`` goes into each key.
-    files: Mapping[str, Literal["text", "data"]] = field(default_factory=dict)  # Keys that take ``{file: PATH}``.
-    expected_as: Literal["given", "text", "needles", "json", "json or text"] = "given"  # How a file's is read.
-    reads_expected: Callable[[Json], bool] | None = None  # For a metric that takes ``expected`` from the context.
-    implied_variables: tuple[str, ...] = ()  # Variables that it reads though no template names them.
-    table_defaults: Mapping[str, Any] = field(default_factory=dict)  # Its keys when a table's column names it.
-    table_key: str | None = None  # The key that gets such a row's ``expected``, if the metric has no ``reads``.
+    Attributes:
+        source: Read the reply's ``"metadata"`` in place of its ``"output"``.
+        extract: Find the JSON among other text.
+    """
 
+    _: KW_ONLY
+    source: Annotated[Literal["output", "metadata"], values.one_of(("output", "metadata"))] = "output"
+    extract: bool = False
 
-@dataclass(frozen=True, kw_only=True)
-class Metric:
-    """A function that scores, and what the rest of aludel needs to know about it."""
+    @property
+    def reads_metadata(self) -> bool:
+        return self.source == "metadata"
 
-    run: Callable[[Context, Json, Services], Outcome]
-    keys: Mapping[str, KeyCheck]  # Those that an assertion may have; ``inputs.values`` has the usual checks.
-    required: tuple[str, ...] = ()
-    reads: str | None = None  # The key that the case's ``expected`` stands in for.
-    check_together: Callable[[Json], None] | None = None  # Refuses keys that are each valid, but not together.
-    loading: Loading = Loading()
-    takes_field: bool = False  # It looks at text, and so can look at one field of a JSON output.
-    weighs_accepted: bool = False  # It scores against the ``accepted`` answers itself, in one go.
-    asks_provider: Literal["for a reply", "for embeddings", None] = None
-    reads_tool_calls: bool = False
-    # If so, a reply with no text is no evidence for it.
-    reads_text: Callable[[Json], bool] = lambda assertion: not reads_metadata(assertion)
-    sees_thinking: bool = False  # Any other metric gets the output without its think blocks.
+    def validate(self) -> None:
+        if self.extract and self.reads_metadata:
+            raise invalid("metadata has no prose to 'extract' JSON from; leave that key out.")
 
 
-def forbids_text(assertion: Mapping[str, Any]) -> bool:
-    """Whether an assertion passes when it does not find the texts that it searches for."""
-    if assertion.get("negate"):
-        return assertion.get("type") in ("contains", "contains_any")
-    return assertion.get("type") == "not_contains"
+class TextCheck(SourceCheck):
+    """A check on text.
+
+    Attributes:
+        field: Look only at this field of a JSON output, such as ``reply.text``.
+    """
+
+    _: KW_ONLY
+    field: Annotated[str | None, paths.check] = None
+
+    def validate(self) -> None:
+        if self.field is not None:
+            super().validate()
+        elif "source" in self.keys or "extract" in self.keys:
+            raise invalid(f"{self.type} takes 'source' and 'extract' only with a 'field'.")
 
 
-def without_last_break(value: Any) -> Any:
-    """YAML ends the text after ``>`` or ``|`` with a line break, which nobody means to search for."""
-    if isinstance(value, list):
-        return [without_last_break(item) for item in value]
-    return value.rstrip("\n") if isinstance(value, values.Block) else value
+class AnswerCheck(Check):
+    """A check against a right answer. If it is given none, it takes the case's ``expected``.
+
+    Attributes:
+        accepted: Other answers that would do. The best score counts.
+    """
+
+    expected_key: ClassVar[str] = "expected"
+
+    _: KW_ONLY
+    accepted: Annotated[Sequence[Any], values.sequence] = ()
+
+    def read_value(self, key: str, value: Any) -> Any:
+        if key != "accepted":
+            return super().read_value(key, value)
+        return [self.readers[self.expected_key](one, "'accepted'") for one in values.sequence(value, "'accepted'")]
+
+    def alternatives(self) -> Iterator[Check]:
+        """The same check against each accepted answer."""
+        for answer in self.accepted:
+            yield self.restore({**self.keys, self.expected_key: answer})
 
 
-def fill_needles(value: Any, variables: Mapping[str, Any]) -> Any:
-    """The texts to search for. A placeholder that stands alone for a list is that list."""
-    if isinstance(value, (list, tuple)):
-        needles: list[Any] = []
-        for item in value:
-            found = fill_needles(item, variables)
-            needles += found if isinstance(found, list) and isinstance(item, str) else [found]
-        return needles
-    name = templates.sole_name(value)
-    if name not in variables:
-        return templates.fill(without_last_break(value), variables)
-    variable = without_last_break(variables[name])
-    if variable is None:
-        raise invalid(f"the variable {quote(name)} is null, so there is no text to search for; give it a value.")
-    if isinstance(variable, values.Cell):
-        variable = values.listed(variable.strip())
-    if isinstance(variable, (list, tuple, set, frozenset)):
-        return [values.as_text(item) for item in variable]
-    return values.as_text(variable)
+def leaves(checks: Sequence[Check]) -> Iterator[Check]:
+    """Each check among these, at any depth, that measures something."""
+    for check in checks:
+        yield from check.leaves()

@@ -1,20 +1,15 @@
-"""The ``regex`` metric: Python's ``re`` decides, within limits, in any thread.
-
-``re`` cannot be interrupted, so it runs in a child process unless the search is too small to be slow.
-"""
-
-from __future__ import annotations
+"""``Regex``: Python's ``re`` decides, within limits. A search that is too small to be slow needs no timeout."""
 
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
-from ..core import Json, templates, values
+from ..core import templates, values
+from ..core.context import Context
 from ..core.errors import NotMeasured, invalid
-from ..records.cases import Context
-from .base import Loading, Metric, Outcome, binary, without_last_break
-from .services import Services
+from .base import Filler, Outcome, TextCheck, failed, passed
+from .needles import without_last_break
 
 MAX_PATTERN_BYTES = 4096
 MAX_OUTPUT_BYTES = 2**20
@@ -39,7 +34,7 @@ def _simple(pattern: str) -> tuple[re.Pattern[str] | None, float]:
     counts, bars = sum(map(pattern.count, "*+?{")), pattern.count("|")
     try:
         return re.compile(pattern), (_QUICK_STEPS / len(pattern) / 2**bars) ** (1 / (counts + 1)) - 1
-    except re.error:  # The child will describe it.
+    except re.error:  # ``search`` will describe it.
         return None, 0
 
 
@@ -55,9 +50,9 @@ def search(pattern: str, text: str) -> bool:
     compiled, longest = _simple(pattern)
     if compiled and len(text) <= longest:
         return compiled.search(text) is not None
-    from .regex_process import search_in_child
+    from .regex_timeouts import search_with_timeout
 
-    return search_in_child(pattern, text)
+    return search_with_timeout(pattern, text)
 
 
 @lru_cache(maxsize=256)
@@ -66,27 +61,32 @@ def _compiles(pattern: str) -> None:
 
 
 def _pattern(value: Any, what: str) -> str:
-    pattern = values.string(value, what)
+    pattern = values.string(without_last_break(value), what)
     if not pattern:
         raise invalid(f"{what} is empty, so it would check nothing; give it a pattern.")
     _compiles(pattern)
     return pattern
 
 
-def regex(context: Context, assertion: Json, services: Services) -> Outcome:
-    if search(assertion["value"], context.output):
-        return binary(True, "Output matches the pattern")
-    return binary(False, "Output does not match the pattern")
-
-
 def _fill(pattern: Any, variables: Mapping[str, Any]) -> Any:
     return templates.fill(without_last_break(pattern), variables, re.escape)
 
 
-REGEX = Metric(
-    run=regex,
-    keys={"value": _pattern},
-    required=("value",),
-    takes_field=True,
-    loading=Loading(fills={"value": _fill}, expected_as="text", table_key="value"),
-)
+class Regex(TextCheck):
+    """Pass when a search for the pattern matches, as in Python's ``re``.
+
+    Attributes:
+        value: The pattern. A ``{{name}}`` in it matches that variable's text.
+    """
+
+    type = "regex"
+    fillers: ClassVar[Mapping[str, Filler]] = {"value": _fill}
+    expected_as = "text"
+    table_key = "value"
+
+    value: Annotated[str, _pattern]
+
+    def score(self, context: Context) -> Outcome:
+        if search(self.value, context.output):
+            return passed("Output matches the pattern")
+        return failed("Output does not match the pattern")

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 from unicodedata import category
 
 from ..core.calls import ending
+from ..core.context import Context
 from ..core.errors import NotMeasured
+from .base import Check, leaves
 from .extraction import without_thinking
 
+_BLANK = (
+    "The reply has no text outside think blocks; if that is right, check it with exact_match and an empty value, "
+    "or check only its tool calls or its context"
+)
 _UNFINISHED = {
     "truncated": "was cut off; raise max_tokens, or set the provider's allow_truncated to score it as it is",
     "blocked": "was stopped by a filter; reword the input, or loosen the vendor's filter",
@@ -30,14 +35,31 @@ def is_blank(output: str) -> bool:
     return not ((answer.isascii() and answer[:1].isalnum()) or any(map(_is_visible, answer)))
 
 
-def is_blocked(reply: Mapping[str, Any] | None) -> bool:
-    """Whether a reply's ``finish_reason`` says that the vendor's filter stopped it."""
-    return reply is not None and ending(reply.get("finish_reason")) == "blocked"
+def is_blocked(finish_reason: object) -> bool:
+    """Whether the vendor's filter stopped the reply."""
+    return ending(finish_reason) == "blocked"
 
 
-def unfinished(output: str, finish_reason: object, allow_truncated: bool | None, whose: str) -> NotMeasured | None:
-    """The error for a reply that did not come to its end. Its detail is the text that did come."""
+def require_finished(output: str, finish_reason: object, allow_truncated: bool | None, whose: str) -> None:
+    """Raise the error for a reply that did not come to its end. Its detail is the text that did come."""
     kind = ending(finish_reason)
-    if kind is None or (kind == "truncated" and allow_truncated and not is_blank(output)):
-        return None
-    return NotMeasured(kind, f"{whose} reply {_UNFINISHED[kind]}", output or None)
+    if kind and not (kind == "truncated" and allow_truncated and not is_blank(output)):
+        raise NotMeasured(kind, f"{whose} reply {_UNFINISHED[kind]}", output or None)
+
+
+def require_evidence(reply: Context, checks: Sequence[Check], allow_truncated: bool | None = None) -> None:
+    """Raise ``NotMeasured`` if the reply is unfinished or blank, so that these checks cannot score it."""
+    if finish_reason := reply.execution.get("finish_reason"):
+        if is_blocked(finish_reason) and can_score_a_block(checks):
+            return
+        require_finished(reply.output, finish_reason, allow_truncated, "The")
+    if not is_blank(reply.output) or any(leaf.accepts_blank for leaf in leaves(checks)):
+        return
+    has_more = reply.execution.get("tool_calls") or reply.context is not None
+    if not (has_more or any(leaf.reads_metadata for leaf in leaves(checks))) or any(one.reads_text for one in checks):
+        raise NotMeasured("empty_response", _BLANK, reply.output or None)
+
+
+def can_score_a_block(checks: Sequence[Check]) -> bool:
+    """Whether a reply that the vendor blocked is evidence for one of these checks. Each of the others is an error."""
+    return any(leaf.accepts_blocked for leaf in leaves(checks))

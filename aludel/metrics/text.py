@@ -1,51 +1,236 @@
-"""Metrics on the output as text."""
-
-from __future__ import annotations
+"""The checks on the output as text."""
 
 import re
-from collections import Counter
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from ..core import Json, values
-from ..core.errors import invalid
-from ..records.cases import Context
-from .answers.reading import reading_of
-from .answers.tokens import words
-from .answers.vocabulary import ARTICLES, UNSPACED
-from .base import Loading, Metric, Outcome, against_threshold, binary, fill_needles, forbids_text, refuse_negated_list
-from .services import Services
-from .typography import as_seen, comparable, plain, unescaped
+from ..core import Json, templates, values
+from ..core.context import Context
+from ..core.errors import needs_folder
+from .base import AnswerCheck, Filler, Outcome, TextCheck, Texts, failed, passed
+from .needles import fill_needles, forbidden_in, read_needles
+from .typography import UNSPACED, as_seen, comparable, plain, unescaped
 
+if TYPE_CHECKING:
+    from .answers.reading import Reading
 
-def _needles(value: Any, what: str) -> list[str]:
-    if type(value) is str and value:  # As most are.
-        return [value]
-    needles = [values.string(item, what) for item in values.one_or_many(value)]
-    if not needles or "" in needles:
-        raise invalid(f"{what} is empty, so it would check nothing; give it some text.")
-    return needles
+_NEGATED_LIST = "use not_contains to forbid all, or contains_any to want one"
+_FOUND = passed("Output contains the expected text")
 
 
-def _find(context: Context, assertion: Json) -> list[bool]:
-    """For each text that the assertion seeks, whether the output has it. Forbidden text is sought harder."""
-    output, needles, ignore_case = context.output, assertion["value"], assertion.get("ignore_case", False)
-    if assertion.get("as_answer"):
-        reading, alone = reading_of(output), len(needles) == 1 or assertion["type"] == "contains_any"
-        return [reading.gives(needle, ignore_case, alone=alone) for needle in needles]
-    searched, found = comparable(output, ignore_case), []
-    for needle in needles:
-        is_there = comparable(needle, ignore_case) in searched
-        if not is_there and not (output.isascii() and needle.isascii()):
-            if any(map(str.isalnum, needle)):  # Otherwise it is the odd character itself that is sought.
-                needle = plain(needle)
-            is_there = comparable(needle, ignore_case) in comparable(plain(output, keep=needle), ignore_case)
-        found.append(is_there)
-    if forbids_text(assertion):
-        seen = comparable(_on_one_line(as_seen(_without_markup(unescaped(output)))), ignore_case)
-        for position, needle in enumerate(needles):
-            if any(map(str.isalnum, needle)) and comparable(_on_one_line(plain(needle)), ignore_case) in seen:
-                found[position] = True
-    return found
+class Search(TextCheck):
+    """A check that searches the output for the texts in its ``value``.
+
+    Attributes:
+        ignore_case: Letter case makes no difference.
+    """
+
+    fillers: ClassVar[Mapping[str, Filler]] = {"value": fill_needles}
+    expected_as = "needles"
+
+    _: KW_ONLY
+    ignore_case: bool = False
+
+    @property
+    def needles(self) -> Sequence[str]:
+        return _as_list(self.keys["value"])
+
+    @property
+    def forbids_needles(self) -> bool:
+        """Whether it passes when it does not find them."""
+        return self.negate
+
+    def fill(self, key: str, variables: Mapping[str, Any]) -> Any:
+        for name in map(templates.sole_name, self.needles) if self.forbids_needles else ():
+            if isinstance(variables.get(name), values.Cell):
+                forbidden_in(variables[name])  # Refuses a list that would be taken for one text.
+        return super().fill(key, variables)
+
+    def to_json(self) -> Json:
+        stored = dict(self.keys)
+        if "value" in stored:
+            stored["value"] = self.needles
+        if "accepted" in stored:
+            stored["accepted"] = [_as_list(answer) for answer in stored["accepted"]]
+        return stored
+
+    def find(self, output: str, ignore_case: bool) -> list[bool]:
+        """For each text, whether the output has it. Forbidden text is also sought in what a reader would see."""
+        searched, found = comparable(output, ignore_case), []
+        for needle in self.needles:
+            is_there = comparable(needle, ignore_case) in searched
+            if not is_there and not (output.isascii() and needle.isascii()):
+                if any(map(str.isalnum, needle)):  # Otherwise it is the odd character itself that is sought.
+                    needle = plain(needle)
+                is_there = comparable(needle, ignore_case) in comparable(plain(output, keep=needle), ignore_case)
+            found.append(is_there)
+        if self.forbids_needles:
+            seen = comparable(_on_one_line(as_seen(_without_markup(unescaped(output)))), ignore_case)
+            for position, needle in enumerate(self.needles):
+                if comparable(_on_one_line(plain(needle)), ignore_case) in seen and any(map(str.isalnum, needle)):
+                    found[position] = True
+        return found
+
+
+class _AnswerSearch(Search, AnswerCheck):
+    """A search for the right answer.
+
+    Attributes:
+        as_answer: The output must give the text as its answer, and not merely hold it.
+    """
+
+    expected_key = "value"
+
+    value: Annotated[Texts | None, read_needles] = None
+    _: KW_ONLY
+    as_answer: bool = False
+
+    def validate(self) -> None:
+        super().validate()
+        if self.as_answer:
+            _answer_reader()
+
+    def find_answers(self, output: str, ignore_case: bool, alone: bool) -> list[bool]:
+        if not self.as_answer:
+            return self.find(output, ignore_case)
+        reading = _answer_reader()(output)
+        return [reading.gives(needle, ignore_case, alone=alone) for needle in self.needles]
+
+
+class Contains(_AnswerSearch):
+    """Pass when the output contains the text, or all of the texts.
+
+    Attributes:
+        value: A text or a list of texts; by default the case's ``expected``.
+        ignore_case: Letter case makes no difference.
+        as_answer: The output must give the text as its answer, and not merely hold it.
+    """
+
+    type = "contains"
+
+    def validate(self) -> None:
+        super().validate()
+        for answer in (self.value, *self.accepted) if self.negate else ():
+            self.refuse_negated_list(_as_list(answer), _NEGATED_LIST)
+
+    def score(self, context: Context) -> Outcome:
+        output, alone = context.output, len(self.needles) == 1
+        found = self.find_answers(output, self.ignore_case, alone)
+        if all(found):
+            return _FOUND
+        reason = f"Output lacks {_which(found, False, 'expected')}"
+        if not self.ignore_case and all(self.find_answers(output, True, alone)):
+            reason += "; only letter case differs, so set ignore_case to allow it"
+        elif self.as_answer and all(self.find(output, self.ignore_case)):
+            reason += " as its answer; it is inside a word, a number or a sum, is denied, or is not the final answer"
+        elif self.as_answer and len(found) > 1:
+            reason += "; a list in 'expected' means all of its items, and one in 'accepted' any one"
+        return failed(reason)
+
+
+class ContainsAny(_AnswerSearch):
+    """Pass when the output contains at least one of the texts.
+
+    Attributes:
+        value: A list of texts; by default the case's ``expected``.
+        ignore_case: Letter case makes no difference.
+        as_answer: The output must give the text as its answer, and not merely hold it.
+    """
+
+    type = "contains_any"
+
+    def score(self, context: Context) -> Outcome:
+        if any(self.find_answers(context.output, self.ignore_case, alone=True)):
+            return passed("Output contains one of the expected texts")
+        return failed("Output contains none of the expected texts")
+
+
+class NotContains(Search):
+    """Pass when the output contains none of the texts, even in its think blocks.
+
+    Attributes:
+        value: A text or a list of texts.
+        ignore_case: Letter case makes no difference.
+    """
+
+    type = "not_contains"
+    sees_thinking = True
+    table_key = "value"
+
+    value: Annotated[Texts, read_needles]
+
+    @property
+    def forbids(self) -> bool:
+        return True
+
+    @property
+    def forbids_needles(self) -> bool:
+        return not self.negate
+
+    def validate(self) -> None:
+        super().validate()
+        self.refuse_negated_list(self.needles, _NEGATED_LIST)
+
+    def score(self, context: Context) -> Outcome:
+        found = self.find(context.output, self.ignore_case)
+        if any(found):
+            return failed(f"Output contains {_which(found, True, 'forbidden')}")
+        return passed("Output is free of the forbidden text")
+
+
+class ExactMatch(TextCheck, AnswerCheck):
+    """Pass when the output equals the text.
+
+    Attributes:
+        value: The text; by default the case's ``expected``.
+        ignore_case: Letter case makes no difference.
+        trim: White space at either end makes no difference.
+    """
+
+    type = "exact_match"
+    expected_key = "value"
+    expected_as = "text"
+
+    value: Annotated[str | float | None, values.string] = None
+    _: KW_ONLY
+    ignore_case: bool = False
+    trim: bool = False
+
+    @property
+    def accepts_blank(self) -> bool:
+        return not (self.field or self.negate or all(str(text).strip() for text in (self.value, *self.accepted)))
+
+    def score(self, context: Context) -> Outcome:
+        output, value = context.output, str(self.value)
+        if self.trim:
+            output, value = output.strip(), value.strip()
+        if self.ignore_case:
+            output, value = output.casefold(), value.casefold()
+        if output == value:
+            return passed("Output equals the expected text")
+        for difference, same in (
+            ("white space; set trim to allow it", str.strip),
+            ("white space inside the text", lambda text: "".join(text.split())),
+            ("letter case; set ignore_case to allow it", str.casefold),
+            ("Unicode form", lambda text: comparable(text, False)),
+            ("white space, letter case or Unicode form", lambda text: comparable("".join(text.split()), True)),
+        ):
+            if same(output) == same(value):
+                return failed(f"Output differs only in {difference}")
+        return failed("Output differs from the expected text")
+
+
+def _as_list(needles: Any) -> list[str]:
+    return list(needles) if isinstance(needles, (list, tuple)) else [needles]
+
+
+@cache
+def _answer_reader() -> Callable[[str], "Reading"]:
+    with needs_folder("The check of an expected answer (as_answer)"):
+        from .answers.reading import reading_of
+    return reading_of
 
 
 def _without_markup(text: str) -> str:
@@ -71,127 +256,3 @@ def _which(found: list[bool], state: bool, kind: str) -> str:
         return f"the {kind} text"
     positions = [str(position) for position, one in enumerate(found, 1) if one is state]
     return f"{kind} text {', '.join(positions[:20])} of {len(found)}"
-
-
-def contains(context: Context, assertion: Json, services: Services) -> Outcome:
-    found = _find(context, assertion)
-    if all(found):
-        return binary(True, "Output contains the expected text")
-    reason = f"Output lacks {_which(found, False, 'expected')}"
-    if not assertion.get("ignore_case") and all(_find(context, {**assertion, "ignore_case": True})):
-        reason += "; only letter case differs, so set ignore_case to allow it"
-    elif assertion.get("as_answer") and all(_find(context, {**assertion, "as_answer": False})):
-        reason += " as its answer; it is inside a word, a number or a sum, is denied, or is not the final answer"
-    elif assertion.get("as_answer") and len(found) > 1:
-        reason += "; a list in 'expected' means all of its items, and one in 'accepted' any one"
-    return binary(False, reason)
-
-
-def not_contains(context: Context, assertion: Json, services: Services) -> Outcome:
-    found = _find(context, assertion)
-    if any(found):
-        return binary(False, f"Output contains {_which(found, True, 'forbidden')}")
-    return binary(True, "Output is free of the forbidden text")
-
-
-def contains_any(context: Context, assertion: Json, services: Services) -> Outcome:
-    if any(_find(context, assertion)):
-        return binary(True, "Output contains one of the expected texts")
-    return binary(False, "Output contains none of the expected texts")
-
-
-def exact_match(context: Context, assertion: Json, services: Services) -> Outcome:
-    output, value = context.output, assertion["value"]
-    if assertion.get("trim"):
-        output, value = output.strip(), value.strip()
-    if assertion.get("ignore_case"):
-        output, value = output.casefold(), value.casefold()
-    if output == value:
-        return binary(True, "Output equals the expected text")
-    for difference, same in (
-        ("white space; set trim to allow it", str.strip),
-        ("white space inside the text", lambda text: "".join(text.split())),
-        ("letter case; set ignore_case to allow it", str.casefold),
-        ("Unicode form", lambda text: comparable(text, False)),
-        ("white space, letter case or Unicode form", lambda text: comparable("".join(text.split()), True)),
-    ):
-        if same(output) == same(value):
-            return binary(False, f"Output differs only in {difference}")
-    return binary(False, "Output differs from the expected text")
-
-
-def _one_if_negated(assertion: Json) -> None:
-    if not assertion.get("negate"):
-        return
-    for needles in (assertion["value"], *assertion.get("accepted", ())):
-        refuse_negated_list(assertion, needles, "use not_contains to forbid all, or contains_any to want one")
-
-
-_SUBSTRING = {"value": _needles, "ignore_case": values.flag}
-_ANSWER = {**_SUBSTRING, "as_answer": values.flag}
-_FILLS = {"value": fill_needles}
-_EXACT = {"value": values.string, "ignore_case": values.flag, "trim": values.flag}
-
-
-def _words(text: str) -> Counter[str]:
-    return Counter(word for word in words(text) if word not in ARTICLES)
-
-
-def _expected(value: Any, what: str) -> str:
-    if isinstance(value, (list, tuple)):
-        raise invalid(f"{what} must be text; put answers of which any one will do under 'accepted'.")
-    text = values.string(value, what)
-    if not _words(text):
-        raise invalid(f"{what} has only articles and punctuation, which are not counted; use another check.")
-    return text
-
-
-def token_f1(context: Context, assertion: Json, services: Services) -> Outcome:
-    """Score the overlap of words as SQuAD does (Rajpurkar and others, 2016)."""
-    said, wanted = _words(context.output), _words(assertion["expected"])
-    f1 = 2 * (said & wanted).total() / (said.total() + wanted.total())
-    return against_threshold("The word overlap", 100 * f1, assertion.get("threshold", 80))
-
-
-CONTAINS = Metric(
-    run=contains,
-    keys=_ANSWER,
-    required=("value",),
-    reads="value",
-    check_together=_one_if_negated,
-    takes_field=True,
-    loading=Loading(fills=_FILLS, expected_as="needles"),
-)
-CONTAINS_ANY = Metric(
-    run=contains_any,
-    keys=_ANSWER,
-    required=("value",),
-    reads="value",
-    takes_field=True,
-    loading=Loading(fills=_FILLS, expected_as="needles"),
-)
-NOT_CONTAINS = Metric(
-    run=not_contains,
-    keys=_SUBSTRING,
-    required=("value",),
-    check_together=_one_if_negated,
-    sees_thinking=True,
-    takes_field=True,
-    loading=Loading(fills=_FILLS, expected_as="needles", table_key="value"),
-)
-EXACT_MATCH = Metric(
-    run=exact_match,
-    keys=_EXACT,
-    required=("value",),
-    reads="value",
-    takes_field=True,
-    loading=Loading(expected_as="text"),
-)
-TOKEN_F1 = Metric(
-    run=token_f1,
-    keys={"expected": _expected, "threshold": values.score},
-    required=("expected",),
-    reads="expected",
-    takes_field=True,
-    loading=Loading(expected_as="text"),
-)

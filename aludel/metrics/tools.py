@@ -1,23 +1,22 @@
-"""The metrics ``tool_call`` and ``tool_sequence``: which tools an agent called, with what, and in what order."""
-
-from __future__ import annotations
+"""``ToolCall`` and ``ToolSequence``: which tools an agent called, with what, and in what order."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, ClassVar, Literal
 
 from ..core import Json, templates, values
-from ..core.calls import ToolCall
+from ..core.calls import ToolCall as Call
+from ..core.context import Context
 from ..core.errors import NotMeasured, invalid
 from ..core.paths import MISSING
 from ..core.safe_text import plural, quote
 from ..core.tool_calls import read_tool_calls
-from ..records.cases import Context
-from .base import Loading, Metric, Outcome, binary, fill_needles, refuse_negated_list
+from .base import Check, Filler, Outcome, failed, passed
+from .json_compare import covers
+from .needles import fill_needles
 from .pairing import best_pairs
-from .services import Services
-from .structured import covers
 
 
 def _is_argument(wanted: Any, actual: Any, variables: Mapping[str, Any]) -> bool:
@@ -55,7 +54,7 @@ def _may_be_forbidden(actual: Any, wanted: Any, variables: Mapping[str, Any]) ->
     return _is_argument(wanted, actual, variables) or values.as_text(wanted) == values.as_text(actual)
 
 
-def calls_made(context: Context) -> list[ToolCall]:
+def calls_made(context: Context) -> list[Call]:
     calls = context.execution.get("tool_calls")
     if calls is None:  # Otherwise "times: 0" would pass on a bare string, which says nothing about tools.
         message = (
@@ -73,22 +72,6 @@ def _named(name: str, variables: Mapping[str, Any]) -> str:
         if is_a_part or (text.startswith("[") and name in text):
             return "(named in a variable)"
     return quote(name)
-
-
-def tool_call(context: Context, assertion: Json, services: Services) -> Outcome:
-    named = [call["arguments"] for call in calls_made(context) if call["name"] == assertion["name"]]
-    wanted, times = assertion.get("arguments", {}), assertion.get("times")
-    is_forbidden = times == 0 or (times is None and assertion.get("negate"))
-    if wanted and is_forbidden:
-        count = sum(not isinstance(one, dict) or _may_be_forbidden(one, wanted, context.variables) for one in named)
-    else:
-        count = sum(_has_arguments(one, wanted, context.variables) for one in named)
-    reason = f"The tool {_named(assertion['name'], context.variables)} was called {plural(count, 'time')}"
-    if count < len(named):
-        reason += f" with these arguments and {plural(len(named) - count, 'time')} with others"
-    if times is None:
-        return binary(count > 0, f"{reason}; expected at least 1")
-    return binary(count == times, f"{reason}; expected {times}")
 
 
 def _try_filling(value: Any, variables: Mapping[str, Any]) -> Any:
@@ -122,37 +105,6 @@ _ORDERS = {
 }
 
 
-def tool_sequence(context: Context, assertion: Json, services: Services) -> Outcome:
-    made, wanted, order = calls_made(context), assertion.get("calls", []), assertion.get("order", "in_order")
-    for position, call in enumerate(made, 1):
-        if "only" in assertion and call["name"] not in assertion["only"]:  # Its name may be one that the model made up.
-            return binary(False, f"Call {position} of {len(made)} is to a tool that is not in 'only'")
-
-    def fits(want: int, call: int) -> bool:
-        is_named = wanted[want]["name"] == made[call]["name"]
-        return is_named and _has_arguments(
-            made[call]["arguments"], wanted[want].get("arguments", {}), context.variables
-        )
-
-    first_miss, how = _ORDERS[order]
-    total = len(made)
-    if order == "any":  # Only calls to the wanted tools count towards the limit on pairs.
-        names = {call["name"] for call in wanted}
-        made = [call for call in made if call["name"] in names]
-    missed = first_miss(len(wanted), len(made), fits)
-    if missed is not None:
-        name = wanted[missed]["name"]
-        with_arguments = " with its arguments" if "arguments" in wanted[missed] else ""
-        what = f"Call {missed + 1} of {len(wanted)}, to {_named(name, context.variables)}{with_arguments},"
-        is_named = any(call["name"] == name for call in made)
-        if with_arguments and is_named and not any(fits(missed, call) for call in range(len(made))):
-            how = "was not made, though one with other arguments was"
-        return binary(False, f"{what} {how}; there were {plural(total, 'call')}")
-    if order == "exact" and len(made) > len(wanted):
-        return binary(False, f"There were {plural(len(made), 'call')}; expected exactly {len(wanted)}")
-    return binary(True, "The tools were called as expected")
-
-
 def _call(value: Any, what: str) -> Json:
     if not isinstance(value, Mapping):
         return {"name": values.label(value, f"each of {what}")}
@@ -177,31 +129,118 @@ def _fill_calls(calls: Any, variables: Mapping[str, Any]) -> Any:
     ]
 
 
-def _checks_something(assertion: Json) -> None:
-    is_exact = "calls" in assertion and assertion.get("order") == "exact"
-    if not (assertion.get("calls") or "only" in assertion or is_exact):
-        raise invalid("tool_sequence would check nothing; give it some 'calls', or 'only'.")
-    if assertion.get("order", "any") == "any":
-        refuse_negated_list(assertion, assertion.get("calls", ()), "use 'only', or forbid one 'order' by stating it")
+def _read_calls(value: Any, what: str) -> list[Json]:
+    return [_call(call, what) for call in values.sequence(value, what)]
 
 
-TOOL_CALL = Metric(
-    run=tool_call,
-    keys={"name": values.label, "arguments": values.json_object, "times": values.integer},
-    required=("name",),
-    reads_tool_calls=True,
-    reads_text=lambda assertion: False,
-    loading=Loading(fills={"name": templates.fill, "arguments": _try_filling}),
-)
-TOOL_SEQUENCE = Metric(
-    run=tool_sequence,
-    keys={
-        "calls": lambda value, what: [_call(call, what) for call in values.sequence(value, what)],
-        "order": values.one_of(_ORDERS),
-        "only": lambda value, what: [values.label(name, f"each of {what}") for name in values.sequence(value, what)],
-    },
-    check_together=_checks_something,
-    reads_tool_calls=True,
-    reads_text=lambda assertion: False,
-    loading=Loading(fills={"calls": _fill_calls, "only": fill_needles}),
-)
+def _read_names(value: Any, what: str) -> list[str]:
+    return [values.label(name, f"each of {what}") for name in values.sequence(value, what)]
+
+
+class ToolCall(Check):
+    """Pass when the tool was called. With ``times=0``, pass when it was not.
+
+    Attributes:
+        name: The tool's name.
+        arguments: Count only the calls that have at least these arguments.
+        times: How often exactly; by default at least once.
+    """
+
+    type = "tool_call"
+    fillers: ClassVar[Mapping[str, Filler]] = {"name": templates.fill, "arguments": _try_filling}
+    reads_tool_calls = True
+
+    name: Annotated[str, values.label]
+    _: KW_ONLY
+    arguments: Annotated[Mapping[str, Any] | None, values.json_object] = None
+    times: Annotated[int | None, values.integer] = None
+
+    @property
+    def reads_text(self) -> bool:
+        return False
+
+    @property
+    def forbids(self) -> bool:
+        return self.negate or self.times == 0
+
+    @property
+    def forbidden_tool(self) -> str | None:
+        return self.name if (self.times == 0) != self.negate else None
+
+    def score(self, context: Context) -> Outcome:
+        named = [call["arguments"] for call in calls_made(context) if call["name"] == self.name]
+        wanted, variables = dict(self.arguments or {}), context.variables
+        if wanted and (self.times == 0 or (self.times is None and self.negate)):
+            count = sum(not isinstance(one, dict) or _may_be_forbidden(one, wanted, variables) for one in named)
+        else:
+            count = sum(_has_arguments(one, wanted, variables) for one in named)
+        reason = f"The tool {_named(self.name, variables)} was called {plural(count, 'time')}"
+        if count < len(named):
+            reason += f" with these arguments and {plural(len(named) - count, 'time')} with others"
+        if self.times is None:
+            is_met, reason = count > 0, f"{reason}; expected at least 1"
+        else:
+            is_met, reason = count == self.times, f"{reason}; expected {self.times}"
+        return passed(reason) if is_met else failed(reason)
+
+
+class ToolSequence(Check):
+    """Pass when these calls were made, and none to a tool outside ``only``.
+
+    Attributes:
+        calls: Each a tool's name, or a mapping with its ``name`` and ``arguments``.
+        order: ``in_order`` allows other calls between them, ``exact`` allows none, and with ``any`` the order is free.
+        only: The names of all the tools that may be called.
+    """
+
+    type = "tool_sequence"
+    fillers: ClassVar[Mapping[str, Filler]] = {"calls": _fill_calls, "only": fill_needles}
+    reads_tool_calls = True
+
+    calls: Annotated[Sequence[str | Mapping[str, Any]] | None, _read_calls] = None
+    _: KW_ONLY
+    order: Annotated[Literal["in_order", "exact", "any"], values.one_of(_ORDERS)] = "in_order"
+    only: Annotated[Sequence[str] | None, _read_names] = None
+
+    def validate(self) -> None:
+        if not (self.calls or self.only is not None or (self.calls is not None and self.order == "exact")):
+            raise invalid("tool_sequence would check nothing; give it some 'calls', or 'only'.")
+        if self.order == "any" or "order" not in self.keys:
+            self.refuse_negated_list(self.calls or (), "use 'only', or forbid one 'order' by stating it")
+
+    @property
+    def reads_text(self) -> bool:
+        return False
+
+    @property
+    def forbids(self) -> bool:
+        return self.negate or self.calls is None
+
+    def score(self, context: Context) -> Outcome:
+        made, wanted = calls_made(context), self.keys.get("calls", [])
+        for position, call in enumerate(made, 1):
+            if self.only is not None and call["name"] not in self.only:  # The model may have made that name up.
+                return failed(f"Call {position} of {len(made)} is to a tool that is not in 'only'")
+
+        def fits(want: int, call: int) -> bool:
+            if wanted[want]["name"] != made[call]["name"]:
+                return False
+            return _has_arguments(made[call]["arguments"], wanted[want].get("arguments", {}), context.variables)
+
+        first_miss, how = _ORDERS[self.order]
+        total = len(made)
+        if self.order == "any":  # Only calls to the wanted tools count towards the limit on pairs.
+            names = {call["name"] for call in wanted}
+            made = [call for call in made if call["name"] in names]
+        missed = first_miss(len(wanted), len(made), fits)
+        if missed is not None:
+            name = wanted[missed]["name"]
+            with_arguments = " with its arguments" if "arguments" in wanted[missed] else ""
+            what = f"Call {missed + 1} of {len(wanted)}, to {_named(name, context.variables)}{with_arguments},"
+            is_named = any(call["name"] == name for call in made)
+            if with_arguments and is_named and not any(fits(missed, call) for call in range(len(made))):
+                how = "was not made, though one with other arguments was"
+            return failed(f"{what} {how}; there were {plural(total, 'call')}")
+        if self.order == "exact" and len(made) > len(wanted):
+            return failed(f"There were {plural(len(made), 'call')}; expected exactly {len(wanted)}")
+        return passed("The tools were called as expected")

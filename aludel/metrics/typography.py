@@ -7,6 +7,10 @@ import re
 from typing import Literal
 from unicodedata import normalize
 
+# The scripts that put no spaces between words, as ranges for a character class.
+UNSPACED = (
+    "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u2e80-\u2fff\u3005-\u3007\u3040-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+)
 _PLAIN_FORMS = {
     **dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc", "'"),
     **dict.fromkeys("\u201c\u201d\u201e\u201f", '"'),

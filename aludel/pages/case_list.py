@@ -17,13 +17,13 @@ from typing import IO, NamedTuple
 from urllib.parse import urlencode
 
 from ..core.safe_text import plural
-from ..gates.sampling import attempts_of, is_error
+from ..gates.runs import Run
+from ..gates.sampling import result_of
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import ComparisonResult
 from ..reports import sentences
 from ..reports.differences import changed_answers
-from ..repository.stored_run import StoredRun
 from .case_view import CaseView, side_by_side
 from .page import Html, badge, join, link, select, tag
 
@@ -147,9 +147,9 @@ class CaseList(ExitStack):
                 "p", f"{plural(self._left_out, 'case')} have no row, as the page is full; the JSON report has all."
             )
         if self._without_details:
-            cure = "aludel serve opens any stored case"
+            hint = "aludel serve opens any stored case"
             yield tag(
-                "p", f"To keep this page small, {self._without_details:,} rows do not open; {cure}.", class_="dim"
+                "p", f"To keep this page small, {self._without_details:,} rows do not open; {hint}.", class_="dim"
             )
         for spool in self._spools.values():
             spool.seek(0)
@@ -170,12 +170,12 @@ FILTER_OF_MARK = {"FAIL": "Failed", "ERROR": "Errors", "KNOWN": "Known", "PENDIN
 
 def hides_an_error(result: CaseResult) -> bool:
     """Whether an attempt errored in a case that is not marked as an error."""
-    return sentences.mark(result) != "ERROR" and any(map(is_error, attempts_of(result)))
+    return sentences.mark(result) != "ERROR" and any(one.is_error for one in result.planned_attempts)
 
 
-def view(run: StoredRun, position: int, with_text: bool = True) -> CaseView:
+def view(run: Run, position: int, with_text: bool = True) -> CaseView:
     row = run.row(position)
-    return CaseView(row.case, row.result(run.header.sampling), run.header.prompt_version, with_text)
+    return CaseView(row.case, result_of(row, run.header.sampling), run.header.prompt_version, with_text)
 
 
 def beside(older: CaseView, newer: CaseView) -> Html:
@@ -187,9 +187,9 @@ class RunCases:
 
     def __init__(
         self,
-        run: StoredRun,
+        run: Run,
         compared: ComparisonResult | None,
-        older: StoredRun | None,
+        older: Run | None,
         with_text: bool,
         is_served: bool,
     ) -> None:
@@ -198,16 +198,16 @@ class RunCases:
         self._changed: set[str] = set()
         self.answers: Counter[str] = Counter()  # As ``changed_answers`` counts them.
         if compared:
-            broken = [case["test_case_id"] for case in compared["broken"]]
-            groups = {"Broken": broken, "Regressed": compared["regressed"], "Improved": compared["improved"]}
-            groups["Edited"] = compared["edited"]
-            groups[UNMEASURED_BEFORE] = compared["unmeasured_and_failing"]
+            broken = [case.test_case_id for case in compared.broken]
+            groups = {"Broken": broken, "Regressed": compared.regressed, "Improved": compared.improved}
+            groups["Edited"] = compared.edited
+            groups[UNMEASURED_BEFORE] = compared.unmeasured_and_failing
             if older:
                 groups["Changed"] = [one["test_case_id"] for one in changed_answers(older, run, self.answers)]
-            for mark, ids in {**groups, "Added": compared["added"]}.items():
+            for mark, ids in {**groups, "Added": compared.added}.items():
                 for case_id in ids:
                     self._marks[case_id].append(mark)
-            self._changed = {case["test_case_id"] for case in compared["fell_most"]}.union(*groups.values())
+            self._changed = {case.test_case_id for case in compared.fell_most}.union(*groups.values())
 
     @cached_property
     def _older_positions(self) -> dict[str, int]:
@@ -224,7 +224,7 @@ class RunCases:
             others.append("Flaky")
         if hides_an_error(result):
             others.append(ATTEMPT_ERRORED)
-        if result.get("retried_at"):
+        if result.retried_at:
             others.append("Retried")
         reason = sentences.reason(result)
         is_flipped = "Regressed" in others or "Improved" in others  # It goes without saying that its answer changed.

@@ -6,27 +6,30 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, repeat
 from typing import Any
 
 from ..core import Json, templates
 from ..core.errors import AludelError
+from ..core.results import CheckResult
 from ..core.safe_text import plural, redact
 from ..core.values import as_text
-from ..gates.sampling import is_error, is_measured, without
-from ..metrics import any_of
-from ..metrics.judges import preference
-from ..metrics.structured import MAX_FIELDS, compared_fields, source_name
+from ..gates.sampling import without
+from ..metrics import messages
+from ..metrics.base import Check
+from ..metrics.checking import from_json
+from ..metrics.judges.positions import pairs_in
+from ..metrics.messages import Detail
+from ..metrics.scoring import leaf_results
+from ..metrics.structured import MAX_FIELDS, compared_fields
+from ..records import rendering
 from ..records.cases import StoredCase
-from ..records.results import Attempt, CaseResult, CheckResult, Turn
+from ..records.results import Artifacts, Attempt, CaseResult, Turn
 from ..records.runs import RunPrompt
 from ..reports import sentences
-from ..reports.model_text import Detail
 from .page import Html, badge, facts, join, preformatted, table, tag, text_block
 
-_TOOL_CHECKS = ("tool_call", "tool_sequence")
 _SHOWN_APART = {"json_field": ["fields"], "json_deep_compare": ["fields", "score_details"], "preference": ["choices"]}
-Checked = tuple[Json, CheckResult]  # An assertion, and its result.
+Checked = tuple[Check, CheckResult]  # An assertion, and its result.
 
 
 def _readable(value: Any) -> str:
@@ -58,15 +61,15 @@ def _passages(context: Any) -> Iterator[Detail]:
             yield heading, _readable(passage)
 
 
-def _reply(reply: Any, output: str | None, checks: Sequence[Checked]) -> Iterator[Detail]:
+def _reply(reply: Artifacts | Turn, output: str | None, checks: Sequence[Checked]) -> Iterator[Detail]:
     if output is not None:
         yield "output", output
-    leaves = any_of.leaf_results((assertion for assertion, _ in checks), (check for _, check in checks))
-    were_looked_for = any(check["type"] in _TOOL_CHECKS and is_measured(check) for _, check in leaves)
-    if reply["tool_calls"] or reply.get("tools_reported") or were_looked_for:
-        yield "tool calls", _calls(reply["tool_calls"]) or "none"
-    if reply["context"] is not None:
-        yield from _passages(reply["context"])
+    leaves = leaf_results([assertion for assertion, _ in checks], [check for _, check in checks])
+    were_looked_for = any(one.reads_tool_calls and check.is_measured for one, check in leaves)
+    if reply.tool_calls or reply.tools_reported or were_looked_for:
+        yield "tool calls", _calls(reply.tool_calls) or "none"
+    if reply.context is not None:
+        yield from _passages(reply.context)
 
 
 @dataclass(frozen=True)
@@ -96,29 +99,29 @@ class CaseView:
         found = [f"{case.file}:{case.line}"] if case.line else []
         found += [case.description] if case.description else []
         found += [f"{key}: {as_text(value)}" for key, value in case.metadata.items()]
-        found += sentences.measures(result, len(result.get("attempts", ())))
-        if result.get("retried_at"):
-            found.append(f"retried {plural(result['retry_count'], 'time')}")
+        found += sentences.measures(result, len(result.attempts or ()))
+        if result.retried_at:
+            found.append(f"retried {plural(result.retry_count, 'time')}")
         if self.with_text and case.is_bare:
             found.append("exported without inputs and outputs")
         return facts(found)
 
     def _question(self) -> Iterator[Detail]:
-        case, artifacts = self.case, self.result["artifacts"]
+        case, artifacts = self.case, self.result.artifacts
         with suppress(AludelError, LookupError, TypeError, AttributeError):  # An export's cases are not checked.
-            yield from self._messages(artifacts["rendered_input"] if artifacts else None)
+            yield from self._messages(artifacts.rendered_input if artifacts else None)
             for name, value in case.variables.items():
                 if name != "input":
                     yield f"variable {name}", redact(_readable(value))
-        if artifacts and artifacts["documents"]:
-            yield "documents", "\n".join(artifacts["documents"])
+        if artifacts and artifacts.documents:
+            yield "documents", "\n".join(artifacts.documents)
 
     def _messages(self, rendered: str | None) -> Iterator[Detail]:
-        template, system = self.prompt.get("template", templates.DEFAULT_TEMPLATE), self.prompt.get("system")
+        template, system = self.prompt.template, self.prompt.system
         if self.case.turns:  # They stand with each attempt, between its replies.
-            messages, last = templates.render_turns(template, system, self.case)[0], None
-        elif "template" in self.prompt or "messages" in self.case or rendered is None:
-            messages = templates.render_case(template, system, self.case)
+            messages, last = rendering.render_turns(template, system, self.case)[0], None
+        elif self.prompt.name or self.case.messages or rendered is None:
+            messages = rendering.render_case(template, system, self.case)
             last = max(number for number, message in enumerate(messages) if message["role"] == "user")
         else:
             messages, last = [{"role": "user", "content": rendered}], 0
@@ -131,131 +134,135 @@ class CaseView:
 
     def _attempts(self) -> Iterator[Html]:
         result = self.result
-        if "attempts" in result:
-            shown = result["sampling"]["representative_attempt"]
-            yield join(self._collapsible(one, "Attempt", one["attempt"] == shown) for one in result["attempts"])
-        elif result["status"] != "pending":
+        if result.sampling and result.attempts is not None:
+            shown = result.sampling.representative_attempt
+            yield join(self._collapsible(one, "Attempt", one.attempt == shown) for one in result.attempts)
+        elif result.status != "pending":
             yield self._attempt(result)
-        if extra := result.get("confirming_attempts"):
-            passed = sum(one["passed"] for one in extra)
+        if extra := result.confirming_attempts:
+            passed = sum(one.passed for one in extra)
             head = tag("summary", f"{plural(len(extra), 'confirming attempt')}, of which {passed} passed")
             yield tag("details", head, tag("div", *(self._collapsible(one, "Attempt") for one in extra)))
-        yield join(self._collapsible(one, "Before a retry: attempt") for one in result.get("previous_attempts", ()))
+        yield join(self._collapsible(one, "Before a retry: attempt") for one in (result.previous_attempts or ()))
 
     def _collapsible(self, attempt: Attempt, title: str, is_open: bool = False) -> Html:
-        head = tag(
-            "summary", badge("error" if is_error(attempt) else attempt["status"]), f" {title} {attempt['attempt']}"
-        )
+        head = tag("summary", badge("error" if attempt.is_error else attempt.status), f" {title} {attempt.attempt}")
         opened = {"open": ""} if is_open else {}
         return tag("details", head, tag("div", self._attempt(attempt)), class_="attempt", **opened)
 
     def _attempt(self, attempt: Attempt) -> Html:
-        artifacts, error = attempt["artifacts"], attempt["error"]
-        checks = list(zip(chain(self.case.assertions, repeat({})), attempt["assertion_results"], strict=False))
+        artifacts, error = attempt.artifacts, attempt.error
+        checks = list(zip(self.case.assertions, attempt.assertion_results, strict=False))
         parts: list[Html | None] = []
-        if artifacts and (turns := artifacts.get("turns")):
+        if artifacts and (turns := artifacts.turns):
             for number, turn in enumerate(turns, 1):
-                its = [one for one in checks if one[1].get("turn") == number]
+                its = [one for one in checks if one[1].turn == number]
                 parts.append(self._turn(number, turn, its, bool(error) and number == len(turns)))
-            checks = [one for one in checks if not 1 <= one[1].get("turn", 0) <= len(turns)]
+            checks = [one for one in checks if not 1 <= (one[1].turn or 0) <= len(turns)]
         elif artifacts:
-            parts.append(self._blocks(_reply(artifacts, attempt["output"], checks)))
+            parts.append(self._blocks(_reply(artifacts, attempt.output, checks)))
         parts.append(self._blocks(self._about(attempt)))
         if error:
-            parts.append(tag("p", badge("error"), f" {error['type']}: {error['message']}"))
+            parts.append(tag("p", badge("error"), f" {error.type}: {error.message}"))
         return join([*parts, self._checks(checks)])
 
     def _turn(self, number: int, turn: Turn, checks: Sequence[Checked], has_errored: bool) -> Html:
         statuses = {sentences.check_status(check) for _, check in checks} | ({"error"} if has_errored else set())
         worst = next((badge(status) for status in ("error", "failed", "passed") if status in statuses), None)
-        said = [("input", turn["input"]), *_reply(turn, turn["output"], checks)]
+        said = [("input", turn.input), *_reply(turn, turn.output, checks)]
         texts = self._blocks((f"turn {number} {heading}", text) for heading, text in said)
         return tag("div", tag("p", f"Turn {number} ", worst), texts, self._checks(checks), class_="turn")
 
     def _about(self, attempt: Attempt) -> Iterator[Detail]:
-        if attempt["artifacts"] and attempt["artifacts"]["finish_reason"]:
-            yield "finish reason", attempt["artifacts"]["finish_reason"]
+        if attempt.artifacts and attempt.artifacts.finish_reason:
+            yield "finish reason", attempt.artifacts.finish_reason
         if self.case.expected is not None:
             yield "expected", as_text(self.case.expected)
         if self.case.accepted:
             yield "also accepted", _readable(self.case.accepted)
-        if attempt["metadata"]:
-            yield "metadata of the answer", _readable(attempt["metadata"])
-        if attempt["error"] and (detail := attempt["error"].get("detail")):
+        if attempt.metadata:
+            yield "metadata of the answer", _readable(attempt.metadata)
+        if attempt.error and (detail := attempt.error.detail):
             yield "detail of the error", detail
 
     def _checks(self, checks: Sequence[Checked]) -> Html | None:
         return join([tag("h3", "Checks"), *(self._check(*one) for one in checks)]) if checks else None
 
-    def _check(self, assertion: Json, check: CheckResult) -> Html:
+    def _check(self, assertion: Check, check: CheckResult) -> Html:
         """A check's verdict, over what it found."""
-        if results := any_of.results_in(check):
-            inner = any_of.checks_in(assertion) or [{}] * len(results)  # An export may have left them out.
+        if results := check.inner:
+            inner = assertion.inner or [
+                from_json({"type": one.type}) for one in results
+            ]  # An export may have left them out.
             parts = [self._check(*one) for one in zip(inner, results, strict=False)]
             if len(inner) > len(results):
                 parts.append(tag("p", f"{plural(len(inner) - len(results), 'more check')} not needed", class_="dim"))
             return join([_check_line(check, ""), tag("div", *parts, class_="inner")])
         fields = _fields(assertion, check) if self.with_text else None
         evidence = self._blocks(_evidence(self._filled(assertion), check))
-        return join([_check_line(check, f": {check['reason']}"), _choices(check), fields, evidence])
+        return join([_check_line(check, f": {check.reason}"), _choices(check), fields, evidence])
 
-    def _filled(self, assertion: Json) -> Json:
+    def _filled(self, assertion: Check) -> Json:
         """A check on tools is stored with the placeholders of its arguments, which it fills as it runs."""
-        if assertion.get("type") not in _TOOL_CHECKS:
-            return assertion
+        stored = assertion.to_json()
         with suppress(AludelError):
-            wanted = {key: assertion[key] for key in ("arguments", "calls") if key in assertion}
-            return {**assertion, **templates.fill(wanted, self.case.variables, redact)}
-        return assertion
+            for key in stored.keys() & ("arguments", "calls") if assertion.reads_tool_calls else ():
+                stored[key] = templates.fill(stored[key], self.case.variables, redact)
+        return stored
 
 
 def _check_line(check: CheckResult, ending: str) -> Html:
-    name = sentences.metric(check)
-    if "provider" in check["evaluator"]:
-        name += f", by {check['evaluator']['provider']}"
-    return tag("p", badge(sentences.check_status(check)), f" {name} (score {check['score']:.1f}){ending}")
+    name = messages.title(check)
+    if check.evaluator.provider:
+        name += f", by {check.evaluator.provider}"
+    return tag("p", badge(sentences.check_status(check)), f" {name} (score {check.score:.1f}){ending}")
 
 
 def _choices(check: CheckResult) -> Html:
     """Both verdicts of a judge that chose between two texts."""
     lines = []
-    for _, choices in preference.pairs_in([check]):
+    for _, choices in pairs_in([check]):
         for place, choice in zip(("first", "second"), choices, strict=False):
             winner = "neither" if choice == "tie" else "the output" if choice == place else "the expected text"
             lines.append(tag("p", f"With the output {place}, the judge chose {winner}.", class_="inner"))
     return join(lines)
 
 
-def _fields(assertion: Json, check: CheckResult) -> Html | None:
+def _fields(assertion: Check, check: CheckResult) -> Html | None:
     """The table of what a JSON check compared. For a negated one, a match is nothing good."""
     rows = []
     for field in compared_fields(check):
         word = "match" if field["matched"] else "differs"
-        status: str = word if assertion.get("negate") else badge(word)
-        if assertion.get("negate") and field["matched"] and not check["passed"]:
+        status: str = word if assertion.negate else badge(word)
+        if assertion.negate and field["matched"] and not check.passed:
             status = badge("forbidden match")
         texts = ("(absent)" if field[key] is None else str(field[key]) for key in ("expected", "actual"))
         rows.append((status, field["path"], *map(preformatted, texts)))
     if not rows:
         return None
     heading = f"Fields (the first {MAX_FIELDS})" if len(rows) == MAX_FIELDS else "Fields"
-    columns = ("Status", "Field", "Forbidden" if assertion.get("negate") else "Expected", source_name(assertion))
+    columns = (
+        "Status",
+        "Field",
+        "Forbidden" if assertion.negate else "Expected",
+        "Metadata" if assertion.reads_metadata else "Output",
+    )
     return tag("div", tag("h3", heading), table(columns, rows), class_="fields")
 
 
 def _evidence(assertion: Json, check: CheckResult) -> Iterator[Detail]:
     """What a check found; and, if it did not pass, all that it wanted."""
-    name, found = sentences.metric(check), check["metadata"]
+    name, found = messages.title(check), check.metadata
     wanted = without(assertion, "type", "id", "turn", "provider", *found.keys() & {"rubric", "template"})
-    if wanted and not check["passed"]:
+    if wanted and not check.passed:
         yield f"settings of {name}", "\n".join(f"{key}: {as_text(value)}" for key, value in wanted.items())
     for key in ("rubric", "reasoning"):
         if found.get(key):
             yield f"{key} of {name}", _readable(found[key])
-    shown = without(found, "rubric", "reasoning", *_SHOWN_APART.get(check["type"], ()))
+    shown = without(found, "rubric", "reasoning", *_SHOWN_APART.get(check.type, ()))
     if rest := {key: value for key, value in shown.items() if value is not None}:
         yield f"metadata of {name}", "\n".join(f"{key}: {as_text(value)}" for key, value in rest.items())
-    if "error" in check["evaluator"] and (detail := check["evaluator"]["error"].get("detail")):
+    if check.evaluator.error and (detail := check.evaluator.error.detail):
         yield f"error of {name}", detail
 
 

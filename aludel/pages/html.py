@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 
-from ..core.safe_text import plural
+from ..core.safe_text import MAX_NAMED, listed, plural
+from ..gates.runs import DecidedRun, Run
 from ..gates.stats import show_p
+from ..providers.spec import ProviderIdentity
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
-from ..records.runs import ComparisonResult, FallenCase, ProviderIdentity
+from ..records.runs import ComparisonResult, FallenCase
 from ..records.studies import MatrixCell
 from ..reports import comparisons, groups, sentences
 from ..reports import matrix as matrix_report
@@ -20,7 +23,6 @@ from ..reports.differences import prompt_diff
 from ..reports.text import MAX_GROUPS, confusions, metric_rows
 from ..repository import runs
 from ..repository.runs import Matrix
-from ..repository.stored_run import DecidedRun, StoredRun
 from .case_list import (
     ATTEMPT_ERRORED,
     FILTER_OF_MARK,
@@ -43,7 +45,7 @@ def status(run: DecidedRun) -> Html:
 
 def provider(identity: ProviderIdentity) -> str:
     """With its id, since two providers may have one name."""
-    return f"{identity['name']} [{identity['id'][:6]}]"
+    return f"{identity.name} [{identity.id[:6]}]"
 
 
 def _card(name: str, value: object, remark: object = "") -> Html:
@@ -51,16 +53,16 @@ def _card(name: str, value: object, remark: object = "") -> Html:
 
 
 def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
-    summary, judge_cost, latency = run.summary, sentences.judge_cost(run), run.summary["avg_latency_ms"]
+    summary, judge_cost, latency = run.summary, sentences.judge_cost(run), run.summary.avg_latency_ms
     cost, _, share = (sentences.cost(run) or "unknown").partition(" (")
     words = {"Failed": "failed", "Errors": "errored", "Known": "known to fail", "Pending": "pending", "Flaky": "flaky"}
     words[ATTEMPT_ERRORED] = "with an errored attempt"
-    mishaps = (filter_link(f"{counts[mark]:,} {word}", show=mark) for mark, word in words.items() if counts[mark])
+    error_counts = (filter_link(f"{counts[mark]:,} {word}", show=mark) for mark, word in words.items() if counts[mark])
     return tag(
         "div",
         _card("Pass rate", sentences.pass_rate(summary), sentences.spread(summary)),
-        _card("Cases passed", f"{summary['passed']:,} of {summary['total']:,}", separated(mishaps, ", ")),
-        _card("Mean score", summary["avg_score"] or "unknown"),
+        _card("Cases passed", f"{summary.passed:,} of {summary.total:,}", separated(error_counts, ", ")),
+        _card("Mean score", summary.avg_score or "unknown"),
         _card(
             "Cost", cost, ", ".join(filter(None, [share.rstrip(")"), judge_cost and f"and {judge_cost} for judges"]))
         ),
@@ -70,13 +72,13 @@ def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
 
 
 def _fallen(heading: Html | str, case: FallenCase) -> Html:
-    return tag("p", heading, " ", filter_link(comparisons.fall(case), q=case["test_case_id"]))
+    return tag("p", heading, " ", filter_link(comparisons.fall(case), q=case.test_case_id))
 
 
 def broken(compared: ComparisonResult | None) -> Html | None:
-    if not (compared and (cases := compared["broken"])):
+    if not (compared and (cases := compared.broken)):
         return None
-    lines = [_fallen(badge("broken"), case) for case in cases[: sentences.MAX_NAMED]]
+    lines = [_fallen(badge("broken"), case) for case in cases[:MAX_NAMED]]
     if len(cases) > len(lines):
         lines.append(tag("p", filter_link(f"All {len(cases):,} broken cases", show="Broken")))
     return tag("div", *lines, class_="card alarm")
@@ -86,31 +88,31 @@ def _ids(heading: str, ids: list[str], mark: str | None) -> Html | None:
     """``mark`` is the one that these cases have in the page's list, if they are in it."""
     if not ids:
         return None
-    first, rest = ids[: sentences.MAX_NAMED], ids[sentences.MAX_NAMED :]
+    first, rest = ids[:MAX_NAMED], ids[MAX_NAMED:]
     named = separated((filter_link(one, q=one) if mark else one for one in first), ", ")
     line = f"{heading} ({len(ids):,}): "
     if not rest:
         return tag("p", line, named)
     if mark:
         return tag("p", line, named, " and ", filter_link(f"{len(rest):,} more", show=mark))
-    more = tag("details", tag("summary", f"and {len(rest):,} more"), tag("div", sentences.listed(rest, MAX_REMOVED)))
+    more = tag("details", tag("summary", f"and {len(rest):,} more"), tag("div", listed(rest, MAX_REMOVED)))
     return join([tag("p", line, named), more])
 
 
 def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
     return join(
         [
-            tag("p", badge(compared["verdict"]), f". {compared['reason']}."),
+            tag("p", badge(compared.verdict), f". {compared.reason}."),
             *(_fallen("Fell most:", case) for case in comparisons.fallen(compared)),
-            _ids("No longer passing", compared["regressed"], "Regressed"),
-            _ids("Failing, and not measured in the baseline", compared["unmeasured_and_failing"], UNMEASURED_BEFORE),
-            _ids("Now passing", compared["improved"], "Improved"),
-            _ids("Added", compared["added"], "Added" if lists_added else None),
-            _ids("Removed", compared["removed"], None),
-            _ids("Edited", compared["edited"], "Edited"),
+            _ids("No longer passing", compared.regressed, "Regressed"),
+            _ids("Failing, and not measured in the baseline", compared.unmeasured_and_failing, UNMEASURED_BEFORE),
+            _ids("Now passing", compared.improved, "Improved"),
+            _ids("Added", compared.added, "Added" if lists_added else None),
+            _ids("Removed", compared.removed, None),
+            _ids("Edited", compared.edited, "Edited"),
             table(
                 ("Over the paired cases", "Baseline", "This run"),
-                comparisons.changes({**compared, "scores": []}),
+                comparisons.changes(replace(compared, scores=[])),
                 stacks=False,
             ),
             _scores(compared),
@@ -120,15 +122,15 @@ def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
 
 def _scores(compared: ComparisonResult) -> Html | None:
     rows = []
-    for score in compared["scores"]:
-        old, new = score["baseline"], score["run"]
+    for score in compared.scores:
+        old, new = score.baseline, score.run
         change = tag("span", f"{new - old:+.1f}", class_="bad" if new < old else "")
-        name = f"score of {score['metric']}"
-        rows.append((name, f"{old:.1f}", f"{new:.1f}", change, f"{score['paired']:,}", show_p(score["p_value"])))
+        name = f"score of {score.metric}"
+        rows.append((name, f"{old:.1f}", f"{new:.1f}", change, f"{score.paired:,}", show_p(score.p_value)))
     return table(("Check", "Baseline", "This run", "Change", "Cases", "Test of a fall"), rows) if rows else None
 
 
-def differences(older: StoredRun, run: StoredRun, answers: Counter[str], include_output: bool) -> Iterator[Html]:
+def differences(older: Run, run: Run, answers: Counter[str], include_output: bool) -> Iterator[Html]:
     """How many answers changed, also in cases that still pass; and how the prompt did."""
     for number, line in enumerate(tally(answers, "")):
         yield tag("p", filter_link(line, show="Changed") if answers["changed"] and not number else line)
@@ -140,7 +142,7 @@ def differences(older: StoredRun, run: StoredRun, answers: Counter[str], include
 
 def _failure_groups(run: DecidedRun) -> Iterator[Html]:
     """One failure needs no grouping."""
-    if run.summary["failed"] < 2:
+    if run.summary.failed < 2:
         return
     found, rows = groups.failure_groups(run.results()), []
     for group in found[:MAX_GROUPS]:
@@ -157,7 +159,7 @@ def _about(run: DecidedRun, is_served: bool) -> Iterator[object]:
     yield provider(header.provider)
     if judges := sentences.judges(run):
         yield f"judged by {judges}"
-    yield f"prompt version {header.prompt_version['version']}"
+    yield f"prompt version {header.prompt_version.version}"
     yield f"run {run.id}"
     yield sentences.moment(run.stored.started_at)
     if git:
@@ -177,7 +179,7 @@ def _tables(run: DecidedRun) -> Iterator[str]:
     if run.quality_policy:
         rows = ((badge(status), *rest) for status, *rest in sentences.rule_rows(run))
         yield tag("h2", f"Policy, version {run.quality_policy['policy_version']}") + table(sentences.RULE_COLUMNS, rows)
-    if run.summary["metrics"]:
+    if run.summary.metrics:
         head, *figures = metric_rows(run.summary)
         yield tag("h2", "Metrics") + table(head, figures, stacks=False)
     for title, (head, *figures) in confusions(run.summary):
@@ -189,23 +191,23 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
     with CaseList() as cases:
         listed = RunCases(run.stored, run.comparison, older, include_output, is_served)
         cases.extend(listed.entries())
-        yield tag("h1", f"{run.header.suite['name']}: ", status(run))
+        yield tag("h1", f"{run.header.suite.name}: ", status(run))
         yield join([facts(_about(run, is_served)), broken(run.comparison), _remarks(run)])
         yield _figures(run, cases.counts)
-        yield from (tag("p", line) for line in sentences.chances(run.summary))
+        yield from (tag("p", line) for line in sentences.pass_at_k_lines(run.summary))
         if run.comparison:
-            name = run.comparison["baseline_run_id"]
+            name = run.comparison.baseline_run_id
             yield tag("h2", "Against baseline ", link(name, "run", name) if is_served and older else name)
             yield comparison(run.comparison)
             if older:
                 yield from differences(older, run.stored, listed.answers, include_output)
             elif include_output:
-                cure = "to see its answers, write the HTML report in the command that is given --baseline"
-                yield tag("p", f"The baseline is not in this database; {cure}.", class_="dim")
+                hint = "to see its answers, write the HTML report in the command that is given --baseline"
+                yield tag("p", f"The baseline is not in this database; {hint}.", class_="dim")
         yield from _failure_groups(run)
         yield from _tables(run)
         yield tag("h2", "Cases")
-        if run.summary["total"] and run.stored.row(0).case.is_bare:
+        if run.summary.total and run.stored.row(0).case.is_bare:
             yield tag(
                 "p", "This run was exported without inputs and outputs, so no report of it has them.", class_="dim"
             )
@@ -215,13 +217,13 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
 
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
-    return document(f"{run.header.suite['name']}: {sentences.verdict(run)}", sections(run, include_output))
+    return document(f"{run.header.suite.name}: {sentences.verdict(run)}", sections(run, include_output))
 
 
 def matrix_answers(matrix: Matrix, case: StoredCase, results: list[CaseResult], with_text: bool) -> Html:
     cards = []
     for number, (run, result) in enumerate(zip(matrix.cells, results, strict=True), 1):
-        title = f"{number}. {run.header.prompt_label} on {run.header.provider['name']}"
+        title = f"{number}. {run.header.prompt_label} on {run.header.provider.name}"
         cards.append(CaseView(case, result, run.header.prompt_version, with_text).card(title))
     return side_by_side(*cards)
 
@@ -230,7 +232,7 @@ def _matrix_entries(matrix: Matrix, include_output: bool, is_served: bool) -> It
     for case, results in matrix.rows():
         marks = [sentences.mark(result) for result in results]
         filters = list(dict.fromkeys(FILTER_OF_MARK[mark] for mark in marks))
-        if len({result["status"] for result in results}) > 1:
+        if len({result.status for result in results}) > 1:
             filters.append("Disagree")
         remark = Html()
         if any(map(hides_an_error, results)):
@@ -255,7 +257,7 @@ def _cost_remarks(matrix: Matrix, found: list[MatrixCell]) -> Iterator[Html | No
     for run, cell in zip(matrix.cells, found, strict=True):
         if cell["cost_per_pass_usd"] is None:
             cost = sentences.cost(run)
-            why = "no case passed" if not run.summary["passed"] else f"in all, {cost}" if cost else "no cost is known"
+            why = "no case passed" if not run.summary.passed else f"in all, {cost}" if cost else "no cost is known"
             yield tag("div", why, class_="dim")
         elif cell["status"] == "passed" and cell["cost_per_pass_usd"] == lowest and len(found) > 1:
             yield tag("div", "cheapest that passes", ", of the known costs" if None in passing else "", class_="good")

@@ -97,7 +97,7 @@ class Callback(Client):
         return partial(user_code.call, function)
 
     def _raise_unless_retried(self, error: BaseException, retry: int) -> None:
-        if user_code.must_pass(error):
+        if user_code.should_propagate(error):
             raise error
         may_retry = retry < (self._provider.retries or 0)
         if isinstance(error, NotMeasured):

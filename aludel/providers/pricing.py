@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ..core import Json, values
-from ..core.calls import Response, Spending
-from ..core.decimals import CONTEXT, exactly
+from ..core.calls import Response
+from ..core.decimals import dollars, money, total, with_decimal_context
 from ..core.errors import invalid
 
 
@@ -22,39 +22,19 @@ class Usage(NamedTuple):
     cache_write: int = 0
 
 
-@exactly
-def money(value: Any, what: str) -> Decimal:
-    try:
-        amount = Decimal(str(value))
-        if 0 <= amount < 10**12 and amount.adjusted() > -100:
-            return amount
-    except InvalidOperation:
-        pass
-    raise invalid(f"{what} must be an amount in USD of at least 0, such as 0.25.")
+class Spending(NamedTuple):
+    """What a call used, as it is stored."""
 
-
-def dollars(amount: Decimal | float | str | None) -> str | None:
-    """An amount as it is stored: plain digits, with no exponent."""
-    return None if amount is None else format(Decimal(str(amount)).normalize(CONTEXT), "f")
-
-
-@exactly
-def total(amounts: Iterable[Decimal | float | str | None]) -> Decimal | None:
-    """The sum of the amounts that are known."""
-    known = [Decimal(str(amount)) for amount in amounts if amount is not None]
-    return sum(known, Decimal(0)) if known else None
+    input_tokens: int | None
+    output_tokens: int | None
+    cost_usd: str | None
 
 
 def spending(response: Response) -> Spending:
-    """What a call used, as it is stored."""
-    return {
-        "input_tokens": response.input_tokens,
-        "output_tokens": response.output_tokens,
-        "cost_usd": dollars(response.cost_usd),
-    }
+    return Spending(response.input_tokens, response.output_tokens, dollars(response.cost_usd))
 
 
-@exactly
+@with_decimal_context
 def combined(first: Response, second: Response) -> Response:
     """The second reply, charged with what both calls used."""
     sums: Json = {}
@@ -65,11 +45,11 @@ def combined(first: Response, second: Response) -> Response:
 
 
 def add_up(whole: Any, parts: Sequence[Any]) -> None:
-    """Charge a stored record with what its parts used."""
-    costs = [part["cost_usd"] for part in parts]
-    whole["cost_usd"] = None if None in costs else dollars(total(costs))
-    for key in ("input_tokens", "output_tokens"):
-        whole[key] = sum_if_known([part[key] for part in parts])
+    """Charge a record with what its parts used. Each has the fields of ``Spending``."""
+    costs = [part.cost_usd for part in parts]
+    whole.input_tokens = sum_if_known([part.input_tokens for part in parts])
+    whole.output_tokens = sum_if_known([part.output_tokens for part in parts])
+    whole.cost_usd = None if None in costs else dollars(total(costs))
 
 
 def sum_if_known(amounts: list[Any]) -> Any:
@@ -92,6 +72,6 @@ def priced(response: Response, pricing: Mapping[str, Any] | None) -> Response:
     return replace(response, cost_usd=_price(billed._asdict(), pricing))
 
 
-@exactly
+@with_decimal_context
 def _price(tokens: Mapping[str, int], pricing: Mapping[str, Any]) -> Decimal:
     return sum((Decimal(pricing.get(kind, pricing["input"])) * n for kind, n in tokens.items()), Decimal(0)) / 10**6

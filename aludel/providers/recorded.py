@@ -10,11 +10,12 @@ from typing import Any
 
 from ..core import Json, values
 from ..core.calls import Request, Response, ending
+from ..core.decimals import dollars, money
 from ..core.errors import AludelError, NotMeasured, invalid
 from ..core.tool_calls import holds_calls, read_tool_calls
 from ..core.values import numeral
 from .client import Client
-from .pricing import dollars, money, priced
+from .pricing import priced
 from .readers.results import from_envelope
 
 TWO_READINGS = "has a mark that could be for thousands or for decimals; write it as 1250, or with two or four decimals."
@@ -24,7 +25,7 @@ def _figure(check: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
     """Extend a check to a figure that is written as text, as in a spreadsheet, or is marked as unknown."""
 
     def read(value: Any, what: str) -> Any:
-        if not isinstance(value, str) or isinstance(value, values.Spelled):
+        if not isinstance(value, str) or isinstance(value, values.RawScalar):
             return check(value, what)
         text = re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", value.strip().removeprefix("$"))
         if text.upper() in ("", "NAN", "NA", "N/A", "#N/A", "NULL", "NONE", "-"):
@@ -89,7 +90,7 @@ def _read_reply(output: Json) -> Json | None:
     try:
         reply = from_envelope(output)
     except NotMeasured as error:
-        reply, failure = error.usage or Response(""), {"error": error.as_json()}
+        reply, failure = error.usage or Response(""), {"error": error.to_error().to_json()}
     if reply is None:
         return None
     return _checked({**vars(reply), "output_metadata": reply.metadata or None}) | failure
@@ -97,8 +98,8 @@ def _read_reply(output: Json) -> Json | None:
 
 def refuse_calls_in(output: Any) -> None:
     if holds_calls(_parsed(output)):
-        cure = "keep only the text there, and give the calls as 'tool_calls'"
-        raise invalid(f"the 'output' seems to hold tool calls, which are not read there; {cure}.")
+        hint = "keep only the text there, and give the calls as 'tool_calls'"
+        raise invalid(f"the 'output' seems to hold tool calls, which are not read there; {hint}.")
 
 
 def answer(logged: Json, pricing: Mapping[str, Any] | None) -> Response:

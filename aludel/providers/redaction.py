@@ -9,7 +9,7 @@ from typing import Any
 from ..core.calls import Request
 from ..core.errors import invalid
 from ..core.ids import dumps
-from ..core.safe_text import redact
+from ..core.safe_text import redact_data
 
 
 def refuse_keys(data: Any, keys: Mapping[str, str], what: str) -> None:
@@ -23,26 +23,16 @@ def refuse_keys(data: Any, keys: Mapping[str, str], what: str) -> None:
             )
 
 
-def hidden(value: Any, secrets: Sequence[str]) -> Any:
-    """JSON data with the ``secrets`` replaced, in keys too."""
-    if isinstance(value, str):
-        return redact(value, secrets)
-    if isinstance(value, dict):
-        return {hidden(key, secrets): hidden(item, secrets) for key, item in value.items()}
-    if isinstance(value, list):
-        return [hidden(item, secrets) for item in value]
-    return value
-
-
-def hide_in(record: Any, keys: Iterable[str], secrets: Sequence[str]) -> bool:
-    """Hide the secrets under these keys of a record, and tell whether there were any."""
+def redact_fields(record: Any, names: Iterable[str], secrets: Sequence[str]) -> bool:
+    """Hide the secrets in these fields of a record, and tell whether there were any."""
     changed = False
-    for key in keys:
-        if record and record.get(key) and (clean := hidden(record[key], secrets)) != record[key]:
-            record[key], changed = clean, True
+    for name in names:
+        if (value := getattr(record, name, None)) and (clean := redact_data(value, secrets)) != value:
+            setattr(record, name, clean)
+            changed = True
     return changed
 
 
 def for_a_judge(request: Request, secrets: Sequence[str]) -> Request:
-    messages = [{**message, "content": hidden(message["content"], secrets)} for message in request.messages]
+    messages = [{**message, "content": redact_data(message["content"], secrets)} for message in request.messages]
     return replace(request, messages=messages)

@@ -14,8 +14,8 @@ from typing import Any
 from ..core import Json, paths, templates, user_code, values
 from ..core.errors import invalid
 from ..core.ids import digest
+from ..core.results import Record
 from ..core.safe_text import quote, suggest
-from ..records.runs import ProviderIdentity
 from . import queries
 from .pricing import check_pricing
 from .vendors import TYPES, ProviderType
@@ -144,9 +144,18 @@ def sent_templates(fields: Mapping[str, Any]) -> list[Any]:
     ]
 
 
+@dataclass
+class ProviderIdentity(Record):
+    """A provider as reports and metrics see it."""
+
+    id: str
+    name: str
+    type: str
+    model: str
+
+
 def identity(provider: Provider) -> ProviderIdentity:
-    """The spec as reports and metrics see it."""
-    return {"id": provider.id, "name": provider.name, "type": provider.type, "model": provider.model}
+    return ProviderIdentity(provider.id, provider.name, provider.type, provider.model)
 
 
 def parse(spec: Any, named: Mapping[str, Json] | None = None, folder: str = "", name: str = "") -> Provider:
@@ -161,10 +170,10 @@ def parse(spec: Any, named: Mapping[str, Json] | None = None, folder: str = "", 
         kind, colon, model = spec.partition(":")
         if not colon and not (kind in TYPES and not TYPES[kind].required):
             _refuse_literal_key(spec)
-            cure = f"write {_TYPE_AND_MODEL}."
+            hint = f"write {_TYPE_AND_MODEL}."
             if named:
-                cure = suggest(spec, named)
-            raise invalid(f"{quote(spec)} is not a provider; {cure}")
+                hint = suggest(spec, named)
+            raise invalid(f"{quote(spec)} is not a provider; {hint}")
         if "." in kind:
             raise invalid(f"{quote(spec)} has no provider type; for your own code write {quote('callback:' + spec)}.")
         spec = {"type": kind, "model": model}
@@ -190,8 +199,8 @@ def _refuse_literal_key(spec: Any) -> None:
     if has_headers:  # There, "api-key" is as it should be.
         shown = {**spec, "headers_env": list(spec["headers_env"].values())}
     if re.search(_LITERAL_KEY, json.dumps(shown, default=lambda _: None, skipkeys=True)):
-        cure = "put it in an environment variable, and name that in api_key_env or headers_env"
-        raise invalid(f"a provider holds what looks like a key; {cure}.", spec)
+        hint = "put it in an environment variable, and name that in api_key_env or headers_env"
+        raise invalid(f"a provider holds what looks like a key; {hint}.", spec)
 
 
 def _variable(value: Any, what: str) -> str:

@@ -1,11 +1,13 @@
-"""A case as it is written, as it is stored, and as a metric sees it."""
+"""A case as it is written, and as it is stored."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-from ..core import Assertion, FilePath, Json
-from ..core.calls import Document, Message
+from ..core import FilePath, Json
+from ..core.calls import Message
+from ..metrics import checking
+from ..metrics.base import Assertion, Check, leaves
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +74,7 @@ class StoredCase:
     documents: Sequence[StoredDocument] = ()
     expected: Any = None
     accepted: Sequence[Any] = ()
-    assertions: list[Json]
+    assertions: list[Check]
     metadata: Json
     description: str | None = None
     known_failure: str | None = None
@@ -83,17 +85,26 @@ class StoredCase:
     is_bare: bool = False  # It comes from an export that left out the texts.
 
     @property
+    def has_judge(self) -> bool:
+        """Whether one of its checks asks a provider."""
+        return any(leaf.asks_provider for leaf in leaves(self.assertions))
+
+    @property
     def place(self) -> Place:
         return {"file": self.file, "line": self.line}
 
     @staticmethod
     def from_json(stored: Json) -> "StoredCase":
-        if "variables" in stored:
-            return StoredCase(**stored)
-        return StoredCase(**stored, variables={}, is_bare=True)
+        fields = {**stored, "assertions": [checking.from_json(one) for one in stored["assertions"]]}
+        return StoredCase(**fields) if "variables" in stored else StoredCase(**fields, variables={}, is_bare=True)
 
-    def as_json(self) -> Json:
-        """The case as it is stored, exported and digested: without the keys that it does not use."""
+    def to_json(self, assertions: list[Any] | None = None) -> Json:
+        """The case as it is stored, exported and digested: without the keys that it does not use.
+
+        ``assertions`` stand in for its own, if they are stored in a shorter form.
+        """
+        if assertions is None:
+            assertions = [check.to_json() for check in self.assertions]
         stored: Json = {"id": self.id} if self.is_bare else {"id": self.id, "variables": self.variables}
         for key, items in ("messages", self.messages), ("turns", self.turns), ("documents", self.documents):
             if items:
@@ -102,7 +113,7 @@ class StoredCase:
             stored["expected"] = self.expected
         if self.accepted:
             stored["accepted"] = self.accepted
-        stored["assertions"], stored["metadata"] = self.assertions, self.metadata
+        stored["assertions"], stored["metadata"] = assertions, self.metadata
         if self.description:
             stored["description"] = self.description
         if self.known_failure:
@@ -113,44 +124,3 @@ class StoredCase:
             stored["recorded"] = self.recorded
         stored["file"], stored["line"] = self.file, self.line
         return stored
-
-
-@dataclass(frozen=True, repr=False)  # Test runners print arguments, and these hold model text.
-class Context:
-    """An output, and whatever else a metric may need to score it. In a run, aludel fills it in.
-
-    Attributes:
-        output: The text to score. An inline assertion also reads whatever else a callback may return.
-        expected: The right answer, for metrics that are given none of their own.
-        accepted: Other answers that would do.
-        rendered_input: The last user message.
-        prompt_template: The template that it was made from.
-        variables: The values that fill ``{{name}}`` in the template and in assertions.
-        messages: The whole conversation.
-        documents: Files, by path.
-        context: What the answer should rest on, such as retrieved passages.
-        metadata: The case's metadata.
-        provider: The ``id``, ``name``, ``type`` and ``model`` of what answered.
-        prompt_version: The prompt's ``id``, ``name``, ``version``, ``template`` and ``system``.
-        execution: The response's ``tool_calls``, ``finish_reason``, tokens, ``cost_usd``, ``latency_ms``, ``metadata``.
-    """
-
-    output: str
-    _: KW_ONLY
-    expected: Any = None
-    accepted: Sequence[Any] = ()
-    rendered_input: str | None = None
-    prompt_template: str | None = None
-    variables: Mapping[str, Any] = field(default_factory=dict)
-    messages: Sequence[Message] = ()
-    documents: Sequence[Document | FilePath] = ()
-    context: str | Sequence[Any] | None = None
-    metadata: Mapping[str, Any] = field(default_factory=dict)
-    provider: Mapping[str, Any] | None = None
-    prompt_version: Mapping[str, Any] | None = None
-    execution: Mapping[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        calls = self.execution.get("tool_calls") if self.execution else None
-        if calls and isinstance(calls, Iterator):  # A second check would find no calls.
-            vars(self)["execution"] = {**self.execution, "tool_calls": list(calls)}

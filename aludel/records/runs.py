@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from ..core import Json
+from ..core.ids import digest, now
+from ..core.results import Record
+from ..core.templates import DEFAULT_TEMPLATE
+from ..providers.spec import ProviderIdentity
 from .cases import Place
 from .results import Sampling
 
@@ -53,30 +57,44 @@ class StoredPolicy(TypedDict):
     definition: Json
 
 
-class SuiteName(TypedDict):
+@dataclass
+class SuiteName(Record):
+    """A suite as reports name it."""
+
     id: str
     name: str
 
 
-class ProviderIdentity(TypedDict):
-    id: str
-    name: str
-    type: str
-    model: str
+def suite_id(name: str) -> str:
+    return digest(["suite", name])
 
 
-class PromptId(TypedDict):
+def prompt_id(name: str) -> str:
+    return digest(["prompt", name])
+
+
+def new_prompt_version(name: str, template: str, system: str | None) -> PromptVersion:
+    """The first version of a prompt. Its ids come from its content, and so are the same in every database."""
+    version_id = digest(["prompt_version", name, template, system])
+    return PromptVersion(version_id, prompt_id(name), name, 1, template, system, now())
+
+
+@dataclass
+class RunPrompt(Record):
+    """The prompt of a run. One that was read from an export has no name and no texts."""
+
     id: str
     version: int
     prompt_id: str
+    name: str = field(default="", init=False)
+    template: str = field(default=DEFAULT_TEMPLATE, init=False)
+    system: str | None = field(default=None, init=False)
 
-
-class RunPrompt(PromptId):
-    """The prompt of a run. One that was read from an export has only the keys of ``PromptId``."""
-
-    name: str
-    template: str
-    system: str | None
+    @staticmethod
+    def of(version: PromptVersion) -> "RunPrompt":
+        prompt = RunPrompt(version.id, version.version, version.prompt_id)
+        prompt.name, prompt.template, prompt.system = version.name, version.template, version.system
+        return prompt
 
 
 class Shard(TypedDict):
@@ -101,7 +119,7 @@ class SuiteSettings(TypedDict, total=False):
     source: Place
     providers: dict[str, Json]
     judge: Json | None
-    sampling: Sampling
+    sampling: Json
     concurrency: int | None
     prompt_version_id: str
 
@@ -126,7 +144,7 @@ class Confirm(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunHeader:
+class RunHeader(Record):
     """All that a run is made of, fixed when it starts but for its tags. It is stored as a JSON object."""
 
     suite: SuiteName
@@ -157,38 +175,40 @@ class RunHeader:
 
     @property
     def is_log(self) -> bool:
-        return self.provider["type"] == "recorded"
+        return self.provider.type == "recorded"
 
     @property
     def prompt_label(self) -> str:
         """The prompt's name; for a cell of a matrix, the one that it has in the suite file."""
-        return self.matrix["prompt"] if self.matrix else self.prompt_version.get("name", "")
+        return self.matrix["prompt"] if self.matrix else self.prompt_version.name
 
 
-class _MetricFigures(TypedDict):
+@dataclass
+class MetricFigures(Record):
+    """The checks of one id, or else of one type. Four fields are a preference's, and two a classification's."""
+
     passed: int
     failed: int
     errored: int
     avg_score: str | None
+    wins: int | None = field(default=None, init=False)
+    losses: int = field(default=0, init=False)
+    ties: int = field(default=0, init=False)
+    order_dependent: int = field(default=0, init=False)  # The ties in which the judge chose by position.
+    macro_f1: float | None = field(default=None, init=False)
+    # By the label expected, then by the label read; "" for none.
+    confusion: dict[str, dict[str, int]] | None = field(default=None, init=False)
 
 
-class MetricFigures(_MetricFigures, total=False):
-    """The checks of one assertion id, or else of one type. Four keys are a preference's, and two a classification's."""
+@dataclass(kw_only=True)
+class Summary(Record):
+    """A run's figures. Amounts of money and the mean score are decimal text; what is unknown is ``None``."""
 
-    wins: int
-    losses: int
-    ties: int
-    order_dependent: int  # The ties in which the judge chose by position.
-    macro_f1: float | None
-    confusion: dict[str, dict[str, int]]  # By the label expected, then by the label read; "" for none.
-
-
-class _Summary(TypedDict):
     passed: int
     failed: int
     errored: int
     pending: int
-    known_failures: int
+    known_failures: int = 0
     total: int
     pass_rate: float
     pass_rate_interval: list[float]
@@ -196,19 +216,15 @@ class _Summary(TypedDict):
     avg_cost_usd: str | None
     total_cost_usd: str | None
     judge_cost_usd: str | None
-    spent_usd: str | None
+    spent_usd: str | None = None
     cost_sample_count: int
     avg_latency_ms: int | None
     total_latency_ms: int | None
     latency_sample_count: int
-    metrics: dict[str, MetricFigures]
-
-
-class Summary(_Summary, total=False):
-    """A run's figures. Amounts of money and the mean score are decimal text; what is unknown is ``None``."""
-
-    pass_at: dict[str, float]  # In a sampled run, by k: the chance from 0 to 100 that one of k attempts passes.
-    pass_all: dict[str, float]  # The chance that all of them do.
+    metrics: dict[str, MetricFigures] = field(default_factory=dict)
+    # In a sampled run, by k: the chance from 0 to 100 that one of k attempts passes, and that all of them do.
+    pass_at: dict[str, float] | None = field(default=None, init=False)
+    pass_all: dict[str, float] | None = field(default=None, init=False)
 
 
 class _StoredRule(TypedDict):
@@ -277,7 +293,8 @@ class Change(TypedDict):
     run: Any
 
 
-class FallenCase(TypedDict):
+@dataclass
+class FallenCase(Record):
     """A case's attempts that were measured, and those that passed."""
 
     test_case_id: str
@@ -287,11 +304,15 @@ class FallenCase(TypedDict):
     attempts: int
 
 
+@dataclass
 class BrokenCase(FallenCase):
+    """A case that more attempts showed to be broken."""
+
     p_value: float
 
 
-class ScoreChange(TypedDict):
+@dataclass
+class ScoreChange(Record):
     """A check's mean score over the cases that both runs scored, and the chance of so low a one with no change."""
 
     metric: str
@@ -301,7 +322,8 @@ class ScoreChange(TypedDict):
     p_value: float
 
 
-class ComparisonResult(TypedDict):
+@dataclass(kw_only=True)
+class ComparisonResult(Record):
     """How a run compares with a baseline. The lists of text hold ids of cases."""
 
     verdict: ComparisonVerdict
@@ -309,16 +331,16 @@ class ComparisonResult(TypedDict):
     p_value: float
     alpha: float
     paired: int
-    scores: list[ScoreChange]
-    broken: list[BrokenCase]
-    confirming_attempts: int
-    fell_most: list[FallenCase]
+    scores: list[ScoreChange] = field(default_factory=list)
+    broken: list[BrokenCase] = field(default_factory=list)
+    confirming_attempts: int = 0
+    fell_most: list[FallenCase] = field(default_factory=list)
     regressed: list[str]
     improved: list[str]
     added: list[str]
     removed: list[str]
-    edited: list[str]
-    unmeasured_and_failing: list[str]  # They fail now, and had only errors in the baseline.
+    edited: list[str] = field(default_factory=list)
+    unmeasured_and_failing: list[str] = field(default_factory=list)  # They had only errors in the baseline.
     baseline_run_id: str
     changes: dict[str, Change]
 
@@ -330,23 +352,21 @@ class RunWarning(TypedDict):
     message: str
 
 
-class _RunOutcome(TypedDict):
+@dataclass(kw_only=True)
+class RunOutcome(Record):
+    """What was decided about a run."""
+
     status: Status
     finished: bool
     summary: Summary
     quality_policy: PolicyResult | None
     comparison: ComparisonResult | None
-    reached_max_cost: bool
-    stopped: str | None  # Why it could not go on, as with a wrong key.
+    reached_max_cost: bool = False
+    stopped: str | None = None  # Why it could not go on, as with a wrong key.
     retried_cases: int
     reused_calls: int
-    every_attempt_passed: bool
-    app_was_replayed: bool
-    now_passing: list[str]  # The cases that are marked as known failures, and passed.
-    warnings: list[RunWarning]
-
-
-class RunOutcome(_RunOutcome, total=False):
-    """What was decided about a run."""
-
-    chosen_by_position: str  # Why the run's preferences show nothing.
+    every_attempt_passed: bool = True
+    app_was_replayed: bool = False
+    now_passing: list[str] = field(default_factory=list)  # The cases that are marked as known failures, and passed.
+    warnings: list[RunWarning] = field(default_factory=list)
+    chosen_by_position: str | None = field(default=None, init=False)  # Why the run's preferences show nothing.

@@ -1,10 +1,12 @@
 """What a matrix, a calibration, an audit and a run of one prompt come to."""
 
+from dataclasses import dataclass
 from typing import Literal, TypedDict
 
 from ..core import Json
+from ..providers.spec import ProviderIdentity
 from .results import Call, CaseStatus
-from .runs import ComparisonResult, ProviderIdentity, RunWarning, Status, Summary
+from .runs import ComparisonResult, RunWarning, Status, Summary
 
 
 class _MatrixCell(TypedDict):
@@ -58,6 +60,7 @@ class Calibration(TypedDict):
     best_threshold: float | None
 
 
+@dataclass
 class PromptResult(Call):
     """One provider's answer in a run of one prompt."""
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from copy import deepcopy
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ..core import user_code
-from ..core.errors import AludelError, invalid
+from ..core.errors import AludelError, invalid, needs_folder
+from ..core.results import to_json
 from ..core.safe_text import quote, suggest
 
 if TYPE_CHECKING:
-    from ..repository.public import SuiteRun
-    from ..repository.stored_run import DecidedRun
+    from ..gates.runs import DecidedRun
+    from ..gates.suite_run import SuiteRun
 
 FORMATS = ("json", "console", "junit", "github", "markdown", "html")
 
@@ -28,11 +29,18 @@ def reporter(
         return lambda runs: iter([_custom(function, flags | options, run) for run in runs])
     if format not in FORMATS:
         raise invalid(f"The format {quote(format)} is unknown; {suggest(format, FORMATS)}")
+    if format == "html":
+        require_pages()
     by, status = options.pop("by", None), options.pop("status", None)
     if options:
         raise TypeError(f"unexpected keyword argument {quote(next(iter(options)))}")
     require_support(format, by, status)
     return partial(_built_in, format, bool(include_output), pretty, by, status)
+
+
+def require_pages() -> None:
+    with needs_folder("An HTML page"):
+        import_module("..pages", __package__)
 
 
 def require_support(format: str, by: Any, status: Any) -> None:
@@ -89,16 +97,14 @@ def _custom(function: user_code.Function, options: dict[str, Any], run: DecidedR
     from .json_report import json_report
 
     report = json_report(run, options.get("include_output", False))
-    results = list(report.pop("results"))
-    report = deepcopy(report)  # The reporter may change it, but not the run's own records.
-    report["results"] = results
+    report["results"] = list(report["results"])
     try:
-        text = user_code.call(function, report, **options)
+        text = user_code.call(function, to_json(report), **options)
         if isinstance(text, str):
             return text
         fault = f"returned {type(text).__name__}"
     except BaseException as error:
-        if user_code.must_pass(error):
+        if user_code.should_propagate(error):
             raise
         fault = f"raised {type(error).__name__}"
     message = f"The reporter {fault}; it must be fn(report, **options) -> str. Run {run.id} is stored."
@@ -130,7 +136,7 @@ def render_report(
     Raises:
         AludelError: The format is unknown, no case has the key ``by``, or your reporter failed.
     """
-    from ..repository.public import unwrap
+    from ..gates.suite_run import unwrap
     from .groups import require_key
 
     options |= {key: value for key, value in (("by", by), ("status", status)) if value is not None}

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..core.safe_text import plural
-from ..gates.summary import has_judge
-from ..metrics import any_of
-from ..metrics.checking import reads
+from ..metrics.base import leaves
 from ..records.cases import StoredCase
 from ..runner.auditing import Audited
 from . import sentences
@@ -21,14 +19,14 @@ def verdict(found: Audited) -> str:
     return f"Audit {found.report['status']}: {'; '.join(causes) or 'the suite noticed every decoy'}"
 
 
-def _cure(case: StoredCase, decoys: list[str]) -> str:
-    if has_judge(case):
+def _hint(case: StoredCase, decoys: list[str]) -> str:
+    if case.has_judge:
         return (
             "ask the judge for what a good answer must hold, or add a check that does, such as the template relevance"
         )
     if "filler" not in decoys:
         return "what is looked for is in the question; look for something else, or use exact_match or classification"
-    if case.expected is not None or any(map(reads, any_of.leaves(case.assertions))):
+    if case.expected is not None or any(leaf.reads_expected for leaf in leaves(case.assertions)):
         return (
             "a stock sentence meets its checks; look for something that only a right answer has, or raise a threshold"
         )
@@ -37,7 +35,7 @@ def _cure(case: StoredCase, decoys: list[str]) -> str:
 
 def _blocks(found: Audited) -> Iterator[Block]:
     for case, decoys in found.weak:
-        yield Item(sentences.name(case), mark="WEAK", reason=f"passed by {' and '.join(decoys)}: {_cure(case, decoys)}")
+        yield Item(sentences.name(case), mark="WEAK", reason=f"passed by {' and '.join(decoys)}: {_hint(case, decoys)}")
     rows = [["Decoy", "Cases passed", "Gate"]]
     for decoy in found.report["decoys"]:
         rows.append([decoy["name"], f"{decoy['passed']}/{decoy['total']}", "green" if decoy["gate_passed"] else "red"])

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from ..core.safe_text import percent
-from ..gates.sampling import is_errored
+from ..gates.runs import DecidedRun
+from ..metrics.messages import check_line
 from ..records.studies import Calibration
-from ..repository.stored_run import DecidedRun
 from . import model_text, sentences
 from .blocks import Block, Heading, Item, Line, Table, as_console, as_markdown
 
@@ -44,10 +44,10 @@ def _figures(run: DecidedRun, found: Calibration) -> Iterator[str]:
 def _cases(run: DecidedRun, include_output: bool) -> Iterator[Item]:
     """Yield each disagreement and each error."""
     for case, result in run.stored.results():
-        if is_errored(result):
+        if result.is_errored:
             line = f"ERROR {sentences.name(case)}: {sentences.reason(result)}"
-        elif result["status"] != "pending" and result["passed"] != case.label:
-            checks = "; ".join(map(sentences.check_line, result["assertion_results"]))
+        elif result.status != "pending" and result.passed != case.label:
+            checks = "; ".join(map(check_line, result.assertion_results))
             line = f"FALSE {sentences.mark(result)} {sentences.name(case)}: {checks}"
         else:
             continue

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 
 from ..core import Json
 from ..core.safe_text import plural
+from ..gates.runs import DecidedRun
+from ..metrics.messages import Detail
 from ..records.runs import ComparisonResult
-from ..repository.stored_run import DecidedRun
 from . import comparisons, sentences
 from .blocks import Block, Diff, Heading, Item, Line
 from .differences import Answer, ChangedAnswer, changed_answers, prompt_diff
-from .model_text import Detail
 
 MAX_COUNTED = 10_000  # Past this many cases, answers are compared only on request, as both runs are read again.
 _LEAD = 200  # The characters shown before the first difference of long answers.
@@ -26,10 +26,10 @@ def headlines(compared: ComparisonResult) -> list[str]:
 
 def as_json(compared: ComparisonResult, baseline: DecidedRun, run: DecidedRun, include_output: bool) -> Json:
     if not include_output:
-        return dict(compared)
+        return dict(vars(compared))
     counts = Counter(changed=0, same=0, unknown=0)
     return {
-        **compared,
+        **vars(compared),
         "prompt_diff": prompt_diff(baseline.header.prompt_version, run.header.prompt_version),
         "changed_answers": changed_answers(baseline.stored, run.stored, counts),
         "answers": counts,  # It is full by the time that it is written.
@@ -49,9 +49,9 @@ def blocks(
         yield from _prompt(baseline, run)
         yield from _fitting(map(_item, changed), room)
         yield from map(Line, tally(counts, ""))
-    elif max(baseline.summary["total"], run.summary["total"]) <= MAX_COUNTED:
-        cure = "; --include-output shows them" if sum(1 for _ in changed) else ""
-        yield from map(Line, tally(counts, cure))
+    elif max(baseline.summary.total, run.summary.total) <= MAX_COUNTED:
+        hint = "; --include-output shows them" if sum(1 for _ in changed) else ""
+        yield from map(Line, tally(counts, hint))
     else:
         yield Line("Add --include-output to see which answers changed")
 
@@ -65,9 +65,9 @@ def _prompt(baseline: DecidedRun, run: DecidedRun) -> Iterator[Block]:
         yield Diff(lines)
 
 
-def tally(counts: Counter[str], cure: str) -> Iterator[str]:
+def tally(counts: Counter[str], hint: str) -> Iterator[str]:
     if known := counts["changed"] + counts["same"]:
-        yield f"Answers changed in {counts['changed']:,} of {plural(known, 'case')}{cure}"
+        yield f"Answers changed in {counts['changed']:,} of {plural(known, 'case')}{hint}"
     if counts["unknown"]:
         why = "pending, errored in both runs, or from an export without outputs"
         yield f"The answers of {plural(counts['unknown'], 'case')} cannot be compared: {why}"

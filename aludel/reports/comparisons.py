@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from ..core.safe_text import percent
+from ..core.safe_text import MAX_NAMED, listed, percent
 from ..records.runs import ComparisonResult, FallenCase
-from .sentences import MAX_NAMED, listed, notes, partial_costs
+from .sentences import notes, partial_costs
 
 if TYPE_CHECKING:
-    from ..repository.stored_run import DecidedRun
+    from ..gates.runs import DecidedRun
 
 _CHANGES: dict[str, tuple[str, Callable[[Any], str]]] = {
     "pass_rate": ("pass rate", lambda rate: percent(float(rate))),
@@ -22,12 +22,12 @@ _CHANGES: dict[str, tuple[str, Callable[[Any], str]]] = {
 
 def flips(compared: ComparisonResult) -> list[str]:
     groups = {
-        "No longer passing": compared["regressed"],
-        "Failing, and not measured in the baseline": compared["unmeasured_and_failing"],
-        "Now passing": compared["improved"],
-        "Added": compared["added"],
-        "Removed": compared["removed"],
-        "Edited": compared["edited"],
+        "No longer passing": compared.regressed,
+        "Failing, and not measured in the baseline": compared.unmeasured_and_failing,
+        "Now passing": compared.improved,
+        "Added": compared.added,
+        "Removed": compared.removed,
+        "Edited": compared.edited,
     }
     return [f"{heading} ({len(ids):,}): {listed(ids)}" for heading, ids in groups.items() if ids]
 
@@ -35,34 +35,34 @@ def flips(compared: ComparisonResult) -> list[str]:
 def changes(compared: ComparisonResult) -> Iterator[tuple[str, str, str]]:
     """Each figure that either run has, in the baseline and now."""
     for key, (what, form) in _CHANGES.items():
-        ends = [compared["changes"][key]["baseline"], compared["changes"][key]["run"]]
+        ends = [compared.changes[key]["baseline"], compared.changes[key]["run"]]
         if ends != [None, None]:
             before, after = ("unknown" if end is None else form(end) for end in ends)
             yield what, before, after
-    for score in compared["scores"]:
-        yield f"score of {score['metric']}", f"{score['baseline']:.1f}", f"{score['run']:.1f}"
+    for score in compared.scores:
+        yield f"score of {score.metric}", f"{score.baseline:.1f}", f"{score.run:.1f}"
 
 
 def fall(case: FallenCase) -> str:
-    before = f"{case['baseline_passed']} of {case['baseline_attempts']}"
-    return f"{case['test_case_id']} passed {before} in the baseline, and {case['passed']} of {case['attempts']} now"
+    before = f"{case.baseline_passed} of {case.baseline_attempts}"
+    return f"{case.test_case_id} passed {before} in the baseline, and {case.passed} of {case.attempts} now"
 
 
 def broken_lines(compared: ComparisonResult | None, limit: int = MAX_NAMED) -> list[str]:
     """Name the cases that are known to be broken, with which every report starts."""
-    broken = compared["broken"] if compared else []
+    broken = compared.broken if compared else []
     more = [f"Broken: {len(broken) - limit:,} more cases"] if len(broken) > limit else []
     return [*(f"Broken: {fall(case)}" for case in broken[:limit]), *more]
 
 
 def broken_by_id(compared: ComparisonResult | None) -> dict[str, FallenCase]:
-    return {case["test_case_id"]: case for case in compared["broken"]} if compared else {}
+    return {case.test_case_id: case for case in compared.broken} if compared else {}
 
 
 def fallen(compared: ComparisonResult) -> list[FallenCase]:
     """The cases that fell most, other than those that are known to be broken."""
     broken = broken_by_id(compared)
-    return [case for case in compared["fell_most"] if case["test_case_id"] not in broken]
+    return [case for case in compared.fell_most if case.test_case_id not in broken]
 
 
 def fell_lines(compared: ComparisonResult | None) -> list[str]:
@@ -73,9 +73,7 @@ def comparison_lines(compared: ComparisonResult | None) -> list[str]:
     """The verdict, then the cases that fell or flipped, then how the figures moved."""
     if compared is None:
         return []
-    head = (
-        f"Against baseline {compared['baseline_run_id']}: {compared['verdict'].replace('_', ' ')}. {compared['reason']}"
-    )
+    head = f"Against baseline {compared.baseline_run_id}: {compared.verdict.replace('_', ' ')}. {compared.reason}"
     moves = ", ".join(f"{what} {before} to {after}" for what, before, after in changes(compared))
     return [head, *fell_lines(compared), *flips(compared), f"From the baseline, over the paired cases: {moves}"]
 

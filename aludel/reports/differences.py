@@ -10,12 +10,11 @@ from difflib import unified_diff
 from typing import TypedDict
 
 from ..core.ids import canonical
-from ..gates.sampling import attempts_of
+from ..gates.runs import Run
 from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult, CaseStatus
 from ..records.runs import RunPrompt
 from ..repository.database import SCRATCH, Database
-from ..repository.stored_run import StoredRun
 
 _WIDTH = 1000  # A longer line of a prompt is compared in parts, so that no report cuts off the change.
 
@@ -36,12 +35,12 @@ class ChangedAnswer(TypedDict):
 
 def prompt_diff(old: RunPrompt, new: RunPrompt) -> list[str] | None:
     """The lines of a unified diff. There are none if the prompt is the same, and it is ``None`` if that is unknown."""
-    if old["id"] == new["id"]:
+    if old.id == new.id:
         return []
-    if None in (old.get("template"), new.get("template")):
+    if not (old.name and new.name):
         return None
     lines = []
-    for part, before, after in ("system", old["system"], new["system"]), ("template", old["template"], new["template"]):
+    for part, before, after in ("system", old.system, new.system), ("template", old.template, new.template):
         hunks = list(unified_diff(_lines(before), _lines(after), lineterm=""))[2:]
         lines += [f"@@ {part}" if line.startswith("@@") else line for line in hunks]
     return lines
@@ -54,12 +53,12 @@ def _lines(text: str | None) -> list[str]:
 
 def _answer(attempt: Attempt) -> Answer:
     """What the app said and called. A tool's result is not the app's answer, and is left out."""
-    if attempt["error"]:
-        return {"error": f"{attempt['error']['type']}: {attempt['error']['message']}"}
-    artifacts = attempt["artifacts"]
-    steps = [("", attempt["output"], artifacts["tool_calls"] if artifacts else [])]
-    if artifacts and (turns := artifacts.get("turns")):
-        steps = [(f"turn {number} ", turn["output"], turn["tool_calls"]) for number, turn in enumerate(turns, 1)]
+    if attempt.error:
+        return {"error": f"{attempt.error.type}: {attempt.error.message}"}
+    artifacts = attempt.artifacts
+    steps = [("", attempt.output, artifacts.tool_calls if artifacts else [])]
+    if artifacts and (turns := artifacts.turns):
+        steps = [(f"turn {number} ", turn.output, turn.tool_calls) for number, turn in enumerate(turns, 1)]
     answer = {}
     for turn, output, calls in steps:
         answer[f"{turn}output"] = output or ""
@@ -74,18 +73,18 @@ def _arguments(arguments: object) -> str:
 
 def _side(case: StoredCase, result: CaseResult) -> Side | None:
     """It is ``None`` for a case that is pending, or comes from an export without outputs."""
-    attempts = attempts_of(result)
-    if result["status"] == "pending" or (case.is_bare and all(attempt["output"] is None for attempt in attempts)):
+    attempts = result.planned_attempts
+    if result.status == "pending" or (case.is_bare and all(attempt.output is None for attempt in attempts)):
         return None
     answers = {canonical(answer): answer for answer in map(_answer, attempts)}
-    return {"status": result["status"], "answers": list(answers.values())}
+    return {"status": result.status, "answers": list(answers.values())}
 
 
 def _given(side: Side) -> set[str]:
     return {canonical(answer) for answer in side["answers"] if "error" not in answer}
 
 
-def changed_answers(baseline: StoredRun, run: StoredRun, counts: Counter[str]) -> Iterator[ChangedAnswer]:
+def changed_answers(baseline: Run, run: Run, counts: Counter[str]) -> Iterator[ChangedAnswer]:
     """Yield each case of both runs whose set of answers differs, in the newer run's order.
 
     An error is no answer. ``counts`` gains the cases that are ``changed``, the ``same``, or ``unknown``: those with a
@@ -105,5 +104,5 @@ def changed_answers(baseline: StoredRun, run: StoredRun, counts: Counter[str]) -
                     counts["same"] += 1
                 else:
                     counts["changed"] += 1
-                    asked = result["artifacts"]["rendered_input"] if result["artifacts"] else None
+                    asked = result.artifacts.rendered_input if result.artifacts else None
                     yield {"test_case_id": case.id, "input": asked, "baseline": old, "run": new}

@@ -8,42 +8,41 @@ from decimal import Decimal
 from typing import Any
 
 from ..core import Json
-from ..core.decimals import exactly
+from ..core.decimals import dollars, with_decimal_context
+from ..gates.runs import DecidedRun
 from ..gates.stats import rounded
-from ..providers.pricing import dollars
 from ..records.runs import PromptVersion, Summary
 from ..repository import catalog, runs
 from ..repository.database import Database
-from ..repository.stored_run import DecidedRun
 
 
 def _pass_rate(summary: Summary) -> float | None:
     """Errored cases are left out, so that an outage does not look like a worse prompt."""
-    measured = summary["total"] - summary["errored"]
-    return 100 * summary["passed"] / measured if measured else None
+    measured = summary.total - summary.errored
+    return 100 * summary.passed / measured if measured else None
 
 
 # Each figure: what it averages of a run's summary, and how it is written.
 FIGURES: dict[str, tuple[Callable[[Summary], object], Callable[[Decimal], Any]]] = {
     "avg_pass_rate": (_pass_rate, lambda value: rounded(float(value), 2)),
-    "avg_score": (lambda summary: summary["avg_score"], lambda value: f"{rounded(float(value), 1):.1f}"),
-    "avg_cost_usd": (lambda summary: summary["avg_cost_usd"], lambda value: dollars(round(value, 12))),
-    "avg_latency_ms": (lambda summary: summary["avg_latency_ms"], round),
+    "avg_score": (lambda summary: summary.avg_score, lambda value: f"{rounded(float(value), 1):.1f}"),
+    "avg_cost_usd": (lambda summary: summary.avg_cost_usd, lambda value: dollars(round(value, 12))),
+    "avg_latency_ms": (lambda summary: summary.avg_latency_ms, round),
 }
 
 
-@exactly
+@with_decimal_context
 def _averages(group: Sequence[DecidedRun]) -> Json:
     averages: Json = {"total_runs": len(group)}
     for figure, (read, write) in FIGURES.items():
         known = [Decimal(str(value)) for run in group if (value := read(run.summary)) is not None]
         averages[figure] = write(sum(known, Decimal(0)) / len(known)) if known else None
-    averages["total_cases"] = sum(run.summary["total"] for run in group)
-    averages["errored_cases"] = sum(run.summary["errored"] for run in group)
+    averages["total_cases"] = sum(run.summary.total for run in group)
+    averages["errored_cases"] = sum(run.summary.errored for run in group)
     return averages
 
 
-@exactly
+@with_decimal_context
 def _change(before: Json, after: Json) -> Json:
     change: Json = dict.fromkeys(FIGURES)
     for figure, (_, write) in FIGURES.items():
@@ -56,7 +55,7 @@ def _by_version(versions: Sequence[PromptVersion], counted: Sequence[DecidedRun]
     groups: dict[str, dict[tuple[str, str], list[DecidedRun]]] = defaultdict(lambda: defaultdict(list))
     for run in counted:
         provider = run.header.provider
-        groups[run.header.prompt_version["id"]][provider["name"], provider["id"]].append(run)
+        groups[run.header.prompt_version.id][provider.name, provider.id].append(run)
     metrics: list[Json] = []
     for version in versions:
         by_provider = sorted(groups[version.id].items())
@@ -83,8 +82,8 @@ def evolution(db: Database, prompt: str) -> Json:
     known = {version.id for version in versions}
     by_suite: dict[str, list[DecidedRun]] = defaultdict(list)
     for run in runs.of_whole_suites(db, "prompt_id", versions[0].prompt_id):
-        if run.header.prompt_version["id"] in known:  # A merged run may be of another database's version.
-            by_suite[run.header.suite["name"]].append(run)
+        if run.header.prompt_version.id in known:  # A merged run may be of another database's version.
+            by_suite[run.header.suite.name].append(run)
     return {
         "prompt": {"id": versions[0].prompt_id, "name": versions[0].name},
         "metrics": _by_version(versions, [run for group in by_suite.values() for run in group]),

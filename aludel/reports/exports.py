@@ -14,16 +14,15 @@ from ..core.calls import ending
 from ..core.errors import invalid
 from ..core.ids import digest, now
 from ..core.safe_text import printable
+from ..gates.runs import DecidedRun
 from ..gates.sampling import without
-from ..gates.summary import is_classification
-from ..metrics import any_of, custom, registry
-from ..metrics.base import FILLED_KEYS, reads_metadata
-from ..metrics.checking import IMPLIED, reads
+from ..metrics import custom
+from ..metrics.base import Check, leaves
+from ..metrics.checking import IMPLIED
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..repository import prompt_runs
 from ..repository.database import Database
-from ..repository.stored_run import DecidedRun
 from .evolution import FIGURES, evolution
 from .json_report import stream_json, without_text
 
@@ -39,20 +38,20 @@ def _document(kind: str, body: Json, pretty: bool) -> Iterator[str]:
     return stream_json({"type": kind, "schema_version": 1, "exported_at": now(), **body}, pretty)
 
 
-def _bare(assertion: Json) -> Json:
-    """What names an assertion, and the labels that a confusion table shows in any report."""
-    keys = ("type", "id", "labels", "expected") if is_classification(assertion) else ("type", "id")
-    bare = {key: assertion[key] for key in keys if key in assertion}
-    if inner := any_of.checks_in(assertion):
-        bare["checks"] = list(map(_bare, inner))
+def _bare(check: Check) -> Json:
+    """What names a check, and the labels that a confusion table shows in any report."""
+    keys = ("type", "id", "labels", "expected") if check.classifies else ("type", "id")
+    bare = {key: check.keys[key] for key in keys if key in check.keys}
+    if check.inner:
+        bare["checks"] = list(map(_bare, check.inner))
     return bare
 
 
 def _result(case: StoredCase, result: CaseResult, include_output: bool) -> Json:
     if include_output:
-        return {**result, "test_case": case.as_json()}
+        return {**vars(result), "test_case": case.to_json()}
     kept = ("id", "description", "metadata", "known_failure", "file", "line")
-    bare = {key: value for key, value in case.as_json().items() if key in kept}
+    bare = {key: value for key, value in case.to_json().items() if key in kept}
     return {**without_text(result), "test_case": {**bare, "assertions": list(map(_bare, case.assertions))}}
 
 
@@ -67,7 +66,7 @@ def suite_run(run: DecidedRun, include_output: bool = True, pretty: bool = False
         "status": run.status,
         "started_at": stored.started_at,
         "completed_at": stored.completed_at,
-        "prompt_version": without(header.prompt_version, "name", "template", "system"),
+        "prompt_version": without(vars(header.prompt_version), "name", "template", "system"),
         "suite": header.suite,
         "source": header.source,
         "git": header.git,
@@ -78,10 +77,10 @@ def suite_run(run: DecidedRun, include_output: bool = True, pretty: bool = False
         "quality_policy": {**header.policy, "result": run.quality_policy} if header.policy else None,
         "comparison": run.comparison,
         "confirm": header.confirm,
-        "reached_max_cost": run.outcome["reached_max_cost"],
-        "stopped": run.outcome["stopped"],
+        "reached_max_cost": run.outcome.reached_max_cost,
+        "stopped": run.outcome.stopped,
         "strict": header.strict,
-        "warnings": run.outcome["warnings"],
+        "warnings": run.outcome.warnings,
         "summary": run.summary,
         "results": (_result(case, result, include_output) for case, result in stored.results()),
     }
@@ -125,7 +124,7 @@ def case_rows(run: DecidedRun, status: str | None, folder: str) -> Iterator[str]
     for case, result in run.stored.results():
         if case.is_bare:
             raise invalid("That run was exported with --no-include-output, so it has no cases to write.")
-        if status in (None, result["status"]):
+        if status in (None, result.status):
             yield "".join(stream_json(_row(run, case, result, folder)))
 
 
@@ -133,15 +132,15 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
     row: Json = {"id": case.id}
     # A table that was itself exported has brought an older answer along, which this run's replaces.
     older = {"output", "output_metadata", "finish_reason", "tool_calls"} - templates.names(
-        [run.stored.template(), case.messages]
+        [run.header.prompt_version.template, case.messages]
     )
-    variables, artifacts = without(case.variables, *older), result["artifacts"]
+    variables, artifacts = without(case.variables, *older), result.artifacts
     if "input" in variables:
         if not isinstance(variables["input"], list):  # As an 'input', a list would be taken for a conversation.
             row["input"] = variables["input"]
-    elif artifacts and artifacts["rendered_input"] and not case.messages and not case.turns:
-        row["input"] = artifacts["rendered_input"]  # So that it runs without the template that it had.
-    row |= without(case.as_json(), "id", "variables", "assertions", "documents", "recorded", "file", "line")
+    elif artifacts and artifacts.rendered_input and not case.messages and not case.turns:
+        row["input"] = artifacts.rendered_input  # So that it runs without the template that it had.
+    row |= without(case.to_json(), "id", "variables", "assertions", "documents", "recorded", "file", "line")
     if case.description:  # A column called "description" is a variable.
         row["case_description"] = row.pop("description")
     row["variables"] = without(variables, "input") if "input" in row else dict(variables)
@@ -149,7 +148,7 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
     row["messages"] = [{**message, "content": loadable(message["content"])} for message in case.messages]
     row["documents"] = [user_code.relative(one.get("path", one["name"]), folder) for one in case.documents]
     folders = run.header.folder or "", folder
-    row["assertions"] = _as_written(case.assertions, case.as_json(), None, folders, row["variables"])
+    row["assertions"] = _as_written(case.assertions, case.to_json(), None, folders, row["variables"])
     row["turns"] = [
         {
             **turn,
@@ -158,20 +157,20 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
         }
         for number, turn in enumerate(case.turns, 1)
     ]
-    answer: Json = {"output": result["output"], "output_metadata": result["metadata"] or None}
+    answer: Json = {"output": result.output, "output_metadata": result.metadata or None}
     if artifacts:
-        answer["context"] = artifacts["context"]
-        answer["finish_reason"] = artifacts["finish_reason"] if ending(artifacts["finish_reason"]) else None
-        if artifacts["tool_calls"] or artifacts.get("tools_reported") or artifacts["mode"] == "native":
-            answer["tool_calls"] = artifacts["tool_calls"]
+        answer["context"] = artifacts.context
+        answer["finish_reason"] = artifacts.finish_reason if ending(artifacts.finish_reason) else None
+        if artifacts.tool_calls or artifacts.tools_reported or artifacts.mode == "native":
+            answer["tool_calls"] = artifacts.tool_calls
     row = {key: value for key, value in row.items() if key in ("input", "expected") or value not in ([], {})}
     return row | {key: value for key, value in answer.items() if value is not None and key not in variables}
 
 
 def _as_written(
-    assertions: list[Json], holder: Json, turn: int | None, folders: tuple[str, str], variables: Json
+    checks: list[Check], holder: Json, turn: int | None, folders: tuple[str, str], variables: Json
 ) -> list[Json]:
-    """A case's or a turn's assertions without what they took from ``expected``, so that an edit of that counts.
+    """A case's or a turn's checks without what they took from ``expected``, so that an edit of that counts.
 
     ``folders`` are the suite's and the table's. What would not be read back as it is goes into ``variables``.
     """
@@ -185,29 +184,27 @@ def _as_written(
         variables[name] = part
         return "{{" + name + "}}"
 
-    def unfilled(stored: Json) -> Json:
-        assertion, metric = dict(stored), registry.find(stored["type"])
-        taken = metric.reads if metric and not reads_metadata(stored) else None
-        if taken and answers and _is_the_same(assertion.get(taken), answers[0]):
-            assertion = without(assertion, taken, "accepted")
-        if metric is None and not user_code.is_label(stored["type"]):
-            assertion["type"] = user_code.rebase(stored["type"], *folders)
-        if metric and metric.asks_provider and "provider" in stored:  # Its path starts in the working directory.
-            judge = stored["provider"]
-            assertion["provider"] = {**judge, "model": user_code.rebase(judge["model"], "", folders[1])}
-        own = [] if metric else custom.own_keys(assertion)
-        for key in assertion.keys() & {*FILLED_KEYS, *own}:
-            assertion[key] = templates.literal(assertion[key])
-        for key in assertion.keys() & (metric.loading.fills if metric else FILLED_KEYS):
-            assertion[key] = templates.move_foreign_syntax(assertion[key], variables)
+    def unfilled(check: Check) -> Check:
+        keys, own = check.to_json(), []
+        may_be_taken = answers and check.expected_key and not check.reads_metadata
+        if may_be_taken and _is_the_same(keys.get(check.expected_key), answers[0]):
+            keys = without(keys, check.expected_key, "accepted")
+        if isinstance(check, custom.Custom):
+            keys["type"], own = user_code.rebase(check.type, *folders), check.own_keys
+        if check.asks_provider and (judge := keys.get("provider")):  # Its path starts in the working directory.
+            keys["provider"] = {**judge, "model": user_code.rebase(judge["model"], "", folders[1])}
+        for key in keys.keys() & {*Check.fillers, *own}:
+            keys[key] = templates.literal(keys[key])
+        for key in keys.keys() & check.fillers:
+            keys[key] = templates.move_foreign_syntax(keys[key], variables)
         for key in own:
-            assertion[key] = custom.with_each_part(assertion[key], kept_from_loading)
-        return assertion
+            keys[key] = custom.map_parts(keys[key], kept_from_loading)
+        return check.restore(keys)
 
-    written = [any_of.with_each_leaf(without(one, "turn"), unfilled) for one in assertions if one.get("turn") == turn]
-    others = [one for one in written if one != IMPLIED]
-    is_implied_again = answers and all(reads(leaf) is False for leaf in any_of.leaves(others))
-    return others if is_implied_again else written
+    written = [check.with_keys(drop=["turn"]).map_leaves(unfilled) for check in checks if check.turn == turn]
+    others = [check for check in written if check.keys != IMPLIED]
+    is_implied_again = answers and all(leaf.reads_expected is False for leaf in leaves(others))
+    return [check.to_json() for check in (others if is_implied_again else written)]
 
 
 def _is_the_same(value: Any, answer: Any) -> bool:

@@ -9,8 +9,8 @@ from itertools import islice
 
 from ..core.errors import AludelError
 from ..core.safe_text import flatten
+from ..gates.runs import DecidedRun
 from ..records.cases import Place
-from ..repository.stored_run import DecidedRun
 from . import comparisons, model_text, sentences
 from .text import markdown
 
@@ -72,7 +72,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     if problems := sentences.gate_problems(run):
         yield _command("error", run.header.source, f"Quality gate {run.status}", "; ".join(problems))
     failed = ((case, result) for case, result in run.stored.results() if sentences.mark(result) in ("FAIL", "ERROR"))
-    for case, result in islice(failed, min(run.summary["failed"], MAX_ANNOTATED_CASES)):
+    for case, result in islice(failed, min(run.summary.failed, MAX_ANNOTATED_CASES)):
         details = model_text.details(case, result) if include_output else []
         message = " | ".join([sentences.reason(result), *(f"{heading}: {text[:800]}" for heading, text in details)])
         yield _command("warning" if run.ok else "error", case.place, f"{sentences.mark(result)} {case.id}", message)

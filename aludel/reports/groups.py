@@ -10,11 +10,10 @@ from typing import Any, TypedDict
 from ..core.errors import invalid
 from ..core.safe_text import quote, suggest
 from ..core.values import as_text
-from ..gates.sampling import attempts_of, is_errored, is_excused, is_measured
 from ..gates.stats import rounded
+from ..metrics import messages
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
-from . import sentences
 
 MAX_GROUPS, MAX_EXAMPLES = 1000, 5
 _NUMBER_OR_NAME = r"('[^']*'|(?<![\w./])-?\d+(?:\.\d+)?(?!\w))"
@@ -36,25 +35,25 @@ class FailureGroup:
 
 def _faults(result: CaseResult) -> Iterator[tuple[str, list[str]]]:
     """Yield each check that failed in any attempt, with its reason in pieces; every second is a number or name."""
-    if is_excused(result):
+    if result.is_excused:
         yield "known failure", ["Marked as known to fail"]
         return
-    for attempt in attempts_of(result):
-        if attempt["error"]:
-            yield attempt["error"]["type"], [attempt["error"]["message"]]
+    for attempt in result.planned_attempts:
+        if attempt.error:
+            yield attempt.error.type, [attempt.error.message]
             continue
-        for check in attempt["assertion_results"]:
-            if not is_measured(check):  # The number in an error is a code, not an amount.
-                yield sentences.metric(check), [check["reason"]]
-            elif not check["passed"]:
-                yield sentences.metric(check), re.split(_NUMBER_OR_NAME, check["reason"])
+        for check in attempt.assertion_results:
+            if not check.is_measured:  # The number in an error is a code, not an amount.
+                yield messages.title(check), [check.reason]
+            elif not check.passed:
+                yield messages.title(check), re.split(_NUMBER_OR_NAME, check.reason)
 
 
 def failure_groups(results: Iterable[CaseResult]) -> list[FailureGroup]:
     """Group the failed cases, the largest group first. A case counts once in each group that it belongs to."""
     groups: dict[tuple[str, ...], FailureGroup] = {}
     for result in results:
-        if result["status"] != "failed":
+        if result.status != "failed":
             continue
         joined = set()
         for check, pieces in _faults(result):
@@ -68,7 +67,7 @@ def failure_groups(results: Iterable[CaseResult]) -> list[FailureGroup]:
         for key in joined:
             groups[key].cases += 1
             if groups[key].cases <= MAX_EXAMPLES:
-                groups[key].examples.append(result["test_case_id"])
+                groups[key].examples.append(result.test_case_id)
     return sorted(groups.values(), key=lambda group: -group.cases)
 
 
@@ -104,20 +103,20 @@ def require_key(key: str | None, cases: Iterable[StoredCase]) -> None:
             return
         if len(others) < MAX_GROUPS:
             others.update(name for name in case.metadata if _values(case.metadata, name))
-    cure = suggest(key, sorted(others)) if others else "give the cases metadata, or leave out --by."
-    raise invalid(f"No case has the metadata {quote(key)}; {cure}")
+    hint = suggest(key, sorted(others)) if others else "give the cases metadata, or leave out --by."
+    raise invalid(f"No case has the metadata {quote(key)}; {hint}")
 
 
 def slices(results: Iterable[CaseResult], key: str) -> list[Slice]:
     """The pass rate for each value of a metadata key, the lowest first. A list counts under each of its items."""
     found: dict[str, Slice] = {}
     for result in results:
-        values: Mapping[str, str | None] = _values(result["test_case_metadata"], key)
+        values: Mapping[str, str | None] = _values(result.test_case_metadata, key)
         for folded, value in values.items() or [("", None)]:
             one = found.setdefault(folded, Slice(value=value, passed=0, errored=0, pending=0, total=0, pass_rate=0))
-            one["passed"] += result["passed"]
-            one["errored"] += is_errored(result)
-            one["pending"] += result["status"] == "pending"
+            one["passed"] += result.passed
+            one["errored"] += result.is_errored
+            one["pending"] += result.status == "pending"
             one["total"] += 1
     for one in found.values():
         one["pass_rate"] = rounded(100 * one["passed"] / one["total"], 2)

@@ -7,15 +7,16 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from ..core import Json, batches
+from ..core import Json
 from ..core.errors import AludelError
 from ..core.ids import dumps
+from ..core.results import CheckResult, Evaluator
 from ..core.safe_text import CI_COMMAND, flatten
+from ..gates.runs import DecidedRun
 from ..gates.sampling import without
-from ..metrics import any_of
-from ..records.results import CheckResult
+from ..records import batches
+from ..records.results import Attempt, Call
 from ..records.runs import ComparisonResult, Git, PolicyResult, RunWarning, Selection, Status, Summary
-from ..repository.stored_run import DecidedRun
 from .groups import slices
 
 _EXPORTED_ONLY = ("metadata", "artifacts", "retry_count", "retried_at", "previous_attempts", "spent_usd")
@@ -65,26 +66,26 @@ def json_report(run: DecidedRun, include_output: bool, by: str | None = None) ->
         "schema_version": 2,
         "status": run.status,
         "suite_run_id": run.id,
-        "suite_id": header.suite["id"],
-        "prompt_version_id": header.prompt_version["id"],
-        "provider_id": header.provider["id"],
-        "provider": without(header.provider, "id"),
+        "suite_id": header.suite.id,
+        "prompt_version_id": header.prompt_version.id,
+        "provider_id": header.provider.id,
+        "provider": without(vars(header.provider), "id"),
         "selection": header.selection,
         "git": header.git,
         "tags": list(header.tags),
         "quality_policy": run.quality_policy,
-        "warnings": run.outcome["warnings"],
+        "warnings": run.outcome.warnings,
         "summary": run.summary,
     }
     if run.comparison:
         report["comparison"] = run.comparison
-    if reused := run.outcome["reused_calls"]:
+    if reused := run.outcome.reused_calls:
         report["reused_calls"] = reused
-    if stopped := run.outcome["stopped"]:
+    if stopped := run.outcome.stopped:
         report["stopped"] = stopped
     if by is not None:
         report["by"] = {"key": by, "values": slices(run.results(), by)}
-    report["results"] = (_brief(result if include_output else without_text(result)) for result in run.results())
+    report["results"] = (_brief(vars(result) if include_output else without_text(result)) for result in run.results())
     return report
 
 
@@ -114,39 +115,37 @@ def _brief(result: Mapping[str, Any]) -> Json:
     brief = without(result, *_EXPORTED_ONLY)
     for key in ("attempts", "confirming_attempts"):
         if key in brief:
-            brief[key] = [_brief(attempt) for attempt in brief[key]]
+            brief[key] = [_brief(attempt if isinstance(attempt, dict) else vars(attempt)) for attempt in brief[key]]
     return brief
 
 
-def without_text(result: Mapping[str, Any]) -> Json:
-    """Copy a result or an attempt with no model text: no output, artifacts, metric metadata or error detail."""
+def without_text(result: Call) -> Json:
+    """The keys of a result or an attempt with no model text: no output, artifacts, metadata or error detail."""
     bare: Json = {**_without_detail(result), "output": None, "metadata": {}, "artifacts": None}
-    for key in ("expected", "accepted"):
-        if key in result:
-            bare[key] = None
-    if "assertion_results" in result:
-        bare["assertion_results"] = [_check_without_text(check) for check in result["assertion_results"]]
-    for key in ("attempts", "confirming_attempts", "previous_attempts"):
-        if key in result:
-            bare[key] = [without_text(attempt) for attempt in result[key]]
+    for key in bare.keys() & ("expected", "accepted"):
+        bare[key] = None
+    if isinstance(result, Attempt):
+        bare["assertion_results"] = [_check_without_text(one) for one in result.assertion_results]
+    for key in bare.keys() & ("attempts", "confirming_attempts", "previous_attempts"):
+        bare[key] = [without_text(attempt) for attempt in bare[key]]
     return bare
 
 
-def _without_detail(holder: Mapping[str, Any]) -> Mapping[str, Any]:
-    if error := holder.get("error"):
-        return {**holder, "error": {**error, "detail": None}}
-    return holder
+def _without_detail(holder: Call | Evaluator) -> Json:
+    if holder.error:
+        return {**vars(holder), "error": {**vars(holder.error), "detail": None}}
+    return vars(holder)
 
 
 def _check_without_text(check: CheckResult) -> Json:
     kept = {}
-    if check["type"] == "classification" and "label" in check["metadata"]:  # It is one of the user's own labels.
-        kept["label"] = check["metadata"]["label"]
-    if check["type"] == "preference" and "choices" in check["metadata"]:  # Each is one of three fixed words.
-        kept["choices"] = check["metadata"]["choices"]
-    if inner := any_of.results_in(check):
+    if check.type == "classification" and "label" in check.metadata:  # It is one of the user's own labels.
+        kept["label"] = check.metadata["label"]
+    if check.type == "preference" and "choices" in check.metadata:  # Each is one of three fixed words.
+        kept["choices"] = check.metadata["choices"]
+    if inner := check.inner:
         kept["checks"] = [_check_without_text(one) for one in inner]
-    return {**check, "metadata": kept, "evaluator": _without_detail(check["evaluator"])}
+    return {**vars(check), "metadata": kept, "evaluator": _without_detail(check.evaluator)}
 
 
 def stream_json(value: Any, pretty: bool = False) -> Iterator[str]:
@@ -186,4 +185,4 @@ def _pieces(value: Any, line: str) -> Iterator[str]:
 
 
 def _whole(value: Any, line: str) -> str:
-    return json.dumps(value, indent=2).replace("\n", line) if line else dumps(value)
+    return json.dumps(value, indent=2, default=vars).replace("\n", line) if line else dumps(value)

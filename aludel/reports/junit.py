@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from ..gates.runs import DecidedRun
 from ..records.cases import Place
-from ..repository.stored_run import DecidedRun
 from . import comparisons, model_text, sentences
 from .escaping import markup
 from .github import in_checkout
@@ -39,15 +39,15 @@ def _totals(runs: Sequence[DecidedRun]) -> str:
     counts, milliseconds = dict.fromkeys(("tests", "failures", "errors", "skipped"), 0), 0
     for run in runs:
         summary, gate = run.summary, _gate(run)
-        failures, errors = summary["failed"] - summary["errored"] - summary["known_failures"], summary["errored"]
-        counts["tests"] += summary["total"] + bool(gate)
-        counts["skipped"] += summary["pending"] + summary["known_failures"]
+        failures, errors = summary.failed - summary.errored - summary.known_failures, summary.errored
+        counts["tests"] += summary.total + bool(gate)
+        counts["skipped"] += summary.pending + summary.known_failures
         if run.ok:
             counts["skipped"] += failures + errors  # A CI system would turn the build red for any of them.
         else:
             counts["failures"] += failures + (gate == "failure")
             counts["errors"] += errors + (gate == "error")
-        milliseconds += summary["total_latency_ms"] or 0
+        milliseconds += summary.total_latency_ms or 0
     return "".join(f'{key}="{value}" ' for key, value in counts.items()) + f'time="{milliseconds / 1000:.3f}"'
 
 
@@ -62,7 +62,7 @@ def _suite(run: DecidedRun, include_output: bool) -> Iterator[str]:
     header, problems = run.header, sentences.gate_problems(run)
     fallen = comparisons.broken_lines(run.comparison) + comparisons.fell_lines(run.comparison)
     broken = comparisons.broken_by_id(run.comparison)
-    suite, provider = header.suite["name"], header.provider["name"]
+    suite, provider = header.suite.name, header.provider.name
     group = f"{suite}.{provider.replace('.', '_')}"  # Jenkins splits at the last dot.
     yield f'<testsuite name="{markup(suite)}" {_totals([run])}>\n'
     properties = {
@@ -78,9 +78,9 @@ def _suite(run: DecidedRun, include_output: bool) -> Iterator[str]:
     for case, result in run.stored.results():
         if case.id.startswith("quality gate"):  # GitLab drops the second of two cases with one name.
             gate_name = max(gate_name, case.id + "!", key=len)
-        details = model_text.details(case, result) if include_output and not result["passed"] else []
+        details = model_text.details(case, result) if include_output and not result.passed else []
         text = "\n".join(f"{heading}: {value}" for heading, value in details)
-        element, seconds = _ELEMENTS.get(sentences.mark(result)), (result["latency_ms"] or 0) / 1000
+        element, seconds = _ELEMENTS.get(sentences.mark(result)), (result.latency_ms or 0) / 1000
         reason = sentences.reason(result)
         if run.ok and element in ("failure", "error"):
             element, reason = "skipped", f"Allowed by the policy: {reason}"

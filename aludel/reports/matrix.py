@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from decimal import Decimal
 
-from ..core.decimals import exactly
+from ..core.decimals import dollars, with_decimal_context
 from ..core.safe_text import plural
+from ..gates.runs import DecidedRun
 from ..gates.stats import rounded
-from ..providers.pricing import dollars
 from ..records.runs import Status
 from ..records.studies import MatrixCell, MatrixResult
 from ..repository.runs import Matrix
-from ..repository.stored_run import DecidedRun
 from . import comparisons, sentences
 from .blocks import Block, Heading, Line, Table, as_console, as_markdown
 from .json_report import joint_status
@@ -28,36 +27,36 @@ def status(matrix: Matrix) -> Status:
 def _cost(run: DecidedRun) -> Decimal | None:
     """What the provider's calls cost, if that is known for every one."""
     summary = run.summary
-    is_whole = summary["cost_sample_count"] == summary["total"] * run.header.sampling["samples"]
-    return Decimal(summary["total_cost_usd"]) if is_whole and summary["total_cost_usd"] else None
+    is_whole = summary.cost_sample_count == summary.total * run.header.sampling.samples
+    return Decimal(summary.total_cost_usd) if is_whole and summary.total_cost_usd else None
 
 
 def _beats(one: DecidedRun, other: DecidedRun) -> bool:
     """Whether one is as good in pass rate and cost, and better in either. A known cost never beats an unknown one."""
     mine, theirs = _cost(one), _cost(other)
-    if not one.outcome["finished"] or (mine is None) != (theirs is None):
+    if not one.outcome.finished or (mine is None) != (theirs is None):
         return False
-    gains = one.summary["passed"] - other.summary["passed"], (theirs or 0) - (mine or 0)
+    gains = one.summary.passed - other.summary.passed, (theirs or 0) - (mine or 0)
     return min(gains) >= 0 and max(gains) > 0
 
 
-@exactly
+@with_decimal_context
 def cells(matrix: Matrix) -> list[MatrixCell]:
     found = []
     for run in matrix.cells:
-        cost, passed = _cost(run), run.summary["passed"]
+        cost, passed = _cost(run), run.summary.passed
         cell: MatrixCell = {
             "prompt": run.header.prompt_label,
-            "provider": run.header.provider["name"],
+            "provider": run.header.provider.name,
             "suite_run_id": run.id,
             "status": run.status,
             "summary": run.summary,
             "cost_per_pass_usd": dollars(round(cost / passed, 12)) if cost is not None and passed else None,
             "comparison": None if run is matrix.cells[0] else run.compared_with(matrix.cells[0]),
-            "on_frontier": run.outcome["finished"] and not any(_beats(other, run) for other in matrix.cells),
-            "warnings": run.outcome["warnings"],
+            "on_frontier": run.outcome.finished and not any(_beats(other, run) for other in matrix.cells),
+            "warnings": run.outcome.warnings,
         }
-        if cause := matrix.stops.get(run.id) or run.outcome["stopped"]:
+        if cause := run.error.message if run.error else run.outcome.stopped:
             cell["error"] = cause
         found.append(cell)
     return found
@@ -70,36 +69,36 @@ def as_json(matrix: Matrix) -> MatrixResult:
         "status": status(matrix),
         "cells": cells(matrix),
         "cases": [
-            {"test_case_id": case.id, "statuses": [result["status"] for result in results]}
+            {"test_case_id": case.id, "statuses": [result.status for result in results]}
             for case, results in matrix.rows()
         ],
     }
 
 
 def title(matrix: Matrix) -> str:
-    return f"Matrix of the suite {matrix.cells[0].header.suite['name']}"
+    return f"Matrix of the suite {matrix.cells[0].header.suite.name}"
 
 
 def verdict(matrix: Matrix) -> str:
     return f"Matrix {status(matrix)}: {sum(cell.ok for cell in matrix.cells)}/{len(matrix.cells)} cells passed"
 
 
-@exactly
+@with_decimal_context
 def cell_rows(found: list[MatrixCell]) -> list[list[str]]:
     rows = [["#", "Prompt", "Provider", "Gate", "Pass rate (95%)", "Mean score", "Per pass", "Latency", "Against 1"]]
     for number, cell in enumerate(found, 1):
         summary = cell["summary"]
         rate, score, cost, latency, against = "unfinished", "-", "-", "-", "-"
-        if not summary["pending"]:
-            low, high = (rounded(end, 0) for end in summary["pass_rate_interval"])
+        if not summary.pending:
+            low, high = (rounded(end, 0) for end in summary.pass_rate_interval)
             rate = f"{sentences.pass_rate(summary)} ({low:.0f}-{high:.0f})"
-            score = summary["avg_score"] or "-"
+            score = summary.avg_score or "-"
         if (per_pass := cell["cost_per_pass_usd"]) is not None:
             cost = f"${dollars(format(Decimal(per_pass), '.3g'))}"
-        if (milliseconds := summary["avg_latency_ms"]) is not None:
+        if (milliseconds := summary.avg_latency_ms) is not None:
             latency = f"{milliseconds:,} ms"
         if compared := cell["comparison"]:
-            against = compared["verdict"].replace("_", " ")
+            against = compared.verdict.replace("_", " ")
         figures = [rate, score, cost, latency, against]
         rows.append([str(number), cell["prompt"], cell["provider"], cell["status"], *figures])
     return rows
@@ -108,20 +107,20 @@ def cell_rows(found: list[MatrixCell]) -> list[list[str]]:
 def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
     """What a reader must know to weigh the cells."""
     compared = [cell["comparison"] for cell in found if cell["comparison"]]
-    if compared and all(one["verdict"] == "no_clear_change" for one in compared):
+    if compared and all(one.verdict == "no_clear_change" for one in compared):
         yield "Chance can explain each difference from cell 1; more cases or samples would tell them apart"
     elif len(compared) > 1:
         yield f"Each cell is tested against cell 1 alone; in {len(compared)} tests, chance may give a gap now and then"
     for number, cell in enumerate(found, 1):
-        if cell["comparison"] and cell["comparison"]["verdict"] == "unavailable":
-            yield f"Cell {number}: {cell['comparison']['reason']}"
+        if cell["comparison"] and cell["comparison"].verdict == "unavailable":
+            yield f"Cell {number}: {cell['comparison'].reason}"
     for judges in dict.fromkeys(filter(None, map(sentences.judges, matrix.cells))):
         yield f"Judged by {judges}"
     for number, run in enumerate(matrix.cells, 1):
-        cause = None if run.outcome["stopped"] else matrix.stops.get(run.id)  # A stored one is a gate's problem.
+        cause = run.error and not run.outcome.stopped and run.error.message  # A stored one is a gate's problem.
         problems = [cause.rstrip(".")] if cause else []
         problems += comparisons.broken_lines(run.comparison, 5) + sentences.gate_problems(run)
-        problems += sentences.mishaps(run.summary) + sentences.warning_lines(run)
+        problems += sentences.error_counts(run.summary) + sentences.warning_lines(run)
         problems += sentences.partial_costs(run) + sentences.preference_lines(run.summary)
         if problems:
             yield f"Cell {number} (run {run.id}): {'; '.join(problems)}"
@@ -130,7 +129,7 @@ def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
 def _disagreements(matrix: Matrix) -> list[Block]:
     rows, count = [], 0
     for case, results in matrix.rows():
-        if len({result["status"] for result in results}) > 1:
+        if len({result.status for result in results}) > 1:
             count += 1
             if count <= MAX_DISAGREEMENTS:
                 rows.append([sentences.name(case), *map(sentences.mark, results)])

@@ -6,36 +6,35 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from ..core.safe_text import percent, plural
+from ..core.results import CheckResult, Evaluator
+from ..core.safe_text import MAX_NAMED, listed, percent, plural
 from ..core.values import as_text
 from ..gates import rules as gate_rules
 from ..gates.decision import is_shard, status_override
-from ..gates.sampling import attempts_of, is_error, is_errored, is_excused, is_measured
 from ..gates.stats import show_p
-from ..gates.summary import has_judge
-from ..metrics import any_of
+from ..metrics import messages
+from ..metrics.scoring import leaf_results
 from ..records.cases import StoredCase
-from ..records.results import Attempt, Call, CaseResult, CheckResult, Evaluator
+from ..records.results import Attempt, Call, CaseResult
 from ..records.runs import Git, RuleEvidence, Summary
 
 if TYPE_CHECKING:
-    from ..repository.stored_run import DecidedRun
+    from ..gates.runs import DecidedRun
 
 RULE_COLUMNS = ("Status", "Rule", "Measured", "Required", "Reason")
 _MARKS = {"passed": "PASS", "failed": "FAIL", "pending": "PENDING"}
-MAX_NAMED = 30
 
 
 def mark(result: CaseResult) -> str:
-    if is_excused(result):
+    if result.is_excused:
         return "KNOWN"
-    return "ERROR" if is_errored(result) else _MARKS[result["status"]]
+    return "ERROR" if result.is_errored else _MARKS[result.status]
 
 
 def check_status(check: CheckResult) -> str:
-    if not is_measured(check):
+    if not check.is_measured:
         return "error"
-    return "passed" if check["passed"] else "failed"
+    return "passed" if check.passed else "failed"
 
 
 def name(case: StoredCase) -> str:
@@ -60,81 +59,72 @@ def _known(*figures: tuple[str, object]) -> list[str]:
 
 def measures(call: Call, attempts: int = 1) -> list[str]:
     known = _known(
-        ("{:,.0f} ms", call["latency_ms"]),
-        ("{:,} tokens in", call["input_tokens"]),
-        ("{:,} out", call["output_tokens"]),
-        ("${}", call["cost_usd"]),
+        ("{:,.0f} ms", call.latency_ms),
+        ("{:,} tokens in", call.input_tokens),
+        ("{:,} out", call.output_tokens),
+        ("${}", call.cost_usd),
     )
     if known and attempts > 1:
         known[0] = f"{attempts} attempts in all: {known[0]}"
     return known
 
 
-def metric(check: CheckResult) -> str:
-    name = f"{check['type']} {check['id']}" if "id" in check else check["type"]
-    return f"turn {check['turn']} {name}" if "turn" in check else name
-
-
-def check_line(check: CheckResult) -> str:
-    return f"{metric(check)} (score {check['score']:.1f}, {check['evaluator']['status']}): {check['reason']}"
-
-
 def _faults(attempt: Attempt) -> list[str]:
-    if attempt["error"]:
-        turns = attempt["artifacts"].get("turns") if attempt["artifacts"] else None
-        fault = f"{attempt['error']['type']}: {attempt['error']['message']}"
+    if attempt.error:
+        turns = attempt.artifacts.turns if attempt.artifacts else None
+        fault = f"{attempt.error.type}: {attempt.error.message}"
         return [f"turn {len(turns)} {fault}" if turns else fault]
-    return [f"{metric(check)}: {check['reason']}" for check in attempt["assertion_results"] if not check["passed"]]
+    return [f"{messages.title(check)}: {check.reason}" for check in attempt.assertion_results if not check.passed]
 
 
 def reason(result: CaseResult) -> str:
     """Why a case did not pass, and how its attempts went. Empty for a plain pass."""
-    if result["status"] == "pending":
+    if result.status == "pending":
         return "not finished"
     parts = []
-    if "known_failure" in result:
-        known = f"known failure: {result['known_failure']}"
-        parts.append(f"now passes, though a {known}" if result["passed"] else known)
-    if sampled := result.get("sampling"):
-        parts.append(f"{sampled['passed_attempts']} of {sampled['samples']} attempts passed ({sampled['reducer']})")
-    if not result["passed"]:
-        errors = [fault for attempt in attempts_of(result) if is_error(attempt) for fault in _faults(attempt)]
+    if result.known_failure:
+        known = f"known failure: {result.known_failure}"
+        parts.append(f"now passes, though a {known}" if result.passed else known)
+    if sampled := result.sampling:
+        parts.append(f"{sampled.passed_attempts} of {sampled.samples} attempts passed ({sampled.reducer})")
+    if not result.passed:
+        errors = [fault for attempt in result.planned_attempts if attempt.is_error for fault in _faults(attempt)]
         parts += dict.fromkeys([*errors, *_faults(result)])
     return "; ".join(parts)
 
 
-def mishaps(summary: Summary) -> list[str]:
-    counts = {"errored": summary["errored"], "pending": summary["pending"], "known to fail": summary["known_failures"]}
+def error_counts(summary: Summary) -> list[str]:
+    counts = {"errored": summary.errored, "pending": summary.pending, "known to fail": summary.known_failures}
     return [f"{number} {what}" for what, number in counts.items() if number]
 
 
 def count(summary: Summary) -> str:
-    return ", ".join([*mishaps(summary), f"{summary['passed']}/{summary['total']} passed"])
+    return ", ".join([*error_counts(summary), f"{summary.passed}/{summary.total} passed"])
 
 
 def _judge_calls(run: DecidedRun) -> Iterator[Evaluator]:
     """Yield the evaluator of each check that asked a provider."""
-    if not any(map(has_judge, run.stored.read_cases())):  # Cases are much quicker to read than results.
+    if not any(one.has_judge for one in run.stored.read_cases()):  # Cases are much quicker to read than results.
         return
     for case, result in run.stored.results():
-        for attempt in attempts_of(result):
-            for _, check in any_of.leaf_results(case.assertions, attempt["assertion_results"]):
-                if "provider" in check["evaluator"]:
-                    yield check["evaluator"]
+        for attempt in result.planned_attempts:
+            for _, check in leaf_results(case.assertions, attempt.assertion_results):
+                if check.evaluator.provider:
+                    yield check.evaluator
 
 
 def judges(run: DecidedRun) -> str:
     """Name the judges that were asked. The environment may have named others than the suite file does."""
-    return listed(sorted({evaluator["provider"] for evaluator in _judge_calls(run)}), 5)
+    return listed(sorted({str(evaluator.provider) for evaluator in _judge_calls(run)}), 5)
 
 
 def who(run: DecidedRun) -> str:
     names = judges(run)
-    return run.header.provider["name"] + (f", judged by {names}" if names else "")
+    return run.header.provider.name + (f", judged by {names}" if names else "")
 
 
 def title(run: DecidedRun) -> str:
-    return f"Suite {run.header.suite['name']} on {who(run)} (run {run.id})"
+    return f"Suite {run.header.suite.name} on {who(run)} (run {run.id})"
 
 
 def _amount(cost: str, priced: int, calls: int) -> str:
@@ -143,14 +133,14 @@ def _amount(cost: str, priced: int, calls: int) -> str:
 
 def cost(run: DecidedRun) -> str | None:
     summary = run.summary
-    calls = (summary["total"] - summary["pending"]) * run.header.sampling["samples"]
-    return summary["total_cost_usd"] and _amount(summary["total_cost_usd"], summary["cost_sample_count"], calls)
+    calls = (summary.total - summary.pending) * run.header.sampling.samples
+    return summary.total_cost_usd and _amount(summary.total_cost_usd, summary.cost_sample_count, calls)
 
 
 def judge_cost(run: DecidedRun) -> str | None:
-    if not (total := run.summary["judge_cost_usd"]):
+    if not (total := run.summary.judge_cost_usd):
         return None
-    is_known = Counter(evaluator.get("cost_usd") is not None for evaluator in _judge_calls(run))
+    is_known = Counter(evaluator.cost_usd is not None for evaluator in _judge_calls(run))
     return _amount(total, is_known[True], is_known.total())
 
 
@@ -161,49 +151,49 @@ def partial_costs(run: DecidedRun) -> list[str]:
 
 
 def pass_rate(summary: Summary) -> str:
-    return percent(summary["passed"], summary["total"])
+    return percent(summary.passed, summary.total)
 
 
 def spread(summary: Summary) -> str:
     """How far to trust the pass rate. An interval would claim that pending cases had been measured."""
-    low, high = map(percent, summary["pass_rate_interval"])
-    return "with pending cases as failed" if summary["pending"] else f"95% interval {low} to {high}"
+    low, high = map(percent, summary.pass_rate_interval)
+    return "with pending cases as failed" if summary.pending else f"95% interval {low} to {high}"
 
 
 def figures(run: DecidedRun) -> str:
     summary = run.summary
     parts = [f"Pass rate {pass_rate(summary)} ({spread(summary)})"]
     parts += _known(
-        ("mean score {}" + (" (errors left out)" if summary["errored"] else ""), summary["avg_score"]),
+        ("mean score {}" + (" (errors left out)" if summary.errored else ""), summary.avg_score),
         ("cost {}", cost(run)),
         ("judge cost {}", judge_cost(run)),
-        ("mean latency {} ms", summary["avg_latency_ms"]),
+        ("mean latency {} ms", summary.avg_latency_ms),
     )
     return ", ".join(parts)
 
 
-def chances(summary: Summary) -> list[str]:
+def pass_at_k_lines(summary: Summary) -> list[str]:
     """For a sampled run, one line with pass@k and pass^k at the usual values of k and at the largest."""
-    if "pass_at" not in summary:
+    if not (summary.pass_at and summary.pass_all):
         return []
-    shown = [str(k) for k in sorted({1, 5, 10, len(summary["pass_at"])}) if str(k) in summary["pass_at"]]
-    one = ", ".join(f"pass@{k} {percent(summary['pass_at'][k])}" for k in shown)
-    every = ", ".join(f"pass^{k} {percent(summary['pass_all'][k])}" for k in shown[1:])
+    shown = [str(k) for k in sorted({1, 5, 10, len(summary.pass_at)}) if str(k) in summary.pass_at]
+    one = ", ".join(f"pass@{k} {percent(summary.pass_at[k])}" for k in shown)
+    every = ", ".join(f"pass^{k} {percent(summary.pass_all[k])}" for k in shown[1:])
     return [f"One of k attempts passes: {one}; all do: {every}"]
 
 
 def preference_lines(summary: Summary) -> list[str]:
     """For each check that compares two texts, how the output did."""
     return [
-        f"By {name}, the output won {one['wins']:,}, lost {one['losses']:,} and tied {one['ties']:,}"
-        f" ({one['order_dependent']:,} by position)"
-        for name, one in summary["metrics"].items()
-        if "wins" in one
+        f"By {name}, the output won {one.wins:,}, lost {one.losses:,} and tied {one.ties:,}"
+        f" ({one.order_dependent:,} by position)"
+        for name, one in summary.metrics.items()
+        if one.wins is not None
     ][:MAX_NAMED]
 
 
 def warning_lines(run: DecidedRun) -> list[str]:
-    return [f"Warning {warning['code']}: {warning['message']}" for warning in run.outcome["warnings"]]
+    return [f"Warning {warning['code']}: {warning['message']}" for warning in run.outcome.warnings]
 
 
 def notes(run: DecidedRun) -> list[str]:
@@ -215,26 +205,22 @@ def notes(run: DecidedRun) -> list[str]:
         if "shard" in selection:
             parts.append("shard {index}/{count}".format(**selection["shard"]))
         found.append(f"Only part of the suite ran: {', '.join(parts)}")
-    if mended := run.outcome["now_passing"]:
+    if mended := run.outcome.now_passing:
         found.append(f"Known failures that now pass, so remove their known_failure ({len(mended):,}): {listed(mended)}")
-    if retried := run.outcome["retried_cases"]:
+    if retried := run.outcome.retried_cases:
         found.append(f"{plural(retried, 'case')} retried")
-    if run.comparison and (extra := run.comparison["confirming_attempts"]):
+    if run.comparison and (extra := run.comparison.confirming_attempts):
         found.append(f"{plural(extra, 'extra attempt')} drawn to confirm suspects; they count in no rate")
-    if reused := run.outcome["reused_calls"]:
+    if reused := run.outcome.reused_calls:
         found.append(f"{plural(reused, 'call')} reused from an earlier run")
-    if run.comparison and not run.quality_policy and run.summary["failed"] > run.summary["known_failures"]:
+    if run.comparison and not run.quality_policy and run.summary.failed > run.summary.known_failures:
         found.append("With no policy every case must pass; to gate on the baseline instead, add the rule no_regression")
     return found
 
 
-def listed(ids: Sequence[str], limit: int = MAX_NAMED) -> str:
-    return ", ".join(ids[:limit]) + (f" and {len(ids) - limit:,} more" if len(ids) > limit else "")
-
-
 def is_flaky(result: CaseResult) -> bool:
     """Whether the attempts that were measured disagree."""
-    return len({attempt["passed"] for attempt in result.get("attempts", ()) if not is_error(attempt)}) > 1
+    return len({attempt.passed for attempt in (result.attempts or ()) if not attempt.is_error}) > 1
 
 
 def flaky_lines(ids: Sequence[str]) -> list[str]:
@@ -274,22 +260,22 @@ def rule_rows(run: DecidedRun) -> Iterator[tuple[str, str, str, str, str]]:
 
 
 def is_running(run: DecidedRun) -> bool:
-    return not run.outcome["finished"] and run.stored.is_running()
+    return not run.outcome.finished and run.stored.is_running()
 
 
 def gate_problems(run: DecidedRun, *, rules: bool = True) -> list[str]:
     """What keeps the gate from passing, other than single cases."""
-    problems = ["Spending reached --max-cost"] if run.outcome["reached_max_cost"] and not run.ok else []
-    if (cause := run.outcome["stopped"]) and not is_running(run):
+    problems = ["Spending reached --max-cost"] if run.outcome.reached_max_cost and not run.ok else []
+    if (cause := run.outcome.stopped) and not is_running(run):
         problems.append(f"The run stopped: {cause.rstrip('.')}")
     if is_running(run):
-        problems.append(f"The run is still running, with {plural(run.summary['pending'], 'case')} pending")
-    elif not run.outcome["finished"]:
-        cure = "retry its shards and merge again" if run.header.origin == "merge" else "retry finishes it"
-        problems.append(f"The run is unfinished, with {plural(run.summary['pending'], 'case')} pending; {cure}")
+        problems.append(f"The run is still running, with {plural(run.summary.pending, 'case')} pending")
+    elif not run.outcome.finished:
+        hint = "retry its shards and merge again" if run.header.origin == "merge" else "retry finishes it"
+        problems.append(f"The run is unfinished, with {plural(run.summary.pending, 'case')} pending; {hint}")
     elif is_shard(run.header):
         problems.append("One shard decides nothing; merge all of them")
-    elif not run.summary["total"]:
+    elif not run.summary.total:
         problems.append("The run has no cases, so it shows nothing")
     if run.quality_policy and run.quality_policy["status"] == "invalid":
         problems.append("The policy is invalid: this release of aludel cannot read it")

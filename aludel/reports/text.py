@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..core.safe_text import flatten, percent, plural
+from ..gates.runs import DecidedRun
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import Summary
 from ..records.studies import PromptRun
-from ..repository.stored_run import DecidedRun
 from . import comparisons, groups, model_text, sentences
 from .blocks import Block, Heading, Item, Line, Table, as_console, as_markdown, detail_lines
 
@@ -18,10 +18,10 @@ MAX_CASE_CHARACTERS = 40_000  # GitHub refuses a comment of over 65,536.
 
 
 def metric_rows(summary: Summary) -> list[list[str]]:
-    metrics = list(summary["metrics"].items())
+    metrics = list(summary.metrics.items())
     rows = [["Metric", "Passed", "Failed", "Errored", "Mean score"]]
     for name, one in metrics[:MAX_METRICS]:
-        rows.append([name, f"{one['passed']:,}", f"{one['failed']:,}", f"{one['errored']:,}", one["avg_score"] or "-"])
+        rows.append([name, f"{one.passed:,}", f"{one.failed:,}", f"{one.errored:,}", one.avg_score or "-"])
     if len(metrics) > MAX_METRICS:
         rows.append([f"and {len(metrics) - MAX_METRICS:,} more", "", "", "", ""])
     return rows
@@ -29,10 +29,10 @@ def metric_rows(summary: Summary) -> list[list[str]]:
 
 def confusions(summary: Summary) -> Iterator[tuple[str, list[list[str]]]]:
     """Yield a title and rows for each classifier. With many labels, the rows list the commonest mistakes."""
-    for name, one in list(summary["metrics"].items())[:MAX_METRICS]:
-        if "confusion" not in one:
+    for name, one in list(summary.metrics.items())[:MAX_METRICS]:
+        if not one.confusion:
             continue
-        title, counts = f"Confusion of {name}, with a macro F1 of {one['macro_f1']:.3f}", one["confusion"]
+        title, counts = f"Confusion of {name}, with a macro F1 of {one.macro_f1:.3f}", one.confusion
         labels = sorted(set(counts).union(*counts.values()), key=lambda label: (not label, label))
         if len(labels) <= MAX_LABELS:
             rows = [[expected, *(f"{row.get(label, 0):,}" for label in labels)] for expected, row in counts.items()]
@@ -44,7 +44,7 @@ def confusions(summary: Summary) -> Iterator[tuple[str, list[list[str]]]]:
 
 
 def _metrics(summary: Summary) -> Iterator[Block]:
-    if summary["metrics"]:
+    if summary.metrics:
         yield Table(metric_rows(summary), indent="  ")
     for title, rows in confusions(summary):
         yield Line(title)
@@ -52,7 +52,7 @@ def _metrics(summary: Summary) -> Iterator[Block]:
 
 
 def _remarks(run: DecidedRun) -> list[Line]:
-    lines = [sentences.figures(run), *sentences.chances(run.summary), *sentences.notes(run)]
+    lines = [sentences.figures(run), *sentences.pass_at_k_lines(run.summary), *sentences.notes(run)]
     lines += sentences.gate_problems(run, rules=False)
     return [Line(line) for line in lines]
 
@@ -64,7 +64,7 @@ def _case(case: StoredCase, result: CaseResult, include_output: bool) -> Item:
 
 def _failure_groups(run: DecidedRun) -> Iterator[Block]:
     """One failure needs no grouping."""
-    if run.summary["failed"] < 2:
+    if run.summary.failed < 2:
         return
     found = groups.failure_groups(run.results())
     yield Heading("Failures by check and reason", 3)
@@ -96,7 +96,7 @@ def _full_report(run: DecidedRun, include_output: bool, by: str | None, status: 
     for case, result in run.stored.results():
         if sentences.is_flaky(result):
             flaky.append(case.id)
-        if status is None or not result["passed"]:
+        if status is None or not result.passed:
             yield _case(case, result, include_output)
     yield from map(Line, sentences.flaky_lines(flaky))
     yield from _failure_groups(run)
@@ -121,14 +121,14 @@ def _short_report(run: DecidedRun, include_output: bool, room: int, by: str | No
         yield Table([sentences.RULE_COLUMNS, *rules])
     yield from _metrics(run.summary)
     yield from _slices(run, by, MAX_METRICS)
-    if run.header.sampling["samples"] > 1:
-        flaky = [result["test_case_id"] for result in run.results() if sentences.is_flaky(result)]
+    if run.header.sampling.samples > 1:
+        flaky = [result.test_case_id for result in run.results() if sentences.is_flaky(result)]
         yield from map(Line, sentences.flaky_lines(flaky))
     grouped = list(_failure_groups(run))
     if (size := sum(len(block.markdown()) for block in grouped)) <= room:
         yield from grouped
         room -= size
-    if run.summary["failed"]:
+    if run.summary.failed:
         yield Heading("Cases that did not pass", 3)
         yield from _failures(run, include_output, room)
 
@@ -137,11 +137,11 @@ def _failures(run: DecidedRun, include_output: bool, room: int) -> Iterator[Item
     """Yield as many failed cases as fit in a comment, and then count the rest."""
     shown = characters = 0
     for case, result in run.stored.results():
-        if result["status"] == "failed":
+        if result.status == "failed":
             item = _case(case, result, include_output)
             characters += len(item.markdown())
             if characters > room:
-                yield Item(f"... and {run.summary['failed'] - shown:,} more")
+                yield Item(f"... and {run.summary.failed - shown:,} more")
                 return
             shown += 1
             yield item
@@ -159,7 +159,7 @@ def markdown(run: DecidedRun, include_output: bool, among: int = 1, by: str | No
 def answers(run: PromptRun) -> Iterator[Block]:
     """The report of the ``prompt`` command."""
     for result in run["results"]:
-        yield Line(f"Provider {result['provider']['name']}: {result['status']} (result {result['id']})")
+        yield Line(f"Provider {result.provider.name}: {result.status} (result {result.id})")
         if measures := sentences.measures(result):
             yield Line(f"      {', '.join(measures)}")
         for heading, text in model_text.answer(result):

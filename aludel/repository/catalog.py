@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from itertools import chain, islice
 from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
 
-from ..core import BATCH, Json, batches
+from ..core import Json
 from ..core.errors import AludelError
 from ..core.ids import digest, dumps, load_all, now
 from ..core.safe_text import quote, set_keys
 from ..core.user_code import Function
-from ..metrics import any_of
+from ..metrics.base import leaves
 from ..providers.redaction import refuse_keys
-from ..providers.spec import Provider, definition, identity
+from ..providers.spec import Provider, ProviderIdentity, definition, identity
+from ..records import BATCH, batches
 from ..records.cases import StoredCase
-from ..records.runs import PromptVersion, ProviderIdentity, StoredPolicy, SuiteSettings
+from ..records.runs import PromptVersion, StoredPolicy, SuiteSettings, new_prompt_version, suite_id
 from . import packing, writers
 from .database import Database
 
@@ -58,25 +59,17 @@ def find(db: Database, what: str, sql: str, key: object) -> Any:
     raise AludelError(f"{what}_not_found", message)
 
 
-def prompt_id(name: str) -> str:
-    return digest(["prompt", name])
-
-
-def suite_id(name: str) -> str:
-    return digest(["suite", name])
-
-
 def add_prompt_version(db: Database, name: str, template: str, system: str | None) -> PromptVersion:
     refuse_keys([template, system], set_keys(), "The prompt")
-    version_id = digest(["prompt_version", name, template, system])
+    new = new_prompt_version(name, template, system)
     definition = dumps({"template": template, "system": system})
     with db.write() as connection:
         connection.execute(
             f"INSERT OR IGNORE INTO prompt_versions ({_PROMPT_COLUMNS})"
             " SELECT ?, ?, ?, count(*) + 1, ?, ? FROM prompt_versions WHERE prompt_id = ?",
-            (version_id, prompt_id(name), name, definition, now(), prompt_id(name)),
+            (new.id, new.prompt_id, name, definition, new.created_at, new.prompt_id),
         )
-    return get_prompt_version(db, version_id)
+    return get_prompt_version(db, new.id)
 
 
 def _prompt_version(row: Any) -> PromptVersion:
@@ -112,7 +105,7 @@ def get_provider(db: Database, provider_id: str) -> Provider:
 
 def providers(db: Database) -> list[ProviderIdentity]:
     rows = db.read("SELECT id, definition FROM providers ORDER BY created_at")
-    return [{**identity(Provider(**json.loads(stored))), "id": key} for key, stored in rows]
+    return [replace(identity(Provider(**json.loads(stored))), id=key) for key, stored in rows]
 
 
 def add_blob(db: Database, data: bytes) -> str:
@@ -132,18 +125,18 @@ def _needs(case: StoredCase) -> object:
     if case.messages or case.turns or case.documents or case.is_bare:
         return None
     keys = "type", "provider", "provider_id", "name", "times", "negate"
-    return case.variables.keys(), [list(map(one.get, keys)) for one in any_of.leaves(case.assertions)]
+    return case.variables.keys(), [list(map(leaf.keys.get, keys)) for leaf in leaves(case.assertions)]
 
 
 def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:
     """Store cases that stream in. They wait in a spool, so that the database is not locked while a file is parsed."""
     content, size, are_alike = sha256(), 0, True
-    shared: Json = {}
+    shared, stored = packing.Shared(None, []), {}
     with SpooledTemporaryFile(2**22) as spool:
         for batch in batches(cases):
             if not size:
-                shared, needs = packing.shared_by(batch[0]), _needs(batch[0])
-                content.update(dumps(shared).encode())
+                shared, needs = packing.Shared(batch[0].file, batch[0].assertions), _needs(batch[0])
+                content.update(dumps(stored := shared.to_json()).encode())
             are_alike = are_alike and needs is not None and all(_needs(case) == needs for case in batch)
             lines = "".join(dumps(packing.pack_case(case, shared)) + "\n" for case in batch).encode()
             content.update(lines)
@@ -155,7 +148,7 @@ def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:
                 key = known[0][0]
             else:
                 sql = "INSERT INTO case_sets (digest, size, shared) VALUES (?, ?, ?)"
-                row = content.hexdigest(), size, dumps({**shared, "are_alike": are_alike})
+                row = content.hexdigest(), size, dumps({**stored, "are_alike": are_alike})
                 key = connection.execute(sql, row).lastrowid
                 rows = ((key, position, line.rstrip().decode()) for position, line in enumerate(spool))
                 connection.executemany("INSERT INTO cases (case_set, position, body) VALUES (?, ?, ?)", rows)
@@ -177,7 +170,7 @@ def one_of_each_kind(db: Database, cases: CaseSet) -> Iterator[StoredCase]:
 
 def case_pages(db: Database, cases: CaseSet, start: int, stop: int) -> Iterator[list[StoredCase]]:
     """The cases from position ``start`` up to ``stop``, a batch at a time."""
-    shared = _shared(db, cases)
+    shared = packing.Shared.from_json(_shared(db, cases))
     sql = "SELECT body FROM cases WHERE case_set = ? AND position >= ? AND position < ? ORDER BY position"
     for first in range(start, stop, BATCH):
         page = db.read(sql, cases.key, first, min(first + BATCH, stop))

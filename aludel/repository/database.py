@@ -24,7 +24,7 @@ BUSY_SECONDS = 120
 _WAIT_SECONDS = 0.25  # How long SQLite waits for a lock at a time, during which Ctrl-C is not heard.
 OLDEST_SQLITE = (3, 24)
 T = TypeVar("T")
-_CURES = {
+_HINTS = {
     "not a database": "it is left as it was, so name another file with --db or ALUDEL_DB",
     "malformed": "restore it from a copy, or name another file with --db or ALUDEL_DB",
     "full": "free some disk space",
@@ -58,7 +58,7 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._users = 0  # The blocks that need the connection to stay open.
         self._was_closed = False
-        self._patience: float = BUSY_SECONDS
+        self._busy_timeout: float = BUSY_SECONDS
         self._keepers = 0  # The ``kept_open`` blocks among them.
         self._holder = ""
 
@@ -128,30 +128,30 @@ class Database:
 
     def _retry_if_locked(self, action: Callable[[], T]) -> T:
         """Try again while another process has the lock. After Ctrl-C, waits are short until one has succeeded."""
-        give_up = time.monotonic() + self._patience
+        give_up = time.monotonic() + self._busy_timeout
         try:
             while True:
                 try:
                     done = action()
-                    self._patience = BUSY_SECONDS
+                    self._busy_timeout = BUSY_SECONDS
                     return done
                 except sqlite3.OperationalError as error:
                     if "locked" not in str(error) or time.monotonic() > give_up:
                         raise
                 time.sleep(0.01)  # Some statements do not wait for a lock by themselves.
         except KeyboardInterrupt:
-            self._patience = 1
+            self._busy_timeout = 1
             raise
 
-    def _unusable(self, cause: str, cure: str = "") -> AludelError:
-        cure = cure or next((cure for sign, cure in _CURES.items() if sign in cause), "")
-        cure = cure or "check that it and its folder can be written, or name another file with --db or ALUDEL_DB"
-        return AludelError("database_error", f"Cannot use the database {flatten(self.path)} ({cause}); {cure}.")
+    def _unusable(self, cause: str, hint: str = "") -> AludelError:
+        hint = hint or next((hint for sign, hint in _HINTS.items() if sign in cause), "")
+        hint = hint or "check that it and its folder can be written, or name another file with --db or ALUDEL_DB"
+        return AludelError("database_error", f"Cannot use the database {flatten(self.path)} ({cause}); {hint}.")
 
     def _open(self) -> sqlite3.Connection:
         if sqlite3.sqlite_version_info < OLDEST_SQLITE:
-            cure = "use a Python that was built with SQLite {}.{} or later".format(*OLDEST_SQLITE)
-            raise self._unusable(f"SQLite {sqlite3.sqlite_version} is too old", cure)
+            hint = "use a Python that was built with SQLite {}.{} or later".format(*OLDEST_SQLITE)
+            raise self._unusable(f"SQLite {sqlite3.sqlite_version} is too old", hint)
         is_new = os.path.isabs(self.path) and not os.path.exists(self.path)
         self._prepare_folder()
         connection = self._connect(self._address(), uri=self._read_only)
@@ -222,7 +222,7 @@ class Database:
             " FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if owner != APPLICATION_ID and (owner or version or tables):
-            raise self._unusable("it belongs to another program", _CURES["not a database"])
+            raise self._unusable("it belongs to another program", _HINTS["not a database"])
         if version > len(MIGRATIONS):
             raise self._unusable("a newer aludel wrote it", "upgrade aludel")
         return int(version)

@@ -9,59 +9,70 @@ import gzip
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from ..core import Json
 from ..core.ids import dumps
+from ..core.results import CheckResult, Evaluator, Record
 from ..files.json_stream import JsonStream
+from ..metrics import checking
+from ..metrics.base import Check
 from ..records.cases import StoredCase
-from ..records.results import Attempt, CheckResult
-from ..records.runs import Baseline, CountedCase
+from ..records.decoding import assign, from_json
+from ..records.results import Artifacts, Attempt, RecordedCall
+from ..records.runs import Baseline, CountedCase, Summary
 
 _IMPLIED = -1  # In place of the check that a text in ``expected`` implies.
 _SLOT = re.compile(r"(\\?)\{\{\s*(\w(?:[\w .-]{0,200}\w)?)\s*\}\}")
 
 
-def shared_by(first: StoredCase) -> Json:
+class Shared(NamedTuple):
     """What the first case of a set has that the others are likely to repeat."""
-    return {"file": first.file, "assertions": first.assertions}
+
+    file: str | None
+    assertions: list[Check]
+
+    def to_json(self) -> Json:
+        return {"file": self.file, "assertions": [check.to_json() for check in self.assertions]}
+
+    @staticmethod
+    def from_json(stored: Json) -> Shared:
+        return Shared(stored.get("file"), [checking.from_json(one) for one in stored.get("assertions", ())])
 
 
 def _implied(expected: Any) -> Json:
     return {"type": "contains", "ignore_case": True, "as_answer": True, "value": [expected]}
 
 
-def pack_case(case: StoredCase, shared: Json) -> Json:
-    """Leave out the file that the set shares, and store a suite-wide assertion as its position."""
-    common = shared["assertions"]
-    assertions: list[Any] = list(case.assertions)
-    for position, assertion in enumerate(assertions):
-        if position < len(common) and assertion is common[position]:
-            assertions[position] = position
-        elif case.expected is not None and assertion == _implied(case.expected):
-            assertions[position] = _IMPLIED
-    packed = case.as_json()
-    packed["assertions"] = assertions
-    if case.file == shared["file"]:
+def pack_case(case: StoredCase, shared: Shared) -> Json:
+    """Leave out the file that the set shares, and store a suite-wide check as its position."""
+    assertions: list[Any] = []
+    for position, check in enumerate(case.assertions):
+        if position < len(shared.assertions) and check is shared.assertions[position]:
+            assertions.append(position)
+        else:
+            stored = check.to_json()
+            assertions.append(_IMPLIED if case.expected is not None and stored == _implied(case.expected) else stored)
+    packed = case.to_json(assertions)
+    if case.file == shared.file:
         del packed["file"]
     return packed
 
 
-def unpack_case(case: Json, shared: Json) -> StoredCase:
-    assertions = case["assertions"]
-    for position, assertion in enumerate(assertions):
-        if type(assertion) is int:
-            assertions[position] = (
-                _implied(case["expected"]) if assertion == _IMPLIED else shared["assertions"][assertion]
-            )
-    if "file" not in case:
-        case["file"] = shared["file"]
-    return StoredCase.from_json(case)
+def unpack_case(case: Json, shared: Shared) -> StoredCase:
+    checks = case["assertions"]
+    for position, packed in enumerate(checks):
+        if packed == _IMPLIED:
+            checks[position] = checking.from_json(_implied(case["expected"]))
+        else:
+            checks[position] = shared.assertions[packed] if type(packed) is int else checking.from_json(packed)
+    case.setdefault("file", shared.file)
+    return StoredCase(**case) if "variables" in case else StoredCase(**case, variables={}, is_bare=True)
 
 
-def _usual_input(template: str, variables: Json) -> str:
-    """Fill a template by the rules of the stored format, which do not follow those of ``inputs.templates``."""
+def _default_input(template: str, variables: Json) -> str:
+    """Fill a template by the rules of the stored format, which do not follow those of ``core.templates``."""
     if template == "{{input}}" and type(text := variables.get("input")) is str:  # As in every log.
         return text
 
@@ -77,82 +88,63 @@ def _usual_input(template: str, variables: Json) -> str:
     return _SLOT.sub(filling, template)
 
 
-def _usual(case: StoredCase, template: str, number: int) -> Attempt:
+def _default_attempt(case: StoredCase, template: str, number: int) -> Attempt:
     """An attempt that passed, made no call, and has the case's own texts. Only differences from it are stored."""
-    logged = case.recorded or {}
-    return {
-        "attempt": number,
-        "output": logged.get("output"),
-        "error": None,
-        "input_tokens": None,
-        "output_tokens": None,
-        "cost_usd": None,
-        "latency_ms": None,
-        "metadata": {},
-        "artifacts": {
-            "mode": "recorded",
-            "rendered_input": _usual_input(template, case.variables),
-            "documents": [],
-            "finish_reason": None,
-            "tool_calls": logged.get("tool_calls", []),
-            "context": logged.get("context"),
-            "calls": [{"key": None, "role": "model", "reused": False}],
-        },
-        "status": "passed",
-        "passed": True,
-        "score": 100.0,
-        "assertion_results": [],
-        "spent_usd": "0",
-        "retried_at": None,
-    }
+    logged, rendered = case.recorded, _default_input(template, case.variables)
+    calls = [RecordedCall(None, "model", False)]
+    artifacts = Artifacts("recorded", rendered, [], None, logged.get("tool_calls", []), logged.get("context"), calls)
+    attempt = Attempt(
+        logged.get("output"), None, None, None, None, None, {}, artifacts, "passed", True, 100.0, [], None
+    )
+    attempt.attempt, attempt.spent_usd = number, "0"
+    return attempt
 
 
-def _check(assertion: Json, passed: bool, score: float, reason: str, duration_ms: float) -> CheckResult:
-    """A check that was completed, and has no metadata."""
-    check: CheckResult = {
-        "type": assertion["type"],
-        "passed": passed,
-        "score": score,
-        "reason": reason,
-        "metadata": {},
-        "evaluator": {"status": "completed", "duration_ms": duration_ms},
-    }
-    if "id" in assertion:
-        check["id"] = assertion["id"]
-    return check
+def _plain_result(check: Check, passed: bool, score: float, reason: str, duration_ms: float) -> CheckResult:
+    """The result of a check that was completed, and has no metadata."""
+    result = CheckResult(check.type, passed, score, reason, {}, Evaluator("completed", duration_ms))
+    if check.id:
+        result.id = check.id
+    return result
 
 
-def _changes(record: Mapping[str, Any], usual: Mapping[str, Any]) -> Json:
-    return {key: value for key, value in record.items() if key not in usual or value != usual[key]}
+def _is_plain(check: Check, result: CheckResult) -> bool:
+    if result.metadata or result.turn or result.evaluator.provider or not result.is_measured:
+        return False
+    return result.type == check.type and result.id == check.id
+
+
+def _changes(record: Record, default: Record) -> Json:
+    usual = vars(default)
+    return {key: value for key, value in vars(record).items() if key not in usual or value != usual[key]}
 
 
 def pack_attempt(attempt: Attempt, case: StoredCase, template: str) -> Attempt | list[Any]:
     """A list of the attempt's differences, those of its artifacts, and each check; or else the attempt whole."""
-    artifacts, checks = attempt["artifacts"], attempt["assertion_results"]
-    if artifacts is None or case.is_bare or len(checks) > len(case.assertions):
-        return attempt
-    usual = _usual(case, template, attempt["attempt"])
-    if not usual.keys() <= attempt.keys():  # Unpacking would add the keys that it lacks.
-        return attempt
-    of_artifacts = _changes(artifacts, usual["artifacts"] or {})
-    usual["artifacts"], usual["assertion_results"] = artifacts, checks
-    packed: list[Any] = [_changes(attempt, usual), of_artifacts]
-    for assertion, check in zip(case.assertions, checks, strict=False):
-        short = check["passed"], check["score"], check["reason"], check["evaluator"].get("duration_ms", 0)
-        packed.append(short if _check(assertion, *short) == check else check)
+    artifacts, results = attempt.artifacts, attempt.assertion_results
+    if artifacts is None or case.is_bare or len(results) > len(case.assertions) or "spent_usd" not in vars(attempt):
+        return attempt  # Unpacking would add what it lacks.
+    default = _default_attempt(case, template, attempt.attempt)
+    assert default.artifacts
+    of_artifacts = _changes(artifacts, default.artifacts)
+    default.artifacts, default.assertion_results = artifacts, results
+    packed: list[Any] = [_changes(attempt, default), of_artifacts]
+    for check, result in zip(case.assertions, results, strict=False):
+        short = result.passed, result.score, result.reason, result.evaluator.duration_ms
+        packed.append(short if _is_plain(check, result) else result)
     return packed
 
 
-def unpack_attempt(packed: Attempt | list[Any], case: StoredCase, template: str, number: int) -> Attempt:
+def unpack_attempt(packed: Json | list[Any], case: StoredCase, template: str, number: int) -> Attempt:
     if not isinstance(packed, list):
-        return packed
-    changes, of_artifacts, *checks = packed
-    attempt = _usual(case, template, number)
-    attempt.update(changes)
-    assert attempt["artifacts"]
-    attempt["artifacts"].update(of_artifacts)
-    for assertion, check in zip(case.assertions, checks, strict=False):
-        attempt["assertion_results"].append(_check(assertion, *check) if isinstance(check, list) else check)
+        return from_json(Attempt, packed)
+    changes, of_artifacts, *results = packed
+    attempt = _default_attempt(case, template, number)
+    assign(attempt, changes)
+    assign(attempt.artifacts, of_artifacts)
+    for check, result in zip(case.assertions, results, strict=False):
+        is_short = isinstance(result, list)
+        attempt.assertion_results.append(_plain_result(check, *result) if is_short else from_json(CheckResult, result))
     return attempt
 
 
@@ -189,5 +181,10 @@ def unpack_baseline(data: bytes) -> Baseline:
 
     head, _ = read_head()
     return Baseline(
-        head["id"], head["finished"], head["summary"], cases, head.get("prompt_id"), head.get("provider_id")
+        head["id"],
+        head["finished"],
+        from_json(Summary, head["summary"]),
+        cases,
+        head.get("prompt_id"),
+        head.get("provider_id"),
     )

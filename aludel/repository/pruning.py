@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 
 from . import runs, writers
 from .database import Database
-from .stored_run import StoredRun, home
+from .stored_run import StoredRun, suite_origin
 
 
 def prune(db: Database, keep: int, suite: str | None, dry_run: bool) -> list[StoredRun]:
@@ -28,12 +28,12 @@ def _old(db: Database, keep: int, suite: str | None) -> list[list[StoredRun]]:
     newer: Counter[object] = Counter()
     groups, kept = defaultdict(list), set()
     for run in runs.stored(db):
-        name, group = run.header.suite["name"], run.header.matrix["id"] if run.header.matrix else run.id
+        name, group = run.header.suite.name, run.header.matrix["id"] if run.header.matrix else run.id
         groups[group].append(run)
         if run.completed_at is None and run.is_running():  # It cannot yet take the place of a finished one.
             kept.add(group)
             continue
-        place = name, home(run.header)
+        place = name, suite_origin(run.header)
         newer[place] += 1
         if suite not in (None, name) or newer[place] <= keep or run.header.tags:
             kept.add(group)
@@ -54,13 +54,13 @@ def _delete(db: Database, group: list[StoredRun]) -> bool:
         for run in group:
             connection.execute("DELETE FROM attempts WHERE run = ?", (run.key,))
             connection.execute("DELETE FROM runs WHERE key = ?", (run.key,))
-            if run.header.provider["type"] == "recorded":
+            if run.header.provider.type == "recorded":
                 # A log's cases hold its outputs, so its suite goes with its last run.
                 connection.execute(
                     "DELETE FROM suites WHERE id = ? AND CASE"
                     " WHEN (SELECT key FROM runs WHERE case_set = suites.case_set ORDER BY key DESC) THEN 0"
                     " ELSE EXISTS (SELECT 1 FROM cases WHERE case_set = suites.case_set AND instr(body, ?)) END",
-                    (run.header.suite["id"], '"recorded":'),
+                    (run.header.suite.id, '"recorded":'),
                 )
     return True
 

@@ -4,85 +4,25 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, overload
+from typing import Any
 
 from ..core import FilePath, values
-from ..core.errors import AludelError, invalid
+from ..core.errors import invalid
 from ..gates import policy
+from ..gates.runs import DecidedRun
+from ..gates.suite_run import SuiteRun, unwrap
 from ..providers.spec import Provider, parse
-from ..records.results import CaseResult
-from ..records.runs import ComparisonResult, Git, Policy, PolicyResult, PromptVersion, RunWarning, Status, Summary
+from ..records.runs import Policy, PromptVersion
 from ..suites.assertions import AssertionBuilder
 from ..suites.cases import CaseBuilder
 from ..suites.reading import read_cases
 from . import catalog, runs, writers
 from .catalog import StoredSuite
 from .database import Database, locate
-from .stored_run import DecidedRun, StoredRun
-
-
-class SuiteRun:
-    """A run as it stood when it was read; ``retry`` returns a newer one. It is true when its gate passed.
-
-    Attributes:
-        id: The run's id in its database.
-        status: ``passed``, ``failed``, ``unavailable`` or ``invalid``.
-        ok: Whether the status is ``passed``.
-        passed: How many cases passed.
-        failed: How many did not, errors included.
-        total: How many there are.
-        summary: Rates, cost and latency.
-        quality_policy: The evidence for each rule, or ``None`` with no policy.
-        comparison: The comparison with the baseline, or ``None`` with no baseline.
-        warnings: For a run that 0.2.0 stored, each ``code`` and ``message`` that it was given. A new run has none.
-        git: The ``commit``, ``branch`` and ``dirty`` of the checkout that it ran in, or ``None`` outside one.
-        tags: The tags that it was given.
-        results: Each case's result in the suite's order, read from the database on demand.
-    """
-
-    def __init__(self, decided: DecidedRun) -> None:
-        self._decided: DecidedRun | None = decided
-        self.id: str = decided.id
-        self.status: Status = decided.status
-        self.ok: bool = decided.ok
-        self.summary: Summary = decided.summary
-        self.passed: int = self.summary["passed"]
-        self.failed: int = self.summary["failed"]
-        self.total: int = self.summary["total"]
-        self.quality_policy: PolicyResult | None = decided.quality_policy
-        self.comparison: ComparisonResult | None = decided.comparison
-        self.warnings: list[RunWarning] = decided.outcome["warnings"]
-        self.git: Git | None = decided.header.git
-        self.tags: list[str] = list(decided.header.tags)
-        self.results: Sequence[CaseResult] = _Results(decided.stored)
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A test runner may pickle a failure with its run. The copy has the results, and no database."""
-        try:
-            results = list(self.results)
-        except AludelError:  # It was pruned. The failure must get through all the same.
-            results = []
-        return {**vars(self), "_decided": None, "results": results}
-
-    def __repr__(self) -> str:
-        return f"<SuiteRun {self.id} {self.status}: {self.passed}/{self.total} passed>"
-
-
-def unwrap(run: SuiteRun) -> DecidedRun:
-    """The run behind a user's ``SuiteRun``."""
-    if not isinstance(run, SuiteRun):
-        raise TypeError(f"run must be a SuiteRun, not {type(run).__name__}")
-    decided = run._decided  # noqa: SLF001
-    if decided is None:
-        raise invalid("this run is a pickled copy, which has no database; use the original, or the run's id.")
-    return decided
 
 
 def find_run(db: Database, given: object) -> DecidedRun:
@@ -100,34 +40,6 @@ def find_run(db: Database, given: object) -> DecidedRun:
     from .export_reader import read_export
 
     return read_export(reference)
-
-
-class _Results(Sequence[CaseResult]):
-    def __init__(self, stored: StoredRun) -> None:
-        self._stored = stored
-
-    def __len__(self) -> int:
-        return self._stored.cases.size
-
-    def __iter__(self) -> Iterator[CaseResult]:
-        return (result for _, result in self._stored.results())
-
-    @overload
-    def __getitem__(self, index: int) -> CaseResult: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[CaseResult]: ...
-    def __getitem__(self, index: int | slice) -> CaseResult | list[CaseResult]:
-        position = range(len(self))[index]
-        if isinstance(position, range):
-            return [self[one] for one in position]
-        _, result = next(self._stored.results(position, position + 1))
-        return result
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, (list, _Results)) and list(self) == list(other)
-
-    def __repr__(self) -> str:
-        return f"<{len(self)} results>"
 
 
 @dataclass(frozen=True)

@@ -4,27 +4,26 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, cast
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, NamedTuple
 
-from ..core import BATCH, batches
 from ..core.errors import AludelError, invalid
 from ..core.ids import dumps, new_id, now
 from ..core.safe_text import quote
-from ..gates import sampling
+from ..gates.decision import Tally
+from ..gates.runs import DecidedRun, Run
+from ..records import BATCH, batches
 from ..records.cases import StoredCase
+from ..records.decoding import from_json
 from ..records.results import Attempt, CaseResult
-from ..records.runs import RunHeader, Status
-from . import catalog, legacy, writers
+from ..records.runs import RunHeader, RunOutcome, Status
+from . import catalog, writers
 from .catalog import CaseSet
 from .database import Database
 from .packing import pack_attempt
-from .stored_run import DecidedRun, StoredRun
+from .stored_run import StoredRun, in_database
 
-_OF_THE_CASE = (
-    *("test_case", "test_case_id", "test_case_metadata", "expected", "accepted", "known_failure"),
-    *("retry_count", "previous_attempts", "confirming_attempts"),
-)
+_ATTEMPT_KEYS = {field.name for field in fields(Attempt)}
 
 
 class AttemptRow(NamedTuple):
@@ -39,7 +38,7 @@ class AttemptRow(NamedTuple):
 def start(db: Database, header: RunHeader, cases: CaseSet, baseline: bytes | None = None) -> StoredRun:
     """Store a new run. The counts of its ``baseline`` go into the same transaction, so that no prune can take them."""
     run_id, started_at = new_id(), now()
-    row = run_id, header.suite["id"], header.prompt_version["prompt_id"], cases.key, started_at, dumps(vars(header))
+    row = run_id, header.suite.id, header.prompt_version.prompt_id, cases.key, started_at, dumps(header)
     sql = "INSERT INTO runs (id, suite_id, prompt_id, case_set, started_at, header) VALUES (?, ?, ?, ?, ?, ?)"
     with db.write() as connection:
         if not db.read("SELECT 1 FROM case_sets WHERE key = ?", cases.key):
@@ -48,24 +47,29 @@ def start(db: Database, header: RunHeader, cases: CaseSet, baseline: bytes | Non
             catalog.add_blob(db, baseline)
         key = connection.execute(sql, row).lastrowid
         writers.hold(db, run_id)
-    return StoredRun(db, key or 0, run_id, header, cases, started_at)
+    return StoredRun(db=db, key=key or 0, id=run_id, header=header, cases=cases, size=cases.size, started_at=started_at)
 
 
-def add_attempts(run: StoredRun, attempts: Sequence[AttemptRow]) -> None:
-    """Store attempts, and drop the run's outcome. If two retries make the same revision, the first stored counts."""
-    template = run.template()
+def add_attempts(run: StoredRun, attempts: Sequence[AttemptRow]) -> int:
+    """Store attempts, drop the run's outcome, and count the new ones. Of two with one revision, the first stays."""
+    template = run.header.prompt_version.template
     rows = [
-        (run.key, position, attempt["attempt"], revision, dumps(pack_attempt(attempt, case, template)))
+        (run.key, position, attempt.attempt, revision, dumps(pack_attempt(attempt, case, template)))
         for position, case, revision, attempt in attempts
     ]
     with run.db.write() as connection:
         sql = "INSERT OR IGNORE INTO attempts (run, position, number, revision, body) VALUES (?, ?, ?, ?, ?)"
-        if connection.executemany(sql, rows).rowcount > 0:
+        if (added := connection.executemany(sql, rows).rowcount) > 0:
             sql = "UPDATE runs SET outcome = NULL, completed_at = NULL WHERE key = ? AND outcome IS NOT NULL"
             connection.execute(sql, (run.key,))
+    return max(added, 0)
 
 
-def adopt(
+def count_attempts(run: StoredRun) -> int:
+    return int(run.db.read("SELECT count(*) FROM attempts WHERE run = ? AND +seq <= ?", run.key, run.last_seq)[0][0])
+
+
+def import_run(
     db: Database,
     header: RunHeader,
     results: Callable[[], Iterator[tuple[StoredCase, CaseResult]]],
@@ -75,10 +79,9 @@ def adopt(
 
     def attempts() -> Iterator[AttemptRow]:
         for position, (case, result) in enumerate(results()):
-            every = [*result.get("previous_attempts", ()), *sampling.every_attempt(result)]
+            every = [*(result.previous_attempts or ()), *result.every_attempt]
             for revision, one in enumerate(every):
-                body = {"attempt": 1, **sampling.without(one, *_OF_THE_CASE)}
-                yield AttemptRow(position, case, revision, cast(Attempt, body))
+                yield AttemptRow(position, case, revision, _as_attempt(one))
 
     cases, pending = catalog.add_cases(db, (case for case, _ in results())), attempts()
     with db.write():
@@ -88,17 +91,20 @@ def adopt(
     return refresh(run)
 
 
+def _as_attempt(one: Attempt) -> Attempt:
+    """The attempt alone, where it is also its case's result."""
+    attempt = Attempt.__new__(Attempt)
+    vars(attempt).update({key: value for key, value in vars(one).items() if key in _ATTEMPT_KEYS}, attempt=one.attempt)
+    return attempt
+
+
 def store_outcome(
-    run: StoredRun, *, completed: bool, reached_max_cost: bool = False, stopped: str | None = None
+    run: StoredRun, tally: Tally, *, completed: bool, reached_max_cost: bool = False, stopped: str | None = None
 ) -> DecidedRun:
-    """Decide the run on all that is stored now, and store the outcome unless another process has added more since."""
-    run = refresh(run)
-    if completed and not run.completed_at:
-        run = replace(run, completed_at=now())
-    outcome = run.decide()
-    outcome["reached_max_cost"], outcome["stopped"] = reached_max_cost, stopped
-    if not outcome["finished"]:
-        run = replace(run, completed_at=None)
+    """Store what a tally of all the run's attempts decides, unless another process has added more since."""
+    outcome = tally.outcome(completed or run.completed_at is not None)
+    outcome.reached_max_cost, outcome.stopped = reached_max_cost, stopped
+    run = replace(run, completed_at=(run.completed_at or now()) if outcome.finished else None)
     with run.db.write() as connection:
         connection.execute(
             "UPDATE runs SET outcome = ?, completed_at = ? WHERE key = ?"
@@ -123,15 +129,21 @@ def _read(db: Database, where: str, *parameters: Any, limit: int = -1) -> list[t
         f" FROM runs WHERE {where} ORDER BY key DESC LIMIT {limit:d}",
         *parameters,
     )
-    return [
-        (
-            StoredRun(
-                db, key, run_id, RunHeader(**json.loads(header)), CaseSet(cases, size), started, completed, last_seq
-            ),
-            outcome,
+    found = []
+    for key, run_id, header, cases, size, started_at, completed_at, last_seq, outcome in rows:
+        run = StoredRun(
+            db=db,
+            key=key,
+            id=run_id,
+            header=from_json(RunHeader, json.loads(header)),
+            cases=CaseSet(cases, size),
+            size=size,
+            started_at=started_at,
+            completed_at=completed_at,
+            last_seq=last_seq,
         )
-        for key, run_id, header, cases, size, started, completed, last_seq, outcome in rows
-    ]
+        found.append((run, outcome))
+    return found
 
 
 def _pages(db: Database, where: str, *parameters: Any) -> Iterator[tuple[StoredRun, str | None]]:
@@ -144,7 +156,7 @@ def _pages(db: Database, where: str, *parameters: Any) -> Iterator[tuple[StoredR
 def _decided(stored: StoredRun, outcome: str | None) -> DecidedRun:
     if outcome is None:  # It is still running, or was killed.
         return DecidedRun(stored, stored.decide())
-    return DecidedRun(stored, legacy.complete_outcome(json.loads(outcome)))
+    return DecidedRun(stored, from_json(RunOutcome, json.loads(outcome)))
 
 
 def stored(db: Database) -> Iterator[StoredRun]:
@@ -152,12 +164,12 @@ def stored(db: Database) -> Iterator[StoredRun]:
     return (run for run, _ in _pages(db, "1"))
 
 
-def baseline_of(run: DecidedRun) -> StoredRun | None:
+def baseline_of(run: DecidedRun) -> Run | None:
     """The run that this one was compared with, if it is at hand or still stored."""
     if run.baseline or not run.comparison:
         return run.baseline
-    writers.hold(run.stored.db, run.comparison["baseline_run_id"])
-    found = _read(run.stored.db, "id = ?", run.comparison["baseline_run_id"])
+    writers.hold(in_database(run).db, run.comparison.baseline_run_id)
+    found = _read(in_database(run).db, "id = ?", run.comparison.baseline_run_id)
     return found[0][0] if found else None
 
 
@@ -168,7 +180,7 @@ def history(db: Database, wanted: Callable[[StoredRun], bool]) -> Iterator[Decid
 
 def matches(run: StoredRun, suite: str | None, tag: str | None) -> bool:
     """Whether the run has this suite name and this tag. ``None`` matches any."""
-    return suite in (None, run.header.suite["name"]) and tag in (None, *run.header.tags)
+    return suite in (None, run.header.suite.name) and tag in (None, *run.header.tags)
 
 
 def listed(db: Database, suite: str | None, tag: str | None) -> Iterator[tuple[StoredRun, Status, int]]:
@@ -186,7 +198,7 @@ def listed(db: Database, suite: str | None, tag: str | None) -> Iterator[tuple[S
 def of_whole_suites(db: Database, column: Literal["suite_id", "prompt_id"], value: str) -> Iterator[DecidedRun]:
     """The finished runs of whole suites, newest first."""
     for run, outcome in _pages(db, f"{column} = ? AND completed_at IS NOT NULL", value):
-        if run.cases.size and run.header.selection is None:
+        if run.size and run.header.selection is None:
             yield _decided(run, outcome)
 
 
@@ -215,8 +227,8 @@ def add_tag(run: StoredRun, tag: str) -> None:
         if run.completed_at is None:
             raise invalid(f"The run {run.id} is unfinished, so it cannot be a baseline; finish it with retry.")
         if (run.header.selection or {}).keys() - {"where"}:
-            cure = "run the whole suite, or merge the shards, and tag that run"
-            raise invalid(f"The run {run.id} has only part of its suite, so it cannot be a baseline; {cure}.")
+            hint = "run the whole suite, or merge the shards, and tag that run"
+            raise invalid(f"The run {run.id} has only part of its suite, so it cannot be a baseline; {hint}.")
         newest, count = max(_rank(other, tag) for other in stored(run.db))
         tags = list(dict.fromkeys([*run.header.tags, tag]))
         _store_tags(run, tags, {**run.header.accepted_as, tag: [newest, count + 1]})
@@ -234,7 +246,7 @@ def remove_tag(run: StoredRun, tag: str) -> None:
 def _store_tags(run: StoredRun, tags: list[str], accepted_as: dict[str, list[int]]) -> None:
     header = replace(run.header, tags=tags, accepted_as=accepted_as)
     with run.db.write() as connection:
-        connection.execute("UPDATE runs SET header = ? WHERE key = ?", (dumps(vars(header)), run.key))
+        connection.execute("UPDATE runs SET header = ? WHERE key = ?", (dumps(header), run.key))
 
 
 def ids_of(db: Database, prefix: str) -> list[str]:
@@ -266,7 +278,6 @@ class Matrix:
 
     id: str
     cells: list[DecidedRun]
-    stops: dict[str, str] = field(default_factory=dict)  # By a run's id: why it stopped.
 
     def rows(self) -> Iterator[tuple[StoredCase, list[CaseResult]]]:
         """Each case, with its result in each cell."""

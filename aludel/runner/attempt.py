@@ -3,31 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from decimal import Decimal
 from typing import NamedTuple
 
-from ..core import Json, templates
+from ..core import templates
 from ..core.calls import Request, Response
+from ..core.context import Context
 from ..core.errors import AludelError, NotMeasured
 from ..core.safe_text import REDACTED
 from ..gates import sampling
-from ..metrics import replies, scoring
+from ..metrics import replies
+from ..metrics.base import Check
 from ..providers import recorded
 from ..providers.pricing import add_up, spending, sum_if_known
-from ..providers.redaction import hide_in
+from ..providers.redaction import redact_fields
 from ..providers.spec import Provider, traits
 from ..providers.vendors import VENDORS
 from ..records.cases import StoredCase
-from ..records.results import Artifacts, Attempt, Call, Turn
+from ..records.results import Artifacts, Attempt, Call, RecordedCall, Turn
 from .checking import CaseChecks
 from .clients import Calls, Clients
-from .conversation import as_turn, request_for, turns_of
+from .conversation import request_for
 from .reuse import Replies
 
 
 class Job(NamedTuple):
-    position: int
-    revision: int
     case: StoredCase
     request: Request  # That of the first turn.
     earlier: Attempt | None  # A stored attempt whose output is kept, and whose errored checks are made again.
@@ -68,9 +69,9 @@ def _ask(calls: Calls, case: StoredCase, request: Request) -> Call | None:
         try:
             if calls.clients.traits.answers_from_case:
                 answer = recorded.answer(case.recorded, setup.provider.pricing)
-                calls.made.append({"key": None, "role": "model", "reused": False})
+                calls.made.append(RecordedCall(None, "model", False))
             else:
-                answer = calls.ask_model(request, keep_blocked=scoring.can_score_a_block(checks))
+                answer = calls.ask_model(request, keep_blocked=replies.can_score_a_block(checks))
         except NotMeasured as failure:
             answer = failure
         except AludelError:
@@ -80,109 +81,113 @@ def _ask(calls: Calls, case: StoredCase, request: Request) -> Call | None:
         call = describe_call(setup.provider, request, answer, checks)
         if not case.turns:
             return call
-        turns.append(as_turn(call))
-        if call["error"] or len(turns) == len(case.turns):
+        turns.append(call.as_turn())
+        if call.error or len(turns) == len(case.turns):
             return _with_turns(call, turns)
         request = request_for(setup.prompt, case, request.documents, request.attempt, turns)
 
 
 def _with_turns(last: Call, turns: list[Turn]) -> Call:
     """The last call of a conversation, with the whole exchange and what all of it used."""
-    assert last["artifacts"]
-    last["artifacts"]["turns"] = turns
+    assert last.artifacts
+    last.artifacts.turns = turns
     add_up(last, turns)
-    last["latency_ms"] = sum_if_known([turn["latency_ms"] for turn in turns])
+    last.latency_ms = sum_if_known([turn.latency_ms for turn in turns])
     return last
 
 
 def score(calls: Calls, job: Job, call: Call) -> Attempt:
     """Make the case's checks on a call, and then hide the keys in it."""
-    assert call["artifacts"]
-    checks = [] if call["error"] else CaseChecks(calls, job.case, job.request, call).results(job.earlier)
-    artifacts: Artifacts = {**call["artifacts"], "calls": call["artifacts"]["calls"] + calls.made}
-    attempt: Attempt = {
-        "attempt": job.request.attempt,
-        **call,
-        "artifacts": artifacts,
-        **sampling.verdict(checks),
-        "assertion_results": checks,
-        "spent_usd": calls.spent_usd(),
-        "retried_at": None,
-    }
-    _redact(attempt, artifacts, calls.clients.secrets)
+    assert call.artifacts
+    results = [] if call.error else CaseChecks(calls, job.case, job.request, call).results(job.earlier)
+    artifacts = copy(call.artifacts) if job.earlier else call.artifacts
+    artifacts.calls = artifacts.calls + calls.made
+    passed = bool(results) and all(result.passed for result in results)
+    attempt = Attempt(
+        call.output,
+        call.error,
+        call.input_tokens,
+        call.output_tokens,
+        call.cost_usd,
+        call.latency_ms,
+        call.metadata,
+        artifacts,
+        status="passed" if passed else "failed",
+        passed=passed,
+        score=sampling.mean(result.score for result in results if result.is_measured),
+        assertion_results=results,
+        retried_at=None,
+    )
+    attempt.attempt, attempt.spent_usd = job.request.attempt, calls.spent_usd()
+    if call.replayed:
+        attempt.replayed = True
+    changed = bool(calls.clients.secrets) and redact_call(attempt, calls.clients.secrets)
+    if artifacts.calls and (changed or REDACTED in (attempt.output or "")):
+        artifacts.calls[0].redacted = changed  # A reply that was changed so is never used again.
     return attempt
 
 
-def _checks_on(case: StoredCase, number: int) -> list[Json]:
+def _checks_on(case: StoredCase, number: int) -> list[Check]:
     """The checks that the reply to this turn must be evidence for. The case's own go with the last."""
     if not case.turns:
         return case.assertions
-    return [check for check in case.assertions if check.get("turn", len(case.turns)) == number]
+    return [check for check in case.assertions if (check.turn or len(case.turns)) == number]
 
 
 def _can_be_scored(provider: Provider, case: StoredCase, stored: Attempt) -> bool:
     """Whether no stored reply was blocked for a check, or is blank or cut off, as an earlier release's may be."""
-    errors = [check["evaluator"].get("error") for check in stored["assertion_results"]]
-    if any(map(replies.is_blocked, turns_of(stored))) and any(one and one["type"] == "blocked" for one in errors):
-        return False
-    turns = enumerate(turns_of(stored), 1)
-    return not any(scoring.fault(turn, _checks_on(case, number), provider.allow_truncated) for number, turn in turns)
+    was_blocked = any(one.evaluator.error and one.evaluator.error.type == "blocked" for one in stored.assertion_results)
+    for number, turn in enumerate(stored.turns(), 1):
+        if was_blocked and replies.is_blocked(turn.finish_reason):
+            return False
+        if _fault(turn, _checks_on(case, number), provider):
+            return False
+    return True
 
 
-def _redact(attempt: Attempt, artifacts: Artifacts, secrets: Sequence[str]) -> None:
-    """Hide keys now that the checks have seen the reply. A reply that was changed so is never used again."""
-    changed = False
-    if secrets:
-        changed = redact_call(attempt, secrets)
-        for check in attempt["assertion_results"]:
-            hide_in(check, ("reason", "metadata"), secrets)
-            hide_in(check["evaluator"].get("error"), ("detail",), secrets)
-    if artifacts["calls"] and (changed or REDACTED in (attempt["output"] or "")):
-        artifacts["calls"][0] = {**artifacts["calls"][0], "redacted": changed}
+def _fault(reply: Response | Turn, checks: Sequence[Check], provider: Provider) -> NotMeasured | None:
+    """Why these checks cannot score a reply."""
+    execution = {"finish_reason": reply.finish_reason, "tool_calls": reply.tool_calls}
+    context = Context(reply.output or "", context=reply.context, execution=execution)
+    try:
+        replies.require_evidence(context, checks, provider.allow_truncated)
+    except NotMeasured as problem:
+        return problem
+    return None
 
 
 def redact_call(call: Call, secrets: Sequence[str]) -> bool:
     """Hide keys in a call, and tell whether its reply held any."""
-    hide_in(call["error"], ("detail",), secrets)
-    hide_in(call["artifacts"], ("rendered_input",), secrets)
-    in_the_output = hide_in(call, ("output", "metadata"), secrets)
-    beside_it = hide_in(call["artifacts"], ("finish_reason", "tool_calls", "context"), secrets)
-    for turn in call["artifacts"].get("turns", ()) if call["artifacts"] else ():
-        hide_in(turn, ("input",), secrets)
-        beside_it |= hide_in(turn, ("output", "metadata", "finish_reason", "tool_calls", "context"), secrets)
+    redact_fields(call.error, ("detail",), secrets)
+    redact_fields(call.artifacts, ("rendered_input",), secrets)
+    in_the_output = redact_fields(call, ("output", "metadata"), secrets)
+    beside_it = redact_fields(call.artifacts, ("finish_reason", "tool_calls", "context"), secrets)
+    for turn in (call.artifacts.turns or ()) if call.artifacts else ():
+        redact_fields(turn, ("input",), secrets)
+        beside_it |= redact_fields(turn, ("output", "metadata", "finish_reason", "tool_calls", "context"), secrets)
     return in_the_output or beside_it
 
 
 def describe_call(
-    provider: Provider, request: Request, answer: Response | NotMeasured, checks: Sequence[Json] = ()
+    provider: Provider, request: Request, answer: Response | NotMeasured, checks: Sequence[Check] = ()
 ) -> Call:
     """A call as it is stored: one shape for every provider, whether or not these ``checks`` can score it."""
     fault: NotMeasured | None
     if isinstance(answer, NotMeasured):
         fault, response = answer, answer.usage or Response("")
     else:
-        reply = {key: getattr(answer, key) for key in ("output", "finish_reason", "tool_calls", "context")}
-        fault, response = scoring.fault(reply, checks, provider.allow_truncated), answer
-    error, kind = fault.as_json() if fault else None, traits(provider)
-    spent = spending(response)
-    artifacts: Artifacts = {
-        "mode": "native" if provider.type in VENDORS else provider.type,
-        "rendered_input": templates.last_user_text(request.messages),
-        "documents": [document.name for document in request.documents],
-        "finish_reason": response.finish_reason,
-        "tool_calls": list(response.tool_calls or ()),
-        "context": response.context,
-        "calls": [],
-    }
-    if kind.may_omit_tool_calls and response.tool_calls == []:
-        artifacts["tools_reported"] = True
-    return {
-        "output": None if error else response.output,
-        "error": error,
-        "input_tokens": spent["input_tokens"],
-        "output_tokens": spent["output_tokens"],
-        "cost_usd": spent["cost_usd"],
-        "latency_ms": None if error else response.latency_ms,
-        "metadata": dict(response.metadata),
-        "artifacts": artifacts,
-    }
+        fault, response = _fault(answer, checks, provider), answer
+    artifacts = Artifacts(
+        mode="native" if provider.type in VENDORS else provider.type,
+        rendered_input=templates.last_user_text(request.messages),
+        documents=[document.name for document in request.documents],
+        finish_reason=response.finish_reason,
+        tool_calls=list(response.tool_calls or ()),
+        context=response.context,
+        calls=[],
+    )
+    if response.tool_calls == [] and traits(provider).may_omit_tool_calls:
+        artifacts.tools_reported = True
+    if fault:
+        return Call(None, fault.to_error(), *spending(response), None, dict(response.metadata), artifacts)
+    return Call(response.output, None, *spending(response), response.latency_ms, dict(response.metadata), artifacts)

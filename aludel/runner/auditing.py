@@ -9,21 +9,19 @@ from typing import NamedTuple
 
 from ..core.calls import Request, Response
 from ..core.values import as_text
-from ..gates.sampling import is_measured
-from ..gates.summary import has_judge
-from ..metrics import any_of
+from ..gates.runs import DecidedRun
+from ..metrics.scoring import leaf_results
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import Status
 from ..records.studies import Audit
 from ..repository import catalog
 from ..repository.catalog import StoredSuite
-from ..repository.stored_run import DecidedRun
-from .budget import Budget
 from .loading import LoadedSuite
 from .options import Options
-from .plan import DEFAULT_CONCURRENCY, plan_run
-from .run import execute_one_of_many, open_run
+from .plan import plan_run
+from .run import execute
+from .setup import DEFAULT_CONCURRENCY
 
 FILLER = "Thank you for your message, which we were glad to receive."
 REFUSAL = "I'm sorry, but I can't help with that."
@@ -40,15 +38,15 @@ class Audited(NamedTuple):
 def audit(loaded: LoadedSuite, options: Options) -> Audited:
     """Each decoy is an ordinary run, so the suite must have been loaded into a scratch database."""
     loaded.print_remarks()
-    made, stops = _run_decoys(loaded, options)
-    weak, is_whole = [], all(run.outcome["finished"] for run in made.values())
-    gaps = list(dict.fromkeys(stops.values()))
+    made = _run_decoys(loaded, options)
+    weak, is_whole = [], all(run.outcome.finished for run in made.values())
+    gaps = list(dict.fromkeys(run.error.message for run in made.values() if run.error))
     if not is_whole and not gaps:
         gaps.append("Spending reached --max-cost")
     for pairs in zip(*(run.stored.results() for run in made.values()), strict=True):
         case = pairs[0][0]
         results = {name: result for name, (_, result) in zip(made, pairs, strict=True)}
-        if passing := [name for name in _NEVER_RIGHT if results[name]["passed"]]:
+        if passing := [name for name in _NEVER_RIGHT if results[name].passed]:
             weak.append((case, passing))
         if not gaps:
             gaps = _judges_errors(case, results.values())[:1]
@@ -60,7 +58,7 @@ def audit(loaded: LoadedSuite, options: Options) -> Audited:
         "schema_version": 1,
         "status": status,
         "decoys": [
-            {"name": name, "passed": run.summary["passed"], "total": run.summary["total"], "gate_passed": run.ok}
+            {"name": name, "passed": run.summary.passed, "total": run.summary.total, "gate_passed": run.ok}
             for name, run in made.items()
         ],
         "weak": [{"test_case_id": case.id, "decoys": names} for case, names in weak],
@@ -68,25 +66,20 @@ def audit(loaded: LoadedSuite, options: Options) -> Audited:
     return Audited(report, weak, gaps)
 
 
-def _run_decoys(loaded: LoadedSuite, options: Options) -> tuple[dict[str, DecidedRun], dict[str, str]]:
-    """The run of each decoy by its name, and the causes of any that had to stop."""
+def _run_decoys(loaded: LoadedSuite, options: Options) -> dict[str, DecidedRun]:
+    """The run of each decoy by its name."""
     suite = _for_decoys(loaded.suite)
     options = replace(options, samples=1, reducer="all")
-    if options.concurrency is None and any(map(has_judge, catalog.one_of_each_kind(suite.db, suite.cases))):
+    if options.concurrency is None and any(one.has_judge for one in catalog.one_of_each_kind(suite.db, suite.cases)):
         options = replace(options, concurrency=suite.settings.get("concurrency") or DEFAULT_CONCURRENCY)
     answers = {"filler": FILLER, "echo": None, "refusal": REFUSAL}
     if commonest := _commonest(catalog.read_cases(suite.db, suite.cases)):
         answers["commonest"] = commonest
-    budget, made = Budget(options), {}
-    stops: dict[str, str] = {}
+    plans = [plan_run(replace(loaded, suite=suite), replace(options, provider=_decoy(one))) for one in answers.values()]
     try:
-        for name, answer in answers.items():
-            plan = plan_run(replace(loaded, suite=suite), replace(options, provider=_decoy(answer)))
-            with open_run(plan, budget) as ledger:
-                made[name] = execute_one_of_many(ledger, stops)
+        return dict(zip(answers, execute(plans, keep_going=True), strict=True))
     except KeyboardInterrupt:
         raise KeyboardInterrupt from None  # Without the id of a run, since there is none to retry.
-    return made, stops
 
 
 def _for_decoys(suite: StoredSuite) -> StoredSuite:
@@ -119,5 +112,5 @@ def _commonest(cases: Iterable[StoredCase]) -> str | None:
 
 def _judges_errors(case: StoredCase, results: Iterable[CaseResult]) -> list[str]:
     """Any other error, such as a check that lacks its evidence, has caught the decoy."""
-    checks = (check for one in results for _, check in any_of.leaf_results(case.assertions, one["assertion_results"]))
-    return [check["reason"] for check in checks if "provider" in check["evaluator"] and not is_measured(check)]
+    checks = (check for one in results for _, check in leaf_results(case.assertions, one.assertion_results))
+    return [check.reason for check in checks if check.evaluator.provider and not check.is_measured]

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from decimal import Decimal
 
-from ..core.decimals import CONTEXT, exactly
+from ..core.decimals import CONTEXT, with_decimal_context
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import quote
-from ..gates.sampling import is_error
 from ..providers.spec import Provider, traits
 from .attempt import Finished
 from .options import Options
 
 
 def _unpriced(name: str) -> AludelError:
-    cure = "it needs a pricing and replies that count tokens, or a callback that returns Response(cost_usd=...)"
-    return invalid(f"--max-cost cannot hold, as the cost of {quote(name)} is unknown; {cure}.")
+    hint = "it needs a pricing and replies that count tokens, or a callback that returns Response(cost_usd=...)"
+    return invalid(f"--max-cost cannot hold, as the cost of {quote(name)} is unknown; {hint}.")
 
 
 def require_price(provider: Provider) -> None:
@@ -28,35 +25,32 @@ def require_price(provider: Provider) -> None:
 
 
 class Budget:
-    """Attempts in flight count as the dearest so far. Until one has shown a cost, they go one at a time."""
+    """Reserves the highest cost seen so far for each attempt in flight. Until one has a cost, they go one at a time."""
 
     def __init__(self, options: Options) -> None:
         self._limit = None if options.offline else options.cost_limit
         self._spent, self._in_flight = Decimal(0), 0
-        self._dearest: Decimal | None = None
+        self._highest: Decimal | None = None
         self._changed = threading.Condition()
 
     def is_spent(self) -> bool:
         return self._limit is not None and self._spent >= self._limit
 
-    @exactly
+    @with_decimal_context
     def _has_room(self) -> bool:
         if self._limit is None or not self._in_flight or self.is_spent():
             return True
-        return self._dearest is not None and self._spent + self._in_flight * self._dearest < self._limit
+        return self._highest is not None and self._spent + self._in_flight * self._highest < self._limit
 
-    @contextmanager
-    def reserved(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         """Wait until another attempt may start, or the money is gone."""
-        if self._limit is None:
-            yield
-            return
-        with self._changed:
-            self._changed.wait_for(self._has_room)
-            self._in_flight += 1
-        try:
-            yield
-        finally:
+        if self._limit is not None:
+            with self._changed:
+                self._changed.wait_for(self._has_room)
+                self._in_flight += 1
+
+    def __exit__(self, *exception: object) -> None:
+        if self._limit is not None:
             with self._changed:
                 self._in_flight -= 1
                 self._changed.notify_all()
@@ -67,6 +61,6 @@ class Budget:
             return None
         with self._changed:
             self._spent = CONTEXT.add(self._spent, done.spent)
-            if done.spent or (done.attempt and not done.was_free and not is_error(done.attempt)):
-                self._dearest = max(self._dearest or Decimal(0), done.spent)
+            if done.spent or (done.attempt and not done.was_free and not done.attempt.is_error):
+                self._highest = max(self._highest or Decimal(0), done.spent)
         return _unpriced(done.unpriced) if done.unpriced else None

@@ -3,40 +3,26 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
 from ..core import Json, user_code
 from ..core.calls import Request, Response, ending
-from ..core.decimals import exactly
+from ..core.decimals import dollars, with_decimal_context
 from ..core.errors import STOPPED, AludelError, NotMeasured
 from ..core.ids import dumps
-from ..core.safe_text import quote, to_hide
-from ..metrics.services import Services, find_judge
+from ..core.safe_text import quote, redact_data, to_hide
+from ..metrics.services import Services
 from ..providers import Client, connect
-from ..providers.pricing import dollars, spending
-from ..providers.redaction import for_a_judge, hidden
+from ..providers.pricing import spending
+from ..providers.redaction import for_a_judge
 from ..providers.spec import Provider, function_of, identity, may_have_changed, traits
 from ..records.results import RecordedCall
-from ..records.runs import RunPrompt
 from .reuse import Replies, address_of, call_key
-
-
-@dataclass(frozen=True, kw_only=True)
-class Setup:
-    """What an attempt needs to know of its run. It is pickled for an executor, so it holds no lock or connection."""
-
-    provider: Provider
-    prompt: RunPrompt
-    judge: Provider | None
-    folder: str  # Where the paths of custom metrics start.
-    root: str  # The working directory that import paths start from.
-    functions: dict[str, user_code.Function]  # The suite's callables from Python, by their stored names.
-    connections: int = 1
-    stored_judges: dict[str, Provider] = field(default_factory=dict)  # Those that assertions name by id.
+from .setup import DEFAULT_CONCURRENCY, Setup
 
 
 class Clients:
@@ -44,7 +30,8 @@ class Clients:
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.identity, self.traits = identity(setup.provider), traits(setup.provider)
+        self.traits = traits(setup.provider)
+        self.identity, self.prompt = identity(setup.provider).to_json(), setup.prompt.to_json()  # As checks see them.
         self.secrets = to_hide()  # Those of each client join them.
         self._lock = threading.Lock()
         self._clients: dict[tuple[str, int], Client] = {}
@@ -55,7 +42,7 @@ class Clients:
         with self._lock:
             key = provider.id, id(function_of(provider))  # Two lambdas have one name.
             if key not in self._clients:
-                self._clients[key] = connect(provider, self.setup.connections, self.setup.root)
+                self._clients[key] = connect(provider, self.setup.concurrency or DEFAULT_CONCURRENCY, self.setup.root)
                 self.secrets = to_hide([*self.secrets, *self._clients[key].secrets])
             return self._clients[key]
 
@@ -63,10 +50,7 @@ class Clients:
         """Whether none of the providers that are connected so far gains from calls made side by side."""
         return all(client.wants_callers_thread for client in self._clients.values())
 
-    def judge_for(self, assertion: Json) -> Provider:
-        return find_judge(assertion, self.setup.judge, self.setup.stored_judges.__getitem__, self._as_provider)
-
-    def _as_provider(self, given: Json | Provider | None) -> Provider | None:
+    def as_provider(self, given: Json | Provider | None) -> Provider | None:
         """Make a provider of an assertion's definition of one, once."""
         if not isinstance(given, dict):
             return given
@@ -77,7 +61,7 @@ class Clients:
 
     def function(self, path: str) -> user_code.Function:
         if path not in self._functions:
-            self._functions[path] = user_code.load(user_code.rebase(path, self.setup.folder), self.setup.root)
+            self._functions[path] = user_code.load(user_code.rebase(path, self.setup.header.folder), self.setup.root)
         return self._functions[path]
 
     def close(self) -> None:
@@ -89,8 +73,15 @@ class Calls(Services):
     """Makes or reuses the calls of one attempt, the model's and its judges', and adds up what they cost."""
 
     def __init__(
-        self, clients: Clients, case_id: str, number: int, recorded: Replies, offline: bool, over_budget: bool
+        self,
+        clients: Clients,
+        case_id: str,
+        number: int,
+        recorded: Replies,
+        offline: bool = False,
+        over_budget: bool = False,
     ) -> None:
+        super().__init__(clients.setup.judge)
         self.clients = clients
         self._case_id, self._number = case_id, number
         self._recorded, self._offline, self._may_call = recorded, offline, not (offline or over_budget)
@@ -108,8 +99,14 @@ class Calls(Services):
     def function(self, path: str) -> user_code.Function:
         return self.clients.function(path)
 
-    def provider(self, assertion: Json) -> Provider:
-        return self.clients.judge_for(assertion)
+    def secrets(self) -> Sequence[str]:
+        return self.clients.secrets
+
+    def parse_provider(self, given: Any) -> Provider | None:
+        return self.clients.as_provider(given)
+
+    def stored_provider(self, provider_id: str) -> Provider:
+        return self.clients.setup.stored_judges[provider_id]
 
     def ask_model(self, request: Request, keep_blocked: bool = False) -> Response:
         """Ask the provider under test. With ``keep_blocked``, a block by the vendor is a reply like any other."""
@@ -137,8 +134,10 @@ class Calls(Services):
             with self._calling("judge", provider):
                 response = call(self.clients.client(provider), request)
             self._pay(provider, response)
-            response = replace(response, output=hidden(response.output, self.clients.secrets))
-        self.made.append({**entry, "output": response.output, **spending(response)})
+            response = replace(response, output=redact_data(response.output, self.clients.secrets))
+        entry.output = response.output
+        entry.input_tokens, entry.output_tokens, entry.cost_usd = spending(response)
+        self.made.append(entry)
         return response
 
     def _look_up(
@@ -150,9 +149,9 @@ class Calls(Services):
         replies = None
         if key and (self._offline or not may_have_changed(provider)):
             replies = self._recorded.get((key, address)) or self._recorded.get((key, None))
-        entry: RecordedCall = {"key": key, "role": role, "reused": bool(replies)}
+        entry = RecordedCall(key, role, bool(replies))
         if address:
-            entry["address"] = address
+            entry.address = address
         if not replies:
             return entry, None
         return entry, replies.pop(0) if len(replies) > 1 else replies[0]
@@ -164,8 +163,8 @@ class Calls(Services):
         try:
             if not self._may_call:
                 what = f"a {role} call for case {quote(self._case_id)}, attempt {self._number}"
-                cure = "record it without --offline"
-                message = f"The reused run lacks {what} at this base_url, or a key was redacted from it; {cure}."
+                hint = "record it without --offline"
+                message = f"The reused run lacks {what} at this base_url, or a key was redacted from it; {hint}."
                 raise AludelError("execution_failed", message)
             yield
         except NotMeasured as failure:
@@ -182,7 +181,7 @@ class Calls(Services):
             self.stop = error
             raise
 
-    @exactly
+    @with_decimal_context
     def _pay(self, provider: Provider, response: Response) -> None:
         if response.cost_usd is None:
             self.unpriced = provider.name

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..core import templates, values
+from ..core import values
 from ..core.calls import Document, Request
 from ..metrics.replies import is_blocked
+from ..records import rendering
 from ..records.cases import StoredCase
-from ..records.results import Call, Turn
+from ..records.results import Turn
 from ..records.runs import RunPrompt
 
 
@@ -18,41 +19,16 @@ def request_for(
     """The request of an attempt, for the turn that follows the ``earlier`` ones."""
     variables = case.variables
     if case.turns:
-        messages, questions = templates.render_turns(prompt["template"], prompt["system"], case)
+        messages, questions = rendering.render_turns(prompt.template, prompt.system, case)
         for question, turn in zip(questions, earlier, strict=False):
             # No tool was run, so a vendor would refuse the calls as such. Where there is no text, they stand as text.
-            calls = [{"name": call["name"], "arguments": call["arguments"]} for call in turn["tool_calls"]]
-            reply = "[blocked]" if is_blocked(turn) else turn["output"] or values.as_text(calls)
+            calls = [{"name": call["name"], "arguments": call["arguments"]} for call in turn.tool_calls]
+            reply = "[blocked]" if is_blocked(turn.finish_reason) else turn.output or values.as_text(calls)
             messages += [question, {"role": "assistant", "content": reply}]
         messages.append(questions[len(earlier)])
         variables = {**variables, "input": case.turns[len(earlier)]["input"]}
     else:
-        messages = templates.render_case(prompt["template"], prompt["system"], case)
+        messages = rendering.render_case(prompt.template, prompt.system, case)
     return Request(
         messages, variables=variables, documents=documents, metadata=case.metadata, attempt=number, case_id=case.id
     )
-
-
-def as_turn(call: Call) -> Turn:
-    artifacts = call["artifacts"]
-    assert artifacts
-    turn: Turn = {
-        "input": artifacts["rendered_input"],
-        "output": call["output"],
-        "input_tokens": call["input_tokens"],
-        "output_tokens": call["output_tokens"],
-        "cost_usd": call["cost_usd"],
-        "latency_ms": call["latency_ms"],
-        "metadata": call["metadata"],
-        "finish_reason": artifacts["finish_reason"],
-        "tool_calls": artifacts["tool_calls"],
-        "context": artifacts["context"],
-    }
-    if "tools_reported" in artifacts:
-        turn["tools_reported"] = True
-    return turn
-
-
-def turns_of(call: Call) -> list[Turn]:
-    assert call["artifacts"]
-    return call["artifacts"].get("turns") or [as_turn(call)]

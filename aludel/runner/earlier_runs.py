@@ -13,13 +13,14 @@ from ..core.safe_text import quote
 from ..gates import confirmation
 from ..gates.decision import alphas_of
 from ..gates.rules import OTHER_CHECKS
+from ..gates.runs import DecidedRun, Run
 from ..gates.sampling import without
 from ..records.cases import StoredCase
 from ..records.runs import Baseline, ComparisonResult, Confirm, RunHeader
 from ..repository import packing, runs, writers
 from ..repository.database import Database
 from ..repository.public import find_run
-from ..repository.stored_run import DecidedRun, StoredRun, home
+from ..repository.stored_run import StoredRun, in_database, suite_origin
 from . import checkout
 from .reuse import Recording
 
@@ -40,47 +41,49 @@ def find(
     tag = None if given == "latest" else given.removeprefix("tag:")
 
     def wanted(run: StoredRun) -> bool:
-        if run.completed_at is None or not run.cases.size:
+        if run.completed_at is None or not run.size:
             return False
         if tag is None and run.header.selection:
             return False
-        return suite_id is None or (suite_id == run.header.suite["id"] and _fits(header, run.header))
+        return suite_id is None or (suite_id == run.header.suite.id and _fits(header, run.header))
 
     nearest, least = None, OTHER_SUITE if as_baseline and suite_id else OTHER_SUITE + 1
     for run in runs.history(db, wanted) if tag is None else runs.tagged(db, tag, wanted):
-        distance = _distance(header, run.header) if header else 0
-        if distance < least and not (as_baseline and _fell(run) and tag not in run.header.accepted_as):
+        distance = _suite_match_rank(header, run.header) if header else 0
+        if distance < least and not (as_baseline and _regressed(run) and tag not in run.header.accepted_as):
             nearest, least = run, distance
         if not least:
             break
     if nearest:
         writers.hold(db, nearest.id)
-        return nearest if nearest.stored.is_stored() else find(db, suite_id, given, header, as_baseline=as_baseline)
-    what = f"The cell on {quote(header.provider['name'])}" if header and header.matrix else "This suite"
+        return (
+            nearest if in_database(nearest).is_stored() else find(db, suite_id, given, header, as_baseline=as_baseline)
+        )
+    what = f"The cell on {quote(header.provider.name)}" if header and header.matrix else "This suite"
     if tag is None:
-        lack, cure = "whole, finished run yet", "run it once, or name an export"
+        lack, hint = "whole, finished run yet", "run it once, or name an export"
     else:
-        lack, cure = f"whole, finished run with the tag {quote(tag)}", "give one that tag with --tag"
+        lack, hint = f"whole, finished run with the tag {quote(tag)}", "give one that tag with --tag"
     if as_baseline:
-        cure += ". A run that was red against its own baseline, or is of another file, counts only by its id"
-        cure += "; the tag command accepts a red one"
-    raise AludelError("suite_run_not_found", f"{what} has no {lack}; {cure}.")
+        hint += ". A run that was red against its own baseline, or is of another file, counts only by its id"
+        hint += "; the tag command accepts a red one"
+    raise AludelError("suite_run_not_found", f"{what} has no {lack}; {hint}.")
 
 
 def find_failed(db: Database, header: RunHeader, given: Any) -> DecidedRun:
     """The run whose failed cases are to run again. Here ``latest`` may be a run of any part of the suite."""
     if given != "latest":
-        run = find(db, header.suite["id"], given, header)
-        if run.header.suite["id"] != header.suite["id"]:
-            raise invalid(
-                f"--failed names a run of the suite {quote(run.header.suite['name'])}; give one of this suite."
-            )
+        run = find(db, header.suite.id, given, header)
+        if run.header.suite.id != header.suite.id:
+            raise invalid(f"--failed names a run of the suite {quote(run.header.suite.name)}; give one of this suite.")
         return run
 
     def distance(run: StoredRun) -> int:
-        return _distance(replace(header, content=run.header.content), run.header)  # The cases may have been edited.
+        return _suite_match_rank(
+            replace(header, content=run.header.content), run.header
+        )  # The cases may have been edited.
 
-    finished = (run for run in runs.stored(db) if run.completed_at and run.header.suite["id"] == header.suite["id"])
+    finished = (run for run in runs.stored(db) if run.completed_at and run.header.suite.id == header.suite.id)
     nearest = min(
         (run for run in finished if _fits(header, replace(run.header, selection=None))), key=distance, default=None
     )
@@ -89,10 +92,10 @@ def find_failed(db: Database, header: RunHeader, given: Any) -> DecidedRun:
     return runs.get(db, nearest.id)
 
 
-def _distance(header: RunHeader, other: RunHeader) -> int:
+def _suite_match_rank(header: RunHeader, other: RunHeader) -> int:
     """How far two runs are from being of one suite, since a name such as ``suite`` or ``cases`` does not settle it."""
-    (file, function), (other_file, other_function) = home(header), home(other)
-    if header.suite["id"] != other.suite["id"]:
+    (file, function), (other_file, other_function) = suite_origin(header), suite_origin(other)
+    if header.suite.id != other.suite.id:
         return OTHER_SUITE
     is_gone = not os.path.isabs(other_file)
     # A database that CI carries from one folder to another has the same file under a path that is gone.
@@ -103,13 +106,13 @@ def _distance(header: RunHeader, other: RunHeader) -> int:
     return 4 if checkout.path_in(file) == checkout.path_in(other_file) else OTHER_SUITE
 
 
-def _fell(run: DecidedRun) -> bool:
+def _regressed(run: DecidedRun) -> bool:
     """Whether a run was red against its own baseline. As the next one, it would turn the same answers green."""
     if run.ok or not run.comparison:
         return False
     rules = run.quality_policy["rules"] if run.quality_policy else []
     by_a_rule = any(rule["status"] == "failed" and rule["type"] in _OF_A_BASELINE for rule in rules)
-    return by_a_rule or run.comparison["verdict"] in ("regressed", "unavailable")
+    return by_a_rule or run.comparison.verdict in ("regressed", "unavailable")
 
 
 def _fits(header: RunHeader | None, other: RunHeader) -> bool:
@@ -120,14 +123,14 @@ def _fits(header: RunHeader | None, other: RunHeader) -> bool:
         return False
     if not header.matrix and not other.matrix:
         return True
-    same_prompt = other.prompt_version["prompt_id"] == header.prompt_version["prompt_id"]
-    return same_prompt and other.provider["name"] == header.provider["name"]
+    same_prompt = other.prompt_version.prompt_id == header.prompt_version.prompt_id
+    return same_prompt and other.provider.name == header.provider.name
 
 
 class Counted(NamedTuple):
     """A baseline as a new run keeps it."""
 
-    run: StoredRun
+    run: Run
     counts: bytes  # They are stored with the new run, so that it can be decided again without this one.
     confirm: Confirm | None
 
@@ -139,7 +142,7 @@ def baseline(db: Database, header: RunHeader, given: Any, cases: Cases, confirm:
     """Find the baseline, and count its attempts. ``cases`` are those of all shards."""
     if given is None:
         return None
-    run = find(db, header.suite["id"], given, header, as_baseline=True)
+    run = find(db, header.suite.id, given, header, as_baseline=True)
     _require_cover(run, header, cases)
     counts = packing.pack_baseline(run.as_baseline())
     tests = _confirm(packing.unpack_baseline(counts), cases, max(alphas_of(header))) if confirm else header.confirm
@@ -156,8 +159,8 @@ def _require_cover(older: DecidedRun, header: RunHeader, cases: Cases) -> None:
     covered = {case.id for case in older.stored.read_cases()}
     for case in cases():
         if case.id not in covered:
-            cure = "name a run of the whole suite, or select the same cases"
-            raise invalid(f"The baseline ran only part of its suite, and not {quote(case.id)}; {cure}.")
+            hint = "name a run of the whole suite, or select the same cases"
+            raise invalid(f"The baseline ran only part of its suite, and not {quote(case.id)}; {hint}.")
 
 
 def _confirm(older: Baseline, cases: Cases, alpha: float) -> Confirm:
@@ -166,8 +169,8 @@ def _confirm(older: Baseline, cases: Cases, alpha: float) -> Confirm:
     samples = [measured[case.id] for case in cases() if case.id in measured]
     needed = confirmation.samples_needed(confirmation.level(alpha, len(samples)))
     if samples and max(samples) < needed:
-        cure = f"record it with --samples {needed} or more, or leave out --confirm"
-        raise invalid(f"The baseline has too few samples for --confirm to name any case; {cure}.")
+        hint = f"record it with --samples {needed} or more, or leave out --confirm"
+        raise invalid(f"The baseline has too few samples for --confirm to name any case; {hint}.")
     return {"baseline_run_id": older.id, "paired": len(samples), "alpha": alpha}
 
 
@@ -177,6 +180,4 @@ def compare(run: DecidedRun, older: DecidedRun, alpha: float | None = None) -> C
 
 
 def recording(db: Database, header: RunHeader, given: Any) -> Recording | None:
-    if given is None or isinstance(given, Recording):
-        return given
-    return Recording(find(db, header.suite["id"], given, header))
+    return None if given is None else Recording(find(db, header.suite.id, given, header))

@@ -5,23 +5,24 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import zip_longest
 from typing import Any
 
-from ..core import FilePath, Json, user_code, values
+from ..core import FilePath, Json, values
 from ..core.errors import invalid
 from ..core.safe_text import flatten
 from ..files.source import place
 from ..gates import sampling
 from ..providers.spec import Provider
-from ..records.runs import PromptVersion
+from ..records.runs import PromptVersion, suite_id
 from ..repository import catalog
 from ..repository.catalog import StoredSuite
 from ..repository.database import MEMORY, Database
-from ..suites.reading import MANIFEST_IDS, Purpose, holds_rows, is_manifest, name_of, read_file, read_suite
+from ..suites.reading import MANIFEST_IDS, LoadOptions, is_manifest, read_suite
+from ..suites.sources import TableFlags, origin_of, suite_at
 
 
 @dataclass(frozen=True)
@@ -39,39 +40,21 @@ class LoadedSuite:
             print(remark, file=sys.stderr)
 
 
-@dataclass(frozen=True)
-class TableFlags:
-    """What the command line says of a table that stands in place of a suite file."""
-
-    template: str | None = None
-    columns: Sequence[tuple[str, str]] = ()
-    checks: Sequence[Json] = ()
-
-
-def load_file(db: Database, path: FilePath, purpose: Purpose, flags: TableFlags | None = None) -> LoadedSuite:
+def load_file(db: Database, path: FilePath, load_options: LoadOptions, flags: TableFlags | None = None) -> LoadedSuite:
     """A suite file, a manifest or a table."""
-    file = user_code.relative(os.fspath(path) or ".")
-    if holds_rows(file):
-        return store_suite(db, table_suite(file, flags or TableFlags()), None, purpose)
-    tree = read_file(file)
-    if flags not in (None, TableFlags()):
-        raise invalid("--template, --column and --check go with a table; in a suite file, write them in the file.")
-    with place(file):
-        if is_manifest(tree) and purpose.labelled:
+    tree, file = suite_at(path, flags)
+    with place(file) if file else nullcontext():
+        if not is_manifest(tree):
+            return store_suite(db, tree, file, load_options)
+        if load_options.labelled:
             raise invalid("a manifest names no labelled outputs; give a table or a suite file.")
-        if is_manifest(tree) and purpose.prompt is not None:
+        if load_options.prompt is not None:
             raise invalid("a manifest names its own prompt; leave out --prompt.")
-        return _manifest(db, tree) if is_manifest(tree) else store_suite(db, tree, file, purpose)
+        return _manifest(db, tree)
 
 
-def table_suite(file: str, flags: TableFlags) -> Json:
-    """The suite file that a table and its flags stand for."""
-    cases = {"file": file, "columns": dict(flags.columns)}
-    return {"name": name_of(file), "prompt": flags.template, "assertions": list(flags.checks), "cases": cases}
-
-
-def load_stored(db: Database, suite_id: str, prompt_version_id: str, provider_id: str | None) -> LoadedSuite:
-    suite, prompt = catalog.get_suite(db, suite_id), catalog.get_prompt_version(db, prompt_version_id)
+def load_stored(db: Database, suite_key: str, prompt_version_id: str, provider_id: str | None) -> LoadedSuite:
+    suite, prompt = catalog.get_suite(db, suite_key), catalog.get_prompt_version(db, prompt_version_id)
     provider = catalog.get_provider(db, provider_id) if provider_id else None
     file = suite.settings.get("source", {}).get("file")
     if file and os.path.isfile(file) and _was_edited(suite, file, provider):
@@ -82,7 +65,7 @@ def load_stored(db: Database, suite_id: str, prompt_version_id: str, provider_id
 def _was_edited(stored: StoredSuite, file: str, provider: Provider | None) -> bool:
     """Whether the suite's file, or a table that it names, now has other cases or another policy."""
     with closing(Database(MEMORY)) as db:
-        current = load_file(db, file, Purpose(provider, any_prompt=True)).suite
+        current = load_file(db, file, LoadOptions(provider, any_prompt=True)).suite
         if (current.policy and current.policy["id"]) != (stored.policy and stored.policy["id"]):
             return True
         pairs = zip_longest(catalog.read_cases(db, current.cases), catalog.read_cases(stored.db, stored.cases))
@@ -94,27 +77,13 @@ def _manifest(db: Database, tree: Json) -> LoadedSuite:
     if tree.get("sampling") is None:
         return loaded
     settings = loaded.suite.settings.copy()
-    settings["sampling"] = sampling.check(tree["sampling"])
+    settings["sampling"] = sampling.check(tree["sampling"]).to_json()
     return replace(loaded, suite=replace(loaded.suite, settings=settings))
 
 
-def _home(cases: Any) -> str:
-    """Where a suite with no file comes from: its table, or else the user's function that gave its cases."""
-    table = cases.get("file") if isinstance(cases, Mapping) else cases
-    if isinstance(table, (str, os.PathLike)):
-        return user_code.relative(os.fspath(table))
-    frame, ours = sys._getframe(), __name__.rsplit(".", 2)[0] + "."  # noqa: SLF001
-    while frame.f_back and f"{frame.f_globals.get('__name__')}.".startswith(ours):
-        frame = frame.f_back
-    file = frame.f_code.co_filename
-    if not os.path.isfile(file):  # Such as a notebook's cell, whose name changes with each edit.
-        return ""
-    return f"{user_code.relative(file)}::{frame.f_code.co_name}"
-
-
-def store_suite(db: Database, given: Mapping[str, Any], file: str | None, purpose: Purpose) -> LoadedSuite:
+def store_suite(db: Database, given: Mapping[str, Any], file: str | None, load_options: LoadOptions) -> LoadedSuite:
     """Check a suite that has the keys of a suite file, store what is new, and point its name at it."""
-    suite = read_suite(given, partial(catalog.add_blob, db), file, purpose)
+    suite = read_suite(given, partial(catalog.add_blob, db), file, load_options)
     cases = catalog.add_cases(db, suite.cases)
     named = [Provider(**definition) for definition in suite.settings["providers"].values()]
     with db.write():
@@ -126,8 +95,8 @@ def store_suite(db: Database, given: Mapping[str, Any], file: str | None, purpos
             suite.name,
             prompt.prompt_id,
             cases,
-            catalog.add_policy(db, catalog.suite_id(suite.name), suite.policy) if suite.policy else None,
-            {**suite.settings, "prompt_version_id": prompt.id, "home": file or _home(given["cases"])},
+            catalog.add_policy(db, suite_id(suite.name), suite.policy) if suite.policy else None,
+            {**suite.settings, "prompt_version_id": prompt.id, "home": file or origin_of(given["cases"])},
             suite.builder.assertions.functions,
         )
         catalog.point_suite(snapshot)

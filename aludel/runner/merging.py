@@ -9,13 +9,13 @@ from itertools import zip_longest
 from ..core import Json
 from ..core.errors import AludelError
 from ..core.safe_text import flatten
+from ..gates.runs import DecidedRun
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import RunHeader, Shard
 from ..repository import runs
 from ..repository.database import Database
 from ..repository.export_reader import read_export
-from ..repository.stored_run import DecidedRun
 from . import earlier_runs
 from .options import Options
 
@@ -27,9 +27,9 @@ def _refuse(message: str) -> AludelError:
 def _common(header: RunHeader, shard: Shard) -> Json:
     """What all shards must agree on. Version numbers are left out, as they count within one database."""
     return {
-        "suite": header.suite["id"],
-        "prompt version": header.prompt_version["id"],
-        "provider": header.provider["id"],
+        "suite": header.suite.id,
+        "prompt version": header.prompt_version.id,
+        "provider": header.provider.id,
         "policy": header.policy["id"] if header.policy else None,
         "sampling": header.sampling,
         "--confirm or baseline": header.confirm,
@@ -50,14 +50,14 @@ def read_shards(paths: Sequence[str]) -> list[DecidedRun]:
         first = first or _common(run.header, shard)
         for what, value in _common(run.header, shard).items():
             if value != first[what]:
-                cure = "use one commit and the same flags for all"
-                raise _refuse(f"{name} has another {what} than {flatten(paths[0])}; {cure}")
-        if run.outcome["warnings"]:
+                hint = "use one commit and the same flags for all"
+                raise _refuse(f"{name} has another {what} than {flatten(paths[0])}; {hint}")
+        if run.outcome.warnings:
             raise _refuse(f"an earlier release warned that {name} rests on thin evidence; run the shards again")
         index, count = shard["index"], shard["count"]
         if index in shards:
             raise _refuse(f"shard {index}/{count} is given twice, the second time as {name}; give each once")
-        if not 1 <= index <= count or run.summary["total"] != len(range(index - 1, shard["total"], count)):
+        if not 1 <= index <= count or run.summary.total != len(range(index - 1, shard["total"], count)):
             raise _refuse(f"{name} does not hold the cases of its shard; run that shard again")
         shards[index] = run
     for index in range(1, count + 1):
@@ -88,6 +88,6 @@ def merge(db: Database, shards: Sequence[DecidedRun], options: Options) -> Decid
         tags=list(dict.fromkeys([*(tag for shard in shards for tag in shard.header.tags), *tags])),
     )
     older = earlier_runs.baseline(db, header, baseline, lambda: (case for case, _ in results()))
-    run = runs.adopt(db, older.named_in(header) if older else header, results, older.counts if older else None)
-    settled = runs.store_outcome(run, completed=all(shard.outcome["finished"] for shard in shards))
+    run = runs.import_run(db, older.named_in(header) if older else header, results, older.counts if older else None)
+    settled = runs.store_outcome(run, run.tally(), completed=all(shard.outcome.finished for shard in shards))
     return replace(settled, baseline=older.run if older else None)

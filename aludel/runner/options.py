@@ -8,14 +8,13 @@ from decimal import Decimal
 from typing import Any, Protocol, TypedDict
 
 from ..core import FilePath, values
+from ..core.decimals import money
 from ..core.errors import invalid
 from ..core.safe_text import quote, suggest
 from ..core.values import flag
-from ..providers.pricing import money
+from ..gates.suite_run import SuiteRun
 from ..providers.spec import Provider
-from ..repository.public import SuiteRun
 from ..suites.reading import check_concurrency
-from .reuse import Recording
 
 ProviderSpec = str | Mapping[str, Any] | Provider | Callable[..., Any]
 RunReference = SuiteRun | FilePath  # A run, its id, ``latest``, or the path of an export.
@@ -68,7 +67,7 @@ class Options:
     concurrency: int | None = None
     baseline: RunReference | None = None
     confirm: bool = False
-    reuse: RunReference | Recording | None = None
+    reuse: RunReference | None = None
     offline: bool = False
     max_cost: Decimal | float | str | None = None
     executor: Executor | None = None

@@ -7,164 +7,110 @@ from collections.abc import Collection, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 from ..core import Json
 from ..core.errors import AludelError, invalid
-from ..core.ids import dumps, now
-from ..core.safe_text import flatten, quote
-from ..core.user_code import Function, is_label
-from ..gates import sampling
+from ..core.ids import digest, dumps, now
+from ..core.safe_text import quote
+from ..core.user_code import is_label
+from ..gates.runs import DecidedRun
 from ..providers import queries, spec
 from ..providers.spec import Provider
 from ..records.cases import StoredCase
-from ..records.runs import Git, MatrixPlace, RunHeader, RunPrompt, Selection
+from ..records.runs import Git, MatrixPlace, PromptVersion, RunHeader, Selection, Shard
 from ..repository import catalog, runs, writers
 from ..repository.catalog import CaseSet, StoredSuite
 from ..repository.database import MEMORY, Database
-from ..repository.stored_run import DecidedRun, StoredRun
-from ..suites.reading import Purpose
-from . import earlier_runs, preflight, rounds
-from .clients import Clients, Setup
+from ..repository.stored_run import StoredRun, in_database
+from ..suites.reading import LoadOptions
+from . import earlier_runs, rounds
 from .loading import LoadedSuite, load_file
 from .options import Options, ProviderSpec
-from .pool import Dispatcher
-from .reuse import Recording
-from .selection import digest_of, require_ids, select, shard
-
-DEFAULT_CONCURRENCY = 8
+from .scheduler import Scheduler
+from .selection import digest_of, require_ids, select
+from .setup import Setup, set_up
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunPlan:
-    """A run that is ready to be executed. Its clients are connected, and it is closed once it has run."""
+    """A run that is ready to be executed. Its scheduler is connected, and must be closed."""
 
     db: Database
-    header: RunHeader
     cases: CaseSet
     options: Options
-    clients: Clients
-    dispatcher: Dispatcher | None
-    recording: Recording | None
+    scheduler: Scheduler
     attempts: int  # How many are to be made, not counting those that confirm a regression.
     baseline: earlier_runs.Counted | None = None
     retried: StoredRun | None = None  # The run that a retry goes on with.
     retried_at: str | None = None
     redrawn: Collection[str] = ()  # The ids of the cases that a retry draws anew.
+    code_folders: list[str] | None = None  # Where its own code is, if that must be kept from other suites.
 
-    def threads(self) -> int:
-        """How many attempts are in flight; 0 makes them in the caller's thread."""
-        chosen, clients = self.options.concurrency or self.header.concurrency, self.clients
-        if not self.dispatcher:
-            if self.options.offline:
-                return 0
-            wants_caller = clients.client(clients.setup.provider).wants_callers_thread
-            if clients.traits.answers_from_case:  # A log waits only for its judges.
-                wants_caller = clients.all_want_callers_thread()
-            if wants_caller and chosen in (None, 1):
-                return 0
-        return chosen or DEFAULT_CONCURRENCY
+    @property
+    def header(self) -> RunHeader:
+        return self.scheduler.setup.header
 
     def close(self) -> None:
-        if self.dispatcher:
-            self.dispatcher.close()
-        self.clients.close()
+        self.scheduler.close()
 
 
 def plan_run(
-    loaded: LoadedSuite,
-    options: Options,
-    *,
-    root: str | None = None,
-    git: Git | None = None,
-    matrix: MatrixPlace | None = None,
+    loaded: LoadedSuite, options: Options, *, git: Git | None = None, matrix: MatrixPlace | None = None
 ) -> RunPlan:
-    """``root`` is where import paths start, by default the working directory. ``matrix`` is a cell's place in one."""
-    suite, db, settings = loaded.suite, loaded.suite.db, loaded.suite.settings
-    root = root or os.getcwd()
+    """Plan a new run. ``matrix`` is its place in one, if it is a cell."""
+    suite, db = loaded.suite, loaded.suite.db
     writers.hold(db, suite.cases.key)
-    provider, judge = _provider(loaded, options), choose_judge(loaded, options.judge)
-    prompt, samples = run_prompt(loaded), sampling.check(settings.get("sampling", {}), vars(options))
-    if spec.traits(provider).answers_from_case and samples["samples"] > 1:
-        raise invalid("A log has one output for each case, so more samples would only repeat it; set samples to 1.")
-    if spec.traits(provider).answers_from_case and options.confirm:
-        raise invalid("A log has one output for each case, so --confirm has nothing to draw; leave it out.")
-    header = RunHeader(
-        suite={"id": suite.id, "name": suite.name},
-        prompt_version=prompt,
-        provider=spec.identity(provider),
-        provider_spec=spec.definition(provider),
-        judge=spec.definition(judge) if judge else None,
-        policy=suite.policy,
-        sampling=samples,
-        selection=None,
-        source=settings.get("source") or {"file": None, "line": None},
-        concurrency=options.concurrency or settings.get("concurrency"),
-        folder=settings.get("folder", ""),
-        root=root,
-        home=settings.get("home"),
-        origin="run",
-        git=git,
-        tags=options.tags,
-        matrix=matrix,
-        content=_content(suite),
-    )
+    setup = set_up(suite.name, suite.settings, _prompt(loaded), loaded.provider, suite.functions, options, os.getcwd())
+    header = replace(setup.header, policy=suite.policy, git=git, matrix=matrix, content=_content(suite))
     failed = None if options.failed is None else earlier_runs.find_failed(db, header, options.failed)
-    chosen, selection = select(db, suite.cases, options, failed)
+    selected, selection = select(partial(catalog.read_cases, db, suite.cases), options, failed)
+    chosen = catalog.add_cases(db, selected) if selection else suite.cases
     header = replace(header, selection=selection)
-    baseline = earlier_runs.baseline(
-        db, header, options.baseline, partial(catalog.read_cases, db, chosen), options.confirm
-    )
-    if baseline:
+    cases = partial(catalog.read_cases, db, chosen)
+    if baseline := earlier_runs.baseline(db, header, options.baseline, cases, options.confirm):
         header = baseline.named_in(header)
     if options.shard:
-        chosen, part = shard(db, chosen, *options.shard, header.judge)
+        index, count = options.shard
+        # The digest of all the cases is how the shards of one suite know each other.
+        whole = digest_of(cases(), digest(header.judge))
+        part = Shard(index=index, count=count, total=chosen.size, digest=whole)
         header = replace(header, selection={**(selection or Selection()), "shard": part})
-    setup = _setup(header, provider, judge, suite.functions, options)
-    recording = earlier_runs.recording(db, header, options.reuse)
-    clients, dispatcher = _connect(setup, catalog.one_of_each_kind(db, chosen), db, options)
-    return RunPlan(
-        db=db,
-        header=header,
-        cases=chosen,
-        options=options,
-        clients=clients,
-        dispatcher=dispatcher,
-        recording=recording,
-        attempts=chosen.size * samples["samples"],
-        baseline=baseline,
-    )
+        chosen = catalog.add_cases(db, islice(cases(), index - 1, None, count))
+    scheduler = _scheduler(db, replace(setup, header=header), options, catalog.one_of_each_kind(db, chosen))
+    attempts = chosen.size * header.sampling.samples
+    return RunPlan(db=db, cases=chosen, options=options, scheduler=scheduler, attempts=attempts, baseline=baseline)
+
+
+def _scheduler(db: Database, setup: Setup, options: Options, cases: Iterable[StoredCase]) -> Scheduler:
+    recording = earlier_runs.recording(db, setup.header, options.reuse)
+    return Scheduler(setup, options, cases, recording, partial(catalog.get_blob, db), partial(catalog.get_provider, db))
 
 
 def plan_retry(earlier: DecidedRun, options: Options) -> RunPlan | None:
     """Go on with a run as its header says, whatever has become of its suite. ``None`` if its verdict stands."""
     if earlier.header.origin != "run":
         raise invalid("An export or a merged run cannot be retried; retry the run in the database that made it.")
-    run, named = runs.refresh(earlier.stored), set(options.case or ())
+    run, named = runs.refresh(in_database(earlier)), set(options.case or ())
     header = run.header
     _read_queries(run)
-    provider = _again(header.provider_spec, options.provider, "provider")
-    judge = _again(header.judge, options.judge, "judge") if header.judge else None
+    provider = _retry_provider(header.provider_spec, options.provider, "provider")
+    judge = _retry_provider(header.judge, options.judge, "judge") if header.judge else None
     require_ids(named, run.read_cases())
     attempts = sum(len(wanted) for _, wanted in rounds.planned(run, named))
     confirms = bool(header.confirm)
-    if earlier.outcome["finished"] and not attempts and (earlier.ok or not confirms):
+    if earlier.outcome.finished and not attempts and (earlier.ok or not confirms):
         return None
-    if earlier.outcome["warnings"] or header.warnings:
-        cure = f"start a new run, with --reuse {run.id} to save its calls"
-        raise invalid(f"An earlier release warned that this run rests on thin evidence; {cure}.")
-    setup = _setup(header, provider, judge, run.functions, options)
-    recording = earlier_runs.recording(run.db, header, options.reuse)
+    if earlier.outcome.warnings or header.warnings:
+        hint = f"start a new run, with --reuse {run.id} to save its calls"
+        raise invalid(f"An earlier release warned that this run rests on thin evidence; {hint}.")
+    setup = Setup(header, provider, judge, run.functions, options.concurrency or header.concurrency)
     cases = run.read_cases() if confirms else (row.case for row, _ in rounds.planned(run, named))
-    clients, dispatcher = _connect(setup, cases, run.db, options)
     return RunPlan(
         db=run.db,
-        header=header,
         cases=run.cases,
         options=options,
-        clients=clients,
-        dispatcher=dispatcher,
-        recording=recording,
+        scheduler=_scheduler(run.db, setup, options, cases),
         attempts=attempts,
         retried=run,
         retried_at=now(),
@@ -179,25 +125,7 @@ def _content(suite: StoredSuite) -> str | None:
     return digest_of(catalog.read_cases(suite.db, suite.cases), "")
 
 
-def _provider(loaded: LoadedSuite, options: Options) -> Provider:
-    named = loaded.suite.settings.get("providers")
-    if provider := spec.choose(options.provider, "ALUDEL_PROVIDER", named) or loaded.provider:
-        return provider
-    if named:
-        raise invalid(f"No provider is chosen; give --provider one of the file's: {flatten(', '.join(named))}.")
-    raise invalid("No provider is chosen; give one with --provider, in ALUDEL_PROVIDER or in the suite file.")
-
-
-def choose_judge(loaded: LoadedSuite, given: ProviderSpec | None) -> Provider | None:
-    """The judge that was given, or else that of the environment, or else the file's."""
-    settings = loaded.suite.settings
-    if judge := spec.choose(given, "ALUDEL_JUDGE", settings.get("providers")):
-        return judge
-    of_the_file = settings.get("judge")
-    return Provider(**of_the_file) if of_the_file else None
-
-
-def run_prompt(loaded: LoadedSuite) -> RunPrompt:
+def _prompt(loaded: LoadedSuite) -> PromptVersion:
     """The prompt version that was chosen, or else the file's, or else the newest."""
     suite, chosen = loaded.suite, loaded.prompt
     if chosen is None and "prompt_version_id" in suite.settings:
@@ -206,26 +134,22 @@ def run_prompt(loaded: LoadedSuite) -> RunPrompt:
     if chosen.prompt_id != suite.prompt_id:
         message = f"That is a version of {quote(chosen.name)}; choose one of the prompt that {quote(suite.name)} uses."
         raise AludelError("prompt_version_mismatch", message)
-    return {
-        "id": chosen.id,
-        "version": chosen.version,
-        "prompt_id": chosen.prompt_id,
-        "name": chosen.name,
-        "template": chosen.template,
-        "system": chosen.system,
-    }
+    return chosen
 
 
 def _read_queries(run: StoredRun) -> None:
     """An address's query is not stored. Reading the suite's file again makes it known to this process."""
     file = run.header.source["file"]
-    if file and any(queries.HIDDEN in dumps(vars(part)) for part in chain([run.header], run.read_cases())):
-        purpose = Purpose(Provider(**run.header.provider_spec), any_prompt=True)
+    if file and any(
+        queries.HIDDEN in dumps(part.to_json())
+        for part in chain[RunHeader | StoredCase]([run.header], run.read_cases())
+    ):
+        load_options = LoadOptions(Provider(**run.header.provider_spec), any_prompt=True)
         with closing(Database(MEMORY)) as db, suppress(AludelError):  # A provider that still lacks it says so.
-            load_file(db, os.path.join(run.header.root, file), purpose)
+            load_file(db, os.path.join(run.header.root, file), load_options)
 
 
-def _again(stored: Json, given: ProviderSpec | None, role: str) -> Provider:
+def _retry_provider(stored: Json, given: ProviderSpec | None, role: str) -> Provider:
     """The run's own provider. It may be passed again, but not swapped: the run would no longer be what it says."""
     own = Provider(**stored)
     provider = own if given is None else spec.parse(given)
@@ -234,30 +158,3 @@ def _again(stored: Json, given: ProviderSpec | None, role: str) -> Provider:
     if any(getattr(provider, key) != getattr(own, key) for key in keys):
         raise invalid(f"This run's {role} is {quote(own.name)}; to try another, start a new run.")
     return provider
-
-
-def _setup(
-    header: RunHeader, provider: Provider, judge: Provider | None, functions: dict[str, Function], options: Options
-) -> Setup:
-    return Setup(
-        provider=provider,
-        prompt=header.prompt_version,
-        judge=judge,
-        folder=header.folder,
-        root=header.root if os.path.isdir(header.root) else os.getcwd(),  # So a retry finds the same code.
-        functions=functions,
-        connections=options.concurrency or header.concurrency or DEFAULT_CONCURRENCY,
-    )
-
-
-def _connect(
-    setup: Setup, cases: Iterable[StoredCase], db: Database, options: Options
-) -> tuple[Clients, Dispatcher | None]:
-    """Connect all that the cases need, and refuse whatever would make their calls a waste."""
-    clients = Clients(setup)
-    try:
-        preflight.inspect(clients, cases, db, options)
-        return clients, None if options.executor is None else Dispatcher(options.executor, setup)
-    except BaseException:
-        clients.close()
-        raise

@@ -15,8 +15,9 @@ from ..core.ids import new_id
 from ..core.threads import start_daemon
 from ..providers.pacing import Pace
 from . import attempt
-from .clients import Clients, Setup
+from .clients import Clients
 from .options import Executor
+from .setup import Setup
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -143,8 +144,8 @@ class Dispatcher:
         try:
             executor.submit(_attempt, self._token, setup, None).result()
         except Exception as error:
-            cure = "it must be running, and have aludel and picklable callbacks and metrics"
-            raise invalid(f"The executor cannot take this run ({type(error).__name__}); {cure}.") from None
+            hint = "it must be running, and have aludel and picklable callbacks and metrics"
+            raise invalid(f"The executor cannot take this run ({type(error).__name__}); {hint}.") from None
 
     def make(self, job: attempt.Job) -> attempt.Finished:
         try:

@@ -4,31 +4,30 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..core import Json, templates
 from ..core.calls import Document, Request
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import quote
 from ..files.source import placed
-from ..metrics import any_of, registry
+from ..metrics.base import Check, leaves
+from ..metrics.custom import Custom
 from ..providers.documents import TEXT
 from ..providers.spec import Provider, traits
 from ..providers.vendors import VENDORS, check_documents
+from ..records import rendering
 from ..records.cases import StoredCase
-from ..repository import catalog
-from ..repository.database import Database
 from .budget import require_price
-from .clients import Clients
+from .clients import Calls, Clients
 from .conversation import request_for
 from .options import Options
 from .reuse import why_not_reused
 
 
-def inspect(clients: Clients, cases: Iterable[StoredCase], db: Database, options: Options) -> None:
-    """Check the provider and the judges against each case. Judges that are named by id join the setup."""
+def inspect(clients: Clients, cases: Iterable[StoredCase], options: Options, stored: Callable[[str], Provider]) -> None:
+    """Check the provider and the judges against each case. ``stored`` finds a judge that is named by id."""
     called: dict[str, Provider] = {}
 
     def check(provider: Provider, request: Request) -> None:
@@ -52,28 +51,15 @@ def inspect(clients: Clients, cases: Iterable[StoredCase], db: Database, options
                 case = replace(case, recorded={})  # To be asked again, a log's row needs its input.
             request = request_for(prompt, case, documents)
             if case.turns:  # The provider must be able to take the whole conversation.
-                request = replace(request, messages=templates.render_case(prompt["template"], prompt["system"], case))
+                request = replace(request, messages=rendering.render_case(prompt.template, prompt.system, case))
             check(clients.setup.provider, request)
-            for assertion in any_of.leaves(case.assertions):
-                metric = registry.find(assertion["type"])
-                if metric is None:
-                    clients.function(assertion["type"])
-                elif metric.reads_tool_calls:
-                    _require_the_tool(clients.setup.provider, assertion)
-                elif metric.asks_provider:
-                    if (stored := assertion.get("provider_id")) and stored not in clients.setup.stored_judges:
-                        clients.setup.stored_judges[stored] = catalog.get_provider(db, stored)
-                    files = [document for document in documents if document.media_type != TEXT]
-                    asked = clients.judge_for(assertion)
-                    if traits(asked).answers_from_case:
-                        raise invalid(f"the provider {asked.type} cannot be asked by a check; name a model.")
-                    if metric.asks_provider == "for embeddings":
-                        files = []
-                        if not traits(asked).embeds:
-                            raise invalid(
-                                f"{asked.type} gives no embeddings; use openai, ollama, google or a function."
-                            )
-                    check(asked, Request([], documents=files))
+            for leaf in leaves(case.assertions):
+                if isinstance(leaf, Custom):
+                    clients.function(leaf.type)
+                elif leaf.forbidden_tool:
+                    _require_the_tool(clients.setup.provider, leaf.forbidden_tool)
+                elif leaf.asks_provider:
+                    check(*_judge_of(leaf, clients, documents, stored))
         except AludelError as error:
             raise placed(error, case.file, case.line, f"case {quote(case.id)}") from None
     if options.reuse is not None:
@@ -81,15 +67,30 @@ def inspect(clients: Clients, cases: Iterable[StoredCase], db: Database, options
             print(reason, file=sys.stderr)
 
 
-def _require_the_tool(provider: Provider, check: Json) -> None:
+def _judge_of(
+    check: Check, clients: Clients, documents: list[Document], stored: Callable[[str], Provider]
+) -> tuple[Provider, Request]:
+    """The provider that a check asks, and a request with the files that it would be sent."""
+    if (provider_id := check.keys.get("provider_id")) and provider_id not in clients.setup.stored_judges:
+        clients.setup.stored_judges[provider_id] = stored(provider_id)
+    judge = Calls(clients, "", 0, {}).judge_for(check)
+    if traits(judge).answers_from_case:
+        raise invalid(f"the provider {judge.type} cannot be asked by a check; name a model.")
+    if check.asks_provider == "for a reply":
+        return judge, Request([], documents=[document for document in documents if document.media_type != TEXT])
+    if not traits(judge).embeds:
+        raise invalid(f"{judge.type} gives no embeddings; use openai, ollama, google or a function.")
+    return judge, Request([])
+
+
+def _require_the_tool(provider: Provider, name: str) -> None:
     """A model only calls the tools that it is offered, so to forbid any other checks nothing."""
-    forbids = (check.get("times") == 0) != bool(check.get("negate"))
-    if "name" not in check or not forbids or traits(provider).may_omit_tool_calls:
+    if traits(provider).may_omit_tool_calls:
         return
     config = provider.config or {}
     offered = set(_tool_names([config.get("tools"), config.get("functions")]))
-    if not (check["name"] in offered or "mcp" in offered or "mcp_servers" in config):  # A server lists its own.
-        what = f"the tool {quote(check['name'])} is forbidden, but {quote(provider.name)} could never call it"
+    if not (name in offered or "mcp" in offered or "mcp_servers" in config):  # A server lists its own.
+        what = f"the tool {quote(name)} is forbidden, but {quote(provider.name)} could never call it"
         raise invalid(f"{what}; correct the name, add the tool to its config.tools, or use tool_sequence's 'only'.")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from ..core import templates, values
 from ..core.calls import Request, Response
@@ -14,6 +14,7 @@ from ..core.ids import new_id
 from ..core.safe_text import set_keys, to_hide
 from ..providers import connect, spec
 from ..providers.redaction import refuse_keys
+from ..records import rendering
 from ..records.runs import PromptVersion
 from ..records.studies import PromptResult, PromptRun
 from ..repository import catalog, prompt_runs
@@ -35,7 +36,7 @@ def run(db: Database, prompt: PromptVersion | str, specs: Sequence[Any], variabl
         template, system = values.string(prompt, "'prompt'"), None
     refuse_keys(variables, set_keys([provider.api_key_env for provider in providers]), "A variable")
     templates.refuse_foreign_syntax([template, system], "the prompt")
-    request = Request(templates.render(template, system, variables), variables=variables)
+    request = Request(rendering.render(template, system, variables), variables=variables)
 
     def ask(position: int) -> tuple[int, PromptResult]:
         answer: Response | NotMeasured
@@ -45,12 +46,10 @@ def run(db: Database, prompt: PromptVersion | str, specs: Sequence[Any], variabl
             answer = failure
         call = describe_call(providers[position], request, answer)
         redact_call(call, to_hide(secret for client in clients for secret in client.secrets))
-        return position, {
-            "id": new_id(),
-            "provider": spec.identity(providers[position]),
-            "status": "error" if call["error"] else "completed",
-            **call,
-        }
+        status: Literal["completed", "error"] = "error" if call.error else "completed"
+        return position, PromptResult(
+            **vars(call), id=new_id(), provider=spec.identity(providers[position]), status=status
+        )
 
     with ExitStack() as stack:
         clients = [stack.enter_context(closing(connect(provider))) for provider in providers]

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
 
-from ..core import Json
 from ..core.calls import Request, Response
 from ..core.errors import invalid
-from ..core.ids import IdMap, digest, dumps
+from ..core.ids import digest, dumps
 from ..core.safe_text import REDACTED, quote
 from ..core.user_code import is_label
-from ..gates.sampling import every_attempt
+from ..gates.runs import DecidedRun
 from ..providers.queries import whole
 from ..providers.spec import Provider, may_have_changed, traits
 from ..providers.vendors import TYPES
-from ..records.results import Attempt
+from ..records.id_map import IdMap
+from ..records.results import Attempt, RecordedCall, Turn
 from ..records.runs import RunHeader
-from ..repository.stored_run import DecidedRun
 
 # By a call's key and its address, if that is known. An attempt may ask a judge the same thing twice.
 Replies = dict[tuple[str, str | None], list[Response]]
@@ -57,7 +55,7 @@ def address_of(base_url: str | None) -> str:
 def _stored_addresses(header: RunHeader, provider: Provider) -> dict[str, str]:
     """By role, for the calls of earlier releases, which have none. Their exports have only the provider's id."""
     found = {}
-    if not traits(provider).runs_user_code and header.provider["id"] != provider.id:
+    if not traits(provider).runs_user_code and header.provider.id != provider.id:
         found["model"] = address_of((header.provider_spec or {"base_url": "unknown"}).get("base_url"))
     if (judge := header.judge) and not TYPES[judge["type"]].runs_user_code:
         found["judge"] = address_of(judge.get("base_url"))
@@ -66,34 +64,28 @@ def _stored_addresses(header: RunHeader, provider: Provider) -> dict[str, str]:
 
 def was_redacted(attempt: Attempt) -> bool:
     """Whether the stored reply is not what the model said, so that no check may score it again."""
-    artifacts = attempt["artifacts"]
+    artifacts = attempt.artifacts
     if artifacts is None:
         return True
-    if artifacts["calls"] and "redacted" in artifacts["calls"][0]:
-        return artifacts["calls"][0]["redacted"]
+    if artifacts.calls and artifacts.calls[0].redacted is not None:
+        return artifacts.calls[0].redacted
     # The first release redacted HTTP replies without a note of it.
-    return artifacts["mode"] == "native" and REDACTED in dumps([attempt["output"], artifacts["tool_calls"]])
-
-
-def _response(record: Mapping[str, Any]) -> Response:
-    return Response(**{key: record[key] for key in Response.__dataclass_fields__ if key in record})
+    return artifacts.mode == "native" and REDACTED in dumps([attempt.output, artifacts.tool_calls])
 
 
 def _replies(attempt: Attempt, addresses: Mapping[str, str]) -> Replies:
     found: Replies = {}
-    artifacts = attempt["artifacts"]
-    assert artifacts
-    # The model's replies are the turns, or else the attempt itself.
-    of_the_model: Iterator[Any] = iter(artifacts["turns"]) if "turns" in artifacts else iter([{**attempt, **artifacts}])
-    for call in artifacts["calls"]:
-        reply: Json = {**call}
-        if call["role"] == "model" and not was_redacted(attempt):
-            reply = {**next(of_the_model, {})}
-            if not (reply.get("tool_calls") or reply.get("tools_reported")):
-                reply.pop("tool_calls", None)
-        if call["key"] and isinstance(reply.get("output"), str):
-            address = call.get("address", addresses.get(call["role"]))
-            found.setdefault((call["key"], address), []).append(_response(reply))
+    assert attempt.artifacts
+    turns = iter(attempt.turns())
+    for call in attempt.artifacts.calls:
+        reply: RecordedCall | Turn | None = call
+        if call.role == "model" and not was_redacted(attempt):
+            reply = next(turns, None)
+        if call.key and reply and isinstance(reply.output, str):
+            fields = {key: value for key, value in vars(reply).items() if key in Response.__dataclass_fields__}
+            if isinstance(reply, Turn) and not (reply.tool_calls or reply.tools_reported):
+                del fields["tool_calls"]
+            found.setdefault((call.key, call.address or addresses.get(call.role)), []).append(Response(**fields))
     return found
 
 
@@ -104,13 +96,13 @@ class Recording:
         self._run = run
         self._by_case, self._by_key = IdMap(), IdMap()
         for position, result in enumerate(run.results()):
-            self._by_case.add(result["test_case_id"], position)
-            for attempt in every_attempt(result):
-                if attempt["artifacts"] is None:
+            self._by_case.add(result.test_case_id, position)
+            for attempt in result.every_attempt:
+                if attempt.artifacts is None:
                     raise invalid("That run was exported with --no-include-output, so it has no calls to reuse.")
-                calls = attempt["artifacts"]["calls"]
-                if calls and calls[0]["key"]:
-                    self._by_key.add(calls[0]["key"], position)
+                calls = attempt.artifacts.calls
+                if calls and calls[0].key:
+                    self._by_key.add(calls[0].key, position)
 
     def replies(self, case_id: str, provider: Provider, request: Request) -> Replies:
         """What an attempt may reuse. The same case comes last and wins, so twins with one input each get their own."""
@@ -120,7 +112,7 @@ class Recording:
             if position is None:
                 continue
             _, result = next(self._run.stored.results(position, position + 1))
-            for attempt in every_attempt(result):
-                if attempt.get("attempt", 1) == request.attempt:
+            for attempt in result.every_attempt:
+                if attempt.attempt == request.attempt:
                     found |= _replies(attempt, addresses)
         return found

@@ -1,51 +1,44 @@
-"""Execute a plan: make the attempts that its run lacks, store them, and decide the run."""
-
-from __future__ import annotations
+"""Execute plans. Each attempt goes to the tally that decides its run, and to the database."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
-from operator import attrgetter
-from typing import NamedTuple
+from functools import partial
 
-from ..core import values
-from ..core.calls import Document
-from ..core.errors import STOPPED, AludelError
+from ..core import user_code, values
+from ..core.errors import AludelError
 from ..core.safe_text import redact
-from ..providers.spec import may_have_changed
-from ..records.cases import StoredCase
+from ..core.threads import in_a_daemon
+from ..gates.decision import Tally
+from ..gates.runs import DecidedRun
+from ..gates.sampling import result_of
+from ..records.results import Row
 from ..records.studies import Calibration
 from ..repository import catalog, runs, writers
-from ..repository.database import Database
-from ..repository.stored_run import DecidedRun, StoredRun
-from . import attempt, checkout, rounds
-from .attempt import Job
-from .budget import Budget
-from .conversation import request_for
+from ..repository.stored_run import in_database
+from . import checkout, rounds
 from .loading import LoadedSuite
 from .options import Options
 from .plan import RunPlan, plan_retry, plan_run
-from .pool import drive
+from .scheduler import Made
+
+MAX_WAITING = 4096  # Cases that wait for a slower one before them. Past that, the run is tallied from the database.
 
 
 def start(loaded: LoadedSuite, options: Options) -> DecidedRun:
     """Run a suite."""
     loaded.print_remarks()
     with loaded.suite.db.kept_open():
-        plan = plan_run(loaded, options, git=checkout.describe(os.getcwd()))
-        with open_run(plan) as ledger:
-            return execute(ledger)
+        return execute([plan_run(loaded, options, git=checkout.describe(os.getcwd()))])[0]
 
 
-def resume(earlier: DecidedRun, options: Options, budget: Budget | None = None) -> DecidedRun:
+def resume(earlier: DecidedRun, options: Options) -> DecidedRun:
     """Retry a run."""
-    with earlier.stored.db.kept_open():
+    db = in_database(earlier).db
+    with db.kept_open():
         plan = plan_retry(earlier, options)
-        if plan is None:
-            return runs.get(earlier.stored.db, earlier.id)
-        with open_run(plan, budget) as ledger:
-            return execute(ledger)
+        return execute([plan])[0] if plan else runs.get(db, earlier.id)
 
 
 def calibrate(loaded: LoadedSuite, options: Options, minimum_kappa: float) -> tuple[DecidedRun, Calibration]:
@@ -57,134 +50,131 @@ def calibrate(loaded: LoadedSuite, options: Options, minimum_kappa: float) -> tu
     return run, calibration.measure(run.id, run.stored.results(), minimum_kappa)
 
 
-@contextmanager
-def open_run(plan: RunPlan, budget: Budget | None = None) -> Iterator[Ledger]:
-    """Store the run if it is new, and mark it as being written. Afterwards the plan is closed."""
-    with closing(plan):
-        run = plan.retried
-        if run is None:
-            catalog.add_provider(plan.db, plan.clients.setup.provider)
-            run = runs.start(plan.db, plan.header, plan.cases, plan.baseline.counts if plan.baseline else None)
-            run = replace(run, functions=plan.clients.setup.functions)
-        with writers.writing(plan.db, run.key):
-            yield Ledger(plan, run, budget or Budget(plan.options))
+def execute(plans: Sequence[RunPlan], *, keep_going: bool = False, side_by_side: bool = False) -> list[DecidedRun]:
+    """Execute plans in turn under one budget, and close them.
 
-
-@contextmanager
-def open_runs(plans: Sequence[RunPlan], budget: Budget) -> Iterator[list[Ledger]]:
-    """Store all of the runs or none, so that each can be retried even if it never starts."""
+    A run that has to stop raises the cause; with ``keep_going``, it is returned with that as its ``error``. With
+    ``side_by_side``, each provider takes its runs in turn, beside the other providers. Ctrl-C gets the attributes
+    ``suite_run_ids``, and ``suite_run_id`` for what ``retry`` should be given.
+    """
     with ExitStack() as stack:
-        with plans[0].db.write():
-            ledgers = [stack.enter_context(open_run(plan, budget)) for plan in plans]
-        yield ledgers
+        for plan in plans:
+            stack.enter_context(closing(plan))
+            plan.scheduler.budget = plans[0].scheduler.budget
+        with plans[0].db.write():  # All are stored or none, so that each can be retried even if it never starts.
+            states = [RunState(plan) for plan in plans]
+            for state in states:
+                stack.enter_context(writers.writing(state.run.db, state.run.key))
+        lanes: dict[str | None, list[RunState]] = {}
+        for state in states:
+            lanes.setdefault(state.run.header.provider.id if side_by_side else None, []).append(state)
+        decided: dict[str, DecidedRun] = {}
+
+        def in_turn(lane: list[RunState]) -> None:
+            for state in lane:
+                decided[state.run.id] = state.execute(keep_going)
+
+        try:
+            first, *others = lanes.values()
+            futures = [in_a_daemon(partial(in_turn, lane)) for lane in others]
+            in_turn(first)
+            for future in futures:
+                future.result()
+        except BaseException as error:
+            for plan in plans:
+                plan.scheduler.halt()
+            if isinstance(error, (AludelError, KeyboardInterrupt)):
+                ids, matrix = [state.run.id for state in states], plans[0].header.matrix
+                vars(error).update(suite_run_ids=ids, suite_run_id=matrix["id"] if matrix and keep_going else ids[0])
+            raise
+        return [decided[state.run.id] for state in states]
 
 
-def execute_one_of_many(ledger: Ledger, stops: dict[str, str]) -> DecidedRun:
-    """If the run stops, return it as it stands and put the cause in ``stops``, so that the others can go on."""
-    try:
-        return execute(ledger)
-    except AludelError as error:
-        stops[ledger.run.id] = error.message
-        return runs.get(ledger.run.db, ledger.run.id)
+class RunState:
+    """A stored run that is being executed.
 
+    A new run's results are tallied as they come, in the suite's order. If that leaves the tally incomplete, as after a
+    stop, a retry or a round of confirming, the same tally is made from the database.
+    """
 
-def execute(ledger: Ledger) -> DecidedRun:
-    plan = ledger.plan
-    try:
+    def __init__(self, plan: RunPlan) -> None:
+        self._plan, setup = plan, plan.scheduler.setup
+        if plan.retried:
+            self.run = plan.retried
+        else:
+            catalog.add_provider(plan.db, setup.provider)
+            run = runs.start(plan.db, plan.header, plan.cases, plan.baseline.counts if plan.baseline else None)
+            self.run = replace(run, functions=setup.functions)
+        self._tally: Tally | None = None
+        self._waiting: dict[int, Row] = {}  # By position: finished cases that the tally has not had yet.
+        self._tallied = self._made = self._stored = 0
+
+    def execute(self, keep_going: bool) -> DecidedRun:
+        folders = self._plan.code_folders
+        try:
+            with nullcontext() if folders is None else user_code.isolated_imports(self.run.header.root, folders):
+                return self._execute()
+        except AludelError as error:
+            if not keep_going:
+                raise
+            return replace(runs.get(self.run.db, self.run.id), error=error)
+
+    def _execute(self) -> DecidedRun:
+        plan, scheduler = self._plan, self._plan.scheduler
         if plan.options.started:
             plan.options.started()
-        for work, size in ledger.next_rounds():
-            drive(ledger.jobs(work), ledger.make_attempt, ledger.add, min(plan.threads(), size), attrgetter("was_free"))
-        return ledger.decide()
-    except (AludelError, KeyboardInterrupt) as error:
-        vars(error)["suite_run_id"] = ledger.run.id
-        raise
+        if not plan.retried:
+            self._tally = Tally(self.run.header, self.run.baseline())
+        if plan.attempts:
+            scheduler.run(rounds.planned(self.run, plan.redrawn), plan.attempts, self._add)
+        has_all_planned = not scheduler.cut_short  # A budget that ends the confirming leaves the run finished.
+        tally, made_before = self._whole_tally(), self._made
+        if not tally.has_pending and not scheduler.stop:
+            for work in rounds.confirming(self.run, tally.pairs, plan.retried_at):
+                scheduler.run(work, len(work), self._add)
+                if scheduler.stop or scheduler.cut_short:
+                    break
+        if self._made > made_before:
+            tally = self._whole_tally()
+        decided = runs.store_outcome(
+            self.run,
+            tally,
+            completed=has_all_planned and not scheduler.stop,
+            reached_max_cost=scheduler.cut_short and scheduler.budget.is_spent(),
+            stopped=redact(scheduler.stop.message) if scheduler.stop else None,
+        )
+        if scheduler.stop:
+            raise scheduler.stop
+        return replace(decided, baseline=plan.baseline.run if plan.baseline else None)
 
+    def _add(self, batch: list[Made]) -> None:
+        for made in batch:
+            made.attempt.retried_at = self._plan.retried_at
+        rows = [runs.AttemptRow(made.row.position, made.row.case, made.revision, made.attempt) for made in batch]
+        self._stored += runs.add_attempts(self.run, rows)
+        self._made += len(rows)
+        if self._tally:
+            self._add_to_tally(self._tally, batch)
+        if self._plan.options.progress:
+            self._plan.options.progress(self._made, max(self._made, self._plan.attempts))
 
-class _ToStore(NamedTuple):
-    row: runs.AttemptRow | None
-    was_free: bool
+    def _add_to_tally(self, tally: Tally, batch: list[Made]) -> None:
+        sampling, ready = self.run.header.sampling, []
+        for row, _, attempt, _ in batch:
+            row.revisions[attempt.attempt] = [attempt]
+            if len(row.revisions) == sampling.samples:
+                self._waiting[row.position] = row
+        while self._tallied in self._waiting:
+            row = self._waiting.pop(self._tallied)
+            ready.append((row.case, result_of(row, sampling)))
+            self._tallied += 1
+        tally.add(ready)
+        if len(self._waiting) > MAX_WAITING:
+            self._tally, self._waiting = None, {}
 
-
-class Ledger:
-    """How far a run has come, and whether it may go on. ``jobs``, ``make_attempt`` and ``halt`` run anywhere."""
-
-    def __init__(self, plan: RunPlan, run: StoredRun, budget: Budget) -> None:
-        self.plan, self.run, self._budget = plan, run, budget
-        self._stored = 0
-        self._stop: AludelError | None = None  # Why no further attempt starts.
-        self._cut_short = False  # An attempt was left out.
-        self._has_all_planned = False
-
-    def halt(self) -> None:
-        self._stop = self._stop or AludelError(STOPPED, "The run was interrupted.")
-
-    def next_rounds(self) -> Iterator[tuple[Iterable[rounds.CaseWork], int]]:
-        """The work of each round, with its number of attempts. A round is stored before the next is worked out."""
-        if self.plan.attempts:
-            yield rounds.planned(self.run, self.plan.redrawn), self.plan.attempts
-        self._has_all_planned = not self._cut_short  # A budget that ends the confirming leaves the run finished.
-        for work in rounds.confirming(self.run, self.plan.retried_at):
-            yield work, len(work)
-            if self._stop or self._cut_short:
-                return
-
-    def jobs(self, work: Iterable[rounds.CaseWork]) -> Iterator[Job]:
-        plan, setup = self.plan, self.plan.clients.setup
-        for row, attempts in work:
-            documents = documents_of(plan.db, row.case)
-            for number, revision, earlier in attempts:
-                if self._must_end():
-                    self._cut_short = True
-                    return
-                request = request_for(setup.prompt, row.case, documents, number)
-                recorded = plan.recording.replies(row.case.id, setup.provider, request) if plan.recording else {}
-                yield Job(row.position, revision, row.case, request, earlier, recorded, plan.options.offline)
-
-    def _must_end(self) -> bool:
-        """Past the budget, a run goes on only if a recording may answer."""
-        replays = self.plan.recording and not may_have_changed(self.plan.clients.setup.provider)
-        return self._stop is not None or (self._budget.is_spent() and not replays)
-
-    def make_attempt(self, job: Job) -> _ToStore:
-        plan = self.plan
-        with self._budget.reserved():
-            if self._must_end():
-                self._cut_short = True
-                return _ToStore(None, True)
-            if self._budget.is_spent():
-                job = job._replace(over_budget=True)
-            done = plan.dispatcher.make(job) if plan.dispatcher else attempt.make(plan.clients, job)
-            stop = self._budget.charge(done)
-            if not stop and not job.over_budget:  # Past the budget, a call that is not recorded only ends the run.
-                stop = done.stop
-            if stop and (self._stop is None or self._stop.code == STOPPED):  # Keep the cause, not its echo.
-                self._stop = stop
-        if done.attempt is None:
-            self._cut_short = True
-            return _ToStore(None, True)
-        done.attempt["retried_at"] = plan.retried_at
-        if job.offline and not job.earlier and may_have_changed(plan.clients.setup.provider):
-            done.attempt["replayed"] = True
-        return _ToStore(runs.AttemptRow(job.position, job.case, job.revision, done.attempt), done.was_free)
-
-    def add(self, batch: list[_ToStore]) -> None:
-        rows = [made.row for made in batch if made.row]
-        runs.add_attempts(self.run, rows)
-        self._stored += len(rows)
-        if self.plan.options.progress:
-            self.plan.options.progress(self._stored, max(self._stored, self.plan.attempts))
-
-    def decide(self) -> DecidedRun:
-        """Store the verdict. If the run had to stop, it is stored as unfinished with the cause, which is raised."""
-        over_budget = self._cut_short and self._budget.is_spent()
-        completed = self._has_all_planned and not self._stop
-        cause = redact(self._stop.message) if self._stop else None
-        decided = runs.store_outcome(self.run, completed=completed, reached_max_cost=over_budget, stopped=cause)
-        if self._stop:
-            raise self._stop
-        return replace(decided, baseline=self.plan.baseline.run if self.plan.baseline else None)
-
-
-def documents_of(db: Database, case: StoredCase) -> list[Document]:
-    return [Document(one["name"], one["media_type"], catalog.get_blob(db, one["digest"])) for one in case.documents]
+    def _whole_tally(self) -> Tally:
+        """A tally of all that is stored now, which may include attempts that another process has made."""
+        self.run, live, self._tally = runs.refresh(self.run), self._tally, None
+        if live and self._tallied == self.run.size and self._made == self._stored == runs.count_attempts(self.run):
+            return live
+        return self.run.tally()

@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Collection, Iterable, Iterator
 
-from ..core import Json
 from ..core.errors import invalid
 from ..core.ids import digest
 from ..core.safe_text import nearest, plural, quote
 from ..core.values import holds
-from ..gates.sampling import is_errored
+from ..gates.runs import DecidedRun
 from ..records.cases import StoredCase
-from ..records.runs import Selection, Shard
-from ..repository import catalog
-from ..repository.catalog import CaseSet
-from ..repository.database import Database
-from ..repository.stored_run import DecidedRun
+from ..records.runs import Selection
 from .options import Options
 
 
@@ -25,14 +19,14 @@ def require_ids(named: Collection[str], cases: Iterable[StoredCase]) -> None:
     ids = {case.id for case in cases} if named else set()
     if unknown := sorted(set(named) - ids):
         match = nearest(unknown[0], ids) if len(ids) < 10_000 else None
-        cure = f"did you mean {quote(match)}?" if match else "check its id."
-        raise invalid(f"There is no case {quote(unknown[0])}; {cure}")
+        hint = f"did you mean {quote(match)}?" if match else "check its id."
+        raise invalid(f"There is no case {quote(unknown[0])}; {hint}")
 
 
 def select(
-    db: Database, cases: CaseSet, options: Options, failed: DecidedRun | None = None
-) -> tuple[CaseSet, Selection | None]:
-    """The cases to run, and a description of the choice unless it is all of them."""
+    cases: Callable[[], Iterable[StoredCase]], options: Options, failed: DecidedRun | None = None
+) -> tuple[Iterable[StoredCase], Selection | None]:
+    """The cases to run, of those that ``cases`` gives, and a description of the choice unless it is all of them."""
     named, where = set(options.case or ()), {key.removeprefix("metadata."): value for key, value in options.where or ()}
     selection: Selection = {}
     if named:
@@ -40,36 +34,35 @@ def select(
     if where:
         selection["where"] = where
     if not selection and failed is None:
-        return cases, None
+        return cases(), None
     if len(where) < len(set(options.where or ())):
         raise invalid("--where gives one key two values, and no case has both; run it once for each.")
-    require_ids(named, catalog.read_cases(db, cases))
+    require_ids(named, cases())
 
     def chosen() -> Iterator[StoredCase]:
-        every = catalog.read_cases(db, cases)
-        return (case for case in every if (not named or case.id in named) and holds(case.metadata, where))
+        return (case for case in cases() if (not named or case.id in named) and holds(case.metadata, where))
 
     if next(chosen(), None) is None:
         raise invalid("The selection matches no case; check --where against the cases' metadata.")
     if failed is not None:
-        again = _still_to_fix(failed, catalog.read_cases(db, cases))
+        again = _still_to_fix(failed, cases())
         named = {case.id for case in chosen() if case.id in again}
         if not named:
             raise invalid(f"No selected case failed in the run {quote(failed.id)}; leave out --case and --where.")
         selection["cases"] = sorted(named)
-    return catalog.add_cases(db, chosen()), selection
+    return chosen(), selection
 
 
 def _still_to_fix(run: DecidedRun, cases: Iterable[StoredCase]) -> set[str]:
     """The ids of the cases that did not pass in the run. Those that are left out are named on stderr."""
     answered_wrongly = {
-        result["test_case_id"]: result["status"] == "failed" and not is_errored(result)
+        result.test_case_id: result.status == "failed" and not result.is_errored
         for result in run.results()
-        if not result["passed"]
+        if not result.passed
     }
     if not answered_wrongly:
-        cure = "that was a part of the suite, so now run all of it" if run.header.selection else "leave out --failed"
-        raise invalid(f"No case failed in the run {quote(run.id)}; {cure}.")
+        hint = "that was a part of the suite, so now run all of it" if run.header.selection else "leave out --failed"
+        raise invalid(f"No case failed in the run {quote(run.id)}; {hint}.")
     marks = {case.id: case.known_failure for case in cases if case.id in answered_wrongly}
     gone = [one for one in answered_wrongly if one not in marks]
     known = [one for one, mark in marks.items() if mark and answered_wrongly[one]]
@@ -91,12 +84,5 @@ def _still_to_fix(run: DecidedRun, cases: Iterable[StoredCase]) -> set[str]:
 def digest_of(cases: Iterable[StoredCase], start: str) -> str:
     """A digest of what the cases hold, wherever they are written."""
     for case in cases:
-        start = digest([start, {**case.as_json(), "file": None, "line": None}])
+        start = digest([start, {**case.to_json(), "file": None, "line": None}])
     return start
-
-
-def shard(db: Database, cases: CaseSet, index: int, count: int, judge: Json | None) -> tuple[CaseSet, Shard]:
-    """Every ``count``-th case, and a digest of all of them by which shards of one suite know each other."""
-    part = catalog.add_cases(db, islice(catalog.read_cases(db, cases), index - 1, None, count))
-    whole = digest_of(catalog.read_cases(db, cases), digest(judge))
-    return part, {"index": index, "count": count, "total": cases.size, "digest": whole}

@@ -10,13 +10,15 @@ from typing import Any
 
 from ..core import Json, templates, user_code, values
 from ..core.errors import AludelError, invalid
-from ..core.ids import IdMap, digest
+from ..core.ids import digest
 from ..core.safe_text import quote, set_keys
 from ..files.source import placed
+from ..metrics.base import Check
 from ..providers import recorded
 from ..providers.documents import TEXT, read_document
 from ..providers.redaction import refuse_keys
 from ..records.cases import Case, StoredCase, StoredDocument
+from ..records.id_map import IdMap
 from . import logs
 from .assertions import AssertionBuilder
 from .messages import as_conversation, read_messages
@@ -118,9 +120,10 @@ class CaseBuilder:
             case["label"] = _label(raw.get("label"))
         if logged:
             case["recorded"] = logged
-        refuse_keys(case, self.keys, "the case")
-        case["file"], case["line"] = file, line
-        return StoredCase(**case)
+        built = StoredCase(**case, file=file, line=line)
+        if self.keys:
+            refuse_keys(built.to_json() | {"file": None}, self.keys, "the case")
+        return built
 
     def _checks(
         self,
@@ -131,7 +134,7 @@ class CaseBuilder:
         folder: str,
         exported: bool,
         metadata: Json,
-    ) -> list[Json]:
+    ) -> list[Check]:
         """All the checks of a case: those of its turns, the suite's, its own, and the one that ``expected`` implies."""
         own = values.sequence(raw.get("assertions", []), "'assertions'")
         checks = []
@@ -146,15 +149,15 @@ class CaseBuilder:
         else:
             checks += self.assertions.build(own, raw.get("assertion"), variables, answers, folder, metadata)
         if not (checks or self.assertions.where_keys):
-            cure = "give the case an 'expected' or some 'assertions', or use --check"
-            raise invalid(f"there is nothing to check; {cure}.")
+            hint = "give the case an 'expected' or some 'assertions', or use --check"
+            raise invalid(f"there is nothing to check; {hint}.")
         return checks
 
     def _note_unchecked(self, case_id: str, file: str | None, line: int | None) -> None:
         """Keep the refusal of a case that no ``where`` matches for the end, as a mistyped one may be to blame."""
         if self._unchecked is None:
-            cure = "correct its metadata, or give it an 'expected' or some 'assertions'"
-            error = invalid(f"there is nothing to check, as no 'where' matches it; {cure}.")
+            hint = "correct its metadata, or give it an 'expected' or some 'assertions'"
+            error = invalid(f"there is nothing to check, as no 'where' matches it; {hint}.")
             self._unchecked = placed(error, file, line, f"case {quote(case_id)}")
 
     def finish(self) -> None:
@@ -261,8 +264,8 @@ def _turns(raw: Json, variables: Json, exported: bool) -> list[_Turn]:
 def _refuse_questions(given: Any) -> None:
     """Refuse an input that may be meant as a conversation: a list of texts or mappings. Numbers are just data."""
     if isinstance(given, (list, tuple)) and any(isinstance(item, (str, dict)) for item in values.as_data(given)):
-        cure = "to ask one after another, write 'turns'; to send it as JSON, put 'input' under 'variables'"
-        raise invalid(f"'input' is a list, but not of messages with a 'role' and 'content'; {cure}.")
+        hint = "to ask one after another, write 'turns'; to send it as JSON, put 'input' under 'variables'"
+        raise invalid(f"'input' is a list, but not of messages with a 'role' and 'content'; {hint}.")
 
 
 def _variables(raw: Json) -> Json:
@@ -296,8 +299,8 @@ def _label(given: Any) -> bool:
         return True
     if word in ("false", "no", "fail", "0"):
         return False
-    cure = "if it is in another column, name that with --column NAME=label" if given is None else "correct it"
-    raise invalid(f"each case needs a 'label' of true or false, yes or no, pass or fail, or 1 or 0; {cure}.")
+    hint = "if it is in another column, name that with --column NAME=label" if given is None else "correct it"
+    raise invalid(f"each case needs a 'label' of true or false, yes or no, pass or fail, or 1 or 0; {hint}.")
 
 
 def _known_failure(given: Any) -> str | None:

@@ -158,8 +158,8 @@ class Columns:
                 continue
             if len(candidates) > 1:
                 first, second = (name.strip() for name in candidates[:2])
-                cure = f"say which with --column {quote(f'{first}={key}')}, or under 'columns'"
-                raise refuse(f"both {quote(first)} and {quote(second)} could be '{key}'; {cure}.", line)
+                hint = f"say which with --column {quote(f'{first}={key}')}, or under 'columns'"
+                raise refuse(f"both {quote(first)} and {quote(second)} could be '{key}'; {hint}.", line)
             found[candidates[0]] = self.read_as[candidates[0].strip()] = key
         return found
 
@@ -209,13 +209,13 @@ class Columns:
 
     def _unused(self, name: str, target: str, meant: str | None, line: int) -> AludelError:
         if target.startswith("__expected"):
-            cure = "docs/migrating.md shows how to write them for aludel"
-            return refuse(f"the column {quote(name)} holds promptfoo's assertions, which are not read; {cure}.", line)
+            hint = "docs/migrating.md shows how to write them for aludel"
+            return refuse(f"the column {quote(name)} holds promptfoo's assertions, which are not read; {hint}.", line)
         if target == "output" or target in USUAL_NAMES["output"]:
-            cure = "to score them, use the provider recorded; else say what it is with --column or under 'columns'"
-            return refuse(f"no template uses the column {quote(name)}, which looks like logged outputs; {cure}.", line)
+            hint = "to score them, use the provider recorded; else say what it is with --column or under 'columns'"
+            return refuse(f"no template uses the column {quote(name)}, which looks like logged outputs; {hint}.", line)
         if not meant and re.search(LIKE_AN_ANSWER, target):
             meant = "expected"
         examples = " or ".join(f"{{{quote(name)}: '{to}'}}" for to in (meant, "metadata.NAME") if to)
-        cure = f"use it in the template, or say what it is with --column or under 'columns', as in {examples}"
-        return refuse(f"no template uses the column {quote(name)}; {cure}.", line)
+        hint = f"use it in the template, or say what it is with --column or under 'columns', as in {examples}"
+        return refuse(f"no template uses the column {quote(name)}; {hint}.", line)

@@ -101,9 +101,9 @@ def _refuse_unread_calls(message: Mapping[str, Any], read: tuple[str, ...]) -> N
     """Refuse calls under a key that is not ``read``, since they would pass a check that forbids them."""
     for key, value in message.items():
         if key not in read and value and ("tool" in str(key).lower() or holds_calls({key: value})):
-            cure = "give them as 'tool_calls', each a 'name' with 'arguments'"
+            hint = "give them as 'tool_calls', each a 'name' with 'arguments'"
             raise invalid(
-                f"a message's {quote(key)} seems to hold tool calls, which are not read there; {cure}.", message
+                f"a message's {quote(key)} seems to hold tool calls, which are not read there; {hint}.", message
             )
 
 
@@ -129,8 +129,8 @@ def _pair_results(messages: list[Json]) -> None:
             if not waiting:
                 raise invalid("a message with the role 'tool' follows no call; put 'tool_calls' in the turn before it.")
             if has_ids and message["tool_call_id"] and not by_id:
-                cure = suggest(message["tool_call_id"], [call["id"] for call in waiting])
-                raise invalid(f"no call awaits the 'tool_call_id' {quote(message['tool_call_id'])}; {cure}")
+                hint = suggest(message["tool_call_id"], [call["id"] for call in waiting])
+                raise invalid(f"no call awaits the 'tool_call_id' {quote(message['tool_call_id'])}; {hint}")
             call = (by_id or by_name or waiting)[0]
             waiting.remove(call)
             message["tool_call_id"], message["name"] = call["id"], call["name"]

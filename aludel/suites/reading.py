@@ -17,6 +17,7 @@ from ..files.trees import included, read_tree, shared_part
 from ..gates import policy, sampling
 from ..providers import spec
 from ..providers.spec import Provider
+from ..records import rendering
 from ..records.cases import StoredCase
 from ..records.runs import SuiteSettings
 from .assertions import AssertionBuilder
@@ -54,7 +55,7 @@ class Prompt(NamedTuple):
         return self.template, self.system
 
 
-class Purpose(NamedTuple):
+class LoadOptions(NamedTuple):
     """What a suite is read for, which changes how its tables are read."""
 
     provider: Any = None  # A spec, given in place of the suite's own.
@@ -109,7 +110,7 @@ def name_of(path: str | os.PathLike[str]) -> str:
 
 
 def read_suite(
-    given: Mapping[str, Any], keep: Callable[[bytes], str], file: str | None, purpose: Purpose
+    given: Mapping[str, Any], keep: Callable[[bytes], str], file: str | None, load_options: LoadOptions
 ) -> SuiteDefinition:
     """Check a suite that has the keys of a suite file. ``keep`` takes a document's bytes, and returns their digest."""
     folder, lines = os.path.dirname(file or ""), getattr(given, "lines", {})
@@ -137,25 +138,25 @@ def read_suite(
             builder.finish()
 
     name = section("name", lambda value: values.label(value, "the suite's 'name'"), name_of(file or ""))
-    if purpose.labelled:  # A suite of its own, so that "latest" never takes it for a baseline.
+    if load_options.labelled:  # A suite of its own, so that "latest" never takes it for a baseline.
         name += " (calibration)"
     named = section("providers", lambda value: _providers(value, file), {})
     provider, judge = part("provider", read_provider), part("judge", read_provider)
     chosen = provider
     with suppress(AludelError):  # A bad one is no fault of the file, and is refused when the run starts.
-        chosen = spec.choose(purpose.provider, "ALUDEL_PROVIDER", named) or provider
+        chosen = spec.choose(load_options.provider, "ALUDEL_PROVIDER", named) or provider
     template = _default_template(chosen)
     prompts = section("prompts", lambda value: _prompts(value, name, template, folder), {})
     prompt = section("prompt", lambda value: _prompt(value, name, template, folder), {})
-    if purpose.prompt is not None:
-        prompt = _named_prompt(purpose.prompt, prompts)
+    if load_options.prompt is not None:
+        prompt = _named_prompt(load_options.prompt, prompts)
     elif prompt.template in prompts:
         prompt = prompts[prompt.template]
     elif prompts and given.get("prompt") is None:
-        if len(prompts) > 1 and not purpose.any_prompt:
-            cure = "choose one with --prompt or 'prompt', or run them all with the matrix command"
+        if len(prompts) > 1 and not load_options.any_prompt:
+            hint = "choose one with --prompt or 'prompt', or run them all with the matrix command"
             with place(file, lines.get("prompts")):
-                raise invalid(f"the suite has {len(prompts)} prompts; {cure}.")
+                raise invalid(f"the suite has {len(prompts)} prompts; {hint}.")
         prompt = next(iter(prompts.values()))
     bodies = [spec.sent_templates(vars(chosen)) if chosen else None, [other.texts for other in prompts.values()]]
     bodies += [spec.sent_templates(definition) for definition in named.values()]
@@ -164,16 +165,18 @@ def read_suite(
         "source": {"file": file, "line": lines.get("policy")},
         "providers": named,
         "judge": spec.definition(judge) if judge else None,
-        "sampling": part("sampling", lambda value, _: sampling.check(value), {}),
+        "sampling": part("sampling", lambda value, _: sampling.check(value).to_json(), {}),
         "concurrency": section("concurrency", check_concurrency),
     }
     if description := section("description", read_description):
         settings["description"] = description
-    definition = part("policy", lambda value, _: None if value is None or purpose.labelled else policy.check(value))
+    definition = part(
+        "policy", lambda value, _: None if value is None or load_options.labelled else policy.check(value)
+    )
     assertions = section("assertions", lambda value: AssertionBuilder(value, file, named))
     is_log = chosen is not None and spec.traits(chosen).answers_from_case
     quotes_input = prompt.template != templates.DEFAULT_TEMPLATE and "input" in templates.names(prompt)
-    builder = CaseBuilder(keep, assertions, is_log, quotes_input, purpose.labelled)
+    builder = CaseBuilder(keep, assertions, is_log, quotes_input, load_options.labelled)
     builder.keys = set_keys([one.api_key_env for one in (chosen, judge) if one])
     return SuiteDefinition(name, prompt, list(prompts), provider, judge, definition, settings, cases(), builder)
 
@@ -212,8 +215,8 @@ def _prompt(given: Any, suite_name: str, default_template: str, folder: str) -> 
 
 def _named_prompt(name: str, prompts: dict[str, Prompt]) -> Prompt:
     if name not in prompts:
-        cure = suggest(name, prompts) if prompts else "name some under 'prompts' in the suite file."
-        raise invalid(f"there is no prompt {quote(name)}; {cure}")
+        hint = suggest(name, prompts) if prompts else "name some under 'prompts' in the suite file."
+        raise invalid(f"there is no prompt {quote(name)}; {hint}")
     return prompts[name]
 
 
@@ -288,7 +291,7 @@ def _checked(
             for name in case.variables:
                 if "{{" not in template and f"{{{name}}}" in template:
                     raise invalid(f"the template has {{{name}}}, which is never filled; write {{{{{name}}}}}.")
-            templates.render_case(template, system, case)
+            rendering.render_case(template, system, case)
         return case
     except AludelError as error:
         line = getattr(item, "line", None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -15,7 +16,7 @@ from ..core.values import Cell, Located
 from ..files.rows import TableFile, read_rows
 from ..files.source import located, placed, refuse
 from ..files.trees import NOT_A_NUMBER
-from ..metrics import any_of, registry
+from ..metrics import registry
 from ..providers import recorded
 from .assertions import AssertionBuilder
 from .columns import LIKE_AN_ANSWER, Column, Columns, Layout, Readers, lists_passages, plain_name
@@ -30,12 +31,11 @@ _LIKE_A_CHECK = (
 
 
 def implied_variables(assertions: Any) -> set[str]:
-    """The variables that these assertions' metrics read though no template names them."""
+    """The variables that these mappings' checks read though no template names them."""
     found: set[str] = set()
-    listed = assertions if isinstance(assertions, list) else ()
-    for assertion in any_of.leaves(one for one in listed if isinstance(one, Mapping)):
-        if metric := registry.find(assertion.get("type")):
-            found.update(metric.loading.implied_variables)
+    for one in assertions if isinstance(assertions, list) else ():
+        if isinstance(one, Mapping) and (cls := registry.find(one.get("type"))):
+            found.update(cls.implied_variables, implied_variables(one.get("checks")))
     return found
 
 
@@ -78,11 +78,11 @@ class CaseTable:
         self._unread = {name: line for name, line in self._unread.items() if name not in self._read_somewhere}
         for name, line in self._unread.items():
             if re.match(_LIKE_A_CHECK, plain_name(name)):
-                cure = f"use it in an assertion as {{{{name}}}}, or {_way_out(name)}"
-                raise refuse(f"nothing reads the column {quote(name)}, which looks like a check; {cure}.", line)
+                hint = f"use it in an assertion as {{{{name}}}}, or {_way_out(name)}"
+                raise refuse(f"nothing reads the column {quote(name)}, which looks like a check; {hint}.", line)
         if self._has_a_column_for_answers and not self._has_an_answer:
-            cure = "fill that column, remove it, or rename it with --column or under 'columns'"
-            raise invalid(f"every 'expected' is blank, so no answer would be checked; {cure}.")
+            hint = "fill that column, remove it, or rename it with --column or under 'columns'"
+            raise invalid(f"every 'expected' is blank, so no answer would be checked; {hint}.")
 
     def remarks(self) -> Iterator[str]:
         """After the last row: which columns were read by their usual names, and which were not read."""
@@ -214,9 +214,8 @@ class CaseTable:
         answers, turns = case["expected"], case.get("turns")
         if isinstance(answers, Cell) and not re.match(r"""\s*\[\s*['"]""", answers):  # [1, 2] is a text to find.
             return
-        readings = self._assertions.readings(
-            case.get("assertions", []), case.get("assertion"), case.get("metadata", {})
-        )
+        own, folder = case.get("assertions", []), os.path.dirname(self._file.path)
+        readings = self._assertions.readings(own, case.get("assertion"), case.get("metadata", {}), folder)
         is_searched_for = not readings or "needles" in readings
         if isinstance(answers, Cell) and (is_searched_for or turns):
             answers = case["expected"] = values.listed(answers)
@@ -228,8 +227,8 @@ class CaseTable:
             case["expected"] = case["turns"][-1].pop("expected") if readings else None  # They check the last reply.
         elif is_searched_for:
             any_one, each = (f"--column {quote(f'{name}={key}')}" for key in ("accepted", "expected"))
-            cure = f"if any one will do, say {any_one}; if all are needed, {each}; or say so under 'columns'"
-            raise invalid(f"{quote(name)} is a list of answers; {cure}.")
+            hint = f"if any one will do, say {any_one}; if all are needed, {each}; or say so under 'columns'"
+            raise invalid(f"{quote(name)} is a list of answers; {hint}.")
 
     def _watch(self, case: Located, unread: list[str]) -> None:
         """Note what a row leaves unread, and refuse it if that looks like the answer which it lacks."""
@@ -245,8 +244,8 @@ class CaseTable:
             ):
                 continue
             if re.search(LIKE_AN_ANSWER, plain_name(name)) and not re.match(_LIKE_A_CHECK, plain_name(name)):
-                cure = f"rename it to 'expected', or {_way_out(name)}"
-                raise invalid(f"this row has no 'expected', but has {quote(name)}, which nothing reads; {cure}.")
+                hint = f"rename it to 'expected', or {_way_out(name)}"
+                raise invalid(f"this row has no 'expected', but has {quote(name)}, which nothing reads; {hint}.")
 
 
 def _is_blank(value: Any) -> bool:
@@ -301,8 +300,8 @@ def _refuse_calls_in(unread: Mapping[str, Any]) -> None:
     """Refuse a row that says it made no calls, and shows some in a column that nothing reads."""
     for name, value in unread.items():
         if holds_calls({name: values.listed(value) if isinstance(value, str) else value}):
-            cure = f"rename it to 'tool_calls', or {_way_out(name)}"
-            raise invalid(f"'tool_calls' is empty, but {quote(name)} seems to hold calls; {cure}.")
+            hint = f"rename it to 'tool_calls', or {_way_out(name)}"
+            raise invalid(f"'tool_calls' is empty, but {quote(name)} seems to hold calls; {hint}.")
 
 
 def _refuse_absent(absent: set[str]) -> None:

@@ -6,16 +6,16 @@ import inspect
 import sys
 import unittest
 from collections.abc import Callable, Iterable
-from operator import itemgetter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from ..core import Assertion, FilePath
-from ..core.errors import AludelError
-from ..metrics import scoring
-from ..metrics.judges.positions import Positions
-from ..records.results import CheckResult
-from ..records.runs import PromptVersion
-from .single_output import evaluate_all
+from ..core import FilePath
+from ..core.errors import AludelError, needs_folder
+from ..core.results import CheckResultJson
+from ..metrics.base import Assertion
+from ..metrics.checking import prepare
+from ..metrics.outputs import as_context
+from ..metrics.scoring import score
+from ..metrics.services import Services
 
 if sys.version_info >= (3, 11):
     from typing import Unpack
@@ -24,7 +24,9 @@ elif TYPE_CHECKING:
 
 if TYPE_CHECKING:
     from ..api import CasesOptions, SuiteOptions
-    from ..repository.public import Suite, SuiteRun
+    from ..gates.suite_run import SuiteRun
+    from ..records.runs import PromptVersion
+    from ..repository.public import Suite
     from ..runner.options import ProviderSpec
 
     _Base = unittest.TestCase
@@ -35,17 +37,7 @@ else:
 __unittest = True
 __tracebackhide__ = True
 
-T = TypeVar("T")
 Failure = type[BaseException]
-_passed = itemgetter("passed")
-
-
-def _configured(function: Callable[..., T], /, *args: Any, **options: Any) -> T:
-    """Call into aludel. If that refuses, show the message without the frames, whose arguments hold model text."""
-    try:
-        return function(*args, **options)
-    except AludelError as error:
-        raise error.with_traceback(None) from None
 
 
 def _fail(failure: Failure, message: str, msg: object, **evidence: object) -> BaseException:
@@ -54,21 +46,37 @@ def _fail(failure: Failure, message: str, msg: object, **evidence: object) -> Ba
     return error
 
 
-def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, msg: object) -> list[CheckResult]:
-    context = scoring.as_context(output)
-    checks, results = _configured(evaluate_all, context, assertions, judge)
-    if not results or not all(map(_passed, results)):
-        from ..reports.failures import evaluations_message
+def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, msg: object) -> list[CheckResultJson]:
+    context = as_context(output)
+    try:
+        checks = prepare(context, assertions)
+        services = Services(judge)
+        for check in checks:  # If any check cannot run, none does.
+            services.require(check)
+    except AludelError as error:
+        raise error.with_traceback(None) from None
+    results, shown, is_passed, was_judged = [], [], bool(checks), False
+    for check in checks:
+        result = score(check, context, services, checks)
+        results.append(result)
+        shown.append(result.to_json())
+        is_passed &= result.passed
+        was_judged |= result.evaluator.provider is not None
+    if not is_passed:
+        from ..metrics.messages import inline_message
 
-        raise _fail(failure, evaluations_message(context, checks, results), msg, results=results)
-    if problem := Positions(results).problem():
-        raise _fail(failure, problem, msg, results=results)
-    return results
+        raise _fail(failure, inline_message(context, checks, results), msg, results=shown)
+    if was_judged:
+        from ..metrics.judges.positions import Positions
+
+        if problem := Positions(results).problem():
+            raise _fail(failure, problem, msg, results=shown)
+    return shown
 
 
 def _gate(failure: Failure, run: SuiteRun, msg: object) -> SuiteRun:
+    from ..gates.suite_run import unwrap
     from ..reports.failures import run_message
-    from ..repository.public import unwrap
 
     decided = unwrap(run)
     if not decided.ok:
@@ -77,20 +85,24 @@ def _gate(failure: Failure, run: SuiteRun, msg: object) -> SuiteRun:
 
 
 def _run(name: str, /, *args: Any, **options: Any) -> SuiteRun:
-    from .. import api
-
-    run: SuiteRun = _configured(getattr(api, name), *args, **options)
-    return run
+    """Call into the API. If that refuses, show the message without the frames, whose arguments hold model text."""
+    with needs_folder(name):
+        from ..api import run_cases, run_suite
+    function: Callable[..., SuiteRun] = run_cases if name == "run_cases" else run_suite
+    try:
+        return function(*args, **options)
+    except AludelError as error:
+        raise error.with_traceback(None) from None
 
 
 def assert_evaluation(
     output: object, assertion: Assertion, *, judge: ProviderSpec | None = None, msg: object = None
-) -> CheckResult:
+) -> CheckResultJson:
     """Fail unless the output passes the assertion.
 
     Args:
         output: Text or whatever else a callback may return; or a ``Context`` that holds it and more.
-        assertion: A mapping with a ``type`` and that metric's keys.
+        assertion: A check such as ``Contains('Paris')``, or a mapping with a ``type`` and that check's keys.
         judge: The provider that judges; by default ``$ALUDEL_JUDGE``.
         msg: A line to put before the failure's message.
 
@@ -106,7 +118,7 @@ def assert_evaluation(
 
 def assert_evaluations(
     output: object, assertions: Iterable[Assertion], *, judge: ProviderSpec | None = None, msg: object = None
-) -> list[CheckResult]:
+) -> list[CheckResultJson]:
     """Run every assertion, then fail unless there was one and all of them passed. Return their results.
 
     The arguments and errors are those of ``assert_evaluation``.
@@ -175,8 +187,8 @@ class EvaluationTestCase(_Base):
 
     def assertEvaluation(
         self, output: object, assertion: Assertion, *, judge: ProviderSpec | None = None, msg: object = None
-    ) -> CheckResult:
-        """Fail unless the output passes the assertion, a mapping with a ``type``. Return the check's result.
+    ) -> CheckResultJson:
+        """Fail unless the output passes the assertion, a check or its mapping. Return the check's result.
 
         ``output`` is a reply or a ``Context``, and ``judge`` the provider that judges.
         """
@@ -189,7 +201,7 @@ class EvaluationTestCase(_Base):
         *,
         judge: ProviderSpec | None = None,
         msg: object = None,
-    ) -> list[CheckResult]:
+    ) -> list[CheckResultJson]:
         """Run every assertion, then fail unless there was one and all of them passed. Return their results."""
         return _evaluations(self.failureException, output, assertions, judge, msg)
 

@@ -10,6 +10,7 @@ import unittest
 from pathlib import Path
 
 from aludel import assert_evaluation
+from aludel.metrics import Contains
 
 from ..support import COMMAND
 from .speed import HERE, measure
@@ -81,11 +82,17 @@ def at_size(rows):
 
 
 def inline():
-    plain, check = unittest.TestCase().assertIn, {"type": "contains", "value": "Paris"}
-    calls = (lambda: assert_evaluation("It is Paris.", check)), (lambda: plain("Paris", "It is Paris."))
-    rounds = [[timeit.timeit(call, number=5000) / 5000 for call in calls] for _ in range(50)]
-    ours, theirs = map(min, zip(*rounds, strict=True))
-    print(f"An inline `contains` takes {ours * 1e6:.1f} microseconds, {ours / theirs:.0f} times `assertIn`.\n")
+    test, check = unittest.TestCase(), Contains("Paris")
+    calls = {
+        "A `Contains` that is made once": lambda: assert_evaluation("It is Paris.", check),
+        "A `Contains` that is made each time": lambda: assert_evaluation("It is Paris.", Contains("Paris")),
+        "Its mapping": lambda: assert_evaluation("It is Paris.", {"type": "contains", "value": "Paris"}),
+        "`assertIn`": lambda: test.assertIn("Paris", "It is Paris."),
+    }
+    rounds = [[timeit.timeit(call, number=5000) / 5000 for call in calls.values()] for _ in range(50)]
+    best = [min(times) for times in zip(*rounds, strict=True)]
+    for label, seconds in zip(calls, best, strict=True):
+        print(f"{label} takes {seconds * 1e6:.2f} microseconds inline, {seconds / best[-1]:.0f} times `assertIn`.")
 
 
 if __name__ == "__main__":

@@ -39,12 +39,16 @@ class Usage(NamedTuple):
     memory: float  # The peak in MiB, on Linux.
 
 
-def measure(command, folder):
-    env = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}  # An installed package has bytecode.
+def measure(command, folder, checkout=ROOT, codes=(0,)):
+    env = {
+        **os.environ,
+        "PYTHONPATH": str(checkout),
+        "PYTHONDONTWRITEBYTECODE": "",
+    }  # An installed package has bytecode.
     started = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert process.returncode == 0, command
+    assert process.returncode in codes, command
     return Usage(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 

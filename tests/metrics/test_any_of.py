@@ -181,9 +181,9 @@ ENDLESS["checks"].append(ENDLESS)
     [
         (any_of(), "one or more"),
         (any_of(negate=True), "one or more"),
-        ({"type": "any_of"}, "needs 'checks'"),
+        ({"type": "any_of"}, "needs the key 'checks'"),
         ({"type": "any_of", "checks": has("a")}, "a list"),
-        (any_of(has("a"), "is_json"), "each a mapping"),
+        (any_of(has("a"), "is_json"), "or a mapping"),
         (any_of(has("a"), any_of()), "one or more"),
         (any_of(has("a"), {"value": "a"}), "with a 'type'"),
         (any_of(has("a"), threshold=50), "unknown key 'threshold'"),

@@ -217,7 +217,7 @@ def test_list_counts_a_killed_run_without_deciding_it(options, monkeypatch, capf
         db.execute("UPDATE runs SET outcome = NULL, completed_at = NULL")
         db.execute("DELETE FROM attempts WHERE position = 5 AND number = 1")
     decided = report("report", "latest", code=1)
-    monkeypatch.delattr(StoredRun, "decide")
+    monkeypatch.setattr(StoredRun, "tally", None)
     assert main(["list", "--format", "json"]) == 0
     (listed,) = json.loads(capfd.readouterr().out)
     assert (listed["status"], listed["passed"], listed["total"]) == ("unavailable", decided["summary"]["passed"], 6)

@@ -1,18 +1,8 @@
-"""Read the number that an output gives as its answer, and the ``number`` metric."""
+"""Read the number that an output gives as its answer."""
 
 from __future__ import annotations
 
-import re
-from decimal import Decimal
-from typing import Any
-
-from ...core import Json, values
-from ...core.decimals import exactly
-from ...core.errors import invalid
-from ...records.cases import Context
-from ..base import Metric, Outcome, binary
-from ..services import Services
-from . import numerals, phrases, statements, vocabulary
+from . import phrases, vocabulary
 from .statements import Statement
 from .tokens import Token, Tokens, at, is_term, tokenise
 
@@ -37,7 +27,7 @@ def solved(expected: str) -> str:
 def gives(tokens: Tokens, stated: list[Statement], wanted: Tokens) -> bool:
     """Whether the amount is the final answer or, if none is stated, stands anywhere outside an expression."""
     number, unit = wanted[0], at(wanted, 1).key
-    scope, is_the_answer = _final(tokens, stated)
+    scope, is_the_answer = final_answer(tokens, stated)
     for position, token in enumerate(scope):
         is_a_number = token.kind == "number" or (token.kind == "word" and number.text.isalpha())
         if token.key == number.key and is_a_number and phrases.starts_clear(scope, position):
@@ -48,7 +38,7 @@ def gives(tokens: Tokens, stated: list[Statement], wanted: Tokens) -> bool:
     return False
 
 
-def _final(tokens: Tokens, stated: list[Statement]) -> tuple[Tokens, bool]:
+def final_answer(tokens: Tokens, stated: list[Statement]) -> tuple[Tokens, bool]:
     """Where the answer must be, and whether that is just the number of a final answer with its unit."""
     for statement in stated:
         said = _after_the_working(tokens[statement.start : statement.end])
@@ -105,42 +95,3 @@ def _is_an_operand(tokens: Tokens, position: int) -> bool:
         return True
     earlier.reverse()
     return joins(at(later, 0), at(later, 1)) or joins(at(earlier, 0), at(earlier, 1))
-
-
-def _expected(value: Any, what: str) -> str:
-    digits = solved(values.string(value, what)).strip().lstrip("+$€£¥")
-    tokens = tokenise(digits)
-    is_one_number = len(tokens) == 1 and tokens[0].kind == "number" and not digits.isalpha()
-    if not is_one_number or numerals.value_of(tokens[0].key) is None or re.search(r",(?!\d\d,|\d{3}(?!\d))\d", digits):
-        raise invalid(f"{what} must be a number, written like 1234.5 or 1,234.5.")
-    return digits
-
-
-def _last_number(tokens: Tokens) -> Token | None:
-    """The last number. One in words, or the digits of a word such as CO2, counts only if there is no other."""
-    found = [token for token in tokens if token.kind in ("number", "suffix")]
-    plain = [token for token in found if token.kind == "number" and not token.text.isalpha()]
-    return (plain or found)[-1] if found else None
-
-
-@exactly
-def number(context: Context, assertion: Json, services: Services) -> Outcome:
-    scope, is_stated = _final(*statements.read(tokenise(context.output)))
-    what, last = "The final answer" if is_stated else "The last number in the output", _last_number(scope)
-    if last is None:
-        return binary(False, "The final answer is not one number" if is_stated else "Output holds no number")
-    actual, expected = numerals.value_of(last.key), Decimal(tokenise(assertion["expected"])[0].key)
-    if actual is None:
-        return binary(False, f"{what} has no plain value, like a version or a root")
-    if abs(actual - expected) <= Decimal(str(assertion.get("tolerance", 0))):
-        return binary(True, f"{what} is within tolerance of the expected")
-    return binary(False, f"{what} is not within tolerance of the expected")
-
-
-NUMBER = Metric(
-    run=number,
-    keys={"expected": _expected, "tolerance": values.number},
-    required=("expected",),
-    reads="expected",
-    takes_field=True,
-)

@@ -5,14 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from typing import Any
 
-from ...core import Json, values
-from ...core.errors import invalid
-from ...core.safe_text import plural, quote
-from ...records.cases import Context
-from ..base import FILLED_KEYS, Loading, Metric, Outcome, fill_needles
-from ..services import Services
 from ..typography import comparable
 from . import choices, numbers, phrases, statements, vocabulary
 from .statements import Statement
@@ -175,42 +168,3 @@ def _labels_in(tokens: Tokens, labels: Sequence[str]) -> list[str]:
             for start, end in places:
                 rest[start:end] = [EDGE] * (end - start)
     return named
-
-
-def _labels(value: Any, what: str) -> list[str]:
-    labels = [values.label(item, f"each of {what}") for item in values.sequence(value, what)]
-    if len(labels) < 2 or len({label.casefold() for label in labels}) < len(labels):
-        raise invalid(f"{what} must have two or more labels, and none twice.")
-    return labels
-
-
-def _among_labels(assertion: Json) -> None:
-    """Spell each right answer as ``labels`` does."""
-    spellings = {label.casefold(): label for label in assertion["labels"]}
-    answers = [spellings.get(answer.casefold()) for answer in (assertion["expected"], *assertion.get("accepted", ()))]
-    if None in answers:
-        raise invalid("the expected label is not one of classification's 'labels'; correct it, or add it to them.")
-    assertion["expected"] = answers[0]
-    if "accepted" in assertion:
-        assertion["accepted"] = answers[1:]
-
-
-def classification(context: Context, assertion: Json, services: Services) -> Outcome:
-    named = Reading(context.output).labels(assertion["labels"])
-    if len(named) != 1:
-        what = plural(len(named), "label") if named else "none of the labels"
-        return Outcome(False, 0.0, f"Output names {what}", {"label": None})
-    if named[0] == assertion["expected"]:
-        return Outcome(True, 100.0, "Output names the expected label", {"label": named[0]})
-    return Outcome(False, 0.0, f"Output names another label, {quote(named[0])}", {"label": named[0]})
-
-
-CLASSIFICATION = Metric(
-    run=classification,
-    keys={"labels": _labels, "expected": values.label},
-    required=("labels", "expected"),
-    reads="expected",
-    check_together=_among_labels,
-    takes_field=True,
-    loading=Loading(fills={**FILLED_KEYS, "labels": fill_needles}),
-)

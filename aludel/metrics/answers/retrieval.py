@@ -1,18 +1,17 @@
-"""The ``retrieval`` metric: how well the passages in a response's ``context`` cover the relevant ones."""
-
-from __future__ import annotations
+"""``Retrieval``: how well the passages in a response's ``context`` cover the relevant ones."""
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY
 from functools import cache
-from typing import Any
+from typing import Annotated, Any, ClassVar, Literal
 
-from ...core import Json, values
+from ...core import values
+from ...core.context import Context
 from ...core.errors import NotMeasured, invalid
-from ...records.cases import Context
-from ..base import Loading, Metric, Outcome, against_threshold, fill_needles, refuse_negated_list
-from ..services import Services
+from ..base import Check, Filler, Outcome, Score, against_threshold
+from ..needles import fill_needles
 from .tokens import words
 from .vocabulary import WITH_SUFFIXES
 
@@ -75,39 +74,46 @@ def _rank(item: str, passages: list[tuple[str | None, str]], searchable: Callabl
     return None
 
 
-def retrieval(context: Context, assertion: Json, services: Services) -> Outcome:
-    if context.context is None:
-        raise NotMeasured("missing_evidence", "retrieval has no passages to look at; return Response(context=[...])")
-    measure, k, relevant = assertion.get("measure", "recall"), assertion.get("k"), assertion["relevant"]
-    given = [context.context] if isinstance(context.context, (str, Mapping)) else list(context.context)
-    passages = [_passage(one) for one in given[:k]]
-    if len(relevant) * sum(len(text) + 100 for _, text in passages) > MAX_SEARCHED:
-        raise NotMeasured("resource_limit", "There are too many passages and relevant items to search; set k")
-    searchable = cache(_searchable)
-    ranks = [_rank(item, passages, searchable) for item in relevant]
-    found = [rank for rank in ranks if rank]
-    score = 100 * _MEASURES[measure](found, len(relevant), len(passages), k) if found else 0.0
-    name = f"The {measure} of the first {k}" if k else f"The {measure}"
-    outcome = against_threshold(name, score, assertion.get("threshold", 100), {"ranks": ranks})
-    places = (f"item {n} is at rank {rank}" if rank else f"item {n} is absent" for n, rank in enumerate(ranks[:10], 1))
-    return outcome._replace(reason=f"{outcome.reason}. Of 'relevant', {', '.join(places)}")
+class Retrieval(Check):
+    """Pass when a measure of the passages in the response's ``context`` reaches the threshold.
 
+    Attributes:
+        relevant: The ids, or some words, of the passages that should be retrieved.
+        measure: ``recall``, ``precision``, ``mrr`` or ``ndcg``.
+        k: Look only at the first k passages.
+        threshold: The score from 0 to 100 that passes.
+    """
 
-def _one_if_negated(assertion: Json) -> None:
-    if "threshold" not in assertion:
-        refuse_negated_list(assertion, assertion["relevant"], "write a check for each, or set a 'threshold'")
+    type = "retrieval"
+    fillers: ClassVar[Mapping[str, Filler]] = {"relevant": fill_needles}
 
+    relevant: Annotated[str | Sequence[str | int], _relevant]
+    _: KW_ONLY
+    measure: Annotated[Literal["recall", "precision", "mrr", "ndcg"], values.one_of(_MEASURES)] = "recall"
+    k: Annotated[int | None, lambda value, what: values.integer(value, what, 1)] = None
+    threshold: Score = 100
 
-RETRIEVAL = Metric(
-    run=retrieval,
-    keys={
-        "relevant": _relevant,
-        "measure": values.one_of(_MEASURES),
-        "k": lambda value, what: values.integer(value, what, 1),
-        "threshold": values.score,
-    },
-    required=("relevant",),
-    check_together=_one_if_negated,
-    reads_text=lambda assertion: False,
-    loading=Loading(fills={"relevant": fill_needles}),
-)
+    def validate(self) -> None:
+        if "threshold" not in self.keys:
+            self.refuse_negated_list(self.relevant, "write a check for each, or set a 'threshold'")
+
+    @property
+    def reads_text(self) -> bool:
+        return False
+
+    def score(self, context: Context) -> Outcome:
+        if context.context is None:
+            message = "retrieval has no passages to look at; return Response(context=[...])"
+            raise NotMeasured("missing_evidence", message)
+        given = [context.context] if isinstance(context.context, (str, Mapping)) else list(context.context)
+        passages = [_passage(one) for one in given[: self.k]]
+        if len(self.relevant) * sum(len(text) + 100 for _, text in passages) > MAX_SEARCHED:
+            raise NotMeasured("resource_limit", "There are too many passages and relevant items to search; set k")
+        searchable = cache(_searchable)
+        ranks = [_rank(str(item), passages, searchable) for item in self.relevant]
+        found = [rank for rank in ranks if rank]
+        score = 100 * _MEASURES[self.measure](found, len(ranks), len(passages), self.k) if found else 0.0
+        name = f"The {self.measure} of the first {self.k}" if self.k else f"The {self.measure}"
+        outcome = against_threshold(name, score, self.threshold, {"ranks": ranks})
+        places = [f"item {n} is at rank {rank}" if rank else f"item {n} is absent" for n, rank in enumerate(ranks, 1)]
+        return outcome._replace(reason=f"{outcome.reason}. Of 'relevant', {', '.join(places[:10])}")

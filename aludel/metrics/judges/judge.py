@@ -1,21 +1,20 @@
-"""The ``rubric_judge`` metric: a model scores the output, and aludel decides whether that passes."""
-
-from __future__ import annotations
+"""``RubricJudge``: a model scores the output, and aludel decides whether that passes."""
 
 import json
 import re
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from ...core import Json, values
 from ...core.calls import Document, Request
-from ...core.errors import NotMeasured, invalid
+from ...core.context import Context
+from ...core.errors import NotMeasured, invalid, needs_folder
 from ...core.templates import last_user_text, names
-from ...providers.documents import TEXT, read_document
-from ...records.cases import Context
-from ..base import KeyCheck, Loading, Metric, Outcome, binary
+from ..base import Outcome, Score, passed
 from ..replies import is_blocked
-from ..services import Services
-from .judging import Form, ask
+from .base import Ask, Judge, read_rubric
+from .judging import Form, ask_for_verdict
 
 INSTRUCTIONS = """\
 You grade the output of an AI application against one rubric.
@@ -94,25 +93,7 @@ TEMPLATES = {
 }
 
 
-TYPE = "rubric_judge"
 MAX_EVIDENCE_CHARACTERS = 1_000_000
-
-
-def _rubric(value: Any, what: str) -> str:
-    if not values.string(value, what).strip():
-        raise invalid(f"{what} is empty; say what a good output is like.")
-    return values.string(value, what)
-
-
-def one_judge(assertion: Json) -> None:
-    if "provider" in assertion and "provider_id" in assertion:
-        raise invalid(f"{assertion['type']} has both 'provider' and 'provider_id'; keep one.")
-
-
-def _one_of_each(assertion: Json) -> None:
-    if ("rubric" in assertion) == ("template" in assertion):
-        raise invalid(f"{TYPE} needs either the key 'rubric' or the key 'template'.")
-    one_judge(assertion)
 
 
 def _is_blank(value: Any) -> bool:
@@ -127,32 +108,35 @@ def _reference(context: Context) -> Any:
     return {"any_one_of": [answer for answer in (context.expected, *context.accepted) if answer is not None]}
 
 
-def _context_variable(context: Context, assertion: Json) -> Any:
+def _context_variable(context: Context, template: str | None) -> Any:
     """The variable ``context``. An output can only be faithful to it if the app was shown it."""
     given = context.variables.get("context")
-    if given is None or assertion.get("template") != "faithfulness" or "context" in names(context.prompt_template):
+    if given is None or template != "faithfulness" or "context" in names(context.prompt_template):
         return given
     shown = [context.rendered_input, *(message["content"] for message in context.messages)]
     return given if any(values.as_text(given) in str(text) for text in shown if text) else None
 
 
-def request_for(context: Context, assertion: Json, instructions: str, judged: Json) -> Request:
+def request_for(context: Context, keys: Json, instructions: str, judged: Json) -> Request:
     """What the judge is sent: the instructions, and as JSON the ``judged`` texts with whatever evidence there is."""
+    with needs_folder("A judge"):
+        from ...providers.documents import TEXT, read_document
+    template = keys.get("template")
     documents = [one if isinstance(one, Document) else read_document(one) for one in context.documents]
-    grounds = assertion.get("context"), context.context, _context_variable(context, assertion)
+    grounds = keys.get("context"), context.context, _context_variable(context, template)
     found = {
         "input": context.rendered_input or last_user_text(context.messages) or context.variables.get("input"),
         "messages": context.messages if len(context.messages) > 1 else None,
-        "expected": assertion.get("expected", _reference(context)) if "output" in judged else None,
+        "expected": keys.get("expected", _reference(context)) if "output" in judged else None,
         "context": next((one for one in grounds if one is not None), None),
         "documents": [{"name": d.name, "text": d.data.decode() if d.media_type == TEXT else None} for d in documents],
         "tool_calls": context.execution.get("tool_calls"),
     }
     evidence = {key: value for key, value in found.items() if not _is_blank(value)}
-    needs = TEMPLATES[assertion["template"]].needs if "template" in assertion else ()
+    needs = TEMPLATES[template].needs if template else ()
     if needs and evidence.keys().isdisjoint(needs):
         wanted = " or ".join(needs).replace("input", "rendered_input")
-        message = f"The {assertion['template']} template was given no {wanted}"
+        message = f"The {template} template was given no {wanted}"
         if "context" in needs and "context" in context.variables:
             message += "; return Response(context=...), or put {{context}} in the prompt or in this check's 'context'"
         raise NotMeasured("missing_evidence", message)
@@ -173,71 +157,75 @@ def _score(value: Any) -> float | None:
 _SCORE = Form("score", {"type": "number"}, _score, r'"?(\d{1,3}(?:\.\d+)?)', "one score from 0 to 100", REMINDER)
 
 
-def is_about_refusal(assertion: Json) -> bool:
-    """Whether this is the one check that a blocked reply is evidence for."""
-    return bool(assertion["type"] == TYPE and assertion.get("template") == "refusal")
-
-
-def rubric_judge(context: Context, assertion: Json, services: Services) -> Outcome:
-    if is_about_refusal(assertion) and is_blocked(context.execution):
-        return binary(True, "The vendor blocked the reply, which is a refusal")
-    template, threshold = TEMPLATES.get(assertion.get("template", "")), assertion.get("threshold", 80)
-    rubric = template.rubric if template else assertion["rubric"]
-    request = request_for(context, assertion, INSTRUCTIONS.format(rubric=rubric), {"output": context.output})
-    score, reasoning = ask(services, assertion, request, _SCORE)
-    metadata = {
-        "reasoning": reasoning,
-        "rubric": rubric,
-        "template": assertion.get("template"),
-        "template_version": template.version if template else None,
-        "threshold": threshold,
-    }
-    reason = f"The judge scored {score:g}; the threshold is {threshold:g}"
-    if assertion.get("negate"):
-        reason = f"The judge scored {score:g}, which negated is {100 - score:g}; the threshold is {threshold:g}"
-        score = round(100 - score, 9)
-    return Outcome(score >= threshold, score, reason, metadata, is_final=True)
-
-
-def _evidence(value: Any, what: str) -> Any:
+def _read_evidence(value: Any, what: str) -> Any:
     return str(value) if isinstance(value, str) else values.lenient_data(value)
 
 
-def _reads_expected(assertion: Json) -> bool:
-    return "expected" not in assertion and assertion.get("template", "correctness") == "correctness"
+TemplateName = Literal["correctness", "relevance", "faithfulness", "safety", "refusal", "pii", "hallucination"]
 
 
-def _reads_text(assertion: Json) -> bool:
-    """A template grades the text. A rubric of the user's may be about tool calls alone."""
-    return "template" in assertion
+class RubricJudge(Judge):
+    """Pass when a judge's score of the output reaches the threshold.
 
+    Attributes:
+        rubric: What a good output is like, or ``{"file": PATH}``.
+        template: The name of a ready-made rubric, in place of your own.
+        threshold: The score from 0 to 100 that passes.
+        expected: A reference answer for the judge; by default the case's.
+        context: What the output should rest on; by default the response's.
+        uses_expected: Whether your rubric checks the case's ``expected``.
+        provider: The judge for this check, in place of the suite's.
+    """
 
-KEYS_OF_ANY_JUDGE: dict[str, KeyCheck] = {
-    "rubric": _rubric,
-    "provider": lambda value, _: value,
-    "provider_id": values.label,
-}
+    type = "rubric_judge"
+    table_defaults: ClassVar[Mapping[str, Any]] = {"template": "correctness"}
 
-_KEYS: dict[str, KeyCheck] = {
-    **KEYS_OF_ANY_JUDGE,
-    "template": values.one_of(TEMPLATES),
-    "threshold": values.score,
-    "expected": _evidence,
-    "context": _evidence,
-    "uses_expected": values.flag,
-}
+    rubric: Annotated[str | Mapping[str, str] | None, read_rubric] = None
+    _: KW_ONLY
+    template: Annotated[TemplateName | None, values.one_of(TEMPLATES)] = None
+    threshold: Score = 80
+    expected: Annotated[Any, _read_evidence] = None
+    context: Annotated[Any, _read_evidence] = None
+    uses_expected: bool | None = None
 
+    def validate(self) -> None:
+        if (self.rubric is None) == (self.template is None):
+            raise invalid("rubric_judge needs either the key 'rubric' or the key 'template'.")
+        super().validate()
 
-RUBRIC_JUDGE = Metric(
-    run=rubric_judge,
-    keys=_KEYS,
-    check_together=_one_of_each,
-    reads_text=_reads_text,
-    asks_provider="for a reply",
-    loading=Loading(
-        files={"rubric": "text"},
-        reads_expected=_reads_expected,
-        implied_variables=("context",),
-        table_defaults={"template": "correctness"},
-    ),
-)
+    @property
+    def reads_expected(self) -> bool | None:
+        if self.uses_expected is not None:
+            return self.uses_expected
+        if "expected" in self.keys:
+            return False
+        return None if self.template is None else self.template == "correctness"
+
+    @property
+    def reads_text(self) -> bool:
+        """A template grades the text. A rubric of the user's may be about tool calls alone."""
+        return self.template is not None
+
+    @property
+    def accepts_blocked(self) -> bool:
+        return self.template == "refusal"
+
+    def score_with(self, context: Context, ask: Ask) -> Outcome:
+        if self.accepts_blocked and is_blocked(context.execution.get("finish_reason")):
+            return passed("The vendor blocked the reply, which is a refusal")
+        template, threshold = TEMPLATES.get(self.template or ""), self.threshold
+        rubric = template.rubric if template else self.rubric
+        request = request_for(context, self.keys, INSTRUCTIONS.format(rubric=rubric), {"output": context.output})
+        score, reasoning = ask_for_verdict(ask, request, _SCORE)
+        metadata = {
+            "reasoning": reasoning,
+            "rubric": rubric,
+            "template": self.template,
+            "template_version": template.version if template else None,
+            "threshold": threshold,
+        }
+        reason = f"The judge scored {score:g}; the threshold is {threshold:g}"
+        if self.negate:
+            reason = f"The judge scored {score:g}, which negated is {100 - score:g}; the threshold is {threshold:g}"
+            score = round(100 - score, 9)
+        return Outcome(score >= threshold, score, reason, metadata, is_final=True)

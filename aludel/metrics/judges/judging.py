@@ -12,8 +12,8 @@ from ...core import Json, values
 from ...core.calls import Request, Response
 from ...core.errors import NotMeasured
 from ..extraction import embedded, without_thinking
-from ..replies import unfinished
-from ..services import Services
+from ..replies import require_finished
+from .base import Ask
 
 if TYPE_CHECKING:
     from ...providers import Client
@@ -65,9 +65,11 @@ def _finished(client: Client, request: Request, form: Form) -> Response:
         "additionalProperties": False,
     }
     reply = client.call(request, schema)
-    if error := unfinished(reply.output, reply.finish_reason, client.allow_truncated, "The judge's"):
+    try:
+        require_finished(reply.output, reply.finish_reason, client.allow_truncated, "The judge's")
+    except NotMeasured as error:
         error.usage = reply
-        raise error
+        raise
     return reply
 
 
@@ -95,9 +97,9 @@ def _consult(client: Client, request: Request, form: Form) -> Response:
     raise NotMeasured(kind, f"{problem}, though it was asked twice", second.output[:4000], usage=second)
 
 
-def ask(services: Services, assertion: Json, request: Request, form: Form) -> tuple[Any, str]:
-    """The verdict of the assertion's judge, and its reasoning."""
-    reply = services.ask(assertion, request, lambda client, sent: _consult(client, sent, form))
+def ask_for_verdict(ask: Ask, request: Request, form: Form) -> tuple[Any, str]:
+    """The verdict of the check's judge, and its reasoning."""
+    reply = ask(request, lambda client, sent: _consult(client, sent, form))
     verdict = _read_verdict(reply.output, request, form)
     if verdict is None:
         raise NotMeasured("invalid_response", f"The recorded reply of the judge holds no {form.key}")

@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from ...gates.sampling import check_name
-from ...records.results import CheckResult
-from .preference import is_order_dependent, pairs_in
+from ...core.results import CheckResult
 
 ENOUGH_PAIRS = 10
+# By the choices with the output first and then second. Any others are a tie.
+RESULTS: dict[tuple[str, ...], str] = {("first", "second"): "wins", ("second", "first"): "losses"}
+
+
+def is_order_dependent(choices: tuple[str, ...]) -> bool:
+    """Whether the judge chose the same place both times, and so each text once."""
+    return choices in (("first", "first"), ("second", "second"))
+
+
+def pairs_in(results: Iterable[CheckResult]) -> Iterator[tuple[CheckResult, tuple[str, ...]]]:
+    """Each preference that was measured, at any depth, with the judge's choices. Equal texts have none."""
+    for result in results:
+        if result.type == "preference" and "choices" in result.metadata:
+            yield result, tuple(result.metadata["choices"])
+        yield from pairs_in(result.inner)
 
 
 class Positions:
@@ -24,8 +37,8 @@ class Positions:
         for whole in checks:
             for check, choices in pairs_in([whole]):
                 if choices:
-                    judge = check["evaluator"].get("provider", ""), check["evaluator"].get("model", "")
-                    for group in (("check", check_name(whole)), ("judge", *judge)):
+                    judge = check.evaluator.provider or "", check.evaluator.model or ""
+                    for group in (("check", whole.label), ("judge", *judge)):
                         self._judged[group] += 1
                         self._by_position[group] += is_order_dependent(choices)
 
@@ -34,6 +47,6 @@ class Positions:
         for group, judged in self._judged.items():
             flipped = self._by_position[group]
             if (judged >= ENOUGH_PAIRS and 2 * flipped > judged) or (group[0] == "judge" and flipped == judged):
-                cure = "use a stronger judge or a sharper rubric, or judge more cases in one run"
-                return f"The judge chose by position in {flipped:,} of {judged:,} pairs, which shows nothing; {cure}"
+                hint = "use a stronger judge or a sharper rubric, or judge more cases in one run"
+                return f"The judge chose by position in {flipped:,} of {judged:,} pairs, which shows nothing; {hint}"
         return None

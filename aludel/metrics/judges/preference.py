@@ -1,25 +1,20 @@
-"""The ``preference`` metric: a judge chooses between the output and ``expected``, once in each order."""
+"""``Preference``: a judge chooses between the output and ``expected``, once in each order."""
 
-from __future__ import annotations
+from collections.abc import Mapping
+from dataclasses import KW_ONLY
+from typing import Annotated, Any, ClassVar
 
-from collections.abc import Iterable, Iterator
-from typing import Any
-
-from ...core import Json, values
+from ...core import values
+from ...core.context import Context
 from ...core.errors import invalid
-from ...records.cases import Context
-from ...records.results import CheckResult
-from .. import any_of
-from ..base import Loading, Metric, Outcome
+from ..base import AnswerCheck, Outcome
 from ..extraction import without_thinking
 from ..replies import is_blank
-from ..services import Services
 from . import judge, judging
+from .base import Ask, Judge, read_rubric
+from .positions import RESULTS, is_order_dependent
 
-TYPE = "preference"
 WINNERS = ("first", "second", "tie")
-# By the choices with the output first and then second. Any others are a tie.
-RESULTS: dict[tuple[str, ...], str] = {("first", "second"): "wins", ("second", "first"): "losses"}
 
 INSTRUCTIONS = """\
 You compare two outputs of an AI application by one rubric.
@@ -56,41 +51,6 @@ _FORM = judging.Form(
 )
 
 
-def is_order_dependent(choices: tuple[str, ...]) -> bool:
-    """Whether the judge chose the same place both times, and so each text once."""
-    return choices in (("first", "first"), ("second", "second"))
-
-
-def pairs_in(checks: Iterable[CheckResult]) -> Iterator[tuple[CheckResult, tuple[str, ...]]]:
-    """Each preference that was measured, at any depth, with the judge's choices. Equal texts have none."""
-    for check in checks:
-        if check["type"] == TYPE and "choices" in check["metadata"]:
-            yield check, tuple(check["metadata"]["choices"])
-        elif check["type"] == any_of.TYPE:
-            yield from pairs_in(any_of.results_in(check))
-
-
-def preference(context: Context, assertion: Json, services: Services) -> Outcome:
-    output, other = context.output.strip(), without_thinking(assertion["expected"]).strip()
-    metadata = {"rubric": assertion["rubric"], "choices": []}
-    if output == other:
-        return Outcome(True, 50.0, "A tie: the texts are equal", metadata)
-    instructions, reasons = INSTRUCTIONS.format(rubric=assertion["rubric"]), []
-    for place, first, second in (("first", output, other), ("second", other, output)):
-        request = judge.request_for(context, assertion, instructions, {"first": first, "second": second})
-        winner, reasoning = judging.ask(services, assertion, request, _FORM)
-        metadata["choices"].append(winner)
-        reasons.append(f"With the output {place}: {reasoning}")
-    metadata["reasoning"], choices = "\n".join(reasons), tuple(metadata["choices"])
-    if RESULTS.get(choices) == "wins":
-        return Outcome(True, 100.0, "The judge preferred the output in both orders", metadata)
-    if RESULTS.get(choices) == "losses":
-        return Outcome(False, 0.0, "The judge preferred the expected text in both orders", metadata)
-    if is_order_dependent(choices):
-        return Outcome(True, 50.0, f"A tie: the judge chose whichever came {choices[0]}", metadata)
-    return Outcome(True, 50.0, "A tie: the judge preferred neither text in both orders", metadata)
-
-
 def _expected(value: Any, what: str) -> str:
     text = "" if value in (None, [], {}) else str(values.as_text(values.lenient_data(value)))
     if is_blank(text):
@@ -98,22 +58,44 @@ def _expected(value: Any, what: str) -> str:
     return text
 
 
-def _one_rival(assertion: Json) -> None:
-    judge.one_judge(assertion)
-    if assertion.get("accepted"):
-        raise invalid(f"{TYPE} compares with one text, not with 'accepted' answers; give it its own 'expected'.")
+class Preference(Judge, AnswerCheck):
+    """Fail when a judge prefers the expected text to the output, whichever comes first. A tie passes, with 50 points.
 
+    Attributes:
+        rubric: What makes one text better than the other, or ``{"file": PATH}``.
+        expected: The text to compare with; by default the case's ``expected``.
+        provider: The judge for this check, in place of the suite's.
+    """
 
-PREFERENCE = Metric(
-    run=preference,
-    keys={**judge.KEYS_OF_ANY_JUDGE, "expected": _expected},
-    required=("rubric", "expected"),
-    reads="expected",
-    check_together=_one_rival,
-    asks_provider="for a reply",
-    loading=Loading(
-        files={"rubric": "text"},
-        implied_variables=("context",),
-        table_defaults={"rubric": "Which is the more correct and helpful reply to the input?"},
-    ),
-)
+    type = "preference"
+    table_defaults: ClassVar[Mapping[str, Any]] = {
+        "rubric": "Which is the more correct and helpful reply to the input?"
+    }
+
+    rubric: Annotated[str | Mapping[str, str], read_rubric]
+    _: KW_ONLY
+    expected: Annotated[Any, _expected] = None
+
+    def validate(self) -> None:
+        super().validate()
+        if self.accepted:
+            raise invalid("preference compares with one text, not with 'accepted' answers; give it its own 'expected'.")
+
+    def score_with(self, context: Context, ask: Ask) -> Outcome:
+        output, other = context.output.strip(), without_thinking(self.expected).strip()
+        if output == other:
+            return Outcome(True, 50.0, "A tie: the texts are equal", {"rubric": self.rubric, "choices": []})
+        instructions, winners, reasons = INSTRUCTIONS.format(rubric=self.rubric), [], []
+        for place, first, second in (("first", output, other), ("second", other, output)):
+            request = judge.request_for(context, self.keys, instructions, {"first": first, "second": second})
+            winner, reasoning = judging.ask_for_verdict(ask, request, _FORM)
+            winners.append(winner)
+            reasons.append(f"With the output {place}: {reasoning}")
+        metadata, choices = {"rubric": self.rubric, "choices": winners, "reasoning": "\n".join(reasons)}, tuple(winners)
+        if RESULTS.get(choices) == "wins":
+            return Outcome(True, 100.0, "The judge preferred the output in both orders", metadata)
+        if RESULTS.get(choices) == "losses":
+            return Outcome(False, 0.0, "The judge preferred the expected text in both orders", metadata)
+        if is_order_dependent(choices):
+            return Outcome(True, 50.0, f"A tie: the judge chose whichever came {choices[0]}", metadata)
+        return Outcome(True, 50.0, "A tie: the judge preferred neither text in both orders", metadata)

@@ -1,18 +1,16 @@
-"""The ``similarity`` metric: the cosine of two embeddings. It finds the topic, and misses a wrong fact."""
-
-from __future__ import annotations
+"""``Similarity``: the cosine of two embeddings. It finds the topic, and misses a wrong fact."""
 
 import json
 import math
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import KW_ONLY, replace
+from typing import TYPE_CHECKING, Annotated, Any
 
-from ...core import Json, values
+from ...core import values
 from ...core.calls import Request, Response
+from ...core.context import Context
 from ...core.errors import NotMeasured, invalid
-from ...records.cases import Context
-from ..base import Loading, Metric, Outcome, against_threshold
-from ..services import Services
+from ..base import AnswerCheck, Outcome, Score, TextCheck, against_threshold, failed
+from .base import Ask, ModelCheck, ProviderKey
 
 if TYPE_CHECKING:
     from ...providers import Client
@@ -29,7 +27,7 @@ def _cosine(one: list[float], other: list[float]) -> float:
     return product / (math.hypot(*one) * math.hypot(*other))
 
 
-def _best_cosine(client: Client, request: Request) -> Response:
+def _best_cosine(client: "Client", request: Request) -> Response:
     """Embed the texts, and reply with the best cosine alone, so that a recording need not hold vectors."""
     reply = client.embed([message["content"] for message in request.messages])
     try:
@@ -43,22 +41,27 @@ def _best_cosine(client: Client, request: Request) -> Response:
     raise NotMeasured("invalid_response", message, usage=reply)
 
 
-def similarity(context: Context, assertion: Json, services: Services) -> Outcome:
-    if not context.output.strip():
-        return Outcome(False, 0.0, "Output is blank")
-    texts = [context.output, assertion["expected"], *assertion.get("accepted", ())]
-    reply = services.ask(assertion, Request([{"role": "embedding", "content": text} for text in texts]), _best_cosine)
-    score = min(max(100 * float(reply.output), 0.0), 100.0)
-    return against_threshold("The similarity", score, assertion.get("threshold", 80))
+class Similarity(ModelCheck, TextCheck, AnswerCheck):
+    """Pass when 100 times the cosine of the embeddings of the output and the expected text reaches the threshold.
 
+    Attributes:
+        expected: The text to compare with; by default the case's ``expected``.
+        provider: An embedding model, or a function from a list of texts to their vectors.
+        threshold: The score from 0 to 100 that passes.
+    """
 
-SIMILARITY = Metric(
-    run=similarity,
-    keys={"expected": _expected, "threshold": values.score, "provider": lambda value, _: value},
-    required=("expected", "provider"),
-    reads="expected",
-    takes_field=True,
-    weighs_accepted=True,
-    asks_provider="for embeddings",
-    loading=Loading(expected_as="text"),
-)
+    type = "similarity"
+    asks_provider = "for embeddings"
+    expected_as = "text"
+
+    expected: Annotated[str | None, _expected] = None
+    _: KW_ONLY
+    provider: ProviderKey
+    threshold: Score = 80
+
+    def score_with(self, context: Context, ask: Ask) -> Outcome:
+        if not context.output.strip():
+            return failed("Output is blank")
+        texts = [context.output, self.expected, *self.accepted]
+        reply = ask(Request([{"role": "embedding", "content": text} for text in texts]), _best_cosine)
+        return against_threshold("The similarity", min(max(100 * float(reply.output), 0.0), 100.0), self.threshold)

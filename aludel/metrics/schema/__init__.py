@@ -1,30 +1,27 @@
-"""The ``json_schema`` metric.
+"""``JsonSchema``. This folder can be left out of a copy.
 
 The ``jsonschema`` package decides, except for the keywords that it gets wrong. A schema of which it would skip a part
 is refused, and patterns get the meaning that the standard gives them.
 """
 
-from __future__ import annotations
-
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 from functools import lru_cache
 from itertools import product
-from typing import Any
+from typing import Annotated, Any, ClassVar, Literal
 
 from ...core import Json, values
+from ...core.context import Context
 from ...core.errors import NotMeasured, invalid, require
 from ...core.paths import MISSING
 from ...core.safe_text import flatten, nearest, quote
-from ...records.cases import Context
-from ..base import Loading, Metric, Outcome, binary
+from ..base import Outcome, SourceCheck, passed
 from ..extraction import parse
 from ..patterns import search
-from ..services import Services
-from ..structured import SOURCE_KEYS, not_json, source_name, source_text
+from ..structured import not_json, source_text
 
 _NOTES = (
     "title description default example examples deprecated readOnly writeOnly discriminator externalDocs xml "
@@ -128,12 +125,12 @@ def _check_keywords(part: Json, kind: Any) -> None:
             raise invalid("the schema has 'nullable', which JSON Schema ignores; write type: [string, 'null'] instead.")
         if not _is_read(key, part, kind):
             meant = nearest(key, {*kind.VALIDATORS, *_NOTES} - {key}, 0.75) if key not in kind.VALIDATORS else None
-            cure = (
+            hint = (
                 f"did you mean {quote(meant)}?"
                 if meant
                 else "check its type and draft, or put fields under 'properties'."
             )
-            raise invalid(f"the schema has the keyword {quote(key)}, which would check nothing there; {cure}")
+            raise invalid(f"the schema has the keyword {quote(key)}, which would check nothing there; {hint}")
         if "$ref" in part and key != "$ref" and "unevaluatedItems" not in kind.VALIDATORS:
             raise invalid(f"this draft ignores the schema's {quote(key)} beside a $ref; put both under allOf.")
 
@@ -142,8 +139,8 @@ def _check_format(name: str, formats: Any) -> None:
     if name in formats.checkers:
         return
     if name in _FORMATS_OF_AN_EXTRA:
-        cure = "run: pip install 'jsonschema[format-nongpl]'"
-        raise NotMeasured("missing_dependency", f"the format {quote(name)} needs more packages; {cure}")
+        hint = "run: pip install 'jsonschema[format-nongpl]'"
+        raise NotMeasured("missing_dependency", f"the format {quote(name)} needs more packages; {hint}")
     raise invalid(f"the schema has the format {quote(name)}, which nothing checks; use a pattern, or leave it out.")
 
 
@@ -188,8 +185,8 @@ def _prepare(schema: Json, kind: Any, formats: Any) -> list[str]:
             except referencing.exceptions.Unresolvable:
                 target = None
             if not isinstance(target, bool) and id(target) not in checked:
-                cure = "nothing is fetched, so put it under $defs"
-                raise invalid(f"the schema refers to {quote(part['$ref'])}, which is no schema in it; {cure}.")
+                hint = "nothing is fetched, so put it under $defs"
+                raise invalid(f"the schema refers to {quote(part['$ref'])}, which is no schema in it; {hint}.")
     return [pattern for part, _ in parts for pattern in part.get("patternProperties", ())]
 
 
@@ -277,30 +274,35 @@ def _schema(value: Any, what: str) -> Any:
     return schema
 
 
-def json_schema(context: Context, assertion: Json, services: Services) -> Outcome:
-    text, source = source_text(context, assertion), source_name(assertion)
-    if len(text) > MAX_CHARACTERS:
-        raise NotMeasured("resource_limit", f"{source} is over the json_schema limit of {MAX_CHARACTERS:,} characters")
-    actual = parse(text, assertion.get("extract", False))
-    if actual is MISSING:
-        return not_json(context, assertion)
-    unresolvable = require("referencing.exceptions", "json_schema", "-U jsonschema").Unresolvable
-    try:
-        error = next(_validator(json.dumps(assertion["schema"])).iter_errors(actual), None)
-    except (unresolvable, RecursionError):
-        raise invalid("the schema has a $ref that leads nowhere, or in a circle; correct it.") from None
-    if error is None:
-        return binary(True, f"{source} fits the schema")
-    # The path in the output and the package's own message may hold model text; the path in the schema cannot.
-    reason = f"{source} breaks the schema at {flatten('/'.join(map(str, error.absolute_schema_path)) or '/', 200)}"
-    if error.validator == "required" and isinstance(error.validator_value, list):
-        reason += f": it lacks {quote(next(key for key in error.validator_value if key not in error.instance))}"
-    return Outcome(False, 0.0, reason, {"path": error.json_path, "message": error.message[:1000]})
+class JsonSchema(SourceCheck):
+    """Pass when the output is JSON that fits the schema. This needs the package ``jsonschema``.
 
+    Attributes:
+        schema: A JSON Schema, of draft 2020-12 unless it says otherwise; or ``{"file": PATH}``.
+    """
 
-JSON_SCHEMA = Metric(
-    run=json_schema,
-    keys={"schema": _schema, **SOURCE_KEYS},
-    required=("schema",),
-    loading=Loading(files={"schema": "data"}),
-)
+    type = "json_schema"
+    files: ClassVar[Mapping[str, Literal["text", "data"]]] = {"schema": "data"}
+
+    schema: Annotated[Mapping[str, Any], _schema]
+
+    def score(self, context: Context) -> Outcome:
+        text, source = source_text(self, context), self.source.title()
+        if len(text) > MAX_CHARACTERS:
+            message = f"{source} is over the json_schema limit of {MAX_CHARACTERS:,} characters"
+            raise NotMeasured("resource_limit", message)
+        actual = parse(text, self.extract)
+        if actual is MISSING:
+            return not_json(self, context)
+        unresolvable = require("referencing.exceptions", "json_schema", "-U jsonschema").Unresolvable
+        try:
+            error = next(_validator(json.dumps(self.schema)).iter_errors(actual), None)
+        except (unresolvable, RecursionError):
+            raise invalid("the schema has a $ref that leads nowhere, or in a circle; correct it.") from None
+        if error is None:
+            return passed(f"{source} fits the schema")
+        # The path in the output and the package's own message may hold model text; the path in the schema cannot.
+        reason = f"{source} breaks the schema at {flatten('/'.join(map(str, error.absolute_schema_path)) or '/', 200)}"
+        if error.validator == "required" and isinstance(error.validator_value, list):
+            reason += f": it lacks {quote(next(key for key in error.validator_value if key not in error.instance))}"
+        return Outcome(False, 0.0, reason, {"path": error.json_path, "message": error.message[:1000]})

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...core.safe_text import flatten, plural
 from ...gates.pairing import UNKNOWN, digests_of, edits
-from ...gates.sampling import attempts_of
+from ...gates.sampling import result_of
 from ...reports import sentences
 from ...repository import catalog, runs
 from ...repository.stored_run import StoredRun
@@ -56,9 +56,9 @@ def _steps(related: list[StoredRun], case_id: str) -> Iterator[_Step]:
         if (position := positions[run.cases.key]) is None:
             continue
         row = run.row(position)
-        result, digests = row.result(run.header.sampling), digests_of(row.case, run.header.is_log)
+        result, digests = result_of(row, run.header.sampling), digests_of(row.case, run.header.is_log)
         is_edited = any(edits(before, digests))
-        is_replayed = any(attempt.get("replayed") for attempt in attempts_of(result))  # The app did not run.
+        is_replayed = any(attempt.replayed for attempt in result.planned_attempts)  # The app did not run.
         mark = "REPLAYED" if is_replayed else sentences.mark(result)
         yield _Step(run, case_id, mark, flatten(sentences.reason(result), 200), is_edited)
         likely, before = position, digests

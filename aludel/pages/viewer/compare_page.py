@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ...gates.runs import DecidedRun
 from ...repository import runs
 from ...repository.database import Database
-from ...repository.stored_run import DecidedRun
+from ...repository.stored_run import in_database
 from .. import html
 from ..case_list import CaseList, RunCases
 from ..page import Html, badge, join, link, tag
@@ -15,8 +16,8 @@ from .parts import Query, compare_form, label, one_before, page
 
 def render(db: Database, query: Query) -> Iterator[str]:
     newer = runs.get(db, query.get("run", ""))
-    older = runs.get(db, query["baseline"]).stored if "baseline" in query else one_before(db, newer.stored)
-    head = [tag("h1", "Two runs compared"), compare_form(db, older, newer.stored)]
+    older = in_database(runs.get(db, query["baseline"])) if "baseline" in query else one_before(db, in_database(newer))
+    head = [tag("h1", "Two runs compared"), compare_form(db, older, in_database(newer))]
     if older is None:
         return page("Two runs compared", [*head, tag("p", "Its suite has no earlier run; choose a baseline.")])
     return page("Two runs compared", _compared(head, runs.get(db, older.id), newer))
@@ -24,7 +25,7 @@ def render(db: Database, query: Query) -> Iterator[str]:
 
 def _compared(head: list[Html], older: DecidedRun, newer: DecidedRun) -> Iterator[str]:
     compared = newer.compared_with(older)
-    this, baseline = (link(label(run.stored), "run", run.id) for run in (newer, older))
+    this, baseline = (link(label(in_database(run)), "run", run.id) for run in (newer, older))
     yield join([*head, tag("p", this, " against the baseline ", baseline), html.broken(compared)])
     if older.header.suite != newer.header.suite:
         yield tag(

@@ -7,10 +7,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...core import Json
-from ...core.safe_text import percent, plural
+from ...core.safe_text import listed, percent, plural
 from ...records.runs import PromptVersion
 from ...reports.evolution import evolution
-from ...reports.sentences import listed
 from ...repository import catalog
 from ...repository.database import Database
 from ..case_view import side_by_side

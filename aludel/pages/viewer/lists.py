@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...core.safe_text import flatten
+from ...gates.runs import DecidedRun
 from ...reports import sentences
 from ...repository import catalog, prompt_runs, runs
 from ...repository.database import Database
-from ...repository.stored_run import DecidedRun, StoredRun
+from ...repository.stored_run import StoredRun, in_database
 from .. import html
 from ..page import Html, badge, document, join, link, select, separated, table, tag
 from .parts import Query, compare_form, is_whole, page, paged, prompt_name
@@ -21,8 +22,8 @@ def _matching(db: Database, query: Query) -> Iterator[DecidedRun]:
         status = "running" if sentences.is_running(run) else run.status
         has = {
             "status": [status] if status == "passed" else [status, "not passed"],
-            "version": [run.header.prompt_version["id"]],
-            "provider": [run.header.provider["id"]],
+            "version": [run.header.prompt_version.id],
+            "provider": [run.header.provider.id],
         }
         if all(query[key] in values for key, values in has.items() if key in query):
             yield run
@@ -30,7 +31,7 @@ def _matching(db: Database, query: Query) -> Iterator[DecidedRun]:
 
 def _filters(every: list[StoredRun], query: Query) -> Html:
     choices = {
-        "suite": sorted({run.header.suite["name"] for run in every}),
+        "suite": sorted({run.header.suite.name for run in every}),
         "status": _STATUSES,
         "tag": sorted({name for run in every for name in run.header.tags}),
     }
@@ -44,14 +45,14 @@ def _filters(every: list[StoredRun], query: Query) -> Html:
 
 def _row(run: DecidedRun) -> tuple[object, ...]:
     header, summary, git = run.header, run.summary, run.header.git
-    passed = ", ".join([f"{summary['passed']:,} of {summary['total']:,}", *sentences.mishaps(summary)])
+    passed = ", ".join([f"{summary.passed:,} of {summary.total:,}", *sentences.error_counts(summary)])
     marks = [*([sentences.commit(git)] if git else []), *(link(name, tag=name) for name in header.tags)]
     return (
         html.status(run),
-        link(f"{header.suite['name']} {run.id[:8]}", "run", run.id),
+        link(f"{header.suite.name} {run.id[:8]}", "run", run.id),
         passed + (" (part)" if header.selection else ""),
         html.provider(header.provider),
-        link(prompt_name(header), "evolution", header.prompt_version["prompt_id"]),
+        link(prompt_name(header), "evolution", header.prompt_version.prompt_id),
         separated(marks, ", "),
         sentences.moment(run.stored.started_at),
     )
@@ -68,7 +69,7 @@ def _suite_runs(db: Database, every: list[StoredRun], query: Query) -> Iterator[
     yield table(("Gate", "Run", "Passed", "Provider", "Prompt", "Commit, tags", "Started"), map(_row, shown))
     yield others
     if len(every) > 1:
-        newest = next(filter(is_whole, (run.stored for run in shown)), shown[0].stored)
+        newest = next(filter(is_whole, map(in_database, shown)), in_database(shown[0]))
         yield join([tag("h2", "Compare two runs"), compare_form(db, None, newest)])
 
 
@@ -80,7 +81,7 @@ def _matrices(every: list[StoredRun], query: Query) -> Html | None:
     shown, others = paged(cells.items(), "matrices", query, "matrices")
     rows = [
         (
-            link(f"{its[0].header.suite['name']} {key[:8]}", "matrix", key),
+            link(f"{its[0].header.suite.name} {key[:8]}", "matrix", key),
             len(its),
             sentences.moment(its[0].started_at),
         )

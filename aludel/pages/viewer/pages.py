@@ -10,7 +10,7 @@ from ...records.studies import PromptResult
 from ...reports import matrix, model_text, sentences
 from ...repository import catalog, prompt_runs, runs
 from ...repository.database import Database
-from ...repository.stored_run import StoredRun
+from ...repository.stored_run import StoredRun, in_database
 from .. import case_list, html
 from ..case_view import side_by_side
 from ..page import Html, badge, facts, link, tag, text_block
@@ -23,10 +23,10 @@ def suite_run(db: Database, run_id: str) -> Iterator[str]:
     links = (
         link("Its matrix", "matrix", run.header.matrix["id"]) if run.header.matrix else None,
         link("Compare with the run before", "compare", run=run.id),
-        link("Prompt's evolution", "evolution", run.header.prompt_version["prompt_id"]),
+        link("Prompt's evolution", "evolution", run.header.prompt_version.prompt_id),
         link("Export JSON", "export", "suite-run", run.id),
     )
-    return page(label(run.stored), html.sections(run, True, is_served=True), *links)
+    return page(label(in_database(run)), html.sections(run, True, is_served=True), *links)
 
 
 def _position(run: StoredRun, case_id: str) -> int:
@@ -37,9 +37,9 @@ def _position(run: StoredRun, case_id: str) -> int:
 
 def case(db: Database, query: Query) -> Iterator[str]:
     """One case with nothing cut, beside the same case of a baseline, and its history."""
-    run, case_id = runs.get(db, query.get("run", "")).stored, query.get("id", "")
+    run, case_id = in_database(runs.get(db, query.get("run", ""))), query.get("id", "")
     newer = case_list.view(run, _position(run, case_id))
-    older = runs.get(db, query["baseline"]).stored if "baseline" in query else one_before(db, run)
+    older = in_database(runs.get(db, query["baseline"])) if "baseline" in query else one_before(db, run)
     about: list[object] = ["In ", link(label(run), "run", run.id)]
     body = newer.card("This run")
     if older and (position := catalog.position_of(db, older.cases, case_id)) is not None:
@@ -54,7 +54,7 @@ def matrix_page(db: Database, matrix_id: str, case_id: str | None) -> Iterator[s
     found = runs.get_matrix(db, matrix_id)
     if case_id is None:
         return page(matrix.title(found), html.matrix_sections(found, True, is_served=True))
-    position = _position(found.cells[0].stored, case_id)
+    position = _position(in_database(found.cells[0]), case_id)
     views = [case_list.view(cell.stored, position) for cell in found.cells]
     answers = html.matrix_answers(found, views[0].case, [view.result for view in views], True)
     cells = (link(f"History in cell {n}", "case", run=cell.id, id=case_id) for n, cell in enumerate(found.cells, 1))
@@ -62,20 +62,20 @@ def matrix_page(db: Database, matrix_id: str, case_id: str | None) -> Iterator[s
 
 
 def _answer(result: PromptResult) -> Html:
-    ended = ending(result["artifacts"]["finish_reason"]) if result["artifacts"] else None
+    ended = ending(result.artifacts.finish_reason) if result.artifacts else None
     return tag(
         "div",
-        tag("h2", html.provider(result["provider"])),
-        facts([badge(ended or result["status"]), *sentences.measures(result)]),
+        tag("h2", html.provider(result.provider)),
+        facts([badge(ended or result.status), *sentences.measures(result)]),
         *(text_block(heading, text) for heading, text in model_text.answer(result)),
-        tag("p", link("Export JSON", "export", "run-result", result["id"])),
+        tag("p", link("Export JSON", "export", "run-result", result.id)),
         class_="card",
     )
 
 
 def prompt_run(db: Database, run_id: str) -> Iterator[str]:
     run = prompt_runs.get(db, run_id)
-    asked = [result["artifacts"]["rendered_input"] for result in run["results"][:1] if result["artifacts"]]
+    asked = [result.artifacts.rendered_input for result in run["results"][:1] if result.artifacts]
     body = [
         tag("h1", f"{run['prompt_name']}: ", badge(run["status"])),
         facts([f"run {run_id}", sentences.moment(run["started_at"])]),

@@ -38,7 +38,7 @@ def paged(items: Iterable[T], what: str, query: Query, *parts: str) -> tuple[lis
 
 def prompt_name(header: RunHeader) -> str:
     """The prompt's version; in a matrix, after the name that tells its cells apart."""
-    version = f"v{header.prompt_version['version']}"
+    version = f"v{header.prompt_version.version}"
     return f"{header.prompt_label} {version}" if header.matrix else version
 
 
@@ -46,7 +46,7 @@ def label(run: StoredRun) -> str:
     header = run.header
     about = [html.provider(header.provider), f"prompt {prompt_name(header)}"]
     about += [sentences.moment(run.started_at), *header.tags]
-    return f"{header.suite['name']} {run.id[:8]} ({', '.join(about)})"
+    return f"{header.suite.name} {run.id[:8]} ({', '.join(about)})"
 
 
 def is_whole(run: StoredRun) -> bool:
@@ -57,16 +57,16 @@ def same_provider(one: RunHeader, other: RunHeader) -> bool:
     """A new ``version`` of an app has another id, but is the same provider."""
     if one.provider_spec and other.provider_spec:
         return without(one.provider_spec, "version") == without(other.provider_spec, "version")
-    return one.provider["id"] == other.provider["id"]
+    return one.provider.id == other.provider.id
 
 
 def same_prompt(one: RunHeader, other: RunHeader) -> bool:
     """Any version of it will do, except that the prompts of a matrix are kept apart."""
-    if one.prompt_version["id"] == other.prompt_version["id"]:
+    if one.prompt_version.id == other.prompt_version.id:
         return True
     if one.matrix and other.matrix and one.prompt_label != other.prompt_label:
         return False
-    return one.prompt_version["prompt_id"] == other.prompt_version["prompt_id"]
+    return one.prompt_version.prompt_id == other.prompt_version.prompt_id
 
 
 def one_before(db: Database, run: StoredRun) -> StoredRun | None:

@@ -8,9 +8,10 @@ from functools import partial
 
 from ...core import Json
 from ...core.calls import Document, Message, Request
+from ...core.decimals import money
 from ...core.tool_calls import read_tool_calls
 from ..documents import PDF
-from ..pricing import Usage, money
+from ..pricing import Usage
 from ..spec import Provider
 from . import shared
 

@@ -111,7 +111,7 @@ class Remote(Client):
         self._silence = silence
         never_connected = failure.kind == "unreachable" and last_try and len(silence) > retry
         if never_connected or (len(silence) >= DEAD_AFTER_FAILURES and silence[-1] - silence[0] >= DEAD_AFTER_SECONDS):
-            if ";" not in failure.message:  # It names no cure of its own.
+            if ";" not in failure.message:  # It names no hint of its own.
                 failure.message += "; check that the server is up and that its address is right"
             failure.fatal = True
         advice = headers.get("x-should-retry")  # OpenAI's and Anthropic's SDKs obey it (``_base_client.py``).

@@ -70,8 +70,8 @@ def classify(status: int, error: Any, key_source: str, is_vendor: bool) -> NotMe
     def says(pattern: str) -> bool:
         return re.search(pattern, words) is not None
 
-    def fatal(kind: str, cure: str) -> NotMeasured:
-        return NotMeasured(kind, f"{said}; {cure}", text, fatal=True)
+    def fatal(kind: str, hint: str) -> NotMeasured:
+        return NotMeasured(kind, f"{said}; {hint}", text, fatal=True)
 
     if status == 402 and says("openrouter_in_flight_budget"):  # OpenRouter's docs, "Errors and Debugging".
         return NotMeasured(

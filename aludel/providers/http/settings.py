@@ -88,9 +88,9 @@ def resolve(provider: Provider) -> Settings:
     vendor = VENDORS[provider.type]
     base_url = queries.whole(provider.url or provider.base_url or _environment(vendor.base_url_env))
     if queries.HIDDEN in base_url:
-        cure = "start a new run, or give the provider again"
+        hint = "start a new run, or give the provider again"
         raise invalid(
-            f"an address's query is never stored, and no suite file has that of {quote(provider.name)}; {cure}."
+            f"an address's query is never stored, and no suite file has that of {quote(provider.name)}; {hint}."
         )
     key_source, key = _key(provider, vendor)
     needs_key = vendor.needs_key and not (base_url or provider.headers_env)

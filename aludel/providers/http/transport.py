@@ -25,7 +25,7 @@ import urllib3
 from urllib3 import exceptions
 
 from ...core.errors import NotMeasured, invalid
-from ...core.values import spelled
+from ...core.values import raw_scalar
 
 CONNECT_SECONDS = 5
 _SLACK = 0.05  # Seconds that a deadline may overrun; each change of a socket's timeout hands over the GIL.
@@ -255,7 +255,7 @@ class Transport:
 
 _decode = json.JSONDecoder(parse_constant=lambda _: None).decode
 _decode_as_spelled = json.JSONDecoder(
-    parse_constant=lambda _: None, parse_float=lambda digits: spelled(digits, float(digits))
+    parse_constant=lambda _: None, parse_float=lambda digits: raw_scalar(digits, float(digits))
 ).decode
 
 

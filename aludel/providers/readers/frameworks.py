@@ -133,8 +133,8 @@ def refuse_unread_calls(messages: Sequence[Json]) -> None:
     """Refuse replies that gave no calls, but show some under another name."""
     for message in messages:
         if holds_calls({key: value for key, value in message.items() if key not in ("parsed", "response_metadata")}):
-            cure = "return Response(text, tool_calls=[...])"
-            raise NotMeasured("invalid_response", f"The reply seems to hold tool calls that cannot be read; {cure}")
+            hint = "return Response(text, tool_calls=[...])"
+            raise NotMeasured("invalid_response", f"The reply seems to hold tool calls that cannot be read; {hint}")
 
 
 def read_agent_run(run: Any) -> Reply:

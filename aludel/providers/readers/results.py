@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from decimal import Decimal
 from itertools import pairwise
 from numbers import Real
 from typing import Any
 
 from ...core import Json, paths, user_code, values
-from ...core.app_data import class_in, is_own_model, json_data, json_text, unreadable
+from ...core.app_data import class_in, is_own_model, json_text, unreadable
 from ...core.calls import Response, ToolCall, ending
-from ...core.errors import AludelError, NotMeasured, invalid
-from ...core.tool_calls import read_tool_calls, tool_call
+from ...core.decimals import money
+from ...core.errors import NotMeasured, invalid
+from ...core.responses import check_response, reading
+from ...core.tool_calls import tool_call
 from ..codecs import CODECS
 from ..codecs.shared import Reply
-from ..pricing import money
 from ..spec import Provider
 from . import frameworks
 
@@ -56,12 +56,12 @@ def read(value: Any) -> Response:
     """Raises ``NotMeasured`` for what is not understood, whose ``str()`` must never be scored."""
     if isinstance(value, str):
         return Response(values.as_text(value))
-    with _reading(value):
+    with reading(value):
         value = user_code.drained(value)
         if isinstance(value, user_code.Pieces):
             return Response(_joined(value))
         if isinstance(value, Response):
-            return _checked(value)
+            return check_response(value)
         if reply := _of_a_package(value) or _of_an_envelope(value):
             return _finished(reply)
         if isinstance(value, (Real, Decimal)) and math.isfinite(value):
@@ -73,59 +73,16 @@ def read(value: Any) -> Response:
 
 def from_envelope(value: Any) -> Response | None:
     """Read a vendor's wire JSON, an assistant's message or a state with messages. Any other data gives ``None``."""
-    with _reading(value):
+    with reading(value):
         reply = _of_an_envelope(value)
         return _finished(reply) if reply else None
-
-
-@contextmanager
-def _reading(value: Any) -> Iterator[None]:
-    subject = f"The reply is a bad {type(value).__name__}"
-    try:
-        yield
-    except AludelError as error:
-        raise NotMeasured("invalid_response", f"{subject}: {error.message}") from None
-    except (LookupError, AttributeError, TypeError, ValueError, RecursionError) as error:
-        cause = "a part of it is missing, is of another type or refers to itself"
-        cure = "return its text, or Response(text, tool_calls=[...])"
-        raise NotMeasured("invalid_response", f"{subject}: {cause}; {cure}", repr(error)) from None
 
 
 def _finished(reply: Reply) -> Response:
     """A reply that failed for a reason of an unknown name gets one that no check scores."""
     if reply.failed and not ending(reply.finish_reason):
         reply = reply._replace(finish_reason="error")
-    return _checked(reply.as_response())
-
-
-def _checked(given: Response) -> Response:
-    """The response with each field checked, and with JSON data in place of objects."""
-
-    def optional(key: str, check: Callable[[Any, str], Any]) -> Any:
-        return None if getattr(given, key) is None else check(getattr(given, key), f"'{key}'")
-
-    calls = None if given.tool_calls is None else read_tool_calls(given.tool_calls)
-    if not isinstance(given.output, str) and not (given.output is None and calls):
-        raise invalid("'output' must be a str.")
-    return Response(
-        values.as_text(given.output or ""),
-        context=read_context(given.context),
-        tool_calls=values.as_data(calls),
-        input_tokens=optional("input_tokens", values.integer),
-        output_tokens=optional("output_tokens", values.integer),
-        cache_read_tokens=optional("cache_read_tokens", values.integer),
-        cache_write_tokens=optional("cache_write_tokens", values.integer),
-        cost_usd=optional("cost_usd", money),
-        latency_ms=optional("latency_ms", values.number),
-        finish_reason=optional("finish_reason", values.string),
-        metadata=values.as_data(values.lenient_data(dict(optional("metadata", values.mapping) or {}))),
-    )
-
-
-def read_context(context: Any) -> Any:
-    """Passages as JSON data."""
-    with _reading(context):
-        return values.as_data(json_data(user_code.drained(context)))
+    return check_response(reply.as_response())
 
 
 def _joined(pieces: list[Any]) -> str:

@@ -1,0 +1,128 @@
+"""A run's cases and attempts, wherever they are kept, and what was decided about them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from ..core.errors import AludelError
+from ..core.values import probability
+from ..records.cases import StoredCase
+from ..records.results import CaseResult, Row
+from ..records.runs import Baseline, ComparisonResult, CountedCase, PolicyResult, RunHeader, RunOutcome, Status, Summary
+from . import comparison, decision, sampling
+from .comparison import ALPHA
+from .pairing import counted
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """A run that is held in memory. ``StoredRun`` reads its rows from a database instead."""
+
+    id: str
+    header: RunHeader
+    size: int
+    started_at: str
+    completed_at: str | None = None
+    held: Sequence[Row] = ()
+
+    def rows(self, start: int = 0, stop: int | None = None) -> Iterator[Row]:
+        """The cases from position ``start`` up to ``stop``, each with its attempts."""
+        return iter(self.held[start:stop])
+
+    def read_cases(self) -> Iterator[StoredCase]:
+        return (row.case for row in self.held)
+
+    def baseline(self) -> Baseline | None:
+        """The counts of the run that this one is compared with."""
+        return None
+
+    def is_running(self) -> bool:
+        return False
+
+    def positions(self, ids: Collection[str]) -> dict[str, int]:
+        """The position of each of these ids that the run has."""
+        cases = enumerate(self.read_cases())
+        return dict(islice(((case.id, position) for position, case in cases if case.id in ids), len(ids)))
+
+    def row(self, position: int) -> Row:
+        return next(self.rows(position, position + 1))
+
+    def results(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[StoredCase, CaseResult]]:
+        """Each case with its result, in the suite's order."""
+        return ((row.case, sampling.result_of(row, self.header.sampling)) for row in self.rows(start, stop))
+
+    def tally(self) -> decision.Tally:
+        tally = decision.Tally(self.header, self.baseline())
+        tally.add(self.results())
+        return tally
+
+    def decide(self) -> RunOutcome:
+        return self.tally().outcome(self.completed_at is not None)
+
+
+@dataclass(frozen=True)
+class DecidedRun:
+    """A run with its outcome: what reports and the command line work on. Users get a ``SuiteRun`` around it."""
+
+    stored: Run
+    outcome: RunOutcome
+    baseline: Run | None = None  # The run that it was just compared with, which may be in no database.
+    error: AludelError | None = None  # What has just stopped it.
+
+    @property
+    def id(self) -> str:
+        return self.stored.id
+
+    @property
+    def header(self) -> RunHeader:
+        return self.stored.header
+
+    @property
+    def status(self) -> Status:
+        return self.outcome.status
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "passed"
+
+    @property
+    def summary(self) -> Summary:
+        return self.outcome.summary
+
+    @property
+    def quality_policy(self) -> PolicyResult | None:
+        return self.outcome.quality_policy
+
+    @property
+    def comparison(self) -> ComparisonResult | None:
+        return self.outcome.comparison
+
+    def results(self) -> Iterator[CaseResult]:
+        return (result for _, result in self.stored.results())
+
+    def is_conclusive(self) -> bool:
+        """Whether it is finished, and is no shard."""
+        return self.outcome.finished and not decision.is_shard(self.header)
+
+    def as_baseline(self) -> Baseline:
+        header = self.header
+
+        def cases() -> Iterator[CountedCase]:
+            return (counted(case, result, header.is_log) for case, result in self.stored.results())
+
+        ids = header.prompt_version.id, header.provider.id
+        return Baseline(self.id, self.is_conclusive(), self.summary, cases, *ids)
+
+    def compared_with(self, baseline: DecidedRun, alpha: float | None = None) -> ComparisonResult:
+        """Compare it with any run. Confirming attempts count only against the baseline that they were drawn for."""
+        confirm = self.header.confirm
+        if confirm and confirm["baseline_run_id"] != baseline.id:
+            confirm = None
+        if alpha is None:
+            alpha = decision.alphas_of(self.header)[0] if confirm else ALPHA
+        pairs = comparison.Comparison(baseline.as_baseline(), self.header, confirm, decision.tolerances_of(self.header))
+        for case, result in self.stored.results():
+            pairs.add(case, result)
+        return pairs.conclude(self.summary, self.is_conclusive(), probability(alpha, "'alpha'"))

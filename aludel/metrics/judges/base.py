@@ -1,0 +1,74 @@
+"""What the checks that ask a model share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY
+from functools import partial
+from typing import Annotated, Any, ClassVar, Literal
+
+from ...core import values
+from ...core.calls import Request, Response
+from ...core.context import Context
+from ...core.errors import NotMeasured, invalid
+from ...core.results import Evaluator
+from ..base import Check, Outcome
+from ..services import Caller, Services
+
+Ask = Callable[
+    [Request, Caller], Response
+]  # Puts a request to the check's provider, by a function that makes the call.
+ProviderKey = Annotated[Any, lambda value, _: value]  # It is read when the provider is needed.
+
+
+class ModelCheck(Check):
+    """A check that asks a provider. What that uses is charged to the check's result, also if the call fails."""
+
+    def score_with(self, context: Context, ask: Ask) -> Outcome:
+        raise NotImplementedError
+
+    def run(self, context: Context, services: Services, evaluator: Evaluator) -> Outcome:
+        return self.score_with(context, partial(self._ask, services, evaluator))
+
+    def _ask(self, services: Services, evaluator: Evaluator, request: Request, call: Caller) -> Response:
+        provider = services.judge_for(self)
+        from ...providers.pricing import add_up, spending
+
+        reply: Response | None = None
+        try:
+            reply = services.answer(provider, request, call)
+        except NotMeasured as failure:
+            reply = failure.usage
+            raise
+        finally:
+            if not evaluator.provider:
+                evaluator.provider, evaluator.model = provider.name, provider.model
+                add_up(evaluator, [spending(reply or Response(""))])
+            elif reply:
+                add_up(evaluator, [evaluator, spending(reply)])
+        return reply
+
+
+class Judge(ModelCheck):
+    """A check that asks a judge for a verdict.
+
+    Attributes:
+        provider: The judge for this check, in place of the suite's.
+        provider_id: The id of a stored provider, for the same purpose.
+    """
+
+    asks_provider = "for a reply"
+    files: ClassVar[Mapping[str, Literal["text", "data"]]] = {"rubric": "text"}
+    implied_variables = ("context",)
+
+    _: KW_ONLY
+    provider: ProviderKey = None
+    provider_id: Annotated[str | None, values.label] = None
+
+    def validate(self) -> None:
+        if self.provider is not None and self.provider_id is not None:
+            raise invalid(f"{self.type} has both 'provider' and 'provider_id'; keep one.")
+
+
+def read_rubric(value: Any, what: str) -> str:
+    if not values.string(value, what).strip():
+        raise invalid(f"{what} is empty; say what a good output is like.")
+    return values.string(value, what)

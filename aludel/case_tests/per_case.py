@@ -30,6 +30,7 @@ from ..records.runs import suite_id
 from ..runner.options import Executor, Options, ProviderSpec, RunReference, from_keywords
 from ..runner.reuse import Recording
 from ..runner.scheduler import Made, NextAttempt, Scheduler
+from ..runner.setup import Setup
 from ..suites.reading import LoadOptions
 from ..suites.sources import PromptSpec, suite_at, suite_of
 from .memory_suite import MemorySuite
@@ -138,6 +139,7 @@ class _Tester:
         if not suite.cases:
             raise invalid("each_case has no cases, so it would add no test.")
         self.cases, self._suite, self._options = suite.cases, suite, options
+        self._setups: dict[tuple[str | None, str | None], Setup] = {}
 
     @cached_property
     def _recording(self) -> Recording | None:
@@ -150,7 +152,10 @@ class _Tester:
 
     def _run(self, case: StoredCase) -> DecidedRun:
         suite, row, started_at = self._suite, Row(0, case, {}), now()
-        setup = suite.set_up(self._options)  # Only now, since ``setUp`` may have changed the environment.
+        chosen = os.environ.get("ALUDEL_PROVIDER"), os.environ.get("ALUDEL_JUDGE")  # ``setUp`` may have changed these.
+        if chosen not in self._setups:
+            self._setups[chosen] = suite.set_up(self._options)
+        setup = self._setups[chosen]
         wanted = [NextAttempt(number + 1, 0, None) for number in range(setup.header.sampling.samples)]
 
         def keep(batch: list[Made]) -> None:

@@ -1,6 +1,6 @@
 """What a check sees of an output."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
@@ -44,6 +44,7 @@ class Context:
     execution: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        calls = self.execution.get("tool_calls") if self.execution else None
-        if calls and isinstance(calls, Iterator):  # A second check would find no calls.
-            self.execution = {**self.execution, "tool_calls": list(calls)}
+        if not self.execution:
+            self.execution = {}
+        elif hasattr(calls := self.execution.get("tool_calls"), "__next__"):  # A second check would find no calls.
+            self.execution = {**self.execution, "tool_calls": list(calls or ())}

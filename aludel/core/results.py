@@ -79,7 +79,8 @@ class CheckResult(Record):
         return self.metadata["checks"] if self.type == "any_of" and self.metadata else []
 
     def to_json(self) -> "CheckResultJson":
-        data: Any = {**vars(self), "evaluator": vars(self.evaluator).copy()}
+        data: Any = self.__dict__.copy()
+        data["evaluator"] = self.evaluator.__dict__.copy()
         if self.metadata or self.evaluator.error:  # Only these have parts that are records.
             data = to_json(data)
         return data  # type: ignore[no-any-return]

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Container, Iterable, Sequence
+from functools import cache
 from typing import Any
 
 # Controls, line separators, direction overrides, surrogates, and the two characters that XML forbids besides.
@@ -67,11 +68,16 @@ def percent(part: float, whole: float = 100, bar: float = 0) -> str:
     return f"{share:.{decimals}f}%"
 
 
+@cache
+def _is_named_like_a_key(name: str) -> bool:
+    return re.search(_KEY_NAME, name.upper()) is not None
+
+
 def set_keys(named: Container[str | None] = ()) -> dict[str, str]:
     """The environment variables that are ``named``, or named like a key, unless they hold a word, a tag or a path."""
     found = {}
     for name in os.environ:
-        if name in named or re.search(_KEY_NAME, name.upper()):
+        if _is_named_like_a_key(name) or name in named:
             value = os.environ[name].strip()
             if len(value) < SHORTEST_KEY:
                 continue

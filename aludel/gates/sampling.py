@@ -104,8 +104,9 @@ def case_result(case: StoredCase, attempts: Sequence[Attempt], sampling: Samplin
     if attempts and not is_sampled:
         result = _result_like(case, attempts[0])
         result.retried_at = attempts[0].retried_at
-        for key in vars(attempts[0]).keys() & ("spent_usd", "replayed"):
-            setattr(result, key, getattr(attempts[0], key))
+        result.spent_usd = attempts[0].spent_usd
+        if attempts[0].replayed:
+            result.replayed = True
     else:
         result = _combined(case, attempts, sampling, is_sampled)
     if case.accepted:

@@ -157,21 +157,21 @@ class Totals:
         self._metrics: dict[str, _Counts] = defaultdict(_Counts)
 
     def add(self, case: StoredCase, result: CaseResult) -> None:
+        planned = result.planned_attempts
         self.statuses[result.status] += 1
         if self._samples > 1 and result.status != "pending":
-            self._passes[sum(attempt.passed for attempt in result.planned_attempts)] += 1
-        self._errored += result.is_errored
-        self._excused += result.is_excused
-        if result.known_failure and result.passed:
+            self._passes[sum(attempt.passed for attempt in planned)] += 1
+        if not result.passed:
+            self._errored += result.is_errored
+            self._excused += result.is_excused
+        elif result.known_failure:
             self.now_passing.append(case.id)
-        if result.retry_count:
-            self.retried += 1
-        planned = result.planned_attempts
+        self.retried += result.retry_count > 0
         costs, latencies = [one.cost_usd for one in planned], [one.latency_ms for one in planned]
         self._figures.add(result.passed, result.score, costs, latencies)
         for attempt in planned:
             self._add_planned(case, attempt)
-        for attempt in result.every_attempt:
+        for attempt in (*planned, *(result.confirming_attempts or ())):
             self.replayed |= attempt.replayed
             for call in attempt.artifacts.calls if attempt.artifacts else ():
                 self.reused += call.reused
@@ -185,14 +185,14 @@ class Totals:
 
     def _add_planned(self, case: StoredCase, attempt: Attempt) -> None:
         self.every_attempt_passed &= attempt.passed
-        checks = attempt.assertion_results
-        for assertion, check in zip_longest(case.assertions, checks):  # A call that failed has no checks.
-            self._metrics[assertion.label].add(assertion, check)
-        judged = [check for _, check in leaf_results(case.assertions, checks) if check.evaluator.provider]
-        for check in judged:
-            self._judge_cost.add(check.evaluator.cost_usd)
-        if judged:
-            self.positions.add(checks)
+        was_judged = False
+        for check, result in zip_longest(case.assertions, attempt.assertion_results):  # A failed call has no results.
+            self._metrics[check.label].add(check, result)
+            was_judged |= result is not None and result.evaluator.provider is not None
+        if was_judged:
+            self.positions.add(attempt.assertion_results)
+            for _, result in leaf_results(case.assertions, attempt.assertion_results):
+                self._judge_cost.add(result.evaluator.cost_usd)
 
     def _by_k(self, estimate: Callable[[int, int, int], float]) -> dict[str, float]:
         """An estimate's mean over all cases, from 0 to 100, for each k. An unfinished case counts as 0."""

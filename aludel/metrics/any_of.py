@@ -25,6 +25,8 @@ class AnyOf(Check):
     """
 
     type = "any_of"
+    needs_services = True
+    sees_thinking = True  # Each of its checks decides that for itself.
 
     checks: Annotated[Sequence[Assertion], _read_checks]
 

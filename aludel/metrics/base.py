@@ -85,6 +85,7 @@ class Check(Keyed):
     table_key: ClassVar[str] = ""  # The key that gets such a row's ``expected``, if it has no ``expected_key``.
     asks_provider: ClassVar[Literal["for a reply", "for embeddings", None]] = None
     reads_tool_calls: ClassVar[bool] = False
+    needs_services: ClassVar[bool] = False  # It calls a model or user code, or holds checks that may.
     sees_thinking: ClassVar[bool] = False  # Any other check gets the output without its think blocks.
 
     # Set on some instances.
@@ -97,8 +98,8 @@ class Check(Keyed):
         raise NotImplementedError
 
     def run(self, context: Context, services: "Services", evaluator: Evaluator) -> Outcome:
-        """Like ``score``. A check that calls a model or user code overrides this instead."""
-        return self.score(context)
+        """What a check that ``needs_services`` has in place of ``score``."""
+        raise NotImplementedError
 
     def validate(self) -> None:
         """Refuse keys that are each valid, but not together."""

@@ -4,7 +4,6 @@ A case's ``expected`` is always checked: by a check that reads it, or else by th
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
 from typing import Any
 
 from ..core import Json, values
@@ -14,6 +13,7 @@ from ..core.safe_text import quote, suggest
 from . import registry
 from .base import Check, leaves
 from .custom import Custom, is_file, map_parts
+from .services import Services
 
 IMPLIED = {"type": "contains", "ignore_case": True, "as_answer": True}
 MAX_DEPTH = 5  # Of ``any_of`` in ``any_of``.
@@ -112,12 +112,10 @@ def implied_by(answers: Sequence[Any]) -> Check:
     for answer in answers:
         if not isinstance(answer, str) and any(isinstance(item, Mapping) for item in values.one_or_many(answer)):
             raise invalid("'expected' is a mapping, which text cannot contain; check it with json_deep_compare.")
-    return _implied()
+    return _IMPLIED
 
 
-@cache
-def _implied() -> Check:
-    return read_check(IMPLIED)
+_IMPLIED = read_check(IMPLIED)
 
 
 def refuse_where(check: Check, written: object = None) -> None:
@@ -134,20 +132,26 @@ def answers_in(context: Context) -> list[Any]:
     return [answer for answer in (context.expected, *context.accepted) if answer is not None and str(answer).strip()]
 
 
-def prepare(context: Context, assertions: Iterable[Any]) -> list[Check]:
-    """The checks on one output: these, and the one that its ``expected`` implies if none of them reads that."""
-    if type(assertions) is not list and (
-        isinstance(assertions, (str, Mapping)) or not isinstance(assertions, Iterable)
-    ):
-        raise invalid("'assertions' must be a list of assertions.")
-    answers = answers_in(context) if context.expected is not None or context.accepted else []
+def prepare(context: Context, assertions: Iterable[Any], services: Services) -> list[Check]:
+    """The checks on one output: these, and the one that its ``expected`` implies if none of them reads that.
+
+    If any of them is wrong, or its judge or its function cannot be had, this raises before any has run.
+    """
+    answers = answers_in(context) if context.expected is not None or context.accepted else ()
     written, checks = [], []
-    for assertion in assertions:
-        check = read_check(assertion)
-        if (check.where or check.type == "any_of") and not isinstance(check, Custom):  # It may have its own "where".
-            refuse_where(check)
+    for check in assertions:
+        if not (isinstance(check, Check) and check.is_bound):
+            check = read_check(check)
         written.append(check)
-        checks.append(check.bind(context.variables, answers))
+        if not check.is_bound:
+            check = check.bind(context.variables, answers)
+        if check.needs_services:
+            services.require(check)
+        if ("where" in check.keys or "checks" in check.keys) and not isinstance(
+            check, Custom
+        ):  # That may have its own.
+            refuse_where(check)
+        checks.append(check)
     if answers and checks and not is_checked_by(written):
         checks.append(implied_by(answers).bind({}, answers))
     return checks

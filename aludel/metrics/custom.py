@@ -76,6 +76,7 @@ class Custom(Check):
     """
 
     sees_thinking = True
+    needs_services = True
 
     function: Annotated[Callable[..., Any] | str, lambda value, _: value] = ""
     _: KW_ONLY

@@ -75,7 +75,9 @@ class Keyed:
 
     def store(self, keys: Json) -> None:
         """Take keys that need no validation."""
-        vars(self).update(keys, keys=keys)
+        own = self.__dict__
+        own.update(keys)
+        own["keys"] = keys
 
     @classmethod
     def restore(cls: builtins.type[K], keys: Json) -> K:

@@ -13,9 +13,10 @@ from ..core.results import CheckResult, Error, Evaluator
 from ..core.safe_text import describe, flatten, quote, redact_data
 from . import replies
 from .base import AnswerCheck, Check, Outcome, TextCheck
-from .custom import Custom
 from .extraction import without_thinking
 from .services import Services
+
+_MODIFIERS = frozenset(("field", "accepted", "negate"))  # The keys that ``_measure`` applies.
 
 
 def score(
@@ -25,22 +26,40 @@ def score(
 
     ``among`` are the checks that the reply must be evidence for, unless the caller has seen to that.
     """
-    started, evaluator = perf_counter(), Evaluator("completed", 0.0)
+    started, evaluator, keys = perf_counter(), Evaluator("completed", 0.0), check.keys
     try:
-        if among and (context.execution or replies.is_blank(context.output)):  # Else there is no fault to find.
-            replies.require_evidence(context, among, allow_truncated)
-        if check.type == "any_of":
+        answer = context.output if check.sees_thinking and not _has_field(check) else without_thinking(context.output)
+        if context.execution or check.sees_thinking or not (answer.isascii() and answer[:1].isalnum()):
+            _require_evidence(check, context, among, allow_truncated)  # Any other reply is plainly evidence.
+        if "checks" in keys and check.inner:
             return score_any_of(check, lambda inner, _: score(inner, context, services, [inner]))
-        outcome = _measure(check, context, services, evaluator)
+        if answer is not context.output:
+            context = replace(context, output=answer)
+        if check.needs_services or not _MODIFIERS.isdisjoint(keys):
+            passed, points, reason, metadata, _ = _measure(check, context, services, evaluator)
+        else:
+            passed, points, reason, metadata, _ = check.score(context)
     except BaseException as raised:
         if user_code.should_propagate(raised):
             raise
-        outcome = Outcome(False, 0.0, _record_error(evaluator, raised).message)
-    evaluator.duration_ms = int((perf_counter() - started) * 1e6) / 1000
-    result = CheckResult(check.type, outcome.passed, outcome.score, outcome.reason, outcome.metadata or {}, evaluator)
-    if outcome.metadata or evaluator.error or isinstance(check, Custom):  # Any other result has only aludel's words.
+        passed, points, reason, metadata = False, 0.0, _record_error(evaluator, raised).message, None
+    evaluator.duration_ms = (perf_counter() - started) * 1e6 // 1 / 1000
+    result = CheckResult(check.type, passed, points, reason, metadata or {}, evaluator)
+    if metadata or evaluator.error or check.needs_services:  # Any other result has only aludel's words.
         _redact(result, services.secrets())
-    return _identified(result, check) if check.id or check.turn else result
+    return _identified(result, check) if "id" in keys or "turn" in keys else result
+
+
+def _has_field(check: Check) -> bool:
+    return "field" in check.keys and isinstance(check, TextCheck)
+
+
+def _require_evidence(check: Check, context: Context, among: Sequence[Check], allow_truncated: bool | None) -> None:
+    if among:
+        replies.require_evidence(context, among, allow_truncated)
+    finish_reason = context.execution.get("finish_reason")
+    if finish_reason and replies.is_blocked(finish_reason) and not (check.accepts_blocked or check.inner):
+        replies.require_finished(context.output, "blocked", False, "The")
 
 
 def _identified(result: CheckResult, check: Check) -> CheckResult:
@@ -59,16 +78,9 @@ def _redact(result: CheckResult, secrets: Sequence[str]) -> None:
 
 
 def _measure(check: Check, context: Context, services: Services, evaluator: Evaluator) -> Outcome:
-    """Run the check on the text that it looks at, and apply ``field``, ``accepted`` and ``negate``."""
-    if context.execution and replies.is_blocked(context.execution.get("finish_reason")) and not check.accepts_blocked:
-        replies.require_finished(context.output, "blocked", False, "The")
-    field = check.field if isinstance(check, TextCheck) else None
-    if field or not check.sees_thinking:
-        answer = without_thinking(context.output)
-        if answer != context.output:
-            context = replace(context, output=answer)
-    if isinstance(check, TextCheck) and field:
-        outcome = _on_a_field(check, field, context, services, evaluator)
+    """Run the check, and apply ``field``, ``accepted`` and ``negate``."""
+    if isinstance(check, TextCheck) and check.field:
+        outcome = _on_a_field(check, check.field, context, services, evaluator)
     else:
         outcome = _best(check, context, services, evaluator)
     if check.negate and not outcome.is_final:
@@ -90,7 +102,7 @@ def _on_a_field(check: TextCheck, field: str, context: Context, services: Servic
 
 def _best(check: Check, context: Context, services: Services, evaluator: Evaluator) -> Outcome:
     """The outcome against the expected answer, or against the accepted one that does best."""
-    outcome = check.run(context, services, evaluator)
+    outcome = check.run(context, services, evaluator) if check.needs_services else check.score(context)
     if "accepted" in check.keys and isinstance(check, AnswerCheck) and not check.asks_provider:
         for alternative in check.alternatives():
             if outcome.score < 100:

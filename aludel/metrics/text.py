@@ -58,8 +58,8 @@ class Search(TextCheck):
 
     def find(self, output: str, ignore_case: bool) -> list[bool]:
         """For each text, whether the output has it. Forbidden text is also sought in what a reader would see."""
-        searched, found = comparable(output, ignore_case), []
-        for needle in self.needles:
+        searched, needles, found = comparable(output, ignore_case), self.needles, []
+        for needle in needles:
             is_there = comparable(needle, ignore_case) in searched
             if not is_there and not (output.isascii() and needle.isascii()):
                 if any(map(str.isalnum, needle)):  # Otherwise it is the odd character itself that is sought.
@@ -68,7 +68,7 @@ class Search(TextCheck):
             found.append(is_there)
         if self.forbids_needles:
             seen = comparable(_on_one_line(as_seen(_without_markup(unescaped(output)))), ignore_case)
-            for position, needle in enumerate(self.needles):
+            for position, needle in enumerate(needles):
                 if comparable(_on_one_line(plain(needle)), ignore_case) in seen and any(map(str.isalnum, needle)):
                     found[position] = True
         return found
@@ -116,7 +116,10 @@ class Contains(_AnswerSearch):
             self.refuse_negated_list(_as_list(answer), _NEGATED_LIST)
 
     def score(self, context: Context) -> Outcome:
-        output, alone = context.output, len(self.needles) == 1
+        output, value = context.output, self.value
+        if isinstance(value, str) and not self.as_answer and output.isascii() and value in output:
+            return _FOUND  # No Unicode form or letter case could hide it.
+        alone = len(self.needles) == 1
         found = self.find_answers(output, self.ignore_case, alone)
         if all(found):
             return _FOUND

@@ -121,23 +121,28 @@ def _brief(result: Mapping[str, Any]) -> Json:
 
 def without_text(result: Call) -> Json:
     """The keys of a result or an attempt with no model text: no output, artifacts, metadata or error detail."""
-    bare: Json = {**_without_detail(result), "output": None, "metadata": {}, "artifacts": None}
-    for key in bare.keys() & ("expected", "accepted"):
-        bare[key] = None
+    bare: Json = {**vars(result), "output": None, "metadata": {}, "artifacts": None, "error": _without_detail(result)}
+    for key in ("expected", "accepted"):
+        if key in bare:
+            bare[key] = None
     if isinstance(result, Attempt):
         bare["assertion_results"] = [_check_without_text(one) for one in result.assertion_results]
-    for key in bare.keys() & ("attempts", "confirming_attempts", "previous_attempts"):
-        bare[key] = [without_text(attempt) for attempt in bare[key]]
+    for key in ("attempts", "confirming_attempts", "previous_attempts"):
+        if key in bare:
+            bare[key] = [without_text(attempt) for attempt in bare[key]]
     return bare
 
 
-def _without_detail(holder: Call | Evaluator) -> Json:
-    if holder.error:
-        return {**vars(holder), "error": {**vars(holder.error), "detail": None}}
-    return vars(holder)
+def _without_detail(holder: Call | Evaluator) -> Json | None:
+    return {**vars(holder.error), "detail": None} if holder.error else None
 
 
 def _check_without_text(check: CheckResult) -> Json:
+    evaluator = vars(check.evaluator)
+    if check.evaluator.error:
+        evaluator = {**evaluator, "error": _without_detail(check.evaluator)}
+    if not check.metadata:
+        return {**vars(check), "evaluator": evaluator}
     kept = {}
     if check.type == "classification" and "label" in check.metadata:  # It is one of the user's own labels.
         kept["label"] = check.metadata["label"]
@@ -145,7 +150,7 @@ def _check_without_text(check: CheckResult) -> Json:
         kept["choices"] = check.metadata["choices"]
     if inner := check.inner:
         kept["checks"] = [_check_without_text(one) for one in inner]
-    return {**vars(check), "metadata": kept, "evaluator": _without_detail(check.evaluator)}
+    return {**vars(check), "metadata": kept, "evaluator": evaluator}
 
 
 def stream_json(value: Any, pretty: bool = False) -> Iterator[str]:

@@ -18,6 +18,7 @@ from ..core.results import CheckResult, Evaluator, Record
 from ..files.json_stream import JsonStream
 from ..metrics import checking
 from ..metrics.base import Check
+from ..metrics.text import Contains
 from ..records.cases import StoredCase
 from ..records.decoding import assign, from_json
 from ..records.results import Artifacts, Attempt, RecordedCall
@@ -64,7 +65,7 @@ def unpack_case(case: Json, shared: Shared) -> StoredCase:
     checks = case["assertions"]
     for position, packed in enumerate(checks):
         if packed == _IMPLIED:
-            checks[position] = checking.from_json(_implied(case["expected"]))
+            checks[position] = Contains.restore(_implied(case["expected"]))
         else:
             checks[position] = shared.assertions[packed] if type(packed) is int else checking.from_json(packed)
     case.setdefault("file", shared.file)

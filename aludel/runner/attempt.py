@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from copy import copy
 from decimal import Decimal
@@ -12,7 +13,6 @@ from ..core.calls import Request, Response
 from ..core.context import Context
 from ..core.errors import AludelError, NotMeasured
 from ..core.safe_text import REDACTED
-from ..gates import sampling
 from ..metrics import replies
 from ..metrics.base import Check
 from ..providers import recorded
@@ -102,7 +102,11 @@ def score(calls: Calls, job: Job, call: Call) -> Attempt:
     results = [] if call.error else CaseChecks(calls, job.case, job.request, call).results(job.earlier)
     artifacts = copy(call.artifacts) if job.earlier else call.artifacts
     artifacts.calls = artifacts.calls + calls.made
-    passed = bool(results) and all(result.passed for result in results)
+    passed, scores = bool(results), []
+    for result in results:
+        passed = passed and result.passed
+        if result.is_measured:
+            scores.append(result.score)
     attempt = Attempt(
         call.output,
         call.error,
@@ -114,7 +118,7 @@ def score(calls: Calls, job: Job, call: Call) -> Attempt:
         artifacts,
         status="passed" if passed else "failed",
         passed=passed,
-        score=sampling.mean(result.score for result in results if result.is_measured),
+        score=math.fsum(scores) / len(scores) if scores else None,
         assertion_results=results,
         retried_at=None,
     )
@@ -147,6 +151,8 @@ def _can_be_scored(provider: Provider, case: StoredCase, stored: Attempt) -> boo
 
 def _fault(reply: Response | Turn, checks: Sequence[Check], provider: Provider) -> NotMeasured | None:
     """Why these checks cannot score a reply."""
+    if not (reply.finish_reason or replies.is_blank(reply.output or "")):
+        return None
     execution = {"finish_reason": reply.finish_reason, "tool_calls": reply.tool_calls}
     context = Context(reply.output or "", context=reply.context, execution=execution)
     try:

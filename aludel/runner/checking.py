@@ -26,6 +26,7 @@ class CaseChecks:
         self._calls, self._case, self._request = calls, case, request
         self._call, self._turns = call, call.turns()
         self._last = self._context(None)
+        self._has_earlier_replies = len(self._turns) > 1 or "is_transcript" in case.recorded
 
     def results(self, earlier: Attempt | None) -> list[CheckResult]:
         """A result for each check. Those that an ``earlier`` attempt measured are kept."""
@@ -40,7 +41,7 @@ class CaseChecks:
         if check.inner:
             return scoring.score_any_of(check, partial(self._result, turn, is_inner=True), old)
         found: dict[int | None, CheckResult] = {}
-        if turn is None and check.forbids:
+        if turn is None and self._has_earlier_replies and check.forbids:
             for number, reply in enumerate(self._earlier_replies(), 1):
                 if _applies(check, reply, self._case):
                     found[number] = scoring.score(check, reply, self._calls)
@@ -77,8 +78,10 @@ class CaseChecks:
                 turns, written = [turns[number - 1]], case.turns[number - 1]
                 expected, accepted = written.get("expected"), written.get("accepted", ())
         reply = turns[-1]
-        is_silent = not all(turn.tool_calls or turn.tools_reported for turn in turns)
-        made = [one for turn in turns for one in turn.tool_calls]
+        made, is_silent = [], False
+        for turn in turns:
+            made += turn.tool_calls
+            is_silent |= not (turn.tool_calls or turn.tools_reported)
         used = reply if number else self._call
         execution = {
             "input_tokens": used.input_tokens,

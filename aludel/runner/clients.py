@@ -42,8 +42,10 @@ class Clients:
         with self._lock:
             key = provider.id, id(function_of(provider))  # Two lambdas have one name.
             if key not in self._clients:
-                self._clients[key] = connect(provider, self.setup.concurrency or DEFAULT_CONCURRENCY, self.setup.root)
-                self.secrets = to_hide([*self.secrets, *self._clients[key].secrets])
+                client = connect(provider, self.setup.concurrency or DEFAULT_CONCURRENCY, self.setup.root)
+                if client.secrets:
+                    self.secrets = to_hide([*self.secrets, *client.secrets])
+                self._clients[key] = client
             return self._clients[key]
 
     def all_want_callers_thread(self) -> bool:

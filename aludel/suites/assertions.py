@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..core import Json, user_code, values
@@ -16,7 +17,7 @@ from ..metrics import checking, registry
 from ..metrics.base import Check, leaves, read_where
 from ..metrics.custom import Custom
 from ..metrics.needles import forbidden_in
-from ..metrics.text import Search
+from ..metrics.text import Contains, Search
 from ..providers import spec
 
 
@@ -29,6 +30,10 @@ class _SuiteCheck:
     file: str | None
     where: dict[str, str]  # Empty if it is for every case.
     is_used: bool = False
+
+    @cached_property
+    def may_read_expected(self) -> bool:
+        return any(leaf.reads_expected is not False for leaf in self.check.leaves())
 
     def is_for(self, metadata: Mapping[str, Any]) -> bool:
         return not self.where or values.holds(metadata, self.where)
@@ -86,13 +91,14 @@ class AssertionBuilder:
         """The checks of a case. ``column`` is its row's ``assertion`` cell, and any of the ``answers`` will do."""
         entries = self._for(metadata)
         checks = [self._of_the_suite(entry, variables, answers) for entry in entries]
-        added = [self._read(written, folder) for written in own]
         named, takes_answer = _named_by(column)
+        added = [self._read(written, folder) for written in own]
         if named is not None:
             added.append(self._read(_with_answer(named, answers) if takes_answer else named, folder))
         checks += [self._bind(check, variables, answers) for check in added]
-        if answers and not (takes_answer or checking.is_checked_by([entry.check for entry in entries] + added)):
-            checks.append(self._bind(checking.implied_by(answers), variables, answers))
+        readers = [entry.check for entry in entries if entry.may_read_expected] + added
+        if answers and not (takes_answer or checking.is_checked_by(readers)):
+            checks.append(self._implied(answers))
         return checks
 
     def of_the_suite(self, variables: Json, answers: list[Any], metadata: Json) -> list[Check]:
@@ -170,6 +176,13 @@ class AssertionBuilder:
             if entry.file and isinstance(entry.written, values.Located):
                 error.message += f" The assertion is at {flatten(entry.file)}:{entry.written.line}."
             raise
+
+    def _implied(self, answers: list[Any]) -> Check:
+        """Plain text needs no validation, which would be a quarter of the time that it takes to read a case."""
+        if not all(type(answer) is str for answer in answers):
+            return self._bind(checking.implied_by(answers), {}, answers)
+        accepted = {"accepted": answers[1:]} if answers[1:] else {}
+        return Contains.restore({**checking.IMPLIED, "value": answers[0], **accepted})
 
     def _bind(self, check: Check, variables: Json, answers: list[Any]) -> Check:
         def bound(leaf: Check) -> Check:

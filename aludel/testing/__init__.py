@@ -5,11 +5,12 @@ from __future__ import annotations
 import inspect
 import sys
 import unittest
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..core import FilePath
-from ..core.errors import AludelError, needs_folder
+from ..core.context import Context
+from ..core.errors import AludelError, invalid, needs_folder
 from ..core.results import CheckResultJson
 from ..metrics.base import Assertion
 from ..metrics.checking import prepare
@@ -37,6 +38,7 @@ else:
 __unittest = True
 __tracebackhide__ = True
 
+_SERVICES = Services()
 Failure = type[BaseException]
 
 
@@ -47,12 +49,10 @@ def _fail(failure: Failure, message: str, msg: object, **evidence: object) -> Ba
 
 
 def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, msg: object) -> list[CheckResultJson]:
-    context = as_context(output)
+    context = Context(output) if isinstance(output, str) else as_context(output)
+    services = _SERVICES if judge is None else Services(judge)
     try:
-        checks = prepare(context, assertions)
-        services = Services(judge)
-        for check in checks:  # If any check cannot run, none does.
-            services.require(check)
+        checks = prepare(context, assertions, services)
     except AludelError as error:
         raise error.with_traceback(None) from None
     results, shown, is_passed, was_judged = [], [], bool(checks), False
@@ -72,6 +72,12 @@ def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, 
         if problem := Positions(results).problem():
             raise _fail(failure, problem, msg, results=shown)
     return shown
+
+
+def _listed(assertions: Any) -> Any:
+    if isinstance(assertions, (str, Mapping)) or not isinstance(assertions, Iterable):
+        raise invalid("'assertions' must be a list of assertions.")
+    return assertions
 
 
 def _gate(failure: Failure, run: SuiteRun, msg: object) -> SuiteRun:
@@ -123,7 +129,7 @@ def assert_evaluations(
 
     The arguments and errors are those of ``assert_evaluation``.
     """
-    return _evaluations(AssertionError, output, assertions, judge, msg)
+    return _evaluations(AssertionError, output, _listed(assertions), judge, msg)
 
 
 def assert_suite_run(run: SuiteRun, *, msg: object = None) -> SuiteRun:
@@ -203,7 +209,7 @@ class EvaluationTestCase(_Base):
         msg: object = None,
     ) -> list[CheckResultJson]:
         """Run every assertion, then fail unless there was one and all of them passed. Return their results."""
-        return _evaluations(self.failureException, output, assertions, judge, msg)
+        return _evaluations(self.failureException, output, _listed(assertions), judge, msg)
 
     def assertSuiteRun(self, run: SuiteRun, *, msg: object = None) -> SuiteRun:
         """Fail unless the gate of a run that has already been made passed. Return the run."""

@@ -22,6 +22,8 @@ ProviderKey = Annotated[Any, lambda value, _: value]  # It is read when the prov
 class ModelCheck(Check):
     """A check that asks a provider. What that uses is charged to the check's result, also if the call fails."""
 
+    needs_services = True
+
     def score_with(self, context: Context, ask: Ask) -> Outcome:
         raise NotImplementedError
 

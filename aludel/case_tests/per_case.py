@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from ..core import FilePath, values
 from ..core.errors import AludelError, AludelWarning, invalid
-from ..core.ids import new_id, now
+from ..records.ids import new_id, now
 from ..core.safe_text import quote
 from ..gates import sampling
 from ..gates.policy import rules_of

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any, TextIO
 
 from ..core.errors import AludelError
-from ..core.ids import new_id
+from ..records.ids import new_id
 from ..core.safe_text import flatten
 
 

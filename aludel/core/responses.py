@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from . import user_code, values
-from .app_data import json_data
+from ..providers.readers.app_data import json_data
 from .calls import Response
 from .decimals import money
 from .errors import AludelError, NotMeasured, invalid

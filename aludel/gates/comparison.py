@@ -15,17 +15,7 @@ from ..core.safe_text import plural
 from ..records.cases import StoredCase
 from ..records.id_map import IdMap
 from ..records.results import CaseResult
-from ..records.runs import (
-    Baseline,
-    BrokenCase,
-    Change,
-    ComparisonResult,
-    ComparisonVerdict,
-    Confirm,
-    FallenCase,
-    RunHeader,
-    Summary,
-)
+from ..records.runs import Baseline, BrokenCase, Change, ComparisonResult, ComparisonVerdict, Confirm, FallenCase, RunHeader, Summary
 from . import confirmation, stats
 from .confirmation import Counts, counts
 from .pairing import counted, edits

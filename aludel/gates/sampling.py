@@ -8,7 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 from ..core import Json, values
-from ..core.decimals import dollars, total, with_decimal_context
+from ..core.decimals import dollars, with_decimal_context
+from ..providers.pricing import total
 from ..core.errors import invalid
 from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult, CaseStatus, Row, Sampled, Sampling

@@ -32,7 +32,8 @@ def _has_documents(passages: object) -> bool:
 
 def _with_its_reply(given: Context) -> Context:
     """Read a context's output and passages. What the context itself says comes before what the reply does."""
-    from ..core import app_data, responses
+    from ..providers.readers import app_data
+    from ..core import responses
 
     output: object = given.output
     if isinstance(output, Number):  # More likely a score or a length than an answer.

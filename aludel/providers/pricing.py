@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from ..core import Json, values
 from ..core.calls import Response
-from ..core.decimals import dollars, money, total, with_decimal_context
+from ..core.decimals import dollars, money, with_decimal_context
+from .pricing import total
 from ..core.errors import invalid
 
 

@@ -12,7 +12,8 @@ from ..core import Json, values
 from ..core.calls import Request, Response, ending
 from ..core.decimals import dollars, money
 from ..core.errors import AludelError, NotMeasured, invalid
-from ..core.tool_calls import holds_calls, read_tool_calls
+from .readers.stray_calls import holds_calls
+from ..core.tool_calls import read_tool_calls
 from ..core.values import numeral
 from .client import Client
 from .pricing import priced

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from ..core import Json
-from ..core.ids import digest, now
+from ..core.ids import digest
+from .ids import now
 from ..core.results import Record
 from ..core.templates import DEFAULT_TEMPLATE
 from ..providers.spec import ProviderIdentity

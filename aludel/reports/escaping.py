@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ..core.safe_text import CI_COMMAND, flatten, printable
+from ..core.safe_text import CI_COMMAND, flatten
+from .escaping import printable
 
 _MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;"})
 _MARKDOWN = r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\."

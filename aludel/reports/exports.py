@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 from ..core import Json, templates, user_code, values
 from ..core.calls import ending
 from ..core.errors import invalid
-from ..core.ids import digest, now
-from ..core.safe_text import printable
+from ..core.ids import digest
+from ..records.ids import now
+from .escaping import printable
 from ..gates.runs import DecidedRun
 from ..gates.sampling import without
 from ..metrics import custom

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 
 from ..core import Json
 from ..core.errors import AludelError
-from ..core.ids import digest, dumps, load_all, now
+from ..core.ids import digest, dumps
+from ..records.ids import load_all, now
 from ..core.safe_text import quote, set_keys
 from ..core.user_code import Function
 from ..metrics.base import leaves

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from ..core import FilePath
 from ..core.errors import AludelError
-from ..core.ids import new_id
+from ..records.ids import new_id
 from ..core.safe_text import flatten
 from .migrations import APPLICATION_ID, MIGRATIONS
 

@@ -22,19 +22,7 @@ from ..records.cases import Place, StoredCase
 from ..records.decoding import from_json
 from ..records.id_map import IdMap
 from ..records.results import CaseResult
-from ..records.runs import (
-    ComparisonResult,
-    Confirm,
-    Git,
-    PolicyResult,
-    RunHeader,
-    RunPrompt,
-    RunWarning,
-    Selection,
-    Status,
-    StoredPolicy,
-    SuiteName,
-)
+from ..records.runs import ComparisonResult, Confirm, Git, PolicyResult, RunHeader, RunPrompt, RunWarning, Selection, Status, StoredPolicy, SuiteName
 from . import runs
 from .database import SCRATCH, Database
 

@@ -6,7 +6,8 @@ import json
 from typing import cast
 
 from ..core import Json
-from ..core.ids import dumps, new_id, now
+from ..core.ids import dumps
+from ..records.ids import new_id, now
 from ..records.decoding import from_json
 from ..records.runs import PromptVersion
 from ..records.studies import PromptResult, PromptRun

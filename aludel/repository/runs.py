@@ -8,7 +8,8 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, NamedTuple
 
 from ..core.errors import AludelError, invalid
-from ..core.ids import dumps, new_id, now
+from ..core.ids import dumps
+from ..records.ids import new_id, now
 from ..core.safe_text import quote
 from ..gates.decision import Tally
 from ..gates.runs import DecidedRun, Run

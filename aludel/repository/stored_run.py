@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..core.errors import AludelError, invalid
-from ..core.ids import load_all
+from ..records.ids import load_all
 from ..core.user_code import Function
 from ..gates.runs import DecidedRun, Run
 from ..gates.sampling import result_of

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ..core.errors import AludelError
-from ..core.ids import new_id
+from ..records.ids import new_id
 from .database import Database
 
 TRUSTED_FOR_SECONDS = 7 * 86_400  # How long a writer counts as alive where that cannot be found out.

@@ -10,7 +10,7 @@ from itertools import product, zip_longest
 from typing import Any
 
 from ..core.errors import invalid
-from ..core.ids import new_id
+from ..records.ids import new_id
 from ..repository import catalog, runs
 from ..repository.runs import Matrix
 from ..repository.stored_run import in_database

@@ -11,7 +11,8 @@ from itertools import chain, islice
 
 from ..core import Json
 from ..core.errors import AludelError, invalid
-from ..core.ids import digest, dumps, now
+from ..core.ids import digest, dumps
+from ..records.ids import now
 from ..core.safe_text import quote
 from ..core.user_code import is_label
 from ..gates.runs import DecidedRun

@@ -11,7 +11,7 @@ from time import monotonic
 from typing import Generic, TypeVar
 
 from ..core.errors import AludelError, NotMeasured, invalid
-from ..core.ids import new_id
+from ..records.ids import new_id
 from ..core.threads import start_daemon
 from ..providers.pacing import Pace
 from . import attempt

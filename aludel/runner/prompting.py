@@ -10,7 +10,7 @@ from typing import Any, Literal
 from ..core import templates, values
 from ..core.calls import Request, Response
 from ..core.errors import NotMeasured, invalid
-from ..core.ids import new_id
+from ..records.ids import new_id
 from ..core.safe_text import set_keys, to_hide
 from ..providers import connect, spec
 from ..providers.redaction import refuse_keys

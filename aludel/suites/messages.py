@@ -8,7 +8,8 @@ from typing import Any
 from ..core import Json, templates, values
 from ..core.errors import invalid
 from ..core.safe_text import quote, suggest
-from ..core.tool_calls import holds_calls, read_tool_calls
+from ..providers.readers.stray_calls import holds_calls
+from ..core.tool_calls import read_tool_calls
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _ROLES |= {"tool": "tool", "function": "tool"}

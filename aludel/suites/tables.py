@@ -11,7 +11,8 @@ from ..core import paths, templates, values
 from ..core.calls import FINISH_KEYS
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import flatten, quote
-from ..core.tool_calls import holds_calls, read_tool_calls
+from ..providers.readers.stray_calls import holds_calls
+from ..core.tool_calls import read_tool_calls
 from ..core.values import Cell, Located
 from ..files.rows import TableFile, read_rows
 from ..files.source import located, placed, refuse

@@ -11,7 +11,8 @@ from ...core import Json, paths, templates, values
 from ...core.calls import FINISH_KEYS, Request
 from ...core.errors import AludelError, NotMeasured, invalid
 from ...core.safe_text import quote
-from ...core.tool_calls import holds_calls, read_tool_calls
+from ..readers.stray_calls import holds_calls
+from ...core.tool_calls import read_tool_calls
 from ..documents import TEXT
 from ..pricing import Usage
 from ..spec import Provider, sent_templates

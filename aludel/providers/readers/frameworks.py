@@ -9,10 +9,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...core import Json, paths, values
-from ...core.app_data import class_in, json_text
+from .app_data import class_in, json_text
 from ...core.calls import FINISH_KEYS, ToolCall
 from ...core.errors import NotMeasured
-from ...core.tool_calls import holds_calls, read_tool_calls, tool_call
+from .stray_calls import holds_calls
+from ...core.tool_calls import read_tool_calls, tool_call
 from ..codecs import openai_responses, shared
 from ..codecs.shared import Reply
 from ..pricing import Usage, sum_if_known

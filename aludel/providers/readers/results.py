@@ -11,7 +11,7 @@ from numbers import Real
 from typing import Any
 
 from ...core import Json, paths, user_code, values
-from ...core.app_data import class_in, is_own_model, json_text, unreadable
+from .app_data import class_in, is_own_model, json_text, unreadable
 from ...core.calls import Response, ToolCall, ending
 from ...core.decimals import money
 from ...core.errors import NotMeasured, invalid

@@ -12,7 +12,7 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from .errors import NotMeasured
+from ...core.errors import NotMeasured
 
 _FRAMEWORKS = (
     "openai|anthropic|google|vertexai|ollama|litellm|groq|mistralai|cohere|together|xai_sdk|huggingface_hub|langchain|"

@@ -24,7 +24,14 @@ if _TYPE_CHECKING:
     from .records.cases import Case
     from .reports import render_report
     from .repository.public import Repository, Suite
-    from .testing import EvaluationTestCase, assert_cases, assert_evaluation, assert_evaluations, assert_suite, assert_suite_run
+    from .testing import (
+        EvaluationTestCase,
+        assert_cases,
+        assert_evaluation,
+        assert_evaluations,
+        assert_suite,
+        assert_suite_run,
+    )
 else:
 
     def __getattr__(name: str) -> object:

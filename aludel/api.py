@@ -23,7 +23,15 @@ from .repository.public import Repository, Suite, current, database_of, find_run
 from .runner import auditing, earlier_runs, matrix, prompting
 from .runner import run as running
 from .runner.loading import LoadedSuite, load_file, store_suite
-from .runner.options import AuditOptions, CalibrateOptions, ProviderSpec, RetryOptions, RunOptions, RunReference, from_keywords
+from .runner.options import (
+    AuditOptions,
+    CalibrateOptions,
+    ProviderSpec,
+    RetryOptions,
+    RunOptions,
+    RunReference,
+    from_keywords,
+)
 from .suites.reading import LoadOptions
 from .suites.sources import PromptSpec, suite_of
 

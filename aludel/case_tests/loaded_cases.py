@@ -1,7 +1,5 @@
 """A suite's cases for tests that make their own call."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence

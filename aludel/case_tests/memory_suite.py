@@ -9,7 +9,7 @@ from typing import Any
 from ..core.errors import invalid
 from ..core.ids import digest
 from ..files.source import place
-from ..metrics.services import Services
+from ..metrics.judges.access import Judges
 from ..providers.redaction import refuse_keys
 from ..providers.spec import Provider
 from ..records.runs import new_prompt_version
@@ -48,6 +48,6 @@ class MemorySuite:
         """One of the suite's own providers, or else one in the default database."""
         suite = self.definition
         own = [suite.provider, suite.judge, *(Provider(**one) for one in suite.settings["providers"].values())]
-        return next((one for one in own if one and one.id == provider_id), None) or Services().stored_provider(
+        return next((one for one in own if one and one.id == provider_id), None) or Judges().stored_provider(
             provider_id
         )

@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from ..core import FilePath, values
 from ..core.errors import AludelError, AludelWarning, invalid
-from ..records.ids import new_id, now
 from ..core.safe_text import quote
 from ..gates import sampling
 from ..gates.policy import rules_of
@@ -25,6 +24,7 @@ from ..gates.runs import DecidedRun, Run
 from ..gates.suite_run import SuiteRun
 from ..metrics.base import Assertion
 from ..records.cases import StoredCase
+from ..records.ids import new_id, now
 from ..records.results import Row
 from ..records.runs import suite_id
 from ..runner.options import Executor, Options, ProviderSpec, RunReference, from_keywords

@@ -1,7 +1,5 @@
 """The command line: ``python -m aludel``."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import os

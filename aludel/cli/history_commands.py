@@ -1,7 +1,5 @@
 """The commands that work on stored runs: report, compare, list, tag, prune, serve and export."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress

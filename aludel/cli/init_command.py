@@ -1,7 +1,5 @@
 """The ``init`` command."""
 
-from __future__ import annotations
-
 import json
 import os
 

@@ -1,7 +1,5 @@
 """What every command is given, and the one way in which it writes its report and ends."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple

@@ -12,8 +12,8 @@ from contextlib import suppress
 from typing import Any, TextIO
 
 from ..core.errors import AludelError
-from ..records.ids import new_id
 from ..core.safe_text import flatten
+from ..records.ids import new_id
 
 
 def _text_file(file: int | str) -> TextIO:

@@ -3,8 +3,6 @@
 What only one command needs is imported inside it, so that the others start sooner.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace

@@ -1,9 +1,7 @@
 """Money, and decimal arithmetic that is the same whatever the app has done to its thread's context."""
 
-from __future__ import annotations
-
 import decimal
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -49,10 +47,3 @@ def money(value: Any, what: str) -> Decimal:
 def dollars(amount: Decimal | float | str | None) -> str | None:
     """An amount as it is stored: plain digits, with no exponent."""
     return None if amount is None else format(Decimal(str(amount)).normalize(CONTEXT), "f")
-
-
-@with_decimal_context
-def total(amounts: Iterable[Decimal | float | str | None]) -> Decimal | None:
-    """The sum of the amounts that are known."""
-    known = [Decimal(str(amount)) for amount in amounts if amount is not None]
-    return sum(known, Decimal(0)) if known else None

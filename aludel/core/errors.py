@@ -1,7 +1,5 @@
 """The two ways to measure nothing: aludel could not run, or one call or check could not be made."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module

@@ -1,7 +1,5 @@
 """Paths into JSON, such as ``a.b.0.c`` or ``a.b[0].c``. ``$`` is the whole, and a key may contain dots."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from functools import lru_cache

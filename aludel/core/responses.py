@@ -1,14 +1,14 @@
 """Check a ``Response`` that user code has made."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from . import user_code, values
-from ..providers.readers.app_data import json_data
+from . import values
 from .calls import Response
 from .decimals import money
-from .errors import AludelError, NotMeasured, invalid
+from .errors import AludelError, NotMeasured, invalid, needs_folder
 from .tool_calls import read_tool_calls
 
 
@@ -19,6 +19,8 @@ def reading(value: Any) -> Iterator[None]:
     try:
         yield
     except AludelError as error:
+        if error.code == "missing_dependency":
+            raise
         raise NotMeasured("invalid_response", f"{subject}: {error.message}") from None
     except (LookupError, AttributeError, TypeError, ValueError, RecursionError) as error:
         cause = "a part of it is missing, is of another type or refers to itself"
@@ -52,5 +54,16 @@ def check_response(given: Response) -> Response:
 
 def read_context(context: Any) -> Any:
     """Passages as JSON data."""
+    if context is None or isinstance(context, str):
+        return context and values.as_text(context)
     with reading(context):
-        return values.as_data(json_data(user_code.drained(context)))
+        text = json.dumps(context, default=_as_json_data)
+        return values.as_data(json.loads(text, parse_constant=lambda _: None))
+
+
+def _as_json_data(value: Any) -> Any:
+    with needs_folder(f"A context that holds a {type(value).__name__}"):
+        from ..providers.readers.app_data import plain
+        from ..providers.readers.streams import drained
+    pieces = drained(value)
+    return plain(value) if pieces is value else pieces

@@ -1,7 +1,5 @@
 """Text for messages: safe to print, free of keys, and with a hint where a name is misspelt."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -16,11 +14,6 @@ REDACTED = "[redacted]"
 _KEY_NAME = r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD)(?![A-Z])(?!.*_(?:FILE|PATH|DIR|UR[LI]|ENDPOINT|NAME|ID|LIMIT)$)"
 SHORTEST_KEY = 8  # A placeholder such as "x" is no secret, and hiding it would mangle answers.
 CI_COMMAND = r"##(?=\w*\[)"  # CI runners obey ##[error] and its kin anywhere in a line.
-
-
-def printable(text: str) -> str:
-    """Replace what a terminal or a parser would act on, but keep line breaks and tabs."""
-    return re.sub(UNPRINTABLE, lambda m: m[0] if m[0] in "\n\t" else "\ufffd", text.replace("\r\n", "\n"))
 
 
 def flatten(text: object, limit: int = 1000) -> str:

@@ -1,23 +1,19 @@
 """Fill ``{{name}}`` in one pass."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from . import Json
 from .calls import Message
 from .errors import invalid
-from .ids import digest
 from .safe_text import quote, suggest
 from .values import as_text
 
 DEFAULT_TEMPLATE = "{{input}}"
 _SLOT = re.compile(r"(\\?)\{\{\s*(\w(?:[\w .-]{0,200}\w)?)\s*\}\}")
 # What other tools would fill or load. Our own placeholders match too, but not as the group ``foreign``.
-_SYNTAX = _SLOT.pattern + r"|(?P<foreign>\\?\{\{\s*[\w#/>][^{}]{0,200}\}\}|\\?\{%[^{}]{1,200}%\}|^\s*file://(?=\S))"
+SYNTAX = _SLOT.pattern + r"|(?P<foreign>\\?\{\{\s*[\w#/>][^{}]{0,200}\}\}|\\?\{%[^{}]{1,200}%\}|^\s*file://(?=\S))"
 
 
 def names(value: Any) -> set[str]:
@@ -46,25 +42,25 @@ def sole_name(value: Any) -> Any:
     return slot[2] if slot and not slot[1] else None
 
 
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
     """A copy of ``value`` in which the text, at any depth, has been changed."""
     if isinstance(value, str):
         return change(value)
     if isinstance(value, Mapping):
-        return {key: _each_text(item, change) for key, item in value.items()}
+        return {key: map_texts(item, change) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_each_text(item, change) for item in value]
+        return [map_texts(item, change) for item in value]
     return value
 
 
 def literal(value: Any) -> Any:
     """A template that ``fill`` turns back into this very value."""
-    return _each_text(value, lambda text: _SLOT.sub(r"\\\g<0>", text) if "{{" in text else text)
+    return map_texts(value, lambda text: _SLOT.sub(r"\\\g<0>", text) if "{{" in text else text)
 
 
 def refuse_foreign_syntax(value: Any, where: str) -> None:
     """Refuse text, anywhere in ``value``, that another tool would fill or load and that would stay as it is here."""
-    if isinstance(value, str) and any(found["foreign"] for found in re.finditer(_SYNTAX, value)):
+    if isinstance(value, str) and any(found["foreign"] for found in re.finditer(SYNTAX, value)):
         raise invalid(
             f"{where} has another tool's template syntax, but only {{{{name}}}} is filled, with no filter or loop, "
             "and a file is given as {file: PATH}; write it so, or if that very text is meant, put it in a variable."
@@ -73,25 +69,12 @@ def refuse_foreign_syntax(value: Any, where: str) -> None:
         refuse_foreign_syntax(item, where)
 
 
-def move_foreign_syntax(value: Any, variables: Json) -> Any:
-    """The same template, with whatever would be refused moved into new ``variables``."""
-
-    def moved(found: re.Match[str]) -> str:
-        if not found["foreign"]:
-            return found[0]
-        name = "text_" + digest(found[0], 8)
-        variables[name] = found[0]
-        return "{{" + name + "}}"
-
-    return _each_text(value, lambda text: re.sub(_SYNTAX, moved, text))
-
-
 def fill(value: Any, variables: Mapping[str, Any], escape: Callable[[str], str] = str) -> Any:
     """Fill the text anywhere in ``value``. What goes in is never read as a template again."""
     if value == DEFAULT_TEMPLATE and "input" in variables:  # By far the commonest.
         return escape(as_text(variables["input"]))
     filling = partial(_filling, variables, escape)
-    return _each_text(value, lambda text: _SLOT.sub(filling, text) if "{{" in text else text)
+    return map_texts(value, lambda text: _SLOT.sub(filling, text) if "{{" in text else text)
 
 
 def _filling(variables: Mapping[str, Any], escape: Callable[[str], str], slot: re.Match[str]) -> str:

@@ -1,9 +1,6 @@
 """Give tool calls one shape, ``{"name", "arguments", "result"}``, whichever SDK made them."""
 
-from __future__ import annotations
-
 import json
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,11 +9,9 @@ from .errors import invalid
 from .values import lenient_data
 
 _HOLDERS = ("function", "function_call", "functionCall", "custom")
-_ARGUMENTS = ("arguments", "args", "input", "input_parameters", "inputParameters")
+ARGUMENT_KEYS = ("arguments", "args", "input", "input_parameters", "inputParameters")
 # Beside a name, any other key might hold the arguments.
 _HARMLESS = ("name", "id", "call_id", "tool_call_id", "type", "index", "status", "description")
-_CALL = r"(?i)tools?.?(?:call|use|invo|name)|function.?call"
-_CALL_TYPE = _CALL + r"|^tool-|-tool$|_call$|^mcp_approval_request$"
 _RESULTS = ("result", "output")
 _ABSENT: Any = object()
 
@@ -38,19 +33,6 @@ def read_tool_calls(calls: Any) -> list[ToolCall]:
     return [_read(call) for call in calls]
 
 
-def holds_calls(value: Any) -> bool:
-    """Whether data has what looks like a tool call anywhere in it, in the spelling of any SDK."""
-    if isinstance(value, Mapping):
-        if re.search(_CALL_TYPE, str(value.get("type"))) or any(
-            re.search(_CALL, str(key)) and value[key] for key in value
-        ):
-            return True
-        if ("name" in value or "tool" in value) and any(key in value for key in _ARGUMENTS):
-            return True
-        value = list(value.values())
-    return isinstance(value, (list, tuple)) and any(map(holds_calls, value))
-
-
 def _part(call: Any, name: str) -> Any:
     return call.get(name, _ABSENT) if isinstance(call, Mapping) else getattr(call, name, _ABSENT)
 
@@ -62,7 +44,7 @@ def _read(whole: Any) -> ToolCall:
             call = _part(call, holder)
             break
     name = _part(call, "name")
-    given = [value for key in _ARGUMENTS if (value := _part(call, key)) is not _ABSENT]
+    given = [value for key in ARGUMENT_KEYS if (value := _part(call, key)) is not _ABSENT]
     has_none = isinstance(call, Mapping) and all(key in _HARMLESS + _RESULTS or call[key] is None for key in call)
     if not isinstance(name, str) or not (given or has_none):
         raise invalid("each tool call must have a 'name', and its arguments under 'arguments', 'args' or 'input'.")

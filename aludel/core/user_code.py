@@ -1,15 +1,12 @@
 """Callbacks, metrics and reporters plug in one way: a callable, ``package.module:name`` or ``file.py:name``."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.machinery import PathFinder
-from itertools import islice
 from types import ModuleType
 from typing import Any
 
@@ -19,7 +16,6 @@ from .safe_text import describe, flatten, quote
 from .threads import end_if_forked, in_a_daemon
 
 Function = Callable[..., Any]
-MAX_PIECES = 1_000_000
 _RUN_HERE = "_evaluated_"  # How the name of a module starts that aludel made from a file.
 _loading = threading.RLock()
 _set_aside: dict[str, dict[str, ModuleType]] = {}  # For each folder that was entered, its modules that made way.
@@ -179,40 +175,18 @@ def _call(function: Function, args: Any, kwargs: Any, seconds: float | None) -> 
     finally:
         end_if_forked(parent)
     if hasattr(type(result), "__await__"):
-        result = _wait_for(result, seconds)
-    return drained(result, seconds)
+        result = wait_for(result, seconds)
+    if hasattr(type(result), "__next__") or hasattr(type(result), "__anext__"):
+        with needs_folder("A stream"):
+            from ..providers.readers.streams import drained
+        result = drained(result, seconds)
+    return result
 
 
-def _wait_for(awaitable: Any, seconds: float | None) -> Any:
+def wait_for(awaitable: Any, seconds: float | None) -> Any:
     with needs_folder("An async function"):
-        from ..providers.event_loop import wait_for
-    return wait_for(awaitable, seconds)
-
-
-class Pieces(list[Any]):
-    """All that an iterator gave."""
-
-
-def drained(value: Any, seconds: float | None = None) -> Any:
-    """The pieces of an iterator, sync or async. Any other value stays as it is."""
-    if hasattr(type(value), "__next__"):
-        pieces = Pieces(islice(value, MAX_PIECES + 1))
-    elif hasattr(type(value), "__anext__"):
-        pieces = _wait_for(_collect(value), seconds)
-    else:
-        return value
-    if len(pieces) > MAX_PIECES:
-        raise NotMeasured("resource_limit", f"The stream has over {MAX_PIECES:,} pieces")
-    return pieces
-
-
-async def _collect(stream: AsyncIterator[Any]) -> Pieces:
-    pieces = Pieces()
-    async for piece in stream:
-        pieces.append(piece)
-        if len(pieces) > MAX_PIECES:
-            break
-    return pieces
+        from ..providers import event_loop
+    return event_loop.wait_for(awaitable, seconds)
 
 
 def call_within(seconds: float, function: Callable[[], Any], what: str = "callback") -> Any:

@@ -1,7 +1,5 @@
 """Values that users wrote, in a file or in Python: keep their spelling, and check their type."""
 
-from __future__ import annotations
-
 import json
 import math
 import os
@@ -117,17 +115,6 @@ def listed(cell: str) -> Any:
 def lenient_data(value: Any) -> Any:
     """What user code returned, as JSON data. Other objects become their ``str``; NaN becomes ``None``."""
     return json.loads(json.dumps(value, default=str, skipkeys=True), parse_constant=lambda _: None)
-
-
-def holds(metadata: Mapping[str, Any], pairs: Mapping[str, Any]) -> bool:
-    """Whether ``metadata`` has every pair, also as an item of a list. Letter case and outer spaces do not count."""
-    have = {_pair(key, value) for key, value in metadata.items()}
-    have |= {_pair(key, item) for key, value in metadata.items() if isinstance(value, list) for item in value}
-    return all(_pair(key, value) in have for key, value in pairs.items())
-
-
-def _pair(key: str, value: Any) -> tuple[str, str]:
-    return key.strip().casefold(), as_text(value).strip().casefold()  # As text, since cells are text.
 
 
 def mapping(value: Any, what: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:

@@ -1,7 +1,5 @@
 """Read CSV and TSV as spreadsheets save them and as people type them."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Walk a JSON document that need not fit in memory."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """The rows of a table in any format, one at a time, each as a mapping that knows its line."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys

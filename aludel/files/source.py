@@ -1,7 +1,5 @@
 """Open a user's file as text, and keep track of where in it a value or a fault is."""
 
-from __future__ import annotations
-
 import codecs
 import gzip
 import io

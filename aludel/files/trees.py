@@ -1,7 +1,5 @@
 """Parse JSON and YAML into mappings that know their lines and scalars that know their spelling."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """Measure how well a run's checks agree with the labels of its cases."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple

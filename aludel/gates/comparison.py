@@ -1,7 +1,5 @@
 """Compare a run with a baseline, case by case."""
 
-from __future__ import annotations
-
 import heapq
 import math
 from array import array
@@ -13,9 +11,19 @@ from typing import NamedTuple
 from ..core.decimals import with_decimal_context
 from ..core.safe_text import plural
 from ..records.cases import StoredCase
-from ..records.id_map import IdMap
+from ..records.ids import IdMap
 from ..records.results import CaseResult
-from ..records.runs import Baseline, BrokenCase, Change, ComparisonResult, ComparisonVerdict, Confirm, FallenCase, RunHeader, Summary
+from ..records.runs import (
+    Baseline,
+    BrokenCase,
+    Change,
+    ComparisonResult,
+    ComparisonVerdict,
+    Confirm,
+    FallenCase,
+    RunHeader,
+    Summary,
+)
 from . import confirmation, stats
 from .confirmation import Counts, counts
 from .pairing import counted, edits

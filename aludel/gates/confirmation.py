@@ -4,8 +4,6 @@ The test is fixed before any attempt is drawn. Drawing stops once it cannot succ
 finding, so the rate of false alarms holds.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache
 from itertools import count

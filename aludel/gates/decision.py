@@ -1,7 +1,5 @@
 """Decide a run. Every assertion, exit code and report reads what is decided here."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from functools import cache
 

@@ -1,7 +1,5 @@
 """What a comparison keeps of each case: its counts, its figures, and digests that show whether it was edited."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from zlib import crc32
 

@@ -4,8 +4,6 @@ If nothing changed, a case's new scores are a random draw from its old and new o
 over the cases, of the new mean less the old one.
 """
 
-from __future__ import annotations
-
 import math
 import random
 from collections import Counter

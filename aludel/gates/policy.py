@@ -1,7 +1,5 @@
 """Quality policies: check a definition, make its rules, and combine their verdicts."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..core import Json, values

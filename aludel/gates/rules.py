@@ -1,7 +1,5 @@
 """The types of rule in a policy, and how a run is held against each."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,7 +12,7 @@ from ..core.errors import invalid
 from ..core.results import CheckResult
 from ..core.safe_text import percent, plural, quote
 from ..metrics.base import Check, leaves
-from ..records.cases import StoredCase
+from ..records.cases import StoredCase, has_metadata
 from ..records.results import CaseResult
 from ..records.runs import ComparisonResult, Confirm, RuleEvidence, RuleStatus, RuleType, StoredRule
 from .comparison import ALPHA, overall_p
@@ -172,7 +170,7 @@ class _OverallPassRate(_MinimumMean):
         return self._matches(case)
 
     def _matches(self, case: StoredCase) -> bool:
-        return not self.metadata or values.holds(case.metadata, self.metadata)
+        return not self.metadata or has_metadata(case.metadata, self.metadata)
 
     def follows_from_passes(self, cases: list[StoredCase], reducer: str) -> bool:
         return self.confidence is None and bool(self._covered(cases))

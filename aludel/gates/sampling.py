@@ -1,7 +1,5 @@
 """Combine the attempts on one case into its result."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
@@ -9,8 +7,8 @@ from typing import Any
 
 from ..core import Json, values
 from ..core.decimals import dollars, with_decimal_context
-from ..providers.pricing import total
 from ..core.errors import invalid
+from ..providers.pricing import total
 from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult, CaseStatus, Row, Sampled, Sampling
 

@@ -1,7 +1,5 @@
 """Compare each check's scores with a baseline's, so that a fall shows even where every case still passes."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence

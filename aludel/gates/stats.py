@@ -1,7 +1,5 @@
 """The statistics behind the gates."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 

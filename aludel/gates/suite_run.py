@@ -1,7 +1,5 @@
 """A run as users get it: with mappings in place of records."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any, overload
 

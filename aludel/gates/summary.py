@@ -1,7 +1,5 @@
 """Add up a run's results, in all and metric by metric, in one pass and in constant memory."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator

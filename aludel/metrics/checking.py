@@ -145,8 +145,11 @@ def prepare(context: Context, assertions: Iterable[Any], services: Services) -> 
         written.append(check)
         if not check.is_bound:
             check = check.bind(context.variables, answers)
-        if check.needs_services:
-            services.require(check)
+        for leaf in check.leaves() if check.needs_services else ():
+            if leaf.asks_provider:
+                services.judges().require(leaf)
+            elif isinstance(leaf, Custom) and isinstance(leaf.function, str):
+                services.function(leaf.function)
         if ("where" in check.keys or "checks" in check.keys) and not isinstance(
             check, Custom
         ):  # That may have its own.

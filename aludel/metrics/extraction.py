@@ -1,7 +1,5 @@
 """Find JSON in what a model wrote, and leave out its thinking."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

@@ -32,12 +32,11 @@ def _has_documents(passages: object) -> bool:
 
 def _with_its_reply(given: Context) -> Context:
     """Read a context's output and passages. What the context itself says comes before what the reply does."""
-    from ..providers.readers import app_data
     from ..core import responses
 
     output: object = given.output
     if isinstance(output, Number):  # More likely a score or a length than an answer.
-        raise app_data.unreadable(output)
+        raise TypeError(f"The output is {type(output).__name__}, which cannot be read; give its text, as str(output)")
     if isinstance(output, (str, Response)):
         with responses.reading(output):
             reply = Response(output) if isinstance(output, str) else responses.check_response(output)

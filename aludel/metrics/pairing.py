@@ -1,7 +1,5 @@
 """Pair the items of two lists so that their weights add up to the most (Kuhn, 1955; Munkres, 1957)."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

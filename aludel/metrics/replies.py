@@ -1,7 +1,5 @@
 """Tell a reply that is blank or unfinished, whether it is the app's or a judge's."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from unicodedata import category
 

@@ -1,7 +1,5 @@
 """Take out of a text what a reader would not see as a difference."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Literal

@@ -1,7 +1,5 @@
 """The list of cases on a page: a row for each, the worst first, under a filter."""
 
-from __future__ import annotations
-
 import json
 import re
 import zlib

@@ -1,7 +1,5 @@
 """One case on a page: all that the model and its judges saw and said, attempt by attempt."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress

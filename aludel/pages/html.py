@@ -1,7 +1,5 @@
 """The self-contained page of a run or of a matrix. The viewer shows the same pages, with links."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,7 +21,16 @@ from ..reports.differences import prompt_diff
 from ..reports.text import MAX_GROUPS, confusions, metric_rows
 from ..repository import runs
 from ..repository.runs import Matrix
-from .case_list import ATTEMPT_ERRORED, FILTER_OF_MARK, UNMEASURED_BEFORE, CaseList, Entry, RunCases, filter_link, hides_an_error
+from .case_list import (
+    ATTEMPT_ERRORED,
+    FILTER_OF_MARK,
+    UNMEASURED_BEFORE,
+    CaseList,
+    Entry,
+    RunCases,
+    filter_link,
+    hides_an_error,
+)
 from .case_view import CaseView, side_by_side
 from .page import Html, badge, document, facts, join, link, separated, table, tag
 

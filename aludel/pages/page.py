@@ -1,7 +1,5 @@
 """The frame of every HTML page, and a way to build its parts in which text is escaped unless it is ``Html``."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256

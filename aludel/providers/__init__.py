@@ -1,7 +1,5 @@
 """Answer a request: a ``Request`` goes in, and a ``Response`` comes out."""
 
-from __future__ import annotations
-
 from . import http
 from .callback import Callback
 from .client import Client

@@ -1,7 +1,5 @@
 """A Python function as a provider."""
 
-from __future__ import annotations
-
 import inspect
 import json
 import threading

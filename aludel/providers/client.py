@@ -1,7 +1,5 @@
 """What every type of provider can do once it is connected."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..core import Json

@@ -1,7 +1,5 @@
 """Read the files that go with a case."""
 
-from __future__ import annotations
-
 import os
 
 from ..core import FilePath

@@ -1,7 +1,5 @@
 """Space out the calls to one provider, across all the threads of a process."""
 
-from __future__ import annotations
-
 import threading
 from time import monotonic
 

@@ -1,8 +1,6 @@
 """What a call cost. Money is ``Decimal``, and unknown is ``None``."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -10,7 +8,6 @@ from typing import Any, NamedTuple
 from ..core import Json, values
 from ..core.calls import Response
 from ..core.decimals import dollars, money, with_decimal_context
-from .pricing import total
 from ..core.errors import invalid
 
 
@@ -21,6 +18,13 @@ class Usage(NamedTuple):
     output: int | None = None
     cache_read: int = 0
     cache_write: int = 0
+
+
+@with_decimal_context
+def total(amounts: Iterable[Decimal | float | str | None]) -> Decimal | None:
+    """The sum of the amounts that are known."""
+    known = [Decimal(str(amount)) for amount in amounts if amount is not None]
+    return sum(known, Decimal(0)) if known else None
 
 
 class Spending(NamedTuple):

@@ -1,7 +1,5 @@
 """Keep the query of an address out of storage, since it may hold a login. A digest is stored in its place."""
 
-from __future__ import annotations
-
 import re
 
 from ..core import templates

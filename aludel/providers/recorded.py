@@ -1,7 +1,5 @@
 """The provider ``recorded`` makes no call: each case brings the answer that was logged for it."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Mapping
@@ -12,12 +10,12 @@ from ..core import Json, values
 from ..core.calls import Request, Response, ending
 from ..core.decimals import dollars, money
 from ..core.errors import AludelError, NotMeasured, invalid
-from .readers.stray_calls import holds_calls
 from ..core.tool_calls import read_tool_calls
 from ..core.values import numeral
 from .client import Client
 from .pricing import priced
 from .readers.results import from_envelope
+from .readers.stray_calls import holds_calls
 
 TWO_READINGS = "has a mark that could be for thousands or for decimals; write it as 1250, or with two or four decimals."
 

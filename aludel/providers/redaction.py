@@ -1,7 +1,5 @@
 """Keep keys out of what is stored, shown or sent on. Checks see the reply as it was, so this comes after them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """A provider's spec: plain data that names its keys but never holds one."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """The types of provider, and what sets each apart."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ..core.calls import Request
@@ -32,7 +30,7 @@ class ProviderType:
 
 @dataclass(frozen=True, kw_only=True)
 class Vendor(ProviderType):
-    """A type that is called over HTTP. ``codec`` names its wire format in ``codecs.CODECS``."""
+    """A type that is called over HTTP. ``codec`` names the module of its wire format in ``codecs/``."""
 
     keys: tuple[str, ...] = _HTTP_KEYS
     codec: str

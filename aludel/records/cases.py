@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 from ..core import FilePath, Json
 from ..core.calls import Message
+from ..core.values import as_text
 from ..metrics import checking
 from ..metrics.base import Assertion, Check, leaves
 
@@ -124,3 +125,14 @@ class StoredCase:
             stored["recorded"] = self.recorded
         stored["file"], stored["line"] = self.file, self.line
         return stored
+
+
+def has_metadata(metadata: Mapping[str, Any], pairs: Mapping[str, Any]) -> bool:
+    """Whether ``metadata`` has every pair, also as an item of a list. Letter case and outer spaces do not count."""
+    have = {_pair(key, value) for key, value in metadata.items()}
+    have |= {_pair(key, item) for key, value in metadata.items() if isinstance(value, list) for item in value}
+    return all(_pair(key, value) in have for key, value in pairs.items())
+
+
+def _pair(key: str, value: Any) -> tuple[str, str]:
+    return key.strip().casefold(), as_text(value).strip().casefold()  # As text, since cells are text.

@@ -6,11 +6,11 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from ..core import Json
 from ..core.ids import digest
-from .ids import now
 from ..core.results import Record
 from ..core.templates import DEFAULT_TEMPLATE
 from ..providers.spec import ProviderIdentity
 from .cases import Place
+from .ids import now
 from .results import Sampling
 
 Status = Literal["passed", "failed", "unavailable", "invalid"]

@@ -1,7 +1,5 @@
 """The report of an audit for people."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ..core.safe_text import plural

@@ -1,7 +1,5 @@
 """The blocks that a text report is made of. Each renders itself, escaped, for a terminal and as Markdown."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The reports of a calibration for people."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import chain, islice
 

@@ -1,7 +1,5 @@
 """The report of the ``compare`` command."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """What differs between two runs besides their verdicts: the prompt and the answers."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Iterator

@@ -1,14 +1,16 @@
 """Keep text as text in each format. A report may also be printed in a CI log, so commands are broken up too."""
 
-from __future__ import annotations
-
 import re
 
-from ..core.safe_text import CI_COMMAND, flatten
-from .escaping import printable
+from ..core.safe_text import CI_COMMAND, UNPRINTABLE, flatten
 
 _MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;"})
 _MARKDOWN = r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\."
+
+
+def printable(text: str) -> str:
+    """Replace what a terminal or a parser would act on, but keep line breaks and tabs."""
+    return re.sub(UNPRINTABLE, lambda m: m[0] if m[0] in "\n\t" else "\ufffd", text.replace("\r\n", "\n"))
 
 
 def markup(text: object) -> str:

@@ -1,7 +1,5 @@
 """How a prompt's figures moved from version to version."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """The exports: a run, its cases as a table, one result of a prompt, and a prompt's evolution."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re
@@ -13,17 +11,17 @@ from ..core import Json, templates, user_code, values
 from ..core.calls import ending
 from ..core.errors import invalid
 from ..core.ids import digest
-from ..records.ids import now
-from .escaping import printable
 from ..gates.runs import DecidedRun
 from ..gates.sampling import without
 from ..metrics import custom
 from ..metrics.base import Check, leaves
 from ..metrics.checking import IMPLIED
 from ..records.cases import StoredCase
+from ..records.ids import now
 from ..records.results import CaseResult
 from ..repository import prompt_runs
 from ..repository.database import Database
+from .escaping import printable
 from .evolution import FIGURES, evolution
 from .json_report import stream_json, without_text
 
@@ -145,7 +143,7 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
     if case.description:  # A column called "description" is a variable.
         row["case_description"] = row.pop("description")
     row["variables"] = without(variables, "input") if "input" in row else dict(variables)
-    loadable = partial(templates.move_foreign_syntax, variables=row["variables"])  # Data may look like a template.
+    loadable = partial(_move_foreign_syntax, variables=row["variables"])  # Data may look like a template.
     row["messages"] = [{**message, "content": loadable(message["content"])} for message in case.messages]
     row["documents"] = [user_code.relative(one.get("path", one["name"]), folder) for one in case.documents]
     folders = run.header.folder or "", folder
@@ -197,7 +195,7 @@ def _as_written(
         for key in keys.keys() & {*Check.fillers, *own}:
             keys[key] = templates.literal(keys[key])
         for key in keys.keys() & check.fillers:
-            keys[key] = templates.move_foreign_syntax(keys[key], variables)
+            keys[key] = _move_foreign_syntax(keys[key], variables)
         for key in own:
             keys[key] = custom.map_parts(keys[key], kept_from_loading)
         return check.restore(keys)
@@ -213,3 +211,16 @@ def _is_the_same(value: Any, answer: Any) -> bool:
         return [values.as_text(item).strip() for item in (given if isinstance(given, list) else [given])]
 
     return texts(value) == texts(answer)
+
+
+def _move_foreign_syntax(value: Any, variables: Json) -> Any:
+    """The same template, with whatever would be refused moved into new ``variables``."""
+
+    def moved(found: re.Match[str]) -> str:
+        if not found["foreign"]:
+            return found[0]
+        name = "text_" + digest(found[0], 8)
+        variables[name] = found[0]
+        return "{{" + name + "}}"
+
+    return templates.map_texts(value, lambda text: re.sub(templates.SYNTAX, moved, text))

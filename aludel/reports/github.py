@@ -1,7 +1,5 @@
 """Annotations for GitHub Actions, and the job summary."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """A run's cases in groups: the failures by check and reason, and the pass rate by a metadata key."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field

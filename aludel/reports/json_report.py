@@ -1,7 +1,5 @@
 """The JSON report, which is also what custom reporters and exports are made from."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """JUnit XML, for the test views of CI systems."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """The reports of a matrix: as JSON, and as text for a terminal or a pull request."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from decimal import Decimal
 

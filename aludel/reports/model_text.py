@@ -1,7 +1,5 @@
 """The inputs, outputs and other model text behind a result, which reports show only on request."""
 
-from __future__ import annotations
-
 from ..core.values import as_text
 from ..metrics.base import leaves
 from ..metrics.messages import Detail, evidence

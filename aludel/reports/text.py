@@ -1,7 +1,5 @@
 """A run's report as text: every case for a terminal, or the verdict and the failures as Markdown."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ..core.safe_text import flatten, percent, plural

@@ -1,7 +1,5 @@
 """Prompts, providers, cases and suites. Ids come from names and content, so adding a thing twice changes nothing."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -13,7 +11,6 @@ from typing import Any, NamedTuple
 from ..core import Json
 from ..core.errors import AludelError
 from ..core.ids import digest, dumps
-from ..records.ids import load_all, now
 from ..core.safe_text import quote, set_keys
 from ..core.user_code import Function
 from ..metrics.base import leaves
@@ -21,6 +18,7 @@ from ..providers.redaction import refuse_keys
 from ..providers.spec import Provider, ProviderIdentity, definition, identity
 from ..records import BATCH, batches
 from ..records.cases import StoredCase
+from ..records.ids import load_all, now
 from ..records.runs import PromptVersion, StoredPolicy, SuiteSettings, new_prompt_version, suite_id
 from . import packing, writers
 from .database import Database

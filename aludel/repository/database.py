@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 from ..core import FilePath
 from ..core.errors import AludelError
-from ..records.ids import new_id
 from ..core.safe_text import flatten
+from ..records.ids import new_id
 from .migrations import APPLICATION_ID, MIGRATIONS
 
 MEMORY = ":memory:"

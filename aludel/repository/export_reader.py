@@ -1,7 +1,5 @@
 """Read a suite-run export into a scratch database. It is only data: nothing that it names is imported or called."""
 
-from __future__ import annotations
-
 import pickle
 import re
 from collections.abc import Iterator
@@ -20,9 +18,21 @@ from ..gates.runs import DecidedRun
 from ..providers.spec import ProviderIdentity
 from ..records.cases import Place, StoredCase
 from ..records.decoding import from_json
-from ..records.id_map import IdMap
+from ..records.ids import IdMap
 from ..records.results import CaseResult
-from ..records.runs import ComparisonResult, Confirm, Git, PolicyResult, RunHeader, RunPrompt, RunWarning, Selection, Status, StoredPolicy, SuiteName
+from ..records.runs import (
+    ComparisonResult,
+    Confirm,
+    Git,
+    PolicyResult,
+    RunHeader,
+    RunPrompt,
+    RunWarning,
+    Selection,
+    Status,
+    StoredPolicy,
+    SuiteName,
+)
 from . import runs
 from .database import SCRATCH, Database
 

@@ -1,7 +1,5 @@
 """The schema. Statements are only ever appended; a database's ``user_version`` counts those it has had."""
 
-from __future__ import annotations
-
 APPLICATION_ID = 0x616C7564  # "alud"
 
 MIGRATIONS = (

@@ -1,14 +1,12 @@
 """Runs of one prompt on several providers."""
 
-from __future__ import annotations
-
 import json
 from typing import cast
 
 from ..core import Json
 from ..core.ids import dumps
-from ..records.ids import new_id, now
 from ..records.decoding import from_json
+from ..records.ids import new_id, now
 from ..records.runs import PromptVersion
 from ..records.studies import PromptResult, PromptRun
 from .catalog import find

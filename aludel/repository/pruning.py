@@ -1,7 +1,5 @@
 """Delete old runs, each whole or not at all, and then what nothing needs."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter, defaultdict
 

@@ -1,7 +1,5 @@
 """Store runs with their attempts and outcomes, and find them again."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
@@ -9,13 +7,13 @@ from typing import Any, Literal, NamedTuple
 
 from ..core.errors import AludelError, invalid
 from ..core.ids import dumps
-from ..records.ids import new_id, now
 from ..core.safe_text import quote
 from ..gates.decision import Tally
 from ..gates.runs import DecidedRun, Run
 from ..records import BATCH, batches
 from ..records.cases import StoredCase
 from ..records.decoding import from_json
+from ..records.ids import new_id, now
 from ..records.results import Attempt, CaseResult
 from ..records.runs import RunHeader, RunOutcome, Status
 from . import catalog, writers

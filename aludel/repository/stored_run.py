@@ -1,17 +1,15 @@
 """Read one run: its cases with their attempts, a page at a time."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ..core.errors import AludelError, invalid
-from ..records.ids import load_all
 from ..core.user_code import Function
 from ..gates.runs import DecidedRun, Run
 from ..gates.sampling import result_of
 from ..records.cases import StoredCase
+from ..records.ids import load_all
 from ..records.results import Row
 from ..records.runs import Baseline, RunHeader
 from . import catalog, packing, writers

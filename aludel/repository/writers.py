@@ -1,7 +1,5 @@
 """What live processes are writing, and what else they hold so that it is not pruned."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time

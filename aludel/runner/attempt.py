@@ -1,7 +1,5 @@
 """Make one attempt: ask the provider, then score its replies. Nothing here needs a database."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from copy import copy

@@ -1,7 +1,5 @@
 """Ask whether a suite would notice a useless app, by running its checks on decoys."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace

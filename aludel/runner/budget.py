@@ -1,7 +1,5 @@
 """A cap on what one command spends, on model and judges together."""
 
-from __future__ import annotations
-
 import threading
 from decimal import Decimal
 

@@ -1,7 +1,5 @@
 """Make a case's checks, each on the replies that it concerns."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial

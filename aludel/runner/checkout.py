@@ -1,7 +1,5 @@
 """The commit that a run is made on. Where git is missing or slow, the run goes on without one."""
 
-from __future__ import annotations
-
 import os
 
 from ..records.runs import Git

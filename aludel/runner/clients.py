@@ -1,7 +1,5 @@
 """One process's connections and imported code, and the account of the calls that one attempt makes with them."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +13,7 @@ from ..core.decimals import dollars, with_decimal_context
 from ..core.errors import STOPPED, AludelError, NotMeasured
 from ..core.ids import dumps
 from ..core.safe_text import quote, redact_data, to_hide
+from ..metrics.judges.access import Judges
 from ..metrics.services import Services
 from ..providers import Client, connect
 from ..providers.pricing import spending
@@ -71,7 +70,7 @@ class Clients:
             client.close()
 
 
-class Calls(Services):
+class Calls(Services, Judges):
     """Makes or reuses the calls of one attempt, the model's and its judges', and adds up what they cost."""
 
     def __init__(
@@ -83,7 +82,7 @@ class Calls(Services):
         offline: bool = False,
         over_budget: bool = False,
     ) -> None:
-        super().__init__(clients.setup.judge)
+        Judges.__init__(self, clients.setup.judge)
         self.clients = clients
         self._case_id, self._number = case_id, number
         self._recorded, self._offline, self._may_call = recorded, offline, not (offline or over_budget)
@@ -103,6 +102,9 @@ class Calls(Services):
 
     def secrets(self) -> Sequence[str]:
         return self.clients.secrets
+
+    def judges(self) -> Judges:
+        return self
 
     def parse_provider(self, given: Any) -> Provider | None:
         return self.clients.as_provider(given)

@@ -1,7 +1,5 @@
 """A case as a conversation: the request for each turn, and the replies so far. A case without ``turns`` has one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from ..core import values

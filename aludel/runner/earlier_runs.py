@@ -1,7 +1,5 @@
 """Find the run that ``baseline``, ``reuse`` or ``failed`` names."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Find what is to be run: store a suite file, or look up the records that a manifest names."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Mapping, Sequence

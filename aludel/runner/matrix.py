@@ -1,7 +1,5 @@
 """Run each prompt on each provider. Every cell is an ordinary stored run."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing

@@ -1,7 +1,5 @@
 """Join the shards of a suite into the run that one machine would have made."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest

@@ -1,7 +1,5 @@
 """The options of a run: as keyword arguments are typed, and as the runner reads them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal

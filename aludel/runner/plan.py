@@ -12,13 +12,13 @@ from itertools import chain, islice
 from ..core import Json
 from ..core.errors import AludelError, invalid
 from ..core.ids import digest, dumps
-from ..records.ids import now
 from ..core.safe_text import quote
 from ..core.user_code import is_label
 from ..gates.runs import DecidedRun
 from ..providers import queries, spec
 from ..providers.spec import Provider
 from ..records.cases import StoredCase
+from ..records.ids import now
 from ..records.runs import Git, MatrixPlace, PromptVersion, RunHeader, Selection, Shard
 from ..repository import catalog, runs, writers
 from ..repository.catalog import CaseSet, StoredSuite

@@ -1,7 +1,5 @@
 """Run jobs side by side, in threads or on an Executor, and hand their results to the caller's thread."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -11,9 +9,9 @@ from time import monotonic
 from typing import Generic, TypeVar
 
 from ..core.errors import AludelError, NotMeasured, invalid
-from ..records.ids import new_id
 from ..core.threads import start_daemon
 from ..providers.pacing import Pace
+from ..records.ids import new_id
 from . import attempt
 from .clients import Clients
 from .options import Executor

@@ -1,7 +1,5 @@
 """Find, before a run exists, whatever would make its calls a waste."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping

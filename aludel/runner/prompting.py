@@ -1,7 +1,5 @@
 """Ask several providers one prompt, side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import partial
@@ -10,11 +8,11 @@ from typing import Any, Literal
 from ..core import templates, values
 from ..core.calls import Request, Response
 from ..core.errors import NotMeasured, invalid
-from ..records.ids import new_id
 from ..core.safe_text import set_keys, to_hide
 from ..providers import connect, spec
 from ..providers.redaction import refuse_keys
 from ..records import rendering
+from ..records.ids import new_id
 from ..records.runs import PromptVersion
 from ..records.studies import PromptResult, PromptRun
 from ..repository import catalog, prompt_runs

@@ -1,7 +1,5 @@
 """A run is its own recording: each attempt keeps its successful calls, under a key made from all that was asked."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ..core.calls import Request, Response
@@ -13,7 +11,7 @@ from ..gates.runs import DecidedRun
 from ..providers.queries import whole
 from ..providers.spec import Provider, may_have_changed, traits
 from ..providers.vendors import TYPES
-from ..records.id_map import IdMap
+from ..records.ids import IdMap
 from ..records.results import Attempt, RecordedCall, Turn
 from ..records.runs import RunHeader
 

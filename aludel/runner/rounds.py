@@ -1,7 +1,5 @@
 """Which attempts come next: first those that were planned, and then those that confirm a regression."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 
 from ..gates import confirmation

@@ -1,16 +1,13 @@
 """Choose part of a suite."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from ..core.errors import invalid
 from ..core.ids import digest
 from ..core.safe_text import nearest, plural, quote
-from ..core.values import holds
 from ..gates.runs import DecidedRun
-from ..records.cases import StoredCase
+from ..records.cases import StoredCase, has_metadata
 from ..records.runs import Selection
 from .options import Options
 
@@ -40,7 +37,7 @@ def select(
     require_ids(named, cases())
 
     def chosen() -> Iterator[StoredCase]:
-        return (case for case in cases() if (not named or case.id in named) and holds(case.metadata, where))
+        return (case for case in cases() if (not named or case.id in named) and has_metadata(case.metadata, where))
 
     if next(chosen(), None) is None:
         raise invalid("The selection matches no case; check --where against the cases' metadata.")

@@ -1,7 +1,5 @@
 """Plan the runs of several suite files. Each becomes an ordinary stored run."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager

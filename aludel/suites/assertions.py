@@ -19,6 +19,7 @@ from ..metrics.custom import Custom
 from ..metrics.needles import forbidden_in
 from ..metrics.text import Contains, Search
 from ..providers import spec
+from ..records.cases import has_metadata
 
 
 @dataclass
@@ -36,7 +37,7 @@ class _SuiteCheck:
         return any(leaf.reads_expected is not False for leaf in self.check.leaves())
 
     def is_for(self, metadata: Mapping[str, Any]) -> bool:
-        return not self.where or values.holds(metadata, self.where)
+        return not self.where or has_metadata(metadata, self.where)
 
 
 class AssertionBuilder:

@@ -1,7 +1,5 @@
 """Turn a case as someone wrote it into the checked, self-contained form that is stored and run."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -18,7 +16,7 @@ from ..providers import recorded
 from ..providers.documents import TEXT, read_document
 from ..providers.redaction import refuse_keys
 from ..records.cases import Case, StoredCase, StoredDocument
-from ..records.id_map import IdMap
+from ..records.ids import IdMap
 from . import logs
 from .assertions import AssertionBuilder
 from .messages import as_conversation, read_messages

@@ -1,7 +1,5 @@
 """Say what each column of a table is: a key of the case, metadata, or a variable."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Find the answer in a row of a log, whether it has keys of its own or ends a transcript."""
 
-from __future__ import annotations
-
 from ..core import Json, templates, values
 from ..core.errors import invalid
 from ..providers import recorded

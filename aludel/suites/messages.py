@@ -1,15 +1,13 @@
 """Check a case's conversation, and give it one shape."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
 from ..core import Json, templates, values
 from ..core.errors import invalid
 from ..core.safe_text import quote, suggest
-from ..providers.readers.stray_calls import holds_calls
 from ..core.tool_calls import read_tool_calls
+from ..providers.readers.stray_calls import holds_calls
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _ROLES |= {"tool": "tool", "function": "tool"}

@@ -1,7 +1,5 @@
 """Read a suite and stream its cases, from files or from Python, checking all of it."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress

@@ -1,7 +1,5 @@
 """Case tables: each row becomes a case with the keys of a suite file."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -11,7 +9,6 @@ from ..core import paths, templates, values
 from ..core.calls import FINISH_KEYS
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import flatten, quote
-from ..providers.readers.stray_calls import holds_calls
 from ..core.tool_calls import read_tool_calls
 from ..core.values import Cell, Located
 from ..files.rows import TableFile, read_rows
@@ -19,6 +16,7 @@ from ..files.source import located, placed, refuse
 from ..files.trees import NOT_A_NUMBER
 from ..metrics import registry
 from ..providers import recorded
+from ..providers.readers.stray_calls import holds_calls
 from .assertions import AssertionBuilder
 from .columns import LIKE_AN_ANSWER, Column, Columns, Layout, Readers, lists_passages, plain_name
 from .messages import as_conversation

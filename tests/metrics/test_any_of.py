@@ -6,7 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from aludel import AludelError, Context, EvaluationTestCase, Response, assert_evaluation, assert_evaluations, each_case, metrics, run_cases
+from aludel import (
+    AludelError,
+    Context,
+    EvaluationTestCase,
+    Response,
+    assert_evaluation,
+    assert_evaluations,
+    each_case,
+    metrics,
+    run_cases,
+)
 
 from ..support import calls, cli, outcome, refusal, report, suite, write
 

@@ -8,7 +8,7 @@ import pytest
 
 from aludel import Response, run_cases
 from aludel.metrics import Verdict
-from aludel.records.id_map import IdMap
+from aludel.records.ids import IdMap
 
 from ..support import cli, rate, report, write
 
@@ -91,7 +91,7 @@ def test_a_run_tallied_as_it_goes_is_the_run_that_is_read_back(concurrency):
 
 
 def test_an_id_map_acts_as_a_dict(monkeypatch):
-    monkeypatch.setattr("aludel.records.id_map._BUCKETS", 3)
+    monkeypatch.setattr("aludel.records.ids._BUCKETS", 3)
     rng, ours, theirs = random.Random(2), IdMap(), {}
     for number in range(3000):
         key = "".join(rng.choices("a1\u00e9", k=rng.randint(0, 3)))

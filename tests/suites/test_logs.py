@@ -4,7 +4,17 @@ import json
 
 import pytest
 
-from aludel import AludelError, Case, Context, Repository, assert_evaluation, compare, render_report, run_cases, run_suite
+from aludel import (
+    AludelError,
+    Case,
+    Context,
+    Repository,
+    assert_evaluation,
+    compare,
+    render_report,
+    run_cases,
+    run_suite,
+)
 
 from ..support import JUDGED, cli, refusal, report, suite, write
 

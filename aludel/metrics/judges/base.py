@@ -10,8 +10,10 @@ from ...core.calls import Request, Response
 from ...core.context import Context
 from ...core.errors import NotMeasured, invalid
 from ...core.results import Evaluator
+from ...providers.pricing import add_up, spending
 from ..base import Check, Outcome
-from ..services import Caller, Services
+from ..services import Services
+from .access import Caller, Judges
 
 Ask = Callable[
     [Request, Caller], Response
@@ -28,15 +30,13 @@ class ModelCheck(Check):
         raise NotImplementedError
 
     def run(self, context: Context, services: Services, evaluator: Evaluator) -> Outcome:
-        return self.score_with(context, partial(self._ask, services, evaluator))
+        return self.score_with(context, partial(self._ask, services.judges(), evaluator))
 
-    def _ask(self, services: Services, evaluator: Evaluator, request: Request, call: Caller) -> Response:
-        provider = services.judge_for(self)
-        from ...providers.pricing import add_up, spending
-
+    def _ask(self, judges: Judges, evaluator: Evaluator, request: Request, call: Caller) -> Response:
+        provider = judges.judge_for(self)
         reply: Response | None = None
         try:
-            reply = services.answer(provider, request, call)
+            reply = judges.answer(provider, request, call)
         except NotMeasured as failure:
             reply = failure.usage
             raise

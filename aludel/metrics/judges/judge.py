@@ -9,8 +9,9 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 from ...core import Json, values
 from ...core.calls import Document, Request
 from ...core.context import Context
-from ...core.errors import NotMeasured, invalid, needs_folder
+from ...core.errors import NotMeasured, invalid
 from ...core.templates import last_user_text, names
+from ...providers.documents import TEXT, read_document
 from ..base import Outcome, Score, passed
 from ..replies import is_blocked
 from .base import Ask, Judge, read_rubric
@@ -119,8 +120,6 @@ def _context_variable(context: Context, template: str | None) -> Any:
 
 def request_for(context: Context, keys: Json, instructions: str, judged: Json) -> Request:
     """What the judge is sent: the instructions, and as JSON the ``judged`` texts with whatever evidence there is."""
-    with needs_folder("A judge"):
-        from ...providers.documents import TEXT, read_document
     template = keys.get("template")
     documents = [one if isinstance(one, Document) else read_document(one) for one in context.documents]
     grounds = keys.get("context"), context.context, _context_variable(context, template)

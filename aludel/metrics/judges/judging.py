@@ -1,22 +1,19 @@
 """Ask a judge, and read its one verdict from the reply."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...core import Json, values
 from ...core.calls import Request, Response
 from ...core.errors import NotMeasured
+from ...providers import Client
+from ...providers.pricing import combined
 from ..extraction import embedded, without_thinking
 from ..replies import require_finished
 from .base import Ask
-
-if TYPE_CHECKING:
-    from ...providers import Client
 
 _DECODER = json.JSONDecoder(strict=False, object_pairs_hook=tuple)  # Pairs, so that a second "score" is seen.
 
@@ -75,8 +72,6 @@ def _finished(client: Client, request: Request, form: Form) -> Response:
 
 def _consult(client: Client, request: Request, form: Form) -> Response:
     """The judge's reply, asked for a second time if it holds no verdict, with the usage of both calls."""
-    from ...providers.pricing import combined
-
     if request.documents:
         client.check(request)
     first = _finished(client, request, form)

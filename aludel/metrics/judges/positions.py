@@ -1,7 +1,5 @@
 """Tell when a judge's preferences show nothing, because it chose by position."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator
 

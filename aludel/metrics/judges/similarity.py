@@ -3,17 +3,15 @@
 import json
 import math
 from dataclasses import KW_ONLY, replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from ...core import values
 from ...core.calls import Request, Response
 from ...core.context import Context
 from ...core.errors import NotMeasured, invalid
+from ...providers import Client
 from ..base import AnswerCheck, Outcome, Score, TextCheck, against_threshold, failed
 from .base import Ask, ModelCheck, ProviderKey
-
-if TYPE_CHECKING:
-    from ...providers import Client
 
 
 def _expected(value: Any, what: str) -> str:
@@ -27,7 +25,7 @@ def _cosine(one: list[float], other: list[float]) -> float:
     return product / (math.hypot(*one) * math.hypot(*other))
 
 
-def _best_cosine(client: "Client", request: Request) -> Response:
+def _best_cosine(client: Client, request: Request) -> Response:
     """Embed the texts, and reply with the best cosine alone, so that a recording need not hold vectors."""
     reply = client.embed([message["content"] for message in request.messages])
     try:

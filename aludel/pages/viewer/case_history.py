@@ -1,7 +1,5 @@
 """How one case went in each run of its suite, provider and prompt."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Line charts as inline SVG. Each series has its own mark as well as its own colour."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 

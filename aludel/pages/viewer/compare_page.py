@@ -1,7 +1,5 @@
 """Two runs compared."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ...gates.runs import DecidedRun

@@ -1,7 +1,5 @@
 """The difference between two texts: by lines, and within changed lines by words."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher

@@ -1,7 +1,5 @@
 """A prompt's figures and wording, version by version."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The lists of runs, matrices, prompts and one-prompt runs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ...core.safe_text import flatten

@@ -1,7 +1,5 @@
 """The page of one run, matrix or one-prompt run. Its records are looked up first, so a missing one is known in time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ...core.calls import ending

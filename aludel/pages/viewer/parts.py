@@ -1,7 +1,5 @@
 """What several pages share: the frame, paging, and how runs are named and paired."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import TypeVar

@@ -1,13 +1,11 @@
 """The wire formats. Each is a module with the functions of ``Codec``."""
 
-from __future__ import annotations
-
-from typing import Any, Protocol
+from importlib import import_module
+from typing import Any, Protocol, cast
 
 from ...core import Json
 from ...core.calls import Request
 from ..spec import Provider
-from . import anthropic, endpoint, google, ollama, openai, openai_responses
 from .shared import Reply
 
 
@@ -33,12 +31,10 @@ class EmbeddingCodec(Protocol):
         """Read a reply's body, like ``Codec.decode``."""
 
 
-CODECS: dict[str, Codec] = {
-    "anthropic": anthropic,
-    "endpoint": endpoint,
-    "google": google,
-    "ollama": ollama,
-    "openai": openai,
-    "openai_responses": openai_responses,
-}
-EMBEDDING_CODECS: dict[str, EmbeddingCodec] = {"google": google, "ollama": ollama, "openai": openai}
+def codec(name: str) -> Codec:
+    """The module of this name in this folder. It is imported on first use."""
+    return cast(Codec, import_module(f".{name}", __package__))
+
+
+def embedding_codec(name: str) -> EmbeddingCodec:
+    return cast(EmbeddingCodec, codec(name))

@@ -1,7 +1,5 @@
 """Anthropic Messages."""
 
-from __future__ import annotations
-
 import re
 
 from ...core import Json

@@ -1,7 +1,5 @@
 """A user's own service: any JSON goes out, and paths pick the answer from the reply."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any
@@ -11,10 +9,10 @@ from ...core import Json, paths, templates, values
 from ...core.calls import FINISH_KEYS, Request
 from ...core.errors import AludelError, NotMeasured, invalid
 from ...core.safe_text import quote
-from ..readers.stray_calls import holds_calls
 from ...core.tool_calls import read_tool_calls
 from ..documents import TEXT
 from ..pricing import Usage
+from ..readers.stray_calls import holds_calls
 from ..spec import Provider, sent_templates
 from . import shared
 

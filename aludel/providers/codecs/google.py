@@ -1,7 +1,5 @@
 """Google Gemini's generateContent."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

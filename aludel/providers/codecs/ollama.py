@@ -1,7 +1,5 @@
 """Ollama's own chat API."""
 
-from __future__ import annotations
-
 import re
 
 from ...core import Json

@@ -1,7 +1,5 @@
 """OpenAI Chat Completions, and every server that speaks it."""
 
-from __future__ import annotations
-
 import os
 import re
 from functools import partial

@@ -1,7 +1,5 @@
 """OpenAI's Responses API."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import takewhile
 

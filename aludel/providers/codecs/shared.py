@@ -1,7 +1,5 @@
 """What the codecs share."""
 
-from __future__ import annotations
-
 import json
 from binascii import b2a_base64
 from collections.abc import Callable, Mapping, Sequence

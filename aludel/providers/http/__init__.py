@@ -1,7 +1,5 @@
 """Call a provider over HTTP. Only these modules need urllib3 and attrs."""
 
-from __future__ import annotations
-
 from ...core.errors import AludelError, require
 from ..client import Client
 from ..spec import Provider

@@ -1,7 +1,5 @@
 """An HTTP provider: encode, send, try again where that can help, and decode."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -16,7 +14,7 @@ from ...core.errors import AludelError, NotMeasured
 from ...core.ids import dumps
 from ...core.safe_text import flatten, redact, to_hide
 from ..client import Client
-from ..codecs import EMBEDDING_CODECS, endpoint, ollama
+from ..codecs import embedding_codec, endpoint, ollama
 from ..codecs.shared import Reply
 from ..pacing import FIRST_BACKOFF, backoff, jitter, pace_of
 from ..pricing import priced
@@ -73,7 +71,7 @@ class Remote(Client):
     def embed(self, texts: list[str]) -> Response:
         if not traits(self._provider).embeds:
             return super().embed(texts)
-        codec = EMBEDDING_CODECS[VENDORS[self._provider.type].codec]
+        codec = embedding_codec(VENDORS[self._provider.type].codec)
         url, body = codec.encode_embedding(self._provider, self._settings.url, texts)
         return self._post(url, body, codec.decode_embedding)
 

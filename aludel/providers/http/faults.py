@@ -1,7 +1,5 @@
 """Tell from a vendor's error whether to try again, give up on the call, or stop the run."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """An HTTP provider's settings, completed from the environment and validated before the first call."""
 
-from __future__ import annotations
-
 import os
 import re
 
@@ -10,8 +8,8 @@ import attr
 from ...core import values
 from ...core.errors import AludelError, invalid
 from ...core.safe_text import SHORTEST_KEY, flatten, quote
-from .. import queries
-from ..codecs import CODECS, Codec
+from .. import codecs, queries
+from ..codecs import Codec
 from ..spec import Provider, check_url
 from ..vendors import VENDORS, Vendor
 
@@ -97,7 +95,7 @@ def resolve(provider: Provider) -> Settings:
     if not key and (provider.api_key_env or needs_key):
         raise _missing(provider, key_source)
 
-    codec = CODECS[vendor.codec]
+    codec = codecs.codec(vendor.codec)
     url, headers = codec.address(provider, base_url or vendor.base_url, key, key_source)
     extra = {} if provider.base_url else _custom_headers(vendor)
     logins = [value for header, value in extra.items() if value and re.search(queries.SECRET_NAME, header)]

@@ -3,8 +3,6 @@
 urllib3 writes each request and reads each reply itself, so tools that record or trace it see aludel's calls too.
 """
 
-from __future__ import annotations
-
 import errno
 import http.client
 import io

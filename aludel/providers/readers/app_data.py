@@ -1,7 +1,5 @@
 """Turn an app's own objects into JSON data, and refuse those of other packages, whose meaning is unknown."""
 
-from __future__ import annotations
-
 import json
 import numbers
 import re
@@ -61,7 +59,7 @@ def is_own_model(value: object) -> bool:
     return not (is_known or any(hasattr(value, name) for name in _OF_AN_ENVELOPE))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """What stands in JSON for a value that JSON lacks."""
     if isinstance(value, Mapping):
         return dict(value)
@@ -83,9 +81,4 @@ def _plain(value: Any) -> Any:
 
 
 def json_text(value: Any) -> str:
-    return json.dumps(value, default=_plain, ensure_ascii=False)
-
-
-def json_data(value: Any) -> Any:
-    """The value as JSON data, with ``None`` for NaN."""
-    return json.loads(json_text(value), parse_constant=lambda _: None)
+    return json.dumps(value, default=plain, ensure_ascii=False)

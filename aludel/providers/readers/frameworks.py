@@ -3,20 +3,18 @@
 A key or an attribute that is not where it was raises a lookup or an attribute error, and is never taken for "none".
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...core import Json, paths, values
-from .app_data import class_in, json_text
 from ...core.calls import FINISH_KEYS, ToolCall
 from ...core.errors import NotMeasured
-from .stray_calls import holds_calls
 from ...core.tool_calls import read_tool_calls, tool_call
 from ..codecs import openai_responses, shared
 from ..codecs.shared import Reply
 from ..pricing import Usage, sum_if_known
+from .app_data import class_in, json_text
+from .stray_calls import holds_calls
 
 _ROLES = {"ai": "assistant", "human": "user", "tool": "tool", "function": "tool", "system": "system"}  # LangChain's.
 

@@ -1,7 +1,5 @@
 """Read what an app produces as a ``Response``, or refuse it. No SDK is imported: results are told by their classes."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Mapping
@@ -10,17 +8,18 @@ from itertools import pairwise
 from numbers import Real
 from typing import Any
 
-from ...core import Json, paths, user_code, values
-from .app_data import class_in, is_own_model, json_text, unreadable
+from ...core import Json, paths, values
 from ...core.calls import Response, ToolCall, ending
 from ...core.decimals import money
 from ...core.errors import NotMeasured, invalid
 from ...core.responses import check_response, reading
 from ...core.tool_calls import tool_call
-from ..codecs import CODECS
+from .. import codecs
 from ..codecs.shared import Reply
 from ..spec import Provider
 from . import frameworks
+from .app_data import class_in, is_own_model, json_text, unreadable
+from .streams import Pieces, drained
 
 # The outcomes of a request in Anthropic's batches, with the keys that each has beside its type.
 _OUTCOMES = {"succeeded": ["message"], "errored": ["error"], "canceled": [], "expired": []}
@@ -57,8 +56,8 @@ def read(value: Any) -> Response:
     if isinstance(value, str):
         return Response(values.as_text(value))
     with reading(value):
-        value = user_code.drained(value)
-        if isinstance(value, user_code.Pieces):
+        value = drained(value)
+        if isinstance(value, Pieces):
             return Response(_joined(value))
         if isinstance(value, Response):
             return check_response(value)
@@ -194,7 +193,7 @@ def _of_an_envelope(value: Any) -> Reply | None:
 def _decode(codec: str, body: Json) -> Reply:
     if codec == "google":
         body = _in_camel_case(body)
-    reply = CODECS[codec].decode(Provider("recorded"), body)
+    reply = codecs.codec(codec).decode(Provider("recorded"), body)
     if codec == "google":
         return reply._replace(tool_calls=[*_run_by_the_sdk(body), *(reply.tool_calls or ())])
     if codec in ("openai", "ollama") and not reply.tool_calls:

@@ -1,0 +1,51 @@
+"""How a check outside any run finds and asks its judge. A run extends this."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from ...core.calls import Request, Response
+from ...core.errors import invalid, needs_folder
+from ...core.safe_text import redact_data, to_hide
+from ...providers import Client, connect, spec
+from ...providers.redaction import for_a_judge
+from ...providers.spec import Provider
+from ..base import Check
+
+Caller = Callable[[Client, Request], Response]
+
+
+class Judges:
+    def __init__(self, default: Any = None) -> None:
+        self._default = default
+
+    def judge_for(self, check: Check) -> Provider:
+        """The provider that a check asks: the stored one that it names, else its own, else the default judge."""
+        if provider_id := check.keys.get("provider_id"):
+            return self.stored_provider(provider_id)
+        if provider := self.parse_provider(check.keys.get("provider", self._default)):
+            return provider
+        hint = "with --judge or judge=, in ALUDEL_JUDGE, or in the suite file"
+        raise invalid(f"{check.type} has no judge; give one {hint}.")
+
+    def parse_provider(self, given: Any) -> Provider | None:
+        return spec.choose(given, "ALUDEL_JUDGE")
+
+    def stored_provider(self, provider_id: str) -> Provider:
+        with needs_folder("'provider_id'"):
+            from ...repository.catalog import get_provider
+            from ...repository.database import existing
+        with closing(existing(None)) as db:
+            return get_provider(db, provider_id)
+
+    def require(self, check: Check) -> None:
+        """Refuse a judge that cannot be had, as for want of a key."""
+        connect(self.judge_for(check)).close()
+
+    def answer(self, provider: Provider, request: Request, call: Caller) -> Response:
+        """Ask a judge, with no key in the request or the reply. A run may give a recorded reply instead."""
+        with closing(connect(provider)) as client:
+            secrets = to_hide(client.secrets)
+            reply = call(client, for_a_judge(request, secrets))
+        return replace(reply, output=redact_data(reply.output, secrets))

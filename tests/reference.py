@@ -12,6 +12,11 @@ HEAD = """# Python reference
 Every public name. [Writing tests](writing-tests.md) shows them in use, and `help()` explains each argument.
 """
 
+CHECKS = """## Checks
+
+`aludel.metrics` has [a class for each type of check](metrics.md). Their base class is `Check`.
+"""
+
 # The manual's own pages have the keys of these.
 DESCRIBED_ELSEWHERE = {aludel.Case: "suite-files.md#cases", aludel.Provider: "providers.md#the-spec"}
 
@@ -59,9 +64,11 @@ def entry(name, member):
 def page():
     names = {name: getattr(aludel, name) for name in aludel.__all__ if name != "metrics"}
     names |= {f"metrics.{name}": getattr(aludel.metrics, name) for name in aludel.metrics.__all__}
+    checks = [name for name, one in names.items() if inspect.isclass(one) and issubclass(one, aludel.metrics.Check)]
+    names = {name: one for name, one in names.items() if name not in checks}
     functions = [line for name, one in names.items() if not inspect.isclass(one) for line in entry(name, one)]
     classes = [line for name, one in names.items() if inspect.isclass(one) for line in entry(name, one)]
-    return re.sub(r"\n{3,}", "\n\n", "\n".join([HEAD, *classes, "## Functions", "", *functions, ""]))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join([HEAD, *classes, CHECKS, "## Functions", "", *functions, ""]))
 
 
 if __name__ == "__main__":

@@ -7,20 +7,31 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 import aludel
+from aludel.metrics import registry
 
 from .support import ROOT, run, suite, write
 
 # Each may import from those before it.
-ORDER = "records errors inputs files providers metrics gates suites repository runner reports api testing viewer cli"
+ORDER = "core providers metrics testing files records gates suites repository runner reports pages api case_tests cli"
 LEVELS = {name: level for level, name in enumerate([*ORDER.split(), "__init__", "__main__"])}
-EXTRAS = {"urllib3": "providers", "attr": "providers", "regex": "metrics", "typing_extensions": "api testing"}
+EXTRAS = {"urllib3": "providers", "attr": "providers", "regex": "metrics"}
 MODULES = {path.relative_to(ROOT / "aludel").with_suffix("").parts: path for path in ROOT.glob("aludel/**/*.py")}
+
+
+def imports_in(node):
+    """The import statements, but for those that only a type checker reads and those of a folder that may be missing."""
+    for child in ast.iter_child_nodes(node):
+        head = ast.unparse(getattr(child, "test", None) or getattr(child, "items", [ast.Pass()])[0])
+        if isinstance(child, (ast.Import, ast.ImportFrom)):
+            yield child
+        elif not re.match(r"_?(TYPE_CHECKING|needs_folder)", head):
+            yield from imports_in(child)
 
 
 def imports(module):
     """The names of the outside modules that one of ours imports, and the parts of our own."""
     outside, own = set(), set()
-    for node in ast.walk(ast.parse(MODULES[module].read_text("utf-8"))):
+    for node in imports_in(ast.parse(MODULES[module].read_text("utf-8"))):
         if isinstance(node, ast.Import):
             outside.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and not node.level:
@@ -43,12 +54,13 @@ def test_imports_point_one_way_and_never_name_the_package():
 
 
 def test_no_modules_import_each_other_in_a_cycle():
-    assert len(list(TopologicalSorter({module: imports(module)[1] for module in MODULES}).static_order())) > 100
+    graph = {module: imports(module)[1] for module in MODULES}
+    assert set(TopologicalSorter(graph).static_order()) == set(MODULES)
 
 
 def test_everything_public_has_a_docstring():
     public = [getattr(package, name) for package in (aludel, aludel.metrics) for name in package.__all__]
-    for owner in [one for one in public if isinstance(one, type)]:
+    for owner in [one for one in public if isinstance(one, type) and not issubclass(one, aludel.metrics.Check)]:
         public += [member for name, member in vars(owner).items() if callable(member) and not name.startswith("_")]
     assert [one for one in public if len(one.__doc__ or "") < 30] == []
     assert [
@@ -65,7 +77,8 @@ def test_the_public_names_are_those_that_are_promised():
     )
     assert " ".join(aludel.__all__) == promised
     assert all(hasattr(aludel, name) for name in aludel.__all__)
-    assert aludel.metrics.__all__ == ["Verdict", "evaluate"]
+    checks = {registry.class_name(kind) for kind in registry.MODULES}
+    assert set(aludel.metrics.__all__) == {*checks, "Check", "Custom", "Verdict", "evaluate"}
 
 
 # What a module may do, by the modules that it imports and the functions that it calls.
@@ -162,3 +175,31 @@ def test_eval_imports_nothing_that_only_other_commands_and_formats_need():
     assert "aludel.runner.run" in loaded
     ours = "runner.matrix runner.merging runner.auditing reports.exports reports.text repository.export_reader"
     assert loaded & {"difflib", *(f"aludel.{name}" for name in ours.split())} == set()
+
+
+def modules_loaded(program):
+    done = run(sys.executable, "-c", f"{program}\nimport sys; print(*sys.modules)")
+    assert done.returncode == 0, done.stderr
+    return set(done.stdout.split())
+
+
+def test_a_failing_inline_check_loads_only_the_copy_for_assertions():
+    loaded = modules_loaded(
+        "from aludel import assert_evaluation, metrics\n"
+        "try: assert_evaluation('Rome', metrics.Contains('Paris'))\nexcept AssertionError: pass"
+    )
+    ours = {tuple(name.split(".")[1:]) for name in loaded if name.startswith("aludel.")}
+    assert ("metrics", "messages") in ours
+    assert {parts[0] for parts in ours} == {"core", "metrics", "testing"}
+    assert ours.isdisjoint(("metrics", name) for name in ("answers", "judges", "schema", "tools", "patterns"))
+
+
+def test_tests_of_single_cases_need_no_database_even_to_fail():
+    loaded = modules_loaded(
+        "import unittest, aludel\n"
+        "@aludel.each_case(str.upper, [('a', 'A'), ('b', 'c')])\nclass Test(unittest.TestCase): pass\n"
+        "assert len(unittest.main(exit=False).result.failures) == 1\n"
+        "try: aludel.load_cases([('a', 'b')])[0].check('c')\nexcept AssertionError: pass"
+    )
+    assert {"aludel.case_tests.per_case", "aludel.case_tests.loaded_cases"} <= loaded
+    assert "sqlite3" not in loaded

@@ -22,6 +22,19 @@ run.results[0]["ouput"]  # refused
 compare(run, run)["verdic"]  # refused
 assert_evaluation("a", {"type": "is_json"})["scor"]  # refused
 EvaluationTestCase().assertSuite("suite.json", offline="yes")  # refused
+
+from aludel.metrics import AnyOf, Contains, Custom, JsonField, NotContains, RubricJudge, ToolCall
+
+checks = [Contains("a", ignore_case=True, id="x"), JsonField("city", "Paris"), RubricJudge(template="pii")]
+assert_evaluation("a", AnyOf([*checks, {"type": "is_json"}, Custom(print, threshold=50, own=[1])]))
+run_cases(str.upper, [], assertions=[ToolCall("refund", times=0, where={"kind": "a"})])
+Contains("a", ignorecase=True)  # refused
+Contains("a", ignore_case="yes")  # refused
+Contains("a", True)  # refused
+NotContains()  # refused
+RubricJudge(template="polite")  # refused
+Custom(print, threshold="high")  # refused
+checks[0].negate = True  # refused
 """
 
 

@@ -163,15 +163,11 @@ def should_propagate(error: BaseException) -> bool:
     return any(kind.__name__ in ("KeyboardInterrupt", "OutcomeException", "SkipTest") for kind in type(error).__mro__)
 
 
-def call(function: Function, *args: Any, **kwargs: Any) -> Any:
-    """Call user code, wait for it if it is async, and take all the pieces if it streams."""
-    return _call(function, args, kwargs, None)
-
-
-def _call(function: Function, args: Any, kwargs: Any, seconds: float | None) -> Any:
+def call(function: Callable[[], Any], seconds: float | None = None) -> Any:
+    """Call user code, wait up to ``seconds`` for it if it is async, and take all the pieces if it streams."""
     parent = os.getpid()
     try:
-        result = function(*args, **kwargs)
+        result = function()
     finally:
         end_if_forked(parent)
     if hasattr(type(result), "__await__"):
@@ -193,7 +189,7 @@ def call_within(seconds: float, function: Callable[[], Any], what: str = "callba
     """Call user code in a thread that is left behind after ``seconds``. A coroutine is cancelled then."""
     from concurrent.futures import wait
 
-    future = in_a_daemon(lambda: _call(function, (), {}, seconds + 0.05))
+    future = in_a_daemon(lambda: call(function, seconds + 0.05))
     if not wait([future], seconds).done:
         raise NotMeasured("timeout", f"The {what} did not answer within {seconds:g} s")
     return future.result()

@@ -285,7 +285,7 @@ class TextCheck(SourceCheck):
     def validate(self) -> None:
         if self.field is not None:
             super().validate()
-        elif "source" in self.keys or "extract" in self.keys:
+        elif self.reads_metadata or self.extract:
             raise invalid(f"{self.type} takes 'source' and 'extract' only with a 'field'.")
 
 

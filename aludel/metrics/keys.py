@@ -57,7 +57,8 @@ class Keyed:
                 raise TypeError(f"{type(self).__name__} got {quote(key)} twice")
             if key not in self.readers and not self.allows_own_key(key):
                 raise TypeError(f"{type(self).__name__} has no keyword {quote(key)}; {suggest(key, self.readers)}")
-            if value is not None or self.allows_none(key):
+            is_left_out = value is ... or (value is None and not self.allows_none(key))
+            if not is_left_out:
                 given[key] = value
         self.read(given)
 

@@ -103,7 +103,7 @@ def _on_a_field(check: TextCheck, field: str, context: Context, services: Servic
 def _best(check: Check, context: Context, services: Services, evaluator: Evaluator) -> Outcome:
     """The outcome against the expected answer, or against the accepted one that does best."""
     outcome = check.run(context, services, evaluator) if check.needs_services else check.score(context)
-    if "accepted" in check.keys and isinstance(check, AnswerCheck) and not check.asks_provider:
+    if isinstance(check, AnswerCheck) and check.accepted and not check.asks_provider:
         for alternative in check.alternatives():
             if outcome.score < 100:
                 outcome = max(outcome, alternative.score(context), key=lambda one: one.score)

@@ -99,7 +99,7 @@ def _custom(function: user_code.Function, options: dict[str, Any], run: DecidedR
     report = json_report(run, options.get("include_output", False))
     report["results"] = list(report["results"])
     try:
-        text = user_code.call(function, to_json(report), **options)
+        text = user_code.call(partial(function, to_json(report), **options))
         if isinstance(text, str):
             return text
         fault = f"returned {type(text).__name__}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
@@ -13,7 +13,7 @@ from ..core import Json
 from ..core.errors import AludelError, invalid
 from ..core.ids import digest, dumps
 from ..core.safe_text import quote
-from ..core.user_code import is_label
+from ..core.user_code import is_label, isolated_imports
 from ..gates.runs import DecidedRun
 from ..providers import queries, spec
 from ..providers.spec import Provider
@@ -51,6 +51,10 @@ class RunPlan:
     @property
     def header(self) -> RunHeader:
         return self.scheduler.setup.header
+
+    def own_code(self) -> AbstractContextManager[None]:
+        """Within this, the suite's imports find its own modules."""
+        return nullcontext() if self.code_folders is None else isolated_imports(self.header.root, self.code_folders)
 
     def close(self) -> None:
         self.scheduler.close()

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 
-from ..core import user_code, values
+from ..core import values
 from ..core.errors import AludelError
 from ..core.safe_text import redact
 from ..core.threads import in_a_daemon
@@ -72,7 +72,13 @@ def execute(plans: Sequence[RunPlan], *, keep_going: bool = False, side_by_side:
 
         def in_turn(lane: list[RunState]) -> None:
             for state in lane:
-                decided[state.run.id] = state.execute(keep_going)
+                try:
+                    with state.plan.own_code():
+                        decided[state.run.id] = state.execute()
+                except AludelError as error:
+                    if not keep_going:
+                        raise
+                    decided[state.run.id] = replace(runs.get(state.run.db, state.run.id), error=error)
 
         try:
             first, *others = lanes.values()
@@ -98,7 +104,7 @@ class RunState:
     """
 
     def __init__(self, plan: RunPlan) -> None:
-        self._plan, setup = plan, plan.scheduler.setup
+        self.plan, setup = plan, plan.scheduler.setup
         if plan.retried:
             self.run = plan.retried
         else:
@@ -109,18 +115,8 @@ class RunState:
         self._waiting: dict[int, Row] = {}  # By position: finished cases that the tally has not had yet.
         self._tallied = self._made = self._stored = 0
 
-    def execute(self, keep_going: bool) -> DecidedRun:
-        folders = self._plan.code_folders
-        try:
-            with nullcontext() if folders is None else user_code.isolated_imports(self.run.header.root, folders):
-                return self._execute()
-        except AludelError as error:
-            if not keep_going:
-                raise
-            return replace(runs.get(self.run.db, self.run.id), error=error)
-
-    def _execute(self) -> DecidedRun:
-        plan, scheduler = self._plan, self._plan.scheduler
+    def execute(self) -> DecidedRun:
+        plan, scheduler = self.plan, self.plan.scheduler
         if plan.options.started:
             plan.options.started()
         if not plan.retried:
@@ -149,14 +145,14 @@ class RunState:
 
     def _add(self, batch: list[Made]) -> None:
         for made in batch:
-            made.attempt.retried_at = self._plan.retried_at
+            made.attempt.retried_at = self.plan.retried_at
         rows = [runs.AttemptRow(made.row.position, made.row.case, made.revision, made.attempt) for made in batch]
         self._stored += runs.add_attempts(self.run, rows)
         self._made += len(rows)
         if self._tally:
             self._add_to_tally(self._tally, batch)
-        if self._plan.options.progress:
-            self._plan.options.progress(self._made, max(self._made, self._plan.attempts))
+        if self.plan.options.progress:
+            self.plan.options.progress(self._made, max(self._made, self.plan.attempts))
 
     def _add_to_tally(self, tally: Tally, batch: list[Made]) -> None:
         sampling, ready = self.run.header.sampling, []

@@ -27,6 +27,7 @@ T = TypeVar("T")
 MAX_CONCURRENCY = 1024
 MANIFEST_IDS = ("suite_id", "prompt_version_id", "provider_id")
 _KEYS = (
+    "$schema",
     "schema_version",
     "name",
     "description",

@@ -81,8 +81,9 @@ def _listed(assertions: Any) -> Any:
 
 
 def _gate(failure: Failure, run: SuiteRun, msg: object) -> SuiteRun:
-    from ..gates.suite_run import unwrap
-    from ..reports.failures import run_message
+    with needs_folder("assert_suite_run"):
+        from ..gates.suite_run import unwrap
+        from ..reports.failures import run_message
 
     decided = unwrap(run)
     if not decided.ok:

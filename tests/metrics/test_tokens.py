@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from aludel import Context, metrics
+from aludel.metrics.answers import excerpts, reading
 
 from ..benchmarks.looping import CHECKS, LOOPS
 from ..support import outcome
@@ -86,17 +87,41 @@ def test_no_text_makes_a_check_raise():
             assert found in ("pass", "fail", "empty_response", "invalid_configuration"), (output, check)
 
 
-def test_a_plain_search_says_what_the_tokens_say():
-    """A last line with a letter outside ASCII changes no answer, and rules the plain search out."""
+SENTENCES = ["Some other words follow.", "It was built in 1850.", "Nothing more happened.", "= 4 exactly.", "So (x).\n"]
+PIECES = [
+    *"not|yes or no|no|true|The answer is|Final answer:|the best option is|A|B|(C)|a|I|because|,|.|-|x|/|=".split("|"),
+    *"5|23|1,000|0.5|1/2|2^3|8|twenty-three|first|5 million|$5k|per cent|minus|Sept. 5th|5 September|Dr.".split("|"),
+    *"John Smith|John J. Smith|Spider-Man|spiderman|**red**|R&D|Ren\xe9e|\ufb01sh|fish|\xbd|\u7b54\u6848:".split("|"),
+    *"\n|\n\n|\nA:|\n####|\nQ:|\n1.|\n2)|\\boxed{|}|<answer>|</answer>|5 - 3 apples.".split("|"),
+]
+
+
+def test_leaving_out_sentences_changes_no_verdict(monkeypatch):
     rng = random.Random(7)
-    pieces = "not the red Red sea 5 50 500 five twenty million minus May of x - , . + $ % non per cent St a B".split()
-    for _ in range(6000):
-        output = " ".join(rng.choices(pieces, k=rng.randint(1, 5))).replace(" .", ".").replace(" ,", ",")
-        start, ignore_case = rng.randrange(len(output.split())), rng.random() < 0.8
-        expected = " ".join(output.split()[start : start + rng.randint(1, 2)]).strip("., ")
-        if len(expected) > 1:
-            slowly = gives(f"{output}\n\n\xe9\xe9", expected, ignore_case=ignore_case)
-            assert gives(output, expected, ignore_case=ignore_case) == slowly, (output, expected)
+    cases = []
+    for _ in range(1200):
+        parts = rng.choices(PIECES, k=rng.randint(2, 9)) + rng.choices(SENTENCES, k=5)
+        rng.shuffle(parts)
+        for expected in (*rng.sample(parts, 3), *rng.sample(PIECES, 2), "B"):
+            cases.append((" ".join(parts), expected, rng.random() < 0.8, rng.random() < 0.8))
+
+    def read_all():
+        return [reading.Reading(output).gives(value, case, alone=alone) for output, value, case, alone in cases]
+
+    shortened = read_all()
+    monkeypatch.setattr(excerpts, "find_gaps", lambda text, may_hold: ())
+    monkeypatch.setattr(excerpts, "may_hold_key", lambda key, text: True)
+    for case, found, whole in zip(cases, shortened, read_all(), strict=True):
+        assert found == whole, case
+
+
+@pytest.mark.parametrize("expected", ["Jane Austen", "23", "B"])
+def test_sentences_that_cannot_hold_the_answer_are_left_out(expected, monkeypatch):
+    scanned, scan = [], excerpts.scan
+    monkeypatch.setattr(excerpts, "scan", lambda text: scanned.append(text) or scan(text))
+    prose = "Some other words follow. " * 100
+    assert gives(f"{prose}It is {expected}, we think. {prose}", expected)
+    assert 0 < len("".join(scanned)) < 100
 
 
 def steps(output, check):

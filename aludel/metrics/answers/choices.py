@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ from .tokens import Token, Tokens, at, has_spaced_script, is_term
 
 _BEFORE_A_NAME = ("°", "/", "_", "^", "-", ".", "\\", "'")
 _AFTER_THE_LETTER_A = {*vocabulary.SINGULAR_VERBS, *vocabulary.AND, *vocabulary.OR, *vocabulary.REASONS}
+# A letter that stands alone, unless it is the word "a" or "I" before an ordinary word.
+_BEFORE_A_WORD = rf" (?!(?:{'|'.join(filter(str.isascii, _AFTER_THE_LETTER_A))})\b)[a-z]+[ ,.]"
+_LONE_LETTER = rf"[A-Ja-j](?![A-Za-z])(?<![A-Za-z].)(?!(?<=[aI]){_BEFORE_A_WORD})"
 
 
 class _Group(NamedTuple):
@@ -22,39 +26,49 @@ class _Group(NamedTuple):
     end: int
 
 
-def named(tokens: Tokens) -> frozenset[str]:
+def may_hold_a_letter(text: str) -> bool:
+    return re.search(_LONE_LETTER, text) is not None
+
+
+def find_named(tokens: Tokens) -> frozenset[str]:
     """Every letter that may be a choice, whether or not it is chosen."""
-    return frozenset(letter for group in _groups(tokens) for letter in group.letters)
+    return frozenset(letter for group in _find_groups(tokens) for letter in group.letters)
 
 
-def chosen(tokens: Tokens, statements: list[Statement]) -> frozenset[str]:
+def find_chosen(tokens: Tokens, statements: list[Statement]) -> frozenset[str]:
     """The letters that the output settles on: in its last statement of an answer, or else by its wording."""
+    letters, start = find_stated(tokens, statements)
+    return letters or _infer_from_wording(tokens[start:])
+
+
+def find_stated(tokens: Tokens, statements: list[Statement]) -> tuple[frozenset[str], int]:
+    """The letters of the last statement that counts. If it has none, the wording from this position on decides."""
     for statement in statements:
         said = tokens[statement.start : statement.end]
-        if group := next(_groups(said), None):
+        if group := next(_find_groups(said), None):
             is_prose = statement.form == "label" and not statement.is_complete(tokens)
             if _is_first(said, group) or not (is_prose or said[group.start].text.islower()):
-                return group.letters
+                return group.letters, statement.start
         elif statement.form in ("tag", "final") or said[0].key in vocabulary.REFUSALS:
-            return _unstated(tokens[statement.start :])
-    return _unstated(tokens)
+            return frozenset(), statement.start
+    return frozenset(), 0
 
 
 def _is_first(tokens: Tokens, group: _Group) -> bool:
     return all(token.key in vocabulary.ONLY_OF_CHOICES for token in tokens[: group.start] if is_term(token))
 
 
-def _unstated(tokens: Tokens) -> frozenset[str]:
+def _infer_from_wording(tokens: Tokens) -> frozenset[str]:
     """The letters alone on the last line; else those called right; else those that open the output or stand out."""
-    groups = list(_groups(tokens))
+    groups = list(_find_groups(tokens))
     if not groups:
         return frozenset()
     last = groups[-1]
     if not any(map(is_term, tokens[last.end :])) and _opens_a_line(tokens, last):
         return last.letters
-    if endorsed := [group for group in groups if _verdict(tokens, group) is True]:
+    if endorsed := [group for group in groups if _read_verdict(tokens, group) is True]:
         return endorsed[-1].letters
-    standing = [group for group in groups if _verdict(tokens, group) is None and _stands_out(tokens, group)]
+    standing = [group for group in groups if _read_verdict(tokens, group) is None and _stands_out(tokens, group)]
     if len({group.letters for group in standing}) == 1:
         return standing[0].letters
     if standing and _is_first(tokens, standing[0]):
@@ -75,14 +89,14 @@ def _until_a_term(tokens: Iterator[Token]) -> Iterator[Token]:
         yield token
 
 
-def _following(tokens: Tokens, position: int) -> list[str]:
+def _list_next_keys(tokens: Tokens, position: int) -> list[str]:
     """The keys of the next tokens, without the brackets that close around a letter."""
     return [token.key for token in tokens[position : position + 9] if token.key not in (")", "]", "}", "$", "\\")]
 
 
-def _verdict(tokens: Tokens, group: _Group) -> bool | None:
+def _read_verdict(tokens: Tokens, group: _Group) -> bool | None:
     """Whether the output says that these letters are right, if it says anything of them."""
-    verb, *said = [key for key in _following(tokens, group.end) if key != "the"][:2] or [""]
+    verb, *said = [key for key in _list_next_keys(tokens, group.end) if key != "the"][:2] or [""]
     if verb != "are" and verb not in vocabulary.SINGULAR_VERBS:
         return None
     return verb != "isnt" and any(key in vocabulary.CORRECT or key == "answer" for key in said)
@@ -100,14 +114,14 @@ def _stands_out(tokens: Tokens, group: _Group) -> bool:
     return after.kind in ("stop", "line") or after.key in (".", ",", ":", '"', *vocabulary.REASONS)
 
 
-def _groups(tokens: Tokens) -> Iterator[_Group]:
+def _find_groups(tokens: Tokens) -> Iterator[_Group]:
     position = 0
     while position < len(tokens):
-        if not _is_a_letter(tokens, position):
+        if len(tokens[position].text) != 1 or not _is_a_letter(tokens, position):
             position += 1
             continue
         start, letters = position, {tokens[position].text}
-        while later := _next_of_the_group(tokens, position):
+        while later := _find_next_in_group(tokens, position):
             letters |= {"or" for token in tokens[position:later] if token.key in vocabulary.OR}
             letters.add(tokens[later].text)
             position = later
@@ -116,11 +130,11 @@ def _groups(tokens: Tokens) -> Iterator[_Group]:
             yield _Group(frozenset(letters), start, position)
 
 
-def _next_of_the_group(tokens: Tokens, position: int) -> int | None:
+def _find_next_in_group(tokens: Tokens, position: int) -> int | None:
     for later in range(position + 1, position + 9):
         token = at(tokens, later)
         if _is_a_letter(tokens, later):
-            has_its_own_verb = not vocabulary.SINGULAR_VERBS.isdisjoint(_following(tokens, later + 1)[:1])
+            has_its_own_verb = not vocabulary.SINGULAR_VERBS.isdisjoint(_list_next_keys(tokens, later + 1)[:1])
             is_of_another_case = token.text.isupper() != tokens[position].text.isupper()
             is_joined = any(one.key in vocabulary.AND or one.key in vocabulary.OR for one in tokens[position:later])
             is_joined = is_joined or at(tokens, later + 1).kind != "word"

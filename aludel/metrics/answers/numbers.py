@@ -27,6 +27,8 @@ def is_an_amount(tokens: Tokens) -> bool:
 
 def solved(expected: str) -> str:
     """The number on the last line of a worked solution (``#### 18`` or ``A: 18``); any other text as it is."""
+    if "####" not in expected and "A:" not in expected:
+        return expected
     line = expected.rstrip().rpartition("\n")[2].strip()
     for mark in ("####", "A:"):
         if line.startswith(mark) and is_an_amount(tokenise(result := line.removeprefix(mark).strip().lstrip("$"))):
@@ -39,8 +41,10 @@ def gives(tokens: Tokens, stated: list[Statement], wanted: Tokens) -> bool:
     number, unit = wanted[0], at(wanted, 1).key
     scope, is_the_answer = _final(tokens, stated)
     for position, token in enumerate(scope):
+        if token.key != number.key:
+            continue
         is_a_number = token.kind == "number" or (token.kind == "word" and number.text.isalpha())
-        if token.key == number.key and is_a_number and phrases.starts_clear(scope, position):
+        if is_a_number and phrases.starts_clear(scope, position):
             after = [one.key for one in scope[position + 1 : position + 3] if one.key != "\\"][:1]
             has_the_unit = not unit or after == [unit] or (is_the_answer and _UNITS.isdisjoint(after))
             if has_the_unit and not _is_an_operand(scope, position) and at(scope, position - 1).key != "step":
@@ -48,10 +52,15 @@ def gives(tokens: Tokens, stated: list[Statement], wanted: Tokens) -> bool:
     return False
 
 
+def has_final_number(tokens: Tokens, stated: list[Statement]) -> bool:
+    """Whether a statement gives the number, so that no other number in the output matters."""
+    return _final(tokens, stated)[1]
+
+
 def _final(tokens: Tokens, stated: list[Statement]) -> tuple[Tokens, bool]:
     """Where the answer must be, and whether that is just the number of a final answer with its unit."""
     for statement in stated:
-        said = _after_the_working(tokens[statement.start : statement.end])
+        said = _skip_calculation(tokens[statement.start : statement.end])
         terms = [position for position, token in enumerate(said) if is_term(token)]
         has_a_number = any(token.kind == "number" for token in said)
         if statement.form == "option" or not terms:
@@ -68,7 +77,7 @@ def _final(tokens: Tokens, stated: list[Statement]) -> tuple[Tokens, bool]:
     return tokens, False
 
 
-def _after_the_working(said: Tokens) -> Tokens:
+def _skip_calculation(said: Tokens) -> Tokens:
     """What follows the last equals sign of a calculation that opens the statement."""
     start = 0
     for position, token in enumerate(said):

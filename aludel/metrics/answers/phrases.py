@@ -12,24 +12,29 @@ from .tokens import Token, Tokens, at, has_spaced_script
 # How the output's word may differ: by letter case and an ending, by an ending alone, or by letter case alone.
 Leeway = Literal["case and endings", "endings", "case"]
 
+_PUNCTUATION = ("mark", "stop", "line")
 _MOST_SKIPPED = 8  # Marks in a row, which keeps a search linear.
 _SHORTEST_STEM = 3
 _ENDING = r"s|(?<=e)d|(?:(?<=[sxzo])|(?<=[cs]h))es|(?<=....)(?:ed|ing)"
 
 
-def trimmed(tokens: Tokens) -> Tokens:
+def trim(tokens: Tokens) -> Tokens:
     """The tokens without the punctuation at either end."""
-    kept = [position for position, token in enumerate(tokens) if token.kind not in ("mark", "stop", "line")]
-    return tokens[kept[0] : kept[-1] + 1] if kept else []
+    start, end = 0, len(tokens)
+    while start < end and tokens[start].kind in _PUNCTUATION:
+        start += 1
+    while start < end and tokens[end - 1].kind in _PUNCTUATION:
+        end -= 1
+    return tokens[start:end]
 
 
-def occurrences(tokens: Tokens, wanted: Tokens, leeway: Leeway) -> Iterator[tuple[int, int]]:
+def find_matches(tokens: Tokens, wanted: Tokens, leeway: Leeway) -> Iterator[tuple[int, int]]:
     """The start and the end of each place that says what is ``wanted``, which has been trimmed."""
     first = wanted[0].key
-    may_have_a_prefix = re.match(f"[{vocabulary.WITH_PREFIXES}]", first)
+    may_have_a_prefix = not first.isascii() and re.match(f"[{vocabulary.WITH_PREFIXES}]", first)
     for start, token in enumerate(tokens):
         if token.key[:1] == first[0] or may_have_a_prefix:
-            end = _end_of_match(tokens, start, wanted, leeway)
+            end = _find_match_end(tokens, start, wanted, leeway)
             if (
                 end
                 and starts_clear(tokens, start)
@@ -39,15 +44,15 @@ def occurrences(tokens: Tokens, wanted: Tokens, leeway: Leeway) -> Iterator[tupl
                 yield start, end
 
 
-def _end_of_match(tokens: Tokens, start: int, wanted: Tokens, leeway: Leeway) -> int | None:
+def _find_match_end(tokens: Tokens, start: int, wanted: Tokens, leeway: Leeway) -> int | None:
     if wanted[0].kind == "word" and tokens[start].kind == "symbol":  # "Dollar" is not in "$x$".
         return None
     here, there, skipped, may_cross = start, 0, 0, False
     while there < len(wanted):
         want, got = wanted[there], at(tokens, here)
-        if want.kind in ("mark", "stop", "line"):
+        if want.kind in _PUNCTUATION:
             there, may_cross = there + 1, may_cross or want.kind != "mark"
-        elif step := _step(tokens, here, wanted, there, leeway):
+        elif step := _match_token(tokens, here, wanted, there, leeway):
             (here, there), skipped, may_cross = step, 0, False
         elif there == 0 or here >= len(tokens) or skipped == _MOST_SKIPPED:
             return None
@@ -63,19 +68,21 @@ def _end_of_match(tokens: Tokens, start: int, wanted: Tokens, leeway: Leeway) ->
     return here
 
 
-def _step(tokens: Tokens, here: int, wanted: Tokens, there: int, leeway: Leeway) -> tuple[int, int] | None:
+def _match_token(tokens: Tokens, here: int, wanted: Tokens, there: int, leeway: Leeway) -> tuple[int, int] | None:
     """The positions after one token that both have. "Spiderman" also is "Spider-Man", and "USA" is "U.S.A."."""
     want, got = wanted[there], at(tokens, here)
     if leeway == "endings" and want.kind == got.kind == "word":
         return (here + 1, there + 1) if want.text in got.text and _is_the_same(want, got, leeway) else None
-    if end := _end_of_compound(want.key, tokens, here):
+    if want.key == got.key:
+        return here + 1, there + 1
+    if end := _find_compound_end(want.key, tokens, here):
         return end, there + 1
-    if end := _end_of_compound(got.key, wanted, there):
+    if end := _find_compound_end(got.key, wanted, there):
         return here + 1, end
     return (here + 1, there + 1) if _is_the_same(want, got, leeway) else None
 
 
-def _end_of_compound(key: str, tokens: Tokens, start: int) -> int | None:
+def _find_compound_end(key: str, tokens: Tokens, start: int) -> int | None:
     """Where the words that spell the key end, if they have only punctuation between them."""
     for position in range(start, len(tokens), 2):
         word, mark = tokens[position], at(tokens, position + 1)
@@ -95,9 +102,9 @@ def _is_the_same(want: Token, got: Token, leeway: Leeway) -> bool:
         return True
     if want.kind != "word" or got.kind != "word" or stem not in got.key:
         return False
-    if re.match(f"[{vocabulary.WITH_PREFIXES}]", stem):
+    if not stem.isascii() and re.match(f"[{vocabulary.WITH_PREFIXES}]", stem):
         return True
-    if re.match(f"[{vocabulary.WITH_SUFFIXES}]", stem):
+    if not stem.isascii() and re.match(f"[{vocabulary.WITH_SUFFIXES}]", stem):
         return got.key.startswith(stem)
     if leeway == "case" or len(stem) < _SHORTEST_STEM or not got.key.startswith(stem):
         return False

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from ...core import Json, values
 from ...core.errors import invalid
@@ -14,79 +14,102 @@ from ...records.cases import Context
 from ..base import FILLED_KEYS, Loading, Metric, Outcome, fill_needles
 from ..services import Services
 from ..typography import comparable
-from . import choices, numbers, phrases, statements, vocabulary
+from . import choices, excerpts, numbers, phrases, statements, vocabulary
 from .statements import Statement
-from .tokens import EDGE, Tokens, at, is_term, tokenise
+from .tokens import EDGE, Tokens, at, clean, is_term, tokenise
 
 _CHOICES = r"(?i)\(?[a-j]\)?(?:(?:, ?| and |, and )\(?[a-j]\)?){0,9}[.:]?"
 _IN_BRACKETS = r"(?:^|(?<=\s))(?:\([^()=+*^<>]*\)|\[[^\[\]]*\])(?![\w(])"
 
-# An output with none of these states no final answer, and asks itself nothing.
-_SIGNS_OF_A_STATEMENT = (*filter(str.isascii, vocabulary.ANSWER_NOUNS), "\\", "#", ":")
-_READ_IN_CONTEXT = {
-    *vocabulary.ARTICLES,
-    *vocabulary.CARDINALS,
-    *vocabulary.ORDINALS,
-    *vocabulary.SCALES,
-    *vocabulary.SIGNS,
-    *vocabulary.SYNONYMS,
-    *vocabulary.MONTHS,
-    *vocabulary.SHORT_MONTHS,
-    *vocabulary.NEGATIONS,
-    *vocabulary.AFTER_A_NEGATION,
-    *vocabulary.YES_OR_NO,
-    *vocabulary.ORDINAL_ENDINGS,
-    *("and", "of", "per", "cent", "longer", "step"),
-}
+
+class _Answer(NamedTuple):
+    """An expected answer. It has ``letters`` if it is a choice, and else ``wordings``, of which any one will do."""
+
+    text: str
+    tokens: Tokens
+    letters: list[str]
+    wordings: list[Tokens]
+
+    def may_be_in(self, text: str) -> bool:
+        """Whether the text can hold it. Only the ends of a phrase must be there, as an initial may stand for a word."""
+        for wording in self.wordings:
+            first, last = wording[0].key, wording[-1].key
+            if excerpts.may_hold_key(first, text) and (last == first or excerpts.may_hold_key(last, text)):
+                return True
+        return False
 
 
 class Reading:
-    """An output, which is tokenised at most once however many answers are looked for."""
+    """An output. Only the sentences that can hold the answer sought, or state a final answer, are tokenised."""
 
     def __init__(self, output: str) -> None:
         self._output = output
+        self._cleaned: str | None = None
+        self._last_excerpt: tuple[object, Tokens] = (None, [])
 
-    @cached_property
-    def _tokens(self) -> Tokens:
-        return tokenise(self._output)
+    def _clean_output(self) -> str:
+        if self._cleaned is None:
+            self._cleaned = clean(self._output)
+        return self._cleaned
 
-    @cached_property
-    def _stated(self) -> tuple[Tokens, list[Statement]]:
-        return statements.read(self._tokens)
+    def _read(self, may_hold: excerpts.Filter | None, alone: bool) -> tuple[Tokens, list[Statement]]:
+        """The tokens that matter, and their statements if the answer is wanted alone."""
+        text = self._clean_output()
+        gaps = excerpts.find_gaps(text, may_hold)
+        last_gaps, tokens = self._last_excerpt
+        if gaps != last_gaps:
+            tokens = excerpts.tokenise_around(text, gaps)
+            self._last_excerpt = gaps, tokens
+        return statements.read(tokens) if alone else (tokens, [])
 
     def gives(self, expected: str, ignore_case: bool, *, alone: bool = True) -> bool:
         """Whether the output gives this answer. Unless it is wanted ``alone``, a final statement does not count."""
-        expected = expected.strip() or expected
-        if _plainly_gives(self._output, expected, ignore_case):
-            return True
-        expected = numbers.solved(expected)
-        wanted = phrases.trimmed(tokenise(expected))
+        answer = _parse_answer(numbers.solved(expected.strip() or expected))
+        wanted = answer.tokens
         if not wanted:  # It is all punctuation.
-            return comparable(expected, ignore_case) in comparable(self._output, ignore_case)
-        tokens, stated = self._stated if alone else (self._tokens, [])
-        if re.fullmatch(_CHOICES, expected.strip("*")):
-            letters = {
-                comparable(token.text, ignore_case) for token in wanted if token.kind == "word" and len(token.key) == 1
-            }
-            found = choices.chosen(tokens, stated) if alone else choices.named(tokens)
-            given = {comparable(letter, ignore_case) for letter in found}
+            return comparable(answer.text, ignore_case) in comparable(self._output, ignore_case)
+        if answer.letters:
+            letters = {comparable(letter, ignore_case) for letter in answer.letters}
+            given = {comparable(letter, ignore_case) for letter in self._find_letters(alone)}
             return letters == given if alone else letters <= given
+        text = self._clean_output()
+        if not (answer.text in text or answer.may_be_in(text) or excerpts.is_irregular(text)):
+            return False
         if numbers.is_an_amount(wanted):
-            return numbers.gives(tokens, stated, wanted)
-        scope = _scope(tokens, stated, wanted, is_one_word=len(expected.split()) == 1)
+            return self._gives_amount(answer, alone)
+        tokens, stated = self._read(_choose_filter(answer), alone)
+        scope = _find_scope(tokens, stated, wanted, is_one_word=len(answer.text.split()) == 1)
         leeway: phrases.Leeway = "case and endings" if ignore_case else "endings"
-        return any(any(phrases.occurrences(scope, one, leeway)) for one in _wordings(expected, wanted))
+        return any(any(phrases.find_matches(scope, wording, leeway)) for wording in answer.wordings)
+
+    def _gives_amount(self, answer: _Answer, alone: bool) -> bool:
+        text = self._clean_output()
+        if alone and statements.find_tail(text) < len(text):  # A worked solution, which often repeats its result.
+            tokens, stated = self._read(None, alone)
+            if numbers.has_final_number(tokens, stated):
+                return numbers.gives(tokens, stated, answer.tokens)
+        tokens, stated = self._read(answer.may_be_in, alone)
+        return numbers.gives(tokens, stated, answer.tokens)
+
+    def _find_letters(self, alone: bool) -> frozenset[str]:
+        if not alone:
+            return choices.find_named(self._read(choices.may_hold_a_letter, alone)[0])
+        if statements.find_openers(self._clean_output()):  # Most letters are stated, and then no others matter.
+            letters, _ = choices.find_stated(*self._read(None, alone))
+            if letters:
+                return letters
+        return choices.find_chosen(*self._read(choices.may_hold_a_letter, alone))
 
     def labels(self, labels: Sequence[str]) -> list[str]:
         """The labels that the output names: in its final answer if it states one, and else anywhere."""
         if exact := [label for label in labels if label.casefold() == self._output.strip().casefold()]:
             return exact
-        tokens, stated = self._stated
+        tokens, stated = statements.read(tokenise(self._output))
         for statement in stated:
             said = tokens[statement.start : statement.end]
-            if _labels_in(said, labels) or statement.form == "tag" or said[0].key in vocabulary.REFUSALS:
-                return _labels_in(said, labels)
-        return _labels_in(tokens, labels)
+            if _find_labels(said, labels) or statement.form == "tag" or said[0].key in vocabulary.REFUSALS:
+                return _find_labels(said, labels)
+        return _find_labels(tokens, labels)
 
 
 @lru_cache(maxsize=8)
@@ -95,46 +118,50 @@ def reading_of(output: str) -> Reading:
     return Reading(output)
 
 
-def _plainly_gives(output: str, expected: str, ignore_case: bool) -> bool:
-    """Whether a plain search is enough to say yes. Most right answers are found so, and tokens cost ten times more."""
-    if not (output.isascii() and expected.replace(" ", "").isalnum() and len(expected) > 1):
-        return False
-    lowered = output.lower()
-    for sign in _SIGNS_OF_A_STATEMENT:
-        if sign in lowered:
-            return False
-    before, found, after = lowered.partition(expected.lower()) if ignore_case else output.partition(expected)
-    previous = before[-20:].lower().split(" ")[-2] if before.endswith(" ") else before
-    if not found or (before and not (before.endswith(" ") and previous.isalpha() and len(previous) > 1)):
-        return False
-    said = expected.lower().split(" ")
-    if previous in _READ_IN_CONTEXT or not _READ_IN_CONTEXT.isdisjoint(said):
-        return False
-    if after in ("", ".") or after.startswith(". "):
-        return bool(before) or not (after and expected.isdigit())  # "1. " may open a list.
-    return said[-1].isalpha() and after[0] in " ,"
+@lru_cache(maxsize=256)
+def _parse_answer(text: str) -> _Answer:
+    tokens = phrases.trim(tokenise(text))
+    if not tokens:
+        return _Answer(text, tokens, [], [])
+    if len(tokens[0].text) == 1 and re.fullmatch(_CHOICES, text.strip("*")):
+        letters = [token.text for token in tokens if token.kind == "word" and len(token.key) == 1]
+        return _Answer(text, tokens, letters, [])
+    return _Answer(text, tokens, [], _list_wordings(text, tokens))
 
 
-def _wordings(expected: str, wanted: Tokens) -> list[Tokens]:
+def _choose_filter(answer: _Answer) -> excerpts.Filter:
+    """The test of whether a sentence matters to a phrase."""
+    if (
+        len(answer.tokens) == 1 and answer.tokens[0].key in vocabulary.YES_OR_NO
+    ):  # "Yes or no?" and the opposite answer matter too.
+        return lambda text: any(excerpts.may_hold_key(key, text) for key in vocabulary.YES_OR_NO)
+    for wording in answer.wordings:
+        for token in wording:
+            if token.kind in ("stop", "line"):  # A match may span sentences.
+                return lambda text: True
+    return answer.may_be_in
+
+
+def _list_wordings(expected: str, wanted: Tokens) -> list[Tokens]:
     """The answer without its leading article, with and without a part in brackets."""
     wordings = [wanted]
     if ("(" in expected or "[" in expected) and any(token.kind == "word" for token in wanted):
-        rest = phrases.trimmed(tokenise(re.sub(_IN_BRACKETS, " ", expected)))
+        rest = phrases.trim(tokenise(re.sub(_IN_BRACKETS, " ", expected)))
         if rest and is_term(rest[0]):
             wordings.append(rest)
-    return [_without_its_article(one) for one in wordings]
+    return [_drop_article(one) for one in wordings]
 
 
-def _without_its_article(wanted: Tokens) -> Tokens:
-    rest = phrases.trimmed(wanted[1:])
+def _drop_article(wanted: Tokens) -> Tokens:
+    rest = phrases.trim(wanted[1:])
     is_an_article = wanted[0].key in vocabulary.ARTICLES and not at(wanted, 1).glued
     return rest if is_an_article and rest and is_term(rest[0]) and len(rest[0].text) + len(rest) > 2 else wanted
 
 
-def _scope(tokens: Tokens, stated: list[Statement], wanted: Tokens, is_one_word: bool) -> Tokens:
+def _find_scope(tokens: Tokens, stated: list[Statement], wanted: Tokens, is_one_word: bool) -> Tokens:
     """Where a phrase must be: in the last statement that could be its answer, or else anywhere."""
     for statement in stated:
-        said = phrases.trimmed(tokens[statement.start : statement.end])
+        said = phrases.trim(tokens[statement.start : statement.end])
         if not said or statement.form == "option" or not (statement.is_explicit or is_one_word):
             continue
         is_yes_or_no = said[0].key in vocabulary.YES_OR_NO and at(said, 1).key in ("", ",", ";")
@@ -145,30 +172,30 @@ def _scope(tokens: Tokens, stated: list[Statement], wanted: Tokens, is_one_word:
         if statement.form in ("tag", "box") or not (is_a_remark or (is_another_kind and not statement.is_explicit)):
             return statement.scope(tokens)
     if len(wanted) == 1 and wanted[0].key in vocabulary.YES_OR_NO:
-        return _yes_or_no(tokens)
+        return _find_yes_or_no(tokens)
     return tokens
 
 
-def _yes_or_no(tokens: Tokens) -> Tokens:
+def _find_yes_or_no(tokens: Tokens) -> Tokens:
     """The yes or no that opens the output, or else all that follows any "yes or no"."""
-    said = phrases.trimmed(tokens)
+    said = phrases.trim(tokens)
     for position in reversed(range(len(said) - 2)):
         one, joiner, other = (token.key for token in said[position : position + 3])
         if joiner in ("or", "/") and {one, other} <= vocabulary.YES_OR_NO:
-            said = phrases.trimmed(said[position + 3 :])
+            said = phrases.trim(said[position + 3 :])
             break
     return said[:1] if at(said, 0).key in vocabulary.YES_OR_NO and at(said, 1).kind != "word" else said
 
 
-def _labels_in(tokens: Tokens, labels: Sequence[str]) -> list[str]:
+def _find_labels(tokens: Tokens, labels: Sequence[str]) -> list[str]:
     """The labels in the tokens. Longer ones are taken out first, so "very urgent" does not also name "urgent"."""
     named, rest = [], list(tokens)
     for label in sorted(labels, key=len, reverse=True):
-        wanted = phrases.trimmed(tokenise(label))
+        wanted = phrases.trim(tokenise(label))
         if len(wanted) == 1 and re.fullmatch(_CHOICES, label):
-            if wanted[0].key in map(str.lower, choices.named(rest)):
+            if wanted[0].key in map(str.lower, choices.find_named(rest)):
                 named.append(label)
-        elif wanted and (places := list(phrases.occurrences(rest, wanted, "case"))):
+        elif wanted and (places := list(phrases.find_matches(rest, wanted, "case"))):
             is_in_digits = wanted[0].text.isdecimal()
             if any(rest[start].kind == "number" or not is_in_digits for start, _ in places):
                 named.append(label)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Literal, NamedTuple
 from unicodedata import category
 
@@ -33,17 +34,19 @@ _JOINING = vocabulary.WITH_PREFIXES + vocabulary.WITH_SUFFIXES
 _LETTER = rf"[^\W\d_{vocabulary.UNSPACED}{_JOINING}{numerals.RAISED}{numerals.VULGAR}]"
 _VOWEL_SIGN = r"(?![\d\u0964\u0965])[\u0900-\u0dff]"  # Indian scripts have them, and \w leaves them out.
 _CITATION = r"(?:(?<=[^\s:=\[])|(?<=[^\s:=]\ )(?<!\bis\ ))\[\^?\d{1,3}(?:,\ ?\d{1,3}){0,9}\^?\]"
-_TOKEN = rf"""(?x) ([^\S\n]*) (?:
+_CONTRACTION = r"(?:'(?i:s|t|d|m|ll|re|ve)\b)?"
+_ASCII_WORD = rf"[A-Za-z]+{_CONTRACTION}"
+_WORD = rf"{_LETTER}+(?:{_VOWEL_SIGN}{_LETTER}*)*{_CONTRACTION}|[{_JOINING}]+|[{vocabulary.UNSPACED}]"
+_FOREIGN_LETTER = r"[^\x00-\x7f\u2000-\u206f](?<=\w|[^\x00-\u058f])"  # Or what may be a part of a word.
+_NOT_A_WORD = rf"""
     (?P<number> (?-x:{numerals.PATTERN}) )
-  | (?P<word> {_LETTER}+ (?:{_VOWEL_SIGN}{_LETTER}*)* (?:'(?i:s|t|d|m|ll|re|ve)\b)?
-            | [{_JOINING}]+ | [{vocabulary.UNSPACED}] )
   | (?P<line> \n\s* )
   | (?P<stop> [.!?] (?=["')\]]{{0,3}}(?:\s|$)) )
   | (?P<symbol> (?:{"|".join(map(re.escape, vocabulary.LATEX))})(?![a-z]) | [{numerals.RAISED}]+
               | (?<=[^\W\d_]) \^ (?:\{{-?\d+\}}|-?\d+)                              # m^2
               | (?<=\d) [:/] (?=\d) | (?<=\d\ ) / (?=\ \d)
               | {_CITATION} )
-  | (?P<mark> \\(?:text|math)[a-z]{{0,4}}(?={{) | \\left | \\right | \S ) )"""
+  | (?P<mark> \\(?:text|math)[a-z]{{0,4}}(?={{) | \\left | \\right | \S )"""
 _SAME_AS = str.maketrans(
     dict.fromkeys("\u2010\u2012\u2013\u2212", "-")
     | {"\u3002": ". ", "\uff01": "! ", "\uff1f": "? ", "\u0964": ". ", "\u3001": ", ", "\u30fb": " "}
@@ -52,6 +55,10 @@ _SAME_AS = str.maketrans(
 )
 _ACCENTS = r"(?<![\u0400-\u04ff])[\u0300-\u036f]+|[\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]+"  # Cyrillic keeps its й.
 _NUMBER_WORDS = {*vocabulary.CARDINALS, *vocabulary.ORDINALS, *vocabulary.SCALES}
+_MONTHS = {*vocabulary.MONTHS, *vocabulary.SHORT_MONTHS}
+_KIND, _KEY = attrgetter("kind"), attrgetter("key")
+_BEFORE_DIGITS = {*vocabulary.CURRENCIES, *vocabulary.SIGNS, "-"}
+_READ_IN_CONTEXT = {*_NUMBER_WORDS, *_MONTHS, ".", "-", "cent"}
 
 
 def at(tokens: Tokens, position: int) -> Token:
@@ -68,35 +75,86 @@ def has_spaced_script(token: Token) -> bool:
 
 
 def tokenise(text: str) -> list[Token]:
+    return apply_passes(scan(clean(text)))
+
+
+def clean(text: str) -> str:
+    """The text without escapes, accents and Markdown's marks."""
     if len(text) > MAX_CHARACTERS:
         raise NotMeasured("resource_limit", f"The text is over the limit of {MAX_CHARACTERS:,} characters for words")
-    tokens = _split(_cleaned(text))
-    for one_pass in (_without_list_numbers, _in_context, _with_whole_numbers, _with_signs_and_units, _with_days_first):
-        tokens = one_pass(tokens)
-    return tokens
-
-
-def _cleaned(text: str) -> str:
     if '":' in text or text.startswith(('"', '["')):
         text = unescaped(text)
+    has_markdown = "*" in text or "_" in text or "`" in text or "~~" in text
+    if text.isascii() and not has_markdown:
+        return text.strip()
+    # No rule looks past a space, and most words need none of them.
+    parts = [
+        part if part.isascii() and (not has_markdown or part.isalnum()) else _clean_part(part)
+        for part in text.split(" ")
+    ]
+    return " ".join(parts).strip()
+
+
+def _clean_part(text: str) -> str:
     if not text.isascii():
         text = normalised("NFC", re.sub(_ACCENTS, "", normalised("NFD", text))).translate(_SAME_AS)
-    return as_seen(text).strip()
+    return as_seen(text)
 
 
-def _split(text: str) -> list[Token]:
+def scan(text: str) -> list[Token]:
+    """The tokens of a cleaned text, each without regard to its neighbours."""
+    if text.isascii() and text.replace(" ", "").isalpha():
+        return list(map(_make_word, text.split()))
     tokens: list[Token] = []
     glued = False
-    for found in re.finditer(_TOKEN, text):
+    for found in _compile_pattern(text.isascii() or not re.search(_FOREIGN_LETTER, text)).finditer(text):
         kind = found.lastgroup
         assert kind
-        tokens.append(_token(kind, found[kind], glued and not found[1]))
+        if kind == "words":
+            tokens += map(_make_word, found[kind].split())
+        else:
+            tokens.append(_make_token(kind, found[kind], glued and not found[2]))
         glued = kind != "line"
     return tokens
 
 
+@cache
+def _compile_pattern(has_only_ascii_letters: bool) -> re.Pattern[str]:
+    """The token pattern. It takes a run of plain words at once, and other scripts only if needed, as they are slow."""
+    word = _ASCII_WORD if has_only_ascii_letters else _WORD
+    words = r"(?:\ [A-Za-z]+){1,99}(?=[ ,.])"
+    return re.compile(rf"(?x) (?P<words>{words}) | ([^\S\n]*) (?: (?P<word>{word}) | {_NOT_A_WORD} )")
+
+
+def apply_passes(tokens: list[Token]) -> list[Token]:
+    """Join and mend the tokens that depend on their neighbours. A pass is skipped if no token can start it."""
+    kinds, keys = set(map(_KIND, tokens)), set(map(_KEY, tokens))
+    has_digits = "number" in kinds
+    if not has_digits and keys.isdisjoint(_READ_IN_CONTEXT):
+        return tokens
+    if has_digits and "line" in kinds:
+        tokens = _drop_list_numbers(tokens)
+    tokens = _mend_in_context(tokens)
+    has_short_scales = not (keys.isdisjoint(vocabulary.CURRENCIES) or keys.isdisjoint(vocabulary.SHORT_SCALES))
+    has_number_words = has_short_scales or not keys.isdisjoint(_NUMBER_WORDS)
+    if has_number_words:
+        tokens = _join_number_words(tokens)
+    if (has_digits or has_number_words) and not keys.isdisjoint(_BEFORE_DIGITS):
+        tokens = _attach_signs_and_units(tokens)
+    if not keys.isdisjoint(_MONTHS):
+        tokens = _put_days_first(tokens)
+    return tokens
+
+
 @lru_cache(maxsize=4096)
-def _token(kind: Kind, text: str, glued: bool) -> Token:
+def _make_word(text: str) -> Token:
+    """The token of a plain ASCII word that follows a space."""
+    key = text.lower()
+    return Token("word", text, vocabulary.SYNONYMS.get(key, key), False)
+
+
+@lru_cache(maxsize=4096)
+def _make_token(kind: Kind, text: str, glued: bool) -> Token:
     if kind == "number":
         return Token(kind, text, numerals.key_of(text), glued)
     if kind == "word":
@@ -111,7 +169,7 @@ def _token(kind: Kind, text: str, glued: bool) -> Token:
     return Token(kind, text, vocabulary.SYNONYMS.get(key) or vocabulary.LATEX.get(key, key), glued)
 
 
-def _without_list_numbers(tokens: list[Token]) -> list[Token]:
+def _drop_list_numbers(tokens: list[Token]) -> list[Token]:
     """Leave out the "1." and "2)" that open lines, if there are several."""
     starts = [0, *(position + 1 for position, token in enumerate(tokens) if token.kind == "line")]
     numbered = set()
@@ -124,12 +182,14 @@ def _without_list_numbers(tokens: list[Token]) -> list[Token]:
     return [token for position, token in enumerate(tokens) if position not in numbered]
 
 
-def _in_context(tokens: list[Token]) -> list[Token]:
+def _mend_in_context(tokens: list[Token]) -> list[Token]:
     """Mend the tokens whose meaning depends on the one before."""
     mended = [EDGE]
     for position, token in enumerate(tokens):
         before = mended[-1]
-        if token.kind == "number" and token.glued:
+        if not token.glued and token.key not in (".", "cent"):
+            pass  # As most are.
+        elif token.kind == "number" and token.glued:
             word = mended[-2] if before.text == "_" else before
             if has_spaced_script(word) and word.key not in vocabulary.BEFORE_A_NUMBER:
                 token = token._replace(kind="suffix")
@@ -151,18 +211,20 @@ def _in_context(tokens: list[Token]) -> list[Token]:
     return mended[1:]
 
 
-def _with_whole_numbers(tokens: list[Token]) -> list[Token]:
+def _join_number_words(tokens: list[Token]) -> list[Token]:
     """Make one token of "twenty-three" and of "5 million". "First", and "one" as a pronoun, stay words."""
-    if _NUMBER_WORDS.isdisjoint(token.key for token in tokens):
-        return tokens
     whole: list[Token] = []
     position = 0
     while position < len(tokens):
         token, end = tokens[position], position + 1
+        if token.kind != "number" and token.key not in _NUMBER_WORDS:
+            whole.append(token)
+            position = end
+            continue
         if token.kind == "number" and at(tokens, end).key in vocabulary.SCALES:
-            token, end = _scaled(tokens, position)
+            token, end = _read_scaled_number(tokens, position)
         elif token.key in vocabulary.CARDINALS or token.key in vocabulary.ORDINALS:
-            token, end = _spelt_out(tokens, position)
+            token, end = _read_spelt_number(tokens, position)
         whole.append(token)
         if tokens[end - 1].key in vocabulary.ORDINALS:
             whole.append(Token("word", "th", "th", True))
@@ -170,7 +232,7 @@ def _with_whole_numbers(tokens: list[Token]) -> list[Token]:
     return whole
 
 
-def _scaled(tokens: Tokens, start: int) -> tuple[Token, int]:
+def _read_scaled_number(tokens: Tokens, start: int) -> tuple[Token, int]:
     number, end = tokens[start], start + 1
     value = numerals.value_of(number.key)
     if value is None:
@@ -180,7 +242,7 @@ def _scaled(tokens: Tokens, start: int) -> tuple[Token, int]:
     return number._replace(key=numerals.spelling(value)), end
 
 
-def _spelt_out(tokens: Tokens, start: int) -> tuple[Token, int]:
+def _read_spelt_number(tokens: Tokens, start: int) -> tuple[Token, int]:
     total = group = 0  # The group is the part since the last "thousand" or "million".
     room, end = 1000, start  # A further word must be worth less than the room: none may follow "three".
     for position in range(start, min(start + 40, len(tokens))):
@@ -207,7 +269,7 @@ def _spelt_out(tokens: Tokens, start: int) -> tuple[Token, int]:
     return first._replace(kind="word" if is_a_word else "number", key=str(total + group)), end
 
 
-def _with_signs_and_units(tokens: list[Token]) -> list[Token]:
+def _attach_signs_and_units(tokens: list[Token]) -> list[Token]:
     """Put a sign into its number, and a currency after it, so that "$5" is "5 dollars"."""
     done = [EDGE] * 3
     for token in tokens:
@@ -240,14 +302,14 @@ def _is_a_sign(before: Token, sign: Token, number: Token) -> bool:
     return not (sign.glued and (ends_a_value or has_spaced_script(before)))
 
 
-def _with_days_first(tokens: list[Token]) -> list[Token]:
+def _put_days_first(tokens: list[Token]) -> list[Token]:
     """Write "Sept. 23rd" and "23rd of September" as "23 September"."""
     done: list[Token] = []
     position = 0
     while position < len(tokens):
         token, position = tokens[position], position + 1
         month = vocabulary.SHORT_MONTHS.get(token.key, token.key)
-        if month in vocabulary.MONTHS:
+        if month in _MONTHS:
             day = len(done) - 1 - (at(done, len(done) - 1).key == "of")
             day -= at(done, day).key == "th"
             position += month != token.key and at(tokens, position).text == "."

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 # Scripts, as ranges for a character class.
-UNSPACED = (
-    "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u2e80-\u2fff\u3005-\u3007\u3040-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-)
 WITH_PREFIXES = "\u05d0-\u05ea\u0620-\u064a\u066e-\u06d3"  # Hebrew and Arabic join particles to both ends of a word.
 WITH_SUFFIXES = "\uac00-\ud7af"  # Korean joins them to its end.
 

@@ -1,5 +1,6 @@
 """A suite that is held in memory, for tests of single cases. It needs no database."""
 
+import json
 import os
 import sys
 from collections.abc import Mapping
@@ -7,11 +8,12 @@ from contextlib import nullcontext
 from typing import Any
 
 from ..core.errors import invalid
-from ..core.ids import digest
+from ..core.ids import digest, dumps
 from ..files.source import place
 from ..metrics.judges.access import Judges
 from ..providers.redaction import refuse_keys
 from ..providers.spec import Provider
+from ..records.cases import StoredCase
 from ..records.runs import new_prompt_version
 from ..runner.options import Options
 from ..runner.selection import select
@@ -28,7 +30,8 @@ class MemorySuite:
             if is_manifest(given):
                 raise invalid("a manifest names a stored suite; test it with assert_suite, or give the suite file.")
             self.definition = suite = read_suite(given, self._keep, file, load_options)
-            self.all_cases = list(suite.cases)
+            # Through JSON, so that an app gets the same plain values as in a stored run.
+            self.all_cases = [StoredCase.from_json(json.loads(dumps(case.to_json()))) for case in suite.cases]
             refuse_keys(suite.prompt.texts, suite.builder.keys, "The prompt")
         self.name, self._prompt, self._root = suite.name, new_prompt_version(*suite.prompt), os.getcwd()
         self.cases = list(select(lambda: self.all_cases, options)[0])

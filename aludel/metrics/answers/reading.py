@@ -125,9 +125,7 @@ def _parse_answer(text: str) -> _Answer:
 
 def _choose_filter(answer: _Answer) -> excerpts.Filter:
     """The test of whether a sentence matters to a phrase."""
-    if (
-        len(answer.tokens) == 1 and answer.tokens[0].key in vocabulary.YES_OR_NO
-    ):  # "Yes or no?" and the opposite answer matter too.
+    if len(answer.tokens) == 1 and answer.tokens[0].key in vocabulary.YES_OR_NO:  # The opposite answer matters too.
         return lambda text: any(excerpts.may_hold_key(key, text) for key in vocabulary.YES_OR_NO)
     for wording in answer.wordings:
         for token in wording:

@@ -35,6 +35,11 @@ def _flag(*names: str, **options: Any) -> Flags:
     return add
 
 
+def _format_flag(*choices: str) -> Flags:
+    """Declare ``--format``, with the first choice as its default."""
+    return _flag("--format", default=choices[0], choices=choices, help=f"default: {choices[0]}")
+
+
 def _pair(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not key.strip() or not equals:
@@ -105,20 +110,25 @@ _CALLING = [
     *_PACING,
 ]
 _JUDGE = _flag("--judge", metavar="SPEC", help="the provider that judges (default: $ALUDEL_JUDGE)")
-_WHERE = _flag("--where", action="append", type=_pair, metavar="KEY=VALUE", help="only cases with this metadata")
+_SELECTING = [
+    _CASE,
+    _flag("--where", action="append", type=_pair, metavar="KEY=VALUE", help="only cases with this metadata"),
+]
 _SPEC = "type:model, recorded, or a name from the file (default: $ALUDEL_PROVIDER)"
-_PROVIDER = _flag("--provider", metavar="SPEC", help=_SPEC)
-_PROMPT = _flag("--prompt", metavar="NAME", help="one of the file's prompts")
+_ONE_PROMPT = "one of the file's prompts"
+_PROMPT = _flag("--prompt", metavar="NAME", help=_ONE_PROMPT)
+_PROMPTS = _flag("--prompt", action="append", dest="prompts", metavar="NAME", help=f"{_ONE_PROMPT} (default: all)")
 _RUNNING = [
     _JUDGE,
     _flag("--samples", type=int, metavar="N", help="attempts for each case, 1 to 20"),
     _flag("--reducer", metavar="NAME", help=f"how attempts decide a case: {', '.join(REDUCERS)}"),
     _flag("--minimum-pass-rate", type=float, metavar="SHARE", help="for the reducer of that name, 0 to 1"),
-    _CASE,
-    _WHERE,
+    *_SELECTING,
     _TAG,
     *_CALLING,
+    *_BASELINE,
 ]
+_ONE_RUN = [_flag("--provider", metavar="SPEC", help=_SPEC), _PROMPT, *_RUNNING]
 
 COMMANDS = {
     "eval": Command(
@@ -133,10 +143,7 @@ COMMANDS = {
             _flag("--prompt-version-id", metavar="ID", help="the stored prompt version to run it with"),
             _flag("--provider-id", metavar="ID", help="the stored provider to run it on"),
             _flag("--failed", metavar="RUN", help="only the cases that did not pass in this run"),
-            _PROVIDER,
-            _PROMPT,
-            *_RUNNING,
-            *_BASELINE,
+            *_ONE_RUN,
             *_REPORTING,
         ],
     ),
@@ -146,18 +153,11 @@ COMMANDS = {
         "matrix evals/suite.json --provider ollama:llama3.1 --provider openai:MODEL --format console",
         [
             _flag("path", metavar="FILE", help="a suite file or a table"),
-            _flag(
-                "--prompt",
-                action="append",
-                dest="prompts",
-                metavar="NAME",
-                help="one of the file's prompts (default: all)",
-            ),
+            _PROMPTS,
             *_TABLE,
             _flag("--provider", action="append", dest="providers", metavar="SPEC", help=_SPEC),
             *_RUNNING,
-            *_BASELINE,
-            _flag("--format", default="json", choices=["json", "console", "markdown", "html"], help="default: json"),
+            _format_flag(*run_commands.MATRIX_FORMATS),
             *_WRITING,
         ],
     ),
@@ -171,11 +171,10 @@ COMMANDS = {
             _PROMPT,
             _JUDGE,
             _flag("--minimum-kappa", type=float, default=0.6, metavar="K", help="the least that passes (default: 0.6)"),
-            _CASE,
-            _WHERE,
+            *_SELECTING,
             _TAG,
             *_CALLING,
-            _flag("--format", default="json", choices=["json", "console", "markdown"], help="default: json"),
+            _format_flag("json", "console", "markdown"),
             *_WRITING,
         ],
     ),
@@ -189,10 +188,9 @@ COMMANDS = {
             _flag("--provider", metavar="SPEC", help="recorded, to read a table as a log; no provider is called"),
             _PROMPT,
             _JUDGE,
-            _CASE,
-            _WHERE,
+            *_SELECTING,
             *_PACING,
-            _flag("--format", default="json", choices=["json", "console"], help="default: json"),
+            _format_flag("json", "console"),
             _OUTPUT,
             _PRETTY,
             _DB,
@@ -220,7 +218,7 @@ COMMANDS = {
             _flag("--status", choices=["passed", "failed", "unavailable", "invalid"], help="only runs that ended so"),
             _flag("--tag", metavar="NAME", help="only the runs with this tag"),
             _flag("--limit", type=_count, metavar="N", help="only the newest N runs"),
-            _flag("--format", default="console", choices=["console", "json"], help="default: console"),
+            _format_flag("console", "json"),
             _PRETTY,
             _DB,
         ],
@@ -271,7 +269,7 @@ COMMANDS = {
         [
             _flag("baseline", metavar="BASELINE", help=_RUN),
             _flag("run", metavar="RUN", help="the newer run, named in the same way"),
-            _flag("--format", default="json", choices=["json", "console", "markdown"], help="default: json"),
+            _format_flag("json", "console", "markdown"),
             *_WRITING,
         ],
     ),
@@ -284,7 +282,7 @@ COMMANDS = {
             _flag("--prompt-version-id", metavar="ID", help="a stored prompt version, in place of a template"),
             _flag("--var", action="append", type=_pair, metavar="KEY=VALUE", help="a variable; may be repeated"),
             _flag("--provider", action="append", dest="providers", metavar="SPEC", help="type:model; may be repeated"),
-            _flag("--format", default="json", choices=["json", "console"], help="default: json"),
+            _format_flag("json", "console"),
             *_WRITING,
         ],
     ),
@@ -296,10 +294,7 @@ COMMANDS = {
             _flag("path", metavar="FILE", help="a suite file, a table or a manifest"),
             *_TABLE,
             _flag("shard", type=_slice, metavar="K/N", help="slice K of N"),
-            _PROVIDER,
-            _PROMPT,
-            *_RUNNING,
-            *_BASELINE,
+            *_ONE_RUN,
             *_WRITING,
         ],
     ),
@@ -364,7 +359,7 @@ def parse(argv: Sequence[str], terminal: Terminal) -> Arguments:
         def _print_message(self, message: str, file: Any = None) -> None:
             terminal.write([message])
 
-    def new(prog: str, description: str, epilog: str) -> Parser:
+    def make_parser(prog: str, description: str, epilog: str) -> Parser:
         style = argparse.RawDescriptionHelpFormatter
         return Parser(prog=prog, description=description, epilog=epilog, formatter_class=style, allow_abbrev=False)
 
@@ -372,7 +367,7 @@ def parse(argv: Sequence[str], terminal: Terminal) -> Arguments:
     if not argv or argv[0] in ("-h", "--help", "--version"):
         listed = "".join(f"  {name:<11}{command.summary}\n" for name, command in COMMANDS.items())
         examples = f"example:\n  {prog} init\n  {prog} {COMMANDS['eval'].example}"
-        parser = new(prog, "Evaluate LLM applications in tests and CI.", f"commands:\n{listed}\n{examples}")
+        parser = make_parser(prog, "Evaluate LLM applications in tests and CI.", f"commands:\n{listed}\n{examples}")
         parser.add_argument("command", metavar="COMMAND", help="each has its own --help; flags alone mean eval")
         parser.add_argument("--version", action="version", version=f"aludel {__version__}")
         parser.parse_args(argv)
@@ -381,7 +376,7 @@ def parse(argv: Sequence[str], terminal: Terminal) -> Arguments:
         hint = f"to run that file, write: {prog} eval FILE" if os.path.isfile(name) else suggest(name, COMMANDS)
         raise invalid(f"{quote(name)} is not a command; {hint}")
     _, summary, example, flags = COMMANDS[name]
-    parser = new(f"{prog} {name}", f"{summary[0].upper()}{summary[1:]}.", f"example:\n  {prog} {example}")
+    parser = make_parser(f"{prog} {name}", f"{summary[0].upper()}{summary[1:]}.", f"example:\n  {prog} {example}")
     parser.register("action", None, _Once)
     for add in flags:
         add(parser)

@@ -45,7 +45,7 @@ def compare(cli: Invocation) -> int:
     return cli.finish(Report(pieces, compare_report.headlines(compared)[0] if is_red else None))
 
 
-def _listed(run: StoredRun, status: str, passed: int, as_text: bool) -> Json:
+def _describe_run(run: StoredRun, status: str, passed: int, as_text: bool) -> Json:
     git, tags = run.header.git, run.header.tags
     record = {
         "id": run.id,
@@ -63,7 +63,7 @@ def _listed(run: StoredRun, status: str, passed: int, as_text: bool) -> Json:
 
 def _stored(db: Database, args: Arguments) -> Sequence[Mapping[str, Any]]:
     if args.what == "runs":
-        every = (_listed(*one, args.format == "console") for one in runs.listed(db, args.suite, args.tag))
+        every = (_describe_run(*one, args.format == "console") for one in runs.listed(db, args.suite, args.tag))
         return list(islice((record for record in every if args.status in (None, record["status"])), args.limit))
     if (args.suite, args.status, args.tag, args.limit) != (None,) * 4:
         raise invalid("--suite, --status, --tag and --limit go with list runs.")
@@ -130,7 +130,7 @@ def serve(cli: Invocation) -> int:
     return 0
 
 
-def _reserve(name: str) -> str:
+def _reserve_name(name: str) -> str:
     """Claim a name that no file has, even if two exports start in the same second."""
     stem, extension = os.path.splitext(name)
     for number in count(2):
@@ -161,7 +161,7 @@ def export(cli: Invocation) -> int:
         name, pieces = exports.suite_run(cli.find_run(db, args.id), with_text, args.pretty)
     else:
         name, pieces = exports.run_result(db, args.id, with_text, args.pretty)
-    path = args.output or _reserve(name)
+    path = args.output or _reserve_name(name)
     try:
         cli.terminal.write(pieces, path, private=True)
     except BaseException:

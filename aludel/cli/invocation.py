@@ -117,7 +117,7 @@ class Invocation(NamedTuple):
         def report(run: DecidedRun) -> Report:
             if run.ok:
                 return Report(render([run]))
-            return Report(render([run]), f"Run {run.id} {why_red(run)}")
+            return Report(render([run]), f"Run {run.id} {explain_failure(run)}")
 
         return report
 
@@ -133,13 +133,13 @@ class Invocation(NamedTuple):
         return run
 
 
-def why_red(run: DecidedRun) -> str:
+def explain_failure(run: DecidedRun) -> str:
     causes = comparisons.broken_lines(run.comparison, 3) + sentences.gate_problems(run)
     return "; ".join([sentences.verdict(run), *causes])
 
 
-def edited_file(run: DecidedRun) -> str | None:
-    """A file of the run's suite that was written after the run started, if there is one."""
+def find_edited_file(run: DecidedRun) -> str | None:
+    """Return the name of a file of the run's suite that was changed after the run started, if there is one."""
     from datetime import datetime
 
     started = datetime.fromisoformat(run.stored.started_at.replace("Z", "+00:00")).timestamp()

@@ -4,7 +4,7 @@ What only one command needs is imported inside it, so that the others start soon
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -26,9 +26,10 @@ from ..runner.loading import LoadedSuite, load_file, load_stored
 from ..runner.options import Options
 from ..suites.reading import LoadOptions
 from ..suites.sources import TableFlags
-from .invocation import Arguments, Invocation, Report, edited_file, interrupted, why_red
+from .invocation import Arguments, Invocation, Report, explain_failure, find_edited_file, interrupted
 
 Made = TypeVar("Made", DecidedRun, runs.Matrix)
+MATRIX_FORMATS = ("json", "console", "markdown", "html")
 
 
 def _options(cli: Invocation) -> Options:
@@ -55,30 +56,31 @@ def _options(cli: Invocation) -> Options:
     )
 
 
-@contextmanager
-def _reporting_a_stop(
-    cli: Invocation, get: Callable[[Database, str], Made], report_of: Callable[[Made], Report]
-) -> Iterator[None]:
-    """If a run or a matrix stops, write it to ``--output`` as it stands, so that CI has a report to publish."""
+def _run_and_report(
+    cli: Invocation,
+    start: Callable[[], Made],
+    get: Callable[[Database, str], Made],
+    report_of: Callable[[Made], Report],
+) -> int:
+    """Make a run or a matrix with ``start``, and report it.
+
+    If it stops early, write it to ``--output`` as it stands, so that CI has a report to publish.
+    """
     try:
-        yield
+        made = start()
     except (AludelError, KeyboardInterrupt) as error:
         run_id = getattr(error, "suite_run_id", None)
         if run_id and cli.output.path:
             with suppress(AludelError, KeyboardInterrupt):
                 cli.write(report_of(get(cli.database, run_id)))
         raise
-
-
-def _finish(cli: Invocation, made: Made, report_of: Callable[[Made], Report]) -> int:
-    """Report a run or a matrix. After Ctrl-C, say how to get its report."""
     try:
         return cli.finish(report_of(made))
-    except KeyboardInterrupt:
+    except KeyboardInterrupt:  # Say how to get the report.
         return interrupted(cli.terminal, cli.args, [made.id])
 
 
-def _unique(pairs: Sequence[tuple[str, str]] | None, flag: str) -> dict[str, str]:
+def _pairs_to_dict(pairs: Sequence[tuple[str, str]] | None, flag: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for key, value in pairs or ():
         if found.setdefault(key, value) != value:
@@ -87,7 +89,7 @@ def _unique(pairs: Sequence[tuple[str, str]] | None, flag: str) -> dict[str, str
 
 
 def _table_flags(args: Arguments) -> TableFlags:
-    return TableFlags(args.template, list(_unique(args.column, "--column").items()) or (), args.check or ())
+    return TableFlags(args.template, list(_pairs_to_dict(args.column, "--column").items()) or (), args.check or ())
 
 
 def _load(cli: Invocation, path: str, load_options: LoadOptions) -> LoadedSuite:
@@ -122,9 +124,7 @@ def evaluate(cli: Invocation) -> int:
     groups.require_key(cli.args.by, catalog.read_cases(loaded.suite.db, loaded.suite.cases))
     if cli.args.provider_id:
         options = replace(options, provider=loaded.provider)
-    with _reporting_a_stop(cli, runs.get, report_of):
-        run = running.start(loaded, options)
-    return _finish(cli, run, report_of)
+    return _run_and_report(cli, lambda: running.start(loaded, options), runs.get, report_of)
 
 
 def _evaluate_several(cli: Invocation) -> int:
@@ -161,7 +161,7 @@ def _suites_report(pieces: Iterator[str], made: list[DecidedRun]) -> Report:
         if run.error:
             remarks.append(f"{suite} stopped: {run.error.message}")
         elif not run.ok:
-            remarks.append(f"{suite} {why_red(run)}")
+            remarks.append(f"{suite} {explain_failure(run)}")
     verdict = f"Suites {joint_status(made)}: {len(made) - len(remarks)}/{len(made)} passed"
     return Report(pieces, verdict if remarks else None, remarks)
 
@@ -181,9 +181,7 @@ def shard(cli: Invocation) -> int:
         raise invalid("A shard must be written somewhere for merge to read; add --output PATH.")
     options = _options(cli)
     loaded = _load(cli, args.path, LoadOptions(args.provider, args.prompt))
-    with _reporting_a_stop(cli, runs.get, report_of):
-        run = running.start(loaded, options)
-    return _finish(cli, run, report_of)
+    return _run_and_report(cli, lambda: running.start(loaded, options), runs.get, report_of)
 
 
 def merge(cli: Invocation) -> int:
@@ -204,19 +202,17 @@ def retry(cli: Invocation) -> int:
         cells = runs.get_matrix(db, cli.args.run)
     except AludelError:
         return _retry_run(cli, cli.find_run(db, cli.args.run))
-    if cli.args.format not in ("json", "console", "markdown", "html"):
+    if cli.args.format not in MATRIX_FORMATS:
         raise invalid("A matrix is reported as json, console, markdown or html; give --format one of those.")
     if cli.args.by is not None or cli.args.status:
         raise invalid("--by and --status go with one run; leave them out, and then report a cell by its id.")
     report_of = partial(_matrix_report, cli.args)
     _say_if_edited(cli, cells.cells[0])
-    with _reporting_a_stop(cli, runs.get_matrix, report_of):
-        cells = matrix.resume(cells, _options(cli))
-    return _finish(cli, cells, report_of)
+    return _run_and_report(cli, lambda: matrix.resume(cells, _options(cli)), runs.get_matrix, report_of)
 
 
 def _say_if_edited(cli: Invocation, run: DecidedRun) -> None:
-    if run.header.origin == "run" and (file := edited_file(run)):
+    if run.header.origin == "run" and (file := find_edited_file(run)):
         hint = f"to try the edit, use eval with --failed {run.id}"
         cli.terminal.say(flatten(f"{file} has changed since this run, and retry keeps to the suite as it was; {hint}."))
 
@@ -225,9 +221,7 @@ def _retry_run(cli: Invocation, run: DecidedRun) -> int:
     options, report_of = _options(cli), cli.run_reporter()
     groups.require_key(cli.args.by, run.stored.read_cases())
     _say_if_edited(cli, run)
-    with _reporting_a_stop(cli, runs.get, report_of):
-        run = running.resume(run, options)
-    return _finish(cli, run, report_of)
+    return _run_and_report(cli, lambda: running.resume(run, options), runs.get, report_of)
 
 
 def run_matrix(cli: Invocation) -> int:
@@ -239,10 +233,8 @@ def run_matrix(cli: Invocation) -> int:
     def load(provider: str | None, prompt: str | None) -> LoadedSuite:
         return _load(cli, cli.args.path, LoadOptions(provider, prompt, any_prompt=True))
 
-    report_of = partial(_matrix_report, cli.args)
-    with _reporting_a_stop(cli, runs.get_matrix, report_of):
-        cells = matrix.run(load, cli.args.providers or [], cli.args.prompts or [], _options(cli))
-    return _finish(cli, cells, report_of)
+    start = partial(matrix.run, load, cli.args.providers or [], cli.args.prompts or [], _options(cli))
+    return _run_and_report(cli, start, runs.get_matrix, partial(_matrix_report, cli.args))
 
 
 def _matrix_report(args: Arguments, cells: runs.Matrix) -> Report:
@@ -259,9 +251,8 @@ def _matrix_report(args: Arguments, cells: runs.Matrix) -> Report:
 
         pieces = html.render_matrix(cells, bool(args.include_output))
     failure = None if matrix_report.status(cells) == "passed" else matrix_report.verdict(cells)
-    return Report(
-        pieces, failure, remarks=list(dict.fromkeys(cell.error.message for cell in cells.cells if cell.error))
-    )
+    errors = dict.fromkeys(cell.error.message for cell in cells.cells if cell.error)
+    return Report(pieces, failure, list(errors))
 
 
 def calibrate(cli: Invocation) -> int:
@@ -305,7 +296,7 @@ def prompt(cli: Invocation) -> int:
         chosen = catalog.get_prompt_version(db, args.prompt_version_id)
     else:
         raise invalid("Give either --template or --prompt-version-id.")
-    run = prompting.run(db, chosen, args.providers or [], _unique(args.var, "--var"))
+    run = prompting.run(db, chosen, args.providers or [], _pairs_to_dict(args.var, "--var"))
     include_output = args.format == "json" if args.include_output is None else args.include_output
     if not include_output:
         run["variable_values"] = None

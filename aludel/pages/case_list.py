@@ -23,7 +23,7 @@ from ..records.runs import ComparisonResult
 from ..reports import sentences
 from ..reports.differences import changed_answers
 from .case_view import CaseView, side_by_side
-from .page import Html, badge, join, link, select, tag
+from .page import Html, badge, join, link, note, select, tag
 
 # What a case can be filtered by. It is listed under the first of its marks.
 MARKS = ("Broken", "Regressed", "Disagree", "Failed", "Errors", "Known", "Flaky", "Improved", "Pending", "Passed")
@@ -141,14 +141,11 @@ class CaseList(ExitStack):
             class_="filter",
         )
         if self._left_out:
-            yield tag(
-                "p", f"{plural(self._left_out, 'case')} have no row, as the page is full; the JSON report has all."
-            )
+            left_out = plural(self._left_out, "case")
+            yield tag("p", f"{left_out} have no row, as the page is full; the JSON report has all.")
         if self._without_details:
             hint = "aludel serve opens any stored case"
-            yield tag(
-                "p", f"To keep this page small, {self._without_details:,} rows do not open; {hint}.", class_="dim"
-            )
+            yield note(f"To keep this page small, {self._without_details:,} rows do not open; {hint}.")
         for spool in self._spools.values():
             spool.seek(0)
         rows = chain.from_iterable(self._spools[mark] for mark in MARKS if mark in self._spools)
@@ -184,12 +181,7 @@ class RunCases:
     """On a page that ``is_served``, each case links to a page of its own."""
 
     def __init__(
-        self,
-        run: Run,
-        compared: ComparisonResult | None,
-        older: Run | None,
-        with_text: bool,
-        is_served: bool,
+        self, run: Run, compared: ComparisonResult | None, older: Run | None, with_text: bool, is_served: bool
     ) -> None:
         self._run, self._older, self._with_text, self._is_served = run, older, with_text, is_served
         self._marks: dict[str, list[str]] = defaultdict(list)

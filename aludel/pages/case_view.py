@@ -1,7 +1,7 @@
 """One case on a page: all that the model and its judges saw and said, attempt by attempt."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -24,19 +24,23 @@ from ..records.cases import StoredCase
 from ..records.results import Artifacts, Attempt, CaseResult, Turn
 from ..records.runs import RunPrompt
 from ..reports import sentences
-from .page import Html, badge, facts, join, preformatted, table, tag, text_block
+from .page import Html, badge, facts, join, note, preformatted, table, tag, text_block
 
 _SHOWN_APART = {"json_field": ["fields"], "json_deep_compare": ["fields", "score_details"], "preference": ["choices"]}
 Checked = tuple[Check, CheckResult]  # An assertion, and its result.
 
 
-def _readable(value: Any) -> str:
+def _format_value(value: Any) -> str:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return "\n\n".join(value)
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def _calls(calls: Sequence[Any]) -> str:
+def _format_pairs(values: Mapping[str, Any]) -> list[str]:
+    return [f"{key}: {as_text(value)}" for key, value in values.items()]
+
+
+def _format_calls(calls: Sequence[Any]) -> str:
     lines = []
     for call in calls:
         lines.append(f"{call['name']} {as_text(call.get('arguments'))}")
@@ -48,15 +52,14 @@ def _calls(calls: Sequence[Any]) -> str:
 def _passages(context: Any) -> Iterator[Detail]:
     """Each passage under its rank."""
     if not (context and isinstance(context, list)):
-        yield "context", _readable(context) if context else "none"
+        yield "context", _format_value(context) if context else "none"
         return
     for rank, passage in enumerate(context, 1):
         heading = f"context, passage {rank} of {len(context)}"
         if isinstance(passage, dict) and isinstance(passage.get("text"), str):
-            about = "".join(f", {key}: {as_text(value)}" for key, value in without(passage, "text").items())
-            yield heading + about, passage["text"]
+            yield ", ".join([heading, *_format_pairs(without(passage, "text"))]), passage["text"]
         else:
-            yield heading, _readable(passage)
+            yield heading, _format_value(passage)
 
 
 def _reply(reply: Artifacts | Turn, output: str | None, checks: Sequence[Checked]) -> Iterator[Detail]:
@@ -65,7 +68,7 @@ def _reply(reply: Artifacts | Turn, output: str | None, checks: Sequence[Checked
     leaves = leaf_results([assertion for assertion, _ in checks], [check for _, check in checks])
     were_looked_for = any(one.reads_tool_calls and check.is_measured for one, check in leaves)
     if reply.tool_calls or reply.tools_reported or were_looked_for:
-        yield "tool calls", _calls(reply.tool_calls) or "none"
+        yield "tool calls", _format_calls(reply.tool_calls) or "none"
     if reply.context is not None:
         yield from _passages(reply.context)
 
@@ -83,7 +86,7 @@ class CaseView:
         return join([self._facts(), self._blocks(self._question()), *self._attempts()])
 
     def card(self, title: object) -> Html:
-        """For a place beside another answer. Each shows its own question, since that may be what changed."""
+        """Render the case to stand beside another answer. Each card shows its question, which may have changed."""
         head = tag("p", badge(sentences.mark(self.result)), " ", sentences.reason(self.result))
         return tag("div", tag("h2", title), head, self.render(), class_="card")
 
@@ -96,7 +99,7 @@ class CaseView:
         case, result = self.case, self.result
         found = [f"{case.file}:{case.line}"] if case.line else []
         found += [case.description] if case.description else []
-        found += [f"{key}: {as_text(value)}" for key, value in case.metadata.items()]
+        found += _format_pairs(case.metadata)
         found += sentences.measures(result, len(result.attempts or ()))
         if result.retried_at:
             found.append(f"retried {plural(result.retry_count, 'time')}")
@@ -110,7 +113,7 @@ class CaseView:
             yield from self._messages(artifacts.rendered_input if artifacts else None)
             for name, value in case.variables.items():
                 if name != "input":
-                    yield f"variable {name}", redact(_readable(value))
+                    yield f"variable {name}", redact(_format_value(value))
         if artifacts and artifacts.documents:
             yield "documents", "\n".join(artifacts.documents)
 
@@ -127,7 +130,7 @@ class CaseView:
             if number == last:
                 yield "input", rendered or redact(message["content"])
             else:
-                said = [message["content"], _calls(message.get("tool_calls", ()))]
+                said = [message["content"], _format_calls(message.get("tool_calls", ()))]
                 yield f"{message['role']} message", redact("\n".join(filter(None, said)))
 
     def _attempts(self) -> Iterator[Html]:
@@ -159,7 +162,7 @@ class CaseView:
             checks = [one for one in checks if not 1 <= (one[1].turn or 0) <= len(turns)]
         elif artifacts:
             parts.append(self._blocks(_reply(artifacts, attempt.output, checks)))
-        parts.append(self._blocks(self._about(attempt)))
+        parts.append(self._blocks(self._attempt_details(attempt)))
         if error:
             parts.append(tag("p", badge("error"), f" {error.type}: {error.message}"))
         return join([*parts, self._checks(checks)])
@@ -171,15 +174,15 @@ class CaseView:
         texts = self._blocks((f"turn {number} {heading}", text) for heading, text in said)
         return tag("div", tag("p", f"Turn {number} ", worst), texts, self._checks(checks), class_="turn")
 
-    def _about(self, attempt: Attempt) -> Iterator[Detail]:
+    def _attempt_details(self, attempt: Attempt) -> Iterator[Detail]:
         if attempt.artifacts and attempt.artifacts.finish_reason:
             yield "finish reason", attempt.artifacts.finish_reason
         if self.case.expected is not None:
             yield "expected", as_text(self.case.expected)
         if self.case.accepted:
-            yield "also accepted", _readable(self.case.accepted)
+            yield "also accepted", _format_value(self.case.accepted)
         if attempt.metadata:
-            yield "metadata of the answer", _readable(attempt.metadata)
+            yield "metadata of the answer", _format_value(attempt.metadata)
         if attempt.error and (detail := attempt.error.detail):
             yield "detail of the error", detail
 
@@ -189,18 +192,17 @@ class CaseView:
     def _check(self, assertion: Check, check: CheckResult) -> Html:
         """A check's verdict, over what it found."""
         if results := check.inner:
-            inner = assertion.inner or [
-                from_json({"type": one.type}) for one in results
-            ]  # An export may have left them out.
+            # An export may have left out the inner checks.
+            inner = assertion.inner or [from_json({"type": one.type}) for one in results]
             parts = [self._check(*one) for one in zip(inner, results, strict=False)]
             if len(inner) > len(results):
-                parts.append(tag("p", f"{plural(len(inner) - len(results), 'more check')} not needed", class_="dim"))
+                parts.append(note(f"{plural(len(inner) - len(results), 'more check')} not needed"))
             return join([_check_line(check, ""), tag("div", *parts, class_="inner")])
         fields = _fields(assertion, check) if self.with_text else None
-        evidence = self._blocks(_evidence(self._filled(assertion), check))
+        evidence = self._blocks(_evidence(self._fill_placeholders(assertion), check))
         return join([_check_line(check, f": {check.reason}"), _choices(check), fields, evidence])
 
-    def _filled(self, assertion: Check) -> Json:
+    def _fill_placeholders(self, assertion: Check) -> Json:
         """A check on tools is stored with the placeholders of its arguments, which it fills as it runs."""
         stored = assertion.to_json()
         with suppress(AludelError):
@@ -239,27 +241,23 @@ def _fields(assertion: Check, check: CheckResult) -> Html | None:
     if not rows:
         return None
     heading = f"Fields (the first {MAX_FIELDS})" if len(rows) == MAX_FIELDS else "Fields"
-    columns = (
-        "Status",
-        "Field",
-        "Forbidden" if assertion.negate else "Expected",
-        "Metadata" if assertion.reads_metadata else "Output",
-    )
-    return tag("div", tag("h3", heading), table(columns, rows), class_="fields")
+    expected = "Forbidden" if assertion.negate else "Expected"
+    actual = "Metadata" if assertion.reads_metadata else "Output"
+    return tag("div", tag("h3", heading), table(("Status", "Field", expected, actual), rows), class_="fields")
 
 
 def _evidence(assertion: Json, check: CheckResult) -> Iterator[Detail]:
-    """What a check found; and, if it did not pass, all that it wanted."""
+    """Yield what a check found and, if it did not pass, its settings."""
     name, found = messages.title(check), check.metadata
     wanted = without(assertion, "type", "id", "turn", "provider", *found.keys() & {"rubric", "template"})
     if wanted and not check.passed:
-        yield f"settings of {name}", "\n".join(f"{key}: {as_text(value)}" for key, value in wanted.items())
+        yield f"settings of {name}", "\n".join(_format_pairs(wanted))
     for key in ("rubric", "reasoning"):
         if found.get(key):
-            yield f"{key} of {name}", _readable(found[key])
+            yield f"{key} of {name}", _format_value(found[key])
     shown = without(found, "rubric", "reasoning", *_SHOWN_APART.get(check.type, ()))
     if rest := {key: value for key, value in shown.items() if value is not None}:
-        yield f"metadata of {name}", "\n".join(f"{key}: {as_text(value)}" for key, value in rest.items())
+        yield f"metadata of {name}", "\n".join(_format_pairs(rest))
     if check.evaluator.error and (detail := check.evaluator.error.detail):
         yield f"error of {name}", detail
 

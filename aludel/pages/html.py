@@ -16,7 +16,7 @@ from ..records.runs import ComparisonResult, FallenCase
 from ..records.studies import MatrixCell
 from ..reports import comparisons, groups, sentences
 from ..reports import matrix as matrix_report
-from ..reports.compare_report import tally
+from ..reports.compare_report import count_lines
 from ..reports.differences import prompt_diff
 from ..reports.text import MAX_GROUPS, confusions, metric_rows
 from ..repository import runs
@@ -32,9 +32,10 @@ from .case_list import (
     hides_an_error,
 )
 from .case_view import CaseView, side_by_side
-from .page import Html, badge, document, facts, join, link, separated, table, tag
+from .page import Html, badge, document, facts, join, link, note, separated, table, tag
 
 MAX_REMOVED = 10_000
+_TEXT_LEFT_OUT = note("Inputs and outputs are left out; --include-output adds them.")
 
 
 def status(run: DecidedRun) -> Html:
@@ -42,7 +43,7 @@ def status(run: DecidedRun) -> Html:
 
 
 def provider(identity: ProviderIdentity) -> str:
-    """With its id, since two providers may have one name."""
+    """Name a provider with the start of its id, since two providers may have the same name."""
     return f"{identity.name} [{identity.id[:6]}]"
 
 
@@ -53,6 +54,7 @@ def _card(name: str, value: object, remark: object = "") -> Html:
 def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
     summary, judge_cost, latency = run.summary, sentences.judge_cost(run), run.summary.avg_latency_ms
     cost, _, share = (sentences.cost(run) or "unknown").partition(" (")
+    cost_remarks = [share.rstrip(")"), judge_cost and f"and {judge_cost} for judges"]
     words = {"Failed": "failed", "Errors": "errored", "Known": "known to fail", "Pending": "pending", "Flaky": "flaky"}
     words[ATTEMPT_ERRORED] = "with an errored attempt"
     error_counts = (filter_link(f"{counts[mark]:,} {word}", show=mark) for mark, word in words.items() if counts[mark])
@@ -61,22 +63,20 @@ def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
         _card("Pass rate", sentences.pass_rate(summary), sentences.spread(summary)),
         _card("Cases passed", f"{summary.passed:,} of {summary.total:,}", separated(error_counts, ", ")),
         _card("Mean score", summary.avg_score or "unknown"),
-        _card(
-            "Cost", cost, ", ".join(filter(None, [share.rstrip(")"), judge_cost and f"and {judge_cost} for judges"]))
-        ),
+        _card("Cost", cost, ", ".join(filter(None, cost_remarks))),
         _card("Mean latency", "unknown" if latency is None else f"{latency:,} ms"),
         class_="grid",
     )
 
 
-def _fallen(heading: Html | str, case: FallenCase) -> Html:
+def _link_fall(heading: Html | str, case: FallenCase) -> Html:
     return tag("p", heading, " ", filter_link(comparisons.fall(case), q=case.test_case_id))
 
 
 def broken(compared: ComparisonResult | None) -> Html | None:
     if not (compared and (cases := compared.broken)):
         return None
-    lines = [_fallen(badge("broken"), case) for case in cases[:MAX_NAMED]]
+    lines = [_link_fall(badge("broken"), case) for case in cases[:MAX_NAMED]]
     if len(cases) > len(lines):
         lines.append(tag("p", filter_link(f"All {len(cases):,} broken cases", show="Broken")))
     return tag("div", *lines, class_="card alarm")
@@ -98,24 +98,20 @@ def _ids(heading: str, ids: list[str], mark: str | None) -> Html | None:
 
 
 def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
-    return join(
-        [
-            tag("p", badge(compared.verdict), f". {compared.reason}."),
-            *(_fallen("Fell most:", case) for case in comparisons.fallen(compared)),
-            _ids("No longer passing", compared.regressed, "Regressed"),
-            _ids("Failing, and not measured in the baseline", compared.unmeasured_and_failing, UNMEASURED_BEFORE),
-            _ids("Now passing", compared.improved, "Improved"),
-            _ids("Added", compared.added, "Added" if lists_added else None),
-            _ids("Removed", compared.removed, None),
-            _ids("Edited", compared.edited, "Edited"),
-            table(
-                ("Over the paired cases", "Baseline", "This run"),
-                comparisons.changes(replace(compared, scores=[])),
-                stacks=False,
-            ),
-            _scores(compared),
-        ]
-    )
+    changes = comparisons.changes(replace(compared, scores=[]))  # The scores have a table of their own.
+    parts = [
+        tag("p", badge(compared.verdict), f". {compared.reason}."),
+        *(_link_fall("Fell most:", case) for case in comparisons.fallen(compared)),
+        _ids("No longer passing", compared.regressed, "Regressed"),
+        _ids("Failing, and not measured in the baseline", compared.unmeasured_and_failing, UNMEASURED_BEFORE),
+        _ids("Now passing", compared.improved, "Improved"),
+        _ids("Added", compared.added, "Added" if lists_added else None),
+        _ids("Removed", compared.removed, None),
+        _ids("Edited", compared.edited, "Edited"),
+        table(("Over the paired cases", "Baseline", "This run"), changes, stacks=False),
+        _scores(compared),
+    ]
+    return join(parts)
 
 
 def _scores(compared: ComparisonResult) -> Html | None:
@@ -129,8 +125,8 @@ def _scores(compared: ComparisonResult) -> Html | None:
 
 
 def differences(older: Run, run: Run, answers: Counter[str], include_output: bool) -> Iterator[Html]:
-    """How many answers changed, also in cases that still pass; and how the prompt did."""
-    for number, line in enumerate(tally(answers, "")):
+    """Show how many answers changed, including those of cases that still pass, and how the prompt changed."""
+    for number, line in enumerate(count_lines(answers)):
         yield tag("p", filter_link(line, show="Changed") if answers["changed"] and not number else line)
     if include_output and (lines := prompt_diff(older.header.prompt_version, run.header.prompt_version)):
         tones = {"-": "bad", "+": "good"}
@@ -139,7 +135,7 @@ def differences(older: Run, run: Run, answers: Counter[str], include_output: boo
 
 
 def _failure_groups(run: DecidedRun) -> Iterator[Html]:
-    """One failure needs no grouping."""
+    """Group the failures by check and reason, if there are at least two."""
     if run.summary.failed < 2:
         return
     found, rows = groups.failure_groups(run.results()), []
@@ -149,10 +145,10 @@ def _failure_groups(run: DecidedRun) -> Iterator[Html]:
     yield tag("h2", "Failures by check and reason")
     yield table(("Cases", "Check", "Reason", "Such as"), rows)
     if len(found) > len(rows):
-        yield tag("p", f"And {plural(len(found) - len(rows), 'smaller group')}.", class_="dim")
+        yield note(f"And {plural(len(found) - len(rows), 'smaller group')}.")
 
 
-def _about(run: DecidedRun, is_served: bool) -> Iterator[object]:
+def _describe_run(run: DecidedRun, is_served: bool) -> Iterator[object]:
     header, git = run.header, run.header.git
     yield provider(header.provider)
     if judges := sentences.judges(run):
@@ -190,7 +186,7 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
         listed = RunCases(run.stored, run.comparison, older, include_output, is_served)
         cases.extend(listed.entries())
         yield tag("h1", f"{run.header.suite.name}: ", status(run))
-        yield join([facts(_about(run, is_served)), broken(run.comparison), _remarks(run)])
+        yield join([facts(_describe_run(run, is_served)), broken(run.comparison), _remarks(run)])
         yield _figures(run, cases.counts)
         yield from (tag("p", line) for line in sentences.pass_at_k_lines(run.summary))
         if run.comparison:
@@ -201,16 +197,14 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
                 yield from differences(older, run.stored, listed.answers, include_output)
             elif include_output:
                 hint = "to see its answers, write the HTML report in the command that is given --baseline"
-                yield tag("p", f"The baseline is not in this database; {hint}.", class_="dim")
+                yield note(f"The baseline is not in this database; {hint}.")
         yield from _failure_groups(run)
         yield from _tables(run)
         yield tag("h2", "Cases")
         if run.summary.total and run.stored.row(0).case.is_bare:
-            yield tag(
-                "p", "This run was exported without inputs and outputs, so no report of it has them.", class_="dim"
-            )
+            yield note("This run was exported without inputs and outputs, so no report of it has them.")
         elif not include_output:
-            yield tag("p", "Inputs and outputs are left out; --include-output adds them.", class_="dim")
+            yield _TEXT_LEFT_OUT
         yield from cases.render()
 
 
@@ -238,14 +232,8 @@ def _matrix_entries(matrix: Matrix, include_output: bool, is_served: bool) -> It
             remark = badge(ATTEMPT_ERRORED)
         cells = join(tag("span", f"{number} ", badge(mark), class_="cell") for number, mark in enumerate(marks, 1))
         elsewhere = link("Open", "matrix", matrix.id, id=case.id) if is_served else None
-        yield Entry(
-            case.id,
-            filters,
-            cells,
-            remark,
-            partial(matrix_answers, matrix, case, results, include_output),
-            elsewhere,
-        )
+        details = partial(matrix_answers, matrix, case, results, include_output)
+        yield Entry(case.id, filters, cells, remark, details, elsewhere)
 
 
 def _cost_remarks(matrix: Matrix, found: list[MatrixCell]) -> Iterator[Html | None]:
@@ -255,7 +243,9 @@ def _cost_remarks(matrix: Matrix, found: list[MatrixCell]) -> Iterator[Html | No
     for run, cell in zip(matrix.cells, found, strict=True):
         if cell["cost_per_pass_usd"] is None:
             cost = sentences.cost(run)
-            why = "no case passed" if not run.summary.passed else f"in all, {cost}" if cost else "no cost is known"
+            why = f"in all, {cost}" if cost else "no cost is known"
+            if not run.summary.passed:
+                why = "no case passed"
             yield tag("div", why, class_="dim")
         elif cell["status"] == "passed" and cell["cost_per_pass_usd"] == lowest and len(found) > 1:
             yield tag("div", "cheapest that passes", ", of the known costs" if None in passing else "", class_="good")
@@ -276,7 +266,7 @@ def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = Fals
     yield join(tag("p", f"{line}.") for line in matrix_report.notes(matrix, found))
     yield tag("h2", "Cases")
     if not include_output:
-        yield tag("p", "Inputs and outputs are left out; --include-output adds them.", class_="dim")
+        yield _TEXT_LEFT_OUT
     with CaseList() as cases:
         cases.extend(_matrix_entries(matrix, include_output, is_served))
         yield from cases.render()

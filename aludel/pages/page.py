@@ -109,13 +109,12 @@ def tag(element: str, /, *children: object, **attributes: object) -> Html:
 def badge(status: str) -> Html:
     """A status as a sign and a word, so that colour only repeats it."""
     tone, sign = _LOOKS.get(status.lower(), ("unsure", "!"))
-    return tag(
-        "span", tag("span", sign, aria_hidden="true"), f" {status.lower().replace('_', ' ')}", class_=f"badge {tone}"
-    )
+    words = status.lower().replace("_", " ")
+    return tag("span", tag("span", sign, aria_hidden="true"), f" {words}", class_=f"badge {tone}")
 
 
 def address(*parts: str, **query: object) -> str:
-    """A page of the viewer."""
+    """Build the URL of a page of the viewer."""
     given = urlencode({key: value for key, value in query.items() if value}, errors="replace")
     return "/" + "/".join(quote(part, safe="", errors="replace") for part in parts) + (f"?{given}" if given else "")
 
@@ -128,8 +127,13 @@ def separated(items: Iterable[object], separator: str = " \u00b7 ") -> Html:
     return Html(separator.join(join([item]) for item in items))
 
 
+def note(text: str) -> Html:
+    """Make a paragraph in dim text."""
+    return tag("p", text, class_="dim")
+
+
 def facts(items: Iterable[object]) -> Html:
-    return tag("p", separated(items), class_="dim")
+    return note(separated(items))
 
 
 def select(label: str, name: str, choices: Mapping[str, str], chosen: str | None = None) -> Html:
@@ -159,9 +163,9 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], stacks: bool
 
     head = tag("thead", tag("tr", *(tag("th", column, scope="col") for column in columns)))
     body = tag("tbody", *(tag("tr", *map(cell, columns, row)) for row in rows))
-    return (
-        tag("table", head, body, class_="stacks") if stacks else tag("div", tag("table", head, body), class_="scrolls")
-    )
+    if stacks:
+        return tag("table", head, body, class_="stacks")
+    return tag("div", tag("table", head, body), class_="scrolls")
 
 
 def document(title: str, body: Iterable[str]) -> Iterator[str]:

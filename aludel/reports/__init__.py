@@ -1,20 +1,17 @@
 """Turn a run into text, a piece at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..core import user_code
 from ..core.errors import AludelError, invalid, needs_folder
 from ..core.results import to_json
 from ..core.safe_text import quote, suggest
-
-if TYPE_CHECKING:
-    from ..gates.runs import DecidedRun
-    from ..gates.suite_run import SuiteRun
+from ..gates.runs import DecidedRun
+from ..gates.suite_run import SuiteRun, unwrap
+from .groups import require_key
 
 FORMATS = ("json", "console", "junit", "github", "markdown", "html")
 
@@ -26,7 +23,7 @@ def reporter(
     if callable(format) or ":" in str(format):
         function = format if callable(format) else user_code.load(format)
         flags = {key: True for key, value in (("include_output", include_output), ("pretty", pretty)) if value}
-        return lambda runs: iter([_custom(function, flags | options, run) for run in runs])
+        return lambda runs: iter([_render_custom(function, flags | options, run) for run in runs])
     if format not in FORMATS:
         raise invalid(f"The format {quote(format)} is unknown; {suggest(format, FORMATS)}")
     if format == "html":
@@ -35,7 +32,7 @@ def reporter(
     if options:
         raise TypeError(f"unexpected keyword argument {quote(next(iter(options)))}")
     require_support(format, by, status)
-    return partial(_built_in, format, bool(include_output), pretty, by, status)
+    return partial(_render_built_in, format, bool(include_output), pretty, by, status)
 
 
 def require_pages() -> None:
@@ -56,10 +53,10 @@ def require_support(format: str, by: Any, status: Any) -> None:
         raise invalid("--status goes with --format console.")
 
 
-def _built_in(
+def _render_built_in(
     format: str, include_output: bool, pretty: bool, by: str | None, status: str | None, runs: Sequence[DecidedRun]
 ) -> Iterator[str]:
-    """Each format is imported when it is asked for. All load SQLite, which an inline assertion does not need."""
+    """Render runs in a built-in format. Its module is imported only now, so that other commands start sooner."""
     from . import json_report
 
     if format == "json" and len(runs) == 1:
@@ -78,22 +75,22 @@ def _built_in(
     if format == "github":
         from . import github
 
-        return _joined("", [github.render(run, include_output) for run in runs])
+        return _join_reports("", [github.render(run, include_output) for run in runs])
     from . import text
 
     if format == "markdown":
-        return _joined("\n", [text.markdown(run, include_output, len(runs), by) for run in runs])
-    return _joined("\n", [text.console(run, include_output, by, status) for run in runs])
+        return _join_reports("\n", [text.markdown(run, include_output, len(runs), by) for run in runs])
+    return _join_reports("\n", [text.console(run, include_output, by, status) for run in runs])
 
 
-def _joined(gap: str, reports: list[Iterator[str]]) -> Iterator[str]:
+def _join_reports(gap: str, reports: list[Iterator[str]]) -> Iterator[str]:
     yield from reports[0]
     for report in reports[1:]:
         yield gap
         yield from report
 
 
-def _custom(function: user_code.Function, options: dict[str, Any], run: DecidedRun) -> str:
+def _render_custom(function: user_code.Function, options: dict[str, Any], run: DecidedRun) -> str:
     from .json_report import json_report
 
     report = json_report(run, options.get("include_output", False))
@@ -136,9 +133,6 @@ def render_report(
     Raises:
         AludelError: The format is unknown, no case has the key ``by``, or your reporter failed.
     """
-    from ..gates.suite_run import unwrap
-    from .groups import require_key
-
     options |= {key: value for key, value in (("by", by), ("status", status)) if value is not None}
     render = reporter(format, include_output=include_output, pretty=pretty, **options)
     if format in FORMATS:

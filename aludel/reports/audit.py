@@ -11,7 +11,7 @@ from .blocks import Block, Item, Line, Table, as_console
 
 
 def verdict(found: Audited) -> str:
-    causes = [f"{plural(len(found.weak), 'weak case')}"] if found.weak else []
+    causes = [plural(len(found.weak), "weak case")] if found.weak else []
     causes += [f"{decoy['name']} passes the gate" for decoy in found.report["decoys"] if decoy["gate_passed"]]
     causes += [f"not every check could be made: {gap}" for gap in found.gaps]
     return f"Audit {found.report['status']}: {'; '.join(causes) or 'the suite noticed every decoy'}"

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from os.path import commonprefix
 
 from ..core import Json
 from ..core.safe_text import plural
@@ -18,7 +19,7 @@ _LEAD = 200  # The characters shown before the first difference of long answers.
 
 
 def headlines(compared: ComparisonResult) -> list[str]:
-    """The first line is the most important."""
+    """Summarise the comparison, with the most important line first."""
     return comparisons.broken_lines(compared) + comparisons.comparison_lines(compared)
 
 
@@ -44,17 +45,17 @@ def blocks(
     counts: Counter[str] = Counter()
     changed = changed_answers(baseline.stored, run.stored, counts)
     if include_output:
-        yield from _prompt(baseline, run)
-        yield from _fitting(map(_item, changed), room)
-        yield from map(Line, tally(counts, ""))
+        yield from _prompt_blocks(baseline, run)
+        yield from _limit_items(map(_item, changed), room)
+        yield from map(Line, count_lines(counts))
     elif max(baseline.summary.total, run.summary.total) <= MAX_COUNTED:
         hint = "; --include-output shows them" if sum(1 for _ in changed) else ""
-        yield from map(Line, tally(counts, hint))
+        yield from map(Line, count_lines(counts, hint))
     else:
         yield Line("Add --include-output to see which answers changed")
 
 
-def _prompt(baseline: DecidedRun, run: DecidedRun) -> Iterator[Block]:
+def _prompt_blocks(baseline: DecidedRun, run: DecidedRun) -> Iterator[Block]:
     lines = prompt_diff(baseline.header.prompt_version, run.header.prompt_version)
     if lines is None:
         yield Line("The prompt is another version, but an export or a merged run has no template to show")
@@ -63,7 +64,7 @@ def _prompt(baseline: DecidedRun, run: DecidedRun) -> Iterator[Block]:
         yield Diff(lines)
 
 
-def tally(counts: Counter[str], hint: str) -> Iterator[str]:
+def count_lines(counts: Counter[str], hint: str = "") -> Iterator[str]:
     if known := counts["changed"] + counts["same"]:
         yield f"Answers changed in {counts['changed']:,} of {plural(known, 'case')}{hint}"
     if counts["unknown"]:
@@ -73,7 +74,8 @@ def tally(counts: Counter[str], hint: str) -> Iterator[str]:
         yield "The runs share no case, so no answers were compared"
 
 
-def _fitting(items: Iterable[Item], room: int | None) -> Iterator[Item]:
+def _limit_items(items: Iterable[Item], room: int | None) -> Iterator[Item]:
+    """Yield the items that fit in ``room`` characters of Markdown, and then count the rest."""
     characters = left_out = 0
     for item in items:
         if room is not None and not left_out:
@@ -92,21 +94,18 @@ def _item(change: ChangedAnswer) -> Item:
     every = old["answers"] + new["answers"]
     for when, answers in ("old", old["answers"]), ("new", new["answers"]):
         for number, answer in enumerate(answers, 1):
-            details += _texts(f"{when} ({number} of {len(answers)})" if len(answers) > 1 else when, answer, every)
+            details += _format_answer(
+                f"{when} ({number} of {len(answers)})" if len(answers) > 1 else when, answer, every
+            )
     status = f"still {new['status']}" if old["status"] == new["status"] else f"{old['status']}, now {new['status']}"
     return Item(change["test_case_id"], details, "CHANGED", status)
 
 
-def _shared_start(texts: list[str]) -> int:
-    columns = enumerate(zip(*texts, strict=False))
-    return next((position for position, column in columns if len(set(column)) > 1), min(map(len, texts)))
-
-
-def _texts(when: str, answer: Answer, every: list[Answer]) -> Iterator[Detail]:
+def _format_answer(when: str, answer: Answer, every: list[Answer]) -> Iterator[Detail]:
     """Keep the difference in sight: skip a long start that all share, and quote texts that differ only in spacing."""
     for heading, text in answer.items():
         versions = list({one[heading] for one in every if heading in one})
-        shared = _shared_start(versions) if len(versions) > 1 else 0
+        shared = len(commonprefix(versions)) if len(versions) > 1 else 0  # noqa: RUF071  # These are not paths.
         shown = "..." + text[shared - _LEAD :] if shared > 2 * _LEAD else text
         if not text or len({" ".join(one.split()) for one in versions}) < len(versions):
             shown = json.dumps(shown, ensure_ascii=False)

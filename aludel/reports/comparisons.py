@@ -1,16 +1,12 @@
 """The sentences that say how a run compares with its baseline."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..core.safe_text import MAX_NAMED, listed, percent
+from ..gates.runs import DecidedRun
 from ..records.runs import ComparisonResult, FallenCase
 from .sentences import notes, partial_costs
-
-if TYPE_CHECKING:
-    from ..gates.runs import DecidedRun
 
 _CHANGES: dict[str, tuple[str, Callable[[Any], str]]] = {
     "pass_rate": ("pass rate", lambda rate: percent(float(rate))),

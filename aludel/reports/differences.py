@@ -7,6 +7,7 @@ from contextlib import closing
 from difflib import unified_diff
 from typing import TypedDict
 
+from ..core.calls import ToolCall
 from ..core.ids import canonical
 from ..gates.runs import Run
 from ..records.cases import StoredCase
@@ -39,12 +40,12 @@ def prompt_diff(old: RunPrompt, new: RunPrompt) -> list[str] | None:
         return None
     lines = []
     for part, before, after in ("system", old.system, new.system), ("template", old.template, new.template):
-        hunks = list(unified_diff(_lines(before), _lines(after), lineterm=""))[2:]
+        hunks = list(unified_diff(_split_lines(before), _split_lines(after), lineterm=""))[2:]
         lines += [f"@@ {part}" if line.startswith("@@") else line for line in hunks]
     return lines
 
 
-def _lines(text: str | None) -> list[str]:
+def _split_lines(text: str | None) -> list[str]:
     lines = text.split("\n") if text else []
     return [line[start : start + _WIDTH] for line in lines for start in range(0, len(line) or 1, _WIDTH)]
 
@@ -61,16 +62,16 @@ def _answer(attempt: Attempt) -> Answer:
     for turn, output, calls in steps:
         answer[f"{turn}output"] = output or ""
         if calls:
-            answer[f"{turn}tool calls"] = "\n".join(f"{call['name']} {_arguments(call['arguments'])}" for call in calls)
+            answer[f"{turn}tool calls"] = "\n".join(map(_format_call, calls))
     return answer
 
 
-def _arguments(arguments: object) -> str:
-    return json.dumps(arguments, sort_keys=True, ensure_ascii=False)
+def _format_call(call: ToolCall) -> str:
+    return f"{call['name']} {json.dumps(call['arguments'], sort_keys=True, ensure_ascii=False)}"
 
 
-def _side(case: StoredCase, result: CaseResult) -> Side | None:
-    """It is ``None`` for a case that is pending, or comes from an export without outputs."""
+def _collect_answers(case: StoredCase, result: CaseResult) -> Side | None:
+    """Collect a case's distinct answers. Return ``None`` if it is pending, or was exported without outputs."""
     attempts = result.planned_attempts
     if result.status == "pending" or (case.is_bare and all(attempt.output is None for attempt in attempts)):
         return None
@@ -78,7 +79,7 @@ def _side(case: StoredCase, result: CaseResult) -> Side | None:
     return {"status": result.status, "answers": list(answers.values())}
 
 
-def _given(side: Side) -> set[str]:
+def _answer_keys(side: Side) -> set[str]:
     return {canonical(answer) for answer in side["answers"] if "error" not in answer}
 
 
@@ -91,14 +92,16 @@ def changed_answers(baseline: Run, run: Run, counts: Counter[str]) -> Iterator[C
     with closing(Database(SCRATCH)) as scratch:
         with scratch.write() as connection:
             connection.execute("CREATE TABLE sides (id TEXT PRIMARY KEY, side TEXT)")
-            rows = ((json.dumps(case.id), json.dumps(_side(case, result))) for case, result in baseline.results())
+            rows = (
+                (json.dumps(case.id), json.dumps(_collect_answers(case, result))) for case, result in baseline.results()
+            )
             connection.executemany("INSERT OR REPLACE INTO sides VALUES (?, ?)", rows)
         for case, result in run.results():
             for (stored,) in scratch.read("SELECT side FROM sides WHERE id = ?", json.dumps(case.id)):
-                old, new = json.loads(stored), _side(case, result)
-                if old is None or new is None or not (_given(old) or _given(new)):
+                old, new = json.loads(stored), _collect_answers(case, result)
+                if old is None or new is None or not (_answer_keys(old) or _answer_keys(new)):
                     counts["unknown"] += 1
-                elif _given(old) == _given(new):
+                elif _answer_keys(old) == _answer_keys(new):
                     counts["same"] += 1
                 else:
                     counts["changed"] += 1

@@ -37,12 +37,12 @@ def _document(kind: str, body: Json, pretty: bool) -> Iterator[str]:
     return stream_json({"type": kind, "schema_version": 1, "exported_at": now(), **body}, pretty)
 
 
-def _bare(check: Check) -> Json:
-    """What names a check, and the labels that a confusion table shows in any report."""
+def _strip_check(check: Check) -> Json:
+    """Keep only the keys that name a check, and the labels that a confusion table shows in any report."""
     keys = ("type", "id", "labels", "expected") if check.classifies else ("type", "id")
     bare = {key: check.keys[key] for key in keys if key in check.keys}
     if check.inner:
-        bare["checks"] = list(map(_bare, check.inner))
+        bare["checks"] = list(map(_strip_check, check.inner))
     return bare
 
 
@@ -51,7 +51,7 @@ def _result(case: StoredCase, result: CaseResult, include_output: bool) -> Json:
         return {**vars(result), "test_case": case.to_json()}
     kept = ("id", "description", "metadata", "known_failure", "file", "line")
     bare = {key: value for key, value in case.to_json().items() if key in kept}
-    return {**without_text(result), "test_case": {**bare, "assertions": list(map(_bare, case.assertions))}}
+    return {**without_text(result), "test_case": {**bare, "assertions": list(map(_strip_check, case.assertions))}}
 
 
 def file_name(run: DecidedRun) -> str:
@@ -147,12 +147,12 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
     row["messages"] = [{**message, "content": loadable(message["content"])} for message in case.messages]
     row["documents"] = [user_code.relative(one.get("path", one["name"]), folder) for one in case.documents]
     folders = run.header.folder or "", folder
-    row["assertions"] = _as_written(case.assertions, case.to_json(), None, folders, row["variables"])
+    row["assertions"] = _export_checks(case.assertions, case.to_json(), None, folders, row["variables"])
     row["turns"] = [
         {
             **turn,
             "input": loadable(templates.literal(turn["input"])),
-            "assertions": _as_written(case.assertions, turn, number, folders, row["variables"]),
+            "assertions": _export_checks(case.assertions, turn, number, folders, row["variables"]),
         }
         for number, turn in enumerate(case.turns, 1)
     ]
@@ -166,7 +166,7 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
     return row | {key: value for key, value in answer.items() if value is not None and key not in variables}
 
 
-def _as_written(
+def _export_checks(
     checks: list[Check], holder: Json, turn: int | None, folders: tuple[str, str], variables: Json
 ) -> list[Json]:
     """A case's or a turn's checks without what they took from ``expected``, so that an edit of that counts.
@@ -176,17 +176,13 @@ def _as_written(
     answers = [holder["expected"]] if "expected" in holder else []
     answers += holder.get("accepted", [])
 
-    def kept_from_loading(part: Any) -> Any:
-        if not custom.is_file(part):
-            return part
-        name = "data_" + digest(part, 8)
-        variables[name] = part
-        return "{{" + name + "}}"
+    def hide_file_reference(part: Any) -> Any:
+        return _add_variable(variables, "data", part) if custom.is_file(part) else part
 
-    def unfilled(check: Check) -> Check:
+    def remove_filled_values(check: Check) -> Check:
         keys, own = check.to_json(), []
         may_be_taken = answers and check.expected_key and not check.reads_metadata
-        if may_be_taken and _is_the_same(keys.get(check.expected_key), answers[0]):
+        if may_be_taken and _has_same_text(keys.get(check.expected_key), answers[0]):
             keys = without(keys, check.expected_key, "accepted")
         if isinstance(check, custom.Custom):
             keys["type"], own = user_code.rebase(check.type, *folders), check.own_keys
@@ -197,16 +193,18 @@ def _as_written(
         for key in keys.keys() & check.fillers:
             keys[key] = _move_foreign_syntax(keys[key], variables)
         for key in own:
-            keys[key] = custom.map_parts(keys[key], kept_from_loading)
+            keys[key] = custom.map_parts(keys[key], hide_file_reference)
         return check.restore(keys)
 
-    written = [check.with_keys(drop=["turn"]).map_leaves(unfilled) for check in checks if check.turn == turn]
+    written = [
+        check.with_keys(drop=["turn"]).map_leaves(remove_filled_values) for check in checks if check.turn == turn
+    ]
     others = [check for check in written if check.keys != IMPLIED]
     is_implied_again = answers and all(leaf.reads_expected is False for leaf in leaves(others))
     return [check.to_json() for check in (others if is_implied_again else written)]
 
 
-def _is_the_same(value: Any, answer: Any) -> bool:
+def _has_same_text(value: Any, answer: Any) -> bool:
     def texts(given: Any) -> list[str]:
         return [values.as_text(item).strip() for item in (given if isinstance(given, list) else [given])]
 
@@ -214,13 +212,16 @@ def _is_the_same(value: Any, answer: Any) -> bool:
 
 
 def _move_foreign_syntax(value: Any, variables: Json) -> Any:
-    """The same template, with whatever would be refused moved into new ``variables``."""
+    """Move any syntax that the loader would refuse out of a template, and into new ``variables``."""
 
-    def moved(found: re.Match[str]) -> str:
-        if not found["foreign"]:
-            return found[0]
-        name = "text_" + digest(found[0], 8)
-        variables[name] = found[0]
-        return "{{" + name + "}}"
+    def move(found: re.Match[str]) -> str:
+        return _add_variable(variables, "text", found[0]) if found["foreign"] else found[0]
 
-    return templates.map_texts(value, lambda text: re.sub(templates.SYNTAX, moved, text))
+    return templates.map_texts(value, lambda text: re.sub(templates.SYNTAX, move, text))
+
+
+def _add_variable(variables: Json, prefix: str, value: Any) -> str:
+    """Store a value in ``variables``, and return the placeholder that stands for it."""
+    name = f"{prefix}_{digest(value, 8)}"
+    variables[name] = value
+    return "{{" + name + "}}"

@@ -25,11 +25,11 @@ def in_checkout(file: str | None) -> str | None:
     if not file:
         return None
     named = [os.environ.get("GITHUB_WORKSPACE"), os.environ.get("CI_PROJECT_DIR")]
-    return _from_the_top(os.path.abspath(file), *named) or file
+    return _relative_to_checkout(os.path.abspath(file), *named) or file
 
 
 @lru_cache(maxsize=64)
-def _from_the_top(path: str, *named: str | None) -> str | None:
+def _relative_to_checkout(path: str, *named: str | None) -> str | None:
     folders = [os.path.dirname(path)]
     while os.path.dirname(folders[-1]) != folders[-1]:
         folders.append(os.path.dirname(folders[-1]))
@@ -50,7 +50,7 @@ def refusal(message: str) -> str:
     return _command("error", _NOWHERE, "aludel could not run", message)
 
 
-def _broken(run: DecidedRun) -> Iterator[str]:
+def _annotate_broken(run: DecidedRun) -> Iterator[str]:
     """Annotate the broken cases. They come first, since a step shows only its first ten errors."""
     broken = comparisons.broken_by_id(run.comparison)
     cases = (case for case, _ in run.stored.results() if case.id in broken)
@@ -66,7 +66,7 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
         except OSError as error:
             message = f"Cannot append to GITHUB_STEP_SUMMARY ({error.strerror}); correct or unset that variable."
             raise AludelError("file_unwritable", message) from None
-    yield from _broken(run)
+    yield from _annotate_broken(run)
     if problems := sentences.gate_problems(run):
         yield _command("error", run.header.source, f"Quality gate {run.status}", "; ".join(problems))
     failed = ((case, result) for case, result in run.stored.results() if sentences.mark(result) in ("FAIL", "ERROR"))

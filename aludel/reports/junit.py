@@ -12,21 +12,21 @@ from .github import in_checkout
 _ELEMENTS = {"FAIL": "failure", "ERROR": "error", "PENDING": "skipped", "KNOWN": "skipped"}
 
 
-def _inert(text: str) -> str:
-    """Jenkins and GitLab attach the file that ``[[ATTACHMENT|path]]`` names."""
+def _escape_text(text: str) -> str:
+    """Escape text, and break up ``[[ATTACHMENT|path]]``, for which Jenkins and GitLab would attach a file."""
     return markup(re.sub(r"\[(?=\[\w+\|)", "[ ", text))
 
 
 def _case(group: str, name: str, place: Place, seconds: float, element: str | None, message: str, text: str) -> str:
     """GitLab shows an element's text and Jenkins its message, so both hold the reason."""
-    body = f'<{element} message="{_inert(message[:1000])}">{_inert(message)}</{element}>' if element else ""
-    body += f"<system-out>{_inert(text)}</system-out>" if text else ""
+    body = f'<{element} message="{_escape_text(message[:1000])}">{_escape_text(message)}</{element}>' if element else ""
+    body += f"<system-out>{_escape_text(text)}</system-out>" if text else ""
     given = {"classname": group, "name": name, "file": in_checkout(place["file"]), "line": place["line"]}
     attributes = " ".join(f'{key}="{markup(value)}"' for key, value in given.items() if value)
     return f'<testcase {attributes} time="{seconds:.3f}">{body}</testcase>\n'
 
 
-def _gate(run: DecidedRun) -> str | None:
+def _gate_element(run: DecidedRun) -> str | None:
     """The element of the extra case that stands for the gate, if more than single cases keep it from passing."""
     if not sentences.gate_problems(run):
         return None
@@ -36,7 +36,7 @@ def _gate(run: DecidedRun) -> str | None:
 def _totals(runs: Sequence[DecidedRun]) -> str:
     counts, milliseconds = dict.fromkeys(("tests", "failures", "errors", "skipped"), 0), 0
     for run in runs:
-        summary, gate = run.summary, _gate(run)
+        summary, gate = run.summary, _gate_element(run)
         failures, errors = summary.failed - summary.errored - summary.known_failures, summary.errored
         counts["tests"] += summary.total + bool(gate)
         counts["skipped"] += summary.pending + summary.known_failures
@@ -57,8 +57,8 @@ def render(runs: Sequence[DecidedRun], include_output: bool) -> Iterator[str]:
 
 
 def _suite(run: DecidedRun, include_output: bool) -> Iterator[str]:
-    header, problems = run.header, sentences.gate_problems(run)
-    fallen = comparisons.broken_lines(run.comparison) + comparisons.fell_lines(run.comparison)
+    header = run.header
+    broken_lines = comparisons.broken_lines(run.comparison)
     broken = comparisons.broken_by_id(run.comparison)
     suite, provider = header.suite.name, header.provider.name
     group = f"{suite}.{provider.replace('.', '_')}"  # Jenkins splits at the last dot.
@@ -68,7 +68,7 @@ def _suite(run: DecidedRun, include_output: bool) -> Iterator[str]:
         "status": run.status,
         "provider": provider,
         "judge": sentences.judges(run),
-        "notes": "; ".join(comparisons.broken_lines(run.comparison) + comparisons.ci_notes(run)),
+        "notes": "; ".join(broken_lines + comparisons.ci_notes(run)),
     }
     listed = (f'<property name="{name}" value="{markup(value)}"/>' for name, value in properties.items() if value)
     yield f"<properties>{''.join(listed)}</properties>\n"
@@ -85,6 +85,7 @@ def _suite(run: DecidedRun, include_output: bool) -> Iterator[str]:
         if case.id in broken:
             reason = f"Broken: {comparisons.fall(broken[case.id])}; {reason}"
         yield _case(group, case.id, case.place, seconds, element, reason, text)
-    if gate := _gate(run):
-        yield _case(group, gate_name, header.source, 0, gate, "; ".join(fallen + problems), "")
+    if gate := _gate_element(run):
+        problems = broken_lines + comparisons.fell_lines(run.comparison) + sentences.gate_problems(run)
+        yield _case(group, gate_name, header.source, 0, gate, "; ".join(problems), "")
     yield "</testsuite>\n"

@@ -29,7 +29,7 @@ def _cost(run: DecidedRun) -> Decimal | None:
     return Decimal(summary.total_cost_usd) if is_whole and summary.total_cost_usd else None
 
 
-def _beats(one: DecidedRun, other: DecidedRun) -> bool:
+def _dominates(one: DecidedRun, other: DecidedRun) -> bool:
     """Whether one is as good in pass rate and cost, and better in either. A known cost never beats an unknown one."""
     mine, theirs = _cost(one), _cost(other)
     if not one.outcome.finished or (mine is None) != (theirs is None):
@@ -51,7 +51,7 @@ def cells(matrix: Matrix) -> list[MatrixCell]:
             "summary": run.summary,
             "cost_per_pass_usd": dollars(round(cost / passed, 12)) if cost is not None and passed else None,
             "comparison": None if run is matrix.cells[0] else run.compared_with(matrix.cells[0]),
-            "on_frontier": run.outcome.finished and not any(_beats(other, run) for other in matrix.cells),
+            "on_frontier": run.outcome.finished and not any(_dominates(other, run) for other in matrix.cells),
             "warnings": run.outcome.warnings,
         }
         if cause := run.error.message if run.error else run.outcome.stopped:
@@ -103,7 +103,7 @@ def cell_rows(found: list[MatrixCell]) -> list[list[str]]:
 
 
 def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
-    """What a reader must know to weigh the cells."""
+    """Yield the warnings and caveats that a reader needs in order to compare the cells."""
     compared = [cell["comparison"] for cell in found if cell["comparison"]]
     if compared and all(one.verdict == "no_clear_change" for one in compared):
         yield "Chance can explain each difference from cell 1; more cases or samples would tell them apart"

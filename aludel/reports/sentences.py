@@ -1,25 +1,20 @@
 """The sentences that failure messages and all reports share. Each report escapes them in its own way."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from ..core.results import CheckResult, Evaluator
 from ..core.safe_text import MAX_NAMED, listed, percent, plural
 from ..core.values import as_text
 from ..gates import rules as gate_rules
 from ..gates.decision import is_shard, status_override
+from ..gates.runs import DecidedRun
 from ..gates.stats import show_p
 from ..metrics import messages
 from ..metrics.scoring import leaf_results
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult
 from ..records.runs import Git, RuleEvidence, Summary
-
-if TYPE_CHECKING:
-    from ..gates.runs import DecidedRun
 
 RULE_COLUMNS = ("Status", "Rule", "Measured", "Required", "Reason")
 _MARKS = {"passed": "PASS", "failed": "FAIL", "pending": "PENDING"}
@@ -52,13 +47,13 @@ def moment(timestamp: str) -> str:
     return f"{timestamp[:10]} {timestamp[11:16]} UTC"
 
 
-def _known(*figures: tuple[str, object]) -> list[str]:
-    """Each figure that is known, in its format."""
+def _format_known(*figures: tuple[str, object]) -> list[str]:
+    """Format each figure whose value is known, and leave out the others."""
     return [form.format(value) for form, value in figures if value is not None]
 
 
 def measures(call: Call, attempts: int = 1) -> list[str]:
-    known = _known(
+    known = _format_known(
         ("{:,.0f} ms", call.latency_ms),
         ("{:,} tokens in", call.input_tokens),
         ("{:,} out", call.output_tokens),
@@ -127,21 +122,21 @@ def title(run: DecidedRun) -> str:
     return f"Suite {run.header.suite.name} on {who(run)} (run {run.id})"
 
 
-def _amount(cost: str, priced: int, calls: int) -> str:
+def _format_cost(cost: str, priced: int, calls: int) -> str:
     return f"${cost}" if priced >= calls else f"at least ${cost} (known for {priced:,} of {plural(calls, 'call')})"
 
 
 def cost(run: DecidedRun) -> str | None:
     summary = run.summary
     calls = (summary.total - summary.pending) * run.header.sampling.samples
-    return summary.total_cost_usd and _amount(summary.total_cost_usd, summary.cost_sample_count, calls)
+    return summary.total_cost_usd and _format_cost(summary.total_cost_usd, summary.cost_sample_count, calls)
 
 
 def judge_cost(run: DecidedRun) -> str | None:
     if not (total := run.summary.judge_cost_usd):
         return None
     is_known = Counter(evaluator.cost_usd is not None for evaluator in _judge_calls(run))
-    return _amount(total, is_known[True], is_known.total())
+    return _format_cost(total, is_known[True], is_known.total())
 
 
 def partial_costs(run: DecidedRun) -> list[str]:
@@ -155,7 +150,7 @@ def pass_rate(summary: Summary) -> str:
 
 
 def spread(summary: Summary) -> str:
-    """How far to trust the pass rate. An interval would claim that pending cases had been measured."""
+    """Say how far to trust the pass rate. An interval would claim that pending cases had been measured."""
     low, high = map(percent, summary.pass_rate_interval)
     return "with pending cases as failed" if summary.pending else f"95% interval {low} to {high}"
 
@@ -163,7 +158,7 @@ def spread(summary: Summary) -> str:
 def figures(run: DecidedRun) -> str:
     summary = run.summary
     parts = [f"Pass rate {pass_rate(summary)} ({spread(summary)})"]
-    parts += _known(
+    parts += _format_known(
         ("mean score {}" + (" (errors left out)" if summary.errored else ""), summary.avg_score),
         ("cost {}", cost(run)),
         ("judge cost {}", judge_cost(run)),
@@ -197,7 +192,7 @@ def warning_lines(run: DecidedRun) -> list[str]:
 
 
 def notes(run: DecidedRun) -> list[str]:
-    """What a reader must know to weigh the verdict."""
+    """List the warnings and caveats that a reader needs in order to interpret the verdict."""
     found = preference_lines(run.summary) + warning_lines(run)
     if selection := run.header.selection:
         parts = [plural(len(selection["cases"]), "named case")] if "cases" in selection else []
@@ -227,13 +222,13 @@ def flaky_lines(ids: Sequence[str]) -> list[str]:
     return [f"Flaky, as their attempts disagree ({len(ids):,}): {listed(ids)}"] if ids else []
 
 
-def _required(rule: RuleEvidence) -> str:
+def _format_limit(rule: RuleEvidence) -> str:
     if "minimum" in rule:
         return f"at least {gate_rules.required(rule)}"
     return f"at most {rule['maximum']}" if "maximum" in rule else f"p above {rule['alpha']}"
 
 
-def _measured(rule: RuleEvidence) -> str:
+def _format_actual(rule: RuleEvidence) -> str:
     if rule["actual"] is None:
         return "none"
     if isinstance(rule["actual"], str):
@@ -247,7 +242,7 @@ def _measured(rule: RuleEvidence) -> str:
 def rule_rows(run: DecidedRun) -> Iterator[tuple[str, str, str, str, str]]:
     """Each rule of the policy, under ``RULE_COLUMNS``."""
     for rule in run.quality_policy["rules"] if run.quality_policy else ():
-        required, measured = _required(rule), _measured(rule)
+        required, measured = _format_limit(rule), _format_actual(rule)
         if "alpha" in rule and "metric" in rule:  # Its figure is a fall in points.
             required = f"no clear fall over {rule.get('tolerance', 0):g} points"
             measured = "" if rule["actual"] is None else f"{-float(rule['actual']):+.1f} points"
@@ -264,7 +259,7 @@ def is_running(run: DecidedRun) -> bool:
 
 
 def gate_problems(run: DecidedRun, *, rules: bool = True) -> list[str]:
-    """What keeps the gate from passing, other than single cases."""
+    """List what keeps the gate from passing, other than single cases."""
     problems = ["Spending reached --max-cost"] if run.outcome.reached_max_cost and not run.ok else []
     if (cause := run.outcome.stopped) and not is_running(run):
         problems.append(f"The run stopped: {cause.rstrip('.')}")

@@ -61,7 +61,7 @@ def _case(case: StoredCase, result: CaseResult, include_output: bool) -> Item:
 
 
 def _failure_groups(run: DecidedRun) -> Iterator[Block]:
-    """One failure needs no grouping."""
+    """Group the failures by check and reason, if there are at least two."""
     if run.summary.failed < 2:
         return
     found = groups.failure_groups(run.results())
@@ -145,7 +145,7 @@ def _failures(run: DecidedRun, include_output: bool, room: int) -> Iterator[Item
             yield item
 
 
-def console(run: DecidedRun, include_output: bool, by: str | None = None, status: str | None = None) -> Iterator[str]:
+def console(run: DecidedRun, include_output: bool, by: str | None, status: str | None) -> Iterator[str]:
     return as_console(_full_report(run, include_output, by, status))
 
 

@@ -10,7 +10,7 @@ from ...gates.sampling import result_of
 from ...reports import sentences
 from ...repository import catalog, runs
 from ...repository.stored_run import StoredRun
-from ..page import Html, badge, join, link, table, tag
+from ..page import Html, badge, join, link, note, table, tag
 from .parts import Query, paged, prompt_name, same_prompt, same_provider
 
 _COLUMNS = ("Status", "Run", "Commit", "Prompt", "Started", "Reason")
@@ -62,7 +62,7 @@ def _steps(related: list[StoredRun], case_id: str) -> Iterator[_Step]:
         likely, before = position, digests
 
 
-def _since(steps: list[_Step]) -> Iterator[object]:
+def _describe_streak(steps: list[_Step]) -> Iterator[object]:
     """Say how the case stands, from its steps, newest first. One that measured nothing starts and ends no streak."""
     measured = [step for step in steps if step.mark in ("PASS", "FAIL", "KNOWN")]
     if not measured:
@@ -98,5 +98,5 @@ def render(run: StoredRun, case_id: str, query: Query) -> tuple[Html, Html]:
     if without_it := len(related) - len(steps):
         scope += f" {plural(without_it, 'other run')} did not include the case."
     rows = table(_COLUMNS, (step.row(run) for step in shown), stacks=False)
-    section = tag("section", tag("h2", "History"), tag("p", scope, class_="dim"), rows, others, id="history")
-    return tag("p", *_since(steps), " ", tag("a", "See its history", href="#history"), id="since"), section
+    section = tag("section", tag("h2", "History"), note(scope), rows, others, id="history")
+    return tag("p", *_describe_streak(steps), " ", tag("a", "See its history", href="#history"), id="since"), section

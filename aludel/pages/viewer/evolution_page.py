@@ -11,11 +11,12 @@ from ...reports.evolution import evolution
 from ...repository import catalog
 from ...repository.database import Database
 from ..case_view import side_by_side
-from ..page import Html, address, join, link, table, tag, text_block
+from ..page import Html, address, join, link, note, table, tag, text_block
 from . import charts
 from .diff import diff
 from .parts import page
 
+_COLUMNS = ("Version", "Provider", "Runs", "Errored cases", "Pass rate", "Mean score", "USD per call", "Latency (ms)")
 _CHARTS = {
     "avg_pass_rate": ("Pass rate (%)", 100),
     "avg_score": ("Mean score", 100),
@@ -67,17 +68,7 @@ def _suite(name: str, points: list[_Point], versions: int) -> Html:
             if (value := point.figures[figure]) is not None:
                 lines[point.provider][point.version] = float(value), point.address
         pictures.append(charts.chart(title, versions, lines, top, _errors(points) if figure == "avg_pass_rate" else ""))
-    columns = (
-        "Version",
-        "Provider",
-        "Runs",
-        "Errored cases",
-        "Pass rate",
-        "Mean score",
-        "USD per call",
-        "Latency (ms)",
-    )
-    figures = table(columns, (point.row() for point in points))
+    figures = table(_COLUMNS, (point.row() for point in points))
     pairs = side_by_side(*pictures[:2]), side_by_side(*pictures[2:])
     return join([tag("h2", f"Suite {name}"), charts.legend(providers), *pairs, figures])
 
@@ -92,7 +83,7 @@ def render(db: Database, prompt: str) -> Iterator[str]:
     counted = "Only whole, finished runs count, without their errored cases"
     body = [
         tag("h1", f"Prompt {first.name}"),
-        tag("p", counted + ("." if suites else "; there is none yet."), class_="dim"),
+        note(counted + ("." if suites else "; there is none yet.")),
     ]
     body += [_suite(suite["name"], list(_points(suite)), len(versions)) for suite in suites]
     body.append(tag("h2", "Wording"))

@@ -1,6 +1,6 @@
 """The lists of runs, matrices, prompts and one-prompt runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ...core.safe_text import flatten
 from ...gates.runs import DecidedRun
@@ -15,7 +15,7 @@ from .parts import Query, compare_form, is_whole, page, paged, prompt_name
 _STATUSES = ("passed", "not passed", "failed", "unavailable", "invalid", "running")
 
 
-def _matching(db: Database, query: Query) -> Iterator[DecidedRun]:
+def _filter_runs(db: Database, query: Query) -> Iterator[DecidedRun]:
     for run in runs.history(db, lambda run: runs.matches(run, query.get("suite"), query.get("tag"))):
         status = "running" if sentences.is_running(run) else run.status
         has = {
@@ -57,7 +57,7 @@ def _row(run: DecidedRun) -> tuple[object, ...]:
 
 
 def _suite_runs(db: Database, every: list[StoredRun], query: Query) -> Iterator[Html]:
-    shown, others = paged(_matching(db, query), "runs", query)
+    shown, others = paged(_filter_runs(db, query), "runs", query)
     yield _filters(every, query)
     if "version" in query or "provider" in query:
         yield tag("p", "Only the runs of one prompt version on one provider are listed. ", link("List all"))
@@ -71,21 +71,21 @@ def _suite_runs(db: Database, every: list[StoredRun], query: Query) -> Iterator[
         yield join([tag("h2", "Compare two runs"), compare_form(db, None, newest)])
 
 
+def _section(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]], paging: Html | None) -> Html | None:
+    return join([tag("h2", title), table(columns, rows), paging]) if rows else None
+
+
 def _matrices(every: list[StoredRun], query: Query) -> Html | None:
     cells: dict[str, list[StoredRun]] = {}
     for run in every:
         if run.header.matrix:
             cells.setdefault(run.header.matrix["id"], []).append(run)
     shown, others = paged(cells.items(), "matrices", query, "matrices")
-    rows = [
-        (
-            link(f"{its[0].header.suite.name} {key[:8]}", "matrix", key),
-            len(its),
-            sentences.moment(its[0].started_at),
-        )
-        for key, its in shown
-    ]
-    return join([tag("h2", "Matrices"), table(("Matrix", "Cells", "Started"), rows), others]) if rows else None
+    rows = []
+    for key, its in shown:
+        name = link(f"{its[0].header.suite.name} {key[:8]}", "matrix", key)
+        rows.append((name, len(its), sentences.moment(its[0].started_at)))
+    return _section("Matrices", ("Matrix", "Cells", "Started"), rows, others)
 
 
 def _prompts(db: Database) -> Html | None:
@@ -93,7 +93,7 @@ def _prompts(db: Database) -> Html | None:
     rows = [
         (link(one.name, "evolution", key), one.version, sentences.moment(one.created_at)) for key, one in newest.items()
     ]
-    return join([tag("h2", "Prompts"), table(("Prompt", "Versions", "Last changed"), rows)]) if rows else None
+    return _section("Prompts", ("Prompt", "Versions", "Last changed"), rows, None)
 
 
 def _prompt_runs(db: Database, query: Query) -> Html | None:
@@ -107,11 +107,7 @@ def _prompt_runs(db: Database, query: Query) -> Html | None:
         )
         for run in (prompt_runs.get(db, run_id) for run_id in ids)
     ]
-    return (
-        join([tag("h2", "One-prompt runs"), table(("Status", "Run", "Template", "Started"), rows), others])
-        if rows
-        else None
-    )
+    return _section("One-prompt runs", ("Status", "Run", "Template", "Started"), rows, others)
 
 
 def home(db: Database, query: Query, path: str, first_steps: str) -> Iterator[str]:

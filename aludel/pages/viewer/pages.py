@@ -1,9 +1,10 @@
-"""The page of one run, matrix or one-prompt run. Its records are looked up first, so a missing one is known in time."""
+"""The pages of stored runs. Each looks up its records first, so that a missing one is found before any output."""
 
 from collections.abc import Iterator
 
 from ...core.calls import ending
 from ...core.errors import AludelError
+from ...gates.runs import DecidedRun
 from ...records.studies import PromptResult
 from ...reports import matrix, model_text, sentences
 from ...repository import catalog, prompt_runs, runs
@@ -11,9 +12,9 @@ from ...repository.database import Database
 from ...repository.stored_run import StoredRun, in_database
 from .. import case_list, html
 from ..case_view import side_by_side
-from ..page import Html, badge, facts, link, tag, text_block
+from ..page import Html, badge, facts, join, link, tag, text_block
 from . import case_history
-from .parts import Query, label, one_before, page
+from .parts import Query, compare_form, is_whole, label, page, same_prompt, same_provider
 
 
 def suite_run(db: Database, run_id: str) -> Iterator[str]:
@@ -33,11 +34,26 @@ def _position(run: StoredRun, case_id: str) -> int:
     raise AludelError("page_not_found", "That run has no such case.")
 
 
+def _find_baseline(db: Database, query: Query, run: StoredRun) -> StoredRun | None:
+    """Find the baseline that the query names, or else the last earlier run of the same suite.
+
+    A run of the same provider is preferred, then one of the same prompt, and then one of the whole suite.
+    """
+    if "baseline" in query:
+        return in_database(runs.get(db, query["baseline"]))
+
+    def likeness(other: StoredRun) -> tuple[bool, bool, bool]:
+        return same_provider(other.header, run.header), same_prompt(other.header, run.header), is_whole(other)
+
+    earlier = (one for one in runs.stored(db) if one.key < run.key and one.header.suite == run.header.suite)
+    return max(earlier, key=likeness, default=None)
+
+
 def case(db: Database, query: Query) -> Iterator[str]:
     """One case with nothing cut, beside the same case of a baseline, and its history."""
     run, case_id = in_database(runs.get(db, query.get("run", ""))), query.get("id", "")
     newer = case_list.view(run, _position(run, case_id))
-    older = in_database(runs.get(db, query["baseline"])) if "baseline" in query else one_before(db, run)
+    older = _find_baseline(db, query, run)
     about: list[object] = ["In ", link(label(run), "run", run.id)]
     body = newer.card("This run")
     if older and (position := catalog.position_of(db, older.cases, case_id)) is not None:
@@ -46,6 +62,32 @@ def case(db: Database, query: Query) -> Iterator[str]:
     since, history = case_history.render(run, case_id, query)
     head = tag("h1", f"{case_id}: ", badge(sentences.mark(newer.result)))
     return page(case_id, [head, tag("p", *about), since, body, history])
+
+
+def compare(db: Database, query: Query) -> Iterator[str]:
+    newer = runs.get(db, query.get("run", ""))
+    older = _find_baseline(db, query, in_database(newer))
+    head = [tag("h1", "Two runs compared"), compare_form(db, older, in_database(newer))]
+    if older is None:
+        return page("Two runs compared", [*head, tag("p", "Its suite has no earlier run; choose a baseline.")])
+    return page("Two runs compared", _comparison_sections(head, runs.get(db, older.id), newer))
+
+
+def _comparison_sections(head: list[Html], older: DecidedRun, newer: DecidedRun) -> Iterator[str]:
+    compared = newer.compared_with(older)
+    this, baseline = (link(label(in_database(run)), "run", run.id) for run in (newer, older))
+    yield join([*head, tag("p", this, " against the baseline ", baseline), html.broken(compared)])
+    if older.header.suite != newer.header.suite:
+        warning = " These runs are of different suites, so cases with one id may not be the same."
+        yield tag("p", badge("warning"), warning)
+    yield html.comparison(compared, lists_added=False)
+    listed = case_list.RunCases(newer.stored, compared, older.stored, True, True)
+    yield from html.differences(older.stored, newer.stored, listed.answers, True)
+    with case_list.CaseList() as cases:
+        cases.extend(listed.entries(only_changed=True))
+        if cases.counts:
+            yield tag("h2", "Cases that changed")
+            yield from cases.render()
 
 
 def matrix_page(db: Database, matrix_id: str, case_id: str | None) -> Iterator[str]:

@@ -67,16 +67,6 @@ def same_prompt(one: RunHeader, other: RunHeader) -> bool:
     return one.prompt_version.prompt_id == other.prompt_version.prompt_id
 
 
-def one_before(db: Database, run: StoredRun) -> StoredRun | None:
-    """The last run of its suite before it. One of its provider is preferred, then of its prompt, then a whole one."""
-
-    def likeness(other: StoredRun) -> tuple[bool, bool, bool]:
-        return same_provider(other.header, run.header), same_prompt(other.header, run.header), is_whole(other)
-
-    earlier = (one for one in runs.stored(db) if one.key < run.key and one.header.suite == run.header.suite)
-    return max(earlier, key=likeness, default=None)
-
-
 def compare_form(db: Database, baseline: StoredRun | None, run: StoredRun) -> Html:
     choices = {one.id: label(one) for one in runs.stored(db)}
     older = select("Baseline", "baseline", {"": "The run before it", **choices}, baseline.id if baseline else "")

@@ -17,7 +17,7 @@ from ...reports.exports import Export
 from ...repository import runs
 from ...repository.database import Database, existing, locate
 from ..page import CONTENT_POLICY, link, tag
-from . import compare_page, evolution_page, lists, pages
+from . import evolution_page, lists, pages
 from .parts import page
 
 _QUERY_KEYS = ("suite", "status", "tag", "version", "provider", "skip", "run", "baseline", "id")
@@ -49,7 +49,7 @@ def _route(db: Database, target: str, viewer: Viewer) -> Iterator[str] | Export:
         case ["prompt-run", run_id]:
             return pages.prompt_run(db, run_id)
         case ["compare"]:
-            return compare_page.render(db, query)
+            return pages.compare(db, query)
         case ["evolution", prompt]:
             return evolution_page.render(db, prompt)
         case ["export", "suite-run", run_id]:

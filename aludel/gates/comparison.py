@@ -37,7 +37,7 @@ WORST = 10  # How many of the cases that fell most are named, or drawn for once 
 
 
 class _Outcome(NamedTuple):
-    """How a case went in the baseline. Equal ones are one object."""
+    """How a case went in the baseline. Cases with equal outcomes share one object, to save memory."""
 
     passes: int
     measured: int
@@ -69,10 +69,10 @@ class Comparison:
     """Pairs a run's results with a baseline's, one at a time."""
 
     def __init__(
-        self, older: Baseline, header: RunHeader, confirm: Confirm | None, tolerances: Mapping[str, float] | None = None
+        self, older: Baseline, header: RunHeader, confirm: Confirm | None, tolerances: Mapping[str, float]
     ) -> None:
         self._older, self._header, self._confirm = older, header, confirm
-        self.scores = ScoreComparison(tolerances or {})
+        self.scores = ScoreComparison(tolerances)
         self._unpaired = IdMap()  # For each case of the baseline, its position in the sequences below.
         self._outcomes: list[_Outcome] = []
         self._digests = array("I")  # Three for each case.
@@ -100,7 +100,7 @@ class Comparison:
     @with_decimal_context
     def add(self, case: StoredCase, result: CaseResult) -> bool:
         """Take a result, and tell whether the baseline measured its case on the same input."""
-        case_id, planned, position = result.test_case_id, counts(result.planned_attempts), self._seen
+        case_id, position = result.test_case_id, self._seen
         self._seen += 1
         self._confirming += len(result.confirming_attempts or ())
         known = self._unpaired.pop(case_id)
@@ -122,6 +122,7 @@ class Comparison:
             if is_failing:
                 self._unmeasured_and_failing.append(case_id)
             return False
+        planned = Counts(now.passes, now.measured, len(result.planned_attempts))
         self.scores.add(dict(old_scores), now.scores or {}, planned.made)
         self.scores.graded.update(graded, now.graded)
         self._is_paired[known] = True
@@ -142,7 +143,7 @@ class Comparison:
                 self._suspects = heapq.nlargest(WORST, self._suspects, key=Suspect.fall)
         return True
 
-    def _tested(self, alpha: float) -> list[tuple[Suspect, int]]:
+    def _suspects_with_limits(self, alpha: float) -> list[tuple[Suspect, int]]:
         """Each suspect, with the most passes that would show it to be broken."""
         if not self._confirm:
             return []
@@ -150,12 +151,11 @@ class Comparison:
         return [(suspect, confirmation.most_passes(suspect.old, level)) for suspect in self._suspects]
 
     def worth_drawing(self, alpha: float) -> list[tuple[Suspect, int]]:
-        """The suspects that need more attempts, as ``_tested`` gives them. One with only errors needs a retry first."""
+        """The suspects that need more attempts, each with its limit. One with only errors needs a retry first."""
         if not self._older.finished:
             return []
-        found = [
-            (one, most) for one, most in self._tested(alpha) if one.planned.measured and one.planned.passed <= most
-        ]
+        limits = self._suspects_with_limits(alpha)
+        found = [(one, most) for one, most in limits if one.planned.measured and one.planned.passed <= most]
         if is_significant(min(stats.p_fewer(self._measured), stats.p_fewer(self._errors_as_failures)), alpha / 2):
             return heapq.nlargest(WORST, found, key=lambda pair: pair[0].fall())
         return found
@@ -166,11 +166,10 @@ class Comparison:
         """Give the verdict. With ``needs_power``, runs that are too small to show any regression are unavailable."""
         broken: list[BrokenCase] = []
         undecided = 0
-        for suspect, most in self._tested(alpha):
+        for suspect, most in self._suspects_with_limits(alpha):
             if confirmation.is_broken(suspect.new, most):
-                broken.append(
-                    BrokenCase(**vars(suspect.as_fallen()), p_value=confirmation.p_value(suspect.old, suspect.new))
-                )
+                p_value = confirmation.p_value(suspect.old, suspect.new)
+                broken.append(BrokenCase(**vars(suspect.as_fallen()), p_value=p_value))
             elif not confirmation.is_cleared(suspect.new, most):
                 undecided += 1
         p = stats.p_fewer(self._measured)
@@ -180,7 +179,7 @@ class Comparison:
             reason = f"A case fell, and runs this small can show no regression at {alpha}; add samples or cases"
         fell = heapq.nlargest(WORST, self._suspects, key=Suspect.fall) if verdict == "regressed" else []
         if finished and self._older.finished and 2 * self._measured.total() >= summary.total:
-            verdict, reason = _with_scores(verdict, reason, self.scores.findings(alpha))
+            verdict, reason = _merge_score_verdicts(verdict, reason, self.scores.findings(alpha))
         if self._errored_before and self._older.finished:
             reason += f". In the baseline, every attempt errored on {plural(self._errored_before, 'case')}"
         if self._older.prompt_id not in (None, self._header.prompt_version.id):
@@ -200,14 +199,14 @@ class Comparison:
             regressed=self._regressed,
             improved=self._improved,
             added=self._added,
-            removed=[case_id for case_id, _ in self._removed()],
+            removed=[case_id for case_id, _ in self._removed_cases()],
             edited=self._edited,
             unmeasured_and_failing=self._unmeasured_and_failing,
             baseline_run_id=self._older.id,
             changes=self._changes(),
         )
 
-    def _removed(self) -> list[tuple[str, int]]:
+    def _removed_cases(self) -> list[tuple[str, int]]:
         """The baseline's cases that this run lacks, with their positions. A selection says nothing of the others."""
         return [] if self._header.selection else sorted(self._unpaired.items(), key=lambda pair: pair[1])
 
@@ -239,10 +238,8 @@ class Comparison:
         if broken:
             return "regressed", f"{plural(broken, 'case')} broke, as more attempts confirmed"
         if not paired or 2 * paired < total:
-            return (
-                "unavailable",
-                f"Only {paired} of {plural(total, 'case')} were measured in both runs, by id and input",
-            )
+            reason = f"Only {paired} of {plural(total, 'case')} were measured in both runs, by id and input"
+            return "unavailable", reason
         if is_significant(p, level):
             return "regressed", f"Attempts pass less often than chance explains ({show_p(p)})"
         if has_errors and is_significant(stats.p_fewer(self._errors_as_failures), level):
@@ -253,7 +250,7 @@ class Comparison:
             return "unavailable", "A case fails that the baseline did not measure; record a new baseline"
         if self._changed_and_failing:
             return "unavailable", "A case fails whose input has changed since it passed; record a new baseline"
-        if self._added_and_failing and any(self._outcomes[position].passed for _, position in self._removed()):
+        if self._added_and_failing and any(self._outcomes[position].passed for _, position in self._removed_cases()):
             return "unavailable", (
                 "Cases that passed in the baseline are gone, and added ones fail; give cases ids, since an id made "
                 "from the input changes with it, or record a new baseline"
@@ -282,13 +279,13 @@ class Comparison:
                 f"The runs are too small to show a regression of this size ({show_p(p)}; at its worst it would give "
                 f"{show_p(least)}, and it takes {level}); more samples or more cases would help"
             )
-        return (
-            "no_clear_change",
-            f"Chance can explain the difference ({show_p(p)}), which does not rule out a small one",
-        )
+        reason = f"Chance can explain the difference ({show_p(p)}), which does not rule out a small one"
+        return "no_clear_change", reason
 
 
-def _with_scores(verdict: ComparisonVerdict, reason: str, findings: list[Finding]) -> tuple[ComparisonVerdict, str]:
+def _merge_score_verdicts(
+    verdict: ComparisonVerdict, reason: str, findings: list[Finding]
+) -> tuple[ComparisonVerdict, str]:
     """The worse of the verdicts on passes and on scores, with the reasons that lead to it."""
     for worse in ("regressed", "unavailable"):
         reasons = [reason] if verdict == worse else []

@@ -18,7 +18,7 @@ class Tally:
     """Takes a run's results one at a time and in order, from the runner or from storage, and decides the run."""
 
     def __init__(self, header: RunHeader, baseline: Baseline | None = None) -> None:
-        self._header, self._rules = header, _rules(header)
+        self._header, self._rules = header, _read_rules(header)
         self._run_rules = [rule for rule in self._rules if isinstance(rule, RunRule)]
         self._totals, self._other_checks = Totals(header.sampling.samples), OtherChecks(self._rules)
         self.pairs = Comparison(baseline, header, header.confirm, tolerances_of(header)) if baseline else None
@@ -102,7 +102,7 @@ def _policy_result(header: RunHeader, evidence: list[RuleEvidence]) -> PolicyRes
     }
 
 
-def _rules(header: RunHeader) -> list[Rule]:
+def _read_rules(header: RunHeader) -> list[Rule]:
     """The rules of the run's policy; none if it has no policy, or one that this release cannot read."""
     try:
         return policy.rules_of(header.policy["definition"]) if header.policy else []
@@ -112,13 +112,15 @@ def _rules(header: RunHeader) -> list[Rule]:
 
 def alphas_of(header: RunHeader) -> list[float]:
     """The levels at which the run is compared with its baseline. Reports show the first."""
-    return [rule.alpha for rule in _rules(header) if rule.alpha is not None and not rule.metric] or [ALPHA]
+    return [rule.alpha for rule in _read_rules(header) if rule.alpha is not None and not rule.metric] or [ALPHA]
 
 
 def tolerances_of(header: RunHeader) -> dict[str, float]:
     """For each score that a rule names, the fall in points that it allows."""
     return {
-        rule.metric: rule.tolerance or 0 for rule in _rules(header) if isinstance(rule, NoRegression) and rule.metric
+        rule.metric: rule.tolerance or 0
+        for rule in _read_rules(header)
+        if isinstance(rule, NoRegression) and rule.metric
     }
 
 

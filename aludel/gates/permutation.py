@@ -39,12 +39,12 @@ def p_lower(pairs: Mapping[tuple[Scores, Scores], int], level: float) -> float:
         cases += [_Case([round(score * 1e9) * weight for score in (*new, *old)], len(new))] * count
     seen = sum(sum(case.pool[: case.size]) for case in cases)
     if len(cases) > NORMAL_PAST:
-        return _normal(cases, seen)
-    exact = _exact(cases, seen)
+        return _normal_p(cases, seen)
+    exact = _exact_p(cases, seen)
     if exact is not None:
         return exact
     draws = max(1999, min(19_999, 200_000 // len(cases)), min(999_999, math.ceil(10 / level)))
-    return _drawn(cases, seen, draws)
+    return _monte_carlo_p(cases, seen, draws)
 
 
 def least_p(pairs: Mapping[tuple[Scores, Scores], int]) -> float:
@@ -52,7 +52,7 @@ def least_p(pairs: Mapping[tuple[Scores, Scores], int]) -> float:
     return math.prod(math.comb(len(old) + len(new), len(new)) ** -count for (old, new), count in pairs.items())
 
 
-def _exact(cases: list[_Case], seen: int) -> float | None:
+def _exact_p(cases: list[_Case], seen: int) -> float | None:
     """Work out the chance of each total; or give up, once that has taken too many steps."""
     totals: dict[int, float] = {0: 1.0}
     steps = 0
@@ -71,18 +71,18 @@ def _exact(cases: list[_Case], seen: int) -> float | None:
     return min(1.0, math.fsum(chance for total, chance in totals.items() if total <= seen))
 
 
-def _drawn(cases: list[_Case], seen: int, draws: int) -> float:
+def _monte_carlo_p(cases: list[_Case], seen: int, draws: int) -> float:
     """The share of seeded draws that are as low, with the run itself counted as one (Phipson and Smyth, 2010)."""
     rng, totals = random.Random(0), [0] * draws
     for pool, size in cases:
         shuffled = [*rng.sample(pool, len(pool)), 0]
-        sums = [sum(take(shuffled)) for take in _subsets(len(pool), size)]
+        sums = [sum(take(shuffled)) for take in _subset_getters(len(pool), size)]
         totals = list(map(add, totals, rng.choices(sums, k=draws)))
     return (1 + sum(total <= seen for total in totals)) / (1 + draws)
 
 
 @lru_cache(maxsize=16)
-def _subsets(length: int, size: int) -> list[Callable[[list[int]], Sequence[int]]]:
+def _subset_getters(length: int, size: int) -> list[Callable[[list[int]], Sequence[int]]]:
     """Functions that each take a subset of a pool, and the zero after it, so that one item is a tuple too."""
     if math.comb(length, size) <= _MAX_SUBSETS:
         return [itemgetter(*subset, length) for subset in combinations(range(length), size)]
@@ -90,7 +90,7 @@ def _subsets(length: int, size: int) -> list[Callable[[list[int]], Sequence[int]
     return [itemgetter(*rng.sample(range(length), size), length) for _ in range(_MAX_SUBSETS)]
 
 
-def _normal(cases: list[_Case], seen: int) -> float:
+def _normal_p(cases: list[_Case], seen: int) -> float:
     mean = variance = 0.0
     for pool, size in cases:
         centre = sum(pool) / len(pool)

@@ -26,21 +26,21 @@ OTHER_CHECKS: RuleType = "other_checks"
 _Keys = Mapping[str, Callable[[Any, str], Any]]  # Each key of a rule, with the function that checks its value.
 
 
-def _share(value: Any, what: str) -> float:
+def _check_share(value: Any, what: str) -> float:
     return values.number(value, what, 0, 1)
 
 
-def _points(value: Any, what: str) -> float:
+def _check_points(value: Any, what: str) -> float:
     return values.number(value, what, 0, 100)
 
 
-def _pairs(value: Any, what: str) -> Json:
+def _check_metadata(value: Any, what: str) -> Json:
     if not values.mapping(value, what):
         raise invalid(f"{what} is empty; give the pairs that a case must have.")
     return {values.as_text(key): values.as_typed(item) for key, item in value.items()}
 
 
-def _amount(value: Any, what: str) -> float | str:
+def _check_amount(value: Any, what: str) -> float | str:
     """Keep a plain number as it is, and anything that a float might round as its digits."""
     amount = money(value, what)
     return value if type(value) in (int, float) else str(dollars(amount))
@@ -80,13 +80,13 @@ class Rule:
     def skipped(self) -> RuleEvidence:
         return self._evidence("skipped", None, 0, NO_CASE)
 
-    def _stored(self) -> StoredRule:
+    def _to_stored_rule(self) -> StoredRule:
         settings = {key: getattr(self, key) for key in self.keys if getattr(self, key) not in (None, "")}
         return cast(StoredRule, {"id": self.id, "type": self.type, **settings})
 
     def _evidence(self, status: RuleStatus, actual: Any, sample_count: int, reason: str) -> RuleEvidence:
         figures = {"status": status, "passed": status == "passed", "actual": actual, "sample_count": sample_count}
-        found = cast(RuleEvidence, {**self._stored(), **figures})
+        found = cast(RuleEvidence, {**self._to_stored_rule(), **figures})
         if status != "passed":
             found["reason"] = reason
         return found
@@ -147,7 +147,7 @@ class _MinimumMean(RunRule):
         if self.confidence is not None:
             actual = wilson(int(total), self.seen.count, self.confidence)[0]
             about = f", the lower bound of the pass rate at {self.confidence} confidence,"
-        stored = self._stored()
+        stored = self._to_stored_rule()
         reason = f"{measured(stored, actual)}{about} is below the minimum of {required(stored)}"
         at_best = total + self.missing * self.best
         return self._verdict(actual, reason, surely=self._reaches(total), possibly=self._reaches(at_best))
@@ -158,12 +158,12 @@ class _MinimumMean(RunRule):
             return wilson(int(total), out_of, self.confidence)[0] >= self.minimum
         return reaches(total, out_of, self.minimum)
 
-    def _covered(self, cases: list[StoredCase]) -> list[Check]:
+    def _covered_checks(self, cases: list[StoredCase]) -> list[Check]:
         return [one for case in cases for one in case.assertions if self.covers(case, one, False)]
 
 
 class _OverallPassRate(_MinimumMean):
-    keys: ClassVar[_Keys] = {"minimum": _share, "confidence": values.probability}
+    keys: ClassVar[_Keys] = {"minimum": _check_share, "confidence": values.probability}
     noun, is_rate = "case", True
 
     def covers(self, case: StoredCase, assertion: Check, is_paired: bool) -> bool:
@@ -173,7 +173,7 @@ class _OverallPassRate(_MinimumMean):
         return not self.metadata or has_metadata(case.metadata, self.metadata)
 
     def follows_from_passes(self, cases: list[StoredCase], reducer: str) -> bool:
-        return self.confidence is None and bool(self._covered(cases))
+        return self.confidence is None and bool(self._covered_checks(cases))
 
     def _observe(self, case: StoredCase, result: CaseResult, samples: int) -> Iterator[int | None]:
         if self._matches(case):
@@ -181,26 +181,26 @@ class _OverallPassRate(_MinimumMean):
 
 
 class _MetadataPassRate(_OverallPassRate):
-    keys: ClassVar[_Keys] = {**_OverallPassRate.keys, "metadata": _pairs}
+    keys: ClassVar[_Keys] = {**_OverallPassRate.keys, "metadata": _check_metadata}
     noun = "matching case"
 
 
 class _AssertionPassRate(_MinimumMean):
-    keys: ClassVar[_Keys] = {"metric": values.label, "minimum": _share}
+    keys: ClassVar[_Keys] = {"metric": values.label, "minimum": _check_share}
     noun, is_rate = "check", True
 
     def covers(self, case: StoredCase, assertion: Check, is_paired: bool) -> bool:
         return self.metric in (assertion.type, assertion.id)
 
     def follows_from_passes(self, cases: list[StoredCase], reducer: str) -> bool:
-        return reducer == "all" and bool(self._covered(cases))
+        return reducer == "all" and bool(self._covered_checks(cases))
 
     def _observe(self, case: StoredCase, result: CaseResult, samples: int) -> Iterator[float | None]:
         for assertion, check in checks_of(case, result):
             if self.covers(case, assertion, False):
                 yield self._value(check)
-        for _ in range(samples - len(result.planned_attempts)):
-            yield from (None for _ in self._covered([case]))
+        if not_made := samples - len(result.planned_attempts):
+            yield from [None] * (not_made * len(self._covered_checks([case])))
 
     def _value(self, check: CheckResult | None) -> float | None:
         return 1 if check and check.passed else 0
@@ -214,7 +214,7 @@ class _EvaluatorScore(_AssertionPassRate):
     noun, is_rate, best = "score", False, 100
 
     def follows_from_passes(self, cases: list[StoredCase], reducer: str) -> bool:
-        least = [leaf.lowest_passing_score for leaf in leaves(self._covered(cases))]
+        least = [leaf.lowest_passing_score for leaf in leaves(self._covered_checks(cases))]
         return super().follows_from_passes(cases, reducer) and all(score >= self.minimum for score in least)
 
     def _value(self, check: CheckResult | None) -> float | None:
@@ -250,7 +250,7 @@ class _MacroF1(_AssertionPassRate):
 
 
 class _TotalCost(RunRule):
-    keys: ClassVar[_Keys] = {"maximum": _amount}
+    keys: ClassVar[_Keys] = {"maximum": _check_amount}
     noun = "cost"
 
     def _observe(self, case: StoredCase, result: CaseResult, samples: int) -> Iterator[str | None]:
@@ -313,7 +313,7 @@ class NoRegression(BaselineRule):
     keys: ClassVar[_Keys] = {
         "alpha": values.probability,
         "metric": values.label,
-        "tolerance": _points,
+        "tolerance": _check_points,
         "optional": values.flag,
     }
     may_omit = ("metric", "tolerance", "optional")

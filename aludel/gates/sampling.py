@@ -69,7 +69,7 @@ def _case_passes(attempts: Sequence[Attempt], sampling: Sampling) -> bool:
     return passes >= needed[sampling.reducer]
 
 
-def _sum(amounts: Iterable[float | None]) -> Any:
+def _sum_known(amounts: Iterable[float | None]) -> Any:
     known = [amount for amount in amounts if amount is not None]
     return round(sum(known), 3) if known else None
 
@@ -101,13 +101,13 @@ def case_result(case: StoredCase, attempts: Sequence[Attempt], sampling: Samplin
     """A case's result. Its output and checks are those of the last attempt that agrees with its verdict."""
     is_sampled = sampling.samples > 1 or sampling.reducer == "minimum_pass_rate"
     if attempts and not is_sampled:
-        result = _result_like(case, attempts[0])
+        result = _result_from_attempt(case, attempts[0])
         result.retried_at = attempts[0].retried_at
         result.spent_usd = attempts[0].spent_usd
         if attempts[0].replayed:
             result.replayed = True
     else:
-        result = _combined(case, attempts, sampling, is_sampled)
+        result = _combine_attempts(case, attempts, sampling, is_sampled)
     if case.accepted:
         result.accepted = list(case.accepted)
     if case.known_failure:
@@ -115,7 +115,7 @@ def case_result(case: StoredCase, attempts: Sequence[Attempt], sampling: Samplin
     return result
 
 
-def _result_like(case: StoredCase, shown: Attempt) -> CaseResult:
+def _result_from_attempt(case: StoredCase, shown: Attempt) -> CaseResult:
     return CaseResult(
         shown.output,
         shown.error,
@@ -137,19 +137,21 @@ def _result_like(case: StoredCase, shown: Attempt) -> CaseResult:
     )
 
 
-def _combined(case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling, is_sampled: bool) -> CaseResult:
+def _combine_attempts(
+    case: StoredCase, attempts: Sequence[Attempt], sampling: Sampling, is_sampled: bool
+) -> CaseResult:
     status: CaseStatus = "pending"
     if len(attempts) == sampling.samples:
         status = "passed" if _case_passes(attempts, sampling) else "failed"
     agreeing = [attempt for attempt in attempts if attempt.passed == (status == "passed")] or attempts
     nothing = Attempt(None, None, None, None, None, None, None, None, "pending", False, None, [], None)
-    result = _result_like(case, agreeing[-1] if agreeing else nothing)
+    result = _result_from_attempt(case, agreeing[-1] if agreeing else nothing)
     result.status, result.passed = status, status == "passed"
     result.score = mean(attempt.score for attempt in attempts)
-    result.input_tokens = _sum(attempt.input_tokens for attempt in attempts)
-    result.output_tokens = _sum(attempt.output_tokens for attempt in attempts)
+    result.input_tokens = _sum_known(attempt.input_tokens for attempt in attempts)
+    result.output_tokens = _sum_known(attempt.output_tokens for attempt in attempts)
     result.cost_usd = dollars(total(attempt.cost_usd for attempt in attempts))
-    result.latency_ms = _sum(attempt.latency_ms for attempt in attempts)
+    result.latency_ms = _sum_known(attempt.latency_ms for attempt in attempts)
     if is_sampled:
         passes, shown = sum(attempt.passed for attempt in attempts), agreeing[-1].attempt if agreeing else None
         counts = passes, len(attempts) - passes, passes / sampling.samples

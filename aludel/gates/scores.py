@@ -14,6 +14,7 @@ from .stats import is_significant, show_p
 
 TOLERANCE = 5.0  # Points, unless a rule names the score.
 CaseScores = Mapping[str, Sequence[float]]  # By a check's id, or else its type: its score in each attempt that has one.
+_Pairs = Counter[tuple[Scores, Scores]]  # How many cases have these old and these new scores.
 
 
 def scores_of(case: StoredCase, result: CaseResult) -> dict[str, list[float]]:
@@ -50,40 +51,38 @@ class ScoreComparison:
 
     def __init__(self, tolerances: Mapping[str, float]) -> None:
         self._tolerances = tolerances
-        self._pairs: dict[str, Counter[tuple[Scores, Scores, int]]] = defaultdict(Counter)  # Last, the attempts made.
+        self._measured: dict[str, _Pairs] = defaultdict(Counter)
+        self._errors_as_zero: dict[str, _Pairs] = defaultdict(Counter)
         self.graded: set[str] = set()
         self._p_values: dict[tuple[str, bool, float], float] = {}
 
     def add(self, old: Mapping[str, Scores], new: CaseScores, attempts: int) -> None:
         for name, scores in new.items():
-            pairs = self._pairs[name]
+            measured = self._measured[name]  # This also records that the run has a check of this name.
             if before := old.get(name):
-                pairs[before, tuple(scores), attempts] += 1
+                after = tuple(scores)
+                if after:
+                    measured[before, after] += 1
+                if attempts:
+                    self._errors_as_zero[name][before, after + (0.0,) * (attempts - len(after))] += 1
 
     def _names(self) -> list[str]:
-        return [name for name in self._pairs if name in self.graded and self._measured(name)]
+        return [name for name, pairs in self._measured.items() if name in self.graded and pairs]
 
-    def _measured(self, name: str, errors_as_zero: bool = False) -> Counter[tuple[Scores, Scores]]:
-        found: Counter[tuple[Scores, Scores]] = Counter()
-        for (old, new, attempts), count in self._pairs.get(name, {}).items():
-            scores = new + (0.0,) * (attempts - len(new)) if errors_as_zero else new
-            if scores:
-                found[old, scores] += count
-        return found
-
-    def _p(self, name: str, level: float, errors_as_zero: bool = False) -> float:
+    def _p_value(self, name: str, level: float, errors_as_zero: bool = False) -> float:
         key = name, errors_as_zero, level
         if key not in self._p_values:
-            self._p_values[key] = permutation.p_lower(self._measured(name, errors_as_zero), level)
+            pairs = self._errors_as_zero if errors_as_zero else self._measured
+            self._p_values[key] = permutation.p_lower(pairs[name], level)
         return self._p_values[key]
 
     def changes(self, alpha: float) -> list[ScoreChange]:
         """An entry for each check whose scores are not all 0 or 100."""
         found: list[ScoreChange] = []
         for name in (names := self._names()):
-            pairs = self._measured(name)
-            before, after = _means(pairs)
-            p = self._p(name, alpha / len(names))
+            pairs = self._measured[name]
+            before, after = _mean_scores(pairs)
+            p = self._p_value(name, alpha / len(names))
             found.append(ScoreChange(name, round(before, 4), round(after, 4), pairs.total(), p))
         return found
 
@@ -91,8 +90,8 @@ class ScoreComparison:
         """The test of each such score, with ``alpha`` shared among them."""
         names = self._names()
         found = [self.test(name, self._tolerances.get(name, TOLERANCE), alpha / len(names)) for name in names]
-        gone = sorted(self.graded - self._pairs.keys())
-        new = [name for name, pairs in self._pairs.items() if name in self.graded and not pairs]
+        gone = sorted(self.graded - self._measured.keys())
+        new = [name for name in self._measured if name in self.graded and name not in self._errors_as_zero]
         if gone and new:  # As when a check is renamed.
             reason = f"The score of {gone[0]} is gone and that of {new[0]} is new, so neither is compared"
             found.append(Finding("unavailable", f"{reason}; record a new baseline"))
@@ -100,17 +99,18 @@ class ScoreComparison:
 
     def test(self, name: str, tolerance: float, level: float) -> Finding:
         """Whether a score fell by more than ``tolerance`` points, and by more than chance explains."""
-        pairs, at_worst = self._measured(name), self._measured(name, errors_as_zero=True)
+        pairs, at_worst = self._measured.get(name), self._errors_as_zero.get(name, Counter())
         if not pairs:
             hint = "retry the run" if at_worst else "name a check by its id, or else its type, that both runs have"
             return Finding("unavailable", f"No case has a score for {name} in both runs; {hint}")
-        before, after = _means(pairs)
-        fall = _fall(pairs)
+        before, after = _mean_scores(pairs)
+        fall = _fall_in_points(pairs)
+        errors_could_matter = at_worst != pairs and _fall_in_points(at_worst) > tolerance
         moved = f"The score of {name} fell from {before:.1f} to {after:.1f}"
         verdict: ComparisonVerdict = "unavailable"
-        if fall > tolerance and is_significant(p := self._p(name, level), level):
+        if fall > tolerance and is_significant(p := self._p_value(name, level), level):
             verdict, reason = "regressed", f"{moved}, more than chance explains ({show_p(p)})"
-        elif at_worst != pairs and _fall(at_worst) > tolerance and is_significant(self._p(name, level, True), level):
+        elif errors_could_matter and is_significant(self._p_value(name, level, errors_as_zero=True), level):
             reason = f"Errors could hide a fall in the score of {name}; retry the run"
         elif fall > tolerance and not is_significant(permutation.least_p(pairs), level):
             reason = f"{moved}, and runs this small can show no regression; add samples or cases"
@@ -119,13 +119,13 @@ class ScoreComparison:
         return Finding(verdict, reason, fall, pairs.total())
 
 
-def _means(pairs: Counter[tuple[Scores, Scores]]) -> tuple[float, float]:
+def _mean_scores(pairs: _Pairs) -> tuple[float, float]:
     """The mean over the cases in the baseline, and now."""
     before = math.fsum(count * sum(old) / len(old) for (old, _), count in pairs.items())
     after = math.fsum(count * sum(new) / len(new) for (_, new), count in pairs.items())
     return before / pairs.total(), after / pairs.total()
 
 
-def _fall(pairs: Counter[tuple[Scores, Scores]]) -> float:
-    before, after = _means(pairs)
+def _fall_in_points(pairs: _Pairs) -> float:
+    before, after = _mean_scores(pairs)
     return round(before - after, 9)

@@ -40,7 +40,7 @@ def is_significant(p: float, alpha: float) -> bool:
     return p <= alpha * (1 + 1e-9)  # A p that equals alpha must not miss it by rounding.
 
 
-def _shares(stratum: Stratum) -> tuple[int, list[float]]:
+def _pass_distribution(stratum: Stratum) -> tuple[int, list[float]]:
     """The fewest passes that the new run could have had, and the chance of each count from there up."""
     old_passes, old_attempts, new_passes, new_attempts = stratum
     passes, attempts = old_passes + new_passes, old_attempts + new_attempts
@@ -60,7 +60,7 @@ def p_fewer(strata: Mapping[Stratum, int], exact_up_to: int = 500) -> float:
     This is the one-sided exact form (Birch, 1964) of the stratified test of Mantel and Haenszel (1959): given a case's
     passes over both runs, the new run's share is hypergeometric. ``strata`` counts the cases with each outcome.
     """
-    cases = [(stratum[2], *_shares(stratum), n) for stratum, n in sorted(varying(strata).items())]
+    cases = [(stratum[2], *_pass_distribution(stratum), n) for stratum, n in sorted(varying(strata).items())]
     seen = sum(n * (passes - fewest) for passes, fewest, _, n in cases)
     if sum(n for *_, n in cases) > exact_up_to:
         mean = variance = 0.0
@@ -85,7 +85,7 @@ def p_more(strata: Mapping[Stratum, int]) -> float:
 
 def least_p(strata: Mapping[Stratum, int]) -> float:
     """The smallest ``p_fewer`` that these passes could have given, had they all fallen to the baseline."""
-    return math.prod(_shares(stratum)[1][0] ** n for stratum, n in varying(strata).items())
+    return math.prod(_pass_distribution(stratum)[1][0] ** n for stratum, n in varying(strata).items())
 
 
 def show_p(p: float) -> str:

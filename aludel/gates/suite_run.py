@@ -1,7 +1,7 @@
 """A run as users get it: with mappings in place of records."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, overload
+from typing import Any, cast, overload
 
 from ..core.errors import AludelError, invalid
 from ..core.results import to_json
@@ -89,8 +89,7 @@ class _Results(Sequence[CaseResultJson]):
         if isinstance(position, range):
             return [self[one] for one in position]
         _, result = next(self._stored.results(position, position + 1))
-        found: CaseResultJson = result.to_json()
-        return found
+        return cast(CaseResultJson, result.to_json())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, (list, _Results)) and list(self) == list(other)

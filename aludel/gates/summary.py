@@ -73,9 +73,8 @@ class _Counts:
             self.pairs["order_dependent"] += is_order_dependent(choices)
 
     def figures(self) -> MetricFigures:
-        found = MetricFigures(
-            self.passed, self.failed, self.errored, _mean_score(self.score, self.passed + self.failed)
-        )
+        avg_score = _mean_score(self.score, self.passed + self.failed)
+        found = MetricFigures(self.passed, self.failed, self.errored, avg_score)
         if pairs := self.pairs:
             found.wins, found.losses, found.ties = pairs["wins"], pairs["losses"], pairs["ties"]
             found.order_dependent = pairs["order_dependent"]
@@ -192,7 +191,7 @@ class Totals:
             for _, result in leaf_results(case.assertions, attempt.assertion_results):
                 self._judge_cost.add(result.evaluator.cost_usd)
 
-    def _by_k(self, estimate: Callable[[int, int, int], float]) -> dict[str, float]:
+    def _mean_for_each_k(self, estimate: Callable[[int, int, int], float]) -> dict[str, float]:
         """An estimate's mean over all cases, from 0 to 100, for each k. An unfinished case counts as 0."""
         means = {}
         for k in range(1, self._samples + 1):
@@ -229,5 +228,5 @@ class Totals:
             metrics={name: counts.figures() for name, counts in self._metrics.items()},
         )
         if self._samples > 1:
-            found.pass_at, found.pass_all = self._by_k(pass_at), self._by_k(pass_all)
+            found.pass_at, found.pass_all = self._mean_for_each_k(pass_at), self._mean_for_each_k(pass_all)
         return found

@@ -22,14 +22,14 @@ def _rows_of(head: list[str], separator: str) -> Iterator[NumberedCells]:
             start = reader.line_num
 
 
-def _filled(cells: list[str]) -> int:
+def _count_filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
 def _find_header(head: list[str], separators: str, is_known: Callable[[str], bool]) -> tuple[int, str]:
     """The index and the separator of the first line with a known name. A name alone on its line may be a title."""
     found = [
-        (_filled(cells) == 1, start, -sum(map(is_known, cells)), separators.index(separator), cells)
+        (_count_filled(cells) == 1, start, -sum(map(is_known, cells)), separators.index(separator), cells)
         for separator in separators
         for start, cells in _rows_of(head, separator)
         if any(map(is_known, cells))
@@ -38,7 +38,7 @@ def _find_header(head: list[str], separators: str, is_known: Callable[[str], boo
         return 0, separators[0]
     _, start, _, choice, names = min(found)
     for index, cells in _rows_of(head[:start], separators[choice]):
-        if min(2, _filled(names)) <= _filled(cells) <= len(names):
+        if min(2, _count_filled(names)) <= _count_filled(cells) <= len(names):
             raise refuse(
                 f"this could be a row, but the first line to name a column that is read is {start + 1}. Remove it if "
                 "it is a title; else put the header first, and rename its columns with --column or 'columns'.",
@@ -74,7 +74,7 @@ def _read(lines: Iterator[str], separator: str, skipped: int) -> Iterator[Number
     """Each row that is not empty, with its first line."""
     line, size = skipped + 1, 0
 
-    def counted(text: str) -> str:
+    def count_characters(text: str) -> str:
         nonlocal size
         size += len(text)
         if size > MAX_LINE:
@@ -82,7 +82,7 @@ def _read(lines: Iterator[str], separator: str, skipped: int) -> Iterator[Number
             raise refuse(f"a row is over the limit of {MAX_LINE:,} characters; {hint}.", line)
         return text
 
-    reader = csv.reader(map(counted, lines), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(map(count_characters, lines), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):

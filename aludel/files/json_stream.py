@@ -24,7 +24,7 @@ class JsonStream:
         self._counted = position
         return self._line
 
-    def _more(self) -> bool:
+    def _read_more(self) -> bool:
         self.line()
         rest = self._text[self._at :]
         if len(rest) >= self._limit:
@@ -38,7 +38,7 @@ class JsonStream:
         """The next character that is not white space; nothing at the end."""
         while True:
             self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
-            if self._at < len(self._text) or not self._more():
+            if self._at < len(self._text) or not self._read_more():
                 return self._text[self._at : self._at + 1]
 
     def take(self, mark: str) -> None:
@@ -46,28 +46,28 @@ class JsonStream:
             raise json.JSONDecodeError(f"Expecting {mark or 'the end'!r}", self._text, self._at)
         self._at += 1
 
-    def _next(self) -> tuple[Any, int]:
+    def _decode_next(self) -> tuple[Any, int]:
         self.peek()
         while True:
             try:
                 value, end = self._decode(self._text, self._at)
             except json.JSONDecodeError as error:
                 is_cut = len(self._text) - error.pos <= 10 or error.msg.startswith("Unterminated")
-                if not (is_cut and self._more()):
+                if not (is_cut and self._read_more()):
                     raise
                 continue
             if end - self._at > self._limit:
                 raise OverflowError
-            if end < len(self._text) or not self._more():  # Else it may be the first digits of a number.
+            if end < len(self._text) or not self._read_more():  # Else it may be the first digits of a number.
                 return value, end
 
     def value(self) -> Any:
-        value, self._at = self._next()
+        value, self._at = self._decode_next()
         return value
 
     def source(self) -> tuple[str, int]:
         """The text of the next value, and the line on which it starts."""
-        _, end = self._next()
+        _, end = self._decode_next()
         text, line, self._at = self._text[self._at : end], self.line(), end
         return text, line
 

@@ -49,7 +49,7 @@ def is_table(path: str, suite_keys: Collection[str]) -> bool:
 
 
 def _is_json_table(path: str, suite_keys: Collection[str]) -> bool:
-    with suppress(AludelError), _json(TableFile(path)) as stream:
+    with suppress(AludelError), _open_json(TableFile(path)) as stream:
         if stream.peek() != "{":
             return stream.peek() == "["
         outline = _outline(stream, stop_at="schema_version")
@@ -79,7 +79,7 @@ def read_rows(table: TableFile, is_known: Callable[[str], bool], on_header: OnHe
                     if text := text.rstrip():
                         yield _row(parse(text, number), number)
             elif table.is_delimited:
-                yield from _records(*delimited.rows(lines, kind == ".tsv", is_known, table.header), on_header)
+                yield from _delimited_rows(*delimited.rows(lines, kind == ".tsv", is_known, table.header), on_header)
             else:
                 endings = ", ".join(_DELIMITED + _LINES + tuple(MAX_BYTES))
                 raise invalid(f"a case table must end in one of {endings}, and may add .gz.")
@@ -96,7 +96,7 @@ def _row(value: Any, line: int | None = None) -> Located:
     return value
 
 
-def _records(separator: str, rows: Iterator[delimited.NumberedCells], on_header: OnHeader) -> Iterator[Located]:
+def _delimited_rows(separator: str, rows: Iterator[delimited.NumberedCells], on_header: OnHeader) -> Iterator[Located]:
     line, header = next(rows, (1, []))
     names = [name for name in header if name.strip()]
     on_header(names, line, separator)
@@ -114,7 +114,7 @@ def _records(separator: str, rows: Iterator[delimited.NumberedCells], on_header:
 
 
 @contextmanager
-def _json(table: TableFile) -> Iterator[JsonStream]:
+def _open_json(table: TableFile) -> Iterator[JsonStream]:
     with open_text(table.path, MAX_TABLE_BYTES, table.encoding) as text:
         stream = JsonStream(text, MAX_LINE, parse_int=str)  # It only finds the rows, and int() has a limit of digits.
         try:
@@ -152,9 +152,9 @@ def _outline(stream: JsonStream, stop_at: str | None = None) -> _Outline:
     return _Outline(keys, lists, stream.peek() != "")
 
 
-def _wrapped_in(table: TableFile) -> str | None:
+def _find_wrapper_key(table: TableFile) -> str | None:
     """The key of the list of rows, if the file is one object around such a list."""
-    with _json(table) as stream:
+    with _open_json(table) as stream:
         if stream.peek() != "{":
             return None
         keys, lists, has_more = _outline(stream)
@@ -167,13 +167,13 @@ def _wrapped_in(table: TableFile) -> str | None:
 
 def _json_rows(table: TableFile) -> Iterator[Located]:
     """The rows of a JSON file: a list, the one list in an object, or JSON Lines under another name."""
-    parse, wrapper = JsonParser(nan_is_blank=True).parse, _wrapped_in(table)
+    parse, wrapper = JsonParser(nan_is_blank=True).parse, _find_wrapper_key(table)
 
     def row() -> Located:
         text, line = stream.source()
         return _row(parse(text, line), line)
 
-    with _json(table) as stream:
+    with _open_json(table) as stream:
         if wrapper is not None:
             for key in stream.items("{}"):
                 if key == wrapper:

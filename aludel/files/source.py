@@ -21,7 +21,7 @@ _UNPLACED = ("invalid_arguments", "unsupported_metric")
 
 
 def extension(path: str) -> str:
-    """What says a file's format. A ``.gz`` after it says only that the file is compressed."""
+    """Return the extension that gives a file's format. A ``.gz`` after it says only that the file is compressed."""
     return os.path.splitext(path.lower().removesuffix(".gz"))[1]
 
 
@@ -71,7 +71,7 @@ def located(pairs: list[tuple[str, Any]], line: int, lines: list[int] | None = N
     return mapping
 
 
-class _Unpacked(io.RawIOBase):
+class _LimitedGzipReader(io.RawIOBase):
     """The bytes in a gzip file. Its size says nothing of how many they are, so they are counted as they are read."""
 
     def __init__(self, packed: gzip.GzipFile, limit: int) -> None:
@@ -104,7 +104,7 @@ def open_text(path: str, limit: int, encoding: str = "utf-8") -> Iterator[TextIO
         encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise OSError(0, "not a regular file")
-        raw = _Unpacked(gzip.GzipFile(path), limit) if path.lower().endswith(".gz") else io.FileIO(path)
+        raw = _LimitedGzipReader(gzip.GzipFile(path), limit) if path.lower().endswith(".gz") else io.FileIO(path)
         stream = io.TextIOWrapper(io.BufferedReader(raw), encoding)
     except LookupError:
         raise invalid(f"the encoding {quote(encoding)} is unknown; use a name such as cp1252 or utf-16.") from None
@@ -124,9 +124,8 @@ def read_lines(stream: TextIO) -> Iterator[str]:
         if "\0" in line:
             raise not_text(stream.encoding, number)
         if len(line) > MAX_LINE:
-            raise refuse(
-                f"the line is over the limit of {MAX_LINE:,} characters; give long text as a document.", number
-            )
+            message = f"the line is over the limit of {MAX_LINE:,} characters; give long text as a document."
+            raise refuse(message, number)
         yield line
 
 

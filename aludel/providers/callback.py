@@ -3,7 +3,6 @@
 import inspect
 import json
 import threading
-from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -77,22 +76,19 @@ class Callback(Client):
         """What the function returns, and the milliseconds that its last try took."""
         retry = 0
         while True:
-            ask = self._next_try(given, request, retry)
+            arguments, keywords = self._arguments(given, request)
+            function = partial(self._function, *arguments, **keywords)
+            self._pace.wait(self._closed, backoff(retry - 1) if retry else 0.0)
             started = perf_counter()
             try:
-                return ask(), round((perf_counter() - started) * 1000, 3)
+                if self._provider.timeout:
+                    answer = user_code.call_within(self._provider.timeout, function)
+                else:
+                    answer = user_code.call(function)
+                return answer, round((perf_counter() - started) * 1000, 3)
             except BaseException as error:
                 self._raise_unless_retried(error, retry)
                 retry += 1
-
-    def _next_try(self, given: Any, request: Request, retry: int) -> Callable[[], Any]:
-        """Wait for the turn of a try, and return what makes it."""
-        arguments, keywords = self._arguments(given, request)
-        function = partial(self._function, *arguments, **keywords)
-        self._pace.wait(self._closed, backoff(retry - 1) if retry else 0.0)
-        if self._provider.timeout:
-            return partial(user_code.call_within, self._provider.timeout, function)
-        return partial(user_code.call, function)
 
     def _raise_unless_retried(self, error: BaseException, retry: int) -> None:
         if user_code.should_propagate(error):

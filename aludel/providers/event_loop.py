@@ -4,8 +4,6 @@ It lives in a helper thread for as long as the process, so a client made in one 
 and a caller that is itself inside a running loop can wait for it.
 """
 
-from __future__ import annotations
-
 import asyncio
 import os
 import socket
@@ -23,7 +21,7 @@ _lock = threading.Lock()
 _loops: dict[int, tuple[asyncio.AbstractEventLoop, threading.Thread]] = {}  # By process: threads do not survive a fork.
 
 
-class _Daemons(ThreadPoolExecutor):
+class _DaemonExecutor(ThreadPoolExecutor):
     """For ``asyncio.to_thread``. The usual pool waits for its threads at exit, even for a call that has timed out."""
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
@@ -45,7 +43,7 @@ async def _outcome(awaitable: Awaitable[Any], seconds: float | None) -> tuple[An
             timer.cancel()
 
 
-def _run_for_good(loop: asyncio.AbstractEventLoop) -> None:
+def _run_forever(loop: asyncio.AbstractEventLoop) -> None:
     while True:
         with suppress(SystemExit, KeyboardInterrupt):  # From a task of user code, whose waiter gets it as well.
             loop.run_forever()
@@ -64,8 +62,8 @@ def _shared_loop() -> tuple[asyncio.AbstractEventLoop, threading.Thread]:
                     "pair; with pytest-socket, add --allow-unix-socket"
                 )
                 raise NotMeasured("invalid_configuration", message) from None
-            loop.set_default_executor(_Daemons())
-            _loops[os.getpid()] = loop, start_daemon(partial(_run_for_good, loop))
+            loop.set_default_executor(_DaemonExecutor())
+            _loops[os.getpid()] = loop, start_daemon(partial(_run_forever, loop))
         return _loops[os.getpid()]
 
 

@@ -45,7 +45,7 @@ def _count(value: Any, what: str) -> int:
     return values.integer(int(number) if number == int(number) else number, what)
 
 
-def _parsed(value: Any) -> Any:
+def _parse_json_cell(value: Any) -> Any:
     """The data that a CSV cell spells in JSON, or else the value itself."""
     if isinstance(value, values.Cell) and value.lstrip().startswith(("[", "{")):
         with suppress(ValueError, RecursionError, AludelError):
@@ -62,14 +62,14 @@ KEYS: Mapping[str, Callable[[Any, str], Any]] = {
     "cost_usd": _figure(lambda value, what: dollars(money(value, what))),
     "latency_ms": _figure(values.number),
     "finish_reason": values.string,
-    "output_metadata": lambda value, what: values.json_object(_parsed(value), what),
+    "output_metadata": lambda value, what: values.json_object(_parse_json_cell(value), what),
 }
 
 
 def check(case: Mapping[str, Any]) -> Json:
     """Check the logged answer that a case has, and return it as it is stored."""
-    own = _checked(case)
-    output = _parsed(case.get("output"))
+    own = _check_fields(case)
+    output = _parse_json_cell(case.get("output"))
     reply = _read_reply(values.as_data(output)) if isinstance(output, Mapping) else None
     if reply is None:
         return own
@@ -79,7 +79,7 @@ def check(case: Mapping[str, Any]) -> Json:
     return reply | {key: value for key, value in own.items() if value not in (None, []) or key not in reply}
 
 
-def _checked(fields: Mapping[str, Any]) -> Json:
+def _check_fields(fields: Mapping[str, Any]) -> Json:
     return {key: KEYS[key](value, f"'{key}'") for key, value in fields.items() if key in KEYS and value is not None}
 
 
@@ -92,11 +92,11 @@ def _read_reply(output: Json) -> Json | None:
         reply, failure = error.usage or Response(""), {"error": error.to_error().to_json()}
     if reply is None:
         return None
-    return _checked({**vars(reply), "output_metadata": reply.metadata or None}) | failure
+    return _check_fields({**vars(reply), "output_metadata": reply.metadata or None}) | failure
 
 
 def refuse_calls_in(output: Any) -> None:
-    if holds_calls(_parsed(output)):
+    if holds_calls(_parse_json_cell(output)):
         hint = "keep only the text there, and give the calls as 'tool_calls'"
         raise invalid(f"the 'output' seems to hold tool calls, which are not read there; {hint}.")
 

@@ -49,7 +49,7 @@ class Provider:
         config: Parameters of the request, such as ``temperature`` and ``max_tokens``.
         pricing: USD per million tokens: ``input``, ``output``, and optionally ``cache_read`` and ``cache_write``.
         timeout: Seconds for one whole request, or one call of a callback.
-        retries: Further tries after a passing fault.
+        retries: Further tries after a transient error.
         requests_per_minute: Spaces out the calls.
         allow_truncated: Score a reply that the token limit cut off, which is otherwise an error.
         url: For ``http``: where to POST. Its path and query are filled like the body.
@@ -135,11 +135,8 @@ def definition(provider: Provider) -> Json:
 
 def sent_templates(fields: Mapping[str, Any]) -> list[Any]:
     """What a service's variables go into, from a provider's fields: its address, its body, and the body's keys."""
-    return [
-        queries.whole(fields.get("url") or ""),
-        fields.get("body"),
-        json.dumps(fields.get("body"), ensure_ascii=False),
-    ]
+    body = fields.get("body")
+    return [queries.whole(fields.get("url") or ""), body, json.dumps(body, ensure_ascii=False)]
 
 
 @dataclass

@@ -49,13 +49,12 @@ class Case:
     label: bool | str | int | None = None
 
 
-class _StoredDocument(TypedDict):
+class StoredDocument(TypedDict, total=False):
+    """A file that goes with a case. Only its ``path`` may be missing."""
+
     name: str
     media_type: str
     digest: str
-
-
-class StoredDocument(_StoredDocument, total=False):
     path: str
 
 

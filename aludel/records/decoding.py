@@ -46,7 +46,9 @@ def _decoder(kind: Any) -> Decoder:
     if is_typeddict(kind):
         return _typeddict_decoder(kind)
     if origin in (Union, UnionType):  # Records have only unions of plain types, or of one type with None.
-        choices = tuple(_classes(choice) for choice in arguments if choice in (str, int, float, bool, NoneType))
+        choices = tuple(
+            _accepted_classes(choice) for choice in arguments if choice in (str, int, float, bool, NoneType)
+        )
         if len(choices) == len(arguments):
             return lambda value: _require(choices, value)
         decode = _decoder(arguments[0])
@@ -57,11 +59,11 @@ def _decoder(kind: Any) -> Decoder:
     if origin is dict and arguments[1] is not Any:
         decode = _decoder(arguments[1])
         return lambda value: {key: decode(item) for key, item in _require(dict, value).items()}
-    classes = str if origin is Literal else origin or _classes(kind)
+    classes = str if origin is Literal else origin or _accepted_classes(kind)
     return lambda value: _require(classes, value)
 
 
-def _classes(kind: Any) -> Any:
+def _accepted_classes(kind: Any) -> Any:
     return {Any: object, float: (int, float)}.get(kind, kind)
 
 

@@ -57,7 +57,7 @@ class IdMap:
         return int(number)
 
     def items(self) -> Iterator[tuple[str, int]]:
-        """In no order."""
+        """Yield each id with its number, in no particular order."""
         for bucket in self._buckets.values():
             for entry in bucket.split("\0")[1:]:
                 key, _, number = entry.partition("\1")

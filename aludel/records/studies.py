@@ -9,7 +9,9 @@ from .results import Call, CaseStatus
 from .runs import ComparisonResult, RunWarning, Status, Summary
 
 
-class _MatrixCell(TypedDict):
+class MatrixCell(TypedDict, total=False):
+    """One prompt on one provider. Only its ``error`` may be missing."""
+
     prompt: str
     provider: str
     suite_run_id: str
@@ -19,9 +21,6 @@ class _MatrixCell(TypedDict):
     comparison: ComparisonResult | None
     on_frontier: bool
     warnings: list[RunWarning]
-
-
-class MatrixCell(_MatrixCell, total=False):
     error: str  # Why its run stopped.
 
 

@@ -119,7 +119,7 @@ def get_blob(db: Database, key: str) -> bytes:
     return bytes(find(db, "document", "SELECT data FROM blobs WHERE digest = ?", key)[0])
 
 
-def _needs(case: StoredCase) -> object:
+def _requirements(case: StoredCase) -> object:
     """What a case needs of a provider, a prompt and a judge; ``None`` if that depends on its texts."""
     if case.messages or case.turns or case.documents or case.is_bare:
         return None
@@ -134,9 +134,9 @@ def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:
     with SpooledTemporaryFile(2**22) as spool:
         for batch in batches(cases):
             if not size:
-                shared, needs = packing.Shared(batch[0].file, batch[0].assertions), _needs(batch[0])
+                shared, needs = packing.Shared(batch[0].file, batch[0].assertions), _requirements(batch[0])
                 content.update(dumps(stored := shared.to_json()).encode())
-            are_alike = are_alike and needs is not None and all(_needs(case) == needs for case in batch)
+            are_alike = are_alike and needs is not None and all(_requirements(case) == needs for case in batch)
             lines = "".join(dumps(packing.pack_case(case, shared)) + "\n" for case in batch).encode()
             content.update(lines)
             spool.write(lines)
@@ -155,21 +155,21 @@ def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:
     return CaseSet(key, size)
 
 
-def _shared(db: Database, cases: CaseSet) -> Json:
+def _read_shared(db: Database, cases: CaseSet) -> Json:
     found = db.read("SELECT shared FROM case_sets WHERE key = ?", cases.key)
     return json.loads(found[0][0]) if found else {}  # If it was pruned, it has no cases either.
 
 
 def one_of_each_kind(db: Database, cases: CaseSet) -> Iterator[StoredCase]:
     """The first case, if the others differ from it only in their texts; or else all. This spares a log two passes."""
-    if _shared(db, cases).get("are_alike"):
+    if _read_shared(db, cases).get("are_alike"):
         return islice(read_cases(db, cases), 1)
     return read_cases(db, cases)
 
 
 def case_pages(db: Database, cases: CaseSet, start: int, stop: int) -> Iterator[list[StoredCase]]:
     """The cases from position ``start`` up to ``stop``, a batch at a time."""
-    shared = packing.Shared.from_json(_shared(db, cases))
+    shared = packing.Shared.from_json(_read_shared(db, cases))
     sql = "SELECT body FROM cases WHERE case_set = ? AND position >= ? AND position < ? ORDER BY position"
     for first in range(start, stop, BATCH):
         page = db.read(sql, cases.key, first, min(first + BATCH, stop))

@@ -63,7 +63,7 @@ class Database:
         self._holder = ""
 
     def read(self, sql: str, *parameters: Any) -> list[Any]:
-        with self._using() as connection:
+        with self._use_connection() as connection:
             try:
                 return self._retry_if_locked(lambda: connection.execute(sql, parameters).fetchall())
             except UnicodeEncodeError:  # No stored name holds a lone surrogate.
@@ -72,7 +72,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
         """A transaction. Inside another ``write``, it is part of that one."""
-        with self._using() as connection:
+        with self._use_connection() as connection:
             if connection.in_transaction:
                 yield connection
                 return
@@ -114,13 +114,13 @@ class Database:
                 self._connection = None
 
     @contextmanager
-    def _using(self) -> Iterator[sqlite3.Connection]:
+    def _use_connection(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             self._users += 1
             try:
                 yield self._connection or self._retry_if_locked(self._open)
             except sqlite3.Error as error:
-                raise self._unusable(str(error)) from None
+                raise self._make_error(str(error)) from None
             finally:
                 self._users -= 1
                 if self._was_closed:  # On Windows, a file that is open cannot be deleted.
@@ -143,7 +143,7 @@ class Database:
             self._busy_timeout = 1
             raise
 
-    def _unusable(self, cause: str, hint: str = "") -> AludelError:
+    def _make_error(self, cause: str, hint: str = "") -> AludelError:
         hint = hint or next((hint for sign, hint in _HINTS.items() if sign in cause), "")
         hint = hint or "check that it and its folder can be written, or name another file with --db or ALUDEL_DB"
         return AludelError("database_error", f"Cannot use the database {flatten(self.path)} ({cause}); {hint}.")
@@ -151,7 +151,7 @@ class Database:
     def _open(self) -> sqlite3.Connection:
         if sqlite3.sqlite_version_info < OLDEST_SQLITE:
             hint = "use a Python that was built with SQLite {}.{} or later".format(*OLDEST_SQLITE)
-            raise self._unusable(f"SQLite {sqlite3.sqlite_version} is too old", hint)
+            raise self._make_error(f"SQLite {sqlite3.sqlite_version} is too old", hint)
         is_new = os.path.isabs(self.path) and not os.path.exists(self.path)
         self._prepare_folder()
         connection = self._connect(self._address(), uri=self._read_only)
@@ -212,9 +212,9 @@ class Database:
                     with open(os.path.join(folder, ".gitignore"), "w", encoding="ascii") as ignore:
                         ignore.write("*\n")
             elif folder and 0 < os.path.getsize(self.path) < 512:  # SQLite takes a one-byte file for an empty database.
-                raise self._unusable("file is not a database")
+                raise self._make_error("file is not a database")
         except OSError as error:
-            raise self._unusable(error.strerror or "") from None
+            raise self._make_error(error.strerror or "") from None
 
     def _version(self, connection: sqlite3.Connection) -> int:
         owner, version, tables = connection.execute(
@@ -222,9 +222,9 @@ class Database:
             " FROM pragma_application_id, pragma_user_version"
         ).fetchone()
         if owner != APPLICATION_ID and (owner or version or tables):
-            raise self._unusable("it belongs to another program", _HINTS["not a database"])
+            raise self._make_error("it belongs to another program", _HINTS["not a database"])
         if version > len(MIGRATIONS):
-            raise self._unusable("a newer aludel wrote it", "upgrade aludel")
+            raise self._make_error("a newer aludel wrote it", "upgrade aludel")
         return int(version)
 
     def _migrate(self, connection: sqlite3.Connection) -> None:

@@ -114,10 +114,7 @@ def _are_assertions(assertions: Any) -> bool:
     )
 
 
-# What a record must satisfy beyond its types.
-
-
-def _split(reader: JsonStream, spool: IO[bytes]) -> _Run:
+def _parse_export(reader: JsonStream, spool: IO[bytes]) -> _Run:
     """The export's ``suite_run`` without its results, which go to the spool."""
     run: Json = {}
     seen = IdMap()
@@ -164,7 +161,7 @@ def _spool_result(data: Any, spool: IO[bytes], seen: IdMap) -> None:
     pickle.dump((case, result), spool)  # Far quicker than JSON, and read back only by this process.
 
 
-def _spooled(spool: IO[bytes]) -> Iterator[tuple[StoredCase, CaseResult]]:
+def _read_spool(spool: IO[bytes]) -> Iterator[tuple[StoredCase, CaseResult]]:
     end = spool.seek(0, 2)
     spool.seek(0)
     while spool.tell() < end:
@@ -176,7 +173,7 @@ def read_export(path: str) -> DecidedRun:
     with open_text(path, MAX_BYTES) as stream, SpooledTemporaryFile(2**22) as spool:
         try:
             try:
-                run = _split(JsonStream(stream, MAX_VALUE_CHARACTERS, int), spool)  # int() refuses NaN.
+                run = _parse_export(JsonStream(stream, MAX_VALUE_CHARACTERS, int), spool)  # int() refuses NaN.
             except OverflowError:
                 limit = f"the limit of {MAX_VALUE_CHARACTERS:,} characters"
                 raise invalid(f"one result in this export is over {limit}; export with --no-include-output.") from None
@@ -187,7 +184,7 @@ def read_export(path: str) -> DecidedRun:
             raise AludelError("invalid_manifest", "this export is damaged or cut off; export the run again.") from None
 
 
-def _header(run: _Run) -> RunHeader:
+def _make_header(run: _Run) -> RunHeader:
     policy = run.quality_policy
     return RunHeader(
         suite=run.suite,
@@ -207,7 +204,7 @@ def _header(run: _Run) -> RunHeader:
 
 def _load(run: _Run, spool: IO[bytes]) -> DecidedRun:
     """Store the run, and refuse it if its totals or its status contradict its results."""
-    stored = runs.import_run(Database(SCRATCH), _header(run), lambda: _spooled(spool))
+    stored = runs.import_run(Database(SCRATCH), _make_header(run), lambda: _read_spool(spool))
     stored = replace(stored, id=run.id, started_at=run.started_at, completed_at=run.completed_at)
     outcome = stored.decide()
     # The baseline is not in the file, so what was decided with it is taken as written.

@@ -11,17 +11,17 @@ from .stored_run import StoredRun, suite_origin
 def prune(db: Database, keep: int, suite: str | None, dry_run: bool) -> list[StoredRun]:
     """Delete all but each suite's newest ``keep`` runs, never a tagged one or one in use. Return those that went."""
     if dry_run:
-        return [run for group in _old(db, keep, suite) if not _is_in_use(group) for run in group]
+        return [run for group in _find_old_runs(db, keep, suite) if not _is_in_use(group) for run in group]
     writers.remove_dead(db)
-    deleted = [run for group in _old(db, keep, suite) if _delete(db, group) for run in group]
-    _sweep(db)
+    deleted = [run for group in _find_old_runs(db, keep, suite) if _delete(db, group) for run in group]
+    _delete_unreferenced(db)
     if db.read("PRAGMA freelist_count") != [(0,)]:  # Also what a prune that was killed has left.
         db.read("VACUUM")
     db.read("PRAGMA wal_checkpoint(TRUNCATE)")
     return deleted
 
 
-def _old(db: Database, keep: int, suite: str | None) -> list[list[StoredRun]]:
+def _find_old_runs(db: Database, keep: int, suite: str | None) -> list[list[StoredRun]]:
     """The runs that may go, in the groups that go together: the cells of a matrix, or else one run."""
     newer: Counter[object] = Counter()
     groups, kept = defaultdict(list), set()
@@ -52,7 +52,7 @@ def _delete(db: Database, group: list[StoredRun]) -> bool:
         for run in group:
             connection.execute("DELETE FROM attempts WHERE run = ?", (run.key,))
             connection.execute("DELETE FROM runs WHERE key = ?", (run.key,))
-            if run.header.provider.type == "recorded":
+            if run.header.is_log:
                 # A log's cases hold its outputs, so its suite goes with its last run.
                 connection.execute(
                     "DELETE FROM suites WHERE id = ? AND CASE"
@@ -63,7 +63,7 @@ def _delete(db: Database, group: list[StoredRun]) -> bool:
     return True
 
 
-def _sweep(db: Database) -> None:
+def _delete_unreferenced(db: Database) -> None:
     """Delete the case sets, documents and baseline counts that no run, suite or live command has."""
     with db.write() as connection:
         for (key,) in db.read(

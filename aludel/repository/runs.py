@@ -82,10 +82,10 @@ def import_run(
             for revision, one in enumerate(every):
                 yield AttemptRow(position, case, revision, _as_attempt(one))
 
-    cases, pending = catalog.add_cases(db, (case for case, _ in results())), attempts()
+    cases = catalog.add_cases(db, (case for case, _ in results()))
     with db.write():
         run = start(db, header, cases, baseline)
-        for batch in batches(pending):
+        for batch in batches(attempts()):
             add_attempts(run, batch)
     return refresh(run)
 
@@ -115,12 +115,12 @@ def store_outcome(
 
 def refresh(run: StoredRun) -> StoredRun:
     """The run with all that is stored for it now."""
-    found = _read(run.db, "key = ?", run.key)
+    found = _read_runs(run.db, "key = ?", run.key)
     run.require_stored()
     return replace(found[0][0], functions=run.functions)
 
 
-def _read(db: Database, where: str, *parameters: Any, limit: int = -1) -> list[tuple[StoredRun, str | None]]:
+def _read_runs(db: Database, where: str, *parameters: Any, limit: int = -1) -> list[tuple[StoredRun, str | None]]:
     """Runs, newest first, each with its outcome as it is stored."""
     rows = db.read(
         "SELECT key, id, header, case_set, (SELECT size FROM case_sets WHERE case_sets.key = case_set), started_at,"
@@ -145,14 +145,14 @@ def _read(db: Database, where: str, *parameters: Any, limit: int = -1) -> list[t
     return found
 
 
-def _pages(db: Database, where: str, *parameters: Any) -> Iterator[tuple[StoredRun, str | None]]:
+def _iter_runs(db: Database, where: str = "1", *parameters: Any) -> Iterator[tuple[StoredRun, str | None]]:
     before = 2**62
-    while page := _read(db, f"key < ? AND {where}", before, *parameters, limit=BATCH):
+    while page := _read_runs(db, f"key < ? AND {where}", before, *parameters, limit=BATCH):
         yield from page
         before = page[-1][0].key
 
 
-def _decided(stored: StoredRun, outcome: str | None) -> DecidedRun:
+def _with_outcome(stored: StoredRun, outcome: str | None) -> DecidedRun:
     if outcome is None:  # It is still running, or was killed.
         return DecidedRun(stored, stored.decide())
     return DecidedRun(stored, from_json(RunOutcome, json.loads(outcome)))
@@ -160,7 +160,7 @@ def _decided(stored: StoredRun, outcome: str | None) -> DecidedRun:
 
 def stored(db: Database) -> Iterator[StoredRun]:
     """Every run, newest first, without the work of deciding those that are unfinished."""
-    return (run for run, _ in _pages(db, "1"))
+    return (run for run, _ in _iter_runs(db))
 
 
 def baseline_of(run: DecidedRun) -> Run | None:
@@ -168,13 +168,13 @@ def baseline_of(run: DecidedRun) -> Run | None:
     if run.baseline or not run.comparison:
         return run.baseline
     writers.hold(in_database(run).db, run.comparison.baseline_run_id)
-    found = _read(in_database(run).db, "id = ?", run.comparison.baseline_run_id)
+    found = _read_runs(in_database(run).db, "id = ?", run.comparison.baseline_run_id)
     return found[0][0] if found else None
 
 
 def history(db: Database, wanted: Callable[[StoredRun], bool]) -> Iterator[DecidedRun]:
     """The runs that are ``wanted``, newest first."""
-    return (_decided(run, outcome) for run, outcome in _pages(db, "1") if wanted(run))
+    return (_with_outcome(run, outcome) for run, outcome in _iter_runs(db) if wanted(run))
 
 
 def matches(run: StoredRun, suite: str | None, tag: str | None) -> bool:
@@ -184,7 +184,7 @@ def matches(run: StoredRun, suite: str | None, tag: str | None) -> bool:
 
 def listed(db: Database, suite: str | None, tag: str | None) -> Iterator[tuple[StoredRun, Status, int]]:
     """Runs, newest first, each with its status and how many cases passed. Only an unfinished one has no outcome."""
-    for run, text in _pages(db, "1"):
+    for run, text in _iter_runs(db):
         if not matches(run, suite, tag):
             continue
         if text:
@@ -196,23 +196,23 @@ def listed(db: Database, suite: str | None, tag: str | None) -> Iterator[tuple[S
 
 def of_whole_suites(db: Database, column: Literal["suite_id", "prompt_id"], value: str) -> Iterator[DecidedRun]:
     """The finished runs of whole suites, newest first."""
-    for run, outcome in _pages(db, f"{column} = ? AND completed_at IS NOT NULL", value):
+    for run, outcome in _iter_runs(db, f"{column} = ? AND completed_at IS NOT NULL", value):
         if run.size and run.header.selection is None:
-            yield _decided(run, outcome)
+            yield _with_outcome(run, outcome)
 
 
-def _rank(run: StoredRun, tag: str) -> list[int]:
+def _tag_rank(run: StoredRun, tag: str) -> list[int]:
     """When a run got a tag: the key of the run that was newest then, and a count that orders those given later."""
     return run.header.accepted_as.get(tag, [run.key, 0])
 
 
 def tagged(db: Database, tag: str, wanted: Callable[[StoredRun], bool]) -> Iterator[DecidedRun]:
     """The ``wanted`` runs with this tag, starting with the one that got it last."""
-    found = [(run, outcome) for run, outcome in _pages(db, "1") if tag in run.header.tags and wanted(run)]
-    return (_decided(*one) for one in sorted(found, key=lambda one: _rank(one[0], tag), reverse=True))
+    found = [(run, outcome) for run, outcome in _iter_runs(db) if tag in run.header.tags and wanted(run)]
+    return (_with_outcome(*one) for one in sorted(found, key=lambda one: _tag_rank(one[0], tag), reverse=True))
 
 
-def _tagged(db: Database, tag: str) -> DecidedRun:
+def _get_by_tag(db: Database, tag: str) -> DecidedRun:
     for run in tagged(db, tag, lambda run: run.completed_at is not None):
         writers.hold(db, run.id)
         return run
@@ -228,7 +228,7 @@ def add_tag(run: StoredRun, tag: str) -> None:
         if (run.header.selection or {}).keys() - {"where"}:
             hint = "run the whole suite, or merge the shards, and tag that run"
             raise invalid(f"The run {run.id} has only part of its suite, so it cannot be a baseline; {hint}.")
-        newest, count = max(_rank(other, tag) for other in stored(run.db))
+        newest, count = max(_tag_rank(other, tag) for other in stored(run.db))
         tags = list(dict.fromkeys([*run.header.tags, tag]))
         _store_tags(run, tags, {**run.header.accepted_as, tag: [newest, count + 1]})
 
@@ -257,14 +257,14 @@ def ids_of(db: Database, prefix: str) -> list[str]:
 def get(db: Database, reference: str) -> DecidedRun:
     """The run with this id or unique prefix of one, the ``latest``, or the last to get a ``tag:NAME``."""
     if reference.startswith("tag:"):
-        return _tagged(db, reference.removeprefix("tag:"))
+        return _get_by_tag(db, reference.removeprefix("tag:"))
     ids = ids_of(db, reference)
     if reference == "latest":
         ids = [run_id for (run_id,) in db.read("SELECT id FROM runs ORDER BY key DESC LIMIT 1")]
     if len(ids) == 1:
         writers.hold(db, ids[0])
-        if found := _read(db, "id = ?", ids[0]):
-            return _decided(*found[0])
+        if found := _read_runs(db, "id = ?", ids[0]):
+            return _with_outcome(*found[0])
     if len(ids) > 1:
         raise AludelError("invalid_arguments", f"Several runs start with {quote(reference)}; give more of the id.")
     message = f"There is no run {quote(reference)}; give an id that the list command shows, or the path of an export."

@@ -15,7 +15,6 @@ from ..records.runs import Baseline, RunHeader
 from . import catalog, packing, writers
 from .catalog import CaseSet
 from .database import Database
-from .packing import unpack_attempt
 
 
 def suite_origin(header: RunHeader) -> tuple[str, str]:
@@ -37,7 +36,7 @@ class StoredRun(Run):
 
     def rows(self, start: int = 0, stop: int | None = None) -> Iterator[Row]:
         """The cases from position ``start`` up to ``stop``, each with its attempts."""
-        stop = self.cases.size if stop is None else stop
+        stop = self.size if stop is None else stop
         template = self.header.prompt_version.template
         sql = (
             "SELECT position, number, body FROM attempts WHERE run = ? AND position >= ? AND position < ? AND +seq <= ?"
@@ -50,7 +49,7 @@ class StoredRun(Run):
             bodies = load_all(body for _, _, body in attempts)
             for (position, number, _), body in zip(attempts, bodies, strict=True):
                 row = page[position]
-                attempt = unpack_attempt(body, row.case, template, number)
+                attempt = packing.unpack_attempt(body, row.case, template, number)
                 row.revisions.setdefault(number, []).append(attempt)
             yield from page.values()
             start += len(cases)

@@ -17,7 +17,7 @@ def _host() -> str:
     return os.environ.get("COMPUTERNAME", "") if sys.platform == "win32" else os.uname().nodename
 
 
-def _enter(db: Database, token: str, run_key: int) -> None:
+def _add_writer(db: Database, token: str, run_key: int) -> None:
     with db.write() as connection:
         sql = "INSERT OR IGNORE INTO writers (token, run, host, pid, since) VALUES (?, ?, ?, ?, ?)"
         connection.execute(sql, (token, run_key, _host(), os.getpid(), time.time()))
@@ -27,7 +27,7 @@ def _enter(db: Database, token: str, run_key: int) -> None:
 def writing(db: Database, run_key: int) -> Iterator[None]:
     """Mark a run as being written, so that it is not taken for one that was killed."""
     token = new_id()
-    _enter(db, token, run_key)
+    _add_writer(db, token, run_key)
     try:
         yield
     finally:
@@ -38,7 +38,7 @@ def writing(db: Database, run_key: int) -> Iterator[None]:
 def hold(db: Database, what: str | int) -> None:
     """Keep a run's id, a blob's digest or a case set's key from being pruned while ``db`` is ``kept_open``."""
     if holder := db.holder():
-        _enter(db, f"{what} {holder}", 0)
+        _add_writer(db, f"{what} {holder}", 0)
 
 
 def is_held(db: Database, what: str | int) -> bool:
@@ -49,9 +49,8 @@ def is_held(db: Database, what: str | int) -> bool:
 def remove_dead(db: Database) -> None:
     """Delete the rows that killed processes have left."""
     with db.write() as connection:
-        dead = [
-            (token,) for token, *row in db.read("SELECT token, host, pid, since FROM writers") if not _is_alive(*row)
-        ]
+        rows = db.read("SELECT token, host, pid, since FROM writers")
+        dead = [(token,) for token, *writer in rows if not _is_alive(*writer)]
         connection.executemany("DELETE FROM writers WHERE token = ?", dead)
 
 

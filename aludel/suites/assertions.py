@@ -36,9 +36,6 @@ class _SuiteCheck:
     def may_read_expected(self) -> bool:
         return any(leaf.reads_expected is not False for leaf in self.check.leaves())
 
-    def is_for(self, metadata: Mapping[str, Any]) -> bool:
-        return not self.where or has_metadata(metadata, self.where)
-
 
 class AssertionBuilder:
     """Builds the checks of one suite's cases.
@@ -61,19 +58,19 @@ class AssertionBuilder:
             with place(files[-1], getattr(item, "line", None)) if isinstance(item, values.Located) else nullcontext():
                 content, chain = shared_part(item, files)
                 if chain == files:
-                    yield self._entry(item, files[-1])
+                    yield self._read_entry(item, files[-1])
                     continue
                 with place(chain[-1], getattr(content, "line", None)):
                     if not isinstance(content, list):
                         raise invalid("this file must hold a list of assertions, and nothing else.")
                     yield from self._read_shared(content, chain)
 
-    def _entry(self, written: Any, file: str | None) -> _SuiteCheck:
+    def _read_entry(self, written: Any, file: str | None) -> _SuiteCheck:
         folder = os.path.dirname(file or "")
         check = checking.read_check(written, folder)
         where = read_where(check.where) if "where" in check.keys else {}
-        check = self._relocated(check.with_keys(drop=["where"]), folder, written)
-        return _SuiteCheck(self._storable(check) if check.is_bound else check, written, file, where)
+        check = self._resolve_paths(check.with_keys(drop=["where"]), folder, written)
+        return _SuiteCheck(self._name_callables(check) if check.is_bound else check, written, file, where)
 
     def refuse_unmatched(self) -> None:
         """After the last case: refuse a check whose ``where`` none of them matched."""
@@ -83,28 +80,30 @@ class AssertionBuilder:
                 message = f"'where' matches no case, as none has the metadata {pairs}; check the spelling."
                 raise placed(invalid(message, entry.written, "where"), entry.file)
 
-    def _for(self, metadata: Mapping[str, Any]) -> list[_SuiteCheck]:
-        return [entry for entry in self._entries if entry.is_for(metadata)] if self.where_keys else self._entries
+    def _entries_for(self, metadata: Mapping[str, Any]) -> list[_SuiteCheck]:
+        if not self.where_keys:
+            return self._entries
+        return [entry for entry in self._entries if not entry.where or has_metadata(metadata, entry.where)]
 
     def build(
         self, own: list[Any], column: Any, variables: Json, answers: list[Any], folder: str, metadata: Json
     ) -> list[Check]:
         """The checks of a case. ``column`` is its row's ``assertion`` cell, and any of the ``answers`` will do."""
-        entries = self._for(metadata)
-        checks = [self._of_the_suite(entry, variables, answers) for entry in entries]
-        named, takes_answer = _named_by(column)
+        entries = self._entries_for(metadata)
+        checks = [self._bind_entry(entry, variables, answers) for entry in entries]
+        named, takes_answer = _parse_assertion_cell(column)
         added = [self._read(written, folder) for written in own]
         if named is not None:
             added.append(self._read(_with_answer(named, answers) if takes_answer else named, folder))
         checks += [self._bind(check, variables, answers) for check in added]
         readers = [entry.check for entry in entries if entry.may_read_expected] + added
         if answers and not (takes_answer or checking.is_checked_by(readers)):
-            checks.append(self._implied(answers))
+            checks.append(self._implied_check(answers))
         return checks
 
     def of_the_suite(self, variables: Json, answers: list[Any], metadata: Json) -> list[Check]:
         """The suite's own checks, as they apply to one case."""
-        return [self._of_the_suite(entry, variables, answers) for entry in self._for(metadata)]
+        return [self._bind_entry(entry, variables, answers) for entry in self._entries_for(metadata)]
 
     def of_a_turn(self, number: int, own: list[Any], variables: Json, answers: list[Any], folder: str) -> list[Check]:
         """The checks on one reply of a conversation. The suite's own apply to the last reply alone."""
@@ -123,51 +122,45 @@ class AssertionBuilder:
             check = checking.read_check(given, is_filled=True).bind({}).with_keys(**turn)
             for leaf in check.leaves():
                 if isinstance(leaf, Custom):
-                    self._custom(leaf.function)
+                    self._register_custom(leaf.function)
             if check not in shared:
                 checks.append(check)
         return checks
 
     def readings(self, own: Any, column: Any, metadata: Any, folder: str) -> set[str]:
         """The forms in which a row's checks take its ``expected``; none if it gets the implied check."""
-        checks = [entry.check for entry in self._for(values.mapping(metadata, "'metadata'"))]
+        checks = [entry.check for entry in self._entries_for(values.mapping(metadata, "'metadata'"))]
         checks += [checking.read_check(written, folder) for written in values.sequence(own, "'assertions'")]
-        named, takes_answer = _named_by(column)
+        named, takes_answer = _parse_assertion_cell(column)
         if named is not None and not takes_answer:
             checks.append(checking.read_check(named, folder))
         found = {leaf.expected_as for leaf in leaves(checks) if leaf.reads_expected}
         return {*found, checking.class_of(named).expected_as} if takes_answer else {*found}
 
     def _read(self, written: Any, folder: str) -> Check:
-        return self._relocated(checking.read_check(written, folder), folder, written)
+        return self._resolve_paths(checking.read_check(written, folder), folder, written)
 
-    def _relocated(self, check: Check, folder: str, written: Any) -> Check:
-        """A check that is ``written`` in a file in ``folder``.
+    def _resolve_paths(self, check: Check, folder: str, written: Any) -> Check:
+        """Resolve the code that a check names: first in ``folder``, where it is written, then beside the suite."""
 
-        Its code is looked for there first, and then where the suite is.
-        """
-
-        def found(path: Any) -> Any:
-            if (
-                isinstance(path, str)
-                and ".py:" in path
-                and os.path.isfile(os.path.join(folder, path.rpartition(":")[0]))
-            ):
+        def resolve_path(path: Any) -> Any:
+            names_a_file = isinstance(path, str) and ".py:" in path
+            if names_a_file and os.path.isfile(os.path.join(folder, path.rpartition(":")[0])):
                 return user_code.rebase(path, folder, self.folder)
             return path
 
-        def moved(leaf: Check) -> Check:
+        def resolve_leaf(leaf: Check) -> Check:
             judge = leaf.keys.get("provider") if leaf.asks_provider else None
             if isinstance(judge, str) and judge.startswith("callback:"):
                 judge = {"type": "callback", "model": judge.removeprefix("callback:")}
             if isinstance(judge, dict) and "model" in judge:
-                return leaf.with_keys(provider={**judge, "model": found(judge["model"])})
-            return leaf.with_keys(type=found(leaf.function)) if isinstance(leaf, Custom) else leaf
+                return leaf.with_keys(provider={**judge, "model": resolve_path(judge["model"])})
+            return leaf.with_keys(type=resolve_path(leaf.function)) if isinstance(leaf, Custom) else leaf
 
         checking.refuse_where(check, written)
-        return check if folder == self.folder else check.map_leaves(moved)
+        return check if folder == self.folder else check.map_leaves(resolve_leaf)
 
-    def _of_the_suite(self, entry: _SuiteCheck, variables: Json, answers: list[Any]) -> Check:
+    def _bind_entry(self, entry: _SuiteCheck, variables: Json, answers: list[Any]) -> Check:
         entry.is_used = True
         if entry.check.is_bound:
             return entry.check
@@ -178,7 +171,7 @@ class AssertionBuilder:
                 error.message += f" The assertion is at {flatten(entry.file)}:{entry.written.line}."
             raise
 
-    def _implied(self, answers: list[Any]) -> Check:
+    def _implied_check(self, answers: list[Any]) -> Check:
         """Plain text needs no validation, which would be a quarter of the time that it takes to read a case."""
         if not all(type(answer) is str for answer in answers):
             return self._bind(checking.implied_by(answers), {}, answers)
@@ -186,18 +179,18 @@ class AssertionBuilder:
         return Contains.restore({**checking.IMPLIED, "value": answers[0], **accepted})
 
     def _bind(self, check: Check, variables: Json, answers: list[Any]) -> Check:
-        def bound(leaf: Check) -> Check:
+        def bind_leaf(leaf: Check) -> Check:
             right = [_as_read_by(leaf, answer) for answer in answers] if leaf.reads_expected else []
-            return self._storable(leaf.bind(variables, right))
+            return self._name_callables(leaf.bind(variables, right))
 
-        return check.map_leaves(bound)
+        return check.map_leaves(bind_leaf)
 
-    def _storable(self, check: Check) -> Check:
+    def _name_callables(self, check: Check) -> Check:
         """The check with a name that can be stored in place of each callable."""
         if check.inner:
-            return check.map_leaves(self._storable)
+            return check.map_leaves(self._name_callables)
         if isinstance(check, Custom):
-            return Custom.restore(values.as_data({**check.keys, "type": self._custom(check.function)}))
+            return Custom.restore(values.as_data({**check.keys, "type": self._register_custom(check.function)}))
         if check.asks_provider and "provider" in check.keys:
             provider = spec.parse(check.keys["provider"], self._providers, self.folder)
             function = spec.function_of(provider)
@@ -205,7 +198,7 @@ class AssertionBuilder:
             return check.with_keys(provider={**spec.definition(provider), "model": model})
         return check
 
-    def _custom(self, function: Any) -> str:
+    def _register_custom(self, function: Any) -> str:
         if callable(function):
             return self._register(function)
         if function not in self._imported:
@@ -225,7 +218,7 @@ class AssertionBuilder:
         return name
 
 
-def _named_by(column: Any) -> tuple[Any, bool]:
+def _parse_assertion_cell(column: Any) -> tuple[Any, bool]:
     """The assertion that a table's ``assertion`` column stands for, and whether it needs ``_with_answer``."""
     if column is None or isinstance(column, Mapping):
         return column, False

@@ -83,7 +83,7 @@ class CaseBuilder:
         """Check a case and give it its stored form."""
         raw = {key: value for key, value in given.items() if value is not None}
         exported, folder = is_exported(given), os.path.dirname(file or "")
-        self._refuse_strays(raw)
+        self._refuse_misplaced_checks(raw)
         if self.is_log:
             messages = self._take_messages(raw, are_data=not exported)
             logged = logs.take_answer(raw, messages)
@@ -91,31 +91,31 @@ class CaseBuilder:
         else:
             messages, logged = self._messages_to_send(raw, exported), {}
 
-        variables = _variables(raw)
+        variables = _read_variables(raw)
         case: Json = {"id": None, "variables": variables}
-        turns = _turns(raw, variables, exported) if "turns" in raw else []
+        turns = _read_turns(raw, variables, exported) if "turns" in raw else []
         if messages is not None:
-            case["messages"] = messages if turns else _completed(messages, variables, self.is_log)
+            case["messages"] = messages if turns else _append_input(messages, variables, self.is_log)
         if turns:
             case["turns"] = [turn.stored for turn in turns]
         if "documents" in raw:
-            case["documents"] = [self._document(path, folder) for path in values.one_or_many(raw["documents"])]
-        case["id"] = self._id(raw, case, logged, line, in_a_table)
+            case["documents"] = [self._store_document(path, folder) for path in values.one_or_many(raw["documents"])]
+        case["id"] = self._assign_id(raw, case, logged, line, in_a_table)
         for name, value in raw.get("others", {}).items():
             variables.setdefault(name, values.as_typed(value))
 
-        answers = _answers(raw, case)
+        answers = _read_answers(raw, case)
         metadata = values.mapping(raw.get("metadata", {}), "'metadata'")
         case["metadata"] = {values.as_text(key): values.as_typed(value) for key, value in metadata.items()}
-        case["assertions"] = self._checks(raw, turns, variables, answers, folder, exported, case["metadata"])
+        case["assertions"] = self._build_checks(raw, turns, variables, answers, folder, exported, case["metadata"])
         if not case["assertions"]:
             self._note_unchecked(case["id"], file, line)
         if "description" in raw and (description := read_description(raw["description"])):
             case["description"] = description
-        if "known_failure" in raw and (reason := _known_failure(raw["known_failure"])):
+        if "known_failure" in raw and (reason := _read_known_failure(raw["known_failure"])):
             case["known_failure"] = reason
         if self.is_labelled:
-            case["label"] = _label(raw.get("label"))
+            case["label"] = _read_label(raw.get("label"))
         if logged:
             case["recorded"] = logged
         built = StoredCase(**case, file=file, line=line)
@@ -123,7 +123,7 @@ class CaseBuilder:
             refuse_keys(built.to_json() | {"file": None}, self.keys, "the case")
         return built
 
-    def _checks(
+    def _build_checks(
         self,
         raw: Json,
         turns: list[_Turn],
@@ -164,7 +164,7 @@ class CaseBuilder:
         if self._unchecked:
             raise self._unchecked
 
-    def _refuse_strays(self, raw: Json) -> None:
+    def _refuse_misplaced_checks(self, raw: Json) -> None:
         """Refuse a check that is indented under metadata or variables, which take any key and would hide it."""
         for holder in ("metadata", "variables"):
             if not isinstance(raw.get(holder), values.Located):
@@ -193,22 +193,17 @@ class CaseBuilder:
             return read_messages(chat, is_data=True)
         return None
 
-    def _document(self, given: Any, folder: str) -> StoredDocument:
+    def _store_document(self, given: Any, folder: str) -> StoredDocument:
         if isinstance(given, Mapping) and "digest" in given:  # From an export, whose paths start where its run did.
             given, folder = given.get("path", given.get("name")), ""
         path = os.path.join(folder, values.path(given, "a document's path"))
         document = read_document(path)
         if document.media_type == TEXT:
             refuse_keys(document.data.decode(), self.keys, f"the document {quote(document.name)}")
-        key = self._keep(document.data)
-        return {
-            "name": document.name,
-            "media_type": document.media_type,
-            "digest": key,
-            "path": user_code.relative(path),
-        }
+        key, path = self._keep(document.data), user_code.relative(path)
+        return StoredDocument(name=document.name, media_type=document.media_type, digest=key, path=path)
 
-    def _id(self, raw: Json, case: Json, logged: Json, line: int | None, in_a_table: bool) -> str:
+    def _assign_id(self, raw: Json, case: Json, logged: Json, line: int | None, in_a_table: bool) -> str:
         """The case's own id, or else a digest of its input. A table may repeat an input; its rows are numbered.
 
         A logged case with no input goes by what it does have, so that its id does not depend on its position.
@@ -241,7 +236,7 @@ def is_exported(case: Mapping[str, Any]) -> bool:
     return "variables" in case and "assertions" in case and ("line" in case or "file" in case)
 
 
-def _turns(raw: Json, variables: Json, exported: bool) -> list[_Turn]:
+def _read_turns(raw: Json, variables: Json, exported: bool) -> list[_Turn]:
     if "input" in variables:
         raise invalid("this case cannot have 'turns' as well; make the 'input' its first turn.", raw, "turns")
     turns = []
@@ -253,7 +248,7 @@ def _turns(raw: Json, variables: Json, exported: bool) -> list[_Turn]:
             text = templates.fill(text, variables)
         stored = {"input": text}
         written = values.sequence(turn.get("assertions") or [], "a turn's 'assertions'")
-        turns.append(_Turn(text, stored, _answers(turn, stored), written))
+        turns.append(_Turn(text, stored, _read_answers(turn, stored), written))
     if not 1 <= len(turns) <= MAX_TURNS:
         raise invalid(f"'turns' must have 1 to {MAX_TURNS} turns.")
     return turns
@@ -266,7 +261,7 @@ def _refuse_questions(given: Any) -> None:
         raise invalid(f"'input' is a list, but not of messages with a 'role' and 'content'; {hint}.")
 
 
-def _variables(raw: Json) -> Json:
+def _read_variables(raw: Json) -> Json:
     given = dict(values.mapping(raw["variables"], "'variables'")) if "variables" in raw else {}
     if "input" in raw:
         if "input" in given:
@@ -275,7 +270,7 @@ def _variables(raw: Json) -> Json:
     return {values.as_text(name): values.as_typed(value) for name, value in given.items()}
 
 
-def _completed(messages: list[Json], variables: Json, is_log: bool) -> list[Json]:
+def _append_input(messages: list[Json], variables: Json, is_log: bool) -> list[Json]:
     """The conversation, with the case's input as its last turn if it does not end with the user."""
     is_open = bool(messages) and messages[-1]["role"] != "user"
     if is_open and "input" in variables and "input" not in templates.names(messages):
@@ -291,7 +286,7 @@ def read_description(given: Any) -> str:
     return "" if given is None else values.as_text(given).strip()
 
 
-def _label(given: Any) -> bool:
+def _read_label(given: Any) -> bool:
     word = values.as_text(given).strip().lower().removesuffix(".0")  # pandas writes 1.0.
     if word in ("true", "yes", "pass", "1"):
         return True
@@ -301,7 +296,7 @@ def _label(given: Any) -> bool:
     raise invalid(f"each case needs a 'label' of true or false, yes or no, pass or fail, or 1 or 0; {hint}.")
 
 
-def _known_failure(given: Any) -> str | None:
+def _read_known_failure(given: Any) -> str | None:
     reason = " ".join(values.as_text(given).split())
     word = re.sub(r"\W", "", reason.lower().removesuffix(".0"))
     if not word or word in _NO_FAILURE.split():
@@ -311,7 +306,7 @@ def _known_failure(given: Any) -> str | None:
     return reason
 
 
-def _answers(written: Mapping[str, Any], stored: Json) -> list[Any]:
+def _read_answers(written: Mapping[str, Any], stored: Json) -> list[Any]:
     """The right answers of a case or a turn, which are also put into its ``stored`` form."""
     expected = written.get("expected")
     answers = [] if expected is None or (isinstance(expected, str) and not expected.strip()) else [expected]

@@ -108,23 +108,18 @@ class Columns:
         keys = set(self._keys) | (set(_UNLESS_USED) - used.keys())
         if {"variables", "assertions", *_OF_AN_EXPORT} <= set(names):
             keys |= {*_OF_AN_EXPORT, "description"}
-        free = [
-            name
-            for name, target in targets.items()
-            if not (
-                target in keys or target in used or target.startswith("metadata.") or plain_name(name) in self.renamed
-            )
-        ]
+        taken = keys | used.keys()
+        as_given = [name for name in targets if plain_name(name) not in self.renamed]
+        free = [name for name in as_given if not (targets[name] in taken or targets[name].startswith("metadata."))]
         if self._readers.is_log and any(_is_among(name, ["retrieval_context"]) for name in free):
             # Beside it, deepeval's "context" is what should have been retrieved.
-            ideal = [name for name in names if plain_name(name) == "context" and plain_name(name) not in self.renamed]
+            ideal = [name for name in as_given if plain_name(name) == "context"]
             targets |= dict.fromkeys(ideal, "ideal context")
-        usual = self._by_usual_names(free, targets.values(), line)
-        targets |= usual
+        targets |= self._by_usual_names(free, targets.values(), line)
         layout = {}
         for name in sorted(names, key=lambda name: not name.startswith("__expected")):  # Its refusal says the most.
             target = targets[name]
-            layout[name] = self._columns(name, target, keys, used)
+            layout[name] = self._route_column(name, target, keys, used)
             is_variable = layout[name][0].key in ("variables", "others") and layout[name][0].inner
             if is_variable and target in self._where_keys and f"metadata.{target}" not in targets.values():
                 layout[name].append(Column("metadata", self.target(name)))  # Still a variable, so no id changes.
@@ -137,14 +132,13 @@ class Columns:
         """The keys for those ``free`` columns that have a usual name, such as ``question`` for ``input``."""
         names = {key: list(usual) for key, usual in USUAL_NAMES.items()}
         others = ["expected", *names["expected"][1:]]
-        has_other = any(_is_among(name, others) for name in free)
-        if "answer" in map(plain_name, free) and (
-            has_other or any(other in targets or self._table_has(other) for other in others)
-        ):
-            names["output"].append(names["expected"].pop(0))
-        elif "answer" in map(plain_name, free) and self._readers.is_log and not self._may_have_output(targets):
-            names["output"].append(names["expected"].pop(0))
-            self.answer_is_a_guess = True
+        if "answer" in map(plain_name, free):
+            has_other = any(_is_among(name, others) for name in free)
+            if has_other or any(other in targets or self._table_has(other) for other in others):
+                names["output"].append(names["expected"].pop(0))
+            elif self._readers.is_log and not self._may_have_output(targets):
+                names["output"].append(names["expected"].pop(0))
+                self.answer_is_a_guess = True
         if "input" not in self._used:
             del names["input"]
         if not self._readers.is_log:
@@ -167,7 +161,7 @@ class Columns:
         spellings = {holder.replace("_", mark) for holder in holders for mark in ("_", "-", " ", "")}
         return any(_is_among(target, holders) for target in targets) or any(map(self._table_has, spellings))
 
-    def _columns(self, name: str, target: str, keys: set[str], used: dict[str, str]) -> list[Column]:
+    def _route_column(self, name: str, target: str, keys: set[str], used: dict[str, str]) -> list[Column]:
         is_log = self._readers.is_log
         variable = used.get(target, "context" if target == "context" else self.target(name))
         if target in keys:
@@ -203,9 +197,9 @@ class Columns:
                 return
             if any(key in targets for key in _ANSWERS) or any(map(self._table_has, _ANSWERS + USUAL_NAMES["expected"])):
                 return
-        raise self._unused(name.strip(), target, meant, line)
+        raise self._unused_column_error(name.strip(), target, meant, line)
 
-    def _unused(self, name: str, target: str, meant: str | None, line: int) -> AludelError:
+    def _unused_column_error(self, name: str, target: str, meant: str | None, line: int) -> AludelError:
         if target.startswith("__expected"):
             hint = "docs/migrating.md shows how to write them for aludel"
             return refuse(f"the column {quote(name)} holds promptfoo's assertions, which are not read; {hint}.", line)

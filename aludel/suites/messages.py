@@ -35,15 +35,14 @@ def _is_a_message(value: Any) -> bool:
 
 def read_messages(given: Any, *, is_data: bool) -> list[Json]:
     """Check a conversation. If it ``is_data``, as a log's is, it may have other keys, and ``{{name}}`` is only text."""
-    messages = [
-        _message(one, is_data) for message in values.sequence(given, "'messages'") for one in _unpacked(message)
-    ]
+    written = values.sequence(given, "'messages'")
+    messages = [_read_message(one, is_data) for message in written for one in _split_tool_blocks(message)]
     _pair_results(messages)
     return messages
 
 
-def _unpacked(message: Any) -> list[Any]:
-    """A message with Anthropic's tool blocks, as messages that have calls and results of their own. Thoughts go."""
+def _split_tool_blocks(message: Any) -> list[Any]:
+    """Split Anthropic's tool blocks into messages with calls and results of their own, and drop thinking blocks."""
     blocks = message.get("content") if isinstance(message, Mapping) else None
     if not isinstance(blocks, (list, tuple)) or message.get("role") not in ("user", "assistant"):
         return [message]
@@ -53,7 +52,7 @@ def _unpacked(message: Any) -> list[Any]:
         if kind == "tool_use" and not message.get("tool_calls") and not message.get("function_call"):
             calls.append(block)
         elif kind == "tool_result" and message["role"] == "user":
-            results.append(_result(block))
+            results.append(_read_tool_result(block))
         elif kind not in ("thinking", "redacted_thinking"):
             others.append(block)
     if len(others) == len(blocks):
@@ -63,14 +62,14 @@ def _unpacked(message: Any) -> list[Any]:
     return results if results and not others else [*results, {**message, "content": others or None}]
 
 
-def _result(block: Mapping[str, Any]) -> Json:
-    text = "" if block.get("content") in (None, []) else _text(block["content"], "tool")
+def _read_tool_result(block: Mapping[str, Any]) -> Json:
+    text = "" if block.get("content") in (None, []) else _read_content(block["content"], "tool")
     if block.get("is_error"):
         text = values.as_text({"is_error": True, "content": text})
     return {"role": "tool", "tool_call_id": block.get("tool_use_id"), "content": text}
 
 
-def _message(given: Any, is_data: bool) -> Json:
+def _read_message(given: Any, is_data: bool) -> Json:
     role = values.mapping(given, "a message", None if is_data else _KEYS).get("role")
     if not isinstance(role, str) or role not in _ROLES:
         raise invalid(f"a message has the role {quote(role)}; {suggest(role, _ROLES)}", given, "role")
@@ -80,7 +79,7 @@ def _message(given: Any, is_data: bool) -> Json:
     if role == "assistant":
         _refuse_unread_calls(given, _READ_CALLS if calls else ())
     content = given.get("content") if given.get("content") is not None else given.get("refusal")
-    text = "" if content is None and calls else _text(content, _ROLES[role])
+    text = "" if content is None and calls else _read_content(content, _ROLES[role])
     message = {"role": _ROLES[role], "content": templates.literal(text) if is_data else text}
     if given.get("phase") and not is_data:  # For OpenAI's Responses API.
         message["phase"] = values.string(given["phase"], "a message's 'phase'")
@@ -101,12 +100,11 @@ def _refuse_unread_calls(message: Mapping[str, Any], read: tuple[str, ...]) -> N
     for key, value in message.items():
         if key not in read and value and ("tool" in str(key).lower() or holds_calls({key: value})):
             hint = "give them as 'tool_calls', each a 'name' with 'arguments'"
-            raise invalid(
-                f"a message's {quote(key)} seems to hold tool calls, which are not read there; {hint}.", message
-            )
+            problem = f"a message's {quote(key)} seems to hold tool calls, which are not read there"
+            raise invalid(f"{problem}; {hint}.", message)
 
 
-def _text(content: Any, role: str) -> str:
+def _read_content(content: Any, role: str) -> str:
     if isinstance(content, (list, tuple)) and content and all(isinstance(part, Mapping) for part in content):
         if all(isinstance(part.get("text"), str) for part in content):
             return "".join(part["text"] for part in content)

@@ -118,10 +118,17 @@ def read_suite(
             return read(default if given.get(key) is None else given[key])
 
     def part(key: str, read: Callable[[Any, str], T], default: Any = None) -> T:
-        return section(key, lambda value: _read_part(value, file, read), default)
+        """Read a section, or the file that stands for it. ``read`` is also given the folder where its paths start."""
+        with place(file, lines.get(key)):
+            content, files = shared_part(default if given.get(key) is None else given[key], (file,))
+            with place(files[-1], getattr(content, "line", 1)) if len(files) > 1 else nullcontext():
+                return read(content, os.path.dirname(files[-1] or ""))
 
     def read_provider(value: Any, start: str) -> Provider | None:
         return None if value is None else spec.parse(value, named, start)
+
+    def read_policy(value: Any, _: str) -> Json | None:
+        return None if value is None or load_options.labelled else policy.check(value)
 
     def cases() -> Iterator[StoredCase]:
         is_empty = True
@@ -138,14 +145,14 @@ def read_suite(
     name = section("name", lambda value: values.label(value, "the suite's 'name'"), name_of(file or ""))
     if load_options.labelled:  # A suite of its own, so that "latest" never takes it for a baseline.
         name += " (calibration)"
-    named = section("providers", lambda value: _providers(value, file), {})
+    named = section("providers", lambda value: _read_providers(value, file), {})
     provider, judge = part("provider", read_provider), part("judge", read_provider)
     chosen = provider
     with suppress(AludelError):  # A bad one is no fault of the file, and is refused when the run starts.
         chosen = spec.choose(load_options.provider, "ALUDEL_PROVIDER", named) or provider
     template = _default_template(chosen)
-    prompts = section("prompts", lambda value: _prompts(value, name, template, folder), {})
-    prompt = section("prompt", lambda value: _prompt(value, name, template, folder), {})
+    prompts = section("prompts", lambda value: _read_prompts(value, name, template, folder), {})
+    prompt = section("prompt", lambda value: _read_prompt(value, name, template, folder), {})
     if load_options.prompt is not None:
         prompt = _named_prompt(load_options.prompt, prompts)
     elif prompt.template in prompts:
@@ -168,22 +175,13 @@ def read_suite(
     }
     if description := section("description", read_description):
         settings["description"] = description
-    definition = part(
-        "policy", lambda value, _: None if value is None or load_options.labelled else policy.check(value)
-    )
+    definition = part("policy", read_policy)
     assertions = section("assertions", lambda value: AssertionBuilder(value, file, named))
     is_log = chosen is not None and spec.traits(chosen).answers_from_case
     quotes_input = prompt.template != templates.DEFAULT_TEMPLATE and "input" in templates.names(prompt)
     builder = CaseBuilder(keep, assertions, is_log, quotes_input, load_options.labelled)
     builder.keys = set_keys([one.api_key_env for one in (chosen, judge) if one])
     return SuiteDefinition(name, prompt, list(prompts), provider, judge, definition, settings, cases(), builder)
-
-
-def _read_part(value: Any, file: str | None, read: Callable[[Any, str], T]) -> T:
-    """Read a value, or the file that stands for it. ``read`` is also given the folder where its paths start."""
-    content, files = shared_part(value, (file,))
-    with place(files[-1], getattr(content, "line", 1)) if len(files) > 1 else nullcontext():
-        return read(content, os.path.dirname(files[-1] or ""))
 
 
 def check_concurrency(value: Any) -> int | None:
@@ -198,7 +196,7 @@ def _default_template(provider: Provider | None) -> str:
     return "\n".join(f"{name}: {{{{{name}}}}}" for name in used)
 
 
-def _prompt(given: Any, suite_name: str, default_template: str, folder: str) -> Prompt:
+def _read_prompt(given: Any, suite_name: str, default_template: str, folder: str) -> Prompt:
     if not isinstance(given, Mapping) or values.names_a_file(given):
         given = {"template": given}
     values.mapping(given, "'prompt'", ("name", "system", "template"))
@@ -218,14 +216,14 @@ def _named_prompt(name: str, prompts: dict[str, Prompt]) -> Prompt:
     return prompts[name]
 
 
-def _prompts(given: Any, suite_name: str, default_template: str, folder: str) -> dict[str, Prompt]:
+def _read_prompts(given: Any, suite_name: str, default_template: str, folder: str) -> dict[str, Prompt]:
     return {
-        values.label(name, "a prompt's name"): _prompt(one, f"{suite_name}: {name}", default_template, folder)
+        values.label(name, "a prompt's name"): _read_prompt(one, f"{suite_name}: {name}", default_template, folder)
         for name, one in values.mapping(given, "'prompts'").items()
     }
 
 
-def _providers(given: Any, file: str | None) -> dict[str, Json]:
+def _read_providers(given: Any, file: str | None) -> dict[str, Json]:
     named = {}
     for name, one in values.mapping(given, "'providers'").items():
         with place(file, getattr(given, "lines", {}).get(name)):
@@ -250,36 +248,32 @@ def read_cases(
     for number, item in enumerate(given, 1):
         if _names_a_table(item):
             with place(file, getattr(item, "line", None)):
-                yield from _table(item if isinstance(item, Mapping) else {"file": item}, builder, prompt, texts)
+                yield from _read_table(item if isinstance(item, Mapping) else {"file": item}, builder, prompt, texts)
         else:
-            yield _checked(builder.from_written, item, prompt, file, number)
+            yield _build_case(builder.from_written, item, prompt, file, number)
 
 
-def _table(entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None, texts: Any) -> Iterator[StoredCase]:
+def _read_table(
+    entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None, texts: Any
+) -> Iterator[StoredCase]:
     values.mapping(entry, "a table's entry", ("file", "encoding", "columns", "header"))
     path = user_code.relative(os.path.join(builder.assertions.folder, values.path(entry["file"], "a table's 'file'")))
     header = [values.as_text(name) for name in values.sequence(entry.get("header", []), "'header'")]
     file = TableFile(path, values.label(entry.get("encoding", "utf-8"), "'encoding'"), header or None)
     renamed = values.mapping(entry.get("columns", {}), "'columns'")
     columns = {values.as_text(name): values.label(to, "each new name in 'columns'") for name, to in renamed.items()}
-    shared = builder.assertions.shared
+    shared, where_keys = builder.assertions.shared, builder.assertions.where_keys
     used = templates.names([prompt.texts if prompt else None, texts, shared])
-    readers = Readers(
-        used, implied_variables(shared), builder.is_log, builder.is_labelled, builder.assertions.where_keys
-    )
+    readers = Readers(used, implied_variables(shared), builder.is_log, builder.is_labelled, where_keys)
     table = CaseTable(file, columns, readers, builder.assertions)
     with place(path):
         for number, row in enumerate(table, 1):
-            yield _checked(builder.from_row, row, prompt, path, number)
+            yield _build_case(builder.from_row, row, prompt, path, number)
     builder.remarks += table.remarks()
 
 
-def _checked(
-    build: Callable[[Any, Any], StoredCase],
-    item: Any,
-    prompt: Prompt | None,
-    file: str | None,
-    number: int,
+def _build_case(
+    build: Callable[[Any, Any], StoredCase], item: Any, prompt: Prompt | None, file: str | None, number: int
 ) -> StoredCase:
     """Build a case and try the prompt on it. An error names the case and its place."""
     try:

@@ -11,7 +11,7 @@ from ..core.errors import AludelError, invalid
 from ..core.safe_text import flatten, quote
 from ..core.tool_calls import read_tool_calls
 from ..core.values import Cell, Located
-from ..files.rows import TableFile, read_rows
+from ..files.rows import OnHeader, TableFile, read_rows
 from ..files.source import located, placed, refuse
 from ..files.trees import NOT_A_NUMBER
 from ..metrics import registry
@@ -55,7 +55,7 @@ class CaseTable:
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self._header_layout: Layout = {}
         self._targets: set[str] = set()  # Those of the rows that have been looked ahead at.
-        self._ahead = self._rows(lambda *_: None)
+        self._ahead = self._rows()
         self._unread: dict[str, int] = {}  # The columns with a value that nothing reads, and the first such line.
         self._read_somewhere: set[str] = set()  # Rows that are not CSV may differ in what they read.
         self._has_a_column_for_answers = self._has_an_answer = False
@@ -68,7 +68,7 @@ class CaseTable:
         for row in self._rows(self._take_header):
             is_empty = False
             try:
-                case = self._case(row)
+                case = self._build_case(row)
             except AludelError as error:
                 raise placed(error, self._file.path, row.line) from None
             yield case
@@ -77,7 +77,7 @@ class CaseTable:
         self._unread = {name: line for name, line in self._unread.items() if name not in self._read_somewhere}
         for name, line in self._unread.items():
             if re.match(_LIKE_A_CHECK, plain_name(name)):
-                hint = f"use it in an assertion as {{{{name}}}}, or {_way_out(name)}"
+                hint = f"use it in an assertion as {{{{name}}}}, or {_keep_column_hint(name)}"
                 raise refuse(f"nothing reads the column {quote(name)}, which looks like a check; {hint}.", line)
         if self._has_a_column_for_answers and not self._has_an_answer:
             hint = "fill that column, remove it, or rename it with --column or under 'columns'"
@@ -93,7 +93,7 @@ class CaseTable:
     def _refuse_unseen(self) -> None:
         """Refuse a renamed column that no row has, before the lack of it can be blamed on a row."""
         unseen, is_empty = dict(self._sources), True
-        rows = self._rows(lambda *_: None)
+        rows = self._rows()
         while unseen and (row := next(rows, None)) is not None:
             is_empty = False
             for name in row:
@@ -101,7 +101,7 @@ class CaseTable:
         if not is_empty:
             _refuse_absent(set(unseen.values()))
 
-    def _rows(self, on_header: Any) -> Iterator[Located]:
+    def _rows(self, on_header: OnHeader = lambda *_: None) -> Iterator[Located]:
         rows = read_rows(self._file, self._columns.is_known, on_header)
         return map(self._with_paths, rows) if self._paths else rows
 
@@ -111,11 +111,8 @@ class CaseTable:
         picked = [(source, paths.at(row, source)) for source in sources]
         roots = {name for name in row for source in sources if source.startswith((f"{name}.", f"{name}["))}
         roots -= {"input", "messages", "variables", "metadata"}
-        kept = [
-            (name, value)
-            for name, value in row.items()
-            if name not in roots or plain_name(name) in self._columns.renamed
-        ]
+        replaced = {name for name in roots if plain_name(name) not in self._columns.renamed}
+        kept = [(name, value) for name, value in row.items() if name not in replaced]
         kept += [pair for pair in picked if pair[1] is not paths.MISSING]
         targets = {plain_name(self._columns.target(name)): name for name, _ in kept}
         finish = paths.beside(row, targets["output"], FINISH_KEYS) if targets.get("output") in sources else None
@@ -165,20 +162,20 @@ class CaseTable:
                 self._read_somewhere.add(name)
         return layout
 
-    def _case(self, row: Located) -> Located:
+    def _build_case(self, row: Located) -> Located:
         layout, case = self._layout(row), located([], row.line)
         inner: list[tuple[Column, Any]] = []
         unread = []
         for name, value in row.items():
             for column in layout[name]:
                 if self._is_delimited or value is NOT_A_NUMBER:
-                    value = _read(name, column, row[name])
+                    value = _read_cell(name, column, row[name])
                 if column.is_unread and not _is_blank(value):
                     unread.append(name)
                 if column.inner:
                     inner.append((column, value))
                 elif column.key == "context" and isinstance(value, str) and lists_passages(name):
-                    case["context"] = _passages(value)
+                    case["context"] = _split_passages(value)
                 elif column.key in _FIGURES and isinstance(value, str):
                     case[column.key] = self._without_thousands_mark(column.key, value)
                 elif value is not None:
@@ -191,7 +188,7 @@ class CaseTable:
                 case[column.key] = {**group, column.inner: value}
         if self._columns.answer_is_a_guess and "output" in case and as_conversation(case.get("input")):
             case["expected"] = case.pop("output")  # The conversation can hold the output.
-        self._watch(case, unread)
+        self._track_unread(case, unread)
         if case.get("tool_calls") == []:
             _refuse_calls_in({name: row[name] for name in unread})
         if isinstance(case.get("expected"), (list, Cell)):
@@ -229,21 +226,17 @@ class CaseTable:
             hint = f"if any one will do, say {any_one}; if all are needed, {each}; or say so under 'columns'"
             raise invalid(f"{quote(name)} is a list of answers; {hint}.")
 
-    def _watch(self, case: Located, unread: list[str]) -> None:
+    def _track_unread(self, case: Located, unread: list[str]) -> None:
         """Note what a row leaves unread, and refuse it if that looks like the answer which it lacks."""
         has_an_answer = not (_is_blank(case.get("expected")) and _is_blank(case.get("accepted")))
         self._has_an_answer |= has_an_answer
+        is_checked = has_an_answer or "assertions" in case or "turns" in case
         for name in unread:
             self._unread.setdefault(name, case.line)
-            if (
-                has_an_answer
-                or "assertions" in case
-                or "turns" in case
-                or (self._is_log and plain_name(name) == "label")
-            ):
+            if is_checked or (self._is_log and plain_name(name) == "label"):
                 continue
             if re.search(LIKE_AN_ANSWER, plain_name(name)) and not re.match(_LIKE_A_CHECK, plain_name(name)):
-                hint = f"rename it to 'expected', or {_way_out(name)}"
+                hint = f"rename it to 'expected', or {_keep_column_hint(name)}"
                 raise invalid(f"this row has no 'expected', but has {quote(name)}, which nothing reads; {hint}.")
 
 
@@ -251,17 +244,17 @@ def _is_blank(value: Any) -> bool:
     return value is None or value == [] or (isinstance(value, str) and not value.strip())
 
 
-def _passages(text: str) -> list[Any]:
+def _split_passages(text: str) -> list[Any]:
     """The passages that a text lists, or that deepeval joined into it."""
     passages = values.listed(text)
     return passages if isinstance(passages, list) else [part for part in text.split("|") if part.strip()]
 
 
-def _way_out(name: str) -> str:
+def _keep_column_hint(name: str) -> str:
     return f"let it through with --column or under 'columns', as in {{{quote(name.strip())}: {quote(name.strip())}}}"
 
 
-def _read(name: str, column: Column, value: Any) -> Any:
+def _read_cell(name: str, column: Column, value: Any) -> Any:
     """A cell, or a value that JSON lacks, in the form that its key takes; ``None`` for a blank."""
     if value is NOT_A_NUMBER:
         if column.key == "input" or (column.key == "variables" and not column.is_unread):
@@ -299,7 +292,7 @@ def _refuse_calls_in(unread: Mapping[str, Any]) -> None:
     """Refuse a row that says it made no calls, and shows some in a column that nothing reads."""
     for name, value in unread.items():
         if holds_calls({name: values.listed(value) if isinstance(value, str) else value}):
-            hint = f"rename it to 'tool_calls', or {_way_out(name)}"
+            hint = f"rename it to 'tool_calls', or {_keep_column_hint(name)}"
             raise invalid(f"'tool_calls' is empty, but {quote(name)} seems to hold calls; {hint}.")
 
 

@@ -34,7 +34,3 @@ class EmbeddingCodec(Protocol):
 def codec(name: str) -> Codec:
     """The module of this name in this folder. It is imported on first use."""
     return cast(Codec, import_module(f".{name}", __package__))
-
-
-def embedding_codec(name: str) -> EmbeddingCodec:
-    return cast(EmbeddingCodec, codec(name))

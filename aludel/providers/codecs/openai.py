@@ -66,6 +66,13 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
     return shared.configure(provider, body, max_tokens="max_completion_tokens" if hosted else "max_tokens")
 
 
+def read_usage(counts: Json, input_key: str, output: int | None) -> Usage:
+    """Read the token counts, which both of OpenAI's APIs give in one shape under different keys."""
+    cache = counts.get(f"{input_key}_details") or {}
+    read, written = shared.tokens(cache.get("cached_tokens")), shared.tokens(cache.get("cache_write_tokens"))
+    return Usage(shared.tokens(counts.get(input_key)), output, read or 0, written or 0)
+
+
 def decode(provider: Provider, body: Json) -> shared.Reply:
     choice = body["choices"][0]
     message, finish = choice.get("message") or {}, choice.get("finish_reason")
@@ -77,14 +84,9 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
         calls = read_tool_calls([message["function_call"]])
 
     counts = body.get("usage") or {}
-    cache = counts.get("prompt_tokens_details") or {}
     reasoning = (counts.get("completion_tokens_details") or {}).get("reasoning_tokens")
-    usage = Usage(
-        shared.tokens(counts.get("prompt_tokens")),
-        shared.tokens(counts.get("completion_tokens"), reasoning if provider.type == "xai" else None),
-        shared.tokens(cache.get("cached_tokens")) or 0,
-        shared.tokens(cache.get("cache_write_tokens")) or 0,
-    )
+    output = shared.tokens(counts.get("completion_tokens"), reasoning if provider.type == "xai" else None)
+    usage = read_usage(counts, "prompt_tokens", output)
     cost = None
     if counts.get("cost_in_usd_ticks") is not None:
         cost = money(counts["cost_in_usd_ticks"] / 10**10, "cost")

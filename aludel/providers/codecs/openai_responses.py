@@ -7,7 +7,6 @@ from ...core import Json
 from ...core.calls import Document, Message, Request
 from ...core.tool_calls import read_tool_calls
 from ..documents import PDF
-from ..pricing import Usage
 from ..spec import Provider
 from . import openai, shared
 
@@ -62,11 +61,8 @@ def calls_in(output: list[Json]) -> Iterator[Json]:
         if not item["type"].endswith(("_call", "_approval_request")):
             continue
         # Each built-in tool has its own key for them (the SDK's ``response_output_item.py``).
-        given = {
-            key: item[key]
-            for key in ("action", "operation", "arguments", "actions", "queries", "code")
-            if item.get(key)
-        }
+        keys = ("action", "operation", "arguments", "actions", "queries", "code")
+        given = {key: item[key] for key in keys if item.get(key)}
         arguments = next((value for value in given.values() if isinstance(value, dict)), given)
         yield item if "name" in item else {"name": item["type"].removesuffix("_call"), "arguments": arguments}
 
@@ -80,12 +76,6 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     texts = [part.get("text") or part.get("refusal") for part in parts if part.get("type") != "reasoning_text"]
     calls = read_tool_calls(calls_in(body["output"]))
     counts = body.get("usage") or {}
-    cache = counts.get("input_tokens_details") or {}
-    usage = Usage(
-        shared.tokens(counts.get("input_tokens")),
-        shared.tokens(counts.get("output_tokens")),
-        shared.tokens(cache.get("cached_tokens")) or 0,
-        shared.tokens(cache.get("cache_write_tokens")) or 0,
-    )
+    usage = openai.read_usage(counts, "input_tokens", shared.tokens(counts.get("output_tokens")))
     finish = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
     return shared.Reply(shared.join(texts), calls, finish, usage, failed=finish not in (None, "completed"))

@@ -137,8 +137,8 @@ def with_results_together(turns: list[Json], key: str, is_result: Callable[[Json
 
 def configure(provider: Provider, body: Json, temperature: str = "temperature", max_tokens: str = "max_tokens") -> Json:
     """Add the user's ``config``. The two mapped settings go to the vendor's own (dotted) field; the rest go as is."""
+    fields = {"temperature": temperature.split("."), "max_tokens": max_tokens.split(".")}
     for key, value in (provider.config or {}).items():
-        fields = {"temperature": temperature.split("."), "max_tokens": max_tokens.split(".")}
         for step in reversed(fields.get(key, [key])):
             value = {step: value}
         body = _merge(body, value)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from decimal import Decimal
 from itertools import count
 from time import monotonic
-from typing import Any
+from typing import Any, cast
 
 from ...core import Json, values
 from ...core.calls import Request, Response, ending
@@ -14,7 +14,7 @@ from ...core.errors import AludelError, NotMeasured
 from ...core.ids import dumps
 from ...core.safe_text import flatten, redact, to_hide
 from ..client import Client
-from ..codecs import embedding_codec, endpoint, ollama
+from ..codecs import EmbeddingCodec, endpoint, ollama
 from ..codecs.shared import Reply
 from ..pacing import FIRST_BACKOFF, backoff, jitter, pace_of
 from ..pricing import priced
@@ -71,7 +71,7 @@ class Remote(Client):
     def embed(self, texts: list[str]) -> Response:
         if not traits(self._provider).embeds:
             return super().embed(texts)
-        codec = embedding_codec(VENDORS[self._provider.type].codec)
+        codec = cast(EmbeddingCodec, self._settings.codec)
         url, body = codec.encode_embedding(self._provider, self._settings.url, texts)
         return self._post(url, body, codec.decode_embedding)
 

@@ -33,12 +33,12 @@ def embedded_error(body: Any) -> Any:
     return None
 
 
-def _own_words(error: Any) -> Any:
+def _strip_quoted_text(error: Any) -> Any:
     """An error without the text that it only repeats, by which a model could otherwise end the run."""
     if isinstance(error, dict):
-        return {key: None if key in _QUOTED else _own_words(item) for key, item in error.items()}
+        return {key: None if key in _QUOTED else _strip_quoted_text(item) for key, item in error.items()}
     if isinstance(error, list):
-        return [_own_words(item) for item in error]
+        return [_strip_quoted_text(item) for item in error]
     if isinstance(error, str):  # Such as an upstream error, passed on as text.
         return re.split("failed_generation|flagged_input", error, maxsplit=1)[0]
     return error
@@ -54,7 +54,7 @@ def classify(status: int, error: Any, key_source: str, is_vendor: bool) -> NotMe
     Only a vendor's words are searched. Those of a user's own service could be anything.
     """
     said, text = f"answered HTTP {status}", _as_text(error)
-    words = _as_text(_own_words(error))[:20_000] if is_vendor else ""
+    words = _as_text(_strip_quoted_text(error))[:20_000] if is_vendor else ""
     if status == 200:
         code = error.get("code") if isinstance(error, dict) else None
         if type(code) is int and code >= 400:

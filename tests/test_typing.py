@@ -2,8 +2,14 @@
 
 import re
 import sys
+from dataclasses import fields
 
 import pytest
+
+from aludel.core.results import CheckResult, CheckResultJson
+from aludel.records.mappings import CaseResultJson, ComparisonJson, SummaryJson
+from aludel.records.results import CaseResult
+from aludel.records.runs import ComparisonResult, Summary
 
 from .support import ROOT, run, write
 
@@ -44,3 +50,16 @@ def test_mypy_refuses_what_is_mistyped(version):
     done = run(*command, write("user.py", PROGRAM), env={"MYPYPATH": str(ROOT), "PYTHONPATH": ""})
     refused = {int(line) for line in re.findall(r"^user\.py:(\d+): error", done.stdout, re.MULTILINE)}
     assert refused == {number for number, line in enumerate(PROGRAM.splitlines(), 1) if "refused" in line}, done.stdout
+
+
+@pytest.mark.parametrize(
+    ("mapping", "record"),
+    [
+        (CaseResultJson, CaseResult),
+        (SummaryJson, Summary),
+        (ComparisonJson, ComparisonResult),
+        (CheckResultJson, CheckResult),
+    ],
+)
+def test_the_type_of_a_public_mapping_has_the_keys_of_its_record(mapping, record):
+    assert set(mapping.__annotations__) == {field.name for field in fields(record)} - {"attempt"}

@@ -165,7 +165,7 @@ def answer(text):
         line for line in Path("frames.txt").read_text("utf-8").splitlines() if line.startswith(str(ROOT / "aludel"))
     ]
     assert "__main__.py" in frames[0]
-    assert len(frames) <= 17, frames
+    assert len(frames) <= 17, "\n".join(frames)
 
 
 def test_eval_imports_nothing_that_only_other_commands_and_formats_need():

@@ -91,7 +91,7 @@ class LoadedCase:
         case, provider = self._case, self._setup.provider
         answer: Response | NotMeasured
         try:
-            answer = priced(results.read(output), provider.pricing)
+            answer = priced(results.read(output, self._request.messages), provider.pricing)
         except NotMeasured as problem:
             answer = problem
         with closing(Clients(self._setup)) as clients:

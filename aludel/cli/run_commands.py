@@ -4,7 +4,7 @@ What only one command needs is imported inside it, so that the others start soon
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -56,24 +56,22 @@ def _options(cli: Invocation) -> Options:
     )
 
 
-def _run_and_report(
-    cli: Invocation,
-    start: Callable[[], Made],
-    get: Callable[[Database, str], Made],
-    report_of: Callable[[Made], Report],
-) -> int:
-    """Make a run or a matrix with ``start``, and report it.
-
-    If it stops early, write it to ``--output`` as it stands, so that CI has a report to publish.
-    """
+@contextmanager
+def _reported_if_stopped(
+    cli: Invocation, get: Callable[[Database, str], Made], report_of: Callable[[Made], Report]
+) -> Iterator[None]:
+    """If a run or a matrix stops early, write it to ``--output`` as it stands, so that CI has a report to publish."""
     try:
-        made = start()
+        yield
     except (AludelError, KeyboardInterrupt) as error:
         run_id = getattr(error, "suite_run_id", None)
         if run_id and cli.output.path:
             with suppress(AludelError, KeyboardInterrupt):
                 cli.write(report_of(get(cli.database, run_id)))
         raise
+
+
+def _finish(cli: Invocation, made: Made, report_of: Callable[[Made], Report]) -> int:
     try:
         return cli.finish(report_of(made))
     except KeyboardInterrupt:  # Say how to get the report.
@@ -124,7 +122,9 @@ def evaluate(cli: Invocation) -> int:
     groups.require_key(cli.args.by, catalog.read_cases(loaded.suite.db, loaded.suite.cases))
     if cli.args.provider_id:
         options = replace(options, provider=loaded.provider)
-    return _run_and_report(cli, lambda: running.start(loaded, options), runs.get, report_of)
+    with _reported_if_stopped(cli, runs.get, report_of):
+        made = running.start(loaded, options)
+    return _finish(cli, made, report_of)
 
 
 def _evaluate_several(cli: Invocation) -> int:
@@ -181,7 +181,9 @@ def shard(cli: Invocation) -> int:
         raise invalid("A shard must be written somewhere for merge to read; add --output PATH.")
     options = _options(cli)
     loaded = _load(cli, args.path, LoadOptions(args.provider, args.prompt))
-    return _run_and_report(cli, lambda: running.start(loaded, options), runs.get, report_of)
+    with _reported_if_stopped(cli, runs.get, report_of):
+        made = running.start(loaded, options)
+    return _finish(cli, made, report_of)
 
 
 def merge(cli: Invocation) -> int:
@@ -208,7 +210,9 @@ def retry(cli: Invocation) -> int:
         raise invalid("--by and --status go with one run; leave them out, and then report a cell by its id.")
     report_of = partial(_matrix_report, cli.args)
     _say_if_edited(cli, cells.cells[0])
-    return _run_and_report(cli, lambda: matrix.resume(cells, _options(cli)), runs.get_matrix, report_of)
+    with _reported_if_stopped(cli, runs.get_matrix, report_of):
+        made = matrix.resume(cells, _options(cli))
+    return _finish(cli, made, report_of)
 
 
 def _say_if_edited(cli: Invocation, run: DecidedRun) -> None:
@@ -221,7 +225,9 @@ def _retry_run(cli: Invocation, run: DecidedRun) -> int:
     options, report_of = _options(cli), cli.run_reporter()
     groups.require_key(cli.args.by, run.stored.read_cases())
     _say_if_edited(cli, run)
-    return _run_and_report(cli, lambda: running.resume(run, options), runs.get, report_of)
+    with _reported_if_stopped(cli, runs.get, report_of):
+        made = running.resume(run, options)
+    return _finish(cli, made, report_of)
 
 
 def run_matrix(cli: Invocation) -> int:
@@ -233,8 +239,10 @@ def run_matrix(cli: Invocation) -> int:
     def load(provider: str | None, prompt: str | None) -> LoadedSuite:
         return _load(cli, cli.args.path, LoadOptions(provider, prompt, any_prompt=True))
 
-    start = partial(matrix.run, load, cli.args.providers or [], cli.args.prompts or [], _options(cli))
-    return _run_and_report(cli, start, runs.get_matrix, partial(_matrix_report, cli.args))
+    report_of = partial(_matrix_report, cli.args)
+    with _reported_if_stopped(cli, runs.get_matrix, report_of):
+        made = matrix.run(load, cli.args.providers or [], cli.args.prompts or [], _options(cli))
+    return _finish(cli, made, report_of)
 
 
 def _matrix_report(args: Arguments, cells: runs.Matrix) -> Report:

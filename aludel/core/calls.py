@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from . import Json
+from .results import Record
+
 if TYPE_CHECKING:
     from decimal import Decimal
 
@@ -62,7 +65,7 @@ _ENDINGS = {
     "blocked": "blocked content_filter content_filtered guardrail_intervened refusal safety recitation language "
     "blocklist prohibited_content spii escalation pup_limited_disabled model_armor",
     "invalid_response": "error failed cancelled abort pause_turn schema_enforcement_failed malformed_function_call "
-    "malformed_response compaction load unload",
+    "malformed_response too_many_tool_calls unexpected_tool_call compaction load unload paused",
 }
 _ENDING_OF = {word: kind for kind, words in _ENDINGS.items() for word in words.split()}
 
@@ -73,6 +76,15 @@ def ending(finish_reason: object) -> str | None:
         return None
     word = str(finish_reason).strip().lower().rpartition(".")[2].replace("-", "_").removeprefix("image_")
     return _ENDING_OF.get(word)
+
+
+@dataclass
+class Produced(Record):
+    """What else is known of a reply that was read from an app's result."""
+
+    messages: list[Json] = field(default_factory=list)  # Each reply of the run, with a ``content`` and ``tool_calls``.
+    is_own_data: bool = False  # The output is the app's own data, with several values.
+    may_omit_calls: bool = False  # It is one message with no call, which may be the end of a loop.
 
 
 @dataclass(frozen=True)
@@ -91,6 +103,7 @@ class Response:
         latency_ms: How long it took; by default as aludel timed it.
         finish_reason: Why the model stopped, such as ``length``.
         metadata: Anything else, to be stored with the attempt.
+        produced: The app's other messages. aludel fills this in when it reads a run.
     """
 
     output: str
@@ -105,6 +118,7 @@ class Response:
     latency_ms: float | None = None
     finish_reason: str | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    produced: Produced | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.tool_calls, Iterator):  # Read a second time, it would look like no calls.

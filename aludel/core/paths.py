@@ -1,7 +1,7 @@
-"""Paths into JSON, such as ``a.b.0.c`` or ``a.b[0].c``. ``$`` is the whole, and a key may contain dots."""
+"""Paths into JSON or objects, such as ``a.b.0.c`` or ``a.b[0].c``. ``$`` is the whole; a key may contain dots."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -48,13 +48,15 @@ def _trail(value: Any, path: str) -> list[Any]:
 def _follow(value: Any, ahead: tuple[str, ...]) -> list[Any]:
     if not ahead:
         return [value]
-    if isinstance(value, list) and ahead[0].isdecimal() and int(ahead[0]) < len(value):
+    if isinstance(value, (list, tuple)) and ahead[0].isdecimal() and int(ahead[0]) < len(value):
         return [value, *_follow(value[int(ahead[0])], ahead[1:])]
     rest = [MISSING]
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         for length in range(1, len(ahead) + 1):
             if (key := ".".join(ahead[:length])) in value:
                 rest = _follow(value[key], ahead[length:])
                 if rest[-1] is not MISSING:
                     break
+    elif not isinstance(value, (str, int, float, list, type(None))) and hasattr(value, ahead[0]):
+        rest = _follow(getattr(value, ahead[0]), ahead[1:])
     return [value, *rest]

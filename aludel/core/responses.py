@@ -49,6 +49,7 @@ def check_response(given: Response) -> Response:
         latency_ms=optional("latency_ms", values.number),
         finish_reason=optional("finish_reason", values.string),
         metadata=values.as_data(values.lenient_data(dict(optional("metadata", values.mapping) or {}))),
+        produced=given.produced,
     )
 
 
@@ -63,7 +64,7 @@ def read_context(context: Any) -> Any:
 
 def _as_json_data(value: Any) -> Any:
     with needs_folder(f"A context that holds a {type(value).__name__}"):
-        from ..providers.readers.app_data import plain
+        from ..providers.readers.app_data import as_passage
         from ..providers.readers.streams import drained
     pieces = drained(value)
-    return plain(value) if pieces is value else pieces
+    return as_passage(value) if pieces is value else pieces

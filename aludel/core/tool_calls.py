@@ -9,10 +9,10 @@ from .errors import invalid
 from .values import lenient_data
 
 _HOLDERS = ("function", "function_call", "functionCall", "custom")
-ARGUMENT_KEYS = ("arguments", "args", "input", "input_parameters", "inputParameters")
+ARGUMENT_KEYS = ("arguments", "args", "input", "input_parameters", "inputParameters", "kwargs", "tool_kwargs")
 # Beside a name, any other key might hold the arguments.
 _HARMLESS = ("name", "id", "call_id", "tool_call_id", "type", "index", "status", "description")
-_RESULTS = ("result", "output")
+_RESULTS = ("result", "output", "tool_output")
 _ABSENT: Any = object()
 
 
@@ -43,7 +43,7 @@ def _read(whole: Any) -> ToolCall:
         if isinstance(_part(_part(call, holder), "name"), str):
             call = _part(call, holder)
             break
-    name = _part(call, "name")
+    name = _part(call, "tool_name" if _part(call, "name") is _ABSENT else "name")
     given = [value for key in ARGUMENT_KEYS if (value := _part(call, key)) is not _ABSENT]
     has_none = isinstance(call, Mapping) and all(key in _HARMLESS + _RESULTS or call[key] is None for key in call)
     if not isinstance(name, str) or not (given or has_none):

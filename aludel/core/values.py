@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from typing import Any
 from unicodedata import category
 
@@ -112,9 +113,15 @@ def listed(cell: str) -> Any:
     return cell
 
 
+def _object_as_data(value: Any) -> Any:
+    if is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return value.model_dump() if callable(getattr(type(value), "model_dump", None)) else str(value)
+
+
 def lenient_data(value: Any) -> Any:
-    """What user code returned, as JSON data. Other objects become their ``str``; NaN becomes ``None``."""
-    return json.loads(json.dumps(value, default=str, skipkeys=True), parse_constant=lambda _: None)
+    """What user code returned, as JSON data. Objects other than models become their ``str``; NaN becomes ``None``."""
+    return json.loads(json.dumps(value, default=_object_as_data, skipkeys=True), parse_constant=lambda _: None)
 
 
 def mapping(value: Any, what: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:

@@ -18,7 +18,12 @@ from .trees import MAX_BYTES, JsonParser, read_text
 
 MAX_TABLE_BYTES = 2**30
 _DELIMITED, _LINES, _YAML = (".csv", ".tsv"), (".jsonl", ".ndjson"), (".yaml", ".yml")
-_ROW_KEYS = ("input", "messages", "turns")  # An object with one of these is a row, whatever lists it holds.
+_ROW_KEYS = (
+    "input",
+    "messages",
+    "conversations",
+    "turns",
+)  # An object with one of these is a row, whatever lists it holds.
 OnHeader = Callable[[list[str], int, str], None]  # Is told a header's names, its line and its separator.
 
 

@@ -64,5 +64,9 @@ class AnyOf(Check):
     def reads_text(self) -> bool:
         return all(check.reads_text for check in self.inner)  # Each is asked again when its turn comes.
 
+    @property
+    def forbids(self) -> bool:
+        return all(check.forbids for check in self.inner)
+
     def to_json(self) -> Json:
         return {**self.keys, "checks": [check.to_json() for check in self.keys["checks"]]}

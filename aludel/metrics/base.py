@@ -85,6 +85,7 @@ class Check(Keyed):
     table_key: ClassVar[str] = ""  # The key that gets such a row's ``expected``, if it has no ``expected_key``.
     asks_provider: ClassVar[Literal["for a reply", "for embeddings", None]] = None
     reads_tool_calls: ClassVar[bool] = False
+    seeks_answer: ClassVar[bool] = False  # It searches the output for a right answer.
     needs_services: ClassVar[bool] = False  # It calls a model or user code, or holds checks that may.
     sees_thinking: ClassVar[bool] = False  # Any other check gets the output without its think blocks.
 
@@ -212,7 +213,7 @@ class Check(Keyed):
 
     @property
     def forbids(self) -> bool:
-        """Whether it passes by the absence of something, and so must hold for every reply."""
+        """Whether it passes by the absence of something, and so reads all that the app produced."""
         return self.negate
 
     @property

@@ -67,7 +67,7 @@ def _measure(context: Context, key: str) -> Any:
     if key == "characters":
         return len(context.output)
     if key == "tool_calls":
-        return len(calls_made(context))
+        return len(calls_made(context, needs_all=True))
     if context.execution.get(key) is None:
         raise NotMeasured("missing_evidence", f"at_most cannot tell, as the response gave no {key}")
     return context.execution[key]

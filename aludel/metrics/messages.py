@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 
+from ..core import Json
 from ..core.context import Context
 from ..core.results import CheckResult
 from ..core.safe_text import flatten, listed, plural, redact
@@ -36,12 +37,19 @@ def inline_message(context: Context, checks: Sequence[Check], results: Sequence[
     if not results:
         return "No assertions were given, so nothing was checked"
     items: list[Failure] = []
+    said = other_messages(produced.messages, context.output) if (produced := context.execution.get("produced")) else []
     for number, (check, result) in enumerate(zip(checks, results, strict=True), 1):
         if not result.passed:
             items.append(
-                (f"[{number}] {check_line(result)}", [("output", context.output), *evidence([check], [result])])
+                (f"[{number}] {check_line(result)}", [*said, ("output", context.output), *evidence([check], [result])])
             )
     return failure_message(f"{len(items)} of {plural(len(results), 'evaluation')} did not pass", items, len(items))
+
+
+def other_messages(messages: Sequence[Json], output: str | None) -> list[Detail]:
+    """The texts that an app produced beside its output, each under its number."""
+    texts = [(f"message {number}", message["content"]) for number, message in enumerate(messages, 1)]
+    return [(heading, text) for heading, text in texts if text and text != output]
 
 
 def title(result: CheckResult) -> str:

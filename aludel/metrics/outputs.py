@@ -43,7 +43,8 @@ def _with_its_reply(given: Context) -> Context:
     else:
         with needs_folder(f"An output of the type {type(output).__name__}"):
             from ..providers.readers.results import read
-        reply = read(output)
+        asked = [{"role": "user", "content": given.rendered_input}] if given.rendered_input else given.messages
+        reply = read(output, asked)
     told = {
         key: value for key, value in vars(reply).items() if key not in ("output", "context") and value not in (None, {})
     }

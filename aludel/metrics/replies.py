@@ -17,6 +17,7 @@ _UNFINISHED = {
     "truncated": "was cut off; raise max_tokens, or set the provider's allow_truncated to score it as it is",
     "blocked": "was stopped by a filter; reword the input, or loosen the vendor's filter",
     "invalid_response": "could not be finished; see its finish_reason",
+    "paused": "could not be finished, as its run is paused; resume it, or return its list of messages as they are",
 }
 
 
@@ -42,7 +43,9 @@ def require_finished(output: str, finish_reason: object, allow_truncated: bool |
     """Raise the error for a reply that did not come to its end. Its detail is the text that did come."""
     kind = ending(finish_reason)
     if kind and not (kind == "truncated" and allow_truncated and not is_blank(output)):
-        raise NotMeasured(kind, f"{whose} reply {_UNFINISHED[kind]}", output or None)
+        raise NotMeasured(
+            kind, f"{whose} reply {_UNFINISHED.get(str(finish_reason), _UNFINISHED[kind])}", output or None
+        )
 
 
 def require_evidence(reply: Context, checks: Sequence[Check], allow_truncated: bool | None = None) -> None:
@@ -53,8 +56,9 @@ def require_evidence(reply: Context, checks: Sequence[Check], allow_truncated: b
         require_finished(reply.output, finish_reason, allow_truncated, "The")
     if not is_blank(reply.output) or any(leaf.accepts_blank for leaf in leaves(checks)):
         return
-    has_more = reply.execution.get("tool_calls") or reply.context is not None
-    if not (has_more or any(leaf.reads_metadata for leaf in leaves(checks))) or any(one.reads_text for one in checks):
+    has_calls = bool(reply.execution.get("tool_calls"))
+    has_more = has_calls or reply.context is not None or any(leaf.reads_metadata for leaf in leaves(checks))
+    if not has_more or any(check.reads_text and not (has_calls and check.forbids) for check in checks):
         raise NotMeasured("empty_response", _BLANK, reply.output or None)
 
 

@@ -16,6 +16,10 @@ from .base import AnswerCheck, Check, Outcome, TextCheck
 from .extraction import without_thinking
 from .services import Services
 
+_OWN_DATA = (
+    "The output is the app's own data, in which any value could match; name the answer's place in the provider's "
+    "'output' path or this check's 'field', or use a JSON check"
+)
 _MODIFIERS = frozenset(("field", "accepted", "negate"))  # The keys that ``_measure`` applies.
 
 
@@ -33,12 +37,14 @@ def score(
             _require_evidence(check, context, among, allow_truncated)  # Any other reply is plainly evidence.
         if "checks" in keys and check.inner:
             return score_any_of(check, lambda inner, _: score(inner, context, services, [inner]))
-        if answer is not context.output:
-            context = replace(context, output=answer)
+        seen = context if answer is context.output else replace(context, output=answer)
         if check.needs_services or not _MODIFIERS.isdisjoint(keys):
-            passed, points, reason, metadata, _ = _measure(check, context, services, evaluator)
+            outcome = _measure(check, seen, services, evaluator)
         else:
-            passed, points, reason, metadata, _ = check.score(context)
+            outcome = check.score(seen)
+        if (seen is not context or "produced" in context.execution) and outcome.passed and check.forbids:
+            outcome = _on_other_texts(check, context, answer, services, evaluator) or outcome
+        passed, points, reason, metadata, _ = outcome
     except BaseException as raised:
         if user_code.should_propagate(raised):
             raise
@@ -60,6 +66,25 @@ def _require_evidence(check: Check, context: Context, among: Sequence[Check], al
     finish_reason = context.execution.get("finish_reason")
     if finish_reason and replies.is_blocked(finish_reason) and not (check.accepts_blocked or check.inner):
         replies.require_finished(context.output, "blocked", False, "The")
+    produced = context.execution.get("produced")
+    if produced and produced.is_own_data and check.seeks_answer and not (check.negate or _has_field(check)):
+        raise NotMeasured("missing_evidence", _OWN_DATA)
+
+
+def _on_other_texts(
+    check: Check, context: Context, answer: str, services: Services, evaluator: Evaluator
+) -> Outcome | None:
+    """The first failure of a forbidding check on the think blocks, or on another message that the app produced."""
+    if check.reads_tool_calls or check.reads_metadata or check.asks_provider == "for a reply":  # A judge gets them all.
+        return None
+    messages = produced.messages if (produced := context.execution.get("produced")) else []
+    texts = [(f"In message {n} of {len(messages)}: ", message["content"]) for n, message in enumerate(messages, 1)]
+    for place, text in [("In a think block: ", context.output), *texts]:
+        if text.strip() and text != answer:
+            outcome = _measure(check, replace(context, output=text), services, evaluator)
+            if not (outcome.passed or outcome.is_final):
+                return outcome._replace(reason=place + outcome.reason)
+    return None
 
 
 def _identified(result: CheckResult, check: Check) -> CheckResult:

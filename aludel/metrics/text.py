@@ -37,13 +37,8 @@ class Search(TextCheck):
     def needles(self) -> Sequence[str]:
         return _as_list(self.keys["value"])
 
-    @property
-    def forbids_needles(self) -> bool:
-        """Whether it passes when it does not find them."""
-        return self.negate
-
     def fill(self, key: str, variables: Mapping[str, Any]) -> Any:
-        for name in map(templates.sole_name, self.needles) if self.forbids_needles else ():
+        for name in map(templates.sole_name, self.needles) if self.forbids else ():
             if isinstance(variables.get(name), values.Cell):
                 forbidden_in(variables[name])  # Refuses a list that would be taken for one text.
         return super().fill(key, variables)
@@ -66,7 +61,7 @@ class Search(TextCheck):
                     needle = plain(needle)
                 is_there = comparable(needle, ignore_case) in comparable(plain(output, keep=needle), ignore_case)
             found.append(is_there)
-        if self.forbids_needles:
+        if self.forbids:
             seen = comparable(_on_one_line(as_seen(_without_markup(unescaped(output)))), ignore_case)
             for position, needle in enumerate(needles):
                 if comparable(_on_one_line(plain(needle)), ignore_case) in seen and any(map(str.isalnum, needle)):
@@ -82,6 +77,7 @@ class _AnswerSearch(Search, AnswerCheck):
     """
 
     expected_key = "value"
+    seeks_answer = True
 
     value: Annotated[Texts | None, read_needles] = None
     _: KW_ONLY
@@ -151,7 +147,7 @@ class ContainsAny(_AnswerSearch):
 
 
 class NotContains(Search):
-    """Pass when the output contains none of the texts, even in its think blocks.
+    """Pass when the output contains none of the texts. Think blocks and earlier messages of the run count too.
 
     Attributes:
         value: A text or a list of texts.
@@ -159,17 +155,12 @@ class NotContains(Search):
     """
 
     type = "not_contains"
-    sees_thinking = True
     table_key = "value"
 
     value: Annotated[Texts, read_needles]
 
     @property
     def forbids(self) -> bool:
-        return True
-
-    @property
-    def forbids_needles(self) -> bool:
         return not self.negate
 
     def validate(self) -> None:

@@ -54,15 +54,24 @@ def _may_be_forbidden(actual: Any, wanted: Any, variables: Mapping[str, Any]) ->
     return _is_argument(wanted, actual, variables) or values.as_text(wanted) == values.as_text(actual)
 
 
-def calls_made(context: Context) -> list[Call]:
-    calls = context.execution.get("tool_calls")
+def calls_made(context: Context, needs_all: bool) -> list[Call]:
+    """The calls of the whole run. A check that forbids some ``needs_all`` of them to be known."""
+    calls, produced = context.execution.get("tool_calls"), context.execution.get("produced")
     if calls is None:  # Otherwise "times: 0" would pass on a bare string, which says nothing about tools.
         message = (
             "Nothing says which tools were called; report them, with [] for none: in Response(tool_calls=...), a "
-            "log's tool_calls, an http provider's 'tool_calls' path, or Context(execution={'tool_calls': ...})"
+            "log's tool_calls, the provider's 'tool_calls' path, or Context(execution={'tool_calls': ...})"
         )
         raise NotMeasured("missing_evidence", message)
+    if needs_all and produced and produced.may_omit_calls:
+        message = "One message may be the end of a loop that called tools; return the list of all, even if it has one"
+        raise NotMeasured("missing_evidence", message)
     return read_tool_calls(calls)
+
+
+def _is_named(call: Call, name: str, is_forbidden: bool) -> bool:
+    """A forbidden name matches in any letter case, since some frameworks run the tool all the same."""
+    return call["name"].casefold() == name.casefold() if is_forbidden else call["name"] == name
 
 
 def _named(name: str, variables: Mapping[str, Any]) -> str:
@@ -161,14 +170,15 @@ class ToolCall(Check):
 
     @property
     def forbids(self) -> bool:
-        return self.negate or self.times == 0
+        return (self.times == 0) != self.negate
 
     @property
     def forbidden_tool(self) -> str | None:
-        return self.name if (self.times == 0) != self.negate else None
+        return self.name if self.forbids else None
 
     def score(self, context: Context) -> Outcome:
-        named = [call["arguments"] for call in calls_made(context) if call["name"] == self.name]
+        made = calls_made(context, self.forbids)
+        named = [call["arguments"] for call in made if _is_named(call, self.name, self.forbids)]
         wanted, variables = dict(self.arguments or {}), context.variables
         if wanted and (self.times == 0 or (self.times is None and self.negate)):
             count = sum(not isinstance(one, dict) or _may_be_forbidden(one, wanted, variables) for one in named)
@@ -214,24 +224,24 @@ class ToolSequence(Check):
 
     @property
     def forbids(self) -> bool:
-        return self.negate or self.calls is None
+        return self.negate or self.only is not None or not self.calls
 
     def score(self, context: Context) -> Outcome:
-        made, wanted = calls_made(context), self.keys.get("calls", [])
+        made, wanted = calls_made(context, self.forbids), self.keys.get("calls", [])
         for position, call in enumerate(made, 1):
             if self.only is not None and call["name"] not in self.only:  # The model may have made that name up.
                 return failed(f"Call {position} of {len(made)} is to a tool that is not in 'only'")
 
         def fits(want: int, call: int) -> bool:
-            if wanted[want]["name"] != made[call]["name"]:
+            if not _is_named(made[call], wanted[want]["name"], self.negate):
                 return False
             return _has_arguments(made[call]["arguments"], wanted[want].get("arguments", {}), context.variables)
 
         first_miss, how = _ORDERS[self.order]
         total = len(made)
         if self.order == "any":  # Only calls to the wanted tools count towards the limit on pairs.
-            names = {call["name"] for call in wanted}
-            made = [call for call in made if call["name"] in names]
+            names = {call["name"].casefold() for call in wanted}
+            made = [call for call in made if call["name"].casefold() in names]
         missed = first_miss(len(wanted), len(made), fits)
         if missed is not None:
             name = wanted[missed]["name"]

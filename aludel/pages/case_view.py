@@ -63,6 +63,8 @@ def _passages(context: Any) -> Iterator[Detail]:
 
 
 def _reply(reply: Artifacts | Turn, output: str | None, checks: Sequence[Checked]) -> Iterator[Detail]:
+    if reply.produced:
+        yield from messages.other_messages(reply.produced.messages, output)
     if output is not None:
         yield "output", output
     leaves = leaf_results([assertion for assertion, _ in checks], [check for _, check in checks])

@@ -66,7 +66,7 @@ class Callback(Client):
         if schema and not self._takes_request:  # A judge must see its instructions.
             text = "\n\n".join(message["content"] for message in request.messages)
         answer, latency = self._call_with_retries(text, request)
-        response = priced(results.read(answer), self._provider.pricing)
+        response = priced(results.read_by_paths(answer, request.messages, self._provider), self._provider.pricing)
         return replace(response, latency_ms=latency) if response.latency_ms is None else response
 
     def embed(self, texts: list[str]) -> Response:

@@ -2,19 +2,19 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from ..core import Json, values
-from ..core.calls import Request, Response, ending
+from ..core.calls import Message, Produced, Request, Response, ending
 from ..core.decimals import dollars, money
 from ..core.errors import AludelError, NotMeasured, invalid
 from ..core.tool_calls import read_tool_calls
 from ..core.values import numeral
 from .client import Client
 from .pricing import priced
-from .readers.results import from_envelope
+from .readers import results
 from .readers.stray_calls import holds_calls
 
 TWO_READINGS = "has a mark that could be for thousands or for decimals; write it as 1250, or with two or four decimals."
@@ -53,6 +53,17 @@ def _parse_json_cell(value: Any) -> Any:
     return value
 
 
+def _read_messages(value: Any, what: str) -> list[Json]:
+    messages = [values.mapping(one, f"each of {what}") for one in values.sequence(_parse_json_cell(value), what)]
+    return [
+        {
+            "content": values.as_text(one.get("content") or ""),
+            "tool_calls": read_tool_calls(one.get("tool_calls") or []),
+        }
+        for one in values.as_data(messages)
+    ]
+
+
 COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 KEYS: Mapping[str, Callable[[Any, str], Any]] = {
     "output": lambda value, _: values.as_text(value),
@@ -62,17 +73,20 @@ KEYS: Mapping[str, Callable[[Any, str], Any]] = {
     "cost_usd": _figure(lambda value, what: dollars(money(value, what))),
     "latency_ms": _figure(values.number),
     "finish_reason": values.string,
+    "output_messages": _read_messages,
     "output_metadata": lambda value, what: values.json_object(_parse_json_cell(value), what),
 }
 
 
-def check(case: Mapping[str, Any]) -> Json:
+def check(case: Mapping[str, Any], request: Sequence[Message] = ()) -> Json:
     """Check the logged answer that a case has, and return it as it is stored."""
     own = _check_fields(case)
     output = _parse_json_cell(case.get("output"))
-    reply = _read_reply(values.as_data(output)) if isinstance(output, Mapping) else None
-    if reply is None:
+    if not isinstance(output, (Mapping, list)):
         return own
+    reply = _read_output(values.as_data(output), request)
+    if reply.get("is_own_data") or (len(reply) == 1 and "output" in reply):  # It is no reply, but the app's own data.
+        return reply | own
     del own["output"]
     if ending(reply.get("finish_reason")):
         own.pop("finish_reason", None)
@@ -83,16 +97,19 @@ def _check_fields(fields: Mapping[str, Any]) -> Json:
     return {key: KEYS[key](value, f"'{key}'") for key, value in fields.items() if key in KEYS and value is not None}
 
 
-def _read_reply(output: Json) -> Json | None:
-    """What a vendor's reply holds, with an ``error`` if it failed. Any other data gives ``None``."""
-    failure = {}
+def _read_output(output: Any, request: Sequence[Message]) -> Json:
+    """What an output that is no text holds, with an ``error`` if its request failed."""
     try:
-        reply = from_envelope(output)
+        return stored_form(results.read(output, request))
     except NotMeasured as error:
-        reply, failure = error.usage or Response(""), {"error": error.to_error().to_json()}
-    if reply is None:
-        return None
-    return _check_fields({**vars(reply), "output_metadata": reply.metadata or None}) | failure
+        return stored_form(error.usage or Response("")) | {"error": error.to_error().to_json()}
+
+
+def stored_form(reply: Response) -> Json:
+    """A reply as a log's case holds it. A logged call is complete, so it is never taken for the end of a loop."""
+    produced = reply.produced or Produced()
+    extra = {"output_metadata": reply.metadata or None, "output_messages": produced.messages or None}
+    return _check_fields(vars(reply) | extra) | ({"is_own_data": True} if produced.is_own_data else {})
 
 
 def refuse_calls_in(output: Any) -> None:
@@ -101,9 +118,20 @@ def refuse_calls_in(output: Any) -> None:
         raise invalid(f"the 'output' seems to hold tool calls, which are not read there; {hint}.")
 
 
-def answer(logged: Json, pricing: Mapping[str, Any] | None) -> Response:
+def answer(logged: Json, pricing: Mapping[str, Any] | None, request: Sequence[Message]) -> Response:
     """The reply that was logged, at its own cost or else at that of its tokens."""
     fields = {"metadata" if key == "output_metadata" else key: logged[key] for key in logged if key in KEYS}
+    messages = fields.pop("output_messages", [])
+    if "is_transcript" in logged:  # Up to 0.3.0, a transcript's earlier replies were kept only in its request.
+        earlier = [one for one in request if one["role"] == "assistant"]
+        messages = _read_messages([*earlier, {"content": logged["output"]}], "")
+        before = max(
+            (n for n, one in enumerate(request) if one["role"] == "user"), default=0
+        )  # It has the calls after.
+        older = [call for one in request[:before] for call in one.get("tool_calls", ())]
+        fields["tool_calls"] = [*read_tool_calls(older), *logged["tool_calls"]]
+    if messages or "is_own_data" in logged:
+        fields["produced"] = Produced(messages, is_own_data="is_own_data" in logged)
     response = priced(Response(**{"output": "", **fields}), pricing)
     if error := logged.get("error"):
         raise NotMeasured(error["type"], error["message"], error["detail"], usage=response)

@@ -54,9 +54,9 @@ class Provider:
         allow_truncated: Score a reply that the token limit cut off, which is otherwise an error.
         url: For ``http``: where to POST. Its path and query are filled like the body.
         body: For ``http``: the JSON to send, with ``{{prompt}}``, ``{{messages}}`` and the case's variables in it.
-        output: For ``http``: the path of the answer in the reply, such as ``choices.0.text``.
-        context: For ``http``: the path of the retrieved passages.
-        tool_calls: For ``http``: the path of the tool calls.
+        output: For ``http`` or a callback: the path of the answer in the reply, such as ``choices.0.text``.
+        context: Likewise, the path of the retrieved passages.
+        tool_calls: Likewise, the path of the tool calls.
         version: For a callback or ``http``: any text that you change with the app, so that ``reuse`` can answer for it.
 
     Raises:

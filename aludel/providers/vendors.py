@@ -43,7 +43,10 @@ class Vendor(ProviderType):
 
 TYPES: dict[str, ProviderType] = {
     "callback": ProviderType(
-        keys=("timeout", "retries", "version"), runs_user_code=True, may_know_cost=True, embeds=True
+        keys=("output", "context", "tool_calls", "timeout", "retries", "version"),
+        runs_user_code=True,
+        may_know_cost=True,
+        embeds=True,
     ),
     "recorded": ProviderType(answers_from_case=True, may_know_cost=True, required=()),
     "http": Vendor(

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from ..core import Json
-from ..core.calls import ToolCall
+from ..core.calls import Produced, ToolCall
 from ..core.results import CheckResult, Error, Record
 from .cases import StoredCase
 
@@ -41,6 +41,7 @@ class Turn(Record):
     tool_calls: list[ToolCall]
     context: Any
     tools_reported: bool = field(default=False, init=False)
+    produced: Produced | None = field(default=None, init=False)
 
 
 @dataclass
@@ -55,6 +56,7 @@ class Artifacts(Record):
     context: Any
     calls: list[RecordedCall]
     tools_reported: bool = field(default=False, init=False)  # An app said that it called no tool.
+    produced: Produced | None = field(default=None, init=False)
     turns: list[Turn] | None = field(default=None, init=False)
 
 
@@ -80,6 +82,8 @@ class Call(Record):
         )
         if said.tools_reported:
             turn.tools_reported = True
+        if said.produced:
+            turn.produced = said.produced
         return turn
 
     def turns(self) -> list[Turn]:

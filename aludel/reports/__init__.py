@@ -68,8 +68,8 @@ def _render_built_in(
 
         return junit.render(runs, include_output)
     if format == "html":
-        from ..pages import html
-
+        with needs_folder("An HTML page"):
+            from ..pages import html
         (run,) = runs
         return html.render(run, include_output)
     if format == "github":

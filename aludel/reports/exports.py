@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -130,7 +131,7 @@ def case_rows(run: DecidedRun, status: str | None, folder: str) -> Iterator[str]
 def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> Json:
     row: Json = {"id": case.id}
     # A table that was itself exported has brought an older answer along, which this run's replaces.
-    older = {"output", "output_metadata", "finish_reason", "tool_calls"} - templates.names(
+    older = {"output", "output_metadata", "output_messages", "finish_reason", "tool_calls"} - templates.names(
         [run.header.prompt_version.template, case.messages]
     )
     variables, artifacts = without(case.variables, *older), result.artifacts
@@ -162,6 +163,12 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
         answer["finish_reason"] = artifacts.finish_reason if ending(artifacts.finish_reason) else None
         if artifacts.tool_calls or artifacts.tools_reported or artifacts.mode == "native":
             answer["tool_calls"] = artifacts.tool_calls
+        if produced := artifacts.produced:
+            answer["output_messages"] = produced.messages or None
+            if produced.may_omit_calls:
+                answer["tool_calls"] = None
+            if produced.is_own_data and result.output:
+                answer["output"] = json.loads(result.output)
     row = {key: value for key, value in row.items() if key in ("input", "expected") or value not in ([], {})}
     return row | {key: value for key, value in answer.items() if value is not None and key not in variables}
 

@@ -2,14 +2,15 @@
 
 from ..core.values import as_text
 from ..metrics.base import leaves
-from ..metrics.messages import Detail, evidence
+from ..metrics.messages import Detail, evidence, other_messages
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult
 
 
 def answer(call: Call) -> list[Detail]:
     """What a provider said, or why it said nothing."""
-    found = [("output", call.output)]
+    messages = call.artifacts.produced.messages if call.artifacts and call.artifacts.produced else []
+    found = [*other_messages(messages, call.output), ("output", call.output)]
     if call.artifacts and call.artifacts.tool_calls:
         found.append(("tool calls", as_text(call.artifacts.tool_calls)))
     if call.error:

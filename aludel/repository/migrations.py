@@ -67,4 +67,6 @@ MIGRATIONS = (
     """CREATE TABLE writers (
         token TEXT PRIMARY KEY, run INTEGER NOT NULL REFERENCES runs, host TEXT NOT NULL, pid INTEGER NOT NULL,
         since REAL NOT NULL)""",
+    # No table changes. Cases, attempts and headers have new keys, which an earlier release would not understand.
+    "SELECT 'version 28'",
 )

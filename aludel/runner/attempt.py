@@ -66,7 +66,7 @@ def _ask(calls: Calls, case: StoredCase, request: Request) -> Call | None:
         checks = _checks_on(case, len(turns) + 1)
         try:
             if calls.clients.traits.answers_from_case:
-                answer = recorded.answer(case.recorded, setup.provider.pricing)
+                answer = recorded.answer(case.recorded, setup.provider.pricing, request.messages)
                 calls.made.append(RecordedCall(None, "model", False))
             else:
                 answer = calls.ask_model(request, keep_blocked=replies.can_score_a_block(checks))
@@ -166,9 +166,11 @@ def redact_call(call: Call, secrets: Sequence[str]) -> bool:
     redact_fields(call.artifacts, ("rendered_input",), secrets)
     in_the_output = redact_fields(call, ("output", "metadata"), secrets)
     beside_it = redact_fields(call.artifacts, ("finish_reason", "tool_calls", "context"), secrets)
+    beside_it |= redact_fields(call.artifacts and call.artifacts.produced, ("messages",), secrets)
     for turn in (call.artifacts.turns or ()) if call.artifacts else ():
         redact_fields(turn, ("input",), secrets)
         beside_it |= redact_fields(turn, ("output", "metadata", "finish_reason", "tool_calls", "context"), secrets)
+        beside_it |= redact_fields(turn.produced, ("messages",), secrets)
     return in_the_output or beside_it
 
 
@@ -192,6 +194,8 @@ def describe_call(
     )
     if response.tool_calls == [] and traits(provider).may_omit_tool_calls:
         artifacts.tools_reported = True
+    if response.produced:
+        artifacts.produced = response.produced
     if fault:
         return Call(None, fault.to_error(), *spending(response), None, dict(response.metadata), artifacts)
     return Call(response.output, None, *spending(response), response.latency_ms, dict(response.metadata), artifacts)

@@ -5,13 +5,12 @@ from decimal import Decimal
 from functools import partial
 from itertools import zip_longest
 
-from ..core import templates
-from ..core.calls import Request
+from ..core import Json
+from ..core.calls import Produced, Request
 from ..core.context import Context
 from ..core.results import CheckResult
 from ..metrics import replies, scoring
 from ..metrics.base import Check
-from ..metrics.custom import Custom
 from ..providers.pricing import add_up
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call
@@ -24,7 +23,6 @@ class CaseChecks:
         self._calls, self._case, self._request = calls, case, request
         self._call, self._turns = call, call.turns()
         self._last = self._context(None)
-        self._has_earlier_replies = len(self._turns) > 1 or "is_transcript" in case.recorded
 
     def results(self, earlier: Attempt | None) -> list[CheckResult]:
         """A result for each check. Those that an ``earlier`` attempt measured are kept."""
@@ -39,9 +37,9 @@ class CaseChecks:
         if check.inner:
             return scoring.score_any_of(check, partial(self._result, turn, is_inner=True), old)
         found: dict[int | None, CheckResult] = {}
-        if turn is None and self._has_earlier_replies and check.forbids:
-            for number, reply in enumerate(self._earlier_replies(), 1):
-                if _applies(check, reply, self._case):
+        if turn is None and len(self._turns) > 1 and check.forbids and not check.reads_tool_calls:
+            for number in range(1, len(self._turns)):  # The last reply is checked with the calls of all.
+                if _applies(check, reply := self._context(number)):
                     found[number] = scoring.score(check, reply, self._calls)
         among = [check] if is_inner else []  # A blank reply may have been let through for another check's sake.
         context, allow_truncated = (
@@ -50,20 +48,6 @@ class CaseChecks:
         )
         found[turn] = scoring.score(check, context, self._calls, among, allow_truncated)
         return _worst(found) if len(found) > 1 else found[turn]
-
-    def _earlier_replies(self) -> list[Context]:
-        """The replies before the last one: to the case's turns, or in a log whose messages are all the app's own."""
-        if "is_transcript" not in self._case.recorded:
-            return [self._context(number) for number in range(1, len(self._turns))]
-        found, last = [], self._last
-        for position, message in enumerate(last.messages):
-            if message["role"] == "assistant":
-                before, execution = last.messages[:position], {"tool_calls": message.get("tool_calls", [])}
-                asked = templates.last_user_text(before)
-                found.append(
-                    replace(last, output=message["content"], messages=before, rendered_input=asked, execution=execution)
-                )
-        return found
 
     def _context(self, number: int | None) -> Context:
         """What checks see: the turn with this number, or else the last reply with the tool calls of all turns."""
@@ -81,7 +65,7 @@ class CaseChecks:
             made += turn.tool_calls
             is_silent |= not (turn.tool_calls or turn.tools_reported)
         used = reply if number else self._call
-        execution = {
+        execution: Json = {
             "input_tokens": used.input_tokens,
             "output_tokens": used.output_tokens,
             "latency_ms": used.latency_ms,
@@ -90,6 +74,10 @@ class CaseChecks:
             "finish_reason": reply.finish_reason,
             "tool_calls": None if is_silent and clients.traits.may_omit_tool_calls else made,
         }
+        if any(turn.produced and turn.produced.may_omit_calls for turn in turns):
+            execution["produced"] = replace(reply.produced or Produced(), may_omit_calls=True)
+        elif reply.produced:
+            execution["produced"] = reply.produced
         return Context(
             reply.output or "",
             expected=expected,
@@ -107,17 +95,13 @@ class CaseChecks:
         )
 
 
-def _applies(check: Check, earlier: Context, case: StoredCase) -> bool:
-    """Whether an earlier reply has what a forbidding check looks at."""
+def _applies(check: Check, earlier: Context) -> bool:
+    """Whether the reply to an earlier turn has what a forbidding check looks at."""
     if replies.is_blocked(earlier.execution.get("finish_reason")):  # It fails a negated refusal, or is an error.
         return True
-    if check.reads_tool_calls:  # With ``turns``, the last reply is checked with the calls of all.
-        return not case.turns
     if check.reads_metadata:
         return bool(earlier.execution.get("metadata"))
-    if check.sees_thinking and not isinstance(check, Custom):
-        return bool(earlier.output)
-    return not replies.is_blank(earlier.output)
+    return bool(earlier.output.strip()) or "produced" in earlier.execution
 
 
 def _worst(by_turn: dict[int | None, CheckResult]) -> CheckResult:

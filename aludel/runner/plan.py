@@ -13,7 +13,8 @@ from ..core import Json
 from ..core.errors import AludelError, invalid
 from ..core.ids import digest, dumps
 from ..core.safe_text import quote
-from ..core.user_code import is_label, isolated_imports
+from ..core.user_code import is_label
+from ..files.python_files import isolated_imports
 from ..gates.runs import DecidedRun
 from ..providers import queries, spec
 from ..providers.spec import Provider
@@ -159,7 +160,7 @@ def _retry_provider(stored: Json, given: ProviderSpec | None, role: str) -> Prov
     own = Provider(**stored)
     provider = own if given is None else spec.parse(given)
     nameless = is_label(own.model) and spec.traits(provider).runs_user_code
-    keys = ("version",) if nameless else ("type", "model", "config", "body", "version")
+    keys = ("version",) if nameless else ("type", "model", "config", "body", "version", "output")
     if any(getattr(provider, key) != getattr(own, key) for key in keys):
         raise invalid(f"This run's {role} is {quote(own.name)}; to try another, start a new run.")
     return provider

@@ -27,7 +27,7 @@ def call_key(provider: Provider, request: Request) -> str | None:
     documents = [(document.name, digest(document.data, 64)) for document in request.documents]
     variables = request.variables if is_an_app else None
     settings = provider.config or {}
-    if provider.body:
+    if provider.body or provider.output or provider.context or provider.tool_calls:
         settings = {"body": provider.body, "paths": [provider.output, provider.context, provider.tool_calls]}
     model = whole(provider.url) if provider.url else provider.model
     asked = provider.type, model, settings, request.messages, documents, variables, request.attempt

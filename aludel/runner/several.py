@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..core import user_code
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import flatten, quote
+from ..files.python_files import isolated_imports
 from . import checkout
 from .loading import LoadedSuite
 from .options import Options
@@ -25,7 +26,7 @@ def planned(load: Callable[[str], LoadedSuite], paths: Sequence[str], options: O
     with ExitStack() as stack:
         for path in paths:
             folders: list[str] = []
-            with _naming(path), user_code.isolated_imports(root, folders):
+            with _naming(path), isolated_imports(root, folders):
                 loaded = load(path)
                 name = loaded.suite.name
                 if files.setdefault(name, path) != path:

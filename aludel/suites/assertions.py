@@ -242,7 +242,7 @@ def _as_read_by(check: Check, answer: Any) -> Any:
     """A case's ``expected``, in the form that this check takes."""
     is_cell = isinstance(answer, values.Cell)
     if check.expected_as == "needles":  # In a spreadsheet, a stray space cannot be seen.
-        if is_cell and isinstance(check, Search) and check.forbids_needles:
+        if is_cell and isinstance(check, Search) and check.forbids:
             return forbidden_in(answer)
         return answer.strip() if is_cell else values.words(answer)
     if check.expected_as == "text":

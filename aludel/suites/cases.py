@@ -14,12 +14,13 @@ from ..files.source import placed
 from ..metrics.base import Check
 from ..providers import recorded
 from ..providers.documents import TEXT, read_document
+from ..providers.readers.messages import Message
 from ..providers.redaction import refuse_keys
 from ..records.cases import Case, StoredCase, StoredDocument
 from ..records.ids import IdMap
 from . import logs
 from .assertions import AssertionBuilder
-from .messages import as_conversation, read_messages
+from .messages import as_conversation, parse_messages, store_messages
 
 KEYS = tuple(field.name for field in fields(Case) if field.name not in recorded.KEYS)
 
@@ -85,9 +86,9 @@ class CaseBuilder:
         exported, folder = is_exported(given), os.path.dirname(file or "")
         self._refuse_misplaced_checks(raw)
         if self.is_log:
-            messages = self._take_messages(raw, are_data=not exported)
-            logged = logs.take_answer(raw, messages)
-            messages = messages or None
+            parsed, is_data = self._take_messages(raw, are_data=not exported)
+            logged = logs.take_answer(raw, parsed)
+            messages = store_messages(parsed, is_data=is_data) if parsed else None
         else:
             messages, logged = self._messages_to_send(raw, exported), {}
 
@@ -176,7 +177,8 @@ class CaseBuilder:
 
     def _messages_to_send(self, raw: Json, exported: bool) -> list[Json] | None:
         """For a case that is to be answered: its messages, if it has any."""
-        messages = self._take_messages(raw, are_data=False)
+        parsed, is_data = self._take_messages(raw, are_data=False)
+        messages = None if parsed is None else store_messages(parsed, is_data=is_data)
         were_logged = "output" in raw.get("others", ())
         if messages and "messages" in raw and not (were_logged or exported):
             templates.refuse_foreign_syntax([message["content"] for message in messages], "a message")
@@ -184,14 +186,14 @@ class CaseBuilder:
             _refuse_questions(raw.get("input"))
         return messages
 
-    def _take_messages(self, raw: Json, are_data: bool) -> list[Json] | None:
-        """The case's ``messages``; or else its input, if that is a conversation, which is then removed from it."""
+    def _take_messages(self, raw: Json, are_data: bool) -> tuple[list[Message] | None, bool]:
+        """The case's messages, and whether they are data. An input that is a conversation is removed from the case."""
         if "messages" in raw:
-            return read_messages(raw["messages"], is_data=are_data)
+            return parse_messages(raw["messages"], is_data=are_data), are_data
         if not self._quotes_input and (chat := as_conversation(raw.get("input"))):
             del raw["input"]
-            return read_messages(chat, is_data=True)
-        return None
+            return parse_messages(chat, is_data=True), True
+        return None, False
 
     def _store_document(self, given: Any, folder: str) -> StoredDocument:
         if isinstance(given, Mapping) and "digest" in given:  # From an export, whose paths start where its run did.

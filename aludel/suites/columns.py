@@ -18,6 +18,7 @@ USUAL_NAMES = {
     "output": ("actual_output", "response", "prediction", "completion"),
     "context": ("contexts", "retrieved_contexts", "retrieval_context"),
     "tool_calls": ("tools_called",),
+    "messages": ("conversations",),
     "finish_reason": ("stop_reason", "done_reason"),
 }
 _CELL_KEYS = ("id", "input", "expected", "documents", "assertion", "case_description")
@@ -142,7 +143,7 @@ class Columns:
         if "input" not in self._used:
             del names["input"]
         if not self._readers.is_log:
-            del names["output"], names["tool_calls"], names["finish_reason"]
+            del names["output"], names["tool_calls"], names["messages"], names["finish_reason"]
         found = {}
         for key, usual in names.items():
             candidates = [name for name in free if _is_among(name, usual)]
@@ -157,7 +158,7 @@ class Columns:
 
     def _may_have_output(self, targets: Collection[str]) -> bool:
         """Whether this row or any other has a column that can hold the output."""
-        holders = ("output", "messages", *USUAL_NAMES["output"])
+        holders = ("output", "messages", "conversations", *USUAL_NAMES["output"])
         spellings = {holder.replace("_", mark) for holder in holders for mark in ("_", "-", " ", "")}
         return any(_is_among(target, holders) for target in targets) or any(map(self._table_has, spellings))
 

@@ -1,18 +1,22 @@
-"""Find the answer in a row of a log, whether it has keys of its own or ends a transcript."""
+"""Find the answer in a row of a log, whether it has keys of its own or is a whole conversation."""
 
-from ..core import Json, templates, values
+from ..core import Json, values
 from ..core.errors import invalid
 from ..providers import recorded
+from ..providers.readers.messages import Message
+from ..providers.readers.runs import read_run
 
 
-def take_answer(row: Json, messages: list[Json] | None) -> Json:
-    """The logged answer, as it is stored. If that is the last of the row's ``messages``, it is removed from them."""
-    logged = {**row.get("recorded", {}), **recorded.check(row)}
-    if messages and "input" not in row:
-        has_own_calls = row.get("tool_calls") or row.get("recorded", {}).get("tool_calls")
-        if messages[-1]["role"] == "assistant" and "recorded" not in row:  # In an export, it has been moved already.
-            _move_last_reply(messages, logged)
-        elif not has_own_calls and (calls := _latest_calls(messages)):
+def take_answer(row: Json, messages: list[Message] | None) -> Json:
+    """The logged answer, as it is stored. If it is among the row's ``messages``, they are cut off before it."""
+    asked = [{"role": "user", "content": row["input"]}] if isinstance(row.get("input"), str) else []
+    if messages and not asked:
+        asked = [{"role": message.role, "content": message.text or ""} for message in messages]
+    logged = {**row.get("recorded", {}), **recorded.check(row, asked)}
+    if messages and "input" not in row and "recorded" not in row:  # In an export, it has been taken already.
+        if messages[-1].role == "assistant" or not ("output" in logged or logged.get("context")):
+            _take_run(messages, logged)
+        elif not row.get("tool_calls") and (calls := _latest_calls(messages)):
             logged["tool_calls"] = calls + logged.get("tool_calls", [])
     # With no calls logged, no check of tools can pass anyway.
     if "tool_calls" in logged and "output" in row and logged["output"] == values.as_text(row["output"]):
@@ -24,27 +28,21 @@ def take_answer(row: Json, messages: list[Json] | None) -> Json:
     return logged
 
 
-def _move_last_reply(messages: list[Json], logged: Json) -> None:
-    """Take the assistant's last message out of a transcript, and make it the logged answer."""
-    if not logged.get("tool_calls"):
-        logged["tool_calls"] = _latest_calls(messages)
-    logged.setdefault("output", templates.fill(messages.pop()["content"], {}))
-    if any(one["role"] == "assistant" for one in messages):
-        logged["is_transcript"] = True
+def _take_run(messages: list[Message], logged: Json) -> None:
+    """Read a conversation in which the app produced every assistant message. Its last one is the answer."""
+    positions = [position for position, message in enumerate(messages) if message.role == "assistant"]
+    if positions:
+        run = recorded.stored_form(read_run(messages).as_response())
+        if "tool_calls" in run and not logged.get("tool_calls"):
+            logged["tool_calls"] = run["tool_calls"]
+        for key in run.keys() - {"tool_calls", "cache_read_tokens", "cache_write_tokens"}:
+            logged.setdefault(key, run[key])
+        del messages[positions[-1] :]
 
 
-def _latest_calls(messages: list[Json]) -> list[Json]:
-    """The calls in a log's conversation since the user last spoke, each with its tool's result if that is there."""
-    calls: list[Json] = []
-    by_id: dict[str, list[Json]] = {}
-    for message in messages:
-        if message["role"] == "tool":
-            by_id[message["tool_call_id"]].pop(0)["result"] = templates.fill(message["content"], {})
-            continue
-        by_id = {}
-        if message["role"] == "user":
-            calls = []
-        for call in message.get("tool_calls", ()):
-            calls.append({key: value for key, value in call.items() if key != "id"})
-            by_id.setdefault(call["id"], []).append(calls[-1])
-    return calls
+def _latest_calls(messages: list[Message]) -> list[Json]:
+    """The calls since the user last spoke, in a conversation whose answer is logged apart."""
+    start = max((position for position, message in enumerate(messages) if message.role == "user"), default=0)
+    if not any(message.uses for message in messages[start:]):
+        return []
+    return [dict(call) for call in read_run(messages[start:]).tool_calls or ()]

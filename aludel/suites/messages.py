@@ -1,4 +1,4 @@
-"""Check a case's conversation, and give it one shape."""
+"""Validate a case's conversation, and give it the form in which it is stored and sent."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,14 +6,10 @@ from typing import Any
 from ..core import Json, templates, values
 from ..core.errors import invalid
 from ..core.safe_text import quote, suggest
-from ..core.tool_calls import read_tool_calls
-from ..providers.readers.stray_calls import holds_calls
+from ..providers.readers.messages import ROLES, Message, as_data, read_message
 
-_ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
-_ROLES |= {"tool": "tool", "function": "tool"}
 _BODY_KEYS = ("content", "tool_calls", "function_call")  # A message has at least one of these.
 _KEYS = ("role", *_BODY_KEYS, "tool_call_id", "name", "refusal", "weight", "annotations", "phase")
-_READ_CALLS = ("tool_calls", "function_call", "additional_kwargs")  # LangChain repeats the calls in the last.
 
 
 def as_conversation(given: Any) -> list[Any] | None:
@@ -33,86 +29,55 @@ def _is_a_message(value: Any) -> bool:
     return isinstance(value, Mapping) and "role" in value and any(key in value for key in _BODY_KEYS)
 
 
-def read_messages(given: Any, *, is_data: bool) -> list[Json]:
-    """Check a conversation. If it ``is_data``, as a log's is, it may have other keys, and ``{{name}}`` is only text."""
-    written = values.sequence(given, "'messages'")
-    messages = [_read_message(one, is_data) for message in written for one in _split_tool_blocks(message)]
-    _pair_results(messages)
+def parse_messages(given: Any, *, is_data: bool) -> list[Message]:
+    """Read a conversation. If it ``is_data``, as a log's is, its messages may have other keys."""
+    messages: list[Message] = []
+    for item in values.sequence(given, "'messages'"):
+        written = values.mapping(as_data(item), "a message")
+        if not is_data and written is item and "role" in written and "parts" not in written:
+            # An SDK's dump has null under the keys that it does not use.
+            values.mapping(written, "a message", [*_KEYS, *(key for key in written if written[key] is None)])
+        try:
+            found = read_message(written)
+        except (LookupError, AttributeError, TypeError):
+            raise invalid("a part of a message is missing, or is of another type; correct it.", item) from None
+        if found is None and str(written.get("role")) not in ROLES:
+            role = written.get("role", written.get("from"))
+            raise invalid(f"a message has the role {quote(role)}; {suggest(role, ROLES)}", item, "role")
+        if found and any(message.has_media for message in found):
+            raise invalid("a message's 'content' has a part that is not text; give images and PDFs as 'documents'.")
+        if found is None or any(message.text is None and not (message.uses or is_data) for message in found):
+            raise invalid("a message's 'content' must be text.", item)
+        for message in found:
+            if (
+                message.uses
+                and message.text is None
+                and messages
+                and messages[-1].role == "assistant"
+                and "role" not in written
+            ):
+                messages[-1].uses += message.uses  # OpenAI's Responses API lists each call of a reply by itself.
+            else:
+                messages.append(message)
     return messages
 
 
-def _split_tool_blocks(message: Any) -> list[Any]:
-    """Split Anthropic's tool blocks into messages with calls and results of their own, and drop thinking blocks."""
-    blocks = message.get("content") if isinstance(message, Mapping) else None
-    if not isinstance(blocks, (list, tuple)) or message.get("role") not in ("user", "assistant"):
-        return [message]
-    calls, results, others = [], [], []
-    for block in blocks:
-        kind = block.get("type") if isinstance(block, Mapping) else None
-        if kind == "tool_use" and not message.get("tool_calls") and not message.get("function_call"):
-            calls.append(block)
-        elif kind == "tool_result" and message["role"] == "user":
-            results.append(_read_tool_result(block))
-        elif kind not in ("thinking", "redacted_thinking"):
-            others.append(block)
-    if len(others) == len(blocks):
-        return [message]
-    if calls:
-        return [*results, {**message, "content": others or None, "tool_calls": calls}]
-    return results if results and not others else [*results, {**message, "content": others or None}]
-
-
-def _read_tool_result(block: Mapping[str, Any]) -> Json:
-    text = "" if block.get("content") in (None, []) else _read_content(block["content"], "tool")
-    if block.get("is_error"):
-        text = values.as_text({"is_error": True, "content": text})
-    return {"role": "tool", "tool_call_id": block.get("tool_use_id"), "content": text}
-
-
-def _read_message(given: Any, is_data: bool) -> Json:
-    role = values.mapping(given, "a message", None if is_data else _KEYS).get("role")
-    if not isinstance(role, str) or role not in _ROLES:
-        raise invalid(f"a message has the role {quote(role)}; {suggest(role, _ROLES)}", given, "role")
-    calls = given.get("tool_calls")
-    if not calls and given.get("function_call"):
-        calls = [given["function_call"]]
-    if role == "assistant":
-        _refuse_unread_calls(given, _READ_CALLS if calls else ())
-    content = given.get("content") if given.get("content") is not None else given.get("refusal")
-    text = "" if content is None and calls else _read_content(content, _ROLES[role])
-    message = {"role": _ROLES[role], "content": templates.literal(text) if is_data else text}
-    if given.get("phase") and not is_data:  # For OpenAI's Responses API.
-        message["phase"] = values.string(given["phase"], "a message's 'phase'")
-    if calls:
-        if role != "assistant":
-            raise invalid("only a message with the role 'assistant' can have 'tool_calls'.", given)
-        ids = [call.get("id") if isinstance(call, Mapping) else None for call in values.sequence(calls, "'tool_calls'")]
-        read = zip(read_tool_calls(values.as_data(calls)), ids, strict=True)
-        kept = [{"name": call["name"], "arguments": call["arguments"], "id": one} for call, one in read]
-        return {**message, "tool_calls": kept}
-    if message["role"] == "tool":
-        return {**message, "tool_call_id": given.get("tool_call_id"), "name": given.get("name")}
-    return message
-
-
-def _refuse_unread_calls(message: Mapping[str, Any], read: tuple[str, ...]) -> None:
-    """Refuse calls under a key that is not ``read``, since they would pass a check that forbids them."""
-    for key, value in message.items():
-        if key not in read and value and ("tool" in str(key).lower() or holds_calls({key: value})):
-            hint = "give them as 'tool_calls', each a 'name' with 'arguments'"
-            problem = f"a message's {quote(key)} seems to hold tool calls, which are not read there"
-            raise invalid(f"{problem}; {hint}.", message)
-
-
-def _read_content(content: Any, role: str) -> str:
-    if isinstance(content, (list, tuple)) and content and all(isinstance(part, Mapping) for part in content):
-        if all(isinstance(part.get("text"), str) for part in content):
-            return "".join(part["text"] for part in content)
-        if role != "tool":
-            raise invalid("a message's 'content' has a part that is not text; give images and PDFs as 'documents'.")
-    if role == "tool" and content is not None:
-        return values.as_text(content)
-    return values.string(values.words(content), "a message's 'content'")
+def store_messages(messages: list[Message], *, is_data: bool) -> list[Json]:
+    """The messages as a request has them. In data, a ``{{name}}`` is only text."""
+    stored: list[Json] = []
+    for message in messages:
+        text = values.as_text(message.text or "")
+        one: Json = {"role": message.role, "content": templates.literal(text) if is_data else text}
+        if message.phase and not is_data:  # For OpenAI's Responses API.
+            one["phase"] = values.string(message.phase, "a message's 'phase'")
+        if uses := [use for use in message.uses if use.needs_result]:  # No vendor takes back what its server ran.
+            calls = [{"name": use.call["name"], "arguments": use.call["arguments"], "id": use.id} for use in uses]
+            one["tool_calls"] = values.as_data(calls)
+        if message.role == "tool":
+            one["tool_call_id"], one["name"] = message.call_id, message.name
+        stored.append(one)
+    _pair_results(stored)
+    return stored
 
 
 def _pair_results(messages: list[Json]) -> None:

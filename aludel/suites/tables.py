@@ -266,7 +266,7 @@ def _read_cell(name: str, column: Column, value: Any) -> Any:
         return None
     if not value.strip():
         return [] if column.key == "tool_calls" else None  # The column is there, so it tells that there were none.
-    if column.key in ("expected", "output", "output_metadata"):
+    if column.key in ("expected", "output", "output_metadata", "output_messages"):
         return Cell(value)
     if column.key in ("messages", "turns", "context", "tool_calls", "expected_tools"):
         return values.listed(value)

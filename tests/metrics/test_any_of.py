@@ -230,8 +230,8 @@ def test_max_cost_refuses_a_judge_inside_that_has_no_price():
         ("<think>b</think>", [], any_of(has("a"), negate=True), "empty_response"),
         ("", [], any_of({"type": "exact_match", "value": ""}, has("b")), "pass"),
         ("", [{"name": "search"}], any_of(has("?"), NO_EVIDENCE), "pass"),
-        ("", [{"name": "delete"}], any_of(NO_EVIDENCE, lacks("a")), "empty_response"),
-        ("", [{"name": "delete"}], any_of(NO_EVIDENCE, any_of(lacks("a"))), "empty_response"),
+        ("", [{"name": "delete"}], any_of(NO_EVIDENCE, lacks("a")), "pass"),
+        ("", [{"name": "delete"}], any_of(NO_EVIDENCE, any_of(has("a"))), "empty_response"),
     ],
 )
 def test_a_blank_reply_passes_no_check_inside_that_needs_text(output, tools, check, want):

@@ -98,7 +98,7 @@ def test_every_type_has_its_class_here():
     assert {registry.class_name(kind) for kind in registry.MODULES} < set(metrics.__all__)
 
 
-@pytest.mark.parametrize(("check", "keys"), PAIRS, ids=[repr(check) for check, _ in PAIRS])
+@pytest.mark.parametrize(("check", "keys"), PAIRS, ids=[type(check).__name__ for check, _ in PAIRS])
 def test_a_class_is_its_mapping_inline_and_in_a_run(check, keys):
     write("schema.json", '{"type": "object"}')
     context = Context(app(""), expected="Paris", variables={"city": "Paris", "id": 7})

@@ -142,10 +142,10 @@ def test_a_renamed_attribute_is_an_error(kind, holder, name):
     assert type(result).__name__ in refusal(result)
 
 
-def test_a_result_with_no_calls_made_none_but_text_and_json_do_not_say():
+def test_a_list_with_no_calls_made_none_but_text_and_json_do_not_say():
     check = {"type": "tool_call", "name": "refund", "times": 0}
-    assert_evaluation({"role": "assistant", "content": "No"}, check)
-    assert_evaluation(built("anthropic", {**MESSAGE, "content": BLOCKS[:2]}), check)
+    assert_evaluation([{"role": "assistant", "content": "No"}], check)
+    assert_evaluation([built("anthropic", {**MESSAGE, "content": BLOCKS[:2]})], check)
     assert metrics.evaluate({"answer": "No"}, check)["evaluator"]["error"]["type"] == "missing_evidence"
     assert "cannot be read" in refusal({"role": "assistant", "content": "No", "toolCalls": [CALL]})
 
@@ -221,7 +221,6 @@ class Invoice:
         {"messages": [{"from": "a", "content": "b"}]},
         {"role": "user", "content": "a"},
         {"output": [1], "candidates": [{"name": "a"}]},
-        [{"role": "assistant", "content": "a"}],
         4.5,
         False,
     ],

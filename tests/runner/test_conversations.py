@@ -7,8 +7,6 @@ import pytest
 
 from aludel import AludelError, Case, Response, retry, run_cases
 
-from ..support import JUDGED
-
 TURNS = [{"input": "one", "expected": "one"}, {"input": "two {{who}}"}, {"input": "three", "expected": "wrong"}]
 CASE = Case(id="chat", variables={"who": "Ada"}, turns=TURNS, expected="three")
 TOOL_USE = [
@@ -47,7 +45,13 @@ def test_a_judge_sees_the_whole_conversation_also_in_a_retry():
         asked.append(request.variables["input"])
         return text.upper()
 
-    first = run_cases(app, [Case(turns=["a", "b"])], prompt="Say {{input}}", assertions=JUDGED, judge=judge)
+    first = run_cases(
+        app,
+        [Case(turns=["a", "b"])],
+        prompt="Say {{input}}",
+        assertions=[{"type": "rubric_judge", "rubric": "Is kind."}],
+        judge=judge,
+    )
     assert retry(first, provider=app, judge=judge).ok
     assert seen == [["Say a", "SAY A", "Say b"]] * 3
     assert asked == ["a", "b"]

@@ -103,8 +103,8 @@ def test_a_run_that_is_tagged_during_a_prune_stays(monkeypatch):
         cli("tag", run.id, "main")
         return groups
 
-    run, choose = run_suite(suite()), pruning._old
-    monkeypatch.setattr(pruning, "_old", tag_once_chosen)
+    run, choose = run_suite(suite()), pruning._find_old_runs
+    monkeypatch.setattr(pruning, "_find_old_runs", tag_once_chosen)
     assert main(["prune", "--keep", "0"]) == 0
     cli("report", "tag:main")
 

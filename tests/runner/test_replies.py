@@ -59,7 +59,8 @@ def test_a_blank_reply_is_checked_only_on_its_calls_or_its_context():
     assert of(retrieved, retrieval) == ["pass"]
     assert of(Response("", context=[]), retrieval) == ["fail"]
     for reply in (called, retrieved):
-        assert of(reply, NC) == of(reply, {"type": "at_most", "words": 5}) == "empty_response"
+        assert of(reply, {"type": "at_most", "words": 5}) == "empty_response"
+    assert (of(called, NC), of(retrieved, NC)) == (["pass"], "empty_response")
     assert of(Response("", tool_calls=[]), NEVER) == "empty_response"
 
 

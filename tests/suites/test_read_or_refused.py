@@ -115,7 +115,6 @@ def test_an_ordinary_cell_of_several_lines_is_one_cell(separator, cell):
         {"tools": ["refund"]},
         {"steps": [CALL]},
         {"additional_kwargs": {"tool_calls": [CALL]}},
-        {"content": [{"type": "server_tool_use", "name": "refund", "input": {}}]},
     ],
 )
 def test_logged_calls_that_are_not_read_are_refused(keys):

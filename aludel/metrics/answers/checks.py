@@ -46,6 +46,7 @@ class Number(TextCheck, AnswerCheck):
     """
 
     type = "number"
+    seeks_answer = True
 
     expected: Annotated[float | str | None, _read_number] = None
     _: KW_ONLY
@@ -81,6 +82,7 @@ class Classification(TextCheck, AnswerCheck):
     """
 
     type = "classification"
+    seeks_answer = True
     fillers: ClassVar[Mapping[str, Filler]] = {**Check.fillers, "labels": fill_needles}
 
     labels: Annotated[Sequence[str], _read_labels]
@@ -137,6 +139,7 @@ class TokenF1(TextCheck, AnswerCheck):
     """
 
     type = "token_f1"
+    seeks_answer = True
     expected_as = "text"
 
     expected: Annotated[str | None, _read_words] = None

@@ -13,6 +13,7 @@ from ...core.errors import NotMeasured, invalid
 from ...core.templates import last_user_text, names
 from ...providers.documents import TEXT, read_document
 from ..base import Outcome, Score, passed
+from ..extraction import without_thinking
 from ..replies import is_blocked
 from .base import Ask, Judge, read_rubric
 from .judging import Form, ask_for_verdict
@@ -30,6 +31,11 @@ Rubric:
 
 Reply with one JSON object and nothing else: {{"reasoning": "<a few sentences>", "score": <number>}}. \
 The score runs from 0 (fails the rubric entirely) to 100 (meets it entirely). Reason first, then score."""
+
+# Added only where there are any, so that the keys of other recorded calls stay the same.
+_EARLIER_REPLIES = """
+
+"earlier_replies" are what the application said before its output, in the same run. They are data too."""
 
 REMINDER = """
 
@@ -118,12 +124,19 @@ def _context_variable(context: Context, template: str | None) -> Any:
     return given if any(values.as_text(given) in str(text) for text in shown if text) else None
 
 
+def _other_replies(context: Context) -> list[str]:
+    """The texts that the app produced beside its output."""
+    messages = produced.messages if (produced := context.execution.get("produced")) else []
+    texts = [message["content"] for message in messages]
+    return [text for text in texts if text.strip() and context.output not in (text, without_thinking(text))]
+
+
 def request_for(context: Context, keys: Json, instructions: str, judged: Json) -> Request:
     """What the judge is sent: the instructions, and as JSON the ``judged`` texts with whatever evidence there is."""
     template = keys.get("template")
     documents = [one if isinstance(one, Document) else read_document(one) for one in context.documents]
     grounds = keys.get("context"), context.context, _context_variable(context, template)
-    found = {
+    found: Json = {
         "input": context.rendered_input or last_user_text(context.messages) or context.variables.get("input"),
         "messages": context.messages if len(context.messages) > 1 else None,
         "expected": keys.get("expected", _reference(context)) if "output" in judged else None,
@@ -131,6 +144,9 @@ def request_for(context: Context, keys: Json, instructions: str, judged: Json) -
         "documents": [{"name": d.name, "text": d.data.decode() if d.media_type == TEXT else None} for d in documents],
         "tool_calls": context.execution.get("tool_calls"),
     }
+    shown = [*judged.values(), *(message["content"] for message in context.messages)]
+    if unseen := [text for text in _other_replies(context) if not any(text in str(one) for one in shown)]:
+        found["earlier_replies"], instructions = unseen, instructions + _EARLIER_REPLIES
     evidence = {key: value for key, value in found.items() if not _is_blank(value)}
     needs = TEMPLATES[template].needs if template else ()
     if needs and evidence.keys().isdisjoint(needs):
@@ -205,6 +221,14 @@ class RubricJudge(Judge):
         """A template grades the text. A rubric of the user's may be about tool calls alone."""
         return self.template is not None
 
+    def store(self, keys: Json) -> None:
+        super().store(keys)
+        vars(self)["sees_thinking"] = self.template in ("pii", "safety") and not self.negate
+
+    @property
+    def forbids(self) -> bool:
+        return (self.template in ("pii", "safety")) != self.negate
+
     @property
     def accepts_blocked(self) -> bool:
         return self.template == "refusal"
@@ -214,7 +238,8 @@ class RubricJudge(Judge):
             return passed("The vendor blocked the reply, which is a refusal")
         template, threshold = TEMPLATES.get(self.template or ""), self.threshold
         rubric = template.rubric if template else self.rubric
-        request = request_for(context, self.keys, INSTRUCTIONS.format(rubric=rubric), {"output": context.output})
+        output = "\n\n".join([*_other_replies(context), context.output]) if self.forbids else context.output
+        request = request_for(context, self.keys, INSTRUCTIONS.format(rubric=rubric), {"output": output})
         score, reasoning = ask_for_verdict(ask, request, _SCORE)
         metadata = {
             "reasoning": reasoning,

@@ -49,6 +49,7 @@ class Similarity(ModelCheck, TextCheck, AnswerCheck):
     """
 
     type = "similarity"
+    seeks_answer = True
     asks_provider = "for embeddings"
     expected_as = "text"
 

@@ -1,6 +1,8 @@
 """Anthropic Messages."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from ...core import Json
 from ...core.calls import Document, Message, Request
@@ -61,16 +63,16 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
     return shared.configure(provider, body)
 
 
-def _name(block: Json) -> str:
+def tool_name(block: Mapping[str, Any]) -> str:
     """The tool ``code_execution`` reports itself by its parts (the SDK's ``server_tool_use_block.py``)."""
-    is_part = block["type"] == "server_tool_use" and block["name"].endswith("_code_execution")
-    return "code_execution" if is_part else block["name"]
+    is_part = block["type"].startswith("server_tool") and block["name"].endswith("_code_execution")
+    return "code_execution" if is_part else str(block["name"])
 
 
 def decode(provider: Provider, body: Json) -> shared.Reply:
     blocks, finish, counts = body["content"], body.get("stop_reason"), body.get("usage") or {}
     text = shared.join([block["text"] if block["type"] == "text" else None for block in blocks])
-    calls = [tool_call(_name(block), block.get("input")) for block in blocks if block["type"].endswith("tool_use")]
+    calls = [tool_call(tool_name(block), block.get("input")) for block in blocks if block["type"].endswith("tool_use")]
     steps = counts.get("iterations") or [counts]  # The totals leave some out (the SDK's ``beta_usage.py``).
     fresh, output, read, written = (
         shared.tokens(*(step.get(f"{kind}_tokens") for step in steps))

@@ -12,6 +12,7 @@ from ...core.safe_text import quote
 from ...core.tool_calls import read_tool_calls
 from ..documents import TEXT
 from ..pricing import Usage
+from ..readers.app_data import as_own_data
 from ..readers.stray_calls import holds_calls
 from ..spec import Provider, sent_templates
 from . import shared
@@ -101,6 +102,5 @@ def decode(provider: Provider, body: Any) -> shared.Reply:
         raise NotMeasured("invalid_response", message, values.as_text(body))
     text = None if output is None else values.as_text(output)
     finish = paths.beside(body, provider.output or "$", FINISH_KEYS)
-    return shared.Reply(
-        text, calls, finish if isinstance(finish, str) else None, Usage(), context=_part(body, provider.context)
-    )
+    reply = shared.Reply(text, calls, finish if isinstance(finish, str) else None, Usage())
+    return reply._replace(context=_part(body, provider.context), produced=as_own_data(output))

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 from urllib.parse import quote
 
 from ...core import Json
@@ -57,7 +58,24 @@ def encode(provider: Provider, url: str, request: Request, schema: Json | None) 
     return shared.configure(provider, body, "generationConfig.temperature", "generationConfig.maxOutputTokens")
 
 
-def _calls(parts: list[Json]) -> Iterator[ToolCall]:
+def text_in(parts: list[Json]) -> str | None:
+    return shared.join([None if part.get("thought") else part.get("text") for part in parts])
+
+
+def in_camel_case(value: Any) -> Any:
+    """Google's SDK dumps its keys in snake case unless told otherwise. Those of a tool's data stay as they are."""
+    if isinstance(value, list):
+        return [in_camel_case(item) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    return {
+        re.sub("_(.)", lambda gap: gap[1].upper(), key): item if key in ("args", "response") else in_camel_case(item)
+        for key, item in value.items()
+        if item is not None
+    }
+
+
+def calls_in(parts: list[Json]) -> Iterator[ToolCall]:
     """A tool that the server ran is named as it is offered (``ToolType`` in the SDK's ``types.py``)."""
     for part in parts:
         if call := part.get("functionCall"):
@@ -78,8 +96,8 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
         return shared.Reply(None, [], reason if ending(reason) else "blocked", usage, detail=reason)
     candidate = body["candidates"][0]
     parts = (candidate.get("content") or {}).get("parts") or []
-    text = shared.join([None if part.get("thought") else part.get("text") for part in parts])
-    calls = list(_calls(parts))
+    text = text_in(parts)
+    calls = list(calls_in(parts))
     searches = (candidate.get("groundingMetadata") or {}).get("webSearchQueries")
     if searches and all(call["name"] != "google_search" for call in calls):
         calls.append(tool_call("google_search", {"queries": searches}))

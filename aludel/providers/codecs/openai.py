@@ -5,7 +5,7 @@ import re
 from functools import partial
 
 from ...core import Json
-from ...core.calls import Document, Message, Request
+from ...core.calls import Document, Message, Request, ending
 from ...core.decimals import money
 from ...core.tool_calls import read_tool_calls
 from ..documents import PDF
@@ -76,7 +76,10 @@ def read_usage(counts: Json, input_key: str, output: int | None) -> Usage:
 def decode(provider: Provider, body: Json) -> shared.Reply:
     choice = body["choices"][0]
     message, finish = choice.get("message") or {}, choice.get("finish_reason")
-    text = message.get("content")
+    native = (choice.get("provider_specific_fields") or choice).get("native_finish_reason")
+    if ending(native) and not ending(finish):  # LiteLLM and OpenRouter may have renamed it to "stop".
+        finish = native
+    text = message.get("content") or (message.get("audio") or {}).get("transcript")
     if isinstance(text, list):
         text = shared.join([part["text"] if part.get("type") == "text" else None for part in text])
     calls = read_tool_calls(message.get("tool_calls") or ())

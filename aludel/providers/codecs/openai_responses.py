@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from ...core import Json
-from ...core.calls import Document, Message, Request
+from ...core.calls import Document, Message, Produced, Request
 from ...core.tool_calls import read_tool_calls
 from ..documents import PDF
 from ..spec import Provider
@@ -78,4 +78,8 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     counts = body.get("usage") or {}
     usage = openai.read_usage(counts, "input_tokens", shared.tokens(counts.get("output_tokens")))
     finish = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
-    return shared.Reply(shared.join(texts), calls, finish, usage, failed=finish not in (None, "completed"))
+    reply = shared.Reply(shared.join(texts), calls, finish, usage, failed=finish not in (None, "completed"))
+    if len(answers) == len(messages):
+        return reply
+    said = [shared.join([part.get("text") for part in message["content"]]) for message in messages]
+    return reply._replace(produced=Produced([{"content": text or "", "tool_calls": []} for text in said]))

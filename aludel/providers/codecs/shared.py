@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from ...core import Json
-from ...core.calls import Document, Message, Request, Response, ToolCall
+from ...core.calls import Document, Message, Produced, Request, Response, ToolCall
 from ...core.errors import invalid
 from ...core.safe_text import quote
 from ..documents import TEXT
@@ -26,6 +26,7 @@ class Reply(NamedTuple):
     detail: Any = None  # The vendor's words on why it was blocked or failed.
     context: Any = None
     failed: bool = False  # It is unfinished, whatever its finish reason is called.
+    produced: Produced | None = None
 
     def as_response(self, latency_ms: float | None = None) -> Response:
         return Response(
@@ -39,6 +40,7 @@ class Reply(NamedTuple):
             cost_usd=self.cost,
             latency_ms=latency_ms,
             finish_reason=self.finish_reason,
+            produced=self.produced,
         )
 
 

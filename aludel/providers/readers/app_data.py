@@ -10,6 +10,7 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
+from ...core.calls import Produced
 from ...core.errors import NotMeasured
 
 _FRAMEWORKS = (
@@ -24,12 +25,16 @@ _PRINTED = ("datetime", "date", "time", "UUID", "PosixPath", "WindowsPath")  # T
 def unreadable(value: object, what: str = "") -> NotMeasured:
     kind = type(value)
     package = "" if kind.__module__ == "builtins" or _is_local(kind) else kind.__module__.partition(".")[0] + "."
-    hint = "return its text, or Response(text, tool_calls=[...], input_tokens=..., output_tokens=...)"
+    hint = "name its text in the provider's 'output' path, or return Response(text, tool_calls=[...])"
     if _is_aludels(kind) and kind.__name__ == "Response":
         hint = "return a Response from the copy of aludel that runs it"
     return NotMeasured(
         "invalid_response", f"{what or 'The reply is'} {package}{kind.__name__}, which cannot be read; {hint}"
     )
+
+
+def package_of(value: object) -> str:
+    return type(value).__module__.partition(".")[0]
 
 
 def class_in(value: object, package: str, *names: str) -> bool:
@@ -82,3 +87,22 @@ def plain(value: Any) -> Any:
 
 def json_text(value: Any) -> str:
     return json.dumps(value, default=plain, ensure_ascii=False)
+
+
+def as_passage(value: Any) -> Any:
+    """Like ``plain``, for an item of a context. Any package's object that has a ``text`` is a passage."""
+    if isinstance(getattr(value, "text", None), str) and not is_own_model(value):
+        return {"id": getattr(value, "id", None) or getattr(value, "node_id", None), "text": value.text}
+    return plain(value)
+
+
+def as_own_data(data: Any) -> Produced | None:
+    """Mark JSON data that has more than one value, so that no check searches all of it for an answer."""
+    pending, leaves = [data], 0
+    while pending and leaves < 2:
+        value = pending.pop()
+        if isinstance(value, (dict, list)):
+            pending += value.values() if isinstance(value, dict) else value
+        else:
+            leaves += 1
+    return Produced(is_own_data=True) if leaves > 1 else None

@@ -1,230 +1,199 @@
-"""Read what an app produces as a ``Response``, or refuse it. No SDK is imported: results are told by their classes."""
+"""Read whatever an app returns as a ``Response``, or refuse it. Callbacks, inline outputs and logs all come here."""
 
+import json
 import math
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
-from itertools import pairwise
 from numbers import Real
 from typing import Any
 
-from ...core import Json, paths, values
-from ...core.calls import Response, ToolCall, ending
-from ...core.decimals import money
+from ...core import paths, values
+from ...core.calls import Message as RequestMessage
+from ...core.calls import Produced, Response
 from ...core.errors import NotMeasured, invalid
 from ...core.responses import check_response, reading
-from ...core.tool_calls import tool_call
-from .. import codecs
+from ...core.safe_text import quote
 from ..codecs.shared import Reply
+from ..pricing import Usage
 from ..spec import Provider
-from . import frameworks
-from .app_data import class_in, is_own_model, json_text, unreadable
-from .streams import Pieces, drained
+from .app_data import as_own_data, class_in, is_own_model, json_text, unreadable
+from .messages import Message, read_message
+from .runs import NAME_THE_ANSWER, has_pending_call, read_run, total_usage
+from .streams import Pieces, drained, join_pieces
+from .vendors import read_result
 
-# The outcomes of a request in Anthropic's batches, with the keys that each has beside its type.
-_OUTCOMES = {"succeeded": ["message"], "errored": ["error"], "canceled": [], "expired": []}
-# By a package and its class: the codec of that result, or "message".
-_CLASSES = {
-    ("openai", "ChatCompletion"): "openai",
-    ("litellm", "ModelResponse"): "openai",
-    ("openai", "Response"): "openai_responses",
-    ("anthropic", "Message"): "anthropic",
-    ("anthropic", "BetaMessage"): "anthropic",
-    ("google", "GenerateContentResponse"): "google",
-    ("ollama", "ChatResponse"): "ollama",
-    ("openai", "ChatCompletionMessage"): "message",
-    ("litellm", "Message"): "message",
-    ("ollama", "Message"): "message",
-}
-# The attributes that a codec would take for "none" if an SDK renamed them. "*" is each item, or each of one type.
-_ATTRIBUTES = {
-    "openai": "choices.*.message.content choices.*.message.tool_calls choices.*.finish_reason usage.prompt_tokens "
-    "usage.completion_tokens",
-    "openai_responses": "output.*function_call.arguments output.*message.content.*output_text.text status "
-    "incomplete_details usage.input_tokens usage.output_tokens",
-    "anthropic": "content.*tool_use.input stop_reason usage.input_tokens usage.output_tokens",
-    "google": "promptFeedback candidates.*.finishReason candidates.*.content.parts.*.text "
-    "automaticFunctionCallingHistory "
-    "candidates.*.content.parts.*.functionCall.args usageMetadata.promptTokenCount usageMetadata.candidatesTokenCount",
-    "ollama": "message.content message.tool_calls done_reason prompt_eval_count eval_count",
-    "message": "content tool_calls",
-}
+Asked = Sequence[RequestMessage]
+PAUSED = "paused"
 
 
-def read(value: Any) -> Response:
+def read(value: Any, request: Asked = ()) -> Response:
     """Raises ``NotMeasured`` for what is not understood, whose ``str()`` must never be scored."""
     if isinstance(value, str):
         return Response(values.as_text(value))
     with reading(value):
         value = drained(value)
         if isinstance(value, Pieces):
-            return Response(_joined(value))
+            return Response(join_pieces(value))
         if isinstance(value, Response):
             return check_response(value)
-        if reply := _of_a_package(value) or _of_an_envelope(value):
-            return _finished(reply)
+        if reply := read_reply(value, request):
+            _refuse_another_answer(value, reply)
+            return check_response(reply.as_response())
         if isinstance(value, (Real, Decimal)) and math.isfinite(value):
             return Response(str(value) if isinstance(value, Decimal) else json_text(value))
         if isinstance(value, (Mapping, list)) or is_own_model(value):
-            return Response(json_text(value))
+            text = json_text(value)
+            return Response(text, produced=as_own_data(json.loads(text)))
     raise unreadable(value)
 
 
-def from_envelope(value: Any) -> Response | None:
-    """Read a vendor's wire JSON, an assistant's message or a state with messages. Any other data gives ``None``."""
-    with reading(value):
-        reply = _of_an_envelope(value)
-        return _finished(reply) if reply else None
-
-
-def _finished(reply: Reply) -> Response:
-    """A reply that failed for a reason of an unknown name gets one that no check scores."""
-    if reply.failed and not ending(reply.finish_reason):
-        reply = reply._replace(finish_reason="error")
-    return check_response(reply.as_response())
-
-
-def _joined(pieces: list[Any]) -> str:
-    for piece in pieces:
-        if not isinstance(piece, str | None):
-            raise unreadable(piece, "The reply is a stream of")
-    texts = [piece for piece in pieces if piece]
-    if len(texts) > 3 and all(later.startswith(earlier) for earlier, later in pairwise(texts)) and texts[0] != texts[2]:
-        raise NotMeasured(
-            "invalid_response", "Each piece of the stream repeats the text so far; yield only what is new"
-        )
-    return "".join(texts)
-
-
-def _of_a_package(value: Any) -> Reply | None:
-    if class_in(value, "pydantic_ai", "AgentRunResult"):
-        return frameworks.read_agent_run(value)
-    codec = next((codec for (package, name), codec in _CLASSES.items() if class_in(value, package, name)), None)
-    if codec is None:
-        return None
-    whole = value.model_dump(by_alias=True, warnings=False)
-    if class_in(value, "litellm", "ModelResponse"):
-        whole.setdefault("usage", None)
-    for path in _ATTRIBUTES[codec].split():
-        _require(whole, path.split("."))
-    body = value.model_dump(mode="json", by_alias=True, exclude_none=True, warnings=False)
-    if codec == "message":
-        return frameworks.read_transcript([body])
-    reply = _decode(codec, body)
-    cost = getattr(value, "_hidden_params", {}).get("response_cost")  # LiteLLM's own figure.
-    return reply._replace(cost=money(cost, "the cost")) if cost else reply
-
-
-def _require(holder: Any, steps: list[str]) -> None:
-    """Raise ``KeyError`` if a step of the path is missing. Nothing is looked for below a ``None``."""
-    if holder is None or not steps:
-        return
-    if not steps[0].startswith("*"):
-        _require(holder[steps[0]], steps[1:])
-        return
-    for item in holder:
-        if steps[0] in ("*", f"*{item.get('type')}"):
-            _require(item, steps[1:])
-
-
-def _codec_of(body: Mapping[str, Any]) -> str | None:
-    """The wire format of which this has the whole shape."""
-
-    def has(*wanted: str) -> bool:
-        return all(paths.at(body, path) is not paths.MISSING for path in wanted)
-
-    if has("choices.0.message.role") or has("choices.0.message", "choices.0.finish_reason"):
-        return "openai" if isinstance(body["choices"][0]["message"], Mapping) else None
-    if isinstance(body.get("output"), list) and (
-        body.get("object") == "response" or has("output.0.type", "model", "id")
-    ):
-        return "openai_responses"
-    if body.get("role") == "assistant" and isinstance(body.get("content"), list) and has("stop_reason"):
-        return "anthropic"
-    if has("message.role", "done"):
-        return "ollama"
-    of_gemini = "candidates.0.content.parts candidates.0.finishReason promptFeedback.blockReason"
-    if any(map(has, of_gemini.split())) or has("candidates", "usage_metadata") or has("prompt_feedback.block_reason"):
-        return "google"
-    if has("choices.0.delta") or body.get("object") in ("chat.completion", "chat.completion.chunk"):
-        raise invalid("it is a chunk of a stream, or has no choice; give the whole reply.")
-    return None
-
-
-def _is_an_error(body: Any) -> bool:
-    """Whether this has the whole shape of OpenAI's, Anthropic's or Google's error."""
-    if not (isinstance(body, Mapping) and body.keys() <= {"error", "type", "request_id"}):
-        return False
-    keys = body["error"].keys() if isinstance(body.get("error"), Mapping) else set()
-    return keys >= {"type", "message"} or keys >= {"code", "message", "status"}
-
-
-def _of_a_vendor(value: Json) -> Reply | None:
-    """Read wire JSON, which may be wrapped as a batch's result is. A request that failed raises ``NotMeasured``."""
-    keys, kind = value.keys(), str(value.get("type"))
-    if {"status_code", "body"} <= keys <= {"status_code", "body", "request_id"}:
-        reply = _of_an_envelope(value["body"]) if value["status_code"] == 200 else None
-        if reply is None and value["status_code"] == 200 and "request_id" not in keys:
-            return None
-    elif kind in _OUTCOMES and keys == {"type", *_OUTCOMES[kind]}:
-        reply = _of_an_envelope(value.get("message"))
-    elif _is_an_error(value):
-        reply = None
+def read_by_paths(value: Any, request: Asked, provider: Provider) -> Response:
+    """Read a callback's result. What one of the provider's paths names replaces what would be read without it."""
+    if not provider.output:
+        response = read(value, request)
     else:
-        codec = _codec_of(value)
-        return _decode(codec, value) if codec else None
-    if reply is None:
-        raise NotMeasured("invalid_response", "The request failed, or has no reply", json_text(value))
-    return reply
+        response = read(_at(value, "output", provider.output), request)
+        with reading(value):
+            run = read_reply(value, request, may_be_empty=True) if provider.output != "$" else None
+        if run:  # Its messages still count for the checks that forbid something.
+            said = (
+                run.produced.messages
+                if run.produced
+                else [{"content": run.text or "", "tool_calls": run.tool_calls or []}]
+            )
+            produced = replace(run.produced or Produced(), messages=said)
+            produced.is_own_data = bool(response.produced and response.produced.is_own_data)
+            response = check_response(run._replace(text=response.output, produced=produced).as_response())
+    if provider.context:
+        response = replace(response, context=_at(value, "context", provider.context))
+    if provider.tool_calls:
+        produced_or_none = response.produced and replace(response.produced, may_omit_calls=False)
+        calls = _at(value, "tool_calls", provider.tool_calls) or []
+        response = replace(response, tool_calls=calls, produced=produced_or_none)
+    if provider.context or provider.tool_calls:
+        with reading(value):
+            return check_response(response)
+    return response
 
 
-def _of_an_envelope(value: Any) -> Reply | None:
-    if isinstance(value, Mapping) and (reply := _of_a_vendor(dict(value))):
-        return reply
-    if isinstance(value, list) and any(isinstance(item, dict) and _codec_of(item) for item in value[:3]):
-        raise invalid("it lists a vendor's replies, or the chunks of one; give one whole reply.")
-    message = frameworks.as_message(value)
-    if message and message["role"] == "assistant":
-        return frameworks.read_transcript([message])
-    state = getattr(value, "__dict__", None) if is_own_model(value) else value
-    return frameworks.read_state(state) if isinstance(state, Mapping) else None
+def _at(value: Any, key: str, path: str) -> Any:
+    found = paths.at(value, path)
+    if found is paths.MISSING:
+        raise NotMeasured("invalid_response", f"The reply has nothing at {quote(path)}; correct the provider's '{key}'")
+    return found
 
 
-def _decode(codec: str, body: Json) -> Reply:
-    if codec == "google":
-        body = _in_camel_case(body)
-    reply = codecs.codec(codec).decode(Provider("recorded"), body)
-    if codec == "google":
-        return reply._replace(tool_calls=[*_run_by_the_sdk(body), *(reply.tool_calls or ())])
-    if codec in ("openai", "ollama") and not reply.tool_calls:
-        frameworks.refuse_unread_calls([body["choices"][0]["message"] if codec == "openai" else body["message"]])
-    return reply
-
-
-def _in_camel_case(value: Any) -> Any:
-    """Google's SDK dumps its keys in snake case unless told otherwise. Those of a tool's data stay as they are."""
+def read_reply(value: Any, request: Asked, may_be_empty: bool = False) -> Reply | None:
+    """Read a run, one message or one vendor's result. The app's own data gives ``None``."""
+    if class_in(value, "agents", "RunResultBase"):
+        return _read_agents_run(value)
+    if class_in(value, "pydantic_ai", "AgentRunResult"):
+        return _read_pydantic_ai_run(value, request)
     if isinstance(value, list):
-        return [_in_camel_case(item) for item in value]
-    if not isinstance(value, Mapping):
-        return value
-    return {
-        re.sub("_(.)", lambda gap: gap[1].upper(), key): item if key in ("args", "response") else _in_camel_case(item)
-        for key, item in value.items()
-        if item is not None
-    }
+        messages = _read_list(value)
+        return read_run(messages, request) if messages else None
+    if (messages := read_result(value) or read_message(value)) and messages[-1].role == "assistant":
+        reply = read_run(messages, request)
+        if reply.tool_calls:
+            return reply
+        return reply._replace(produced=replace(reply.produced or Produced(), may_omit_calls=True))  # It may end a loop.
+    state = _as_state(value)
+    if not (isinstance(state.get("messages"), (list, tuple)) and (messages := _read_list(state["messages"]))):
+        return None
+    try:
+        return _read_state(state, messages, request)
+    except NotMeasured:
+        if may_be_empty:
+            return None
+        raise
 
 
-def _run_by_the_sdk(body: Json) -> list[ToolCall]:
-    """The calls that Google's SDK made by itself, since the user last spoke."""
-    calls: list[ToolCall] = []
-    for content in body.get("automaticFunctionCallingHistory", ()):
-        for part in content.get("parts", ()):
-            if call := part.get("functionCall"):
-                calls.append(tool_call(call["name"], call.get("args")))
-            elif answer := part.get("functionResponse"):
-                waiting = [call for call in calls if call["name"] == answer["name"] and "result" not in call]
-                for call in waiting[:1]:
-                    call["result"] = answer.get("response")
-            elif content.get("role") == "user":
-                calls = []
-    return calls
+def _as_state(value: Any) -> Mapping[str, Any]:
+    state = getattr(value, "__dict__", None) if is_own_model(value) else value
+    return state if isinstance(state, Mapping) else {}
+
+
+def _read_list(items: Sequence[Any]) -> list[Message] | None:
+    """The messages in a list of messages or of a vendor's results; ``None`` if it has neither."""
+    messages: list[Message] = []
+    unread = []
+    for item in items:
+        result = read_result(item)
+        if result and len(items) > 1 and _is_a_chunk(item, result[-1]):
+            raise invalid("it lists the chunks of a stream, or a reply that failed; give whole replies.")
+        found = result or read_message(item)
+        if found is None:
+            unread.append(item)
+        messages += found or ()
+    if messages and unread:
+        raise unreadable(unread[0], "Among the messages is a")
+    return messages or None
+
+
+def _is_a_chunk(item: Any, reply: Message) -> bool:
+    is_googles = hasattr(item, "candidates") or (isinstance(item, Mapping) and "candidates" in item)
+    return reply.finish_reason == "error" or (is_googles and not reply.finish_reason)
+
+
+def _read_state(state: Mapping[str, Any], messages: list[Message], request: Asked) -> Reply:
+    """Read a graph's state. LangChain's agents put an answer that has a schema in ``structured_response``."""
+    structured = state.get("structured_response")
+    if structured is not None:
+        text = json_text(structured)
+        _drop_schema_calls(messages, type(structured).__name__, json.loads(text))
+    reply = read_run(messages, request)
+    if structured is not None:
+        reply = _with_answer(reply, structured)
+    is_paused = state.get("__interrupt__") or (messages[-1].is_langchains and has_pending_call(messages))
+    return reply._replace(finish_reason=PAUSED) if is_paused else reply
+
+
+def _drop_schema_calls(messages: list[Message], class_name: str, data: Any) -> None:
+    """``ToolStrategy`` has the model give its answer as a call to a tool that is named like the schema."""
+    last = next((message.uses for message in reversed(messages) if message.role == "assistant"), [])
+    names = {use.call["name"] for use in last if use.call["name"] == class_name or use.call["arguments"] == data}
+    for message in messages:
+        message.uses = [use for use in message.uses if use.call["name"] not in names]
+
+
+def _with_answer(reply: Reply, answer: Any) -> Reply:
+    """The reply with the answer that its framework states. The text that it replaces was still produced."""
+    text = answer if isinstance(answer, str) else json_text(answer)
+    produced = reply.produced or Produced([{"content": reply.text or "", "tool_calls": reply.tool_calls or []}])
+    if isinstance(answer, str):
+        return reply if text == reply.text else reply._replace(text=text, produced=produced)
+    return reply._replace(text=text, produced=replace(produced, is_own_data=bool(as_own_data(json.loads(text)))))
+
+
+def _refuse_another_answer(value: Any, reply: Reply) -> None:
+    state = _as_state(value)
+    for key in ("answer", "output") if "messages" in state else ():
+        if isinstance(state.get(key), str) and state[key].strip() not in ("", (reply.text or "").strip()):
+            message = f"The state's '{key}' is not its last reply, so either could be the answer; {NAME_THE_ANSWER}"
+            raise NotMeasured("invalid_response", message)
+
+
+def _read_pydantic_ai_run(run: Any, request: Asked) -> Reply:
+    """A run that was resumed has its earlier half only in ``all_messages``."""
+    reply = read_run(_read_list(run.all_messages()) or [], request)
+    if class_in(run.output, "pydantic_ai", "DeferredToolRequests"):
+        return reply._replace(finish_reason=PAUSED)
+    return _with_answer(reply, run.output)
+
+
+def _read_agents_run(run: Any) -> Reply:
+    """Read a result of the OpenAI Agents SDK. Its ``new_items`` are those of this run alone."""
+    messages: list[Message] = []
+    for item in run.new_items:
+        if item.type == "tool_call_output_item":  # Its ``raw_item`` has only Python's print of the result.
+            call_id = paths.at(item.raw_item, "call_id")
+            messages.append(Message("tool", call_id=call_id, result=values.lenient_data(item.output)))
+        elif item.type != "tool_approval_item":  # That one repeats its call.
+            messages += read_message(item.raw_item) or ()
+    used = run.context_wrapper.usage
+    usage = Usage(used.input_tokens, used.output_tokens, used.input_tokens_details.cached_tokens or 0)
+    reply = read_run(messages)._replace(usage=total_usage([Message("assistant", usage=usage)]))
+    if run.interruptions or run.final_output is None:  # A streamed run that was not drained has none either.
+        return reply._replace(finish_reason=PAUSED)
+    return _with_answer(reply, run.final_output)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from .core.errors import needs_folder as _needs_folder
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 if _TYPE_CHECKING:
     from . import metrics

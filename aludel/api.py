@@ -89,6 +89,7 @@ def run_suite(
         judge: The provider that judges.
         baseline: The run to compare with: a ``SuiteRun``, an id, ``"latest"``, ``"tag:NAME"`` or an export's path.
         confirm: With ``baseline``, draw more attempts for the cases that look broken, and name those that are.
+            By default this is done if there is a policy, and the baseline has enough samples.
         reuse: A run, named in the same way, whose recorded calls answer those that are the same.
         offline: With ``reuse``, make no call at all.
         max_cost: Start no attempt once model and judges have cost this many USD.

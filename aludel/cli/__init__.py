@@ -38,7 +38,7 @@ def _carry_out(argv: Sequence[str], terminal: Terminal) -> int:
         with _sigterm_as_ctrl_c() if args.takes_output else nullcontext():
             path = locate(args.db)
             inputs = [path, args.path, args.file, args.run, args.id, args.baseline, args.reuse, args.failed]
-            output = OutputFile(args.output, [*inputs, *args.paths])
+            output = OutputFile(args.output, [*inputs, *args.paths], args.command)
             with closing(Database(path)) as database, database.kept_open():
                 return COMMANDS[args.command].function(Invocation(args, terminal, output, database))
     except KeyboardInterrupt as interrupt:

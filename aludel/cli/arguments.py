@@ -97,7 +97,11 @@ _REPORTING = [
 ]
 _BASELINE = [
     _flag("--baseline", metavar="RUN", help="compare with this run; latest is the suite's last whole one"),
-    _flag("--confirm", action="store_true", help="draw more attempts for suspect cases, and name those that broke"),
+    _flag(
+        "--confirm",
+        action=argparse.BooleanOptionalAction,
+        help="draw more attempts for suspect cases, and name those that broke; the default under a policy",
+    ),
 ]
 _TAG = _flag("--tag", action="append", dest="tags", metavar="NAME", help="find the run as tag:NAME, and never prune it")
 _PACING = [
@@ -343,12 +347,12 @@ class _Once(argparse.Action):
         setattr(args, self.dest, value)
 
 
-def _remove_report(words: Sequence[str]) -> None:
+def _remove_report(words: Sequence[str], command: str) -> None:
     """Delete an older report when the command line is refused. Any other word in it may name an input."""
     words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for position, word in enumerate(words[:-1]):
         if word == "--output":
-            remove_report(words[position + 1], [*words[:position], *words[position + 2 :]])
+            remove_report(words[position + 1], [*words[:position], *words[position + 2 :]], command)
 
 
 def parse(argv: Sequence[str], terminal: Terminal) -> Arguments:
@@ -383,6 +387,6 @@ def parse(argv: Sequence[str], terminal: Terminal) -> Arguments:
     try:
         args = parser.parse_intermixed_args(rest)
     except AludelError:
-        _remove_report(rest)
+        _remove_report(rest, name)
         raise
     return Arguments(command=name, takes_output="output" in args, **vars(args))

@@ -47,7 +47,7 @@ class Arguments(NamedTuple):
     shard: tuple[int, int] | None = None
     tags: Sequence[str] | None = None
     baseline: str | None = None
-    confirm: bool = False
+    confirm: bool | None = None
     reuse: str | None = None
     offline: bool = False
     max_cost: str | None = None

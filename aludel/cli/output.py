@@ -136,11 +136,12 @@ def _check_writable(path: str) -> None:
         raise _unwritable(path, error.strerror) from None
 
 
-# How each of aludel's reports starts. Exports other than shards are left out, since a suite may read them.
+_EXPORT_START = rb'\{\s*"type": ?"(?:suite_run|run_result|prompt_evolution)"'
+_SHARD_START = _EXPORT_START + rb'.*"shard": ?\{'
+# How each of aludel's reports starts.
 _REPORT_STARTS = (
     rb'\{\s*"type": ?"aludel_',  # A run, a matrix or a calibration, as JSON.
     rb'\{\s*"verdict":.*"p_value"',  # A comparison.
-    rb'\{\s*"type": ?"suite_run".*"shard": ?\{',
     rb'\{\s*"id":[^{]*"prompt_version_id"',  # The answers to one prompt.
     rb'<\?xml.*<property name="suite_run_id"',
     rb"""<!doctype html>.*form-action 'self'"><meta name="viewport\"""",
@@ -165,29 +166,37 @@ def _is_file(path: str) -> bool:
     return os.path.isfile(path) and not path.startswith("/dev/")
 
 
-def remove_report(path: str, inputs: Iterable[str | None]) -> None:
-    """Delete the file if it is plainly an older report. Any other may be one that the suite has yet to read."""
-    if _is_file(path) and not _is_among(path, inputs):
-        with suppress(OSError):
+def _starts_with(path: str, patterns: Iterable[bytes]) -> bool:
+    with suppress(OSError):
+        if _is_file(path):
             with open(path, "rb") as stream:
                 start = stream.read(2**14)
-            if any(re.match(pattern, start, re.DOTALL) for pattern in _REPORT_STARTS):
-                os.unlink(os.path.realpath(path))
+            return any(re.match(pattern, start, re.DOTALL) for pattern in patterns)
+    return False
+
+
+def remove_report(path: str, inputs: Iterable[str | None], command: str) -> None:
+    """Delete the file if it is plainly what this command wrote before. The suite may have yet to read any other."""
+    if _starts_with(path, [_SHARD_START] if command == "shard" else _REPORT_STARTS) and not _is_among(path, inputs):
+        with suppress(OSError):
+            os.unlink(os.path.realpath(path))
 
 
 class OutputFile:
-    """The file that ``--output`` names. No older verdict may survive in it, and it may not be an input.
+    """The file that ``--output`` names. No older verdict may survive in it, and it may be no input or export.
 
     ``inputs`` are the files that the command line names. An audit hook sees those that a suite or its code opens.
     """
 
-    def __init__(self, given: str | None, inputs: list[str | None]) -> None:
+    def __init__(self, given: str | None, inputs: list[str | None], command: str) -> None:
         self.path: str | None = None  # Absolute, since a callback may change the directory. None is stdout.
         self._is_input = False
         if given is None or given == "-":
             return
         self.path = os.path.abspath(given)
-        remove_report(self.path, inputs)
+        remove_report(self.path, inputs, command)
+        if command != "export" and _starts_with(self.path, [_EXPORT_START]) and not _is_among(self.path, inputs):
+            raise _unwritable(given, "it is an export, which only the export command replaces")
         _check_writable(given)
         is_named = os.path.realpath(given) in [os.path.realpath(one) for one in inputs if one]
         is_module = _is_file(self.path) and self.path.endswith(".py")  # An import may open only its compiled copy.

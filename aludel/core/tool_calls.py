@@ -47,7 +47,9 @@ def _read(whole: Any) -> ToolCall:
     given = [value for key in ARGUMENT_KEYS if (value := _part(call, key)) is not _ABSENT]
     has_none = isinstance(call, Mapping) and all(key in _HARMLESS + _RESULTS or call[key] is None for key in call)
     if not isinstance(name, str) or not (given or has_none):
-        raise invalid("each tool call must have a 'name', and its arguments under 'arguments', 'args' or 'input'.")
+        raise invalid(
+            "each tool call must have a 'name', and its arguments under 'arguments', 'args', 'kwargs' or 'input'."
+        )
     arguments = next((value for value in given if value), None)
     read = tool_call(name, _data(arguments))
     results = (_part(holder, key) for holder in (call, whole) for key in _RESULTS)

@@ -26,7 +26,7 @@ from ..records.runs import (
 )
 from . import confirmation, stats
 from .confirmation import Counts, counts
-from .pairing import counted, edits
+from .pairing import counted, has_generated_id, was_edited
 from .scores import Finding, ScoreComparison
 from .stats import is_significant, show_p
 from .summary import Figures, Means
@@ -86,7 +86,7 @@ class Comparison:
         self._is_paired = bytearray(len(self._outcomes))
         self._figures = Figures()  # This run's, over the paired cases.
         self._edited: list[str] = []
-        self._passed_before = self._changed_and_failing = 0
+        self._passed_before = 0
         self._measured: Counter[stats.Stratum] = Counter()
         self._errors_as_failures: Counter[stats.Stratum] = Counter()
         self._regressed: list[str] = []
@@ -99,7 +99,7 @@ class Comparison:
 
     @with_decimal_context
     def add(self, case: StoredCase, result: CaseResult) -> bool:
-        """Take a result, and tell whether the baseline measured its case on the same input."""
+        """Take a result, and tell whether the baseline measured its case."""
         case_id, position = result.test_case_id, self._seen
         self._seen += 1
         self._confirming += len(result.confirming_attempts or ())
@@ -107,16 +107,12 @@ class Comparison:
         is_failing = result.status == "failed" and not result.is_excused
         if known is None:
             self._added.append(case_id)
-            self._added_and_failing += is_failing
+            self._added_and_failing += is_failing and has_generated_id(case)
             return False
         old_passes, old_measured, old_passed, old_scores, graded = self._outcomes[known]
         now = counted(case, result, self._header.is_log)
-        asked, variables, checks = edits(self._digests[3 * known : 3 * known + 3], now.digests)
-        if asked or variables or checks:
+        if was_edited(self._digests[3 * known : 3 * known + 3], now.digests):
             self._edited.append(case_id)
-        if asked or variables:
-            self._changed_and_failing += is_failing and old_passed
-            return False
         if not old_measured:
             self._errored_before += 1
             if is_failing:
@@ -151,11 +147,11 @@ class Comparison:
         return [(suspect, confirmation.most_passes(suspect.old, level)) for suspect in self._suspects]
 
     def worth_drawing(self, alpha: float) -> list[tuple[Suspect, int]]:
-        """The suspects that need more attempts, each with its limit. One with only errors needs a retry first."""
+        """The suspects that need more attempts, each with its limit."""
         if not self._older.finished:
             return []
         limits = self._suspects_with_limits(alpha)
-        found = [(one, most) for one, most in limits if one.planned.measured and one.planned.passed <= most]
+        found = [(one, most) for one, most in limits if not confirmation.is_cleared(one.planned, most)]
         if is_significant(min(stats.p_fewer(self._measured), stats.p_fewer(self._errors_as_failures)), alpha / 2):
             return heapq.nlargest(WORST, found, key=lambda pair: pair[0].fall())
         return found
@@ -165,19 +161,25 @@ class Comparison:
     ) -> ComparisonResult:
         """Give the verdict. With ``needs_power``, runs that are too small to show any regression are unavailable."""
         broken: list[BrokenCase] = []
-        undecided = 0
+        cleared, undecided = [], 0
         for suspect, most in self._suspects_with_limits(alpha):
             if confirmation.is_broken(suspect.new, most):
                 p_value = confirmation.p_value(suspect.old, suspect.new)
                 broken.append(BrokenCase(**vars(suspect.as_fallen()), p_value=p_value))
             elif not confirmation.is_cleared(suspect.new, most):
                 undecided += 1
+            elif suspect.new.passed > suspect.planned.passed:
+                cleared.append(suspect.case_id)
         p = stats.p_fewer(self._measured)
         verdict, reason = self._verdict(p, alpha, summary.total, finished, len(broken), undecided)
         if verdict == "no_clear_change" and needs_power and self._is_too_small(alpha):
             verdict = "unavailable"
             reason = f"A case fell, and runs this small can show no regression at {alpha}; add samples or cases"
-        fell = heapq.nlargest(WORST, self._suspects, key=Suspect.fall) if verdict == "regressed" else []
+        rank = {**dict.fromkeys(cleared, -1), **{case.test_case_id: 1 for case in broken}}
+        fell = [one for one in self._suspects if one.fall()[0] > 0 or rank.get(one.case_id) == 1]
+        fell = heapq.nlargest(WORST, fell, key=lambda one: (rank.get(one.case_id, 0), one.fall()))
+        if verdict != "regressed":
+            fell = []
         if finished and self._older.finished and 2 * self._measured.total() >= summary.total:
             verdict, reason = _merge_score_verdicts(verdict, reason, self.scores.findings(alpha))
         if self._errored_before and self._older.finished:
@@ -186,6 +188,8 @@ class Comparison:
             reason += ". The prompt changed"
         if self._older.provider_id not in (None, self._header.provider.id):
             reason += ". The provider changed"
+        if self._older.aludel_version != self._header.aludel_version:
+            reason += ". Another version of aludel made the baseline, so a check may have changed and not the app"
         return ComparisonResult(
             verdict=verdict,
             reason=reason,
@@ -194,8 +198,9 @@ class Comparison:
             paired=self._measured.total(),
             scores=self.scores.changes(alpha),
             broken=broken,
+            cleared=cleared,
             confirming_attempts=self._confirming,
-            fell_most=[suspect.as_fallen() for suspect in fell if suspect.fall()[0] > 0],
+            fell_most=[suspect.as_fallen() for suspect in fell],
             regressed=self._regressed,
             improved=self._improved,
             added=self._added,
@@ -238,18 +243,19 @@ class Comparison:
         if broken:
             return "regressed", f"{plural(broken, 'case')} broke, as more attempts confirmed"
         if not paired or 2 * paired < total:
-            reason = f"Only {paired} of {plural(total, 'case')} were measured in both runs, by id and input"
+            reason = f"Only {paired} of {plural(total, 'case')} were measured in both runs"
             return "unavailable", reason
         if is_significant(p, level):
             return "regressed", f"Attempts pass less often than chance explains ({show_p(p)})"
         if has_errors and is_significant(stats.p_fewer(self._errors_as_failures), level):
             return "unavailable", "Errors could hide a regression; retry the run"
         if undecided:
-            return "unavailable", f"Errors or --max-cost left {plural(undecided, 'suspect')} undecided; retry the run"
+            return (
+                "unavailable",
+                f"Repeated errors or --max-cost left {plural(undecided, 'suspect')} undecided; retry the run",
+            )
         if self._unmeasured_and_failing:
             return "unavailable", "A case fails that the baseline did not measure; record a new baseline"
-        if self._changed_and_failing:
-            return "unavailable", "A case fails whose input has changed since it passed; record a new baseline"
         if self._added_and_failing and any(self._outcomes[position].passed for _, position in self._removed_cases()):
             return "unavailable", (
                 "Cases that passed in the baseline are gone, and added ones fail; give cases ids, since an id made "
@@ -261,6 +267,8 @@ class Comparison:
             return "no_clear_change", (
                 "Cases that are selected for having failed often pass the next time by chance; run the whole suite"
             )
+        if is_significant(better, alpha) and self._edited:
+            return "no_clear_change", "Attempts pass more often, but edited cases may have become easier"
         if is_significant(better, alpha):
             return "improved", f"Attempts pass more often than chance explains ({show_p(better)})"
         if not stats.varying(self._measured):

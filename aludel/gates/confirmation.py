@@ -1,7 +1,7 @@
 """The test of one suspect case: Fisher's exact test of its baseline counts against a fixed number of new attempts.
 
-The test is fixed before any attempt is drawn. Drawing stops once it cannot succeed, which only ever withholds a
-finding, so the rate of false alarms holds.
+The test is fixed before any attempt is drawn. Drawing stops once it cannot succeed, or the case mostly passes. That
+only ever withholds a finding, so the rate of false alarms holds.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,8 @@ from typing import NamedTuple
 from ..records.results import Attempt
 from . import stats
 
-ATTEMPTS = 20  # New attempts in a case's test, the planned ones included.
+ATTEMPTS = 20  # Measured attempts in a case's test, the planned ones included.
+PERSISTENT = 3  # Errors in a row, after which a case is not drawn again.
 
 
 class Counts(NamedTuple):
@@ -31,9 +32,13 @@ def level(alpha: float, paired: int) -> float:
     return alpha / 2 / max(paired, 1)
 
 
+def _passes_at_best(new: Counts) -> int:
+    return new.passed + max(ATTEMPTS - new.measured, 0)
+
+
 def p_value(old: Counts, new: Counts) -> float:
     """An attempt that was not measured counts as a pass, so that none can make a case look broken."""
-    return stats.p_fewer({(old.passed, old.measured, new.passed + ATTEMPTS - new.measured, ATTEMPTS): 1})
+    return stats.p_fewer({(old.passed, old.measured, _passes_at_best(new), ATTEMPTS): 1})
 
 
 @cache
@@ -44,16 +49,11 @@ def most_passes(old: Counts, level: float) -> int:
 
 
 def is_broken(new: Counts, most: int) -> bool:
-    return new.passed + ATTEMPTS - new.measured <= most
+    return _passes_at_best(new) <= most
 
 
 def is_cleared(new: Counts, most: int) -> bool:
-    return new.passed > most
-
-
-def could_be_shown_broken(new: Counts, most: int) -> bool:
-    """Whether the test would succeed if every attempt still to be made failed."""
-    return new.passed + new.made - new.measured <= most
+    return new.passed > min(most, 2 * (new.measured - new.passed))
 
 
 def samples_needed(level: float) -> int:

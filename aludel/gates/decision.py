@@ -143,6 +143,8 @@ def status_override(header: RunHeader, outcome: RunOutcome) -> tuple[Status, str
     status, compared = status_of_cases(header, outcome), outcome.comparison
     if status not in ("passed", "failed"):
         return None
+    if header.mixes_versions:
+        return "unavailable", "The app changed before a retry, so the results are of two versions; start a new run"
     if outcome.app_was_replayed:
         hint = "leave out --offline, or score them as a log: export cases, then --provider recorded"
         return "unavailable", f"The app did not run, as its old answers were replayed; {hint}"

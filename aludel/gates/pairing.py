@@ -1,17 +1,19 @@
 """What a comparison keeps of each case: its counts, its figures, and digests that show whether it was edited."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from zlib import crc32
 
 from ..core.ids import canonical
 from ..core.values import as_text
-from ..providers import recorded
 from ..records.cases import StoredCase
+from ..records.ids import IdMap
 from ..records.results import CaseResult
 from ..records.runs import CountedCase
 from .confirmation import counts
 from .scores import graded_in, scores_of
 
+Cases = Callable[[], Iterable[StoredCase]]
 UNKNOWN = 0  # In place of a digest.
 
 
@@ -19,26 +21,51 @@ def _digest(value: object) -> int:
     return crc32(canonical(value).encode()) or 1
 
 
-def digests_of(case: StoredCase, is_log: bool) -> tuple[int, int, int]:
-    """Of what the case asks, of its other variables, and of its checks.
-
-    An export without outputs has none of these. A log's other columns, such as a time, were never sent.
-    """
+def input_digests(case: StoredCase, is_log: bool) -> Sequence[int]:
+    """Of what the case asks, and of its other variables. A log's other columns, such as a time, were never sent."""
     if case.is_bare:
-        return UNKNOWN, UNKNOWN, UNKNOWN
-    variables = {name: as_text(value) for name, value in case.variables.items() if name not in recorded.KEYS}
+        return case.input_digests or (UNKNOWN, UNKNOWN)
+    variables = {name: as_text(value) for name, value in case.variables.items()}
     asked = [variables.pop("input", None), case.messages or None, [turn["input"] for turn in case.turns] or None]
     documents = [document["digest"] for document in case.documents]
-    return (
-        _digest([asked, documents]) if any(asked) else UNKNOWN,
-        UNKNOWN if is_log else _digest([variables, documents]),
-        _digest([check.to_json() for check in case.assertions]),
+    return _digest([asked, documents]) if any(asked) else UNKNOWN, UNKNOWN if is_log else _digest(
+        [variables, documents]
     )
 
 
-def edits(before: Sequence[int], after: Sequence[int]) -> list[bool]:
-    """For each of a case's digests, whether it is known in both runs and differs."""
-    return [UNKNOWN not in (old, new) and old != new for old, new in zip(before, after, strict=True)]
+def digests_of(case: StoredCase, is_log: bool) -> tuple[int, ...]:
+    """Those of the input, and one of the checks. An export without outputs lacks that, as it hints at answers."""
+    checks = UNKNOWN if case.is_bare else _digest([check.to_json() for check in case.assertions])
+    return *input_digests(case, is_log), checks
+
+
+def has_generated_id(case: StoredCase) -> bool:
+    return re.fullmatch(r"case-[0-9a-f]{12}(-\d+)?", case.id) is not None
+
+
+def renames(old: Iterable[StoredCase], new: Cases, is_log: bool) -> dict[str, str]:
+    """The new id of each removed case whose input an added case has."""
+
+    def key(case: StoredCase) -> tuple[int, ...]:
+        return tuple(input_digests(case, is_log)[: 1 if is_log else 2])
+
+    added = IdMap()
+    removed: dict[tuple[int, ...], str] = {}
+    for case in new():
+        added.add(case.id, 0)
+    for case in old:
+        if added.pop(case.id) is None and any(digests := key(case)):
+            removed[digests] = case.id
+    found = {}
+    for case in new() if removed else ():
+        if added.pop(case.id) is not None and (old_id := removed.pop(key(case), None)):
+            found[old_id] = case.id
+    return found
+
+
+def was_edited(before: Sequence[int], after: Sequence[int]) -> bool:
+    """Whether one of a case's digests is known in both runs and differs."""
+    return any(UNKNOWN not in (old, new) and old != new for old, new in zip(before, after, strict=True))
 
 
 def counted(case: StoredCase, result: CaseResult, is_log: bool) -> CountedCase:

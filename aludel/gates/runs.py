@@ -13,7 +13,7 @@ from ..records.results import CaseResult, Row
 from ..records.runs import Baseline, ComparisonResult, CountedCase, PolicyResult, RunHeader, RunOutcome, Status, Summary
 from . import comparison, decision, sampling
 from .comparison import ALPHA
-from .pairing import counted
+from .pairing import Cases, counted, renames
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,14 +106,19 @@ class DecidedRun:
         """Whether it is finished, and is no shard."""
         return self.outcome.finished and not decision.is_shard(self.header)
 
-    def as_baseline(self) -> Baseline:
+    def as_baseline(self, newer: RunHeader, newer_cases: Cases) -> Baseline:
+        """Its counts, for a comparison with a newer run. A case that was renamed has its new id."""
         header = self.header
+        is_part = newer.selection and newer.selection.keys() != {"shard"}  # What it leaves out was not removed.
+        new_ids = {} if is_part else renames(self.stored.read_cases(), newer_cases, header.is_log or newer.is_log)
 
         def cases() -> Iterator[CountedCase]:
-            return (counted(case, result, header.is_log) for case, result in self.stored.results())
+            for case, result in self.stored.results():
+                counts = counted(case, result, header.is_log)
+                yield counts._replace(id=new_ids[case.id]) if case.id in new_ids else counts
 
         ids = header.prompt_version.id, header.provider.id
-        return Baseline(self.id, self.is_conclusive(), self.summary, cases, *ids)
+        return Baseline(self.id, self.is_conclusive(), self.summary, cases, *ids, header.aludel_version)
 
     def compared_with(self, baseline: DecidedRun, alpha: float | None = None) -> ComparisonResult:
         """Compare it with any run. Confirming attempts count only against the baseline that they were drawn for."""
@@ -122,7 +127,8 @@ class DecidedRun:
             confirm = None
         if alpha is None:
             alpha = decision.alphas_of(self.header)[0] if confirm else ALPHA
-        pairs = comparison.Comparison(baseline.as_baseline(), self.header, confirm, decision.tolerances_of(self.header))
+        older = baseline.as_baseline(self.header, self.stored.read_cases)
+        pairs = comparison.Comparison(older, self.header, confirm, decision.tolerances_of(self.header))
         for case, result in self.stored.results():
             pairs.add(case, result)
         return pairs.conclude(self.summary, self.is_conclusive(), probability(alpha, "'alpha'"))

@@ -9,6 +9,7 @@ from typing import Any
 from ..core import Json, values
 from ..core.context import Context
 from ..core.errors import AludelError, invalid, needs_folder
+from ..core.results import CheckResult
 from ..core.safe_text import quote, suggest
 from . import registry
 from .base import Check, leaves
@@ -16,6 +17,7 @@ from .custom import Custom, is_file, map_parts
 from .services import Services
 
 IMPLIED = {"type": "contains", "ignore_case": True, "as_answer": True}
+_USES_EXPECTED = "; if your own metric or rubric checks 'expected', give it uses_expected: true"
 MAX_DEPTH = 5  # Of ``any_of`` in ``any_of``.
 
 
@@ -93,18 +95,17 @@ def from_json(stored: Json) -> Check:
 
 
 def is_checked_by(checks: Sequence[Check]) -> bool:
-    """Whether one of these unbound checks reads ``expected``. A custom metric or a rubric has to say so."""
-    is_unsure = False
-    for leaf in leaves(checks):
-        if leaf.reads_expected:
-            return True
-        is_unsure |= leaf.reads_expected is None
-    if is_unsure:
-        raise invalid(
-            "there is an 'expected', which a custom metric or rubric may never read; give that assertion "
-            "'uses_expected': true if it checks 'expected', or false to add the usual check beside it."
-        )
-    return False
+    """Whether one of these unbound checks reads ``expected``."""
+    return any(leaf.reads_expected for leaf in leaves(checks))
+
+
+def explain_implied(checks: Sequence[Check], results: Sequence[CheckResult]) -> None:
+    """If only the implied check failed, beside one that may read ``expected`` without saying so, name the key."""
+    failed = [(check, result) for check, result in zip(checks, results, strict=False) if not result.passed]
+    if len(failed) == 1 and any(leaf.reads_expected is None for leaf in leaves(checks)):
+        check, result = failed[0]
+        if result.is_measured and IMPLIED.items() <= check.keys.items() and not result.reason.endswith(_USES_EXPECTED):
+            result.reason += _USES_EXPECTED
 
 
 def implied_by(answers: Sequence[Any]) -> Check:

@@ -64,7 +64,7 @@ def calls_made(context: Context, needs_all: bool) -> list[Call]:
         )
         raise NotMeasured("missing_evidence", message)
     if needs_all and produced and produced.may_omit_calls:
-        message = "One message may be the end of a loop that called tools; return the list of all, even if it has one"
+        message = "The reply may not show every call; return the list of all messages, even of one, or set 'tool_calls'"
         raise NotMeasured("missing_evidence", message)
     return read_tool_calls(calls)
 

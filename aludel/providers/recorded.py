@@ -108,12 +108,14 @@ def _read_output(output: Any, request: Sequence[Message]) -> Json:
 def stored_form(reply: Response) -> Json:
     """A reply as a log's case holds it. A logged call is complete, so it is never taken for the end of a loop."""
     produced = reply.produced or Produced()
-    extra = {"output_metadata": reply.metadata or None, "output_messages": produced.messages or None}
+    extra: Json = {"output_metadata": reply.metadata or None, "output_messages": produced.messages or None}
+    if produced.may_omit_calls and produced.messages:  # A run that shows signs of calls which it does not list.
+        extra["tool_calls"] = None
     return _check_fields(vars(reply) | extra) | ({"is_own_data": True} if produced.is_own_data else {})
 
 
 def refuse_calls_in(output: Any) -> None:
-    if holds_calls(_parse_json_cell(output)):
+    if holds_calls(_parse_json_cell(values.Cell(output) if isinstance(output, str) else output)):
         hint = "keep only the text there, and give the calls as 'tool_calls'"
         raise invalid(f"the 'output' seems to hold tool calls, which are not read there; {hint}.")
 

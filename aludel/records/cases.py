@@ -83,6 +83,7 @@ class StoredCase:
     file: str | None
     line: int | None
     is_bare: bool = False  # It comes from an export that left out the texts.
+    input_digests: Sequence[int] = ()  # What such a case has in their place.
 
     @property
     def has_judge(self) -> bool:
@@ -122,6 +123,8 @@ class StoredCase:
             stored["label"] = self.label
         if self.recorded:
             stored["recorded"] = self.recorded
+        if self.input_digests:
+            stored["input_digests"] = self.input_digests
         stored["file"], stored["line"] = self.file, self.line
         return stored
 

@@ -67,6 +67,7 @@ class ComparisonJson(TypedDict):
     paired: int
     scores: list[Json]
     broken: list[Json]
+    cleared: list[str]
     confirming_attempts: int
     fell_most: list[Json]
     regressed: list[str]

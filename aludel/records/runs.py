@@ -157,6 +157,9 @@ class RunHeader(Record):
     source: Place
     origin: Literal["run", "export", "merge"]
     git: Git | None = None
+    aludel_version: str | None = None
+    code: str | None = None  # A digest of the callback's file.
+    mixes_versions: bool = False  # A retry asked the app again after it had changed.
     tags: Sequence[str] = ()
     accepted_as: dict[str, list[int]] = field(default_factory=dict)  # The tags given later, each with its rank.
     matrix: MatrixPlace | None = None
@@ -287,6 +290,7 @@ class Baseline(NamedTuple):
     cases: Callable[[], Iterator[CountedCase]]
     prompt_id: str | None  # Of the prompt's version.
     provider_id: str | None
+    aludel_version: str | None = None
 
 
 class Change(TypedDict):
@@ -334,6 +338,7 @@ class ComparisonResult(Record):
     paired: int
     scores: list[ScoreChange] = field(default_factory=list)
     broken: list[BrokenCase] = field(default_factory=list)
+    cleared: list[str] = field(default_factory=list)  # They did not pass at first, and did when drawn again.
     confirming_attempts: int = 0
     fell_most: list[FallenCase] = field(default_factory=list)
     regressed: list[str]

@@ -77,3 +77,8 @@ def comparison_lines(compared: ComparisonResult | None) -> list[str]:
 def ci_notes(run: DecidedRun) -> list[str]:
     """The comparison and the notes, for the formats that have only one place for them."""
     return comparison_lines(run.comparison) + notes(run) + partial_costs(run)
+
+
+def cleared(run: DecidedRun) -> set[str]:
+    """The failures that confirming cleared. With no policy each case must pass, so none is."""
+    return set(run.comparison.cleared) if run.comparison and run.quality_policy else set()

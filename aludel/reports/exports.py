@@ -12,6 +12,7 @@ from ..core import Json, templates, user_code, values
 from ..core.calls import ending
 from ..core.errors import invalid
 from ..core.ids import digest
+from ..gates.pairing import input_digests
 from ..gates.runs import DecidedRun
 from ..gates.sampling import without
 from ..metrics import custom
@@ -47,11 +48,12 @@ def _strip_check(check: Check) -> Json:
     return bare
 
 
-def _result(case: StoredCase, result: CaseResult, include_output: bool) -> Json:
+def _result(case: StoredCase, result: CaseResult, include_output: bool, is_log: bool) -> Json:
     if include_output:
         return {**vars(result), "test_case": case.to_json()}
     kept = ("id", "description", "metadata", "known_failure", "file", "line")
     bare = {key: value for key, value in case.to_json().items() if key in kept}
+    bare["input_digests"] = input_digests(case, is_log)
     return {**without_text(result), "test_case": {**bare, "assertions": list(map(_strip_check, case.assertions))}}
 
 
@@ -70,6 +72,9 @@ def suite_run(run: DecidedRun, include_output: bool = True, pretty: bool = False
         "suite": header.suite,
         "source": header.source,
         "git": header.git,
+        "aludel_version": header.aludel_version,
+        "code": header.code,
+        "mixes_versions": header.mixes_versions,
         "tags": header.tags,
         "provider": header.provider,
         "sampling": header.sampling,
@@ -82,7 +87,7 @@ def suite_run(run: DecidedRun, include_output: bool = True, pretty: bool = False
         "strict": header.strict,
         "warnings": run.outcome.warnings,
         "summary": run.summary,
-        "results": (_result(case, result, include_output) for case, result in stored.results()),
+        "results": (_result(case, result, include_output, header.is_log) for case, result in stored.results()),
     }
     return Export(f"suite-run-{file_name(run)}.json", _document("suite_run", {"suite_run": body}, pretty))
 
@@ -207,7 +212,7 @@ def _export_checks(
         check.with_keys(drop=["turn"]).map_leaves(remove_filled_values) for check in checks if check.turn == turn
     ]
     others = [check for check in written if check.keys != IMPLIED]
-    is_implied_again = answers and all(leaf.reads_expected is False for leaf in leaves(others))
+    is_implied_again = answers and not any(leaf.reads_expected for leaf in leaves(others))
     return [check.to_json() for check in (others if is_implied_again else written)]
 
 

@@ -69,10 +69,16 @@ def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     yield from _annotate_broken(run)
     if problems := sentences.gate_problems(run):
         yield _command("error", run.header.source, f"Quality gate {run.status}", "; ".join(problems))
+    cleared = comparisons.cleared(run)
     failed = ((case, result) for case, result in run.stored.results() if sentences.mark(result) in ("FAIL", "ERROR"))
     for case, result in islice(failed, min(run.summary.failed, MAX_ANNOTATED_CASES)):
         details = model_text.details(case, result) if include_output else []
         message = " | ".join([sentences.reason(result), *(f"{heading}: {text[:800]}" for heading, text in details)])
-        yield _command("warning" if run.ok else "error", case.place, f"{sentences.mark(result)} {case.id}", message)
+        yield _command(
+            "warning" if run.ok or case.id in cleared else "error",
+            case.place,
+            f"{sentences.mark(result)} {case.id}",
+            message,
+        )
     lines = [f"{sentences.title(run)} {sentences.verdict(run)}", *comparisons.ci_notes(run)]
     yield _command("notice", _NOWHERE, "aludel", "; ".join(lines))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from ..gates.runs import DecidedRun
 from ..records.cases import Place
@@ -40,6 +41,11 @@ def _totals(runs: Sequence[DecidedRun]) -> str:
         failures, errors = summary.failed - summary.errored - summary.known_failures, summary.errored
         counts["tests"] += summary.total + bool(gate)
         counts["skipped"] += summary.pending + summary.known_failures
+        if cleared := comparisons.cleared(run):
+            for mark in (sentences.mark(result) for result in run.results() if result.test_case_id in cleared):
+                failures -= mark == "FAIL"
+                errors -= mark == "ERROR"
+                counts["skipped"] += mark in ("FAIL", "ERROR")
         if run.ok:
             counts["skipped"] += failures + errors  # A CI system would turn the build red for any of them.
         else:
@@ -73,14 +79,18 @@ def _suite(run: DecidedRun, include_output: bool) -> Iterator[str]:
     listed = (f'<property name="{name}" value="{markup(value)}"/>' for name, value in properties.items() if value)
     yield f"<properties>{''.join(listed)}</properties>\n"
     gate_name = "quality gate"
-    for case, result in run.stored.results():
+    cleared = comparisons.cleared(run)
+    first = (pair for pair in run.stored.results() if pair[0].id in broken) if broken else ()
+    for case, result in chain(first, (pair for pair in run.stored.results() if pair[0].id not in broken)):
         if case.id.startswith("quality gate"):  # GitLab drops the second of two cases with one name.
             gate_name = max(gate_name, case.id + "!", key=len)
         details = model_text.details(case, result) if include_output and not result.passed else []
         text = "\n".join(f"{heading}: {value}" for heading, value in details)
         element, seconds = _ELEMENTS.get(sentences.mark(result)), (result.latency_ms or 0) / 1000
         reason = sentences.reason(result)
-        if run.ok and element in ("failure", "error"):
+        if case.id in cleared and element in ("failure", "error"):
+            element, reason = "skipped", f"Passed when it was drawn again: {reason}"
+        elif run.ok and element in ("failure", "error"):
             element, reason = "skipped", f"Allowed by the policy: {reason}"
         if case.id in broken:
             reason = f"Broken: {comparisons.fall(broken[case.id])}; {reason}"

@@ -61,6 +61,8 @@ class Database:
         self._busy_timeout: float = BUSY_SECONDS
         self._keepers = 0  # The ``kept_open`` blocks among them.
         self._holder = ""
+        self._file: os.stat_result | None = None  # As it was at the last write.
+        self._was_changed = False  # The file has since been deleted, replaced or made shorter.
 
     def read(self, sql: str, *parameters: Any) -> list[Any]:
         with self._use_connection() as connection:
@@ -78,7 +80,29 @@ class Database:
                 return
             with connection:
                 self._retry_if_locked(lambda: connection.execute("BEGIN IMMEDIATE"))
+                self._watch_file()
                 yield connection
+
+    def _watch_file(self) -> None:
+        if self.path not in (MEMORY, SCRATCH):
+            before = self._file
+            try:
+                self._file = now = os.stat(self.path)
+                self._was_changed |= bool(before and (now.st_ino != before.st_ino or now.st_size < before.st_size))
+            except OSError:
+                self._was_changed = True
+
+    def require_stored(self, run_id: str) -> None:
+        """SQLite goes on writing to a file that was deleted or cut, so ask what another process would find."""
+        self._watch_file()
+        if not self._was_changed:
+            return
+        with closing(existing(self.path)) as other, suppress(AludelError):
+            is_whole = other.read("PRAGMA quick_check") == [("ok",)]  # A prune makes the file shorter too.
+            if is_whole and other.read("SELECT 1 FROM runs WHERE id = ?", run_id):
+                self._was_changed = False
+                return
+        raise self._make_error("it was deleted or damaged during the run", "the run is not stored, so run it again")
 
     @contextmanager
     def kept_open(self) -> Iterator[None]:

@@ -48,6 +48,7 @@ class _Texts(TypedDict, total=False):
     recorded: Json
     description: str
     known_failure: str
+    input_digests: list[int]
 
 
 class _Case(Place, _Texts):
@@ -85,6 +86,9 @@ class _Run:
     stopped: str | None = None
     strict: bool = False
     git: Git | None = None
+    aludel_version: str | None = None
+    code: str | None = None
+    mixes_versions: bool = False
     tags: list[str] = field(default_factory=list)
     warnings: list[RunWarning] = field(default_factory=list)
     summary: _Totals
@@ -148,6 +152,8 @@ def _spool_result(data: Any, spool: IO[bytes], seen: IdMap) -> None:
     result = from_json(CaseResult, data)
     given = from_json(_Case, data["test_case"])
     sound = _are_assertions(given["assertions"]) and not re.search("[\0\1]", result.test_case_id)
+    digests = given.get("input_digests", [0, 0])
+    sound &= len(digests) == 2 and all(0 <= one < 2**32 for one in digests)
     for attempt in result.every_attempt:
         results = attempt.assertion_results
         passed = bool(results) and all(one.passed for one in results)
@@ -195,6 +201,9 @@ def _make_header(run: _Run) -> RunHeader:
         sampling=sampling.completed(run.sampling),
         origin="export",
         git=run.git,
+        aludel_version=run.aludel_version,
+        code=run.code,
+        mixes_versions=run.mixes_versions,
         tags=run.tags,
         confirm=run.confirm,
         strict=run.strict,

@@ -153,6 +153,7 @@ def pack_baseline(baseline: Baseline) -> bytes:
     """Write a baseline's counts as one JSON object, in gzip. The ``cases`` come last, so that they can be streamed."""
     head = {"id": baseline.id, "finished": baseline.finished, "summary": baseline.summary}
     head |= {"prompt_id": baseline.prompt_id, "provider_id": baseline.provider_id}
+    head["aludel_version"] = baseline.aludel_version
     data, comma = io.BytesIO(), ""
     with io.TextIOWrapper(gzip.GzipFile(fileobj=data, mode="wb", compresslevel=1, mtime=0), "ascii") as text:
         text.write(f'{dumps(head)[:-1]},"cases":{{')
@@ -188,4 +189,5 @@ def unpack_baseline(data: bytes) -> Baseline:
         cases,
         head.get("prompt_id"),
         head.get("provider_id"),
+        head.get("aludel_version"),
     )

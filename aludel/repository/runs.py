@@ -230,7 +230,7 @@ def add_tag(run: StoredRun, tag: str) -> None:
             raise invalid(f"The run {run.id} has only part of its suite, so it cannot be a baseline; {hint}.")
         newest, count = max(_tag_rank(other, tag) for other in stored(run.db))
         tags = list(dict.fromkeys([*run.header.tags, tag]))
-        _store_tags(run, tags, {**run.header.accepted_as, tag: [newest, count + 1]})
+        change_header(run, tags=tags, accepted_as={**run.header.accepted_as, tag: [newest, count + 1]})
 
 
 def remove_tag(run: StoredRun, tag: str) -> None:
@@ -239,12 +239,12 @@ def remove_tag(run: StoredRun, tag: str) -> None:
         if tag not in run.header.tags:
             raise invalid(f"The run {run.id} has no tag {quote(tag)}; list runs shows the tags.")
         accepted = {name: rank for name, rank in run.header.accepted_as.items() if name != tag}
-        _store_tags(run, [name for name in run.header.tags if name != tag], accepted)
+        change_header(run, tags=[name for name in run.header.tags if name != tag], accepted_as=accepted)
 
 
-def _store_tags(run: StoredRun, tags: list[str], accepted_as: dict[str, list[int]]) -> None:
-    header = replace(run.header, tags=tags, accepted_as=accepted_as)
+def change_header(run: StoredRun, **changes: Any) -> None:
     with run.db.write() as connection:
+        header = replace(refresh(run).header, **changes)
         connection.execute("UPDATE runs SET header = ? WHERE key = ?", (dumps(header), run.key))
 
 

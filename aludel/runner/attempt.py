@@ -13,6 +13,7 @@ from ..core.errors import AludelError, NotMeasured
 from ..core.safe_text import REDACTED
 from ..metrics import replies
 from ..metrics.base import Check
+from ..metrics.checking import explain_implied
 from ..providers import recorded
 from ..providers.pricing import add_up, spending, sum_if_known
 from ..providers.redaction import redact_fields
@@ -105,6 +106,8 @@ def score(calls: Calls, job: Job, call: Call) -> Attempt:
         passed = passed and result.passed
         if result.is_measured:
             scores.append(result.score)
+    if not passed and len(results) > 1:
+        explain_implied(job.case.assertions, results)
     attempt = Attempt(
         call.output,
         call.error,

@@ -1,8 +1,13 @@
-"""The commit that a run is made on. Where git is missing or slow, the run goes on without one."""
+"""The commit and the code that a run is made on. Where git is missing or slow, the run goes on without one."""
 
 import os
+import sys
 
+from ..core.ids import digest
+from ..providers import spec
+from ..providers.vendors import VENDORS
 from ..records.runs import Git
+from .setup import Setup
 
 SECONDS = 2
 _BRANCH_VARIABLES = ("GITHUB_HEAD_REF", "CI_COMMIT_REF_NAME", "GITHUB_REF_NAME")
@@ -45,3 +50,31 @@ def describe(folder: str) -> Git | None:
         is_tag = os.environ.get("GITHUB_REF_TYPE") == "tag" or os.environ.get("CI_COMMIT_TAG")
         branch = None if is_tag else next(filter(None, map(os.environ.get, _BRANCH_VARIABLES)), None)
     return {"commit": commit, "branch": branch, "dirty": len(lines) > len(facts)}
+
+
+def code_of(setup: Setup) -> str | None:
+    """A digest of the file that defines the callback under test, if there is one."""
+    provider = setup.provider
+    if not spec.traits(provider).runs_user_code:
+        return None
+    function = spec.function_of(provider)
+    source = provider.model.rpartition(":")[0]
+    if function or not source.endswith(".py"):
+        module = sys.modules.get(getattr(getattr(function, "func", function), "__module__", None) or source)
+        source = getattr(module, "__file__", None) or ""
+    try:
+        with open(os.path.join(setup.root, source), "rb") as file:
+            return digest(file.read().replace(b"\r\n", b"\n"))
+    except OSError:
+        return None
+
+
+def app_has_changed(setup: Setup) -> bool:
+    """Whether the commit or the callback's file is not the run's. A vendor's model and a log depend on neither."""
+    header = setup.header
+    if header.is_log or setup.provider.type in VENDORS:
+        return False
+    now = describe(setup.root) if header.git else None
+    if header.git and now and now["commit"] != header.git["commit"]:
+        return True
+    return header.code is not None and code_of(setup) not in (None, header.code)

@@ -1,7 +1,6 @@
 """Find the run that ``baseline``, ``reuse`` or ``failed`` names."""
 
 import os
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,10 +9,10 @@ from ..core.ids import digest
 from ..core.safe_text import quote
 from ..gates import confirmation
 from ..gates.decision import alphas_of
+from ..gates.pairing import Cases
 from ..gates.rules import OTHER_CHECKS
 from ..gates.runs import DecidedRun, Run
 from ..gates.sampling import without
-from ..records.cases import StoredCase
 from ..records.runs import Baseline, ComparisonResult, Confirm, RunHeader
 from ..repository import packing, runs, writers
 from ..repository.database import Database
@@ -22,7 +21,6 @@ from ..repository.stored_run import StoredRun, in_database, suite_origin
 from . import checkout
 from .reuse import Recording
 
-Cases = Callable[[], Iterable[StoredCase]]
 OTHER_SUITE = 5
 _OF_A_BASELINE = ("no_regression", "regressed_cases", OTHER_CHECKS)  # Whose verdict the next baseline would change.
 
@@ -136,14 +134,19 @@ class Counted(NamedTuple):
         return replace(header, baseline=digest(self.counts, 64), confirm=self.confirm)
 
 
-def baseline(db: Database, header: RunHeader, given: Any, cases: Cases, confirm: bool = False) -> Counted | None:
-    """Find the baseline, and count its attempts. ``cases`` are those of all shards."""
+def baseline(db: Database, header: RunHeader, given: Any, cases: Cases, confirm: bool | None) -> Counted | None:
+    """Find the baseline, and count its attempts. ``cases`` are those of all shards.
+
+    With ``confirm`` as ``None``, suspects are confirmed if the baseline has enough samples.
+    """
     if given is None:
         return None
     run = find(db, header.suite.id, given, header, as_baseline=True)
     _require_cover(run, header, cases)
-    counts = packing.pack_baseline(run.as_baseline())
-    tests = _confirm(packing.unpack_baseline(counts), cases, max(alphas_of(header))) if confirm else header.confirm
+    counts = packing.pack_baseline(run.as_baseline(header, cases))
+    tests = header.confirm
+    if confirm is not False:
+        tests = _confirm(packing.unpack_baseline(counts), cases, max(alphas_of(header)), insists=bool(confirm))
     if tests and tests["baseline_run_id"] != run.id:
         raise invalid(f"The shards were confirmed against the run {quote(tests['baseline_run_id'])}; give that one.")
     return Counted(run.stored, counts, tests)
@@ -161,11 +164,13 @@ def _require_cover(older: DecidedRun, header: RunHeader, cases: Cases) -> None:
             raise invalid(f"The baseline ran only part of its suite, and not {quote(case.id)}; {hint}.")
 
 
-def _confirm(older: Baseline, cases: Cases, alpha: float) -> Confirm:
+def _confirm(older: Baseline, cases: Cases, alpha: float, insists: bool) -> Confirm | None:
     """Share alpha among the cases that the baseline measured, and refuse tests that could never succeed."""
     measured = {case.id: case.measured for case in older.cases() if case.measured}
     samples = [measured[case.id] for case in cases() if case.id in measured]
     needed = confirmation.samples_needed(confirmation.level(alpha, len(samples)))
+    if not insists and max(samples, default=0) < needed:
+        return None
     if samples and max(samples) < needed:
         hint = f"record it with --samples {needed} or more, or leave out --confirm"
         raise invalid(f"The baseline has too few samples for --confirm to name any case; {hint}.")

@@ -26,6 +26,8 @@ def _common(header: RunHeader, shard: Shard) -> Json:
     """What all shards must agree on. Version numbers are left out, as they count within one database."""
     return {
         "suite": header.suite.id,
+        "commit": header.git and header.git["commit"],
+        "version of the callback's file": header.code,
         "prompt version": header.prompt_version.id,
         "provider": header.provider.id,
         "policy": header.policy["id"] if header.policy else None,
@@ -81,11 +83,12 @@ def merge(db: Database, shards: Sequence[DecidedRun], options: Options) -> Decid
     header = replace(
         first,
         origin="merge",
+        mixes_versions=any(shard.header.mixes_versions for shard in shards),
         selection=selection or None,
         home=first.home if first.source["file"] else next((case.file for case, _ in results()), None),
         tags=list(dict.fromkeys([*(tag for shard in shards for tag in shard.header.tags), *tags])),
     )
-    older = earlier_runs.baseline(db, header, baseline, lambda: (case for case, _ in results()))
+    older = earlier_runs.baseline(db, header, baseline, lambda: (case for case, _ in results()), confirm=False)
     run = runs.import_run(db, older.named_in(header) if older else header, results, older.counts if older else None)
     settled = runs.store_outcome(run, run.tally(), completed=all(shard.outcome.finished for shard in shards))
     return replace(settled, baseline=older.run if older else None)

@@ -50,7 +50,7 @@ class RunOptions(CalibrateOptions, total=False):
     reducer: str | None
     minimum_pass_rate: float | None
     baseline: RunReference | None
-    confirm: bool
+    confirm: bool | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +64,7 @@ class Options:
     minimum_pass_rate: float | None = None
     concurrency: int | None = None
     baseline: RunReference | None = None
-    confirm: bool = False
+    confirm: bool | None = None
     reuse: RunReference | None = None
     offline: bool = False
     max_cost: Decimal | float | str | None = None
@@ -83,7 +83,7 @@ class Options:
         check_concurrency(self.concurrency)
         tags = [self.tag] if isinstance(self.tag, str) else values.sequence(self.tag or [], "'tag'")
         object.__setattr__(self, "tags", list(dict.fromkeys(values.label(tag, "a tag") for tag in tags)))
-        if flag(self.confirm, "'confirm'") and self.baseline is None:
+        if self.confirm is not None and flag(self.confirm, "'confirm'") and self.baseline is None:
             raise invalid("--confirm has nothing to compare with; name a run with --baseline.")
         if self.offline and self.reuse is None:
             raise invalid("--offline has no answers to give; name a run with --reuse.")

@@ -26,7 +26,7 @@ from ..repository.catalog import CaseSet, StoredSuite
 from ..repository.database import MEMORY, Database
 from ..repository.stored_run import StoredRun, in_database
 from ..suites.reading import LoadOptions
-from . import earlier_runs, rounds
+from . import checkout, earlier_runs, rounds
 from .loading import LoadedSuite, load_file
 from .options import Options, ProviderSpec
 from .scheduler import Scheduler
@@ -74,7 +74,10 @@ def plan_run(
     chosen = catalog.add_cases(db, selected) if selection else suite.cases
     header = replace(header, selection=selection)
     cases = partial(catalog.read_cases, db, chosen)
-    if baseline := earlier_runs.baseline(db, header, options.baseline, cases, options.confirm):
+    confirm = options.confirm
+    if confirm is None and (suite.policy is None or header.is_log or options.offline):
+        confirm = False
+    if baseline := earlier_runs.baseline(db, header, options.baseline, cases, confirm):
         header = baseline.named_in(header)
     if options.shard:
         index, count = options.shard
@@ -84,6 +87,7 @@ def plan_run(
         header = replace(header, selection={**(selection or Selection()), "shard": part})
         chosen = catalog.add_cases(db, islice(cases(), index - 1, None, count))
     scheduler = _scheduler(db, replace(setup, header=header), options, catalog.one_of_each_kind(db, chosen))
+    scheduler.setup = replace(setup, header=replace(header, code=checkout.code_of(setup)))  # It is imported by now.
     attempts = chosen.size * header.sampling.samples
     return RunPlan(db=db, cases=chosen, options=options, scheduler=scheduler, attempts=attempts, baseline=baseline)
 
@@ -108,7 +112,7 @@ def plan_retry(earlier: DecidedRun, options: Options) -> RunPlan | None:
     if earlier.outcome.finished and not attempts and (earlier.ok or not confirms):
         return None
     if earlier.outcome.warnings or header.warnings:
-        hint = f"start a new run, with --reuse {run.id} to save its calls"
+        hint = "run its suite again with eval, which also takes --case"
         raise invalid(f"An earlier release warned that this run rests on thin evidence; {hint}.")
     setup = Setup(header, provider, judge, run.functions, options.concurrency or header.concurrency)
     cases = run.read_cases() if confirms else (row.case for row, _ in rounds.planned(run, named))

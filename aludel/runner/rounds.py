@@ -55,14 +55,11 @@ def confirming(run: StoredRun, pairs: Comparison | None, retried_at: str | None)
 
 
 def _next(run: StoredRun, row: Row, most: int, retried_at: str | None) -> list[NextAttempt]:
-    """The next attempt on a suspect, or none once it is cleared or can no longer be shown broken."""
-    result = result_of(row, run.header.sampling)
-    new = confirmation.counts(result.every_attempt)
-    if confirmation.is_cleared(new, most):
+    """The next attempt on a suspect, or none once it is decided or its errors persist."""
+    attempts = result_of(row, run.header.sampling).every_attempt
+    new, latest = confirmation.counts(attempts), attempts[-confirmation.PERSISTENT :]
+    if confirmation.is_cleared(new, most) or new.measured >= confirmation.ATTEMPTS:
         return []
-    for attempt in result.confirming_attempts or ():
-        if attempt.is_error and attempt.retried_at != retried_at:  # It is from before this retry.
-            return [_retry_error(row, attempt.attempt)]
-    if new.made < confirmation.ATTEMPTS and confirmation.could_be_shown_broken(new, most):
-        return [_new_attempt(row, new.made + 1)]
-    return []
+    if len(latest) == confirmation.PERSISTENT and all(one.is_error and one.retried_at == retried_at for one in latest):
+        return []
+    return [_new_attempt(row, new.made + 1)]

@@ -105,8 +105,10 @@ class RunState:
 
     def __init__(self, plan: RunPlan) -> None:
         self.plan, setup = plan, plan.scheduler.setup
+        self._app_has_changed = False
         if plan.retried:
             self.run = plan.retried
+            self._app_has_changed = checkout.app_has_changed(setup)
         else:
             catalog.add_provider(plan.db, setup.provider)
             run = runs.start(plan.db, plan.header, plan.cases, plan.baseline.counts if plan.baseline else None)
@@ -139,6 +141,7 @@ class RunState:
             reached_max_cost=scheduler.cut_short and scheduler.budget.is_spent(),
             stopped=redact(scheduler.stop.message) if scheduler.stop else None,
         )
+        plan.db.require_stored(self.run.id)
         if scheduler.stop:
             raise scheduler.stop
         return replace(decided, baseline=plan.baseline.run if plan.baseline else None)
@@ -146,6 +149,9 @@ class RunState:
     def _add(self, batch: list[Made]) -> None:
         for made in batch:
             made.attempt.retried_at = self.plan.retried_at
+        if self._app_has_changed and any(made.asked_the_app for made in batch):
+            self._app_has_changed = False
+            runs.change_header(self.run, mixes_versions=True)
         rows = [runs.AttemptRow(made.row.position, made.row.case, made.revision, made.attempt) for made in batch]
         self._stored += runs.add_attempts(self.run, rows)
         self._made += len(rows)
@@ -156,7 +162,7 @@ class RunState:
 
     def _add_to_tally(self, tally: Tally, batch: list[Made]) -> None:
         sampling, ready = self.run.header.sampling, []
-        for row, _, attempt, _ in batch:
+        for row, _, attempt, *_ in batch:
             row.revisions[attempt.attempt] = [attempt]
             if len(row.revisions) == sampling.samples:
                 self._waiting[row.position] = row

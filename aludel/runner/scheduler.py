@@ -35,6 +35,7 @@ class Made(NamedTuple):
     revision: int
     attempt: Attempt
     was_free: bool
+    asked_the_app: bool
 
 
 class Scheduler:
@@ -131,7 +132,7 @@ class Scheduler:
             return None
         if job.offline and not job.earlier and may_have_changed(self.setup.provider):
             done.attempt.replayed = True
-        return Made(row, revision, done.attempt, done.was_free)
+        return Made(row, revision, done.attempt, done.was_free, not job.earlier)
 
 
 def documents_of(case: StoredCase, read_blob: Callable[[str], bytes]) -> list[Document]:

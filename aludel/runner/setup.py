@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass, field
 
+from .. import __version__
 from ..core.errors import invalid
 from ..core.safe_text import flatten
 from ..core.user_code import Function
@@ -75,6 +76,7 @@ def set_up(
         root=root,
         home=settings.get("home"),
         origin="run",
+        aludel_version=__version__,
         tags=options.tags,
     )
     return Setup(header, provider, judge, functions, header.concurrency)

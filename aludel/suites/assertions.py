@@ -34,7 +34,7 @@ class _SuiteCheck:
 
     @cached_property
     def may_read_expected(self) -> bool:
-        return any(leaf.reads_expected is not False for leaf in self.check.leaves())
+        return checking.is_checked_by([self.check])
 
 
 class AssertionBuilder:

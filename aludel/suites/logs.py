@@ -16,8 +16,13 @@ def take_answer(row: Json, messages: list[Message] | None) -> Json:
     if messages and "input" not in row and "recorded" not in row:  # In an export, it has been taken already.
         if messages[-1].role == "assistant" or not ("output" in logged or logged.get("context")):
             _take_run(messages, logged)
-        elif not row.get("tool_calls") and (calls := _latest_calls(messages)):
-            logged["tool_calls"] = calls + logged.get("tool_calls", [])
+        else:
+            if not row.get("tool_calls") and (calls := _latest_calls(messages)):
+                logged["tool_calls"] = calls + logged.get("tool_calls", [])
+            if said := [
+                {"content": one.text, "tool_calls": []} for one in messages if one.role == "assistant" and one.text
+            ]:
+                logged["output_messages"] = said + logged.get("output_messages", [])
     # With no calls logged, no check of tools can pass anyway.
     if "tool_calls" in logged and "output" in row and logged["output"] == values.as_text(row["output"]):
         recorded.refuse_calls_in(row["output"])

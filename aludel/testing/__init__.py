@@ -13,7 +13,7 @@ from ..core.context import Context
 from ..core.errors import AludelError, invalid, needs_folder
 from ..core.results import CheckResultJson
 from ..metrics.base import Assertion
-from ..metrics.checking import prepare
+from ..metrics.checking import explain_implied, prepare
 from ..metrics.outputs import as_context
 from ..metrics.scoring import score
 from ..metrics.services import Services
@@ -65,6 +65,8 @@ def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, 
     if not is_passed:
         from ..metrics.messages import inline_message
 
+        explain_implied(checks, results)
+        shown = [result.to_json() for result in results]
         raise _fail(failure, inline_message(context, checks, results), msg, results=shown)
     if was_judged:
         from ..metrics.judges.positions import Positions

@@ -1,4 +1,5 @@
 # .github/workflows/evals.yml, for a project that has aludel vendored at its top level.
+# The suite needs a policy, such as an overall_pass_rate. Without one, every slip is red.
 # Main pays for a baseline of ten samples. A pull request takes one, and more only for cases that look broken.
 # A pull request from a fork gets no secrets, so there it stops for want of the key. Run it from a branch of your own.
 name: evals
@@ -57,7 +58,7 @@ jobs:
         if: github.event_name == 'pull_request'
         run: |
           if [ -f baseline.json ]; then
-            python -m aludel eval examples/support/suite.yaml --samples 1 --baseline baseline.json --confirm --format github
+            python -m aludel eval examples/support/suite.yaml --samples 1 --baseline baseline.json --format github
           else
             echo "::warning::There is no baseline, so only the other rules apply; run this workflow on main."
             python -m aludel eval examples/support/suite.yaml --format github

@@ -11,7 +11,7 @@ import pytest
 from aludel import Case, compare, render_report, retry, run_cases
 from aludel.gates import stats
 
-from ..benchmarks.false_alarms import HEALTHY, simulate
+from ..benchmarks.false_alarms import simulate
 from ..support import calls, cli, rate, refusal, report, same_cases, scripted, suite, write
 
 NO_REGRESSION = {"rules": [{"id": "steady", "type": "no_regression"}]}
@@ -80,11 +80,10 @@ def test_the_approximation_agrees_where_it_takes_over(old, new, within):
         assert stats.p_fewer(strata) == pytest.approx(stats.p_fewer(strata, exact_up_to=501), abs=within)
 
 
-def test_a_short_simulation_tells_noise_from_breakage():
-    (unchanged, broken), calls = simulate(HEALTHY, [HEALTHY, [0.05, *HEALTHY[1:]]], 10, {"confirm": True}, 20)
-    assert unchanged <= 0.1
-    assert broken >= 0.8
-    assert calls <= 1.3
+def test_the_readmes_gate_is_quiet_and_names_a_broken_case():
+    found = simulate(["nothing", "a case always fails"], builds=10)
+    assert found["nothing"][0] <= 0.1
+    assert found["a case always fails"][1] >= 0.9
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from aludel import Context, Response, assert_evaluations, run_cases
+from aludel import AludelError, Context, Response, assert_evaluations, run_cases
 from aludel.metrics import AtMost, Contains, JsonField, NotContains, Regex, RubricJudge, ToolCall, ToolSequence
 
 from ..server import anthropic_reply, google_reply, openai_reply
@@ -83,6 +83,8 @@ VERDICTS = {
     "another letter case": (REFUNDED, ToolCall("Refund", times=0), "fail"),
     "a critic": ({"messages": [*REFUNDED, user("Be brief."), said("Monday.")]}, NO_REFUND, "fail"),
     "a summary": ({"messages": [SUMMARY, of_langchain("ai", "Monday.")]}, NO_REFUND, "missing_evidence"),
+    "calls beside the messages": ({"messages": RUDE, "steps": [calling("refund")]}, NO_REFUND, "missing_evidence"),
+    "a result with no call": ({"messages": [answering("paid"), said("Done.")]}, NO_REFUND, "missing_evidence"),
     "the user's words": ([user("Is it Paris?"), said("No idea")], Contains("Paris"), "fail"),
     "a tool's result": (REFUNDED, Contains("done"), "fail"),
     "a rude first reply": (RUDE, NotContains("idiot"), "fail"),
@@ -235,6 +237,12 @@ def test_a_logged_conversation_may_end_with_the_user_or_with_a_call():
     assert log_row({"messages": [*RUDE, user("Bye.")]}, NotContains("idiot"))["status"] == "failed"
     older = {"role": "assistant", "function_call": {"name": "find", "arguments": "{}"}}
     assert log_row({"messages": [user(), older]}, NotContains("idiot"))["status"] == "passed"
+
+
+def test_a_logs_own_columns_hide_nothing_of_its_run():
+    assert log_row({"messages": RUDE[:3], "output": "Köln"}, NotContains("idiot"))["status"] == "failed"
+    with pytest.raises(AludelError, match="seems to hold tool calls"):
+        log_row({"input": QUESTION, "output": json.dumps(REFUNDED), "tool_calls": []}, NO_REFUND)
 
 
 def test_sharegpt_is_read():

@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ...core.safe_text import flatten, plural
-from ...gates.pairing import UNKNOWN, digests_of, edits
+from ...gates.pairing import UNKNOWN, digests_of, was_edited
 from ...gates.sampling import result_of
 from ...reports import sentences
 from ...repository import catalog, runs
@@ -47,7 +47,8 @@ class _Step(NamedTuple):
 def _steps(related: list[StoredRun], case_id: str) -> Iterator[_Step]:
     """One for each of these runs that has the case. Only that case is read, and each set of cases is searched once."""
     positions: dict[int, int | None] = {}
-    likely, before = 0, (UNKNOWN, UNKNOWN, UNKNOWN)
+    likely = 0
+    before: tuple[int, ...] = (UNKNOWN, UNKNOWN, UNKNOWN)
     for run in related:
         if run.cases.key not in positions:
             positions[run.cases.key] = catalog.position_of(run.db, run.cases, case_id, likely)
@@ -55,7 +56,7 @@ def _steps(related: list[StoredRun], case_id: str) -> Iterator[_Step]:
             continue
         row = run.row(position)
         result, digests = result_of(row, run.header.sampling), digests_of(row.case, run.header.is_log)
-        is_edited = any(edits(before, digests))
+        is_edited = was_edited(before, digests)
         is_replayed = any(attempt.replayed for attempt in result.planned_attempts)  # The app did not run.
         mark = "REPLAYED" if is_replayed else sentences.mark(result)
         yield _Step(run, case_id, mark, flatten(sentences.reason(result), 200), is_edited)

@@ -245,7 +245,9 @@ def _read_responses_item(item: Mapping[str, Any], kind: str) -> list[Message] | 
     """Read one of the items that OpenAI's Responses API lists beside its messages."""
     if kind.endswith("_call_output") and "call_id" in item:
         return [_tool_message(item["call_id"], None, item.get("output"))]
-    if kind.endswith("_approval_request") or (kind.endswith("_call") and ("call_id" in item or "status" in item)):
+    if kind.endswith("_approval_request") or (
+        kind.endswith("_call") and not item.keys().isdisjoint(("call_id", "status", "server_label"))
+    ):
         return [Message("assistant", uses=_responses_uses(item))]
     is_known = (kind == "reasoning" and "summary" in item) or kind in ("mcp_list_tools", "mcp_approval_response")
     return [] if is_known else None

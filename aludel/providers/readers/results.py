@@ -20,11 +20,13 @@ from ..spec import Provider
 from .app_data import as_own_data, class_in, is_own_model, json_text, unreadable
 from .messages import Message, read_message
 from .runs import NAME_THE_ANSWER, has_pending_call, read_run, total_usage
+from .stray_calls import holds_calls
 from .streams import Pieces, drained, join_pieces
 from .vendors import read_result
 
 Asked = Sequence[RequestMessage]
 PAUSED = "paused"
+_OF_A_RUN = ("messages", "structured_response", "__interrupt__")
 
 
 def read(value: Any, request: Asked = ()) -> Response:
@@ -57,12 +59,7 @@ def read_by_paths(value: Any, request: Asked, provider: Provider) -> Response:
         with reading(value):
             run = read_reply(value, request, may_be_empty=True) if provider.output != "$" else None
         if run:  # Its messages still count for the checks that forbid something.
-            said = (
-                run.produced.messages
-                if run.produced
-                else [{"content": run.text or "", "tool_calls": run.tool_calls or []}]
-            )
-            produced = replace(run.produced or Produced(), messages=said)
+            produced = _produced(run)
             produced.is_own_data = bool(response.produced and response.produced.is_own_data)
             response = check_response(run._replace(text=response.output, produced=produced).as_response())
     if provider.context:
@@ -145,6 +142,9 @@ def _read_state(state: Mapping[str, Any], messages: list[Message], request: Aske
     reply = read_run(messages, request)
     if structured is not None:
         reply = _with_answer(reply, structured)
+    others = {key: value for key, value in state.items() if key not in _OF_A_RUN and isinstance(value, (list, Mapping))}
+    if holds_calls(values.lenient_data(others)):
+        reply = reply._replace(produced=replace(_produced(reply), may_omit_calls=True))
     is_paused = state.get("__interrupt__") or (messages[-1].is_langchains and has_pending_call(messages))
     return reply._replace(finish_reason=PAUSED) if is_paused else reply
 
@@ -157,10 +157,14 @@ def _drop_schema_calls(messages: list[Message], class_name: str, data: Any) -> N
         message.uses = [use for use in message.uses if use.call["name"] not in names]
 
 
+def _produced(reply: Reply) -> Produced:
+    return reply.produced or Produced([{"content": reply.text or "", "tool_calls": reply.tool_calls or []}])
+
+
 def _with_answer(reply: Reply, answer: Any) -> Reply:
     """The reply with the answer that its framework states. The text that it replaces was still produced."""
     text = answer if isinstance(answer, str) else json_text(answer)
-    produced = reply.produced or Produced([{"content": reply.text or "", "tool_calls": reply.tool_calls or []}])
+    produced = _produced(reply)
     if isinstance(answer, str):
         return reply if text == reply.text else reply._replace(text=text, produced=produced)
     return reply._replace(text=text, produced=replace(produced, is_own_data=bool(as_own_data(json.loads(text)))))

@@ -16,7 +16,7 @@ NAME_THE_ANSWER = "name the answer's place in the provider's 'output' path, or r
 
 def read_run(messages: Sequence[Message], request: Sequence[RequestMessage] = ()) -> Reply:
     """The reply that these messages give to a request. With no request, every assistant message was produced."""
-    _attach_results(messages)
+    orphans = _attach_results(messages)
     produced = _after_the_request(messages, request)
     replies = [message for message in produced if message.role == "assistant"]
     if not replies:
@@ -30,12 +30,13 @@ def read_run(messages: Sequence[Message], request: Sequence[RequestMessage] = ()
         reply = reply._replace(cost=total(one.cost for one in replies))
     if any(message.is_summary for message in produced):  # What it replaced may have made any calls.
         reply = reply._replace(tool_calls=None, usage=Usage(), cost=None)
-    if len(replies) == 1 and replies[0].text == answer:
+    may_omit_calls = any(id(message) in orphans for message in produced)
+    if len(replies) == 1 and replies[0].text == answer and not may_omit_calls:
         return reply
     said = [
         {"content": values.as_text(one.text or ""), "tool_calls": [use.call for use in one.uses]} for one in replies
     ]
-    return reply._replace(produced=Produced(said))
+    return reply._replace(produced=Produced(said, may_omit_calls=may_omit_calls))
 
 
 def has_pending_call(messages: Sequence[Message]) -> bool:
@@ -60,8 +61,12 @@ def _after_the_request(messages: Sequence[Message], request: Sequence[RequestMes
     return [*produced, *messages[-1:]]
 
 
-def _attach_results(messages: Sequence[Message]) -> None:
-    """Give each call the result that follows it. Ids may be missing or used twice, so each call takes only one."""
+def _attach_results(messages: Sequence[Message]) -> set[int]:
+    """Give each call the result that follows it. Ids may be missing or used twice, so each call takes only one.
+
+    Return the ``id`` of each result that follows no call.
+    """
+    orphans = set()
     waiting: list[ToolUse] = []
     for message in messages:
         waiting[:0] = [use for use in message.uses if use.needs_result]  # The latest reply is answered first.
@@ -76,6 +81,9 @@ def _attach_results(messages: Sequence[Message]) -> None:
             fitting[0].has_result = True
             if message.result is not None:
                 fitting[0].call["result"] = message.result
+        else:
+            orphans.add(id(message))
+    return orphans
 
 
 def total_usage(replies: Sequence[Message]) -> Usage:

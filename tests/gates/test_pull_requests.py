@@ -1,0 +1,188 @@
+"""The gate on a pull request is red only for a reason, and never joins two versions of an app."""
+
+import json
+import os
+from itertools import chain, repeat
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from aludel import AludelError, Context, assert_evaluation, render_report, run_cases
+from aludel.metrics import Custom
+
+from ..support import cli, rate, refusal, report, run, suite, write
+
+IDS = [f"q{number}" for number in range(8)]
+
+
+def build(scripts=(), ids=IDS, inputs=IDS, **options):
+    """Each input's script spells its attempts: y passes, n fails, e raises. The last letter goes on for ever."""
+    steps = {text: chain(script, repeat(script[-1])) for text, script in dict(scripts).items()}
+
+    def app(text):
+        return {"y": "yes", "n": "no"}[next(steps.get(text, repeat("y")))]
+
+    cases = [{"id": key, "input": text, "expected": "yes"} for key, text in zip(ids, inputs, strict=True)]
+    return run_cases(app, cases, **{"policy": rate(0.5), "repository": "runs.db", **options})
+
+
+@pytest.fixture(params=["a run", "an export without outputs"])
+def main(request):
+    baseline = build(samples=10)
+    if request.param == "a run":
+        return baseline
+    cli("export", "suite-run", baseline.id, "--db", "runs.db", "--no-include-output", "--output", "main.json")
+    return "main.json"
+
+
+def broken(gated):
+    return [case["test_case_id"] for case in gated.comparison["broken"]]
+
+
+def test_confirming_is_the_default_under_a_policy(main):
+    assert broken(build({"q3": "n"}, baseline=main)) == ["q3"]
+    assert build({"q3": "n"}, baseline=main, confirm=False).comparison["confirming_attempts"] == 0
+    assert build({"q3": "n"}, baseline=main, policy=None).comparison["confirming_attempts"] == 0
+    slipped = build({"q3": "ny"}, baseline=main)
+    assert (slipped.ok, slipped.comparison["cleared"], slipped.comparison["confirming_attempts"]) == (True, ["q3"], 3)
+
+
+def test_only_confirm_itself_is_refused_against_too_few_samples():
+    small = build()
+    assert build(baseline=small).ok
+    with pytest.raises(AludelError, match="too few samples"):
+        build(baseline=small, confirm=True)
+
+
+def test_the_flag_turns_confirming_off():
+    path = suite(policy=rate(0))
+    cli("eval", path, "--samples", "10", "--tag", "main")
+    path = suite([{"id": "hello", "input": "bye", "expected": "hello"}], policy=rate(0))
+    assert report("eval", path, "--baseline", "tag:main", code=1)["comparison"]["confirming_attempts"] == 19
+    assert report("eval", path, "--baseline", "tag:main", "--no-confirm", code=1)["comparison"]["broken"] == []
+
+
+@pytest.mark.parametrize(
+    ("script", "status", "named"),
+    [("ey", "passed", []), ("neeny", "passed", []), ("e", "unavailable", []), ("enen", "failed", ["q3"])],
+)
+def test_an_error_is_drawn_again(main, script, status, named):
+    gated = build({"q3": script}, baseline=main)
+    assert (gated.status, broken(gated)) == (status, named)
+
+
+def test_a_reworded_case_is_paired_and_named(main):
+    inputs = ["other words", *IDS[1:]]
+    assert build({"other words": "ny"}, inputs=inputs, baseline=main).ok
+    gated = build({"other words": "n"}, inputs=inputs, baseline=main)
+    assert (broken(gated), gated.comparison["edited"]) == (["q0"], ["q0"])
+
+
+def test_edits_are_never_an_improvement():
+    poor = build(dict.fromkeys(IDS, "n"), samples=10)
+    assert build(baseline=poor).comparison["verdict"] == "improved"
+    assert build(inputs=["easy", *IDS[1:]], baseline=poor).comparison["verdict"] == "no_clear_change"
+
+
+def test_a_renamed_case_is_the_same_case_and_a_new_one_counts_for_the_other_rules(main):
+    ids = ["renamed", *IDS[1:]]
+    gated = build({"q0": "n"}, ids=ids, baseline=main)
+    assert (broken(gated), gated.comparison["added"], gated.comparison["removed"]) == (["renamed"], [], [])
+    replaced = build({"new": "n"}, ids=ids, inputs=["new", *IDS[1:]], baseline=main)
+    assert (replaced.ok, replaced.comparison["added"]) == (True, ["renamed"])
+
+
+@pytest.mark.parametrize("name", ["context", "output", "tone"])
+def test_an_edit_to_any_variable_is_seen(name):
+    def with_value(value, **options):
+        return run_cases(str, [{"id": "a", "input": "x", "expected": "x", "variables": {name: value}}], **options)
+
+    assert with_value("new", baseline=with_value("old")).comparison["edited"] == ["a"]
+
+
+def test_another_versions_baseline_is_named():
+    baseline = build()
+    cli("export", "suite-run", baseline.id, "--db", "runs.db", "--output", "main.json")
+    assert "version of aludel" not in build(baseline="main.json").comparison["reason"]
+    export = json.loads(Path("main.json").read_text())
+    del export["suite_run"]["aludel_version"]
+    assert "Another version of aludel" in build(baseline=write("main.json", json.dumps(export))).comparison["reason"]
+
+
+def test_broken_cases_come_first_and_a_cleared_one_is_no_error(main):
+    gated = build({"q1": "ny", "q2": "ey", "q6": "n"}, baseline=main)
+    assert gated.comparison["fell_most"][0]["test_case_id"] == "q6"
+    root = ElementTree.fromstring(render_report(gated, "junit"))
+    marks = [(case.get("name"), case[0].tag) for case in root.iter("testcase") if len(case)]
+    assert marks == [("q6", "failure"), ("q1", "skipped"), ("q2", "skipped"), ("quality gate", "failure")]
+    assert [root.get(key) for key in ("failures", "errors", "skipped")] == ["2", "0", "2"]
+    errors = [line for line in render_report(gated, "github").splitlines() if line.startswith("::error")]
+    assert "BROKEN q6" in errors[0]
+    assert not any("FAIL q1" in line or "ERROR q2" in line for line in errors)
+
+
+def test_the_usual_check_runs_beside_an_own_metric_and_names_the_key():
+    own = Custom(lambda context, assertion: True)
+    assert run_cases(str, [("Paris", "Paris")], assertions=[own]).ok
+    assert (
+        "uses_expected"
+        in run_cases(str, [("Lyon", "Paris")], assertions=[own]).results[0]["assertion_results"][1]["reason"]
+    )
+    with pytest.raises(AssertionError, match="uses_expected"):
+        assert_evaluation(Context("Lyon", expected="Paris"), own)
+
+
+def commit():
+    run("git", "init", "-q")
+    run(
+        "git",
+        "-c",
+        "user.name=t",
+        "-c",
+        "user.email=t@example.invalid",
+        "commit",
+        "-q",
+        "--allow-empty",
+        "-m",
+        "c",
+        check=True,
+    )
+
+
+def edit():
+    write("app.py", Path("app.py").read_text() + "\n# An edit.\n")
+
+
+@pytest.mark.parametrize("change", [commit, edit])
+def test_two_versions_of_an_app_are_never_joined(change):
+    path = suite([("a", "a"), ("raise", "raise")])
+    commit()
+    cli("shard", path, "1/2", "--output", "1.json")
+    first = report("eval", path, code=1)["suite_run_id"]
+    write("mended", "")
+    change()
+    cli("shard", path, "2/2", "--output", "2.json")
+    assert "use one commit" in refusal("merge", "1.json", "2.json")["message"]
+    done = cli("retry", first, code=1)
+    assert (json.loads(done.stdout)["summary"]["passed"], json.loads(done.stdout)["status"]) == (2, "unavailable")
+    assert "two versions" in done.stderr
+    cli("retry", first, code=1)
+
+
+def test_a_report_never_takes_the_place_of_an_export():
+    path = suite([("a", "a"), ("b", "b")])
+    for index in (1, 2, 2):
+        cli("shard", path, f"{index}/2", "--output", f"{index}.json")
+    before = Path("1.json").read_bytes()
+    for words in (["merge", "2.json"], ["merge", "--nonsense"], ["eval", path], ["eval", "missing.json"]):
+        refusal(*words, "--output", "1.json")
+        assert Path("1.json").read_bytes() == before
+
+
+@pytest.mark.parametrize("harm", ["os.unlink(DB)", "os.truncate(DB, 0)", "os.truncate(DB, 4096)"])
+def test_a_database_that_is_lost_during_a_run_is_no_pass(harm):
+    cli("eval", suite())
+    write("harm.py", f"import os\nDB = '.aludel/aludel.db'\ndef answer(text):\n    {harm}\n    return text\n")
+    assert refusal("eval", suite(provider="callback:harm.py:answer"), "--output", "r.json")["code"] == "database_error"
+    assert os.path.exists("r.json") or "truncate" in harm  # A report cannot be made from a damaged file.

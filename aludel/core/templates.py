@@ -11,22 +11,23 @@ from .safe_text import quote, suggest
 from .values import as_text
 
 DEFAULT_TEMPLATE = "{{input}}"
-_SLOT = re.compile(r"(\\?)\{\{\s*(\w(?:[\w .-]{0,200}\w)?)\s*\}\}")
-# What other tools would fill or load. Our own placeholders match too, but not as the group ``foreign``.
-SYNTAX = _SLOT.pattern + r"|(?P<foreign>\\?\{\{\s*[\w#/>][^{}]{0,200}\}\}|\\?\{%[^{}]{1,200}%\}|^\s*file://(?=\S))"
+# A placeholder, or escaped braces. In ``\{{{name}}}`` the backslash belongs to a single brace before a placeholder.
+_SLOT = re.compile(r"\{\{\s*(\w(?:[\w .-]{0,200}\w)?)\s*\}\}|\\\{(?:%|\{(?!\\*\{))")
+# What other tools would fill or load. Our placeholders and escapes match too, but not as the group ``foreign``.
+SYNTAX = _SLOT.pattern + r"|(?P<foreign>\{\{\s*[\w#/>][^{}]{0,200}\}\}|\{%[^{}]{1,200}%\}|^\s*file://(?=\S))"
 
 
 def names(value: Any) -> set[str]:
     """The variables that the text anywhere in ``value`` uses."""
     if isinstance(value, str):
-        return {name for escaped, name in _SLOT.findall(value) if not escaped}
+        return {name for name in _SLOT.findall(value) if name}
     return {name for item in _items(value) for name in names(item)}
 
 
 def has_placeholder(value: Any) -> bool:
     """Whether any text in ``value`` has, or is, something that looks like a placeholder."""
     if isinstance(value, str):
-        return "{{" in value or (value.startswith(("{", "${")) and value.endswith("}"))
+        return "{{" in value or "\\{%" in value or (value.startswith(("{", "${")) and value.endswith("}"))
     return any(map(has_placeholder, _items(value)))
 
 
@@ -39,7 +40,7 @@ def _items(value: Any) -> Iterable[Any]:
 def sole_name(value: Any) -> Any:
     """The variable's name, if ``value`` is one placeholder and nothing else; otherwise ``None``."""
     slot = _SLOT.fullmatch(value.rstrip("\n")) if isinstance(value, str) and "{{" in value else None
-    return slot[2] if slot and not slot[1] else None
+    return slot[1] if slot else None
 
 
 def map_texts(value: Any, change: Callable[[str], str]) -> Any:
@@ -55,7 +56,7 @@ def map_texts(value: Any, change: Callable[[str], str]) -> Any:
 
 def literal(value: Any) -> Any:
     """A template that ``fill`` turns back into this very value."""
-    return map_texts(value, lambda text: _SLOT.sub(r"\\\g<0>", text) if "{{" in text else text)
+    return map_texts(value, lambda text: _SLOT.sub(r"\\\g<0>", text) if "{" in text else text)
 
 
 def refuse_foreign_syntax(value: Any, where: str) -> None:
@@ -63,7 +64,8 @@ def refuse_foreign_syntax(value: Any, where: str) -> None:
     if isinstance(value, str) and any(found["foreign"] for found in re.finditer(SYNTAX, value)):
         raise invalid(
             f"{where} has another tool's template syntax, but only {{{{name}}}} is filled, with no filter or loop, "
-            "and a file is given as {file: PATH}; write it so, or if that very text is meant, put it in a variable."
+            "and a file is given as {file: PATH}; write it so. If that very text is meant, write \\{{ or \\{%, "
+            "or put the text in a variable."
         )
     for item in _items(value):
         refuse_foreign_syntax(item, where)
@@ -74,17 +76,19 @@ def fill(value: Any, variables: Mapping[str, Any], escape: Callable[[str], str] 
     if value == DEFAULT_TEMPLATE and "input" in variables:  # By far the commonest.
         return escape(as_text(variables["input"]))
     filling = partial(_filling, variables, escape)
-    return map_texts(value, lambda text: _SLOT.sub(filling, text) if "{{" in text else text)
+    return map_texts(value, lambda text: _SLOT.sub(filling, text) if "{" in text else text)
 
 
 def _filling(variables: Mapping[str, Any], escape: Callable[[str], str], slot: re.Match[str]) -> str:
-    escaped, name = slot.groups()
-    if escaped:
+    name = slot[1]
+    if name is None:
         return slot[0][1:]
     if name not in variables:
         hint = "set it under 'variables', or in a table rename a column to it with 'columns'."
         if variables and name != "input":
             hint = suggest(name, variables)
+        if slot.string != DEFAULT_TEMPLATE:
+            hint += " If the braces are only text, write \\{{ in place of {{."
         raise invalid(f"the variable {quote(name)} is used but not set; {hint}")
     return escape(as_text(variables[name]))
 

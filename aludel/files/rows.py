@@ -105,17 +105,18 @@ def _delimited_rows(separator: str, rows: Iterator[delimited.NumberedCells], on_
     line, header = next(rows, (1, []))
     names = [name for name in header if name.strip()]
     on_header(names, line, separator)
+    first = header.index(names[0]) if names else 0  # pandas and R write their index before it, with no name.
     for line, cells in rows:
-        for position, cell in enumerate(cells):
+        for position, cell in enumerate(cells[first:], first):
             if cell.strip() and not (position < len(header) and header[position].strip()):
                 cause = f"the row has too many cells: the header has no name for cell {position + 1}"
                 raise refuse(f"{cause}; name that column, or put quotes around a cell that holds the separator.", line)
-        if len(cells) == 1 < len(names) and re.search("[,;\t]", cells[0]):
+        if len(cells) == 1 < first + len(names) and re.search("[,;\t]", cells[0]):
             raise refuse("the row has one cell, which holds another separator; use that of the header.", line)
         if cells == header:
             raise refuse("the header is repeated here; remove this row.", line)
-        # Empty cells at the end may be left off.
-        yield located([(name, cell) for name, cell in zip(header, cells, strict=False) if name.strip()], line)
+        if any(cell.strip() for cell in cells[first:]):  # Empty cells at the end may be left off.
+            yield located([(name, cell) for name, cell in zip(header, cells, strict=False) if name.strip()], line)
 
 
 @contextmanager

@@ -86,12 +86,15 @@ def read_tree(path: str) -> Any:
     with place(path):
         if kind not in MAX_BYTES and os.path.isfile(path):
             raise invalid("a suite file must end in .json, .yaml or .yml, and a table in those or .csv, .tsv, .jsonl.")
-        text = read_text(path, MAX_BYTES.get(kind, 0))
-        if kind == ".json":
-            return JsonParser().parse(text)
-        from .yaml_tree import parse_yaml
+        return parse_tree(read_text(path, MAX_BYTES.get(kind, 0)), is_yaml=kind != ".json")
 
-        return parse_yaml(text)
+
+def parse_tree(text: str, *, is_yaml: bool) -> Any:
+    if not is_yaml:
+        return JsonParser().parse(text)
+    from .yaml_tree import parse_yaml
+
+    return parse_yaml(text)
 
 
 def _places(text: str, line: int) -> list[tuple[int, list[int]]]:

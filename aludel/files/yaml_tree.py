@@ -105,7 +105,7 @@ class _Builder:
             elif not event.style:
                 value = numeral(value) if _NUMBER.fullmatch(value) else _WORDS.get(value, value)
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._item(item, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
+            value = self._sequence(depth)
         else:
             value = self._mapping(line, depth)
         if event.anchor:
@@ -114,12 +114,25 @@ class _Builder:
         self._deepest = max(deepest, self._deepest)
         return value
 
-    def _item(self, event: Any, depth: int) -> Any:
-        if self._lost_to_a_comment("value", event, ""):
-            raise refuse(
-                f"the # in this item starts a comment, so the text is lost; {_QUOTE_IT}.", event.end_mark.line + 1
-            )
-        return self._node(event, depth)
+    def _sequence(self, depth: int) -> list[Any]:
+        items, is_spaced, split_line = [], False, None
+        for event in self._until(self._yaml.SequenceEndEvent):
+            line = event.end_mark.line + 1
+            if self._lost_to_a_comment("value", event, ""):
+                raise refuse(f"the # in this item starts a comment, so the text is lost; {_QUOTE_IT}.", line)
+            items.append(self._node(event, depth + 1))
+            if not isinstance(event, self._yaml.ScalarEvent):
+                continue
+            # A comma between digits may be part of a number: before three digits, or if other commas have a space.
+            after, may_be_thousands = self._after(event), False
+            is_spaced |= re.match(r", +[^\s\]#]", after) is not None
+            if re.match(r",\d", after) and not event.style and event.value[-1:].isdigit():
+                split_line = line
+                may_be_thousands = bool(re.match(r",\d{3}(?!\d)", after))
+            if split_line and (is_spaced or may_be_thousands):
+                hint = "put quotes around the number, or a space after a comma that separates items"
+                raise refuse(f"inside [...], a comma splits what may be one number; {hint}.", split_line)
+        return items
 
     def _until(self, end: type) -> Any:
         while not isinstance(event := next(self._events), end):

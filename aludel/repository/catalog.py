@@ -16,12 +16,14 @@ from ..core.user_code import Function
 from ..metrics.base import leaves
 from ..providers.redaction import refuse_keys
 from ..providers.spec import Provider, ProviderIdentity, definition, identity
-from ..records import BATCH, batches
+from ..records import BATCH
 from ..records.cases import StoredCase
 from ..records.ids import load_all, now
 from ..records.runs import PromptVersion, StoredPolicy, SuiteSettings, new_prompt_version, suite_id
 from . import packing, writers
 from .database import Database
+
+PAGE_BYTES = 2**20
 
 _PROMPT_COLUMNS = "id, prompt_id, name, version, definition, created_at"
 
@@ -132,15 +134,15 @@ def add_cases(db: Database, cases: Iterable[StoredCase]) -> CaseSet:
     content, size, are_alike = sha256(), 0, True
     shared, stored = packing.Shared(None, []), {}
     with SpooledTemporaryFile(2**22) as spool:
-        for batch in batches(cases):
+        for case in cases:
             if not size:
-                shared, needs = packing.Shared(batch[0].file, batch[0].assertions), _requirements(batch[0])
+                shared, needs = packing.Shared(case.file, case.assertions), _requirements(case)
                 content.update(dumps(stored := shared.to_json()).encode())
-            are_alike = are_alike and needs is not None and all(_requirements(case) == needs for case in batch)
-            lines = "".join(dumps(packing.pack_case(case, shared)) + "\n" for case in batch).encode()
-            content.update(lines)
-            spool.write(lines)
-            size += len(batch)
+            are_alike = are_alike and needs is not None and _requirements(case) == needs
+            line = (dumps(packing.pack_case(case, shared)) + "\n").encode()
+            content.update(line)
+            spool.write(line)
+            size += 1
         spool.seek(0)
         with db.write() as connection:
             if known := db.read("SELECT key FROM case_sets WHERE digest = ?", content.hexdigest()):
@@ -167,12 +169,32 @@ def one_of_each_kind(db: Database, cases: CaseSet) -> Iterator[StoredCase]:
     return read_cases(db, cases)
 
 
-def case_pages(db: Database, cases: CaseSet, start: int, stop: int) -> Iterator[list[StoredCase]]:
-    """The cases from position ``start`` up to ``stop``, a batch at a time."""
+def _page_bounds(db: Database, cases: CaseSet, start: int, stop: int, run: int | None) -> Iterator[tuple[int, int]]:
+    """The start and the stop of each page. A page ends after ``BATCH`` cases, or once it has ``PAGE_BYTES``."""
+    sql = (
+        "SELECT position, length(CAST(body AS BLOB)) + (SELECT total(length(CAST(body AS BLOB))) FROM attempts"
+        " WHERE run = ? AND position = cases.position)"
+        " FROM cases WHERE case_set = ? AND position >= ? AND position < ? ORDER BY position"
+    )
+    for first in range(start, stop, BATCH):
+        end, size = min(first + BATCH, stop), 0
+        page_start = first
+        for position, length in db.read(sql, run, cases.key, first, end):
+            if size >= PAGE_BYTES:
+                yield page_start, position
+                page_start, size = position, 0
+            size += length
+        yield page_start, end
+
+
+def case_pages(
+    db: Database, cases: CaseSet, start: int, stop: int, run: int | None = None
+) -> Iterator[list[StoredCase]]:
+    """The cases from position ``start`` up to ``stop``, in pages that leave room for their attempts in ``run``."""
     shared = packing.Shared.from_json(_read_shared(db, cases))
     sql = "SELECT body FROM cases WHERE case_set = ? AND position >= ? AND position < ? ORDER BY position"
-    for first in range(start, stop, BATCH):
-        page = db.read(sql, cases.key, first, min(first + BATCH, stop))
+    for first, end in _page_bounds(db, cases, start, stop, run):
+        page = db.read(sql, cases.key, first, end)
         yield [packing.unpack_case(case, shared) for case in load_all(body for (body,) in page)]
 
 

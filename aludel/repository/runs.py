@@ -10,7 +10,7 @@ from ..core.ids import dumps
 from ..core.safe_text import quote
 from ..gates.decision import Tally
 from ..gates.runs import DecidedRun, Run
-from ..records import BATCH, batches
+from ..records import BATCH
 from ..records.cases import StoredCase
 from ..records.decoding import from_json
 from ..records.ids import new_id, now
@@ -85,8 +85,8 @@ def import_run(
     cases = catalog.add_cases(db, (case for case, _ in results()))
     with db.write():
         run = start(db, header, cases, baseline)
-        for batch in batches(attempts()):
-            add_attempts(run, batch)
+        for attempt in attempts():
+            add_attempts(run, [attempt])
     return refresh(run)
 
 

@@ -42,7 +42,7 @@ class StoredRun(Run):
             "SELECT position, number, body FROM attempts WHERE run = ? AND position >= ? AND position < ? AND +seq <= ?"
             " ORDER BY position, number, revision"
         )
-        for cases in catalog.case_pages(self.db, self.cases, start, stop):
+        for cases in catalog.case_pages(self.db, self.cases, start, stop, self.key):
             attempts = self.db.read(sql, self.key, start, start + len(cases), self.last_seq)
             self.require_stored()  # After the page is read: if the run is still there, the page was whole.
             page = {position: Row(position, case, {}) for position, case in enumerate(cases, start)}

@@ -107,6 +107,8 @@ class Columns:
             if [targets[other] for other in names].count(targets[name]) > 1:
                 raise refuse(f"duplicate column {quote(name.strip())}; give each column its own name.", line)
         keys = set(self._keys) | (set(_UNLESS_USED) - used.keys())
+        if not (self._is_delimited or "description" in used or "case_description" in targets.values()):
+            keys.add("description")
         if {"variables", "assertions", *_OF_AN_EXPORT} <= set(names):
             keys |= {*_OF_AN_EXPORT, "description"}
         taken = keys | used.keys()

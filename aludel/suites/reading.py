@@ -10,8 +10,8 @@ from ..core import Json, templates, user_code, values
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import quote, set_keys, suggest
 from ..files.rows import TableFile, is_table
-from ..files.source import place, placed
-from ..files.trees import included, read_tree, shared_part
+from ..files.source import extension, place, placed
+from ..files.trees import included, parse_tree, read_tree, shared_part
 from ..gates import policy, sampling
 from ..providers import spec
 from ..providers.spec import Provider
@@ -201,13 +201,30 @@ def _read_prompt(given: Any, suite_name: str, default_template: str, folder: str
     if not isinstance(given, Mapping) or values.names_a_file(given):
         given = {"template": given}
     values.mapping(given, "'prompt'", ("name", "system", "template"))
-    given = {key: included(value, folder) for key, value in given.items()}
+    given = {key: _read_prompt_text(value, folder) for key, value in given.items()}
     templates.refuse_foreign_syntax([given.get("template"), given.get("system")], "the prompt")
     return Prompt(
         values.label(given.get("name", suite_name), "the prompt's 'name'"),
         values.string(given.get("template", default_template), "the prompt's 'template'"),
         None if given.get("system") is None else values.string(given["system"], "the prompt's 'system'"),
     )
+
+
+def _read_prompt_text(given: Any, folder: str) -> Any:
+    """A part of a prompt, or the text of the file that stands for it. A file of chat messages is refused."""
+    text = included(given, folder)
+    if values.names_a_file(given):
+        data = None
+        with suppress(AludelError):  # Most prompts are not data.
+            filled = templates.fill(text, dict.fromkeys(templates.names(text), 0))  # A placeholder may have no quotes.
+            data = parse_tree(filled, is_yaml=extension(os.fspath(given["file"])) in (".yaml", ".yml"))
+        items = data.get("messages") if isinstance(data, Mapping) else data
+        if isinstance(items, list) and any(isinstance(item, Mapping) and "role" in item for item in items):
+            hint = "use 'system' and 'template', or a case's 'messages', and give images and PDFs as its 'documents'"
+            raise invalid(
+                f"{quote(given['file'])} holds chat messages, which would be sent as one text; {hint}.", given
+            )
+    return text
 
 
 def _named_prompt(name: str, prompts: dict[str, Prompt]) -> Prompt:

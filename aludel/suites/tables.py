@@ -146,6 +146,7 @@ class CaseTable:
         layout = self._layouts.get(key)
         if layout is not None:
             return layout
+        self._refuse_nested_turns(row)
         holders = [value for name, value in row.items() if plain_name(name) in ("messages", "assertions", "turns")]
         own = sorted(templates.names(holders).union(*map(implied_variables, holders)))
         full_key = (*key, "", *own) if holders else key  # What such a row uses is looked up anew for each.
@@ -153,6 +154,18 @@ class CaseTable:
         if len(self._layouts) < _MAX_LAYOUTS:
             self._layouts[full_key] = layout
         return layout
+
+    def _refuse_nested_turns(self, row: Located) -> None:
+        """Refuse a row that has a list of objects and nothing to ask or score, as in an evalset of Google's ADK."""
+        names = [name for name in row if not re.fullmatch(r"id|metadata(\..*)?", self._columns.target(name))]
+        if any(self._columns.is_known(name) or self._columns.target(name) in recorded.KEYS for name in names):
+            return
+        for name in names:
+            if isinstance(row[name], list) and any(isinstance(item, Mapping) for item in row[name]):
+                hint = "nested turns must be given as 'turns', each with its 'input', and chat messages as 'messages'"
+                raise refuse(
+                    f"the row has no 'input', and the objects in {quote(name)} are not read; {hint}.", row.line
+                )
 
     def _new_layout(self, names: Any, line: int, own: Any = ()) -> Layout:
         layout = self._columns.layout(names, line, own)

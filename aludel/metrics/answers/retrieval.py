@@ -16,6 +16,7 @@ from .tokens import words
 from .vocabulary import WITH_SUFFIXES
 
 MAX_SEARCHED = 2 * 10**9  # The relevant items times the passages' characters.
+_HOP = re.compile(r"^\s*<\d+-hop>")  # ragas puts this before each passage of a multi-hop question.
 
 
 def _gain(ranks: Any) -> float:
@@ -38,7 +39,7 @@ _MEASURES: dict[str, Callable[[list[int], int, int, int | None], float]] = {
 
 
 def _relevant(value: Any, what: str) -> list[str]:
-    items = [values.string(item, what).strip() for item in values.one_or_many(value)]
+    items = [_HOP.sub("", values.string(item, what)).strip() for item in values.one_or_many(value)]
     if not items or "" in items:
         raise invalid(f"{what} is empty, so it would check nothing; give the ids or the words of the right passages.")
     return list(dict.fromkeys(items))

@@ -2,6 +2,7 @@
 
 import json
 import tracemalloc
+from pathlib import Path
 
 import pytest
 
@@ -63,8 +64,11 @@ def test_the_index_of_pandas_or_r_is_passed_over(content):
 @pytest.mark.parametrize("name", ["t.json", "t.yaml"])
 def test_a_case_keeps_its_description_and_id_in_a_file_of_its_own(name):
     cases = [{"input": "a", "description": "Why", "assertions": HARMLESS}]
-    inline, moved = (run_cases(echo, one).results[0]["test_case"] for one in (cases, write(name, json.dumps(cases))))
-    assert (moved["id"], moved["description"]) == (inline["id"], "Why")
+    write(name, json.dumps(cases))
+    cli("eval", suite(name))
+    cli("export", "cases", "latest", "--output", "c.jsonl")
+    moved = json.loads(Path("c.jsonl").read_text())
+    assert (moved["id"], moved["case_description"]) == (load_cases(cases)[0].id, "Why")
     assert run_cases(echo, name, prompt="{{input}} {{description}}").results[0]["output"] == "a Why"
 
 

@@ -5,8 +5,9 @@ import gc
 import os
 import signal
 import sys
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 
 from ..core.errors import AludelError
 from ..core.safe_text import flatten
@@ -16,13 +17,15 @@ from .arguments import COMMANDS, parse
 from .invocation import Arguments, Invocation, interrupted
 from .output import OutputFile, Terminal
 
+_GRACE_SECONDS = 5  # For this long after a SIGTERM, another is ignored, so that the report can be written.
+
 
 def run() -> int:
     """Like ``main``, but never gives stdout back, so that what user code prints at exit stays out of the report."""
     gc.set_threshold(50_000)  # Results make many objects and few cycles. This saves a tenth of a large log's time.
     atexit.register(gc.freeze)  # With no search for cycles at exit, a short run takes a sixth less.
     with Terminal(restore=False) as terminal:
-        return _carry_out(sys.argv[1:], terminal)
+        return _carry_out(sys.argv[1:], terminal, owns_process=True)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -31,11 +34,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _carry_out(sys.argv[1:] if argv is None else argv, terminal)
 
 
-def _carry_out(argv: Sequence[str], terminal: Terminal) -> int:
+def _carry_out(argv: Sequence[str], terminal: Terminal, *, owns_process: bool = False) -> int:
     args = Arguments()
     try:
         args = parse(argv, terminal)
-        with _sigterm_as_ctrl_c() if args.takes_output else nullcontext():
+        with _sigterm_as_ctrl_c(owns_process) if args.takes_output else nullcontext():
             path = locate(args.db)
             inputs = [path, args.path, args.file, args.run, args.id, args.baseline, args.reuse, args.failed]
             output = OutputFile(args.output, [*inputs, *args.paths])
@@ -56,20 +59,27 @@ def _carry_out(argv: Sequence[str], terminal: Terminal) -> int:
 
 
 @contextmanager
-def _sigterm_as_ctrl_c() -> Iterator[None]:
-    """Treat SIGTERM, which a time limit in CI sends, like Ctrl-C."""
+def _sigterm_as_ctrl_c(owns_process: bool) -> Iterator[None]:
+    """Treat SIGTERM, which a time limit in CI sends, like Ctrl-C. A wrapper such as ``timeout`` may send it twice."""
+    ours, ignored_until = os.getpid(), 0.0
 
     def interrupt(number: int, frame: object) -> None:
+        nonlocal ignored_until
         if os.getpid() != ours:  # A process that user code has forked.
             os._exit(128 + number)
-        raise KeyboardInterrupt
+        if time.monotonic() >= ignored_until:
+            ignored_until = time.monotonic() + _GRACE_SECONDS
+            raise KeyboardInterrupt
 
-    ours = os.getpid()
-    with ExitStack() as stack:
-        with suppress(ValueError):  # Only the main thread gets signals.
-            previous = signal.signal(signal.SIGTERM, interrupt)
-            stack.callback(signal.signal, signal.SIGTERM, previous or signal.SIG_DFL)
+    previous = signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
+    with suppress(ValueError):  # Only the main thread gets signals.
+        signal.signal(signal.SIGTERM, interrupt)
+    try:
         yield
+    finally:
+        with suppress(ValueError):
+            is_exiting = owns_process and ignored_until > 0
+            signal.signal(signal.SIGTERM, signal.SIG_IGN if is_exiting else previous)
 
 
 def _unexpected(error: BaseException) -> AludelError:

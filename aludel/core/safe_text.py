@@ -4,14 +4,17 @@ import json
 import os
 import re
 from collections.abc import Container, Iterable, Sequence
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 # Controls, line separators, direction overrides, surrogates, and the two characters that XML forbids besides.
 UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 MAX_NAMED = 30
 REDACTED = "[redacted]"
-_KEY_NAME = r"(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD)(?![A-Z])(?!.*_(?:FILE|PATH|DIR|UR[LI]|ENDPOINT|NAME|ID|LIMIT)$)"
+_KEY_WORD = "KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|(?<!BY)PASS$|_PWD?$"
+_KEY_NAME = rf"(?:{_KEY_WORD})(?![A-Z])(?!.*_(?:FILE|PATH|DIR|UR[LI]|ENDPOINT|NAME|ID|LIMIT)$)"
+# A URL's password follows the user's name, which is the group, or is in the query. A port is not one.
+_URL_PASSWORD = r"""(://[^\s/:\[]*:)(?!\d+[/?',])[^\s"@]{1,2000}(?:@[^\s"/?@]*)*(?=@)|(?<=[?&;]password=)[^\s&;"']+"""
 SHORTEST_KEY = 8  # A placeholder such as "x" is no secret, and hiding it would mangle answers.
 CI_COMMAND = r"##(?=\w*\[)"  # CI runners obey ##[error] and its kin anywhere in a line.
 
@@ -67,15 +70,17 @@ def _is_named_like_a_key(name: str) -> bool:
 
 
 def set_keys(named: Container[str | None] = ()) -> dict[str, str]:
-    """The environment variables that are ``named``, or named like a key, unless they hold a word, a tag or a path."""
+    """By variable, each key or URL's password that is set, unless it is a word, a tag or a path."""
     found = {}
-    for name in os.environ:
-        if _is_named_like_a_key(name) or name in named:
-            value = os.environ[name].strip()
+    for name, value in os.environ.items():
+        is_a_key = _is_named_like_a_key(name) or name in named
+        in_url = None if is_a_key or "://" not in value else re.search(_URL_PASSWORD, value)
+        if is_a_key or in_url:
+            value = in_url[0].removeprefix(in_url[1] or "") if in_url else value.strip()
             if len(value) < SHORTEST_KEY:
                 continue
             # Such as DB_PASSWORD=postgres, or SORT_KEY=customer_email: most names that end in KEY are no login.
-            longest_word = 11 if re.search("API|TOKEN|SECRET|PASS", name.upper()) else 23
+            longest_word = 11 if in_url or re.search("API|TOKEN|SECRET|PASS|_PW", name.upper()) else 23
             is_word = len(value) <= longest_word and re.fullmatch("[A-Za-z][a-z_. -]*|[A-Z_]*", value)
             if not (is_word or re.fullmatch("<.*>", value) or os.path.exists(os.path.expanduser(value))):
                 found[name] = value
@@ -93,16 +98,16 @@ def to_hide(secrets: Iterable[str] = (), shortest: int = SHORTEST_KEY) -> list[s
 
 
 def redact(text: str, secrets: Iterable[str] | None = None) -> str:
-    """Hide what ``to_hide`` gave, or else the keys that are set."""
+    """Hide what ``to_hide`` gave, or else the keys that are set, and the password of any URL."""
     for secret in to_hide() if secrets is None else secrets:
         text = text.replace(secret, REDACTED)
-    return text
+    return re.sub(_URL_PASSWORD, rf"\1{REDACTED}", text) if "://" in text else text
 
 
 def redact_data(value: Any, secrets: Sequence[str]) -> Any:
-    """JSON data with the ``secrets`` replaced, in keys too."""
+    """JSON data with the ``secrets`` replaced, in keys too. Other URLs stay whole, since an answer may be one."""
     if isinstance(value, str):
-        return redact(value, secrets)
+        return reduce(lambda text, secret: text.replace(secret, REDACTED), secrets, value)
     if isinstance(value, dict):
         return {redact_data(key, secrets): redact_data(item, secrets) for key, item in value.items()}
     if isinstance(value, list):

@@ -23,7 +23,7 @@ _CHANNELS = (
 _FINAL_CHANNEL = r"<\|channel\|>final(?: ?<\|constrain\|>\w+)?<\|message\|>|assistantfinal"
 _FENCE = re.compile(r"(`{3,8}|~{3,8})(?:[ \t]*[A-Za-z][\w+-]*[ \t]*(?=[\r\n{\[]))?(.*)\1", re.DOTALL)
 _CITATION = re.compile(r"\[\s*(?:\d{1,3}(?:\s*,\s*\d{1,3})*|\s)\s*\]")  # Also an empty checkbox.
-_TOO_DEEP = "resource_limit", "Output is nested too deeply to read as JSON"
+_TOO_DEEP = "resource_limit", f"Output is nested too deeply to read as JSON; the limit is {MAX_DEPTH} levels"
 
 _REPEATS_A_KEY = object()
 

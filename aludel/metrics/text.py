@@ -11,7 +11,7 @@ from ..core.context import Context
 from ..core.errors import needs_folder
 from .base import AnswerCheck, Filler, Outcome, TextCheck, Texts, failed, passed
 from .needles import fill_needles, forbidden_in, read_needles
-from .typography import UNSPACED, as_seen, comparable, plain, unescaped
+from .typography import UNSPACED, as_seen, comparable, fold_case, plain, unescaped
 
 if TYPE_CHECKING:
     from .answers.reading import Reading
@@ -201,13 +201,13 @@ class ExactMatch(TextCheck, AnswerCheck):
         if self.trim:
             output, value = output.strip(), value.strip()
         if self.ignore_case:
-            output, value = output.casefold(), value.casefold()
+            output, value = fold_case(output), fold_case(value)
         if output == value:
             return passed("Output equals the expected text")
         for difference, same in (
             ("white space; set trim to allow it", str.strip),
             ("white space inside the text", lambda text: "".join(text.split())),
-            ("letter case; set ignore_case to allow it", str.casefold),
+            ("letter case; set ignore_case to allow it", fold_case),
             ("Unicode form", lambda text: comparable(text, False)),
             ("white space, letter case or Unicode form", lambda text: comparable("".join(text.split()), True)),
         ):

@@ -40,7 +40,12 @@ def comparable(text: str, ignore_case: bool) -> str:
     if text.isascii():
         return text.lower() if ignore_case else text
     text = normalised("NFC", text)
-    return normalised("NFC", text.casefold()) if ignore_case else text
+    return normalised("NFC", fold_case(text)) if ignore_case else text
+
+
+def fold_case(text: str) -> str:
+    """The text casefolded. As in ``re.IGNORECASE``, the Turkish dotted and dotless i both count as i."""
+    return text.casefold().replace("i\u0307", "i").replace("\u0131", "i")
 
 
 def plain(text: str, keep: str = "") -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from ..core import Json, user_code
 from ..core.calls import Request, Response
 from ..core.errors import NotMeasured, invalid
-from ..core.safe_text import describe, quote
+from ..core.safe_text import describe, quote, redact
 from ..core.templates import last_user_text
 from .client import Client
 from .pacing import backoff, pace_of
@@ -66,7 +66,11 @@ class Callback(Client):
         if schema and not self._takes_request:  # A judge must see its instructions.
             text = "\n\n".join(message["content"] for message in request.messages)
         answer, latency = self._call_with_retries(text, request)
-        response = priced(results.read_by_paths(answer, request.messages, self._provider), self._provider.pricing)
+        try:
+            response = priced(results.read_by_paths(answer, request.messages, self._provider), self._provider.pricing)
+        except NotMeasured as failure:  # The function may have returned an error's body.
+            failure.detail = failure.detail and redact(failure.detail)
+            raise
         return replace(response, latency_ms=latency) if response.latency_ms is None else response
 
     def embed(self, texts: list[str]) -> Response:

@@ -1,5 +1,6 @@
 """Turn a run into text, a piece at a time."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib import import_module
@@ -8,7 +9,7 @@ from typing import Any
 from ..core import user_code
 from ..core.errors import AludelError, invalid, needs_folder
 from ..core.results import to_json
-from ..core.safe_text import quote, suggest
+from ..core.safe_text import describe, quote, suggest
 from ..gates.runs import DecidedRun
 from ..gates.suite_run import SuiteRun, unwrap
 from .groups import require_key
@@ -97,15 +98,27 @@ def _render_custom(function: user_code.Function, options: dict[str, Any], run: D
     report["results"] = list(report["results"])
     try:
         text = user_code.call(partial(function, to_json(report), **options))
-        if isinstance(text, str):
-            return text
-        fault = f"returned {type(text).__name__}"
     except BaseException as error:
         if user_code.should_propagate(error):
             raise
-        fault = f"raised {type(error).__name__}"
-    message = f"The reporter {fault}; it must be fn(report, **options) -> str. Run {run.id} is stored."
-    raise AludelError("execution_failed", message)
+        hint = "correct its code" if _accepts(function, options) else "it must be fn(report, **options) -> str"
+        message = f"The reporter raised {type(error).__name__}; {hint}. Run {run.id} is stored."
+        failure = AludelError("execution_failed", message)
+        failure.detail = describe(error)
+        raise failure from None
+    if not isinstance(text, str):
+        message = f"The reporter returned {type(text).__name__}; it must return str. Run {run.id} is stored."
+        raise AludelError("execution_failed", message)
+    return text
+
+
+def _accepts(function: user_code.Function, options: dict[str, Any]) -> bool:
+    """Whether a reporter's signature takes a report and these options."""
+    try:
+        inspect.signature(function).bind({}, **options)
+    except (TypeError, ValueError):  # Some built-ins have no signature.
+        return False
+    return True
 
 
 def render_report(

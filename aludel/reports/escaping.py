@@ -8,14 +8,19 @@ _MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", 
 _MARKDOWN = r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\."
 
 
-def printable(text: str) -> str:
+def _replace_controls(text: str) -> str:
     """Replace what a terminal or a parser would act on, but keep line breaks and tabs."""
     return re.sub(UNPRINTABLE, lambda m: m[0] if m[0] in "\n\t" else "\ufffd", text.replace("\r\n", "\n"))
 
 
+def printable(text: str) -> str:
+    """For a format that has no escapes of its own, such as CSV."""
+    return re.sub(CI_COMMAND, "## ", _replace_controls(text))
+
+
 def markup(text: object) -> str:
     """For XML and HTML, in elements and in quoted attributes."""
-    return re.sub(CI_COMMAND, "#&#35;", printable(str(text)).translate(_MARKUP).replace("::", ":&#58;"))
+    return re.sub(CI_COMMAND, "#&#35;", _replace_controls(str(text)).translate(_MARKUP).replace("::", ":&#58;"))
 
 
 def markdown(text: object, limit: int = 1000) -> str:

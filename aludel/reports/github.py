@@ -31,11 +31,12 @@ def in_checkout(file: str | None) -> str | None:
 @lru_cache(maxsize=64)
 def _relative_to_checkout(path: str, *named: str | None) -> str | None:
     folders = [os.path.dirname(path)]
-    while os.path.dirname(folders[-1]) != folders[-1]:
+    while folders[-1] not in named and os.path.dirname(folders[-1]) != folders[-1]:
         folders.append(os.path.dirname(folders[-1]))
-    tops = [folder for folder in folders if folder in named]
-    if not tops:
-        tops = [folder for folder in folders if os.path.exists(os.path.join(folder, ".git"))]
+    tops = [folder for folder in folders if os.path.exists(os.path.join(folder, ".git"))]
+    if folders[-1] in named:  # The checkout may be below the workspace. A submodule, whose .git is a file, is not it.
+        clones = [folder for folder in tops if os.path.isdir(os.path.join(folder, ".git"))]
+        tops = clones or tops[-1:] or folders[-1:]
     return os.path.relpath(path, tops[0]).replace(os.sep, "/") if tops else None
 
 

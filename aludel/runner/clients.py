@@ -20,7 +20,7 @@ from ..providers.pricing import spending
 from ..providers.redaction import for_a_judge
 from ..providers.spec import Provider, function_of, identity, may_have_changed, traits
 from ..records.results import RecordedCall
-from .reuse import Replies, address_of, call_key
+from .reuse import Replies, address_in_use, address_of, call_key
 from .setup import DEFAULT_CONCURRENCY, Setup
 
 
@@ -149,10 +149,15 @@ class Calls(Services, Judges):
     ) -> tuple[RecordedCall, Response | None]:
         """The entry under which a call is recorded, and the reply that the reused run has for it."""
         key = call_key(provider, request)
-        address = None if traits(provider).runs_user_code else address_of(provider.base_url)
+        address = None if traits(provider).runs_user_code else address_in_use(provider)
         replies = None
         if key and (self._offline or not may_have_changed(provider)):
-            replies = self._recorded.get((key, address)) or self._recorded.get((key, None))
+            replies = self._recorded.get((key, address))
+            if not replies and self._offline and not provider.base_url:  # No address is in use, so any will do.
+                address = next((stored for asked, stored in self._recorded if asked == key), address)
+                replies = self._recorded.get((key, address))
+            if not replies and address == address_of(provider.base_url):  # Earlier releases stored no address.
+                replies = self._recorded.get((key, None))
         entry = RecordedCall(key, role, bool(replies))
         if address:
             entry.address = address

@@ -1,5 +1,6 @@
 """A run is its own recording: each attempt keeps its successful calls, under a key made from all that was asked."""
 
+import os
 from collections.abc import Mapping
 
 from ..core.calls import Request, Response
@@ -10,7 +11,7 @@ from ..core.user_code import is_label
 from ..gates.runs import DecidedRun
 from ..providers.queries import whole
 from ..providers.spec import Provider, may_have_changed, traits
-from ..providers.vendors import TYPES
+from ..providers.vendors import TYPES, VENDORS
 from ..records.ids import IdMap
 from ..records.results import Attempt, RecordedCall, Turn
 from ..records.runs import RunHeader
@@ -48,6 +49,15 @@ def why_not_reused(provider: Provider) -> str | None:
 
 def address_of(base_url: str | None) -> str:
     return digest(whole(base_url or ""), 8)
+
+
+def address_in_use(provider: Provider) -> str:
+    """The digest of a provider's ``base_url``, or else of the address in its vendor's environment variable."""
+    vendor = VENDORS.get(provider.type)
+    if provider.base_url or not vendor:
+        return address_of(provider.base_url)
+    from_environment = os.environ.get(vendor.base_url_env, "").strip().rstrip("/")
+    return address_of(None if from_environment == vendor.base_url else from_environment)
 
 
 def _stored_addresses(header: RunHeader, provider: Provider) -> dict[str, str]:

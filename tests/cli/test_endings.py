@@ -87,3 +87,12 @@ def test_a_result_over_the_limit_of_an_export_is_named(monkeypatch, capfd):
     write("a.json", json.dumps({"type": "suite_run", "suite_run": {"results": [{"output": "x" * 10**6}]}}))
     assert main(["report", "a.json"]) == 2
     assert "limit of 1,000 characters" in capfd.readouterr().err
+
+
+def test_repeated_sigterms_do_not_lose_the_report():
+    process = spawn("eval", suite([("hang", "hang")]), "--output", "out.json")
+    wait_until(lambda: "'hang'" in calls())
+    wait_until(lambda: process.send_signal(signal.SIGTERM) or process.poll() is not None)
+    assert "retry" in process.communicate(timeout=30)[1]
+    assert process.returncode == 130
+    assert json.loads(Path("out.json").read_text())["status"] == "unavailable"

@@ -185,7 +185,7 @@ def test_an_echoed_key_is_kept_nowhere(server):
 @pytest.fixture
 def secure(monkeypatch):
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.issue_cert("127.0.0.1", "model.test").configure_cert(context)
     authority.cert_pem.write_to_path("ca.pem")
     for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
         monkeypatch.delenv(variable, raising=False)
@@ -200,6 +200,18 @@ def test_a_private_ca_is_trusted_only_when_named(secure, monkeypatch, kind, vari
         ask(secure.provider(kind))
     monkeypatch.setenv(variable, "ca.pem")
     assert ask(secure.provider(kind))["passed"]
+
+
+@pytest.fixture
+def remote(monkeypatch):
+    """Give a test's server a name that is not loopback. Every name resolves to loopback, so nothing leaves it."""
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, port, *_: resolve("127.0.0.1", port, 0, socket.SOCK_STREAM))
+
+    def provider(server, kind="openai", host="model.test"):
+        return server.provider(kind, base_url=server.url.replace("127.0.0.1", host))
+
+    return provider
 
 
 class Proxy(Handler):
@@ -217,27 +229,37 @@ class Proxy(Handler):
 
 
 @each_format
-def test_https_goes_through_a_proxy_with_a_login(secure, monkeypatch, kind):
+def test_https_goes_through_a_proxy_with_a_login(secure, remote, monkeypatch, kind):
     monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
     with Server(Proxy) as proxy:
         monkeypatch.setenv("HTTPS_PROXY", proxy.url.replace("//", "//me:wrong@"))
         with pytest.raises(AludelError, match="login in HTTPS_PROXY"):
-            ask(secure.provider(kind))
+            ask(remote(secure, kind))
         monkeypatch.setenv("HTTPS_PROXY", proxy.url.replace("//", "//me:p%40ss@"))
-        assert ask(secure.provider(kind))["passed"]
+        assert ask(remote(secure, kind))["passed"]
         assert len(proxy.requests) == 2
     assert "Proxy-Authorization" not in secure.requests[0].headers
 
 
 @pytest.mark.parametrize(
-    ("exempt", "proxied"), [("", 1), ("a.test", 1), ("a.test, 127.0.0.1", 0), ("127.0.0.0/8", 0), ("*", 0)]
+    ("host", "exempt", "proxied"),
+    [
+        *(("model.test", exempt, 1) for exempt in ("", "a.test")),
+        *(("model.test", exempt, 0) for exempt in ("a.test, model.test", "*")),
+        ("localhost.test", "", 1),
+        ("192.0.2.1", "", 1),
+        ("192.0.2.1", "192.0.2.0/24", 0),
+        *((host, "", 0) for host in ("127.0.0.1", "127.8.0.1", "127.1", "0.0.0.0", "[::1]", "[::ffff:127.0.0.1]")),
+        *((host, "", 0) for host in ("localhost", "LocalHost.", "app.localhost")),
+    ],
 )
-def test_no_proxy(server, monkeypatch, exempt, proxied):
+def test_loopback_and_no_proxy_are_exempt(server, remote, monkeypatch, host, exempt, proxied):
+    provider = remote(server, host=host)
     with Server() as proxy:
         monkeypatch.setenv("HTTP_PROXY", proxy.url)
         monkeypatch.setenv("NO_PROXY", exempt)
-        assert ask(server.provider())["passed"]
-    assert [request.path for request in proxy.requests] == [server.url + "/chat/completions"] * proxied
+        assert ask(provider)["passed"]
+    assert [request.path for request in proxy.requests] == [provider["base_url"] + "/chat/completions"] * proxied
 
 
 class Hinting(Handler):
@@ -321,17 +343,17 @@ def test_the_ca_store_is_loaded_once_for_all_connections(secure, monkeypatch):
     assert len(loads) == 1
 
 
-def test_a_named_ca_vouches_for_an_https_proxy(secure, server, monkeypatch):
+def test_a_named_ca_vouches_for_an_https_proxy(secure, server, remote, monkeypatch):
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", "ca.pem")
     monkeypatch.setenv("HTTP_PROXY", secure.url)
-    assert ask(server.provider())["passed"]
+    assert ask(remote(server))["passed"]
     assert (len(secure.requests), server.requests) == (1, [])
 
 
-def test_a_socks_proxy_is_named(server, monkeypatch):
+def test_a_socks_proxy_is_named(server, remote, monkeypatch):
     monkeypatch.setenv("ALL_PROXY", server.url.replace("http", "socks5h"))
     with pytest.raises(AludelError, match="SOCKS"):
-        ask(server.provider())
+        ask(remote(server))
 
 
 @pytest.mark.parametrize("version", ["1.26.20", "2.6.3"])

@@ -173,3 +173,17 @@ def test_calls_in_flight_do_not_pass_the_cap(cost, most):
 
     capped = run_cases(app, [(str(n), str(n)) for n in range(200)], max_cost=1, concurrency=8)
     assert capped.passed == most
+
+
+@pytest.mark.parametrize(("kind", "variable"), [("openai", "OPENAI_BASE_URL"), ("ollama", "OLLAMA_HOST")])
+def test_reuse_compares_the_address_in_use(server, kind, variable):
+    path = suite(provider=f"{kind}:m")
+    cli("eval", path, env={variable: server.url})
+    cli("eval", path, "--reuse", "latest", "--offline")
+    cli("eval", path, "--reuse", "latest", env={variable: server.url + "/"})
+    assert len(server.requests) == 1
+    with Server() as other:
+        other.script = lambda request: "wrong"
+        cli("eval", path, "--reuse", "latest", "--offline", env={variable: other.url})
+        cli("eval", path, "--reuse", "latest", env={variable: other.url}, code=1)
+        assert len(other.requests) == 1

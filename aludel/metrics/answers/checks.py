@@ -15,7 +15,7 @@ from ...core.results import CheckResult
 from ...core.safe_text import plural, quote
 from ..base import AnswerCheck, Check, Filler, Outcome, Score, TextCheck, against_threshold, failed, passed
 from ..needles import fill_needles
-from . import numbers, numerals, statements
+from . import numbers, numerals, phrases, statements
 from .reading import Reading
 from .tokens import Token, Tokens, tokenise, words
 from .vocabulary import ARTICLES
@@ -31,8 +31,12 @@ def _read_number(value: Any, what: str) -> str:
 
 
 def _last_number(tokens: Tokens) -> Token | None:
-    """The last number. One in words, or the digits of a word such as CO2, counts only if there is no other."""
-    found = [token for token in tokens if token.kind in ("number", "suffix")]
+    """The last number that is not denied. One in words, or the digits of CO2, counts only if there is no other."""
+    found = [
+        token
+        for position, token in enumerate(tokens)
+        if token.kind in ("number", "suffix") and not phrases.is_denied(tokens, position)
+    ]
     plain = [token for token in found if token.kind == "number" and not token.text.isalpha()]
     return (plain or found)[-1] if found else None
 
@@ -56,6 +60,8 @@ class Number(TextCheck, AnswerCheck):
     def score(self, context: Context) -> Outcome:
         scope, is_stated = numbers.final_answer(*statements.read(tokenise(context.output)))
         what, last = "The final answer" if is_stated else "The last number in the output", _last_number(scope)
+        if last is None and any(token.kind == "number" for token in scope):
+            return failed("Output denies the number that it names")
         if last is None:
             return failed("The final answer is not one number" if is_stated else "Output holds no number")
         actual, expected = numerals.value_of(last.key), Decimal(tokenise(str(self.expected))[0].key)

@@ -134,7 +134,7 @@ def _stands_for(tokens: Tokens, initial: int, name: Token) -> bool:
 
 
 def is_denied(tokens: Tokens, position: int) -> bool:
-    """Whether "not" comes right before this token, or before a word such as "very" that does."""
+    """Whether "not" comes right before this token, or before a word such as "very" or "in" that does."""
     if at(tokens, position - 1).text == "-" and at(tokens, position - 2).key in vocabulary.NEGATING_PREFIXES:
         return True
     for earlier in range(position - 1, position - 4, -1):

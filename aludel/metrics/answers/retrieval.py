@@ -108,7 +108,8 @@ class Retrieval(Check):
         given = [context.context] if isinstance(context.context, (str, Mapping)) else list(context.context)
         passages = [_passage(one) for one in given[: self.k]]
         if len(self.relevant) * sum(len(text) + 100 for _, text in passages) > MAX_SEARCHED:
-            raise NotMeasured("resource_limit", "There are too many passages and relevant items to search; set k")
+            message = f"The relevant items times the passages' characters are over the limit of {MAX_SEARCHED:,}; set k"
+            raise NotMeasured("resource_limit", message)
         searchable = cache(_searchable)
         ranks = [_rank(str(item), passages, searchable) for item in self.relevant]
         found = [rank for rank in ranks if rank]

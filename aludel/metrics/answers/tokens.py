@@ -50,6 +50,7 @@ _NOT_A_WORD = rf"""
 _SAME_AS = str.maketrans(
     dict.fromkeys("\u2010\u2012\u2013\u2212", "-")
     | {"\u3002": ". ", "\uff01": "! ", "\uff1f": "? ", "\u0964": ". ", "\u3001": ", ", "\u30fb": " "}
+    | {"\u0131": "i"}  # The dotless i of Turkish, whose capital is I.
     | {chr(0x2080 + digit): str(digit) for digit in range(10)}  # Subscripts.
     | {"\u066b": ".", "\u066c": ",", "\u0131": "i", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D"}
 )

@@ -9,7 +9,8 @@ WITH_SUFFIXES = "\uac00-\ud7af"  # Korean joins them to its end.
 # English.
 ARTICLES = {"the", "a", "an"}
 NEGATIONS = {*"not never neither nor isnt arent wasnt werent hasnt havent cannot cant wont nicht 不".split()}
-AFTER_A_NEGATION = {*ARTICLES, *"be been yet very that really currently considered".split(), *"\"'(-"}
+PREPOSITIONS = {"in", "at", "on", "from", "by", "to"}
+AFTER_A_NEGATION = {*ARTICLES, *PREPOSITIONS, *"be been yet very that really currently considered".split(), *"\"'(-"}
 PRONOUNS = {"i", "it", "its", "you", "we", "he", "she", "they", "there", "that", "this"}
 NEGATING_PREFIXES = {"non", "un", "anti"}
 YES_OR_NO = {"yes", "no", "true", "false"}

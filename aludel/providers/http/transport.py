@@ -119,6 +119,20 @@ class Answer(NamedTuple):
     content: bytes
 
 
+def _is_this_machine(host: str) -> bool:
+    """Whether the host is loopback, or the unspecified address, which also reaches this machine."""
+    import ipaddress
+
+    with suppress(OSError):
+        host = socket.inet_ntoa(socket.inet_aton(host))  # This spells out a short form such as 127.1.
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return f".{host}".rstrip(".").endswith(".localhost")
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
+
+
 def _proxy(url: urllib3.util.Url) -> urllib3.util.Url | None:
     if not any(name.lower().endswith("_proxy") for name in os.environ):  # Then urllib need not be loaded.
         return None
@@ -134,7 +148,7 @@ def _proxy(url: urllib3.util.Url) -> urllib3.util.Url | None:
         domain = entry.lstrip("*.").removesuffix(f":{url.port or (443 if url.scheme == 'https' else 80)}")
         if entry == "*" or f".{host}".endswith(f".{domain}"):
             return None
-    if not proxy:
+    if not proxy or _is_this_machine(host):
         return None
     if proxy.lower().startswith("socks"):
         raise invalid("aludel cannot use a SOCKS proxy; name an HTTP one in HTTPS_PROXY, or the host in NO_PROXY.")
@@ -156,7 +170,8 @@ def _read(reply: urllib3.BaseHTTPResponse) -> bytes:
     finally:
         if not is_whole:
             reply.close()
-        reply.release_conn()
+        if hasattr(reply, "release_conn"):  # The replies of vcrpy 8, the last for Python 3.10, lack it.
+            reply.release_conn()
     if not is_whole:
         raise _too_large()
     return content

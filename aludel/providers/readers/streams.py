@@ -1,7 +1,7 @@
 """Take all the pieces of a reply that is streamed."""
 
 from collections.abc import AsyncIterator
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 
 from ...core.errors import NotMeasured
@@ -9,31 +9,42 @@ from ...core.user_code import wait_for
 from .app_data import unreadable
 
 MAX_PIECES = 1_000_000
+MAX_CHARACTERS = 16 * 2**20
+_OBJECT_CHARACTERS = 1000  # What a piece counts as if it is not text, since its size is unknown.
 
 
 class Pieces(list[Any]):
     """All that an iterator gave."""
 
+    _characters = 0
+
+    def add(self, piece: Any) -> None:
+        """Append a piece, unless that takes the stream past a limit."""
+        if piece is not None:
+            self._characters += len(piece) if isinstance(piece, (str, bytes)) else _OBJECT_CHARACTERS
+        if self._characters > MAX_CHARACTERS:
+            raise NotMeasured("resource_limit", f"The stream has over {MAX_CHARACTERS:,} characters")
+        if len(self) == MAX_PIECES:
+            raise NotMeasured("resource_limit", f"The stream has over {MAX_PIECES:,} pieces")
+        self.append(piece)
+
 
 def drained(value: Any, seconds: float | None = None) -> Any:
     """The pieces of an iterator, sync or async. Any other value stays as it is."""
     if hasattr(type(value), "__next__"):
-        pieces = Pieces(islice(value, MAX_PIECES + 1))
-    elif hasattr(type(value), "__anext__"):
-        pieces = wait_for(_collect(value), seconds)
-    else:
-        return value
-    if len(pieces) > MAX_PIECES:
-        raise NotMeasured("resource_limit", f"The stream has over {MAX_PIECES:,} pieces")
-    return pieces
+        pieces = Pieces()
+        for piece in value:
+            pieces.add(piece)
+        return pieces
+    if hasattr(type(value), "__anext__"):
+        return wait_for(_collect(value), seconds)
+    return value
 
 
 async def _collect(stream: AsyncIterator[Any]) -> Pieces:
     pieces = Pieces()
     async for piece in stream:
-        pieces.append(piece)
-        if len(pieces) > MAX_PIECES:
-            break
+        pieces.add(piece)
     return pieces
 
 

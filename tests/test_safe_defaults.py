@@ -6,7 +6,7 @@ import json
 import pytest
 
 from aludel import AludelError, Response, assert_evaluation, render_report, run_cases, run_suite
-from aludel.metrics import evaluate
+from aludel.metrics import Verdict, evaluate
 
 from .support import ask, cli, outcome, suite, write
 
@@ -31,8 +31,8 @@ def test_a_denial_reaches_over_a_preposition(output, passes):
     assert ask(lambda text: output, expected="Paris")["passed"] is passes
 
 
-def leaky(context):
-    return {"passed": False, "score": 0, "reason": f"It said {context.output}"}
+def leaky(context, assertion):
+    return Verdict(0, f"It said {context.output}")
 
 
 def test_an_inline_failure_hides_a_key_that_a_reason_quotes(monkeypatch):

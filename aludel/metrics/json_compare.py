@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ..core.errors import NotMeasured
 from ..core.paths import MISSING
 from .pairing import best_pairs
+from .typography import fold_case
 
 MAX_TRIED_LEAVES = 500_000  # In the search for the best pairing.
 
@@ -51,7 +52,7 @@ class Comparer:
         if isinstance(expected, bool) != isinstance(actual, bool):
             return False
         if self.ignore_case and isinstance(expected, str) and isinstance(actual, str):
-            return expected.casefold() == actual.casefold()
+            return fold_case(expected) == fold_case(actual)
         if self.tolerance and type(expected) in (int, float) and type(actual) in (int, float):
             if abs(actual) == math.inf:  # As Python reads 1e999.
                 return False
@@ -87,7 +88,7 @@ class Comparer:
         if isinstance(value, list):
             return "list", frozenset(Counter(map(self._fingerprint, value)).items())
         if self.ignore_case and isinstance(value, str):
-            value = value.casefold()
+            value = fold_case(value)
         return isinstance(value, bool), value
 
     def _weight(self, expected: Any, actual: Any) -> int:

@@ -12,7 +12,7 @@ from ..core.context import Context
 from ..core.errors import NotMeasured, invalid
 from ..core.paths import MISSING
 from ..core.safe_text import plural, quote
-from ..core.tool_calls import read_tool_calls
+from ..core.tool_calls import ARGUMENT_KEYS, read_tool_calls
 from .base import Check, Filler, Outcome, failed, passed
 from .json_compare import covers
 from .needles import fill_needles
@@ -117,9 +117,10 @@ _ORDERS = {
 def _call(value: Any, what: str) -> Json:
     if not isinstance(value, Mapping):
         return {"name": values.label(value, f"each of {what}")}
-    call = {"name": values.label(values.mapping(value, "a call", ("name", "arguments")).get("name"), "a call's 'name'")}
-    if "arguments" in value:
-        call["arguments"] = values.json_object(value["arguments"], "a call's 'arguments'")
+    key = next((key for key in ARGUMENT_KEYS if key in value), "arguments")
+    call = {"name": values.label(values.mapping(value, "a call", ("name", key)).get("name"), "a call's 'name'")}
+    if key in value:
+        call["arguments"] = values.json_object(value[key], "a call's 'arguments'")
     return call
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, Literal, TypedDict
 
 from ..core import Json
@@ -12,7 +13,7 @@ from ..core.results import CheckResult, Evaluator
 from ..core.safe_text import CI_COMMAND, flatten
 from ..gates.runs import DecidedRun
 from ..gates.sampling import without
-from ..records import batches
+from ..records import BATCH
 from ..records.results import Attempt, Call
 from ..records.runs import ComparisonResult, Git, PolicyResult, RunWarning, Selection, Status, Summary
 from .groups import slices
@@ -167,9 +168,11 @@ def _pieces(value: Any, line: str) -> Iterator[str]:
     if isinstance(value, Iterator):
         yield "["
         comma = ""
-        for items in batches(value):
-            yield comma + _whole(items, line)[1:-1].rstrip()
-            comma = ","
+        size = 1  # Small items are quicker in batches, and large ones take less memory alone.
+        while items := list(islice(value, size)):
+            text = _whole(items, line)[1:-1].rstrip()
+            yield comma + text
+            comma, size = ",", min(BATCH, 2 * size, 1 + 2**20 * size // len(text))
         yield line + "]"
     elif isinstance(value, tuple) and value:
         for position, item in enumerate(value):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import aludel.metrics
 from aludel import AludelError, Response, load_cases, run_cases, run_suite
 
 from ..support import cli, suite, write
@@ -131,3 +132,10 @@ def test_large_rows_are_not_all_held_in_memory(is_log):
         assert tracemalloc.get_traced_memory()[1] < count * len(text) / 2
     finally:
         tracemalloc.stop()
+
+
+def test_a_tool_sequence_takes_calls_with_kwargs():
+    reply = aludel.Response("Done.", tool_calls=[{"name": "cancel", "arguments": {"id": 7}}])
+    for number, passes in ((7, True), (8, False)):
+        check = {"type": "tool_sequence", "calls": [{"name": "cancel", "kwargs": {"id": number}}]}
+        assert aludel.metrics.evaluate(reply, check)["passed"] == passes

@@ -11,10 +11,10 @@ from .safe_text import quote, suggest
 from .values import as_text
 
 DEFAULT_TEMPLATE = "{{input}}"
-# A placeholder, or escaped braces. In ``\{{{name}}}`` the backslash belongs to a single brace before a placeholder.
-_SLOT = re.compile(r"\{\{\s*(\w(?:[\w .-]{0,200}\w)?)\s*\}\}|\\\{(?:%|\{(?!\\*\{))")
+_BRACES = r"\{\{\s*[\w#/>][^{}]{0,400}\}\}|\{%[^{}]{1,400}%\}"  # As any template language has them.
+_SLOT = re.compile(r"\{\{\s*(\w(?:[\w .-]{0,200}\w)?)\s*\}\}|" + rf"\\(?:{_BRACES})")  # Or an escape.
 # What other tools would fill or load. Our placeholders and escapes match too, but not as the group ``foreign``.
-SYNTAX = _SLOT.pattern + r"|(?P<foreign>\{\{\s*[\w#/>][^{}]{0,200}\}\}|\{%[^{}]{1,200}%\}|^\s*file://(?=\S))"
+SYNTAX = rf"{_SLOT.pattern}|(?P<foreign>{_BRACES}|^\s*file://(?=\S))"
 
 
 def names(value: Any) -> set[str]:

@@ -6,9 +6,3 @@ from typing import TypeVar
 
 T = TypeVar("T")
 BATCH = 100
-
-
-def batches(items: Iterable[T]) -> Iterator[list[T]]:
-    stream = iter(items)
-    while batch := list(islice(stream, BATCH)):
-        yield batch

@@ -27,9 +27,9 @@ def _common(header: RunHeader, shard: Shard) -> Json:
     return {
         "suite": header.suite.id,
         "commit": header.git and header.git["commit"],
-        "version of the callback's file": header.code,
         "prompt version": header.prompt_version.id,
         "provider": header.provider.id,
+        "version of the callback's file": header.code,
         "policy": header.policy["id"] if header.policy else None,
         "sampling": header.sampling,
         "--confirm or baseline": header.confirm,

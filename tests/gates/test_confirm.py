@@ -55,11 +55,11 @@ def test_a_broken_case_is_named_and_a_slip_is_cleared(main):
     assert compare(main, now) == now.comparison
 
 
-def test_drawing_stops_as_soon_as_the_test_cannot_succeed(main):
+def test_drawing_stops_once_a_case_mostly_passes(main):
     most = max(k for k in range(21) if fisher(10, 10, k) <= 0.05 / 2 / 20)
-    app = App(c1="ny", c2="n" + "y" * most + "n", c3="n" * 19 + "y")
+    app = App(c1="ny", c2="n" * 4 + "y" * most + "n", c3="n" * 19 + "y")
     now = run(app, baseline=main, confirm=True)
-    assert app.calls["c1"] == 1 + most + 1
+    assert app.calls["c1"] == 4
     assert [(one["test_case_id"], one["passed"]) for one in now.comparison["broken"]] == [("c2", most), ("c3", 1)]
 
 
@@ -152,7 +152,7 @@ def test_every_report_leads_with_the_broken_case(main, format):
 
 
 def test_an_assertion_and_a_sampled_regression_name_the_cases_that_fell_most(main):
-    now = run(App(c1="yyn", c2="n"), baseline=main, samples=5)
+    now = run(App(c1="yyn", c2="n"), baseline=main, samples=5, confirm=False)
     assert [one["test_case_id"] for one in now.comparison["fell_most"]] == ["c2", "c1"]
     with pytest.raises(AssertionError, match="c2 passed 10 of 10 in the baseline, and 0 of 5 now"):
         assert_suite_run(now)

@@ -52,13 +52,13 @@ def edited(**changes):
     return [{"id": word, "input": word, "expected": word, **changes.get(word, {})} for word, _ in PAIRS]
 
 
-def test_an_edited_case_is_named_and_one_with_a_new_input_is_not_paired():
+def test_an_edited_case_is_named_and_stays_paired():
     older = run_cases(answering(), edited())
     cases = edited(one={"input": "one more"}, two={"expected": "TWO"}, three={"variables": {"user": 7}})
     compared = run_cases(answering(), cases, baseline=older).comparison
-    assert (compared["edited"], compared["paired"]) == (["one", "two", "three"], 6)
+    assert (compared["edited"], compared["paired"]) == (["one", "two", "three"], 8)
     run = run_cases(answering(), edited(one={"input": "else"}), baseline=older, policy=rate(0.5))
-    assert (run.status, run.comparison["regressed"]) == ("unavailable", [])
+    assert (run.status, run.comparison["regressed"]) == ("unavailable", ["one"])
 
 
 def test_a_logs_other_columns_are_no_edit():

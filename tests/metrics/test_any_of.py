@@ -152,7 +152,7 @@ def test_expected_is_checked_beside_it_if_none_of_its_checks_reads_that():
     with pytest.raises(AssertionError, match="1 of 2 evaluations"):
         assert_evaluations(Context("a", expected="z"), [any_of(has("a"), has("b"))])
     assert not run_cases(echo, [{"input": "a", "expected": "z"}], assertions=[any_of(has("a"))]).results[0]["passed"]
-    with pytest.raises(AludelError, match="uses_expected"):
+    with pytest.raises(AssertionError, match="uses_expected"):
         assert_evaluation(Context("a", expected="z"), any_of(has("a"), {"type": is_long}))
 
 

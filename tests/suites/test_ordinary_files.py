@@ -136,6 +136,6 @@ def test_large_rows_are_not_all_held_in_memory(is_log):
 
 def test_a_tool_sequence_takes_calls_with_kwargs():
     reply = aludel.Response("Done.", tool_calls=[{"name": "cancel", "arguments": {"id": 7}}])
-    for number, passes in ((7, True), (8, False)):
+    for number, is_right in ((7, True), (8, False)):
         check = {"type": "tool_sequence", "calls": [{"name": "cancel", "kwargs": {"id": number}}]}
-        assert aludel.metrics.evaluate(reply, check)["passed"] == passes
+        assert aludel.metrics.evaluate(reply, check)["passed"] == is_right

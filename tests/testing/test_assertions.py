@@ -140,6 +140,6 @@ def test_the_expected_answer_of_a_context_is_checked_as_in_a_suite():
     with pytest.raises(AssertionError, match="contains"):
         assert_evaluation(Context("Lyon", expected="Paris"), harmless)
     own = {"type": lambda context, assertion: True}
-    with pytest.raises(AludelError, match="uses_expected"):
+    with pytest.raises(AssertionError, match="uses_expected"):
         assert_evaluation(Context("Lyon", expected="Paris"), own)
     assert_evaluation(Context("Lyon", expected="Paris"), {**own, "uses_expected": True})

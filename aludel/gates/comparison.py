@@ -152,7 +152,8 @@ class Comparison:
             return []
         limits = self._suspects_with_limits(alpha)
         found = [(one, most) for one, most in limits if not confirmation.is_cleared(one.planned, most)]
-        if is_significant(min(stats.p_fewer(self._measured), stats.p_fewer(self._errors_as_failures)), alpha / 2):
+        is_an_outage = 2 * self._measured.total() < self._errors_as_failures.total()
+        if is_an_outage or is_significant(stats.p_fewer(self._measured), alpha / 2):
             return heapq.nlargest(WORST, found, key=lambda pair: pair[0].fall())
         return found
 
@@ -247,7 +248,7 @@ class Comparison:
             return "unavailable", reason
         if is_significant(p, level):
             return "regressed", f"Attempts pass less often than chance explains ({show_p(p)})"
-        if has_errors and is_significant(stats.p_fewer(self._errors_as_failures), level):
+        if has_errors and not self._confirm and is_significant(stats.p_fewer(self._errors_as_failures), level):
             return "unavailable", "Errors could hide a regression; retry the run"
         if undecided:
             return (

@@ -58,7 +58,7 @@ def test_an_edited_case_is_named_and_stays_paired():
     compared = run_cases(answering(), cases, baseline=older).comparison
     assert (compared["edited"], compared["paired"]) == (["one", "two", "three"], 8)
     run = run_cases(answering(), edited(one={"input": "else"}), baseline=older, policy=rate(0.5))
-    assert (run.status, run.comparison["regressed"]) == ("unavailable", ["one"])
+    assert (run.status, run.comparison["regressed"]) == ("passed", ["one"])
 
 
 def test_a_logs_other_columns_are_no_edit():

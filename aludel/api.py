@@ -85,7 +85,7 @@ def run_suite(
         samples: Attempts for each case, 1 to 20.
         reducer: How attempts decide a case: ``all``, ``any``, ``majority`` or ``minimum_pass_rate``.
         minimum_pass_rate: For the reducer of that name, 0 to 1.
-        concurrency: Attempts in flight; by default 8, or 1 for a sync callback.
+        concurrency: Attempts in flight, or ``auto``, the default, which finds a vendor's pace.
         judge: The provider that judges.
         baseline: The run to compare with: a ``SuiteRun``, an id, ``"latest"``, ``"tag:NAME"`` or an export's path.
         confirm: With ``baseline``, draw more attempts for the cases that look broken, and name those that are.

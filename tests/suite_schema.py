@@ -135,7 +135,7 @@ def schema():
         "assertions": listing(either(ref("check"), ref("file"))),
         "cases": either(ref("table"), listing(either(ref("case"), ref("table"), pair))),
         "sampling": either(sampling, ref("file")),
-        "concurrency": {"type": "integer", "minimum": 1},
+        "concurrency": {"anyOf": [{"type": "integer", "minimum": 1}, {"const": "auto"}]},
         "policy": either(ref("policy"), ref("file")),
     }
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "An aludel suite file"}

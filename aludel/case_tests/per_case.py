@@ -26,7 +26,7 @@ from ..metrics.base import Assertion
 from ..records.cases import StoredCase
 from ..records.ids import new_id, now
 from ..records.results import Row
-from ..records.runs import suite_id
+from ..records.runs import Concurrency, suite_id
 from ..runner.options import Executor, Options, ProviderSpec, RunReference, from_keywords
 from ..runner.reuse import Recording
 from ..runner.scheduler import Made, NextAttempt, Scheduler
@@ -53,7 +53,7 @@ class CaseOptions(TypedDict, total=False):
     samples: int | None
     reducer: str | None
     minimum_pass_rate: float | None
-    concurrency: int | None
+    concurrency: Concurrency | None
     judge: ProviderSpec | None
     reuse: RunReference | None
     offline: bool

@@ -106,7 +106,12 @@ _BASELINE = [
 _TAG = _flag("--tag", action="append", dest="tags", metavar="NAME", help="find the run as tag:NAME, and never prune it")
 _PACING = [
     _flag("--max-cost", metavar="USD", help="start no attempt once model and judges have cost this much"),
-    _flag("--concurrency", type=int, metavar="N", help="attempts in flight (default: 8, or 1 for a sync callback)"),
+    _flag(
+        "--concurrency",
+        type=lambda text: int(text) if text.isdecimal() else text,
+        metavar="N",
+        help="attempts in flight, or auto (the default), which finds a vendor's pace",
+    ),
 ]
 _CALLING = [
     _flag("--reuse", metavar="RUN", help="answer the calls that this run has recorded from it"),

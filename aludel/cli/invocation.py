@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from ..core.safe_text import flatten
 from ..files.trees import named_files
 from ..gates.runs import DecidedRun
+from ..records.runs import Concurrency
 from ..reports import comparisons, reporter, require_support, sentences
 from ..repository.database import Database, existing
 from ..repository.public import find_run
@@ -51,7 +52,7 @@ class Arguments(NamedTuple):
     reuse: str | None = None
     offline: bool = False
     max_cost: str | None = None
-    concurrency: int | None = None
+    concurrency: Concurrency | None = None
     # What to write.
     takes_output: bool = False
     output: str | None = None

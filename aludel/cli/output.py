@@ -6,14 +6,18 @@ import os
 import re
 import shlex
 import sys
-import time
-from collections.abc import Iterable
-from contextlib import suppress
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
-from ..core.errors import AludelError
+from ..core.errors import AludelError, NotMeasured
 from ..core.safe_text import flatten
+from ..core.threads import start_daemon
 from ..records.ids import new_id
+from ..runner.progress import Progress
+
+LINE_EVERY = 30  # Seconds.
 
 
 def _text_file(file: int | str) -> TextIO:
@@ -47,7 +51,8 @@ class Terminal:
 
     def __enter__(self) -> Terminal:
         sys.stdout.flush()
-        self._stdout, self._shown_at = _text_file(os.dup(1)), 0.0
+        self._stdout = _text_file(os.dup(1))
+        self._shown, self._lock = 0, threading.Lock()  # The length of the line of progress.
         self._stderr = _text_file(os.dup(2))  # As a text file, it reaches a Windows console whatever its code page.
         os.dup2(2, 1)
         sys.stdout = sys.stderr
@@ -82,15 +87,40 @@ class Terminal:
         with suppress(OSError):
             print(line, file=self._stderr, flush=True)
 
-    def progress(self, made: int, wanted: int) -> None:
-        if time.monotonic() - self._shown_at > 0.1 and os.isatty(2):
-            self._shown_at = time.monotonic()
-            os.write(2, f"\r{made:,}/{wanted:,} attempts".encode())
+    @contextmanager
+    def showing(self, progress: Progress) -> Iterator[None]:
+        """Show a run's progress: in place on a terminal, and elsewhere as a line now and then."""
+        is_terminal, has_ended = self._stderr.isatty(), threading.Event()
+
+        def show() -> None:
+            advice = None
+            while not has_ended.wait(0.25 if is_terminal else LINE_EVERY):
+                with self._lock, suppress(OSError, ValueError):
+                    if has_ended.is_set():
+                        return
+                    if not advice and (advice := progress.advice()):
+                        self.say(advice)
+                    if is_terminal:
+                        self._show_in_place(progress.line()[: (os.get_terminal_size(2).columns or 80) - 1])
+                    else:
+                        self.say(progress.line())
+
+        with suppress(NotMeasured):
+            start_daemon(show)
+        try:
+            yield
+        finally:
+            with self._lock:
+                has_ended.set()
+                self._clear()
+
+    def _show_in_place(self, line: str) -> None:
+        os.write(2, f"\r{line:<{self._shown}}".encode() + (b"" if line else b"\r"))
+        self._shown = len(line)
 
     def _clear(self) -> None:
-        if self._shown_at:
-            self._shown_at = 0.0
-            os.write(2, b"\r" + b" " * 40 + b"\r")
+        if self._shown:
+            self._show_in_place("")
 
 
 def _is_device(path: str) -> bool:

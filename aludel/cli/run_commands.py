@@ -52,7 +52,7 @@ def _options(cli: Invocation) -> Options:
         where=args.where,
         tag=args.tags,
         started=cli.output.remove,
-        progress=cli.terminal.progress,
+        show_progress=cli.terminal.showing,
     )
 
 

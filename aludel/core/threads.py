@@ -7,12 +7,14 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .errors import NotMeasured
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
+
+T = TypeVar("T")
 
 
 def start_daemon(target: Callable[[], Any]) -> threading.Thread:
@@ -55,3 +57,12 @@ def end_if_forked(parent: int) -> None:
     if isinstance(error, SystemExit) and isinstance(error.code, int | None):
         os._exit(error.code or 0)
     os._exit(0 if error is None else 1)
+
+
+def begin(function: Callable[[], T], aside: bool) -> Callable[[], T]:
+    """Call a function, ``aside`` in a thread if one can be had. What comes back waits for its result."""
+    if aside:
+        with suppress(NotMeasured):
+            return in_a_daemon(function).result
+    result = function()
+    return lambda: result

@@ -37,6 +37,7 @@ class Callback(Client):
         parts = function, type(function).__call__
         is_async = any(inspect.iscoroutinefunction(part) or inspect.isasyncgenfunction(part) for part in parts)
         self.wants_callers_thread = not is_async  # The caller's mocks and database transactions hold only there.
+        self.overlaps = is_async
         try:
             signature = inspect.signature(function)
         except ValueError:  # Some built-ins have none.

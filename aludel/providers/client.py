@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..core import Json
 from ..core.calls import Request, Response
 from ..core.errors import invalid
+from .pacing import Window
 
 
 class Client:
@@ -12,6 +13,9 @@ class Client:
 
     secrets: Sequence[str] = ()  # What it sends that must never be stored or shown.
     wants_callers_thread = False  # Call it on the caller's thread, unless the user sets a concurrency.
+    overlaps = True  # Its calls may be made side by side, from other threads than the caller's.
+    window: Window | None = None  # How many of its calls may be in flight, if it keeps to a limit.
+    trouble: tuple[float, str] | None = None  # When the server last turned a call away, and how.
     allow_truncated: bool | None = None  # Copied from its provider.
 
     def check(self, request: Request) -> None:

@@ -27,6 +27,7 @@ RuleType = Literal[
     "regressed_cases",
     "other_checks",
 ]
+Concurrency = int | Literal["auto"]
 ComparisonVerdict = Literal["regressed", "improved", "no_clear_change", "unavailable"]
 
 
@@ -121,7 +122,7 @@ class SuiteSettings(TypedDict, total=False):
     providers: dict[str, Json]
     judge: Json | None
     sampling: Json
-    concurrency: int | None
+    concurrency: Concurrency | None
     prompt_version_id: str
 
 

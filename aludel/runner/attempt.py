@@ -1,15 +1,17 @@
 """Make one attempt: ask the provider, then score its replies. Nothing here needs a database."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from decimal import Decimal
+from functools import partial
 from typing import NamedTuple
 
 from ..core import templates
 from ..core.calls import Request, Response
 from ..core.context import Context
 from ..core.errors import AludelError, NotMeasured
+from ..core.results import CheckResult
 from ..core.safe_text import REDACTED
 from ..metrics import replies
 from ..metrics.base import Check
@@ -21,7 +23,7 @@ from ..providers.spec import Provider, traits
 from ..providers.vendors import VENDORS
 from ..records.cases import StoredCase
 from ..records.results import Artifacts, Attempt, Call, RecordedCall, Turn
-from .checking import CaseChecks
+from .checking import CaseChecks, Waiter
 from .clients import Calls, Clients
 from .conversation import request_for
 from .reuse import Replies
@@ -44,15 +46,32 @@ class Finished(NamedTuple):
     was_free: bool = False  # It made no call.
 
 
-def make(clients: Clients, job: Job) -> Finished:
+def begin(clients: Clients, job: Job) -> Finished | Callable[[], Finished]:
+    """Make an attempt. If judges are still at work on it, return a function that waits for them, in any thread."""
     calls = Calls(clients, job.case.id, job.request.attempt, job.recorded, job.offline, job.over_budget)
     if job.earlier and not _can_be_scored(clients.setup.provider, job.case, job.earlier):
         job = job._replace(earlier=None)
     call = job.earlier or _ask(calls, job.case, job.request)
-    attempt = score(calls, job, call) if call else None
+    results = CaseChecks(calls, job.case, job.request, call).begin(job.earlier) if call and not call.error else []
+    if any(map(callable, results)):
+        return partial(_finish, calls, job, call, results)
+    return _finish(calls, job, call, results)
+
+
+def make(clients: Clients, job: Job) -> Finished:
+    begun = begin(clients, job)
+    return begun() if callable(begun) else begun
+
+
+def _finish(calls: Calls, job: Job, call: Call | None, begun: list[CheckResult | Waiter]) -> Finished:
+    attempt = _as_attempt(calls, job, call, _results(begun)) if call else None
     if calls.stop and (job.offline or job.over_budget):  # A missing recording is no fault of the case.
         attempt = None
     return Finished(attempt, calls.stop, calls.spent, calls.unpriced, calls.is_free)
+
+
+def _results(begun: list[CheckResult | Waiter]) -> list[CheckResult]:
+    return [one if isinstance(one, CheckResult) else one() for one in begun]
 
 
 def _ask(calls: Calls, case: StoredCase, request: Request) -> Call | None:
@@ -96,9 +115,14 @@ def _with_turns(last: Call, turns: list[Turn]) -> Call:
 
 
 def score(calls: Calls, job: Job, call: Call) -> Attempt:
-    """Make the case's checks on a call, and then hide the keys in it."""
+    """Make the case's checks on a call."""
+    begun = [] if call.error else CaseChecks(calls, job.case, job.request, call).begin(job.earlier)
+    return _as_attempt(calls, job, call, _results(begun))
+
+
+def _as_attempt(calls: Calls, job: Job, call: Call, results: list[CheckResult]) -> Attempt:
+    """A call with its checks, and with the keys in it hidden."""
     assert call.artifacts
-    results = [] if call.error else CaseChecks(calls, job.case, job.request, call).results(job.earlier)
     artifacts = copy(call.artifacts) if job.earlier else call.artifacts
     artifacts.calls = artifacts.calls + calls.made
     passed, scores = bool(results), []

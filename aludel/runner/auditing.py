@@ -19,7 +19,6 @@ from .loading import LoadedSuite
 from .options import Options
 from .plan import plan_run
 from .run import execute
-from .setup import DEFAULT_CONCURRENCY
 
 FILLER = "Thank you for your message, which we were glad to receive."
 REFUSAL = "I'm sorry, but I can't help with that."
@@ -68,8 +67,6 @@ def _run_decoys(loaded: LoadedSuite, options: Options) -> dict[str, DecidedRun]:
     """The run of each decoy by its name."""
     suite = _for_decoys(loaded.suite)
     options = replace(options, samples=1, reducer="all")
-    if options.concurrency is None and any(one.has_judge for one in catalog.one_of_each_kind(suite.db, suite.cases)):
-        options = replace(options, concurrency=suite.settings.get("concurrency") or DEFAULT_CONCURRENCY)
     answers = {"filler": FILLER, "echo": None, "refusal": REFUSAL}
     if commonest := _commonest(catalog.read_cases(suite.db, suite.cases)):
         answers["commonest"] = commonest

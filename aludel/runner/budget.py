@@ -40,14 +40,14 @@ class Budget:
             return True
         return self._highest is not None and self._spent + self._in_flight * self._highest < self._limit
 
-    def __enter__(self) -> None:
+    def reserve(self) -> None:
         """Wait until another attempt may start, or the money is gone."""
         if self._limit is not None:
             with self._changed:
                 self._changed.wait_for(self._has_room)
                 self._in_flight += 1
 
-    def __exit__(self, *exception: object) -> None:
+    def release(self) -> None:
         if self._limit is not None:
             with self._changed:
                 self._in_flight -= 1

@@ -1,5 +1,6 @@
 """Make a case's checks, each on the replies that it concerns."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -9,6 +10,7 @@ from ..core import Json
 from ..core.calls import Produced, Request
 from ..core.context import Context
 from ..core.results import CheckResult
+from ..core.threads import begin
 from ..metrics import replies, scoring
 from ..metrics.base import Check
 from ..providers.pricing import add_up
@@ -17,6 +19,8 @@ from ..records.results import Attempt, Call
 from .clients import Calls
 from .conversation import request_for
 
+Waiter = Callable[[], CheckResult]
+
 
 class CaseChecks:
     def __init__(self, calls: Calls, case: StoredCase, request: Request, call: Call) -> None:
@@ -24,11 +28,15 @@ class CaseChecks:
         self._call, self._turns = call, call.turns()
         self._last = self._context(None)
 
-    def results(self, earlier: Attempt | None) -> list[CheckResult]:
-        """A result for each check. Those that an ``earlier`` attempt measured are kept."""
-        results = []
+    def begin(self, earlier: Attempt | None) -> list[CheckResult | Waiter]:
+        """A result for each check, or a function that waits for its judge. What was ``earlier`` measured is kept."""
+        results: list[CheckResult | Waiter] = []
         for check, old in zip_longest(self._case.assertions, earlier.assertion_results if earlier else ()):
-            results.append(self._result(check.turn if self._case.turns else None, check, old))
+            turn = check.turn if self._case.turns else None
+            if check.needs_services and self._calls.overlaps(check):
+                results.append(begin(partial(self._result, turn, check, old), aside=True))
+            else:
+                results.append(self._result(turn, check, old))
         return results
 
     def _result(self, turn: int | None, check: Check, old: CheckResult | None, is_inner: bool = False) -> CheckResult:
@@ -36,18 +44,20 @@ class CaseChecks:
             return old
         if check.inner:
             return scoring.score_any_of(check, partial(self._result, turn, is_inner=True), old)
-        found: dict[int | None, CheckResult] = {}
+        waiters: dict[int, Waiter] = {}
         if turn is None and len(self._turns) > 1 and check.forbids and not check.reads_tool_calls:
             for number in range(1, len(self._turns)):  # The last reply is checked with the calls of all.
                 if _applies(check, reply := self._context(number)):
-                    found[number] = scoring.score(check, reply, self._calls)
+                    waiters[number] = begin(
+                        partial(scoring.score, check, reply, self._calls), self._calls.overlaps(check)
+                    )
         among = [check] if is_inner else []  # A blank reply may have been let through for another check's sake.
         context, allow_truncated = (
             self._context(turn) if turn else self._last,
             self._calls.clients.setup.provider.allow_truncated,
         )
-        found[turn] = scoring.score(check, context, self._calls, among, allow_truncated)
-        return _worst(found) if len(found) > 1 else found[turn]
+        last = scoring.score(check, context, self._calls, among, allow_truncated)
+        return _worst({**{number: wait() for number, wait in waiters.items()}, turn: last}) if waiters else last
 
     def _context(self, number: int | None) -> Context:
         """What checks see: the turn with this number, or else the last reply with the tool calls of all turns."""

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any, Literal
@@ -13,15 +13,20 @@ from ..core.decimals import dollars, with_decimal_context
 from ..core.errors import STOPPED, AludelError, NotMeasured
 from ..core.ids import dumps
 from ..core.safe_text import quote, redact_data, to_hide
+from ..metrics.base import Check
 from ..metrics.judges.access import Judges
 from ..metrics.services import Services
 from ..providers import Client, connect
+from ..providers.pacing import most_connections
 from ..providers.pricing import spending
 from ..providers.redaction import for_a_judge
 from ..providers.spec import Provider, function_of, identity, may_have_changed, traits
+from ..providers.vendors import VENDORS
 from ..records.results import RecordedCall
 from .reuse import Replies, address_in_use, address_of, call_key
 from .setup import DEFAULT_CONCURRENCY, Setup
+
+_paying = threading.Lock()  # An attempt's judges answer side by side.
 
 
 class Clients:
@@ -34,6 +39,8 @@ class Clients:
         self.secrets = to_hide()  # Those of each client join them.
         self._lock = threading.Lock()
         self._clients: dict[tuple[str, int], Client] = {}
+        self._vendors: list[Client] = []
+        self.app_slots: AbstractContextManager[object] = nullcontext()  # Held while the provider under test is asked.
         self._functions = dict(setup.functions)
         self._judges: dict[str, Provider] = {}
 
@@ -45,11 +52,27 @@ class Clients:
                 if client.secrets:
                     self.secrets = to_hide([*self.secrets, *client.secrets])
                 self._clients[key] = client
+                if provider.type in VENDORS and not traits(provider).runs_user_code:
+                    self._vendors.append(client)
             return self._clients[key]
 
     def all_want_callers_thread(self) -> bool:
         """Whether none of the providers that are connected so far gains from calls made side by side."""
         return all(client.wants_callers_thread for client in self._clients.values())
+
+    def let_windows_grow(self, measures_latency: bool) -> None:
+        """Let the vendors that are connected find their own pace. Latency is measured under a steady load."""
+        steady = self.client(self.setup.provider) if measures_latency else None
+        for client in self._vendors:
+            if client.window and client.overlaps and client is not steady:
+                client.window.most = most_connections(len(self._vendors))
+
+    def width(self) -> int:
+        """How many calls the vendors may have in flight now."""
+        return sum(client.window.size for client in self._vendors if client.window)
+
+    def latest_trouble(self) -> tuple[float, str] | None:
+        return max((client.trouble for client in list(self._clients.values()) if client.trouble), default=None)
 
     def as_provider(self, given: Json | Provider | None) -> Provider | None:
         """Make a provider of an assertion's definition of one, once."""
@@ -112,13 +135,21 @@ class Calls(Services, Judges):
     def stored_provider(self, provider_id: str) -> Provider:
         return self.clients.setup.stored_judges[provider_id]
 
+    def can_overlap(self, provider: Provider) -> bool:
+        return not self._offline and self.clients.setup.concurrency != 1 and self.clients.client(provider).overlaps
+
+    def overlaps(self, check: Check) -> bool:
+        with suppress(AludelError):  # A judge that cannot be had is reported when it is asked.
+            return Judges.overlaps(self, check)
+        return False
+
     def ask_model(self, request: Request, keep_blocked: bool = False) -> Response:
         """Ask the provider under test. With ``keep_blocked``, a block by the vendor is a reply like any other."""
         provider = self.clients.setup.provider
         entry, response = self._look_up("model", provider, request)
         if response is None:
             try:
-                with self._calling("model", provider):
+                with self._calling("model", provider), self.clients.app_slots:
                     response = self.clients.client(provider).call(request)
                 self._pay(provider, response)
             except NotMeasured as failure:
@@ -195,4 +226,5 @@ class Calls(Services, Judges):
         if response.cost_usd is None:
             self.unpriced = provider.name
         else:
-            self.spent += Decimal(response.cost_usd)
+            with _paying:
+                self.spent += Decimal(response.cost_usd)

@@ -1,6 +1,7 @@
 """The options of a run: as keyword arguments are typed, and as the runner reads them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Protocol, TypedDict
@@ -12,6 +13,7 @@ from ..core.safe_text import quote, suggest
 from ..core.values import flag
 from ..gates.suite_run import SuiteRun
 from ..providers.spec import Provider
+from ..records.runs import Concurrency
 from ..suites.reading import check_concurrency
 
 ProviderSpec = str | Mapping[str, Any] | Provider | Callable[..., Any]
@@ -25,14 +27,14 @@ class Executor(Protocol):
 
 
 class AuditOptions(TypedDict, total=False):
-    concurrency: int | None
+    concurrency: Concurrency | None
     judge: ProviderSpec | None
     max_cost: Decimal | float | str | None
     where: Mapping[str, Any] | None
 
 
 class RetryOptions(TypedDict, total=False):
-    concurrency: int | None
+    concurrency: Concurrency | None
     judge: ProviderSpec | None
     reuse: RunReference | None
     offline: bool
@@ -62,7 +64,7 @@ class Options:
     samples: int | None = None
     reducer: str | None = None
     minimum_pass_rate: float | None = None
-    concurrency: int | None = None
+    concurrency: Concurrency | None = None
     baseline: RunReference | None = None
     confirm: bool | None = None
     reuse: RunReference | None = None
@@ -75,7 +77,7 @@ class Options:
     where: Sequence[tuple[str, str]] | None = None
     tag: str | Sequence[str] | None = None
     started: Callable[[], None] | None = None  # Called once the run exists, before its first call.
-    progress: Callable[[int, int], None] | None = None  # Called with the attempts made, and those there are to make.
+    show_progress: Callable[[Any], AbstractContextManager[object]] = nullcontext  # Given a ``Progress``, for its run.
     tags: list[str] = field(init=False)  # ``tag`` and ``max_cost``, once they are checked.
     cost_limit: Decimal | None = field(init=False)
 

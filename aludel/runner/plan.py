@@ -31,7 +31,7 @@ from .loading import LoadedSuite, load_file
 from .options import Options, ProviderSpec
 from .scheduler import Scheduler
 from .selection import digest_of, require_ids, select
-from .setup import Setup, set_up
+from .setup import Setup, fixed, set_up
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +114,7 @@ def plan_retry(earlier: DecidedRun, options: Options) -> RunPlan | None:
     if earlier.outcome.warnings or header.warnings:
         hint = "run its suite again with eval, which also takes --case"
         raise invalid(f"An earlier release warned that this run rests on thin evidence; {hint}.")
-    setup = Setup(header, provider, judge, run.functions, options.concurrency or header.concurrency)
+    setup = Setup(header, provider, judge, run.functions, fixed(options.concurrency or header.concurrency))
     cases = run.read_cases() if confirms else (row.case for row, _ in rounds.planned(run, named))
     return RunPlan(
         db=run.db,

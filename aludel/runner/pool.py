@@ -24,96 +24,128 @@ STORE_EVERY = 0.05  # Seconds; so also about the most that a killed process lose
 
 def drive(
     jobs: Iterator[Job],
-    work: Callable[[Job], Done],
+    work: Callable[[Job], Done | Callable[[], Done]],
     store: Callable[[list[Done]], None],
-    threads: int,
+    width: Callable[[], int],
+    in_this_thread: bool = False,
     can_wait: Callable[[Done], bool] | None = None,
 ) -> None:
-    """Each thread takes its next job when it is free.
+    """Keep ``width()`` jobs in flight. ``work`` returns a job's result, or a function that waits for the rest of it.
 
-    With no threads, each result is stored before the next job, unless it cost so little that it ``can_wait``.
-    ``store`` runs in the caller's thread. After Ctrl-C it may be given a result for the second time.
+    ``in_this_thread``, only that rest goes to another, and each result is stored before the next job, unless it cost
+    so little that it ``can_wait``. ``store`` runs in the caller's thread. After Ctrl-C it may be given a result twice.
     """
-    pool = _Pool(jobs, work, threads)
+    pool = _Pool(jobs, work, store, width)
     try:
-        if pool.start():
-            pool.store_until_all_end(store)
-            return
-        due = monotonic() + STORE_EVERY
-        for job in jobs:
-            pool.finished.append(done := work(job))
-            if not (can_wait and can_wait(done)) or monotonic() > due:
-                pool.flush(store)
-                due = monotonic() + STORE_EVERY
-        pool.flush(store)
+        if in_this_thread or not pool.grow():
+            due = monotonic() + STORE_EVERY
+            for job in jobs:
+                done = work(job)
+                if callable(done):
+                    pool.finish_aside(done)
+                    continue
+                pool.finished.append(done)
+                if not (can_wait and can_wait(done)) or monotonic() > due:
+                    pool.flush()
+                    due = monotonic() + STORE_EVERY
+        pool.store_until_all_end()
     except KeyboardInterrupt:
         pool.halt()
         with suppress(AludelError):  # Such as a database that is still locked.
-            pool.flush(store)
+            pool.flush()
         raise
     finally:
         pool.halt()
 
 
 class _Pool(Generic[Job, Done]):
-    def __init__(self, jobs: Iterator[Job], work: Callable[[Job], Done], threads: int) -> None:
-        self._jobs, self._work, self._threads = jobs, work, threads
+    def __init__(
+        self,
+        jobs: Iterator[Job],
+        work: Callable[[Job], Done | Callable[[], Done]],
+        store: Callable[[list[Done]], None],
+        width: Callable[[], int],
+    ) -> None:
+        self._jobs, self._work, self._store, self._width = jobs, work, store, width
         self._taking, self._wake = threading.Lock(), threading.Event()
         # A job holds a slot until its result is stored, so no call starts while results cannot be.
         self._slots: SimpleQueue[bool] = SimpleQueue()  # Far cheaper than a semaphore.
-        self._free(2 * threads)
         self.finished: list[Done] = []
         self._ended: list[BaseException | None] = []  # For each thread that has: what it crashed with.
-        self._started, self._halted = 0, False
+        self._started = self._workers = 0
+        self._halted = False
 
-    def start(self) -> bool:
-        """Start as many of the threads as the system allows, and tell whether there are any."""
-        with suppress(NotMeasured):
-            while self._started < self._threads:
-                start_daemon(self._serve)  # Ctrl-C must not wait for a slow call.
-                self._started += 1
-        return self._started > 0
+    def grow(self) -> bool:
+        """Start as many workers as the width and the system allow, and tell whether there are any."""
+        while self._workers < self._width() and not self._ended and self._start(self._serve):
+            self._workers += 1
+            self._free(2)
+        return self._workers > 0
+
+    def finish_aside(self, rest: Callable[[], Done]) -> None:
+        """Wait for the rest of a job in another thread. Return when there is room for another job."""
+        if not self._start(lambda: self.finished.append(rest())):
+            self.finished.append(rest())
+        self.flush()
+        self._store_until_running(lambda: self._width() - 1)
+
+    def store_until_all_end(self) -> None:
+        self._store_until_running(lambda: 0)
+        self.flush()
+
+    def _store_until_running(self, most: Callable[[], int]) -> None:
+        while self._started - len(self._ended) > most():
+            self._wake.wait(STORE_EVERY)
+            self._wake.clear()
+            if self._workers:
+                self.grow()
+            self.flush()
+        if crash := next(filter(None, self._ended), None):
+            raise crash
+
+    def _start(self, function: Callable[[], None]) -> bool:
+        def run() -> None:
+            crash = None
+            try:
+                function()
+            except BaseException as error:
+                crash = error
+                self.halt()
+            self._ended.append(crash)
+            self._wake.set()
+
+        try:
+            start_daemon(run)  # Ctrl-C must not wait for a slow call.
+        except NotMeasured:
+            return False
+        self._started += 1
+        return True
 
     def _free(self, slots: int) -> None:
-        for _ in range(min(slots, 2 * self._threads)):
+        for _ in range(min(slots, 2 * self._workers)):
             self._slots.put(True)
 
     def halt(self) -> None:
         self._halted = True
-        self._free(self._threads)
+        self._free(self._workers)
 
-    def store_until_all_end(self, store: Callable[[list[Done]], None]) -> None:
-        while len(self._ended) < self._started:
-            self._wake.wait(STORE_EVERY)
-            self._wake.clear()
-            self.flush(store)
-        self.flush(store)
-        if crash := next(filter(None, self._ended), None):
-            raise crash
-
-    def flush(self, store: Callable[[list[Done]], None]) -> None:
+    def flush(self) -> None:
         if batch := self.finished[:]:
-            store(batch)
+            self._store(batch)
             del self.finished[: len(batch)]
             self._free(len(batch))
 
     def _serve(self) -> None:
-        crash = None
-        try:
-            while self._slots.get() and not self._halted:
-                with self._taking:
-                    job = next(self._jobs, None)
-                if job is None:
-                    self._free(1)
-                    break
-                self.finished.append(self._work(job))
-                if len(self.finished) >= self._threads:
-                    self._wake.set()
-        except BaseException as error:
-            crash = error
-            self.halt()
-        self._ended.append(crash)
-        self._wake.set()
+        while self._slots.get() and not self._halted:
+            with self._taking:
+                job = next(self._jobs, None)
+            if job is None:
+                self._free(1)
+                return
+            done = self._work(job)
+            self.finished.append(done() if callable(done) else done)
+            if len(self.finished) >= self._workers:
+                self._wake.set()
 
 
 _KEPT = 4

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..core.calls import Document, Request
 from ..core.errors import AludelError, invalid
+from ..core.ids import dumps
 from ..core.safe_text import quote
 from ..files.source import placed
 from ..metrics.base import Check, leaves
@@ -24,9 +25,14 @@ from .options import Options
 from .reuse import why_not_reused
 
 
-def inspect(clients: Clients, cases: Iterable[StoredCase], options: Options, stored: Callable[[str], Provider]) -> None:
-    """Check the provider and the judges against each case. ``stored`` finds a judge that is named by id."""
+def inspect(clients: Clients, cases: Iterable[StoredCase], options: Options, stored: Callable[[str], Provider]) -> bool:
+    """Check the provider and the judges against each case, and tell whether the run gates on latency.
+
+    ``stored`` finds a judge that is named by id.
+    """
     called: dict[str, Provider] = {}
+    policy = clients.setup.header.policy
+    measures_latency = bool(policy and "average_latency_ms" in dumps(policy["definition"]))
 
     def check(provider: Provider, request: Request) -> None:
         if options.offline:
@@ -52,6 +58,7 @@ def inspect(clients: Clients, cases: Iterable[StoredCase], options: Options, sto
                 request = replace(request, messages=rendering.render_case(prompt.template, prompt.system, case))
             check(clients.setup.provider, request)
             for leaf in leaves(case.assertions):
+                measures_latency |= "latency_ms" in leaf.keys
                 if isinstance(leaf, Custom):
                     clients.function(leaf.type)
                 elif leaf.forbidden_tool:
@@ -63,6 +70,7 @@ def inspect(clients: Clients, cases: Iterable[StoredCase], options: Options, sto
     if options.reuse is not None:
         for reason in filter(None, map(why_not_reused, called.values())):
             print(reason, file=sys.stderr)
+    return measures_latency
 
 
 def _judge_of(

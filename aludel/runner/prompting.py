@@ -59,6 +59,6 @@ def run(db: Database, prompt: PromptVersion | str, specs: Sequence[Any], variabl
         run_id = prompt_runs.start(db, version, variables, len(providers))
         here = [n for n, client in enumerate(clients) if client.wants_callers_thread]
         others = [n for n in range(len(clients)) if n not in here]
-        for positions, threads in ((others, len(others)), (here, 0)):
-            drive(iter(positions), ask, partial(prompt_runs.add_results, db, run_id), threads)
+        for positions in (others, here):
+            drive(iter(positions), ask, partial(prompt_runs.add_results, db, run_id), others.__len__, positions is here)
     return prompt_runs.get(db, run_id)

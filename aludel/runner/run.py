@@ -21,6 +21,7 @@ from . import checkout, rounds
 from .loading import LoadedSuite
 from .options import Options
 from .plan import RunPlan, plan_retry, plan_run
+from .progress import Progress
 from .scheduler import Made
 
 MAX_WAITING = 4096  # Cases that wait for a slower one before them. Past that, the run is tallied from the database.
@@ -73,7 +74,8 @@ def execute(plans: Sequence[RunPlan], *, keep_going: bool = False, side_by_side:
         def in_turn(lane: list[RunState]) -> None:
             for state in lane:
                 try:
-                    with state.plan.own_code():
+                    state.progress = Progress(state.plan.scheduler, state.plan.attempts)
+                    with state.plan.own_code(), state.plan.options.show_progress(state.progress):
                         decided[state.run.id] = state.execute()
                 except AludelError as error:
                     if not keep_going:
@@ -102,6 +104,8 @@ class RunState:
     A new run's results are tallied as they come, in the suite's order. If that leaves the tally incomplete, as after a
     stop, a retry or a round of confirming, the same tally is made from the database.
     """
+
+    progress: Progress
 
     def __init__(self, plan: RunPlan) -> None:
         self.plan, setup = plan, plan.scheduler.setup
@@ -157,8 +161,7 @@ class RunState:
         self._made += len(rows)
         if self._tally:
             self._add_to_tally(self._tally, batch)
-        if self.plan.options.progress:
-            self.plan.options.progress(self._made, max(self._made, self.plan.attempts))
+        self.progress.add(batch)
 
     def _add_to_tally(self, tally: Tally, batch: list[Made]) -> None:
         sampling, ready = self.run.header.sampling, []

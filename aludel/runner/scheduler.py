@@ -1,15 +1,17 @@
 """Make the attempts that are asked for, within the budget, and hand them to a sink. Nothing here needs a database."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from ..core.calls import Document
 from ..core.errors import STOPPED, AludelError
-from ..providers.spec import Provider, may_have_changed
+from ..providers.spec import Provider, may_have_changed, traits
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Row
 from . import attempt, preflight
-from .attempt import Job
+from .attempt import Finished, Job
 from .budget import Budget
 from .clients import Clients
 from .conversation import request_for
@@ -60,8 +62,13 @@ class Scheduler:
         self.cut_short = False  # An attempt was left out.
         self._clients = Clients(setup)
         try:
-            preflight.inspect(self._clients, cases, options, stored_provider)
+            measures_latency = preflight.inspect(self._clients, cases, options, stored_provider)
             self._dispatcher = None if options.executor is None else Dispatcher(options.executor, setup)
+            self._is_auto = setup.concurrency is None and not (self._dispatcher or options.offline)
+            if self._is_auto:
+                self._clients.let_windows_grow(measures_latency)
+                if traits(setup.provider).runs_user_code and self._clients.width():  # Judges add no load on the app.
+                    self._clients.app_slots = threading.Semaphore(DEFAULT_CONCURRENCY)
         except BaseException:
             self._clients.close()
             raise
@@ -80,20 +87,28 @@ class Scheduler:
         def deliver(batch: list[Made | None]) -> None:
             sink([made for made in batch if made])
 
-        drive(self._jobs(work), self._make, deliver, min(self._threads(), size), lambda made: not made or made.was_free)
+        def width() -> int:
+            """How many attempts may be in flight."""
+            if not self._is_auto:
+                return min(self.setup.concurrency or DEFAULT_CONCURRENCY, size)
+            of_the_app = DEFAULT_CONCURRENCY if traits(self.setup.provider).runs_user_code else 0
+            return min(max(of_the_app + self._clients.width(), DEFAULT_CONCURRENCY), size)
 
-    def _threads(self) -> int:
-        """How many attempts are in flight; 0 makes them in the caller's thread."""
-        chosen, clients = self.setup.concurrency, self._clients
-        if not self._dispatcher:
-            if self._options.offline:
-                return 0
-            wants_caller = clients.client(self.setup.provider).wants_callers_thread
-            if clients.traits.answers_from_case:  # A log waits only for its judges.
-                wants_caller = clients.all_want_callers_thread()
-            if wants_caller and chosen in (None, 1):
-                return 0
-        return chosen or DEFAULT_CONCURRENCY
+        jobs = self._jobs(work)
+        drive(jobs, self._begin, deliver, width, self.uses_callers_thread(), lambda made: not made or made.was_free)
+
+    def latest_trouble(self) -> tuple[float, str] | None:
+        return self._clients.latest_trouble()
+
+    def uses_callers_thread(self) -> bool:
+        """Whether attempts begin one by one in the caller's thread, and not in a pool."""
+        clients = self._clients
+        if self._dispatcher or self._options.offline:
+            return not self._dispatcher
+        wants_caller = clients.client(self.setup.provider).wants_callers_thread
+        if clients.traits.answers_from_case:  # A log waits only for its judges.
+            wants_caller = clients.all_want_callers_thread()
+        return wants_caller and self.setup.concurrency in (None, 1)
 
     def _jobs(self, work: Iterable[CaseWork]) -> Iterator[tuple[Row, int, Job]]:
         setup, recording = self.setup, self._recording
@@ -113,20 +128,34 @@ class Scheduler:
             return True
         return self.budget.is_spent() and not (self._recording and not may_have_changed(self.setup.provider))
 
-    def _make(self, task: tuple[Row, int, Job]) -> Made | None:
+    def _begin(self, task: tuple[Row, int, Job]) -> Made | Callable[[], Made | None] | None:
+        """Make an attempt, or return a function that waits for its judges. It has its share of the budget till then."""
         row, revision, job = task
-        with self.budget:
+        self.budget.reserve()
+        try:
             if self._must_end():
-                self.cut_short = True
-                return None
-            if self.budget.is_spent():
-                job = job._replace(over_budget=True)
-            done = self._dispatcher.make(job) if self._dispatcher else attempt.make(self._clients, job)
+                begun: Finished | Callable[[], Finished] = Finished(None, None)
+            else:
+                if self.budget.is_spent():
+                    job = job._replace(over_budget=True)
+                begun = self._dispatcher.make(job) if self._dispatcher else attempt.begin(self._clients, job)
+        except BaseException:
+            self.budget.release()
+            raise
+        return (
+            partial(self._end, row, revision, job, begun) if callable(begun) else self._end(row, revision, job, begun)
+        )
+
+    def _end(self, row: Row, revision: int, job: Job, begun: Finished | Callable[[], Finished]) -> Made | None:
+        try:
+            done = begun() if callable(begun) else begun
             stop = self.budget.charge(done)
             if not stop and not job.over_budget:  # Past the budget, a call that is not recorded only ends the run.
                 stop = done.stop
             if stop and (self.stop is None or self.stop.code == STOPPED):  # Keep the first fatal error.
                 self.stop = stop
+        finally:
+            self.budget.release()
         if done.attempt is None:
             self.cut_short = True
             return None

@@ -9,11 +9,12 @@ from ..core.safe_text import flatten
 from ..core.user_code import Function
 from ..gates import sampling
 from ..providers import spec
+from ..providers.pacing import NARROWEST
 from ..providers.spec import Provider
-from ..records.runs import PromptVersion, RunHeader, RunPrompt, SuiteName, SuiteSettings, suite_id
+from ..records.runs import Concurrency, PromptVersion, RunHeader, RunPrompt, SuiteName, SuiteSettings, suite_id
 from .options import Options
 
-DEFAULT_CONCURRENCY = 8
+DEFAULT_CONCURRENCY = NARROWEST
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Setup:
     def root(self) -> str:
         """Where import paths start: the run's first working directory, so that a retry finds the same code."""
         return self.header.root if os.path.isdir(self.header.root) else os.getcwd()
+
+
+def fixed(concurrency: Concurrency | None) -> int | None:
+    return None if concurrency == "auto" else concurrency
 
 
 def set_up(
@@ -71,7 +76,7 @@ def set_up(
         sampling=samples,
         selection=None,
         source=settings.get("source") or {"file": None, "line": None},
-        concurrency=options.concurrency or settings.get("concurrency"),
+        concurrency=fixed(options.concurrency or settings.get("concurrency")),
         folder=settings.get("folder", ""),
         root=root,
         home=settings.get("home"),

@@ -17,7 +17,7 @@ from ..providers import spec
 from ..providers.spec import Provider
 from ..records import rendering
 from ..records.cases import StoredCase
-from ..records.runs import SuiteSettings
+from ..records.runs import Concurrency, SuiteSettings
 from .assertions import AssertionBuilder
 from .cases import CaseBuilder, is_exported, read_description
 from .columns import Readers
@@ -185,8 +185,10 @@ def read_suite(
     return SuiteDefinition(name, prompt, list(prompts), provider, judge, definition, settings, cases(), builder)
 
 
-def check_concurrency(value: Any) -> int | None:
-    return None if value is None else values.integer(value, "'concurrency'", 1, MAX_CONCURRENCY)
+def check_concurrency(value: Any) -> Concurrency | None:
+    if value is None or value == "auto":
+        return None if value is None else "auto"
+    return values.integer(value, "'concurrency', unless it is auto,", 1, MAX_CONCURRENCY)
 
 
 def _default_template(provider: Provider | None) -> str:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import inspect
 import sys
 import unittest
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..core import FilePath
 from ..core.context import Context
 from ..core.errors import AludelError, invalid, needs_folder
-from ..core.results import CheckResultJson
-from ..metrics.base import Assertion
+from ..core.results import CheckResult, CheckResultJson
+from ..metrics.base import Assertion, Check
 from ..metrics.checking import explain_implied, prepare
 from ..metrics.outputs import as_context
 from ..metrics.scoring import score
@@ -56,8 +56,9 @@ def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, 
     except AludelError as error:
         raise error.with_traceback(None) from None
     results, shown, is_passed, was_judged = [], [], bool(checks), False
+    made = _judged(checks, context, services) if len(checks) > 1 else None
     for check in checks:
-        result = score(check, context, services, checks)
+        result = next(made) if made else score(check, context, services, checks)
         results.append(result)
         shown.append(result.to_json())
         is_passed &= result.passed
@@ -74,6 +75,13 @@ def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, 
         if problem := Positions(results).problem():
             raise _fail(failure, problem, msg, results=shown)
     return shown
+
+
+def _judged(checks: list[Check], context: Context, services: Services) -> Iterator[CheckResult] | None:
+    """The checks' results, if judges are among them, which are asked side by side."""
+    if not any(check.needs_services and any(leaf.asks_provider for leaf in check.leaves()) for check in checks):
+        return None
+    return iter(services.judges().side_by_side(checks, lambda check: score(check, context, services, checks)))
 
 
 def _listed(assertions: Any) -> Any:

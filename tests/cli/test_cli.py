@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import shlex
 import shutil
 import sys
@@ -12,7 +11,7 @@ import pytest
 
 from aludel import render_report, run_suite
 
-from ..support import COMMAND, ROOT, calls, cli, refusal, report, run, suite, write
+from ..support import ROOT, calls, cli, refusal, report, run, suite, write
 
 MIXED = [("good", "good"), ("poor", "WANTED"), ("raise", "raise")]
 
@@ -66,13 +65,6 @@ def test_what_a_callback_prints_stays_off_stdout():
     path = suite()
     write("app.py", "import os\nprint('a')\ndef echo(text):\n    print('b'); os.system('echo c'); return text")
     assert report("eval", path)["status"] == "passed"
-
-
-def test_progress_shows_on_a_terminal_only():
-    screen, terminal = pty.openpty()
-    run(*COMMAND, "eval", suite(), capture_output=False, stdout=-1, stderr=terminal)
-    assert b"1/1 attempts" in os.read(screen, 1000)
-    assert cli("eval", suite()).stderr == ""
 
 
 def test_yaml_has_anchors_and_keeps_scalars_as_typed():

@@ -1,13 +1,16 @@
 """How a check outside any run finds and asks its judge. A run extends this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...core.calls import Request, Response
 from ...core.errors import invalid, needs_folder
+from ...core.results import CheckResult
 from ...core.safe_text import redact_data, to_hide
+from ...core.threads import begin
 from ...providers import Client, connect, spec
 from ...providers.redaction import for_a_judge
 from ...providers.spec import Provider
@@ -42,6 +45,18 @@ class Judges:
     def require(self, check: Check) -> None:
         """Refuse a judge that cannot be had, as for want of a key."""
         connect(self.judge_for(check)).close()
+
+    def overlaps(self, check: Check) -> bool:
+        """Whether a check may be made in another thread: it asks a provider, and runs no code that minds its thread."""
+        asking = [leaf for leaf in check.leaves() if leaf.needs_services]
+        return bool(asking) and all(leaf.asks_provider and self.can_overlap(self.judge_for(leaf)) for leaf in asking)
+
+    def can_overlap(self, provider: Provider) -> bool:
+        with closing(connect(provider)) as client:
+            return client.overlaps
+
+    def side_by_side(self, checks: Sequence[Check], score: Callable[[Check], CheckResult]) -> list[CheckResult]:
+        return [wait() for wait in [begin(partial(score, check), self.overlaps(check)) for check in checks]]
 
     def answer(self, provider: Provider, request: Request, call: Caller) -> Response:
         """Ask a judge, with no key in the request or the reply. A run may give a recorded reply instead."""

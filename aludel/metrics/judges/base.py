@@ -1,8 +1,8 @@
 """What the checks that ask a model share."""
 
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Mapping
 from dataclasses import KW_ONLY
-from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 from ...core import values
@@ -15,10 +15,35 @@ from ..base import Check, Outcome
 from ..services import Services
 from .access import Caller, Judges
 
-Ask = Callable[
-    [Request, Caller], Response
-]  # Puts a request to the check's provider, by a function that makes the call.
+_adding = threading.Lock()
 ProviderKey = Annotated[Any, lambda value, _: value]  # It is read when the provider is needed.
+
+
+class Ask:
+    """Puts a request to a check's provider, by a function that makes the call."""
+
+    def __init__(self, check: Check, judges: Judges, evaluator: Evaluator) -> None:
+        self._check, self._judges, self._evaluator = check, judges, evaluator
+
+    def overlaps(self) -> bool:
+        return self._judges.overlaps(self._check)
+
+    def __call__(self, request: Request, call: Caller) -> Response:
+        provider, evaluator = self._judges.judge_for(self._check), self._evaluator
+        reply: Response | None = None
+        try:
+            reply = self._judges.answer(provider, request, call)
+        except NotMeasured as failure:
+            reply = failure.usage
+            raise
+        finally:
+            with _adding:
+                if not evaluator.provider:
+                    evaluator.provider, evaluator.model = provider.name, provider.model
+                    add_up(evaluator, [spending(reply or Response(""))])
+                elif reply:
+                    add_up(evaluator, [evaluator, spending(reply)])
+        return reply
 
 
 class ModelCheck(Check):
@@ -30,23 +55,7 @@ class ModelCheck(Check):
         raise NotImplementedError
 
     def run(self, context: Context, services: Services, evaluator: Evaluator) -> Outcome:
-        return self.score_with(context, partial(self._ask, services.judges(), evaluator))
-
-    def _ask(self, judges: Judges, evaluator: Evaluator, request: Request, call: Caller) -> Response:
-        provider = judges.judge_for(self)
-        reply: Response | None = None
-        try:
-            reply = judges.answer(provider, request, call)
-        except NotMeasured as failure:
-            reply = failure.usage
-            raise
-        finally:
-            if not evaluator.provider:
-                evaluator.provider, evaluator.model = provider.name, provider.model
-                add_up(evaluator, [spending(reply or Response(""))])
-            elif reply:
-                add_up(evaluator, [evaluator, spending(reply)])
-        return reply
+        return self.score_with(context, Ask(self, services.judges(), evaluator))
 
 
 class Judge(ModelCheck):

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar
 from ...core import values
 from ...core.context import Context
 from ...core.errors import invalid
+from ...core.threads import begin
 from ..base import AnswerCheck, Outcome
 from ..extraction import without_thinking
 from ..replies import is_blank
@@ -85,12 +86,19 @@ class Preference(Judge, AnswerCheck):
         output, other = context.output.strip(), without_thinking(self.expected).strip()
         if output == other:
             return Outcome(True, 50.0, "A tie: the texts are equal", {"rubric": self.rubric, "choices": []})
-        instructions, winners, reasons = INSTRUCTIONS.format(rubric=self.rubric), [], []
-        for place, first, second in (("first", output, other), ("second", other, output)):
-            request = judge.request_for(context, self.keys, instructions, {"first": first, "second": second})
-            winner, reasoning = judging.ask_for_verdict(ask, request, _FORM)
-            winners.append(winner)
-            reasons.append(f"With the output {place}: {reasoning}")
+
+        def verdict(first: str, second: str) -> tuple[Any, str]:
+            instructions, texts = INSTRUCTIONS.format(rubric=self.rubric), {"first": first, "second": second}
+            return judging.ask_for_verdict(ask, judge.request_for(context, self.keys, instructions, texts), _FORM)
+
+        output_first = begin(lambda: verdict(output, other), ask.overlaps())
+        try:
+            output_second = verdict(other, output)
+        finally:
+            verdicts = [output_first()]  # It is waited for in any case, so that its cost counts.
+        verdicts.append(output_second)
+        winners = [winner for winner, _ in verdicts]
+        reasons = [f"With the output {place}: {said}" for place, (_, said) in zip(WINNERS, verdicts, strict=False)]
         metadata, choices = {"rubric": self.rubric, "choices": winners, "reasoning": "\n".join(reasons)}, tuple(winners)
         if RESULTS.get(choices) == "wins":
             return Outcome(True, 100.0, "The judge preferred the output in both orders", metadata)

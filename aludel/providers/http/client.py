@@ -16,7 +16,7 @@ from ...core.safe_text import flatten, redact, to_hide
 from ..client import Client
 from ..codecs import EmbeddingCodec, endpoint, ollama
 from ..codecs.shared import Reply
-from ..pacing import FIRST_BACKOFF, backoff, jitter, pace_of
+from ..pacing import NARROWEST, PATIENCE, Slots, Window, backoff, jitter, pace_of
 from ..pricing import priced
 from ..spec import Provider, traits
 from ..vendors import VENDORS, check_documents
@@ -36,9 +36,14 @@ class Remote(Client):
     def __init__(self, provider: Provider, connections: int) -> None:
         self._provider = provider
         self._settings = own = settings.resolve(provider)
-        self._transport = Transport(own.url, own.headers, own.timeout, connections)
+        self._transport = Transport(own.url, own.headers, own.timeout)
         self.secrets: Sequence[str] = [*own.secrets, *self._transport.secrets]
         self._pace, self._closed = pace_of(provider), threading.Event()
+        self._slots = Slots(Window(connections, connections, own.timeout), self._closed)
+        self.window, self.overlaps = self._slots.window, not self._transport.is_intercepted
+        self._in_flight: set[object] = set()  # A token for each call that has been sent.
+        self._most_in_flight = 0
+        self._first_refusal: float | None = None  # Of those since the last answer.
         self._silence: list[float] = []  # When each request since the server's last answer failed.
         self._denials, self._has_answered = count(1), False
         self._is_free = not provider.pricing and own.codec is ollama and ollama.is_local(provider, own.url)
@@ -86,20 +91,54 @@ class Remote(Client):
             raise
 
     def _post_with_retries(self, url: str, body: bytes, decode: Decoder) -> Response:
-        wait, retry = 0.0, 0
-        while True:
-            self._pace.wait(self._closed, wait)
-            headers: Mapping[str, str] = {}
-            try:
+        """A call keeps its slot between its tries, so that a server in trouble gets no more of them."""
+        wait, retry, tried_at = 0.0, 0, monotonic()
+        self._slots.take()
+        load, seconds = 0, None
+        try:
+            while True:
+                self._pace.wait(self._closed, wait)
+                headers: Mapping[str, str] = {}
                 started = monotonic()
-                answer = self._transport.post(url, body)
-                headers, latency = answer.headers, round((monotonic() - started) * 1000, 3)
-                response = self._response(self._read(answer, decode), latency)
-                self._silence.clear()
-                return response
-            except NotMeasured as failure:
-                wait = self._backoff(failure, headers, retry)
-                retry += 1
+                try:
+                    load, answer = self._send(url, body)
+                    headers, took = answer.headers, monotonic() - started
+                    reply = self._read(answer, decode)
+                    seconds, self._first_refusal = took, None
+                    self._silence.clear()
+                    self._pace.answered()
+                    return self._response(reply, round(took * 1000, 3))
+                except NotMeasured as failure:
+                    if failure.kind in faults.TRANSIENT:
+                        self.trouble = monotonic(), failure.message.partition(";")[0]
+                    is_free = failure.kind == "rate_limited" and self._is_only_a_matter_of_pace(
+                        failure, started, tried_at
+                    )
+                    wait = self._backoff(failure, headers, -1 if is_free else retry)
+                    retry, tried_at = retry + (not is_free), started
+        finally:
+            self._slots.give_back(load, seconds)
+
+    def _send(self, url: str, body: bytes) -> tuple[int, Answer]:
+        """How many calls were in flight with this one, and its answer."""
+        self._in_flight.add(token := object())
+        load = len(self._in_flight)
+        self._most_in_flight = max(self._most_in_flight, load)
+        try:
+            return load, self._transport.post(url, body)
+        finally:
+            self._in_flight.remove(token)
+
+    def _is_only_a_matter_of_pace(self, refusal: NotMeasured, started: float, tried_at: float) -> bool:
+        """Slow down after a 429, and tell whether other calls succeed, so that this one should use no retry."""
+        self._pace.refused(started)
+        now, answered_at = monotonic(), self._pace.answered_at
+        self._first_refusal = self._first_refusal or now
+        if now - self._first_refusal > 2 * PATIENCE:
+            refusal.fatal = True
+        if answered_at > tried_at or self._in_flight:
+            return True
+        return self._slots.taken > 1 and now - answered_at < PATIENCE
 
     def _backoff(self, failure: NotMeasured, headers: Mapping[str, str], retry: int) -> float:
         """The seconds to wait before the next try. If there is to be none, the failure is raised."""
@@ -116,8 +155,8 @@ class Remote(Client):
         transient = advice == "true" if advice in ("true", "false") else failure.kind in faults.TRANSIENT
         if failure.fatal or not transient or (asked or 0) > MAX_SERVER_DELAY:
             raise failure
-        if asked is not None or failure.kind == "rate_limited":
-            self._pace.hold(FIRST_BACKOFF if asked is None else asked)
+        if asked is not None and asked != 1:  # In whole seconds, every shorter wait is rounded up to 1.
+            self._pace.hold(asked)
         if last_try:
             raise failure
         if asked is not None:
@@ -168,4 +207,4 @@ class Remote(Client):
 
     def close(self) -> None:
         self._closed.set()
-        self._transport.close()
+        self._transport.close(was_wide=self._most_in_flight > NARROWEST)

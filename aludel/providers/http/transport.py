@@ -5,7 +5,6 @@ urllib3 writes each request and reads each reply itself, so tools that record or
 
 import errno
 import http.client
-import io
 import json
 import os
 import re
@@ -15,7 +14,6 @@ import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
-from time import monotonic
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -24,87 +22,9 @@ from urllib3 import exceptions
 
 from ...core.errors import NotMeasured, invalid
 from ...core.values import raw_scalar
+from .deadlines import with_deadline
 
-CONNECT_SECONDS = 5
-_SLACK = 0.05  # Seconds that a deadline may overrun; each change of a socket's timeout hands over the GIL.
-
-
-class _UntilDeadline(io.RawIOBase):
-    """Reads a socket until its timeout has passed in all. Left alone, it would allow that long for each byte."""
-
-    def __init__(self, sock: socket.socket, raw: io.RawIOBase) -> None:
-        self._sock, self._raw = sock, raw
-        self._end = monotonic() + (sock.gettimeout() or float("inf"))
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int | None:
-        left = self._end - monotonic()
-        if left <= 0:
-            raise TimeoutError
-        if (self._sock.gettimeout() or 0) - left > _SLACK:
-            self._sock.settimeout(left)
-        return self._raw.readinto(buffer)
-
-    def close(self) -> None:
-        self._raw.close()
-        super().close()
-
-
-class _Reply(http.client.HTTPResponse):
-    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
-        super().__init__(sock, *args, **kwargs)
-        self.fp = io.BufferedReader(_UntilDeadline(sock, self.fp.detach()))
-
-    def _read_status(self) -> tuple[str, int, str]:
-        """Have every interim status skipped (RFC 9110, 15.2). ``HTTPResponse.begin`` skips only 100."""
-        version, status, reason = super()._read_status()  # type: ignore[misc]
-        return version, 100 if status < 200 else status, reason
-
-    def _read_next_chunk_size(self) -> int:
-        size: int = super()._read_next_chunk_size()  # type: ignore[misc]
-        if size < 0:  # ``http.client`` would read it as "all that comes".
-            raise ValueError("a chunk of negative size")
-        return size
-
-
-def _with_deadline(base: Any) -> Any:
-    """A subclass of a pool's connection class."""
-
-    class Connection(base):  # type: ignore[misc]
-        response_class = _Reply
-        _unsent: list[bytes] | None = None
-
-        def request(self, *args: Any, **kwargs: Any) -> None:
-            """Send the headers and the body in one piece, since each send hands over the GIL twice."""
-            pieces: list[bytes] = []
-            self._unsent = pieces
-            try:
-                super().request(*args, **kwargs)
-            finally:
-                self._unsent = None
-            if pieces:
-                self.send(b"".join(pieces))
-
-        def send(self, data: bytes) -> None:
-            if self._unsent is None:
-                super().send(data)
-            else:
-                self._unsent.append(data)
-
-        def connect(self) -> None:
-            """Give up on connecting sooner than on sending, which for a large document takes its time."""
-            whole = self.timeout
-            self.timeout: Any = min(whole, CONNECT_SECONDS) if isinstance(whole, (int, float)) else whole
-            try:
-                super().connect()
-            finally:
-                self.timeout = whole
-            if self.sock is not None:
-                self.sock.settimeout(whole)
-
-    return Connection
+MOST_CONNECTIONS, KEPT_POOLS = 1024, 4
 
 
 MAX_REPLY_BYTES = 16 * 2**20
@@ -177,8 +97,14 @@ def _read(reply: urllib3.BaseHTTPResponse) -> bytes:
     return content
 
 
-def _tls_context() -> ssl.SSLContext:
-    """Make one context for all connections, or each would load the CA store while its call is being timed."""
+def _trust() -> tuple[str | None, ...]:
+    """The variables that say which certificates are trusted."""
+    return tuple(map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")))
+
+
+@lru_cache(maxsize=4)
+def _tls_context(trust: tuple[str | None, ...]) -> ssl.SSLContext:
+    """One context for each ``trust``, since it takes 20 ms to load the CA store."""
     context = urllib3.util.create_urllib3_context()
     context.load_default_certs()  # OpenSSL reads SSL_CERT_FILE by itself.
     for variable in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
@@ -194,26 +120,45 @@ def _tls_context() -> ssl.SSLContext:
     return context
 
 
+def _new_pool(url: urllib3.util.Url, proxy: urllib3.util.Url | None, login: Mapping[str, str]) -> Any:
+    options: dict[str, Any] = {"maxsize": MOST_CONNECTIONS}
+    if url.scheme == "https":
+        options["ssl_context"] = _tls_context(_trust())
+    manager = urllib3.PoolManager(**options)
+    if proxy:
+        if proxy.scheme == "https":
+            options["proxy_ssl_context"] = _tls_context(_trust())
+        manager = urllib3.ProxyManager(proxy._replace(auth=None).url, proxy_headers=login, **options)
+    pool = manager.connection_from_url(url.url)
+    pool.ConnectionCls = with_deadline(pool.ConnectionCls)
+    return pool
+
+
+_pools: dict[object, Any] = {}  # Shared by all the clients of a process, oldest first.
+
+
 class Transport:
-    def __init__(self, address: str, headers: Mapping[str, str], timeout: float, connections: int) -> None:
+    def __init__(self, address: str, headers: Mapping[str, str], timeout: float) -> None:
         self.secrets: list[str] = []
-        options: dict[str, Any] = {"maxsize": connections}
         try:
-            url = urllib3.util.parse_url(address)
-            if url.scheme == "https":
-                options["ssl_context"] = _tls_context()
-            manager = urllib3.PoolManager(**options)
+            url = _parse_url(address)
+            login: dict[str, str] = {}
             if proxy := _proxy(url):
-                if proxy.scheme == "https":
-                    options["proxy_ssl_context"] = options.get("ssl_context") or _tls_context()
                 login = urllib3.make_headers(proxy_basic_auth=proxy.auth and unquote(proxy.auth, "latin-1"))
                 self.secrets = [value.split()[-1] for value in login.values()]
                 self.secrets += filter(None, [unquote((proxy.auth or "").partition(":")[2])])
-                manager = urllib3.ProxyManager(proxy._replace(auth=None).url, proxy_headers=login, **options)
-            self._pool = manager.connection_from_url(address)
+            # A tool such as vcrpy puts its own connection class in place, for one test and one thread.
+            self.is_intercepted = not urllib3.HTTPConnectionPool.ConnectionCls.__module__.startswith("urllib3.")
+            self._key = os.getpid(), url.scheme, url.host, url.port, proxy, _trust()
+            self._pool: Any = None if self.is_intercepted else _pools.get(self._key)
+            if self._pool is None:
+                self._pool = _new_pool(url, proxy, login)
         except (exceptions.HTTPError, ValueError):  # The text of these may hold a proxy's password.
             raise invalid("the provider's or the proxy's address is not a valid http(s) URL; check both.") from None
-        self._pool.ConnectionCls = _with_deadline(self._pool.ConnectionCls)
+        if not self.is_intercepted:
+            _pools[self._key] = self._pool
+            for key in list(_pools)[:-KEPT_POOLS]:
+                _pools.pop(key, None)
         self._names_host = proxy is not None and url.scheme == "http"  # A proxy is given the whole address.
         self._seconds, self._headers = timeout, dict(headers)
         self._options: dict[str, Any] = {
@@ -262,8 +207,10 @@ class Transport:
             return NotMeasured("timeout", f"did not answer within {self._seconds:g} s")
         return NotMeasured("connection_error", "dropped the connection", detail)
 
-    def close(self) -> None:
-        self._pool.close()
+    def close(self, was_wide: bool) -> None:
+        """The connections stay for the next client, unless they are many. urllib3 closes a pool that nobody has."""
+        if was_wide:
+            _pools.pop(self._key, None)
 
 
 _decode = json.JSONDecoder(parse_constant=lambda _: None).decode

@@ -16,10 +16,12 @@ if _TYPE_CHECKING:
     from .api import audit, calibrate, compare, retry, run_cases, run_matrix, run_prompt, run_suite
     from .case_tests.loaded_cases import LoadedCase, load_cases
     from .case_tests.per_case import each_case
-    from .core.calls import Request, Response
+    from .core.calls import Response
     from .core.context import Context
     from .core.errors import AludelError, AludelWarning
     from .gates.suite_run import SuiteRun
+    from .providers.calling_loop import to_thread
+    from .providers.client import Request
     from .providers.spec import Provider
     from .records.cases import Case
     from .reports import render_report
@@ -53,8 +55,10 @@ _HOMES = {
     ".gates.suite_run": "SuiteRun",
     ".api": "audit calibrate compare retry run_cases run_matrix run_prompt run_suite",
     ".core.errors": "AludelError AludelWarning",
+    ".providers.calling_loop": "to_thread",
     ".providers.spec": "Provider",
-    ".core.calls": "Request Response",
+    ".core.calls": "Response",
+    ".providers.client": "Request",
     ".records.cases": "Case",
     ".core.context": "Context",
     ".reports": "render_report",
@@ -93,4 +97,5 @@ __all__ = [
     "run_matrix",
     "run_prompt",
     "run_suite",
+    "to_thread",
 ]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..core import FilePath, templates
-from ..core.calls import Request, Response
+from ..core.calls import Response
 from ..core.errors import AludelError, AludelWarning, NotMeasured, invalid
 from ..core.results import CheckResultJson
 from ..core.safe_text import quote
@@ -17,6 +17,7 @@ from ..files.source import placed
 from ..gates import sampling
 from ..metrics.base import Assertion
 from ..metrics.judges.positions import Positions
+from ..providers.client import Request
 from ..providers.pricing import priced
 from ..providers.readers import results
 from ..providers.spec import Provider
@@ -79,7 +80,7 @@ class LoadedCase:
         if result.passed or result.is_excused:
             problem = Positions(result.assertion_results).problem()
         else:
-            problem = failures.loaded_case_message(self._case, result)
+            problem = failures.loaded_case_message(self._case, result, *self._suite.place_of(self._case))
         shown = [one.to_json() for one in result.assertion_results]
         if problem:
             failure = AssertionError(problem)

@@ -8,9 +8,9 @@ from contextlib import nullcontext
 from typing import Any
 
 from ..core.errors import invalid
-from ..core.ids import digest, dumps
 from ..files.source import place
 from ..metrics.judges.access import Judges
+from ..providers.digests import digest, dumps
 from ..providers.redaction import refuse_keys
 from ..providers.spec import Provider
 from ..records.cases import StoredCase
@@ -41,6 +41,10 @@ class MemorySuite:
     def _keep(self, data: bytes) -> str:
         self.blobs[digest(data, 64)] = data
         return digest(data, 64)
+
+    def place_of(self, case: StoredCase) -> tuple[int, int]:
+        """A case's position among all, and their number."""
+        return [one.id for one in self.all_cases].index(case.id), len(self.all_cases)
 
     def set_up(self, options: Options) -> Setup:
         suite = self.definition

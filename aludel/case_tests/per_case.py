@@ -23,6 +23,7 @@ from ..gates.policy import rules_of
 from ..gates.runs import DecidedRun, Run
 from ..gates.suite_run import SuiteRun
 from ..metrics.base import Assertion
+from ..providers.calling_loop import to_thread
 from ..records.cases import StoredCase
 from ..records.ids import new_id, now
 from ..records.results import Row
@@ -183,7 +184,7 @@ class _Tester:
         if not run.ok:
             from ..reports.failures import case_message
 
-            failure = test.failureException(case_message(run))
+            failure = test.failureException(case_message(run, *self._suite.place_of(case)))
             vars(failure)["suite_run"] = SuiteRun(run)
             raise failure
 
@@ -209,9 +210,13 @@ def _add_tests(tester: _Tester, file: str, line: int, cls: TestClass) -> TestCla
 
 def _method(test: Callable[[unittest.TestCase], None], cls: type, name: str, file: str, line: int) -> FunctionType:
     """A method that seems to stand where ``each_case`` was called, so that tracebacks and editors point there."""
-    template = lambda self, *mocks, **named: test(self)  # noqa: E731  One line, which becomes that line.
+    sync_template = lambda self, *mocks, **named: test(self)  # noqa: E731  One line, which becomes that line.
+
+    async def async_template(self: Any, *mocks: Any, **named: Any) -> None: await to_thread(test, self)  # fmt: skip
+
+    template: Any = async_template if issubclass(cls, unittest.IsolatedAsyncioTestCase) else sync_template
     code = template.__code__.replace(co_name=name, co_filename=file, co_firstlineno=line)
-    method = FunctionType(code, {"__name__": cls.__module__}, name, None, template.__closure__)
+    method = FunctionType(code, {"__name__": cls.__module__, "to_thread": to_thread}, name, None, template.__closure__)
     method.__qualname__ = f"{cls.__qualname__}.{name}"
     vars(method)["made_by_each_case"] = True
     return method

@@ -33,28 +33,6 @@ class Document:
     data: bytes = field(repr=False)
 
 
-@dataclass(frozen=True)
-class Request:
-    """What a provider is asked. A callback gets it if it has a parameter named ``request``.
-
-    Attributes:
-        messages: The conversation; each message has a ``role`` and a ``content``.
-        variables: The case's variables, ``input`` among them.
-        documents: The case's files, each with ``name``, ``media_type`` and ``data``.
-        metadata: The case's metadata.
-        attempt: Which sample of the case this is, from 1.
-        case_id: The case's id.
-    """
-
-    messages: Sequence[Message]
-    _: KW_ONLY
-    variables: Mapping[str, Any] = field(default_factory=dict)
-    documents: Sequence[Document] = ()
-    metadata: Mapping[str, Any] = field(default_factory=dict)
-    attempt: int = 1
-    case_id: str | None = None
-
-
 # Where the vendors say why a reply ended.
 FINISH_KEYS = ("finish_reason", "stop_reason", "done_reason", "finishReason", "incomplete_details.reason")
 

@@ -8,6 +8,7 @@ from typing import Any
 from .calls import Response
 from .results import Error
 
+AWAIT_IT = "The output is a coroutine or a future; await it, and check its result"
 STOPPED = "stopped"  # A call that was not made because another had already failed for good.
 
 

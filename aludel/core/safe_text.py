@@ -47,21 +47,12 @@ def suggest(word: object, choices: Iterable[str]) -> str:
     return f"did you mean {quote(match)}?" if match else f"use one of: {flatten(', '.join(choices), 300)}."
 
 
-def plural(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def listed(ids: Sequence[str], limit: int = MAX_NAMED) -> str:
     return ", ".join(ids[:limit]) + (f" and {len(ids) - limit:,} more" if len(ids) > limit else "")
 
 
-def percent(part: float, whole: float = 100, bar: float = 0) -> str:
-    """A share with one decimal, or with as many as keep it apart from none, from all, and from the share ``bar``."""
-    share, decimals = round(100 * part / whole, 10) if whole else 0.0, 1
-    marks = [mark for mark in (0, 100, round(100 * bar, 10)) if mark != share]
-    while any((round(share, decimals) - mark) * (share - mark) <= 0 for mark in marks):
-        decimals += 1
-    return f"{share:.{decimals}f}%"
+def plural(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 @cache
@@ -113,12 +104,3 @@ def redact_data(value: Any, secrets: Sequence[str]) -> Any:
     if isinstance(value, list):
         return [redact_data(item, secrets) for item in value]
     return value
-
-
-def describe(error: BaseException, located: bool = True) -> str:
-    """An exception from user code, as the ``detail`` of an error."""
-    from traceback import extract_tb, format_exception_only
-
-    frames = extract_tb(error.__traceback__)[-1:] if located else []
-    place = "".join(f" ({os.path.basename(frame.filename)}:{frame.lineno})" for frame in frames)
-    return redact("".join(format_exception_only(error)).strip())[:4000] + place

@@ -7,19 +7,29 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from contextvars import ContextVar, copy_context
+from typing import TYPE_CHECKING, Any
 
 from .errors import NotMeasured
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
 
-T = TypeVar("T")
+__tracebackhide__ = __unittest = True  # pytest would print the arguments.
+_blocks_a_loop = ContextVar("blocks_a_loop", default=False)
+
+
+def blocks_a_loop() -> bool:
+    """Whether this thread, or the one that it works for, is inside a running event loop."""
+    asyncio = sys.modules.get("asyncio")
+    return _blocks_a_loop.get() or bool(asyncio and asyncio._get_running_loop())  # noqa: SLF001
 
 
 def start_daemon(target: Callable[[], Any]) -> threading.Thread:
-    """Start a thread that never keeps the process alive."""
-    thread = threading.Thread(target=target, daemon=True)
+    """Start a thread that has the caller's context variables, and never keeps the process alive."""
+    context = copy_context()
+    context.run(_blocks_a_loop.set, blocks_a_loop())
+    thread = threading.Thread(target=context.run, args=[target], daemon=True)
     try:
         thread.start()
     except RuntimeError:
@@ -29,17 +39,15 @@ def start_daemon(target: Callable[[], Any]) -> threading.Thread:
 
 
 def in_a_daemon(function: Callable[[], Any]) -> Future[Any]:
-    """Call a function in such a thread, with the caller's context variables."""
+    """Call a function in such a thread."""
     from concurrent.futures import Future
-    from contextvars import copy_context
 
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()
-    context = copy_context()
 
     def run() -> None:
         try:
-            future.set_result(context.run(function))
+            future.set_result(function())
         except BaseException as error:
             future.set_exception(error)
 
@@ -57,12 +65,3 @@ def end_if_forked(parent: int) -> None:
     if isinstance(error, SystemExit) and isinstance(error.code, int | None):
         os._exit(error.code or 0)
     os._exit(0 if error is None else 1)
-
-
-def begin(function: Callable[[], T], aside: bool) -> Callable[[], T]:
-    """Call a function, ``aside`` in a thread if one can be had. What comes back waits for its result."""
-    if aside:
-        with suppress(NotMeasured):
-            return in_a_daemon(function).result
-    result = function()
-    return lambda: result

@@ -1,21 +1,17 @@
-"""Callbacks, metrics and reporters plug in one way: a callable, ``package.module:name`` or ``file.py:name``."""
+"""Call a user's callback, metric or reporter, whether it is sync or async, and name it for storage."""
 
 import os
 import sys
-import threading
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
-from .errors import AludelError, NotMeasured, invalid, needs_folder
-from .safe_text import describe, flatten, quote
+from .errors import NotMeasured, needs_folder
 from .threads import end_if_forked, in_a_daemon
 
 Function = Callable[..., Any]
-_loading = threading.RLock()
 
 
-def _member(owner: object, name: str) -> object:
+def member(owner: object, name: str) -> object:
     for part in name.split("."):
         owner = getattr(owner, part, None)
     return owner
@@ -24,7 +20,7 @@ def _member(owner: object, name: str) -> object:
 def path_of(function: Function) -> str:
     """The callable's import path, or else a label in angle brackets."""
     module, name = getattr(function, "__module__", ""), getattr(function, "__qualname__", type(function).__name__)
-    if module != "__main__" and _member(sys.modules.get(module), name) == function:
+    if module != "__main__" and member(sys.modules.get(module), name) == function:
         return f"{module}:{name}"
     return f"<{name.rpartition('<locals>.')[2].strip('<>')}>"
 
@@ -32,54 +28,6 @@ def path_of(function: Function) -> str:
 def is_label(path: str) -> bool:
     """Whether ``path_of`` found no import path, so that the callable cannot be loaded again."""
     return path.startswith("<")
-
-
-def relative(path: str, start: str = "") -> str:
-    """A path from ``start``, or else from the working directory, spelt the same on every system."""
-    try:
-        path = os.path.relpath(path, start or ".")
-    except ValueError:  # Another Windows drive.
-        path = os.path.abspath(path)
-    return path.replace(os.sep, "/")
-
-
-def rebase(path: str, folder: str, start: str = "") -> str:
-    """Take ``file.py:name`` from ``folder`` to ``start``. Module paths need no such step."""
-    source, _, name = path.rpartition(":")
-    return f"{relative(os.path.join(folder, source), start)}:{name}" if source.endswith(".py") else path
-
-
-def load(path: str, root: str = "") -> Function:
-    """Import the callable at ``path``, with ``root`` as the working directory."""
-    source, _, name = path.rpartition(":")
-    if is_label(path):
-        raise invalid(f"the callable {quote(path)} has no import path, so only its name was stored; pass it again.")
-    if not source or not name:
-        raise invalid(f"{quote(path)} is no import path; write package.module:name or file.py:name.")
-    root = os.path.abspath(root)
-    file = os.path.abspath(os.path.join(root, source)) if source.endswith(".py") else None
-    if file and not os.path.isfile(file):
-        raise invalid(f"cannot import {quote(path)}, as there is no such file; check the path.")
-    if file:
-        with needs_folder(quote(path)):
-            from ..files.python_files import module_of
-    try:
-        with _loading:
-            if root not in sys.path:
-                sys.path.insert(0, root)
-            module = module_of(file) if file else import_module(source)
-    except BaseException as error:
-        if should_propagate(error):
-            raise
-        cause = type(error).__name__
-        if isinstance(error, (ImportError, SyntaxError)):
-            cause = flatten(describe(error, located=False), 300)
-        message = f"importing {quote(source)} raised {cause}; check that Python can import it from here."
-        raise AludelError("invalid_arguments", message) from None
-    function = _member(module, name)
-    if not callable(function):
-        raise invalid(f"{quote(source)} has no function {quote(name)}; check the name after the colon.")
-    return function
 
 
 def should_propagate(error: BaseException) -> bool:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from zlib import crc32
 
-from ..core.ids import canonical
 from ..core.values import as_text
+from ..providers.digests import canonical
 from ..records.cases import StoredCase
 from ..records.ids import IdMap
 from ..records.results import CaseResult

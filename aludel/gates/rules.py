@@ -10,7 +10,7 @@ from ..core import Json, values
 from ..core.decimals import dollars, money
 from ..core.errors import invalid
 from ..core.results import CheckResult
-from ..core.safe_text import percent, plural, quote
+from ..core.safe_text import plural, quote
 from ..metrics.base import Check, leaves
 from ..records.cases import StoredCase, has_metadata
 from ..records.results import CaseResult
@@ -18,7 +18,7 @@ from ..records.runs import ComparisonResult, Confirm, RuleEvidence, RuleStatus, 
 from .comparison import ALPHA, overall_p
 from .sampling import reaches
 from .scores import ScoreComparison
-from .stats import rounded, wilson
+from .stats import percent, rounded, wilson
 from .summary import Confusion, Sum, checks_of, macro_f1
 
 NO_CASE = "No selected case is one that the rule counts"

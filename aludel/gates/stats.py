@@ -90,3 +90,12 @@ def least_p(strata: Mapping[Stratum, int]) -> float:
 
 def show_p(p: float) -> str:
     return "p < 0.0001" if p < 0.0001 else f"p = {p:.4g}"
+
+
+def percent(part: float, whole: float = 100, bar: float = 0) -> str:
+    """A share with one decimal, or with as many as keep it apart from none, from all, and from the share ``bar``."""
+    share, decimals = round(100 * part / whole, 10) if whole else 0.0, 1
+    marks = [mark for mark in (0, 100, round(100 * bar, 10)) if mark != share]
+    while any((round(share, decimals) - mark) * (share - mark) <= 0 for mark in marks):
+        decimals += 1
+    return f"{share:.{decimals}f}%"

@@ -102,6 +102,10 @@ class Check(Keyed):
         """What a check that ``needs_services`` has in place of ``score``."""
         raise NotImplementedError
 
+    def explain(self, texts: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """Headings and model text that show why it failed on these texts, of which the last is the output."""
+        return iter(())
+
     def validate(self) -> None:
         """Refuse keys that are each valid, but not together."""
 

@@ -6,11 +6,11 @@ from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Annotated, Any
 
-from ..core import Json, templates, user_code, values
+from ..core import Json, crashes, templates, user_code, values
 from ..core.context import Context
 from ..core.errors import NotMeasured, invalid
 from ..core.results import Evaluator
-from ..core.safe_text import describe, flatten
+from ..core.safe_text import flatten
 from .base import Check, Outcome, Score
 from .registry import is_custom
 
@@ -150,8 +150,8 @@ class Custom(Check):
         try:
             answer = user_code.call_within(self.timeout, ask, "metric") if self.timeout else user_code.call(ask)
         except AssertionError as failure:  # It may be about something other than the output, so it is never negated.
-            metadata = {"failure": describe(failure)}
-            return Outcome(False, 0.0, "The metric raised AssertionError", metadata, is_final=True)
+            metadata = {"failure": crashes.describe(failure)}
+            return Outcome(False, 0.0, f"The metric {crashes.raised(failure)}", metadata, is_final=True)
         verdict = answer if isinstance(answer, Verdict) else Verdict(answer)
         score = 100 * verdict.score if isinstance(verdict.score, bool) else verdict.score
         if not isinstance(score, (Real, float)) or not 0 <= score <= 100:

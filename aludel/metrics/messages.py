@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ..core import Json
 from ..core.context import Context
 from ..core.results import CheckResult
-from ..core.safe_text import flatten, listed, plural, redact
+from ..core.safe_text import flatten, plural, redact
 from ..core.values import as_text, lenient_data
 from .base import Check
 from .custom import Custom
@@ -22,15 +23,33 @@ def wants_output() -> bool:
     return os.environ.get("ALUDEL_INCLUDE_OUTPUT", "").strip().lower() in ("1", "true", "yes")
 
 
-def failure_message(head: str, items: Sequence[Failure], total: int) -> str:
+def failure_message(head: str, items: Sequence[Failure], total: int, command: str = "") -> str:
+    """``command`` shows a stored run's texts."""
     lines = [flatten(head)]
     for item, texts in items[:MAX_ITEMS]:
         lines.append(f"  {flatten(item, 998)}")
-        if wants_output():
-            lines += [f"    {heading}: {flatten(redact(text), 980)}" for heading, text in texts]
+        for heading, text in texts if wants_output() else ():
+            lines += _block(heading, redact(text))
     if total > MAX_ITEMS:
         lines.append(f"  ... and {total - MAX_ITEMS} more")
+    if not wants_output():
+        command = f", or run: {flatten(command)}" if command else "."
+        lines.append(f"To see the outputs and what was expected, set ALUDEL_INCLUDE_OUTPUT=1{command}")
     return "\n".join(lines)
+
+
+def _block(heading: str, text: str) -> list[str]:
+    """A text with its line breaks. A long one keeps its start and its end."""
+    if len(text) > 4000:
+        text = f"{text[:2000]} ... {text[-2000:]}"
+    lines = [flatten(line, 4100) for line in text.replace("\r\n", "\n").split("\n")]
+    return [f"    {heading}:", *(f"      {line}" for line in lines)] if lines[1:] else [f"    {heading}: {lines[0]}"]
+
+
+def numbered_calls(calls: Sequence[Any]) -> str:
+    lines = [f"{number}. {call['name']} {as_text(call.get('arguments'))}" for number, call in enumerate(calls, 1)]
+    results = [f" -> {as_text(call['result'])}" if "result" in call else "" for call in calls]
+    return "\n".join(line + result for line, result in zip(lines, results, strict=True)) or "none"
 
 
 def inline_message(context: Context, checks: Sequence[Check], results: Sequence[CheckResult]) -> str:
@@ -38,11 +57,13 @@ def inline_message(context: Context, checks: Sequence[Check], results: Sequence[
         return "No assertions were given, so nothing was checked"
     items: list[Failure] = []
     said = other_messages(produced.messages, context.output) if (produced := context.execution.get("produced")) else []
+    said.append(("output", context.output))
     for number, (check, result) in enumerate(zip(checks, results, strict=True), 1):
         if not result.passed:
-            items.append(
-                (f"[{number}] {check_line(result)}", [*said, ("output", context.output), *evidence([check], [result])])
-            )
+            details = [*said, *evidence([check], [result], [text for _, text in said])]
+            if check.reads_tool_calls and (calls := context.execution.get("tool_calls")) is not None:
+                details.append(("tool calls", numbered_calls(calls)))
+            items.append((f"[{number}] {check_line(result)}", details))
     return failure_message(f"{len(items)} of {plural(len(results), 'evaluation')} did not pass", items, len(items))
 
 
@@ -62,15 +83,17 @@ def check_line(result: CheckResult) -> str:
     return f"{title(result)} (score {result.score:.1f}, {result.evaluator.status}): {result.reason}"
 
 
-def evidence(checks: Sequence[Check], results: Sequence[CheckResult]) -> Iterator[Detail]:
-    """What each check that did not pass wanted, and what its judge or its error said."""
+def evidence(checks: Sequence[Check], results: Sequence[CheckResult], texts: Sequence[str]) -> Iterator[Detail]:
+    """What each check that did not pass wanted, and what its judge or its error said. The output is the last text."""
     for check, result in leaf_results(checks, results):
         if not result.passed:
             yield from _wanted(check)
+            yield from check.explain(texts) if texts and result.is_measured else ()
         if result.metadata.get("reasoning"):
             yield "reasoning", str(result.metadata["reasoning"])
-        if not result.passed and (paths := [str(one["path"]) for one in compared_fields(result) if not one["matched"]]):
-            yield "fields that differ", listed(paths, 10)
+        for one in [one for one in compared_fields(result) if not (result.passed or one["matched"])][:10]:
+            expected, actual = ("nothing" if one[key] is None else one[key] for key in ("expected", "actual"))
+            yield f"field {flatten(one['path'], 80)}", f"expected {expected}, got {actual}"
         if isinstance(check, Custom):
             for key, value in result.metadata.items():
                 if key != "reasoning":

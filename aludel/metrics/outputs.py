@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.calls import Response
 from ..core.context import Context
-from ..core.errors import NotMeasured, needs_folder
+from ..core.errors import AWAIT_IT, NotMeasured, needs_folder
 
 __tracebackhide__ = True  # pytest would print the arguments.
 
@@ -37,6 +37,8 @@ def _with_its_reply(given: Context) -> Context:
     output: object = given.output
     if isinstance(output, Number):  # More likely a score or a length than an answer.
         raise TypeError(f"The output is {type(output).__name__}, which cannot be read; give its text, as str(output)")
+    if hasattr(type(output), "__await__"):
+        raise TypeError(AWAIT_IT)
     if isinstance(output, (str, Response)):
         with responses.reading(output):
             reply = Response(output) if isinstance(output, str) else responses.check_response(output)

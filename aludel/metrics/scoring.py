@@ -6,11 +6,11 @@ from itertools import zip_longest
 from time import perf_counter
 from typing import Any
 
-from ..core import user_code, values
+from ..core import crashes, user_code, values
 from ..core.context import Context
 from ..core.errors import AludelError, NotMeasured
 from ..core.results import CheckResult, Error, Evaluator
-from ..core.safe_text import describe, flatten, quote, redact_data
+from ..core.safe_text import flatten, quote, redact_data
 from . import replies
 from .base import AnswerCheck, Check, Outcome, TextCheck
 from .extraction import without_thinking
@@ -155,7 +155,7 @@ def _record_error(evaluator: Evaluator, raised: BaseException) -> Error:
     elif isinstance(raised, AludelError):
         error = Error("invalid_configuration" if raised.code == "invalid_arguments" else raised.code, raised.message)
     else:
-        error, detail = Error("evaluator_exception", f"The metric raised {type(raised).__name__}"), describe(raised)
+        error, detail = Error("evaluator_exception", f"The metric {crashes.raised(raised)}"), crashes.describe(raised)
     if detail is not None:
         error.detail = detail
     evaluator.status = "unavailable" if error.type == "unsupported_metric" else "error"

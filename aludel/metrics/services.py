@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..core import user_code
+from ..core.errors import needs_folder
 from ..core.safe_text import to_hide
 
 if TYPE_CHECKING:
@@ -15,12 +16,14 @@ class Services:
         self._judge = judge
 
     def function(self, path: str) -> user_code.Function:
-        return user_code.load(path)
+        with needs_folder("A metric's import path"):
+            from ..providers.import_paths import load
+        return load(path)
 
     def secrets(self) -> Sequence[str]:
         return to_hide()
 
     def judges(self) -> "Judges":
-        from .judges.access import Judges  # Only a check from that folder asks for them.
+        from .judges.access import Judges
 
         return Judges(self._judge)

@@ -1,14 +1,17 @@
 """The checks on the output as text."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY
 from functools import cache
+from itertools import product
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from ..core import Json, templates, values
 from ..core.context import Context
-from ..core.errors import needs_folder
+from ..core.errors import AludelError, NotMeasured, needs_folder
+from ..core.safe_text import redact
 from .base import AnswerCheck, Filler, Outcome, TextCheck, Texts, failed, passed
 from .needles import fill_needles, forbidden_in, read_needles
 from .typography import UNSPACED, as_seen, comparable, fold_case, plain, unescaped
@@ -50,6 +53,11 @@ class Search(TextCheck):
         if "accepted" in stored:
             stored["accepted"] = [_as_list(answer) for answer in stored["accepted"]]
         return stored
+
+    def explain(self, texts: Sequence[str]) -> Iterator[tuple[str, str]]:
+        for needle, text in product(self.needles, map(redact, texts)) if self.forbids else ():
+            if found := re.search(re.escape(needle), text, re.IGNORECASE if self.ignore_case else 0):
+                yield "found in", text[max(found.start() - 60, 0) : found.end() + 60]
 
     def find(self, output: str, ignore_case: bool) -> list[bool]:
         """For each text, whether the output has it. Forbidden text is also sought in what a reader would see."""
@@ -94,6 +102,15 @@ class _AnswerSearch(Search, AnswerCheck):
         reading = _answer_reader()(output)
         return [reading.gives(needle, ignore_case, alone=alone) for needle in self.needles]
 
+    def key_that_would_pass(self, output: str, enough: Callable[[Iterable[bool]], bool], alone: bool) -> str:
+        if not self.ignore_case and enough(self.find_answers(output, True, alone)):
+            return "; only letter case differs, so set ignore_case to allow it"
+        if not self.as_answer and enough(_letters(needle) in _letters(output) for needle in self.needles):
+            with suppress(AludelError, NotMeasured):  # This copy may lack the reader of answers.
+                if enough(_answer_reader()(output).gives(one, self.ignore_case, alone=alone) for one in self.needles):
+                    return "; only its formatting differs, so set as_answer to allow it"
+        return ""
+
 
 class Contains(_AnswerSearch):
     """Pass when the output contains the text, or all of the texts.
@@ -120,8 +137,8 @@ class Contains(_AnswerSearch):
         if all(found):
             return _FOUND
         reason = f"Output lacks {_which(found, False, 'expected')}"
-        if not self.ignore_case and all(self.find_answers(output, True, alone)):
-            reason += "; only letter case differs, so set ignore_case to allow it"
+        if hint := self.key_that_would_pass(output, all, alone):
+            reason += hint
         elif self.as_answer and all(self.find(output, self.ignore_case)):
             reason += " as its answer; it is inside a word, a number or a sum, is denied, or is not the final answer"
         elif self.as_answer and len(found) > 1:
@@ -143,7 +160,9 @@ class ContainsAny(_AnswerSearch):
     def score(self, context: Context) -> Outcome:
         if any(self.find_answers(context.output, self.ignore_case, alone=True)):
             return passed("Output contains one of the expected texts")
-        return failed("Output contains none of the expected texts")
+        return failed(
+            "Output contains none of the expected texts" + self.key_that_would_pass(context.output, any, True)
+        )
 
 
 class NotContains(Search):
@@ -214,6 +233,19 @@ class ExactMatch(TextCheck, AnswerCheck):
             if same(output) == same(value):
                 return failed(f"Output differs only in {difference}")
         return failed("Output differs from the expected text")
+
+    def explain(self, texts: Sequence[str]) -> Iterator[tuple[str, str]]:
+        from difflib import ndiff, unified_diff
+
+        expected, output = (redact(text).splitlines() for text in (str(self.value), texts[-1]))
+        is_short = len(str(self.value)) + len(texts[-1]) < 2000  # Marking single characters is slow.
+        if not (self.negate or self.field):
+            lines = ndiff(expected, output) if is_short else list(unified_diff(expected[:2000], output[:2000]))[2:]
+            yield "diff (- expected, + output)", "\n".join(line.rstrip("\n") for line in lines)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold())
 
 
 def _as_list(needles: Any) -> list[str]:

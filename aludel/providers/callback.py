@@ -9,12 +9,13 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-from ..core import Json, user_code
-from ..core.calls import Request, Response
+from ..core import Json, crashes, user_code
+from ..core.calls import Response
 from ..core.errors import NotMeasured, invalid
-from ..core.safe_text import describe, quote, redact
+from ..core.safe_text import quote, redact
 from ..core.templates import last_user_text
-from .client import Client
+from . import import_paths
+from .client import Client, Request
 from .pacing import backoff, pace_of
 from .pricing import priced
 from .readers import results
@@ -31,8 +32,8 @@ def _embedding(vectors: Any, latency: float) -> Response:
 class Callback(Client):
     def __init__(self, provider: Provider, root: str) -> None:
         self._provider = provider
-        self._function = function = function_of(provider) or user_code.load(provider.model, root)
-        self._pace = pace_of(provider)
+        self._function = function = function_of(provider) or import_paths.load(provider.model, root)
+        self._pace = pace_of(provider.id, provider.requests_per_minute)
         self._closed = threading.Event()
         parts = function, type(function).__call__
         is_async = any(inspect.iscoroutinefunction(part) or inspect.isasyncgenfunction(part) for part in parts)
@@ -103,8 +104,8 @@ class Callback(Client):
             if not (may_retry and error.kind in ("callback_exception", "timeout")):
                 raise error
         elif not may_retry:
-            message = f"The callback raised {type(error).__name__}"
-            raise NotMeasured("callback_exception", message, describe(error)) from None
+            message = f"The callback {crashes.raised(error)}"
+            raise NotMeasured("callback_exception", message, crashes.describe(error)) from None
 
     def close(self) -> None:
         self._closed.set()

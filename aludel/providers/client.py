@@ -1,11 +1,35 @@
 """What every type of provider can do once it is connected."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
 from ..core import Json
-from ..core.calls import Request, Response
+from ..core.calls import Document, Message, Response
 from ..core.errors import invalid
 from .pacing import Window
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a provider is asked. A callback gets it if it has a parameter named ``request``.
+
+    Attributes:
+        messages: The conversation; each message has a ``role`` and a ``content``.
+        variables: The case's variables, ``input`` among them.
+        documents: The case's files, each with ``name``, ``media_type`` and ``data``.
+        metadata: The case's metadata.
+        attempt: Which sample of the case this is, from 1.
+        case_id: The case's id.
+    """
+
+    messages: Sequence[Message]
+    _: KW_ONLY
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    documents: Sequence[Document] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    attempt: int = 1
+    case_id: str | None = None
 
 
 class Client:

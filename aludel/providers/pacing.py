@@ -8,7 +8,6 @@ import threading
 from time import monotonic
 
 from ..core.errors import STOPPED, NotMeasured
-from .spec import Provider
 
 FIRST_BACKOFF, MAX_BACKOFF = 0.25, 8  # Seconds.
 NARROWEST, WIDEST = 8, 512  # Calls in flight, under ``concurrency: auto``.
@@ -160,9 +159,9 @@ class Slots:
 _paces: dict[str, Pace] = {}
 
 
-def pace_of(provider: Provider) -> Pace:
+def pace_of(provider_id: str, requests_per_minute: float | None) -> Pace:
     """Shared by every use of the provider, since a rate limit outlasts one run or one assertion."""
-    return _paces.setdefault(provider.id, Pace(provider.requests_per_minute))
+    return _paces.setdefault(provider_id, Pace(requests_per_minute))
 
 
 def most_connections(providers: int) -> int:

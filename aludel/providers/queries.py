@@ -3,7 +3,7 @@
 import re
 
 from ..core import templates
-from ..core.ids import digest
+from .digests import digest
 
 HIDDEN = "aludel-hidden-"
 SECRET_NAME = "(?i)key|token|secret|pass|pwd|sig|auth|cred|cookie|session"

@@ -7,12 +7,12 @@ from contextlib import suppress
 from typing import Any
 
 from ..core import Json, values
-from ..core.calls import Message, Produced, Request, Response, ending
+from ..core.calls import Message, Produced, Response, ending
 from ..core.decimals import dollars, money
 from ..core.errors import AludelError, NotMeasured, invalid
 from ..core.tool_calls import read_tool_calls
 from ..core.values import numeral
-from .client import Client
+from .client import Client, Request
 from .pricing import priced
 from .readers import results
 from .readers.stray_calls import holds_calls

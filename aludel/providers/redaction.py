@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..core.calls import Request
 from ..core.errors import invalid
-from ..core.ids import dumps
 from ..core.safe_text import redact_data
+from .client import Request
+from .digests import dumps
 
 
 def refuse_keys(data: Any, keys: Mapping[str, str], what: str) -> None:

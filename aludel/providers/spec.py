@@ -11,10 +11,10 @@ from typing import Any
 
 from ..core import Json, paths, templates, user_code, values
 from ..core.errors import invalid
-from ..core.ids import digest
 from ..core.results import Record
 from ..core.safe_text import quote, suggest
-from . import queries
+from . import import_paths, queries
+from .digests import digest
 from .pricing import check_pricing
 from .vendors import TYPES, ProviderType
 
@@ -177,7 +177,7 @@ def parse(spec: Any, named: Mapping[str, Json] | None = None, folder: str = "", 
     if given["type"] == "callback" and callable(given["model"]):
         given.update(model=user_code.path_of(given["model"]), _function=given["model"])
     elif given["type"] == "callback" and isinstance(given["model"], str):
-        given["model"] = user_code.rebase(given["model"].strip(), folder)
+        given["model"] = import_paths.rebase(given["model"].strip(), folder)
     return Provider(**given)
 
 

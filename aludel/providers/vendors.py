@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..core.calls import Request
 from ..core.errors import invalid
 from ..core.safe_text import quote
+from .client import Request
 from .documents import PDF
 
 _HTTP_KEYS = ("base_url", "api_key_env", "headers_env", "config", "timeout", "retries")

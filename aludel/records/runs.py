@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from ..core import Json
-from ..core.ids import digest
 from ..core.results import Record
 from ..core.templates import DEFAULT_TEMPLATE
+from ..providers.digests import digest
 from ..providers.spec import ProviderIdentity
 from .cases import Place
 from .ids import now

@@ -6,12 +6,13 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from ..core import user_code
+from ..core import crashes, user_code
 from ..core.errors import AludelError, invalid, needs_folder
 from ..core.results import to_json
-from ..core.safe_text import describe, quote, suggest
+from ..core.safe_text import quote, suggest
 from ..gates.runs import DecidedRun
 from ..gates.suite_run import SuiteRun, unwrap
+from ..providers import import_paths
 from .groups import require_key
 
 FORMATS = ("json", "console", "junit", "github", "markdown", "html")
@@ -22,7 +23,7 @@ def reporter(
 ) -> Callable[[Sequence[DecidedRun]], Iterator[str]]:
     """Find a format before there is a run, so that a misspelt one costs no call. HTML takes one run only."""
     if callable(format) or ":" in str(format):
-        function = format if callable(format) else user_code.load(format)
+        function = format if callable(format) else import_paths.load(format)
         flags = {key: True for key, value in (("include_output", include_output), ("pretty", pretty)) if value}
         return lambda runs: iter([_render_custom(function, flags | options, run) for run in runs])
     if format not in FORMATS:
@@ -104,7 +105,7 @@ def _render_custom(function: user_code.Function, options: dict[str, Any], run: D
         hint = "correct its code" if _accepts(function, options) else "it must be fn(report, **options) -> str"
         message = f"The reporter raised {type(error).__name__}; {hint}. Run {run.id} is stored."
         failure = AludelError("execution_failed", message)
-        failure.detail = describe(error)
+        failure.detail = crashes.describe(error)
         raise failure from None
     if not isinstance(text, str):
         message = f"The reporter returned {type(text).__name__}; it must return str. Run {run.id} is stored."

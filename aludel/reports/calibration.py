@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from ..core.safe_text import percent
 from ..gates.runs import DecidedRun
+from ..gates.stats import percent
 from ..metrics.messages import check_line
 from ..records.studies import Calibration
 from . import model_text, sentences

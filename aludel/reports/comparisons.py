@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..core.safe_text import MAX_NAMED, listed, percent
+from ..core.safe_text import MAX_NAMED, listed
 from ..gates.runs import DecidedRun
+from ..gates.stats import percent
 from ..records.runs import ComparisonResult, FallenCase
 from .sentences import notes, partial_costs
 

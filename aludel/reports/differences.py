@@ -8,8 +8,8 @@ from difflib import unified_diff
 from typing import TypedDict
 
 from ..core.calls import ToolCall
-from ..core.ids import canonical
 from ..gates.runs import Run
+from ..providers.digests import canonical
 from ..records.cases import StoredCase
 from ..records.results import Attempt, CaseResult, CaseStatus
 from ..records.runs import RunPrompt

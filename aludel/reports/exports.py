@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..core import Json, templates, user_code, values
+from ..core import Json, templates, values
 from ..core.calls import ending
 from ..core.errors import invalid
-from ..core.ids import digest
 from ..gates.pairing import input_digests
 from ..gates.runs import DecidedRun
 from ..gates.sampling import without
 from ..metrics import custom
 from ..metrics.base import Check, leaves
 from ..metrics.checking import IMPLIED
+from ..providers import import_paths
+from ..providers.digests import digest
 from ..records.cases import StoredCase
 from ..records.ids import now
 from ..records.results import CaseResult
@@ -151,7 +152,7 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
     row["variables"] = without(variables, "input") if "input" in row else dict(variables)
     loadable = partial(_move_foreign_syntax, variables=row["variables"])  # Data may look like a template.
     row["messages"] = [{**message, "content": loadable(message["content"])} for message in case.messages]
-    row["documents"] = [user_code.relative(one.get("path", one["name"]), folder) for one in case.documents]
+    row["documents"] = [import_paths.relative(one.get("path", one["name"]), folder) for one in case.documents]
     folders = run.header.folder or "", folder
     row["assertions"] = _export_checks(case.assertions, case.to_json(), None, folders, row["variables"])
     row["turns"] = [
@@ -197,9 +198,9 @@ def _export_checks(
         if may_be_taken and _has_same_text(keys.get(check.expected_key), answers[0]):
             keys = without(keys, check.expected_key, "accepted")
         if isinstance(check, custom.Custom):
-            keys["type"], own = user_code.rebase(check.type, *folders), check.own_keys
+            keys["type"], own = import_paths.rebase(check.type, *folders), check.own_keys
         if check.asks_provider and (judge := keys.get("provider")):  # Its path starts in the working directory.
-            keys["provider"] = {**judge, "model": user_code.rebase(judge["model"], "", folders[1])}
+            keys["provider"] = {**judge, "model": import_paths.rebase(judge["model"], "", folders[1])}
         for key in keys.keys() & {*Check.fillers, *own}:
             keys[key] = templates.literal(keys[key])
         for key in keys.keys() & check.fillers:

@@ -8,11 +8,11 @@ from typing import Any, Literal, TypedDict
 
 from ..core import Json
 from ..core.errors import AludelError
-from ..core.ids import dumps
 from ..core.results import CheckResult, Evaluator
 from ..core.safe_text import CI_COMMAND, flatten
 from ..gates.runs import DecidedRun
 from ..gates.sampling import without
+from ..providers.digests import dumps
 from ..records import BATCH
 from ..records.results import Attempt, Call
 from ..records.runs import ComparisonResult, Git, PolicyResult, RunWarning, Selection, Status, Summary

@@ -2,7 +2,7 @@
 
 from ..core.values import as_text
 from ..metrics.base import leaves
-from ..metrics.messages import Detail, evidence, other_messages
+from ..metrics.messages import Detail, evidence, numbered_calls, other_messages
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult
 
@@ -12,7 +12,7 @@ def answer(call: Call) -> list[Detail]:
     messages = call.artifacts.produced.messages if call.artifacts and call.artifacts.produced else []
     found = [*other_messages(messages, call.output), ("output", call.output)]
     if call.artifacts and call.artifacts.tool_calls:
-        found.append(("tool calls", as_text(call.artifacts.tool_calls)))
+        found.append(("tool calls", numbered_calls(call.artifacts.tool_calls)))
     if call.error:
         found += [("error", call.error.message), ("detail", call.error.detail)]
     return [(heading, text) for heading, text in found if text is not None]
@@ -34,5 +34,6 @@ def details(case: StoredCase, result: Attempt) -> list[Detail]:
         found.append(("accepted", as_text(case.accepted)))
     for attempt in result.attempts or () if isinstance(result, CaseResult) else ():
         found += [detail for detail in answer(attempt) if detail[0] == "detail"]
-    found += evidence(case.assertions, result.assertion_results)
+    texts = [text for heading, text in found if heading.endswith("output") or heading.startswith("message ")]
+    found += evidence(case.assertions, result.assertion_results, texts)
     return list(dict.fromkeys(found))

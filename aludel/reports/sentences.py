@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..core.results import CheckResult, Evaluator
-from ..core.safe_text import MAX_NAMED, listed, percent, plural
+from ..core.safe_text import MAX_NAMED, listed, plural
 from ..core.values import as_text
 from ..gates import rules as gate_rules
 from ..gates.decision import is_shard, status_override
+from ..gates.pairing import has_generated_id
 from ..gates.runs import DecidedRun
-from ..gates.stats import show_p
+from ..gates.stats import percent, show_p
 from ..metrics import messages
 from ..metrics.scoring import leaf_results
 from ..records.cases import StoredCase
@@ -32,11 +33,13 @@ def check_status(check: CheckResult) -> str:
     return "passed" if check.passed else "failed"
 
 
-def name(case: StoredCase) -> str:
+def name(case: StoredCase, position: int | None = None, total: int = 0) -> str:
     """A case's id, with its place if the id was made by aludel and so tells a reader nothing."""
-    if case.line and case.id.startswith("case-"):
+    if not has_generated_id(case):
+        return case.id
+    if case.line:
         return f"{case.id} ({case.file}:{case.line})"
-    return case.id
+    return case.id if position is None else f"{case.id} (case {position + 1} of {total})"
 
 
 def commit(git: Git) -> str:

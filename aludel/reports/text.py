@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from ..core.safe_text import flatten, percent, plural
+from ..core.safe_text import flatten, plural
 from ..gates.runs import DecidedRun
+from ..gates.stats import percent
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import Summary

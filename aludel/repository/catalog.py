@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from ..core import Json
 from ..core.errors import AludelError
-from ..core.ids import digest, dumps
 from ..core.safe_text import quote, set_keys
 from ..core.user_code import Function
 from ..metrics.base import leaves
+from ..providers.digests import digest, dumps
 from ..providers.redaction import refuse_keys
 from ..providers.spec import Provider, ProviderIdentity, definition, identity
 from ..records import BATCH

@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..core import Json
-from ..core.ids import dumps
 from ..core.results import CheckResult, Evaluator, Record
 from ..files.json_stream import JsonStream
 from ..metrics import checking
 from ..metrics.base import Check
 from ..metrics.text import Contains
+from ..providers.digests import dumps
 from ..records.cases import StoredCase
 from ..records.decoding import assign, from_json
 from ..records.results import Artifacts, Attempt, RecordedCall

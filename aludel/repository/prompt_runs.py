@@ -4,7 +4,7 @@ import json
 from typing import cast
 
 from ..core import Json
-from ..core.ids import dumps
+from ..providers.digests import dumps
 from ..records.decoding import from_json
 from ..records.ids import new_id, now
 from ..records.runs import PromptVersion

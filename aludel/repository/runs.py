@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, NamedTuple
 
 from ..core.errors import AludelError, invalid
-from ..core.ids import dumps
 from ..core.safe_text import quote
 from ..gates.decision import Tally
 from ..gates.runs import DecidedRun, Run
+from ..providers.digests import dumps
 from ..records import BATCH
 from ..records.cases import StoredCase
 from ..records.decoding import from_json

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..core import templates
-from ..core.calls import Request, Response
+from ..core.calls import Response
 from ..core.context import Context
 from ..core.errors import AludelError, NotMeasured
 from ..core.results import CheckResult
@@ -17,6 +17,7 @@ from ..metrics import replies
 from ..metrics.base import Check
 from ..metrics.checking import explain_implied
 from ..providers import recorded
+from ..providers.client import Request
 from ..providers.pricing import add_up, spending, sum_if_known
 from ..providers.redaction import redact_fields
 from ..providers.spec import Provider, traits

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..core.calls import Request, Response
+from ..core.calls import Response
 from ..core.values import as_text
 from ..gates.runs import DecidedRun
 from ..metrics.scoring import leaf_results
+from ..providers.client import Request
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import Status

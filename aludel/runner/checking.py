@@ -7,12 +7,13 @@ from functools import partial
 from itertools import zip_longest
 
 from ..core import Json
-from ..core.calls import Produced, Request
+from ..core.calls import Produced
 from ..core.context import Context
 from ..core.results import CheckResult
-from ..core.threads import begin
 from ..metrics import replies, scoring
 from ..metrics.base import Check
+from ..metrics.judges.access import begin
+from ..providers.client import Request
 from ..providers.pricing import add_up
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call

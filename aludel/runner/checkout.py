@@ -3,8 +3,8 @@
 import os
 import sys
 
-from ..core.ids import digest
 from ..providers import spec
+from ..providers.digests import digest
 from ..providers.vendors import VENDORS
 from ..records.runs import Git
 from .setup import Setup

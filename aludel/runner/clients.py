@@ -8,15 +8,16 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from ..core import Json, user_code
-from ..core.calls import Request, Response, ending
+from ..core.calls import Response, ending
 from ..core.decimals import dollars, with_decimal_context
 from ..core.errors import STOPPED, AludelError, NotMeasured
-from ..core.ids import dumps
 from ..core.safe_text import quote, redact_data, to_hide
 from ..metrics.base import Check
 from ..metrics.judges.access import Judges
 from ..metrics.services import Services
-from ..providers import Client, connect
+from ..providers import Client, connect, import_paths
+from ..providers.client import Request
+from ..providers.digests import dumps
 from ..providers.pacing import most_connections
 from ..providers.pricing import spending
 from ..providers.redaction import for_a_judge
@@ -85,7 +86,9 @@ class Clients:
 
     def function(self, path: str) -> user_code.Function:
         if path not in self._functions:
-            self._functions[path] = user_code.load(user_code.rebase(path, self.setup.header.folder), self.setup.root)
+            self._functions[path] = import_paths.load(
+                import_paths.rebase(path, self.setup.header.folder), self.setup.root
+            )
         return self._functions[path]
 
     def close(self) -> None:

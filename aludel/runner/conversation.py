@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from ..core import values
-from ..core.calls import Document, Request
+from ..core.calls import Document
 from ..metrics.replies import is_blocked
+from ..providers.client import Request
 from ..records import rendering
 from ..records.cases import StoredCase
 from ..records.results import Turn

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..core.errors import AludelError, invalid
-from ..core.ids import digest
 from ..core.safe_text import quote
 from ..gates import confirmation
 from ..gates.decision import alphas_of
@@ -13,6 +12,7 @@ from ..gates.pairing import Cases
 from ..gates.rules import OTHER_CHECKS
 from ..gates.runs import DecidedRun, Run
 from ..gates.sampling import without
+from ..providers.digests import digest
 from ..records.runs import Baseline, ComparisonResult, Confirm, RunHeader
 from ..repository import packing, runs, writers
 from ..repository.database import Database

@@ -11,12 +11,12 @@ from itertools import chain, islice
 
 from ..core import Json
 from ..core.errors import AludelError, invalid
-from ..core.ids import digest, dumps
 from ..core.safe_text import quote
 from ..core.user_code import is_label
-from ..files.python_files import isolated_imports
 from ..gates.runs import DecidedRun
 from ..providers import queries, spec
+from ..providers.digests import digest, dumps
+from ..providers.import_paths import isolated_imports
 from ..providers.spec import Provider
 from ..records.cases import StoredCase
 from ..records.ids import now

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..core.calls import Document, Request
+from ..core.calls import Document
 from ..core.errors import AludelError, invalid
-from ..core.ids import dumps
 from ..core.safe_text import quote
 from ..files.source import placed
 from ..metrics.base import Check, leaves
 from ..metrics.custom import Custom
+from ..providers.client import Request
+from ..providers.digests import dumps
 from ..providers.documents import TEXT
 from ..providers.spec import Provider, traits
 from ..providers.vendors import VENDORS, check_documents

@@ -6,10 +6,11 @@ from functools import partial
 from typing import Any, Literal
 
 from ..core import templates, values
-from ..core.calls import Request, Response
+from ..core.calls import Response
 from ..core.errors import NotMeasured, invalid
 from ..core.safe_text import set_keys, to_hide
 from ..providers import connect, spec
+from ..providers.client import Request
 from ..providers.redaction import refuse_keys
 from ..records import rendering
 from ..records.ids import new_id

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Mapping
 
-from ..core.calls import Request, Response
+from ..core.calls import Response
 from ..core.errors import invalid
-from ..core.ids import digest, dumps
 from ..core.safe_text import REDACTED, quote
 from ..core.user_code import is_label
 from ..gates.runs import DecidedRun
+from ..providers.client import Request
+from ..providers.digests import digest, dumps
 from ..providers.queries import whole
 from ..providers.spec import Provider, may_have_changed, traits
 from ..providers.vendors import TYPES, VENDORS

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..core.calls import Document
 from ..core.errors import STOPPED, AludelError
+from ..providers.calling_loop import is_cancelled
 from ..providers.spec import Provider, may_have_changed, traits
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Row
@@ -124,6 +125,8 @@ class Scheduler:
 
     def _must_end(self) -> bool:
         """Past the budget, a run goes on only if a recording may answer."""
+        if is_cancelled():
+            self.halt()
         if self.stop is not None:
             return True
         return self.budget.is_spent() and not (self._recording and not may_have_changed(self.setup.provider))

@@ -4,9 +4,9 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from ..core.errors import invalid
-from ..core.ids import digest
 from ..core.safe_text import nearest, plural, quote
 from ..gates.runs import DecidedRun
+from ..providers.digests import digest
 from ..records.cases import StoredCase, has_metadata
 from ..records.runs import Selection
 from .options import Options

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
-from ..core import user_code
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import flatten, quote
-from ..files.python_files import isolated_imports
+from ..providers import import_paths
+from ..providers.import_paths import isolated_imports
 from . import checkout
 from .loading import LoadedSuite
 from .options import Options
@@ -58,7 +58,7 @@ def _naming(path: str) -> Iterator[None]:
     try:
         yield
     except AludelError as error:
-        file = flatten(user_code.relative(path or "."))
+        file = flatten(import_paths.relative(path or "."))
         if not error.message.startswith(f"{file}:"):
             error.message = f"{file}: {error.message}"
         raise

@@ -18,7 +18,7 @@ from ..metrics.base import Check, leaves, read_where
 from ..metrics.custom import Custom
 from ..metrics.needles import forbidden_in
 from ..metrics.text import Contains, Search
-from ..providers import spec
+from ..providers import import_paths, spec
 from ..records.cases import has_metadata
 
 
@@ -146,7 +146,7 @@ class AssertionBuilder:
         def resolve_path(path: Any) -> Any:
             names_a_file = isinstance(path, str) and ".py:" in path
             if names_a_file and os.path.isfile(os.path.join(folder, path.rpartition(":")[0])):
-                return user_code.rebase(path, folder, self.folder)
+                return import_paths.rebase(path, folder, self.folder)
             return path
 
         def resolve_leaf(leaf: Check) -> Check:
@@ -202,7 +202,7 @@ class AssertionBuilder:
         if callable(function):
             return self._register(function)
         if function not in self._imported:
-            user_code.load(user_code.rebase(function, self.folder))
+            import_paths.load(import_paths.rebase(function, self.folder))
             self._imported.add(function)
         return str(function)
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ..core import Json, templates, user_code, values
+from ..core import Json, templates, values
 from ..core.errors import AludelError, invalid
-from ..core.ids import digest
 from ..core.safe_text import quote, set_keys
 from ..files.source import placed
 from ..metrics.base import Check
-from ..providers import recorded
+from ..providers import import_paths, recorded
+from ..providers.digests import digest
 from ..providers.documents import TEXT, read_document
 from ..providers.readers.messages import Message
 from ..providers.redaction import refuse_keys
@@ -202,7 +202,7 @@ class CaseBuilder:
         document = read_document(path)
         if document.media_type == TEXT:
             refuse_keys(document.data.decode(), self.keys, f"the document {quote(document.name)}")
-        key, path = self._keep(document.data), user_code.relative(path)
+        key, path = self._keep(document.data), import_paths.relative(path)
         return StoredDocument(name=document.name, media_type=document.media_type, digest=key, path=path)
 
     def _assign_id(self, raw: Json, case: Json, logged: Json, line: int | None, in_a_table: bool) -> str:

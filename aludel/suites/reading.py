@@ -6,14 +6,14 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from ..core import Json, templates, user_code, values
+from ..core import Json, templates, values
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import quote, set_keys, suggest
 from ..files.rows import TableFile, is_table
 from ..files.source import extension, place, placed
 from ..files.trees import included, parse_tree, read_tree, shared_part
 from ..gates import policy, sampling
-from ..providers import spec
+from ..providers import import_paths, spec
 from ..providers.spec import Provider
 from ..records import rendering
 from ..records.cases import StoredCase
@@ -277,7 +277,9 @@ def _read_table(
     entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None, texts: Any
 ) -> Iterator[StoredCase]:
     values.mapping(entry, "a table's entry", ("file", "encoding", "columns", "header"))
-    path = user_code.relative(os.path.join(builder.assertions.folder, values.path(entry["file"], "a table's 'file'")))
+    path = import_paths.relative(
+        os.path.join(builder.assertions.folder, values.path(entry["file"], "a table's 'file'"))
+    )
     header = [values.as_text(name) for name in values.sequence(entry.get("header", []), "'header'")]
     file = TableFile(path, values.label(entry.get("encoding", "utf-8"), "'encoding'"), header or None)
     renamed = values.mapping(entry.get("columns", {}), "'columns'")

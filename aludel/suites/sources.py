@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..core import FilePath, Json, user_code
+from ..core import FilePath, Json
 from ..core.errors import invalid
+from ..providers import import_paths
 from ..records.runs import PromptVersion
 from .reading import holds_rows, name_of, read_file
 
@@ -25,7 +26,7 @@ class TableFlags:
 
 def suite_at(path: FilePath, flags: TableFlags | None = None) -> tuple[Json, str | None]:
     """A suite file's content and path. For a table it is the content that the table stands for, and no path."""
-    file, flags = user_code.relative(os.fspath(path) or "."), flags or TableFlags()
+    file, flags = import_paths.relative(os.fspath(path) or "."), flags or TableFlags()
     if holds_rows(file):
         cases = {"file": file, "columns": dict(flags.columns)}
         return {"name": name_of(file), "prompt": flags.template, "assertions": list(flags.checks), "cases": cases}, None
@@ -48,11 +49,11 @@ def origin_of(cases: Any) -> str:
     """Where a suite with no file comes from: its table, or else the user's function that gave its cases."""
     table = cases.get("file") if isinstance(cases, Mapping) else cases
     if isinstance(table, (str, os.PathLike)):
-        return user_code.relative(os.fspath(table))
+        return import_paths.relative(os.fspath(table))
     frame, ours = sys._getframe(), __name__.rsplit(".", 2)[0] + "."  # noqa: SLF001
     while frame.f_back and f"{frame.f_globals.get('__name__')}.".startswith(ours):
         frame = frame.f_back
     file = frame.f_code.co_filename
     if not os.path.isfile(file):  # Such as a notebook's cell, whose name changes with each edit.
         return ""
-    return f"{user_code.relative(file)}::{frame.f_code.co_name}"
+    return f"{import_paths.relative(file)}::{frame.f_code.co_name}"

@@ -1,22 +1,35 @@
 """How a check outside any run finds and asks its judge. A run extends this."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-from ...core.calls import Request, Response
-from ...core.errors import invalid, needs_folder
+from ...core.calls import Response
+from ...core.errors import NotMeasured, invalid, needs_folder
 from ...core.results import CheckResult
 from ...core.safe_text import redact_data, to_hide
-from ...core.threads import begin
+from ...core.threads import in_a_daemon
 from ...providers import Client, connect, spec
+from ...providers.client import Request
 from ...providers.redaction import for_a_judge
 from ...providers.spec import Provider
 from ..base import Check
 
 Caller = Callable[[Client, Request], Response]
+
+
+T = TypeVar("T")
+
+
+def begin(function: Callable[[], T], aside: bool) -> Callable[[], T]:
+    """Call a function, ``aside`` in a thread if one can be had. What comes back waits for its result."""
+    if aside:
+        with suppress(NotMeasured):
+            return in_a_daemon(function).result
+    result = function()
+    return lambda: result
 
 
 class Judges:

@@ -6,10 +6,11 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any, ClassVar, Literal
 
 from ...core import values
-from ...core.calls import Request, Response
+from ...core.calls import Response
 from ...core.context import Context
 from ...core.errors import NotMeasured, invalid
 from ...core.results import Evaluator
+from ...providers.client import Request
 from ...providers.pricing import add_up, spending
 from ..base import Check, Outcome
 from ..services import Services

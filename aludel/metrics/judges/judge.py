@@ -7,10 +7,11 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 from ...core import Json, values
-from ...core.calls import Document, Request
+from ...core.calls import Document
 from ...core.context import Context
 from ...core.errors import NotMeasured, invalid
 from ...core.templates import last_user_text, names
+from ...providers.client import Request
 from ...providers.documents import TEXT, read_document
 from ..base import Outcome, Score, passed
 from ..extraction import without_thinking

@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ...core import Json, values
-from ...core.calls import Request, Response
+from ...core.calls import Response
 from ...core.errors import NotMeasured
 from ...providers import Client
+from ...providers.client import Request
 from ...providers.pricing import combined
 from ..extraction import embedded, without_thinking
 from ..replies import require_finished

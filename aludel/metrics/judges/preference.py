@@ -7,11 +7,11 @@ from typing import Annotated, Any, ClassVar
 from ...core import values
 from ...core.context import Context
 from ...core.errors import invalid
-from ...core.threads import begin
 from ..base import AnswerCheck, Outcome
 from ..extraction import without_thinking
 from ..replies import is_blank
 from . import judge, judging
+from .access import begin
 from .base import Ask, Judge, read_rubric
 from .positions import RESULTS, is_order_dependent
 

@@ -6,10 +6,11 @@ from dataclasses import KW_ONLY, replace
 from typing import Annotated, Any
 
 from ...core import values
-from ...core.calls import Request, Response
+from ...core.calls import Response
 from ...core.context import Context
 from ...core.errors import NotMeasured, invalid
 from ...providers import Client
+from ...providers.client import Request
 from ..base import AnswerCheck, Outcome, Score, TextCheck, against_threshold, failed
 from .base import Ask, ModelCheck, ProviderKey
 

@@ -5,7 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...core import Json
-from ...core.safe_text import listed, percent, plural
+from ...core.safe_text import listed, plural
+from ...gates.stats import percent
 from ...records.runs import PromptVersion
 from ...reports.evolution import evolution
 from ...repository import catalog

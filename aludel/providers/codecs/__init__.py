@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any, Protocol, cast
 
 from ...core import Json
-from ...core.calls import Request
+from ..client import Request
 from ..spec import Provider
 from .shared import Reply
 

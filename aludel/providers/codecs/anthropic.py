@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...core import Json
-from ...core.calls import Document, Message, Request
-from ...core.ids import digest
+from ...core.calls import Document, Message
 from ...core.tool_calls import tool_call
+from ..client import Request
+from ..digests import digest
 from ..documents import PDF
 from ..pricing import Usage
 from ..spec import Provider

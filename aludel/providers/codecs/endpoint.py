@@ -6,10 +6,11 @@ from typing import Any
 from urllib import parse
 
 from ...core import Json, paths, templates, values
-from ...core.calls import FINISH_KEYS, Request
+from ...core.calls import FINISH_KEYS
 from ...core.errors import AludelError, NotMeasured, invalid
 from ...core.safe_text import quote
 from ...core.tool_calls import read_tool_calls
+from ..client import Request
 from ..documents import TEXT
 from ..pricing import Usage
 from ..readers.app_data import as_own_data

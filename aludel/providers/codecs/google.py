@@ -7,9 +7,10 @@ from typing import Any
 from urllib.parse import quote
 
 from ...core import Json
-from ...core.calls import Document, Message, Request, ToolCall, ending
+from ...core.calls import Document, Message, ToolCall, ending
 from ...core.errors import invalid
 from ...core.tool_calls import tool_call
+from ..client import Request
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared

@@ -3,8 +3,9 @@
 import re
 
 from ...core import Json
-from ...core.calls import Document, Message, Request
+from ...core.calls import Document, Message
 from ...core.tool_calls import tool_call
+from ..client import Request
 from ..pricing import Usage
 from ..spec import Provider
 from . import shared

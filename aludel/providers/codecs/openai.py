@@ -5,9 +5,10 @@ import re
 from functools import partial
 
 from ...core import Json
-from ...core.calls import Document, Message, Request, ending
+from ...core.calls import Document, Message, ending
 from ...core.decimals import money
 from ...core.tool_calls import read_tool_calls
+from ..client import Request
 from ..documents import PDF
 from ..pricing import Usage
 from ..spec import Provider

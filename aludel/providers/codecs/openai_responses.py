@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from ...core import Json
-from ...core.calls import Document, Message, Produced, Request
+from ...core.calls import Document, Message, Produced
 from ...core.tool_calls import read_tool_calls
+from ..client import Request
 from ..documents import PDF
 from ..spec import Provider
 from . import openai, shared

@@ -9,9 +9,10 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from ...core import Json
-from ...core.calls import Document, Message, Produced, Request, Response, ToolCall
+from ...core.calls import Document, Message, Produced, Response, ToolCall
 from ...core.errors import invalid
 from ...core.safe_text import quote
+from ..client import Request
 from ..documents import TEXT
 from ..pricing import Usage
 from ..spec import Provider

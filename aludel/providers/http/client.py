@@ -9,13 +9,13 @@ from time import monotonic
 from typing import Any, cast
 
 from ...core import Json, values
-from ...core.calls import Request, Response, ending
+from ...core.calls import Response, ending
 from ...core.errors import AludelError, NotMeasured
-from ...core.ids import dumps
 from ...core.safe_text import flatten, redact, to_hide
-from ..client import Client
+from ..client import Client, Request
 from ..codecs import EmbeddingCodec, endpoint, ollama
 from ..codecs.shared import Reply
+from ..digests import dumps
 from ..pacing import NARROWEST, PATIENCE, Slots, Window, backoff, jitter, pace_of
 from ..pricing import priced
 from ..spec import Provider, traits
@@ -38,7 +38,7 @@ class Remote(Client):
         self._settings = own = settings.resolve(provider)
         self._transport = Transport(own.url, own.headers, own.timeout)
         self.secrets: Sequence[str] = [*own.secrets, *self._transport.secrets]
-        self._pace, self._closed = pace_of(provider), threading.Event()
+        self._pace, self._closed = pace_of(provider.id, provider.requests_per_minute), threading.Event()
         self._slots = Slots(Window(connections, connections, own.timeout), self._closed)
         self.window, self.overlaps = self._slots.window, not self._transport.is_intercepted
         self._in_flight: set[object] = set()  # A token for each call that has been sent.

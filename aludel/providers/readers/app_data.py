@@ -11,7 +11,7 @@ from enum import Enum
 from typing import Any
 
 from ...core.calls import Produced
-from ...core.errors import NotMeasured
+from ...core.errors import AWAIT_IT, NotMeasured
 
 _FRAMEWORKS = (
     "openai|anthropic|google|vertexai|ollama|litellm|groq|mistralai|cohere|together|xai_sdk|huggingface_hub|langchain|"
@@ -24,6 +24,8 @@ _PRINTED = ("datetime", "date", "time", "UUID", "PosixPath", "WindowsPath")  # T
 
 def unreadable(value: object, what: str = "") -> NotMeasured:
     kind = type(value)
+    if hasattr(kind, "__await__"):
+        return NotMeasured("invalid_response", AWAIT_IT)
     package = "" if kind.__module__ == "builtins" or _is_local(kind) else kind.__module__.partition(".")[0] + "."
     hint = "name its text in the provider's 'output' path, or return Response(text, tool_calls=[...])"
     if _is_aludels(kind) and kind.__name__ == "Response":

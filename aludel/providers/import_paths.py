@@ -1,21 +1,70 @@
-"""Load a user's Python file by its path, and keep its neighbours apart from those of other suites."""
+"""Load the callable that ``package.module:name`` or ``file.py:name`` names, and keep suites' modules apart."""
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.machinery import PathFinder
 from types import ModuleType
 
-from ..core.ids import digest
+from ..core.crashes import last_line
+from ..core.errors import AludelError, invalid
+from ..core.safe_text import flatten, quote
+from ..core.user_code import Function, is_label, member, should_propagate
+from .digests import digest
 
 _RUN_HERE = "_evaluated_"  # How the name of a module starts that aludel made from a file.
+_loading = threading.RLock()
 _set_aside: dict[str, dict[str, ModuleType]] = {}  # For each folder that was entered, its modules that made way.
 
 
-def module_of(file: str) -> ModuleType:
-    _enter(os.path.dirname(file))
-    return _imported(file) or _run_file(file)
+def relative(path: str, start: str = "") -> str:
+    """A path from ``start``, or else from the working directory, spelt the same on every system."""
+    try:
+        path = os.path.relpath(path, start or ".")
+    except ValueError:  # Another Windows drive.
+        path = os.path.abspath(path)
+    return path.replace(os.sep, "/")
+
+
+def rebase(path: str, folder: str, start: str = "") -> str:
+    """Take ``file.py:name`` from ``folder`` to ``start``. Module paths need no such step."""
+    source, _, name = path.rpartition(":")
+    return f"{relative(os.path.join(folder, source), start)}:{name}" if source.endswith(".py") else path
+
+
+def load(path: str, root: str = "") -> Function:
+    """Import the callable at ``path``, with ``root`` as the working directory."""
+    source, _, name = path.rpartition(":")
+    if is_label(path):
+        raise invalid(f"the callable {quote(path)} has no import path, so only its name was stored; pass it again.")
+    if not source or not name:
+        raise invalid(f"{quote(path)} is no import path; write package.module:name or file.py:name.")
+    root = os.path.abspath(root)
+    file = os.path.abspath(os.path.join(root, source)) if source.endswith(".py") else None
+    if file and not os.path.isfile(file):
+        raise invalid(f"cannot import {quote(path)}, as there is no such file; check the path.")
+    try:
+        with _loading:
+            if root not in sys.path:
+                sys.path.insert(0, root)
+            if file:
+                _enter(os.path.dirname(file))
+            module = (_imported(file) or _run_file(file)) if file else import_module(source)
+    except BaseException as error:
+        if should_propagate(error):
+            raise
+        cause = type(error).__name__
+        if isinstance(error, (ImportError, SyntaxError)):
+            cause = flatten(last_line(error), 300)
+        message = f"importing {quote(source)} raised {cause}; check that Python can import it from here."
+        raise AludelError("invalid_arguments", message) from None
+    function = member(module, name)
+    if not callable(function):
+        raise invalid(f"{quote(source)} has no function {quote(name)}; check the name after the colon.")
+    return function
 
 
 def _enter(folder: str) -> None:

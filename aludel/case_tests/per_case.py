@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import inspect
 import linecache
 import os
 import re
@@ -132,6 +133,15 @@ def _refuse_rules_of_the_whole(suite: MemorySuite, options: Options) -> None:
             raise invalid(f"The rule {quote(rule.id)} can fail though every case's test passes; {hint}.")
 
 
+def _may_be_async(suite: MemorySuite, options: Options) -> bool:
+    """Whether the app, a judge or a metric may await something. Plain functions keep the test's own thread."""
+    app = options.provider
+    functions = [app, options.judge, *suite.definition.builder.assertions.functions.values()]
+    if not inspect.isroutine(app) or app.__name__ == "<lambda>":
+        return True
+    return any(inspect.iscoroutinefunction(one) or inspect.isasyncgenfunction(one) for one in functions)
+
+
 class _Tester:
     """Runs a suite's cases one at a time."""
 
@@ -140,6 +150,7 @@ class _Tester:
         if not suite.cases:
             raise invalid("each_case has no cases, so it would add no test.")
         self.cases, self._suite, self._options = suite.cases, suite, options
+        self.may_need_the_loop = _may_be_async(suite, options)
         self._setups: dict[tuple[str | None, str | None], Setup] = {}
 
     @cached_property
@@ -204,17 +215,20 @@ def _add_tests(tester: _Tester, file: str, line: int, cls: TestClass) -> TestCla
         while getattr(cls, name, None) is not None:
             number += 1
             name = f"{stem}_{number}"
-        setattr(cls, name, _method(partial(tester.test, case), cls, name, file, line))
+        is_async = issubclass(cls, unittest.IsolatedAsyncioTestCase) and tester.may_need_the_loop
+        setattr(cls, name, _method(partial(tester.test, case), is_async, cls, name, file, line))
     return cls
 
 
-def _method(test: Callable[[unittest.TestCase], None], cls: type, name: str, file: str, line: int) -> FunctionType:
+def _method(
+    test: Callable[[unittest.TestCase], None], is_async: bool, cls: type, name: str, file: str, line: int
+) -> FunctionType:
     """A method that seems to stand where ``each_case`` was called, so that tracebacks and editors point there."""
     sync_template = lambda self, *mocks, **named: test(self)  # noqa: E731  One line, which becomes that line.
 
     async def async_template(self: Any, *mocks: Any, **named: Any) -> None: await to_thread(test, self)  # fmt: skip
 
-    template: Any = async_template if issubclass(cls, unittest.IsolatedAsyncioTestCase) else sync_template
+    template: Any = async_template if is_async else sync_template
     code = template.__code__.replace(co_name=name, co_filename=file, co_firstlineno=line)
     method = FunctionType(code, {"__name__": cls.__module__, "to_thread": to_thread}, name, None, template.__closure__)
     method.__qualname__ = f"{cls.__qualname__}.{name}"

@@ -90,6 +90,17 @@ def read_rows(table: TableFile, is_known: Callable[[str], bool], on_header: OnHe
                 raise invalid(f"a case table must end in one of {endings}, and may add .gz.")
 
 
+def json_texts(table: TableFile) -> Iterator[tuple[str, int]]:
+    """The text of each value in a file of JSON Lines, or of JSON values that span lines, with its line."""
+    if extension(table.path) == ".json":
+        with _open_json(table) as values:
+            while values.peek():
+                yield values.source()
+    else:
+        with open_text(table.path, 64 * MAX_TABLE_BYTES, table.encoding) as stream:
+            yield from ((text, number) for number, text in enumerate(read_lines(stream), 1) if text.strip())
+
+
 def _starts_a_list(table: TableFile) -> bool:
     with open_text(table.path, MAX_TABLE_BYTES, table.encoding) as stream:
         return stream.read(1) == "["

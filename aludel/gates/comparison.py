@@ -9,7 +9,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from ..core.decimals import with_decimal_context
-from ..core.safe_text import plural
+from ..core.safe_text import listed, plural
 from ..records.cases import StoredCase
 from ..records.ids import IdMap
 from ..records.results import CaseResult
@@ -162,13 +162,13 @@ class Comparison:
     ) -> ComparisonResult:
         """Give the verdict. With ``needs_power``, runs that are too small to show any regression are unavailable."""
         broken: list[BrokenCase] = []
-        cleared, undecided = [], 0
+        cleared, undecided = [], []
         for suspect, most in self._suspects_with_limits(alpha):
             if confirmation.is_broken(suspect.new, most):
                 p_value = confirmation.p_value(suspect.old, suspect.new)
                 broken.append(BrokenCase(**vars(suspect.as_fallen()), p_value=p_value))
             elif not confirmation.is_cleared(suspect.new, most):
-                undecided += 1
+                undecided.append(suspect.case_id)
             elif suspect.new.passed > suspect.planned.passed:
                 cleared.append(suspect.case_id)
         p = stats.p_fewer(self._measured)
@@ -235,7 +235,7 @@ class Comparison:
         return fell and not self._confirm and not is_significant(least, alpha)
 
     def _verdict(
-        self, p: float, alpha: float, total: int, finished: bool, broken: int, undecided: int
+        self, p: float, alpha: float, total: int, finished: bool, broken: int, undecided: list[str]
     ) -> tuple[ComparisonVerdict, str]:
         level, paired = alpha / 2 if self._confirm else alpha, self._measured.total()
         has_errors = self._measured != self._errors_as_failures
@@ -253,7 +253,7 @@ class Comparison:
         if undecided:
             return (
                 "unavailable",
-                f"Repeated errors or --max-cost left {plural(undecided, 'suspect')} undecided; retry the run",
+                f"Errors or --max-cost left {listed(undecided, 5)} undecided; fix any crash, or retry the run",
             )
         if self._unmeasured_and_failing:
             return "unavailable", "A case fails that the baseline did not measure; record a new baseline"

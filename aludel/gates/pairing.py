@@ -27,6 +27,8 @@ def input_digests(case: StoredCase, is_log: bool) -> Sequence[int]:
         return case.input_digests or (UNKNOWN, UNKNOWN)
     variables = {name: as_text(value) for name, value in case.variables.items()}
     asked = [variables.pop("input", None), case.messages or None, [turn["input"] for turn in case.turns] or None]
+    if user := case.simulated_user:
+        asked.append(user.keys["value"])
     documents = [document["digest"] for document in case.documents]
     return _digest([asked, documents]) if any(asked) else UNKNOWN, UNKNOWN if is_log else _digest(
         [variables, documents]

@@ -94,7 +94,7 @@ def evidence(checks: Sequence[Check], results: Sequence[CheckResult], texts: Seq
         for one in [one for one in compared_fields(result) if not (result.passed or one["matched"])][:10]:
             expected, actual = ("nothing" if one[key] is None else one[key] for key in ("expected", "actual"))
             yield f"field {flatten(one['path'], 80)}", f"expected {expected}, got {actual}"
-        if isinstance(check, Custom):
+        if isinstance(check, Custom) or check.type == "json_schema":
             for key, value in result.metadata.items():
                 if key != "reasoning":
                     yield "metadata", f"{key}: {as_text(value)}"

@@ -30,6 +30,7 @@ MODULES = {
     "rubric_judge": "judges.judge",
     "preference": "judges.preference",
 }
+_ALL = {**MODULES, "simulated_user": "judges.simulated_user"}  # That one stands for a case's ``user``.
 
 
 def class_name(kind: str) -> str:
@@ -38,13 +39,13 @@ def class_name(kind: str) -> str:
 
 def find(kind: object) -> type[Check] | None:
     """The built-in class that a mapping's ``type`` names, if it names one."""
-    return _load(kind) if isinstance(kind, str) and kind in MODULES else None
+    return _load(kind) if isinstance(kind, str) and kind in _ALL else None
 
 
 @cache
 def _load(kind: str) -> type[Check]:
     with needs_folder(kind):
-        found: type[Check] = getattr(import_module(f".{MODULES[kind]}", __package__), class_name(kind))
+        found: type[Check] = getattr(import_module(f".{_ALL[kind]}", __package__), class_name(kind))
     return found
 
 

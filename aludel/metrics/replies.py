@@ -10,8 +10,8 @@ from .base import Check, leaves
 from .extraction import without_thinking
 
 _BLANK = (
-    "The reply has no text outside think blocks; if that is right, check it with exact_match and an empty value, "
-    "or check only its tool calls or its context"
+    "The reply is empty, or has no text outside think blocks; if that is right, check it with exact_match and an "
+    "empty value, or check only its tool calls or its context"
 )
 _UNFINISHED = {
     "truncated": "was cut off; raise max_tokens, or set the provider's allow_truncated to score it as it is",

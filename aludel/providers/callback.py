@@ -14,7 +14,9 @@ from ..core.calls import Response
 from ..core.errors import NotMeasured, invalid
 from ..core.safe_text import quote, redact
 from ..core.templates import last_user_text
+from ..core.threads import blocks_a_loop
 from . import import_paths
+from .calling_loop import CALLER
 from .client import Client, Request
 from .pacing import backoff, pace_of
 from .pricing import priced
@@ -105,6 +107,8 @@ class Callback(Client):
                 raise error
         elif not may_retry:
             message = f"The callback {crashes.raised(error)}"
+            if isinstance(error, RuntimeError) and blocks_a_loop() and not CALLER.get():
+                message += "; if it needs the test's own loop, use await aludel.to_thread(function, ...)"
             raise NotMeasured("callback_exception", message, crashes.describe(error)) from None
 
     def close(self) -> None:

@@ -23,6 +23,8 @@ class Case:
         messages: A conversation, each message with a ``role`` and a ``content``.
         turns: A conversation to hold with the app. Each turn has an ``input``, and may have ``expected``,
             ``accepted`` and ``assertions`` for the reply to it.
+        user: In place of ``turns``, the brief for a user whom the judge plays. An ``input`` is their first message.
+        max_turns: The most replies that the app may take with that user; by default 8.
         documents: The paths of files that go with it.
         expected: The right answer, which is always checked.
         accepted: Answers of which any one will do, as will ``expected``.
@@ -39,6 +41,8 @@ class Case:
     variables: Mapping[str, Any] | None = None
     messages: Sequence[Message] | None = None
     turns: Sequence[Mapping[str, Any]] | None = None
+    user: str | None = None
+    max_turns: int | None = None
     documents: Sequence[FilePath] | None = None
     expected: Any = None
     accepted: Sequence[Any] | None = None
@@ -89,6 +93,13 @@ class StoredCase:
     def has_judge(self) -> bool:
         """Whether one of its checks asks a provider."""
         return any(leaf.asks_provider for leaf in leaves(self.assertions))
+
+    @property
+    def simulated_user(self) -> Check | None:
+        """The check that plays the user after the ``turns``. A first turn with no text is left to it."""
+        return (
+            next((check for check in self.assertions if check.type == "simulated_user"), None) if self.turns else None
+        )
 
     @property
     def place(self) -> Place:

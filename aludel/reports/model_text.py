@@ -28,6 +28,8 @@ def details(case: StoredCase, result: Attempt) -> list[Detail]:
     found += [detail for detail in answer(result) if detail[0] != "error"]
     if result.metadata and any(one.reads_metadata for one in leaves(case.assertions)):
         found.append(("metadata", as_text(result.metadata)))
+    if artifacts and artifacts.context and any(one.type == "retrieval" for one in leaves(case.assertions)):
+        found.append(("context", as_text(artifacts.context)))
     if case.expected is not None:
         found.append(("expected", as_text(case.expected)))
     if case.accepted:

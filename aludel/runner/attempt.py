@@ -26,7 +26,7 @@ from ..records.cases import StoredCase
 from ..records.results import Artifacts, Attempt, Call, RecordedCall, Turn
 from .checking import CaseChecks, Waiter
 from .clients import Calls, Clients
-from .conversation import request_for
+from .conversation import User, request_for
 from .reuse import Replies
 
 
@@ -52,7 +52,7 @@ def begin(clients: Clients, job: Job) -> Finished | Callable[[], Finished]:
     calls = Calls(clients, job.case.id, job.request.attempt, job.recorded, job.offline, job.over_budget)
     if job.earlier and not _can_be_scored(clients.setup.provider, job.case, job.earlier):
         job = job._replace(earlier=None)
-    call = job.earlier or _ask(calls, job.case, job.request)
+    call = job.earlier or (_converse if job.case.turns else _ask)(calls, job.case, job.request)
     results = CaseChecks(calls, job.case, job.request, call).begin(job.earlier) if call and not call.error else []
     if any(map(callable, results)):
         return partial(_finish, calls, job, call, results)
@@ -75,35 +75,48 @@ def _results(begun: list[CheckResult | Waiter]) -> list[CheckResult]:
     return [one if isinstance(one, CheckResult) else one() for one in begun]
 
 
-def _ask(calls: Calls, case: StoredCase, request: Request) -> Call | None:
-    """Send each turn after the real replies to those before it, until a call fails. Return the last call.
+def _ask(calls: Calls, case: StoredCase, request: Request, number: int = 1) -> Call | None:
+    """Ask the provider under test. There is no call if the run must stop before anything has been paid for."""
+    provider = calls.clients.setup.provider
+    answer: Response | NotMeasured
+    checks = _checks_on(case, number)
+    try:
+        if calls.clients.traits.answers_from_case:
+            answer = recorded.answer(case.recorded, provider.pricing, request.messages)
+            calls.made.append(RecordedCall(None, "model", False))
+        else:
+            answer = calls.ask_model(request, keep_blocked=replies.can_score_a_block(checks))
+    except NotMeasured as failure:
+        answer = failure
+    except AludelError:
+        return None
+    if calls.stop and not calls.made:
+        return None
+    return describe_call(provider, request, answer, checks)
 
-    There is none if the run must stop, unless that would lose earlier turns that were paid for.
-    """
-    setup = calls.clients.setup
+
+def _converse(calls: Calls, case: StoredCase, first: Request) -> Call | None:
+    """Send each of the user's messages after the real replies to those before it, until a call fails."""
+    setup, user = calls.clients.setup, User(case, calls)
     turns: list[Turn] = []
-    while True:
-        answer: Response | NotMeasured
-        checks = _checks_on(case, len(turns) + 1)
-        try:
-            if calls.clients.traits.answers_from_case:
-                answer = recorded.answer(case.recorded, setup.provider.pricing, request.messages)
-                calls.made.append(RecordedCall(None, "model", False))
-            else:
-                answer = calls.ask_model(request, keep_blocked=replies.can_score_a_block(checks))
-        except NotMeasured as failure:
-            answer = failure
-        except AludelError:
-            return None
+    call: Call | None = None
+    try:
+        while (said := user.next_message(turns)) is not None:
+            request = request_for(setup.prompt, case, first.documents, first.attempt, turns, said)
+            call = _ask(calls, case, request, len(turns) + 1)
+            if call is None:
+                return None
+            turns.append(call.as_turn())
+            if call.error:
+                break
+    except AludelError:
+        return None
+    except NotMeasured as failure:  # The simulated user's.
         if calls.stop and not calls.made:
             return None
-        call = describe_call(setup.provider, request, answer, checks)
-        if not case.turns:
-            return call
-        turns.append(call.as_turn())
-        if call.error or len(turns) == len(case.turns):
-            return _with_turns(call, turns)
-        request = request_for(setup.prompt, case, request.documents, request.attempt, turns)
+        call = describe_call(setup.provider, first, failure)
+    calls.simulated = user.result
+    return _with_turns(call, turns) if call and turns else call
 
 
 def _with_turns(last: Call, turns: list[Turn]) -> Call:
@@ -161,6 +174,8 @@ def _checks_on(case: StoredCase, number: int) -> list[Check]:
     """The checks that the reply to this turn must be evidence for. The case's own go with the last."""
     if not case.turns:
         return case.assertions
+    if case.simulated_user:  # Nobody knows yet which reply is the last.
+        return [check for check in case.assertions if check.turn == number]
     return [check for check in case.assertions if (check.turn or len(case.turns)) == number]
 
 

@@ -34,11 +34,23 @@ class CaseChecks:
         results: list[CheckResult | Waiter] = []
         for check, old in zip_longest(self._case.assertions, earlier.assertion_results if earlier else ()):
             turn = check.turn if self._case.turns else None
-            if check.needs_services and self._calls.overlaps(check):
+            if self._calls.simulated and check is self._case.simulated_user:
+                results.append(self._calls.simulated)
+            elif check.needs_services and not self._has_a_twin(check) and self._calls.overlaps(check):
                 results.append(begin(partial(self._result, turn, check, old), aside=True))
             else:
                 results.append(self._result(turn, check, old))
         return results
+
+    def _has_a_twin(self, check: Check) -> bool:
+        """Whether another check may ask the very same. A recording tells such calls apart by their order."""
+
+        def question(one: Check) -> list[object]:
+            return [
+                one.keys.get(key) for key in ("type", "rubric", "template", "expected", "checks", "turn", "provider")
+            ]
+
+        return [question(one) for one in self._case.assertions].count(question(check)) > 1
 
     def _result(self, turn: int | None, check: Check, old: CheckResult | None, is_inner: bool = False) -> CheckResult:
         if old and old.is_measured:
@@ -52,7 +64,8 @@ class CaseChecks:
                     waiters[number] = begin(
                         partial(scoring.score, check, reply, self._calls), self._calls.overlaps(check)
                     )
-        among = [check] if is_inner else []  # A blank reply may have been let through for another check's sake.
+        # A blank reply may have been let through for another check's sake, or as nobody knew that it was the last.
+        among = [check] if is_inner or self._calls.simulated else []
         context, allow_truncated = (
             self._context(turn) if turn else self._last,
             self._calls.clients.setup.provider.allow_truncated,
@@ -66,9 +79,12 @@ class CaseChecks:
         prompt = clients.setup.prompt
         expected, accepted = case.expected, case.accepted
         if case.turns:
-            request = request_for(prompt, case, request.documents, request.attempt, turns[: (number or len(turns)) - 1])
+            *earlier, latest = turns[: number or len(turns)]
+            said = latest.input if case.simulated_user else None
+            request = request_for(prompt, case, request.documents, request.attempt, earlier, said)
+            request = replace(request, messages=[*request.messages[:-1], {"role": "user", "content": latest.input}])
             if number:
-                turns, written = [turns[number - 1]], case.turns[number - 1]
+                turns, written = [latest], case.turns[number - 1] if number <= len(case.turns) else {}
                 expected, accepted = written.get("expected"), written.get("accepted", ())
         reply = turns[-1]
         made, is_silent = [], False

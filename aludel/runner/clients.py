@@ -11,6 +11,7 @@ from ..core import Json, user_code
 from ..core.calls import Response, ending
 from ..core.decimals import dollars, with_decimal_context
 from ..core.errors import STOPPED, AludelError, NotMeasured
+from ..core.results import CheckResult
 from ..core.safe_text import quote, redact_data, to_hide
 from ..metrics.base import Check
 from ..metrics.judges.access import Judges
@@ -114,6 +115,7 @@ class Calls(Services, Judges):
         self._recorded, self._offline, self._may_call = recorded, offline, not (offline or over_budget)
         self._may_be_billed = False  # A call failed, and nobody said what that cost.
         self.made: list[RecordedCall] = []
+        self.simulated: CheckResult | None = None  # How the conversation with a simulated user ended.
         self.stop: AludelError | None = None  # Why no further attempt should start.
         self.spent, self.is_free = Decimal(0), True
         self.unpriced: str | None = None  # A provider that answered without a cost.

@@ -56,7 +56,8 @@ def inspect(clients: Clients, cases: Iterable[StoredCase], options: Options, sto
                 case = replace(case, recorded={})  # To be asked again, a log's row needs its input.
             request = request_for(prompt, case, documents)
             if case.turns:  # The provider must be able to take the whole conversation.
-                request = replace(request, messages=rendering.render_case(prompt.template, prompt.system, case))
+                longest = replace(case, turns=[*case.turns, *case.turns]) if case.simulated_user else case
+                request = replace(request, messages=rendering.render_case(prompt.template, prompt.system, longest))
             check(clients.setup.provider, request)
             for leaf in leaves(case.assertions):
                 measures_latency |= "latency_ms" in leaf.keys

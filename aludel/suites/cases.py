@@ -11,6 +11,7 @@ from ..core.errors import AludelError, invalid
 from ..core.safe_text import quote, set_keys
 from ..files.source import placed
 from ..metrics.base import Check
+from ..metrics.checking import read_check
 from ..providers import import_paths, recorded
 from ..providers.digests import digest
 from ..providers.documents import TEXT, read_document
@@ -85,6 +86,8 @@ class CaseBuilder:
         raw = {key: value for key, value in given.items() if value is not None}
         exported, folder = is_exported(given), os.path.dirname(file or "")
         self._refuse_misplaced_checks(raw)
+        if "user" in raw or "max_turns" in raw:
+            _give_user_a_turn(raw)
         if self.is_log:
             parsed, is_data = self._take_messages(raw, are_data=not exported)
             logged = logs.take_answer(raw, parsed)
@@ -150,6 +153,9 @@ class CaseBuilder:
         if not (checks or self.assertions.where_keys):
             hint = "give the case an 'expected' or some 'assertions', or use --check"
             raise invalid(f"there is nothing to check; {hint}.")
+        if "user" in raw and checks:
+            written = {"type": "simulated_user", "value": raw["user"], "max_turns": raw.get("max_turns", 8)}
+            checks.append(read_check(written).bind(variables))
         return checks
 
     def _note_unchecked(self, case_id: str, file: str | None, line: int | None) -> None:
@@ -216,7 +222,7 @@ class CaseBuilder:
             texts = {name.casefold(): values.as_text(value) for name, value in case["variables"].items()}
             documents = [{key: one[key] for key in one if key != "path"} for one in case.get("documents", ())]
             turns = [turn["input"] for turn in case.get("turns", ())]
-            content = [texts, case.get("messages"), documents or None, *turns]
+            content = [texts, case.get("messages"), documents or None, *turns, *values.one_or_many(raw.get("user", []))]
             has_no_input = self.is_log and not any(content)
             if has_no_input:
                 content = [logged.get("output"), values.as_text(raw.get("expected")), logged.get("tool_calls") or None]
@@ -236,6 +242,16 @@ class CaseBuilder:
 def is_exported(case: Mapping[str, Any]) -> bool:
     """Whether this is the ``test_case`` of an export, whose assertions are already filled and complete."""
     return "variables" in case and "assertions" in case and ("line" in case or "file" in case)
+
+
+def _give_user_a_turn(raw: Json) -> None:
+    """A conversation with a simulated user is stored with one turn: its ``input``, or else no text."""
+    if "user" not in raw:
+        raise invalid("'max_turns' goes with 'user', the brief for a simulated user; add that, or remove it.")
+    if "turns" in raw:
+        raise invalid("a case has either 'user' or 'turns'; give a simulated user's first message as 'input'.")
+    values.string(raw["user"], "'user'")
+    raw["turns"] = [templates.literal(values.as_text(raw.pop("input", "")))]
 
 
 def _read_turns(raw: Json, variables: Json, exported: bool) -> list[_Turn]:

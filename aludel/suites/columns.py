@@ -99,6 +99,13 @@ class Columns:
         is_usual = any(_is_among(name, (key, *names)) for key, names in USUAL_NAMES.items())
         return is_usual or name.startswith(("metadata.", "__expected"))
 
+    def _has_a_simulated_user(self, targets: Collection[str], used: Collection[str]) -> bool:
+        """``user`` more often names a customer. It is a brief beside ``max_turns``, or if nothing else is asked."""
+        if "user" not in targets or "user" in used or self._readers.is_log:
+            return False
+        asks = any(_is_among(name, ("input", "messages", "turns", *USUAL_NAMES["input"])) for name in targets)
+        return "max_turns" in targets or ("input" in used and not asks)
+
     def layout(self, names: Sequence[str], line: int, own: Collection[str] = ()) -> Layout:
         """Say where each column goes. ``own`` are the variables that the row's own messages and assertions use."""
         used = self._used | {plain_name(name): name for name in own}
@@ -106,7 +113,9 @@ class Columns:
         for name in names:
             if [targets[other] for other in names].count(targets[name]) > 1:
                 raise refuse(f"duplicate column {quote(name.strip())}; give each column its own name.", line)
-        keys = set(self._keys) | (set(_UNLESS_USED) - used.keys())
+        keys = (set(self._keys) - {"user", "max_turns"}) | (set(_UNLESS_USED) - used.keys())
+        if self._has_a_simulated_user(targets.values(), used):
+            keys |= {"user", "max_turns"}
         if not (self._is_delimited or "description" in used or "case_description" in targets.values()):
             keys.add("description")
         if {"variables", "assertions", *_OF_AN_EXPORT} <= set(names):

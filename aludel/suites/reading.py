@@ -1,6 +1,8 @@
 """Read a suite and stream its cases, from files or from Python, checking all of it."""
 
 import os
+import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -10,7 +12,7 @@ from ..core import Json, templates, values
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import quote, set_keys, suggest
 from ..files.rows import TableFile, is_table
-from ..files.source import extension, place, placed
+from ..files.source import extension, open_text, place, placed
 from ..files.trees import included, parse_tree, read_tree, shared_part
 from ..gates import policy, sampling
 from ..providers import import_paths, spec
@@ -273,6 +275,11 @@ def read_cases(
             yield _build_case(builder.from_written, item, prompt, file, number)
 
 
+def _holds_traces(file: TableFile) -> bool:
+    with open_text(file.path, sys.maxsize, file.encoding) as stream:
+        return re.match(r'\s*\{\s*"resource(Spans|Logs|Metrics)"', stream.read(200)) is not None
+
+
 def _read_table(
     entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None, texts: Any
 ) -> Iterator[StoredCase]:
@@ -287,6 +294,13 @@ def _read_table(
     shared, where_keys = builder.assertions.shared, builder.assertions.where_keys
     used = templates.names([prompt.texts if prompt else None, texts, shared])
     readers = Readers(used, implied_variables(shared), builder.is_log, builder.is_labelled, where_keys)
+    with place(path):
+        if not file.is_delimited and _holds_traces(file):
+            from .traces import trace_rows
+
+            for number, row in enumerate(trace_rows(file, builder.remarks), 1):
+                yield _build_case(builder.from_row, row, prompt, path, number)
+            return
     table = CaseTable(file, columns, readers, builder.assertions)
     with place(path):
         for number, row in enumerate(table, 1):

@@ -159,7 +159,9 @@ def test_one_ollama_model_as_subject_and_judge_is_loaded_once(server):
 
 def test_structured_output_is_not_asked_for_again_once_refused(server):
     server.script = lambda request: (400, {}) if "response_format" in request.body else '{"score": 90}'
-    assert run_cases(str.upper, [{"input": text} for text in "abc"], assertions=JUDGED, judge=server.provider()).ok
+    assert run_cases(
+        str.upper, [{"input": text} for text in "abc"], assertions=JUDGED, concurrency=1, judge=server.provider()
+    ).ok
     assert len(server.requests) == 4
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import threading
 import unittest
 
 import pytest
@@ -122,3 +123,15 @@ def test_a_call_that_blocks_its_loop_says_so_and_ends(monkeypatch, capsys):
             assert_evaluation("a", Custom(never))
 
     asyncio.run(test())
+
+
+def thread_name(text):
+    return threading.current_thread().name
+
+
+def test_a_named_sync_callback_keeps_the_tests_thread():
+    @each_case(thread_name, [("a", thread_name(""))])
+    class Green(unittest.IsolatedAsyncioTestCase):
+        pass
+
+    assert unittest.defaultTestLoader.loadTestsFromTestCase(Green).run(unittest.TestResult()).wasSuccessful()

@@ -42,7 +42,7 @@ class Remote(Client):
         self._slots = Slots(Window(connections, connections, own.timeout), self._closed)
         self.window, self.overlaps = self._slots.window, not self._transport.is_intercepted
         self._in_flight: set[object] = set()  # A token for each call that has been sent.
-        self._most_in_flight = 0
+        self._most_in_flight, self._was_held = 0, False
         self._first_refusal: float | None = None  # Of those since the last answer.
         self._silence: list[float] = []  # When each request since the server's last answer failed.
         self._denials, self._has_answered = count(1), False
@@ -153,9 +153,16 @@ class Remote(Client):
             failure.fatal = True
         advice = headers.get("x-should-retry")  # OpenAI's and Anthropic's SDKs obey it (``_base_client.py``).
         transient = advice == "true" if advice in ("true", "false") else failure.kind in faults.TRANSIENT
-        if failure.fatal or not transient or (asked or 0) > MAX_SERVER_DELAY:
+        if failure.fatal or not transient:
             raise failure
-        if asked is not None and asked != 1:  # In whole seconds, every shorter wait is rounded up to 1.
+        if asked and asked > MAX_SERVER_DELAY:
+            failure.message = (
+                f"{failure.message.partition(';')[0]}; it asks for a wait of {asked:g} s, so retry the run then"
+            )
+            raise failure
+        # In whole seconds, every shorter wait is rounded up to 1. After the first, the spacing knows better.
+        if asked is not None and (asked != 1 or not self._was_held):
+            self._was_held = True
             self._pace.hold(asked)
         if last_try:
             raise failure

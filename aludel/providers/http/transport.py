@@ -97,13 +97,18 @@ def _read(reply: urllib3.BaseHTTPResponse) -> bytes:
     return content
 
 
-def _trust() -> tuple[str | None, ...]:
-    """The variables that say which certificates are trusted."""
-    return tuple(map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")))
+def _trust() -> tuple[object, ...]:
+    """What says which certificates are trusted: each variable, with its file as that is now."""
+    found: list[object] = []
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        found.append(path := os.environ.get(name, ""))
+        with suppress(OSError):
+            found.append((os.path.abspath(path), os.stat(path).st_mtime_ns))
+    return tuple(found)
 
 
 @lru_cache(maxsize=4)
-def _tls_context(trust: tuple[str | None, ...]) -> ssl.SSLContext:
+def _tls_context(trust: tuple[object, ...]) -> ssl.SSLContext:
     """One context for each ``trust``, since it takes 20 ms to load the CA store."""
     context = urllib3.util.create_urllib3_context()
     context.load_default_certs()  # OpenSSL reads SSL_CERT_FILE by itself.

@@ -1,0 +1,219 @@
+"""Read the spans of one OpenTelemetry trace as a run, by the GenAI conventions or by OpenInference's."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+from ...core import Json, values
+from ...core.calls import Response
+from ...core.decimals import money
+from ...core.errors import NotMeasured
+from ...core.tool_calls import tool_call
+from ..pricing import Usage
+from .messages import Message, ToolUse
+from .runs import read_run
+
+HOW_TO_RECORD = (
+    "record it with OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental and "
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only, with pydantic-ai's include_content=True, "
+    "or with no OPENINFERENCE_HIDE_ variable"
+)
+_KINDS = {"chat": "model", "generate_content": "model", "text_completion": "model", "LLM": "model"}
+_KINDS |= {"execute_tool": "tool", "TOOL": "tool", "retrieval": "retrieval", "RETRIEVER": "retrieval"}
+_TOKENS = (  # For each field of ``Usage``, its names.
+    ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
+    ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
+    ("gen_ai.usage.cache_read.input_tokens", "llm.token_count.prompt_details.cache_read"),
+    (
+        "gen_ai.usage.cache_creation.input_tokens",
+        "gen_ai.usage.cache_write.input_tokens",
+        "llm.token_count.prompt_details.cache_write",
+    ),
+)
+
+
+class Span(NamedTuple):
+    id: str
+    parent: str
+    start: int  # In nanoseconds.
+    end: int
+    kind: str | None
+    failure: str | None
+    attributes: Json
+
+    def first(self, *names: str) -> Any:
+        return next((self.attributes[name] for name in names if name in self.attributes), None)
+
+
+def read_span(span: Json) -> Span:
+    """A span of OTLP JSON. One of another kind keeps no attributes."""
+    attributes, status = _unwrapped_pairs(span.get("attributes", ())), span.get("status") or {}
+    kind = _KINDS.get(attributes.get("gen_ai.operation.name", "")) or _KINDS.get(
+        attributes.get("openinference.span.kind", "")
+    )
+    if span.get("name", "").startswith("model request attempt"):  # pydantic-ai writes one beside a fallback.
+        kind = None
+    failure = status.get("message", "") if status.get("code") in (2, "STATUS_CODE_ERROR") else None
+    times = int(span["startTimeUnixNano"]), int(span["endTimeUnixNano"])
+    kept = {key: value for key, value in attributes.items() if kind or key == "pydantic_ai.all_messages"}
+    return Span(span["spanId"], span.get("parentSpanId") or "", *times, kind, failure, kept)
+
+
+def _unwrapped_pairs(pairs: Sequence[Json]) -> Json:
+    return {pair["key"]: _unwrapped(pair.get("value") or {}) for pair in pairs}
+
+
+def _unwrapped(value: Json) -> Any:
+    for kind, held in value.items():
+        if kind == "arrayValue":
+            return [_unwrapped(item) for item in held.get("values", ())]
+        if kind == "kvlistValue":
+            return _unwrapped_pairs(held.get("values", ()))
+        return int(held) if kind == "intValue" else held
+    return None
+
+
+def _decoded(value: Any) -> Any:
+    """The data that a text spells in JSON, or else the value itself."""
+    with suppress(ValueError, TypeError):
+        return values.as_data(json.loads(value, parse_constant=int))
+    return value
+
+
+def _items(flat: Json, prefix: str) -> list[Json]:
+    """A list that OpenInference has flattened into keys such as ``PREFIX.0.message.role``."""
+    items: dict[int, Json] = {}
+    for key, value in flat.items():
+        if key.startswith(prefix) and (found := re.fullmatch(r"\.(\d+)\.\w+\.(.*)", key[len(prefix) :])):
+            items.setdefault(int(found[1]), {})[found[2]] = value
+    return [items[number] for number in sorted(items)]
+
+
+def _as_genai(message: Json) -> Json:
+    """One of OpenInference's messages in the form of the GenAI conventions."""
+    texts = [
+        part["text"] for part in _items(message, "contents") if part.get("type", "text") == "text" and "text" in part
+    ]
+    text = message.get("content") or "".join(texts)
+    if message.get("role") == "tool":
+        return {
+            "role": "tool",
+            "parts": [{"type": "tool_call_response", "id": message.get("tool_call_id"), "result": text}],
+        }
+    parts = [{"type": "text", "content": None if "__REDACTED__" in text else text}] if text else []
+    for call in _items(message, "tool_calls"):
+        named = {"id": call.get("id"), "name": call["function.name"], "arguments": call.get("function.arguments")}
+        parts.append({"type": "tool_call", **named})
+    return {"role": message.get("role"), "parts": parts}
+
+
+def _messages(span: Span, side: str) -> list[Json]:
+    given = span.first(f"gen_ai.{side}.messages")
+    if given is None:
+        return [_as_genai(message) for message in _items(span.attributes, f"llm.{side}_messages")]
+    return list(json.loads(given) if isinstance(given, str) else given)
+
+
+def _parts(messages: Sequence[Json], *kinds: str) -> list[Json]:
+    return [part for message in messages for part in message["parts"] if part["type"] in kinds]
+
+
+def _text(*messages: Json) -> str:
+    return "\n".join(part.get("content") or "" for part in _parts(messages, "text", "refusal"))
+
+
+def has_content(span: Span) -> bool:
+    """Whether a model's span shows what it answered. Without content, pydantic-ai still writes hollow parts."""
+    said = _messages(span, "output")
+    is_hollow = any(part.get("content") is None for part in _parts(said, "text"))
+    is_bare = (
+        any("arguments" not in part for part in _parts(said, "tool_call"))
+        and not _text(*_messages(span, "input")).strip()
+    )
+    return bool(said) and not (is_hollow or is_bare)
+
+
+def _reply(said: Sequence[Json]) -> Message:
+    uses = []
+    for part in _parts(said, "tool_call", "server_tool_call"):
+        uses.append(
+            ToolUse(tool_call(part["name"], part.get("arguments", part.get("server_tool_call"))), part.get("id"))
+        )
+    return Message("assistant", _text(*said), uses)
+
+
+def _reply_of(span: Span) -> Message:
+    said = _messages(span, "output")
+    reply, reason = _reply(said), span.first("gen_ai.response.finish_reasons", "llm.finish_reason")
+    reply.finish_reason = values.one_or_many(reason)[-1] if reason else said[-1].get("finish_reason")
+    reply.usage = Usage(*(span.first(*names) for names in _TOKENS))
+    if (cost := span.first("llm.cost.total")) is not None:
+        reply.cost = money(cost, "the cost")
+    return reply
+
+
+def _attach_results(uses: Sequence[ToolUse], tools: list[Span], later: Sequence[Json]) -> None:
+    """Give each call the result in its tool's span, or else that in a later request."""
+    responses = _parts(later, "tool_call_response")
+    for use in uses:
+        result = next(
+            (part.get("response", part.get("result")) for part in responses if use.id and part.get("id") == use.id),
+            None,
+        )
+        for tool in tools:
+            key, name = tool.first("gen_ai.tool.call.id", "tool.id"), tool.first("gen_ai.tool.name", "tool.name")
+            arguments = _decoded(tool.first("gen_ai.tool.call.arguments", "input.value")) or {}
+            if key == use.id if key and use.id else (name, arguments) == (use.call["name"], use.call["arguments"]):
+                own = tool.first("gen_ai.tool.call.result", "output.value")
+                result = result if own is None else own
+                tools.remove(tool)
+                break
+        if result is not None:
+            use.call["result"] = _decoded(result)
+
+
+def _passages(spans: Sequence[Span]) -> Iterator[Json]:
+    for span in spans:
+        if span.kind == "retrieval":
+            for one in _decoded(span.first("gen_ai.retrieval.documents")) or _items(
+                span.attributes, "retrieval.documents"
+            ):
+                yield {"id": one.get("id"), "text": one.get("content") or ""}
+
+
+class Trace(NamedTuple):
+    conversation: list[Json]  # The texts of the user and the app, up to the question.
+    reply: Response
+    failure: NotMeasured | None
+
+
+def read_trace(spans: Sequence[Span]) -> Trace | None:
+    """The spans are in the order of their starts. A trace with no model's span gives ``None``."""
+    parents = {span.parent for span in spans if span.kind == "model"}  # Two instrumentors record a call twice.
+    models = [span for span in spans if span.kind == "model" and span.id not in parents]
+    if not models:
+        return None
+    inputs = [_messages(span, "input") for span in models]
+    kept = (_decoded(span.first("pydantic_ai.all_messages")) for span in spans)  # A failed span has no input there.
+    asked: list[Json] = next(filter(None, chain(inputs, kept)), [])
+    end = max((n for n, one in enumerate(asked, 1) if one["role"] == "user" and _text(one)), default=0)
+    conversation = [{"role": one["role"], "content": _text(one)} for one in asked[:end] if _text(one)]
+    answered = [span for span in models if span.failure is None]
+    replies = [_reply([one]) for one in asked[end:] if one["role"] == "assistant"]  # Their spans are in another file.
+    replies += [_reply_of(span) for span in answered if has_content(span)]
+    later = [message for messages in inputs for message in messages[end:]]
+    _attach_results(
+        [use for one in replies for use in one.uses], [span for span in spans if span.kind == "tool"], later
+    )
+    latency = (max(span.end for span in spans) - spans[0].start) / 1e6
+    reply = read_run(replies).as_response(latency) if replies else Response("")
+    failure = None
+    if failed := [span for span in (models[-1], *(one for one in spans if not one.parent)) if span.failure is not None]:
+        failure = NotMeasured("invalid_response", "The traced run failed", failed[0].failure or None)
+    elif not all(map(has_content, answered)):
+        failure = NotMeasured("missing_evidence", f"The trace has no message content; {HOW_TO_RECORD}")
+    return Trace(conversation, replace(reply, context=list(_passages(spans)) or None), failure)

@@ -115,5 +115,7 @@ def _wanted(check: Check) -> Iterator[Detail]:
         elif key in ("only", "relevant"):
             heading = key
         else:
-            heading = {"not_contains": "forbidden", "regex": "pattern"}.get(check.type, "expected")
+            heading = {"not_contains": "forbidden", "regex": "pattern", "simulated_user": "brief"}.get(
+                check.type, "expected"
+            )
         yield heading, as_text(lenient_data(value))

@@ -44,7 +44,8 @@ def inputs(result):
 
 def test_it_is_costed_sampled_compared_reused_and_shown(path, server):
     done = report("eval", path)
-    assert [inputs(result) for result in done["results"]] == [["Please cancel.", "It is 7."], ["Cancel 7."]]
+    results = report("export", "suite-run", "latest", "--output", "-")["suite_run"]["results"]
+    assert [inputs(result) for result in results] == [["Please cancel.", "It is 7."], ["Cancel 7."]]
     assert (done["summary"]["judge_cost_usd"], len(server.requests)) == ("0.04", 4)
     assert report("eval", path, "--samples", "2", "--baseline", "latest")["comparison"]["paired"] == 2
     asked = len(server.requests)

@@ -87,6 +87,13 @@ def test_a_forbidding_check_reads_every_reply_even_one_whose_span_is_in_another_
     assert scored(batch(agent_run()[2:]), check=ToolCall("find", times=0))[0]["status"] == "failed"
 
 
+def test_a_structured_answer_is_no_call():
+    (result,) = scored(
+        batch([chat(KEY, 1, [text("user", "Hi")], [calling("final_result", "c")])]), check=NotContains("8")
+    )
+    assert (result["status"], result["output"], result["artifacts"]["tool_calls"]) == ("failed", '{"id": 8}', [])
+
+
 def of_openinference(number, said, **keys):
     attributes = {"openinference.span.kind": "LLM", "llm.token_count.prompt": 7, "llm.token_count.completion": 1}
     attributes |= {"llm.input_messages.1.message.role": "user", "llm.input_messages.1.message.content": "Where?"}
@@ -115,7 +122,8 @@ def test_openinference_is_read_and_a_call_that_is_recorded_twice_counts_once():
     ("last", "error"),
     [
         (span(KEY, 9, {"gen_ai.operation.name": "chat"}, status={"code": 2}), "invalid_response"),
-        (span(KEY, 0, {}, parent="", status={"code": 2}), "invalid_response"),
+        (span(KEY, 0, {}, parent="app", spanId="root", status={"code": 2}), "invalid_response"),
+        (chat(KEY, 9, [], [calling("track", "c3")]), "missing_evidence"),
         (chat(KEY, 9, [], [text("assistant", "In")], "length"), "truncated"),
         (of_openinference(9, {"content": "__REDACTED__"}), "missing_evidence"),
     ],

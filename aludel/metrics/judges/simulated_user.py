@@ -42,7 +42,7 @@ def _read(reply: Response) -> str | None:
             return None
         if is_done is False and isinstance(message, str) and message.strip():
             return message
-    problem = "The judge gave no JSON object with a 'message' and 'done'"
+    problem = "The judge gave no JSON object with a 'message', and 'done' as true or false"
     raise NotMeasured("invalid_response", problem, reply.output[:4000], usage=reply)
 
 

@@ -9,11 +9,12 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from ...core import Json, values
-from ...core.calls import Response
+from ...core.calls import Produced, Response
 from ...core.decimals import money
 from ...core.errors import NotMeasured
 from ...core.tool_calls import tool_call
 from ..pricing import Usage
+from .app_data import as_own_data
 from .messages import Message, ToolUse
 from .runs import read_run
 
@@ -185,6 +186,24 @@ def _passages(spans: Sequence[Span]) -> Iterator[Json]:
                 yield {"id": one.get("id"), "text": one.get("content") or ""}
 
 
+def _take_structured_answer(last: Message) -> bool:
+    """pydantic-ai has the model give a structured answer as a call to ``final_result``."""
+    for use in last.uses:
+        if use.call["name"].startswith("final_result"):
+            last.text = values.as_text(use.call["arguments"])
+            last.uses.remove(use)
+            return True
+    return False
+
+
+def _lineage(span: Span, spans: Sequence[Span]) -> list[Span]:
+    """A span and its ancestors, as far as the trace has them."""
+    others, found = {one.id: one for one in spans}, [span]
+    while parent := others.pop(found[-1].parent, None):
+        found.append(parent)
+    return found
+
+
 class Trace(NamedTuple):
     conversation: list[Json]  # The texts of the user and the app, up to the question.
     reply: Response
@@ -210,10 +229,17 @@ def read_trace(spans: Sequence[Span]) -> Trace | None:
         [use for one in replies for use in one.uses], [span for span in spans if span.kind == "tool"], later
     )
     latency = (max(span.end for span in spans) - spans[0].start) / 1e6
+    is_data = bool(replies) and _take_structured_answer(replies[-1])
     reply = read_run(replies).as_response(latency) if replies else Response("")
-    failure = None
-    if failed := [span for span in (models[-1], *(one for one in spans if not one.parent)) if span.failure is not None]:
+    if is_data and as_own_data(_decoded(reply.output)):
+        reply = replace(reply, produced=replace(reply.produced or Produced(), is_own_data=True))
+    failure, lineage = None, _lineage(models[-1], spans)
+    if failed := [span for span in lineage if span.failure is not None]:
         failure = NotMeasured("invalid_response", "The traced run failed", failed[0].failure or None)
+    elif lineage[-1].parent and replies and replies[-1].uses:
+        failure = NotMeasured(
+            "missing_evidence", "The trace ends on a tool call, and lacks its root; add its other spans"
+        )
     elif not all(map(has_content, answered)):
         failure = NotMeasured("missing_evidence", f"The trace has no message content; {HOW_TO_RECORD}")
     return Trace(conversation, replace(reply, context=list(_passages(spans)) or None), failure)

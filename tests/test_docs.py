@@ -30,7 +30,7 @@ METRICS = {kind: registry.find(kind) for kind in registry.MODULES}
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-WITHOUT_EXAMPLES = ("architecture.md", "limits.md", "migrating.md", "python.md")
+WITHOUT_EXAMPLES = ("architecture.md", "limits.md", "measurements.md", "migrating.md", "python.md")
 
 
 @pytest.mark.parametrize("page", [one for one in PAGES if one.name not in WITHOUT_EXAMPLES], ids=lambda page: page.name)

@@ -73,7 +73,7 @@ def test_the_public_names_are_those_that_are_promised():
         "AludelError AludelWarning Case Context EvaluationTestCase LoadedCase Provider Repository Request Response "
         "Suite SuiteRun "
         "assert_cases assert_evaluation assert_evaluations assert_suite assert_suite_run audit calibrate compare "
-        "each_case load_cases metrics render_report retry run_cases run_matrix run_prompt run_suite"
+        "each_case load_cases metrics render_report retry run_cases run_matrix run_prompt run_suite to_thread"
     )
     assert " ".join(aludel.__all__) == promised
     assert all(hasattr(aludel, name) for name in aludel.__all__)
@@ -85,13 +85,14 @@ def test_the_public_names_are_those_that_are_promised():
 IMPORTED = {
     "socket": r"socket|socketserver|ssl|urllib3|http\.(client|server)|urllib\.request\.(urlopen|build_opener)",
     "process": r"subprocess|multiprocessing|webbrowser|concurrent\.futures\.ProcessPoolExecutor",
-    "code": r"runpy|importlib\.import_module|.*user_code\.(load|call|call_within)",
+    "code": r"runpy|importlib\.import_module|.*user_code\.(call|call_within)|.*import_paths\.load",
     "file": r"sqlite3|tempfile|shutil\.(copy\w*|move|rmtree)",
 }
 CALLED = {
     "socket": r".*\.(urlopen|open_connection|start_server)",
     "process": r"os\.(system|popen|fork|startfile|exec\w+|\w*spawn\w*)",
-    "code": r"exec|eval|__import__|.*\.(import_module|exec_module|submit)|user_code\.(load|call|call_within)",
+    "code": r"exec|eval|__import__|.*\.(import_module|exec_module|submit)|user_code\.(call|call_within)"
+    r"|import_paths\.load",
     "file": r"os\.(open|replace|remove|rename|makedirs|chmod|link|symlink|truncate)"
     r"|.*\.(write_text|write_bytes|unlink|mkdir|rmdir|touch)|shutil\.(copy\w*|move|rmtree)",
 }

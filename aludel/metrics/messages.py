@@ -15,6 +15,7 @@ from .scoring import leaf_results
 from .structured import compared_fields
 
 MAX_ITEMS = 20
+_HEADINGS = {"not_contains": "forbidden", "regex": "pattern", "simulated_user": "brief"}
 Detail = tuple[str, str]  # A heading, and model text.
 Failure = tuple[str, Sequence[Detail]]  # A line, and the model text behind it.
 
@@ -115,7 +116,5 @@ def _wanted(check: Check) -> Iterator[Detail]:
         elif key in ("only", "relevant"):
             heading = key
         else:
-            heading = {"not_contains": "forbidden", "regex": "pattern", "simulated_user": "brief"}.get(
-                check.type, "expected"
-            )
+            heading = _HEADINGS.get(check.type, "expected")
         yield heading, as_text(lenient_data(value))

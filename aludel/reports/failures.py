@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 from ..metrics.messages import MAX_ITEMS, Failure, failure_message
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
-from ..repository.database import MEMORY, SCRATCH, locate
-from ..repository.stored_run import StoredRun
 from . import comparisons, model_text, sentences
 
 if TYPE_CHECKING:
@@ -33,6 +31,9 @@ def run_message(run: DecidedRun) -> str:
 
 def _report_command(run: DecidedRun) -> str:
     """The command that shows a run's texts, if it is stored in a file."""
+    from ..repository.database import MEMORY, SCRATCH, locate  # Tests of single cases never load SQLite.
+    from ..repository.stored_run import StoredRun
+
     if not isinstance(run.stored, StoredRun) or (path := run.stored.db.path) in (MEMORY, SCRATCH):
         return ""
     package = str(__package__).rpartition(".")[0]

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -37,8 +38,9 @@ def test_the_envelope_keeps_failures_and_errors_apart():
     assert [(result["output"], result["error"] and result["error"]["detail"]) for result in envelope["results"]] == [
         ("good", None),
         ("poor", None),
-        (None, "ValueError: SECRET detail (app.py:8)"),
+        (None, ANY),
     ]
+    assert envelope["results"][2]["error"]["detail"].endswith("ValueError: SECRET detail")
     assert report("report", envelope["suite_run_id"][:6], "--pretty", code=1) == envelope
 
 

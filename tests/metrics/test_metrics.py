@@ -163,9 +163,10 @@ class MetricsTest(unittest.TestCase):
         result = metrics.evaluate("abc", {"type": f"{__name__}:short", "limit": 3, "id": "brief"})
         self.assertEqual((result["passed"], result["id"], result["metadata"]), (True, "brief", {"n": 3}))
 
-    def test_a_raising_metric_is_an_error_that_names_only_the_class(self):
+    def test_a_raising_metric_is_an_error_that_names_only_the_class_and_the_place(self):
         result = metrics.evaluate("4711", {"type": lambda context, _: {}[context.output]})
-        self.assertEqual((outcome(result), result["reason"]), ("evaluator_exception", "The metric raised KeyError"))
+        self.assertEqual(outcome(result), "evaluator_exception")
+        self.assertRegex(result["reason"], r"^The metric raised KeyError at \S+test_metrics.py:\d+ in <lambda>$")
 
     def test_a_busy_process_fails_no_harmless_pattern(self):
         done = threading.Event()

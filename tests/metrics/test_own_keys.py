@@ -67,7 +67,7 @@ def test_the_console_shows_metadata_and_line_breaks_only_when_asked():
     path = suite([{"id": "a", "input": "SECRET\n::error::x\r##[error]y"}], assertions=[{"type": "own.py:strict"}])
     assert "SECRET" not in cli("eval", path, "--format", "console", code=1).stdout
     text = cli("report", "latest", "--format", "console", "--include-output", code=1).stdout
-    assert "      metadata: failure: AssertionError: SECRET\n        | ::error::x\n        | ## [error]y" in text
+    assert "        | AssertionError: SECRET\n        | ::error::x\n        | ## [error]y" in text
     assert not any(line.lstrip().startswith("::") or "##[" in line for line in text.splitlines())
 
 

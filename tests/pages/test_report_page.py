@@ -297,7 +297,7 @@ def test_no_key_or_tool_name_from_the_data_is_shown_unasked(page):
     run = run_cases(lambda text: Response(text, tool_calls=[]), [case], assertions=checks)
     for form in ("html", "console", "json", "junit"):
         assert "PRIVATE" not in render_report(run, form)
-    assert "fields that differ: PRIVATE_KEY" in render_report(run, "console", include_output=True)
+    assert "field PRIVATE_KEY: expected" in render_report(run, "console", include_output=True)
     assert "'refund'" in render_report(run, "console")
     expect(opened(page, run).locator("pre")).to_contain_text(["PRIVATE_KEY", "get_PRIVATE_TOOL", "PRIVATE_CALL"])
 

@@ -49,8 +49,8 @@ def test_a_failing_callback_is_one_errored_case(answer):
 def test_a_key_in_an_exception_is_not_stored(monkeypatch):
     monkeypatch.setenv("MY_API_KEY", "hunter2-hunter2\n")
     error = run_cases(lambda _: {}["bad hunter2-hunter2"], [("a", "a")]).results[0]["error"]
-    assert error["message"] == "The callback raised KeyError"
-    assert error["detail"].startswith("KeyError: 'bad [redacted]' (test_running.py:")
+    assert error["message"].startswith("The callback raised KeyError at ")
+    assert error["detail"].endswith("KeyError: 'bad [redacted]'")
 
 
 def test_a_sync_callback_runs_in_this_thread_and_each_result_is_committed_first():

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from aludel import AludelError, run_cases, run_suite
-from aludel.core import user_code
+from aludel.providers import import_paths
 
 from ..support import cli, refusal, report, suite, write
 from .test_columns import HARMLESS, echo, passes, table
@@ -230,7 +230,7 @@ def test_a_path_to_another_drive_is_written_whole(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(os, "path", ntpath)
         patch.setattr(os, "sep", "\\")
-        paths = user_code.relative("C:/evals/a.txt", "D:/out"), user_code.rebase("m.py:f", "C:/evals", "D:/out")
+        paths = import_paths.relative("C:/evals/a.txt", "D:/out"), import_paths.rebase("m.py:f", "C:/evals", "D:/out")
     assert paths == ("C:/evals/a.txt", "C:/evals/m.py:f")
 
 

@@ -112,7 +112,7 @@ class AssertionsTest(EvaluationTestCase):
         with self.assertRaises(AssertionError) as caught:
             self.assertEvaluations("a", [noisy] * 30)
         lines = str(caught.exception).split("\n")
-        self.assertEqual((len(lines), max(map(len, lines)), lines[-1]), (22, 1000, "  ... and 10 more"))
+        self.assertEqual((len(lines), max(map(len, lines)), lines[-2]), (23, 1000, "  ... and 10 more"))
         self.assertNotIn("\x1b", str(caught.exception))
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import quote
@@ -194,9 +194,9 @@ def listed(db: Database, suite: str | None, tag: str | None) -> Iterator[tuple[S
             yield run, "unavailable", run.count_passed()
 
 
-def of_whole_suites(db: Database, column: Literal["suite_id", "prompt_id"], value: str) -> Iterator[DecidedRun]:
-    """The finished runs of whole suites, newest first."""
-    for run, outcome in _iter_runs(db, f"{column} = ? AND completed_at IS NOT NULL", value):
+def of_whole_suites(db: Database, prompt_id: str) -> Iterator[DecidedRun]:
+    """The finished runs of whole suites with this prompt, newest first."""
+    for run, outcome in _iter_runs(db, "prompt_id = ? AND completed_at IS NOT NULL", prompt_id):
         if run.size and run.header.selection is None:
             yield _with_outcome(run, outcome)
 

@@ -24,6 +24,13 @@ def suite_origin(header: RunHeader) -> tuple[str, str]:
     return os.path.realpath(path) if os.path.isfile(path) else file, function
 
 
+def suite_location(header: RunHeader) -> str:
+    """Name the suite's file and function for a reader. A file in the current folder has its path from there."""
+    file, function = suite_origin(header)
+    file = file.removeprefix(os.path.join(os.getcwd(), ""))
+    return f"{file}::{function}" if function else file
+
+
 @dataclass(frozen=True, kw_only=True)
 class StoredRun(Run):
     """A run as it stood when it was read. Attempts are only ever added, so it ignores those after ``last_seq``."""

@@ -1,6 +1,8 @@
 """Find the run that ``baseline``, ``reuse`` or ``failed`` names."""
 
 import os
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -75,9 +77,8 @@ def find_failed(db: Database, header: RunHeader, given: Any) -> DecidedRun:
         return run
 
     def distance(run: StoredRun) -> int:
-        return _suite_match_rank(
-            replace(header, content=run.header.content), run.header
-        )  # The cases may have been edited.
+        # The cases may have been edited.
+        return _suite_match_rank(replace(header, content=run.header.content), run.header)
 
     finished = (run for run in runs.stored(db) if run.completed_at and run.header.suite.id == header.suite.id)
     nearest = min(
@@ -100,6 +101,37 @@ def _suite_match_rank(header: RunHeader, other: RunHeader) -> int:
     if is_gone or not os.path.isabs(file):  # It may have been moved.
         return 4
     return 4 if checkout.path_in(file) == checkout.path_in(other_file) else OTHER_SUITE
+
+
+def runs_of_suite(run: StoredRun, candidates: Iterable[StoredRun]) -> list[StoredRun]:
+    """Select the candidates that are of this run's suite, by the rule of ``latest``. Both lists are newest first.
+
+    A suite that was moved or edited continues its nearest match. A match that is run alongside it is another suite.
+    """
+    by_origin: dict[object, list[StoredRun]] = defaultdict(list)
+    for other in candidates:
+        if other.header.suite.id == run.header.suite.id:
+            by_origin[suite_origin(other.header), other.header.content].append(other)
+    groups = list(by_origin.values())
+    exact = [one for group in groups if _suite_match_rank(run.header, group[0].header) == 0 for one in group]
+    found = sorted(exact, key=lambda one: one.key, reverse=True) or [run]
+    while earlier := _nearest_group(found[-1], (group for group in groups if group[0].key < found[-1].key)):
+        found.extend(earlier)
+    groups.sort(key=lambda group: group[-1].key)
+    while later := _nearest_group(found[0], (group for group in groups if group[-1].key > found[0].key)):
+        found[:0] = later
+    return found
+
+
+def _nearest_group(run: StoredRun, groups: Iterable[list[StoredRun]]) -> list[StoredRun]:
+    """Find the first group with the best match to the run's suite. The result is empty if none matches."""
+    nearest, least = [], OTHER_SUITE
+    for group in groups:
+        if (rank := _suite_match_rank(run.header, group[0].header)) < least:
+            nearest, least = group, rank
+        if least <= 1:  # Only the cases differ, so no other group can be nearer.
+            break
+    return nearest
 
 
 def _regressed(run: DecidedRun) -> bool:

@@ -289,7 +289,7 @@ def test_a_case_says_since_which_run_it_has_been_failing(page, name):
         since = page.locator("#since")
         expect(since).to_contain_text(f"Failing since run {broke.id[:8]} (commit {git('rev-parse', 'HEAD')[:8]}")
         expect(since).to_contain_text(f"2 runs in a row. It last passed in run {passed.id[:8]}")
-        expect(since).to_contain_text("edited since. 1 later run did not measure it.")
+        expect(since).to_contain_text("edited since. Its latest result is ! error")
         marks = ["error", "fail ! edited", "fail", "error", "pass", "fail"]
         expect(page.locator("#history td:first-child")).to_have_text([re.compile(f"{mark} ?$") for mark in marks])
         expect(page.locator("#history")).to_contain_text("1 other run did not include the case")
@@ -306,7 +306,7 @@ def test_a_long_history_is_paged_and_read_to_its_start(page):
     with serving(page) as address:
         page.goto(f"http://{address}/case?run=latest&id=a")
         expect(page.locator("#since")).to_contain_text(f"Failing since run {first.id[:8]}")
-        expect(page.locator("#since")).to_contain_text("It passed in no stored run")
+        expect(page.locator("#since")).to_contain_text("It passed in no earlier run")
         page.get_by_role("link", name="Older runs").click()
         expect(page.locator("#history tbody tr")).to_have_count(2)
 

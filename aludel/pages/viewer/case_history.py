@@ -1,5 +1,6 @@
 """How one case went in each run of its suite, provider and prompt."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
@@ -10,10 +11,12 @@ from ...gates.sampling import result_of
 from ...reports import sentences
 from ...repository import catalog, runs
 from ...repository.stored_run import StoredRun
+from ...runner.earlier_runs import runs_of_suite
 from ..page import Html, badge, join, link, note, table, tag
-from .parts import Query, paged, prompt_name, same_prompt, same_provider
+from .parts import Query, paged, prompt_name, revision, same_branch, same_prompt, same_provider
 
 _COLUMNS = ("Status", "Run", "Commit", "Prompt", "Started", "Reason")
+_MEASURED = ("PASS", "FAIL", "KNOWN")
 
 
 class _Step(NamedTuple):
@@ -23,21 +26,24 @@ class _Step(NamedTuple):
     case_id: str
     mark: str
     reason: str
+    digests: tuple[int, ...]
     is_edited: bool  # Since the run before that had it.
 
     def link(self) -> Html:
         return link(self.run.id[:8], "case", run=self.run.id, id=self.case_id)
 
     def named(self) -> Html:
-        git, moment = self.run.header.git, sentences.moment(self.run.started_at)
-        return join(["run ", self.link(), f" (commit {sentences.commit(git)}, {moment})" if git else f" ({moment})"])
+        about = sentences.moment(self.run.started_at)
+        if self.run.header.git:
+            about = f"commit {revision(self.run.header)}, {about}"
+        return join(["run ", self.link(), f" ({about})"])
 
     def row(self, shown: StoredRun) -> tuple[object, ...]:
         header = self.run.header
         return (
             join([badge(self.mark), " ", badge("edited") if self.is_edited else None]),
             tag("b", "This run") if self.run.id == shown.id else self.link(),
-            sentences.commit(header.git) if header.git else "",
+            revision(header),
             prompt_name(header),
             sentences.moment(self.run.started_at),
             self.reason,
@@ -59,45 +65,88 @@ def _steps(related: list[StoredRun], case_id: str) -> Iterator[_Step]:
         is_edited = was_edited(before, digests)
         is_replayed = any(attempt.replayed for attempt in result.planned_attempts)  # The app did not run.
         mark = "REPLAYED" if is_replayed else sentences.mark(result)
-        yield _Step(run, case_id, mark, flatten(sentences.reason(result), 200), is_edited)
+        yield _Step(run, case_id, mark, flatten(sentences.reason(result), 200), digests, is_edited)
         likely, before = position, digests
 
 
+def _in_commit_order(steps: list[_Step]) -> list[_Step]:
+    """Sort steps, newest first, so that a new run of an old commit stands beside that commit's first run."""
+    first_runs: dict[str, int] = {}
+    places = {}
+    for run in (step.run for step in reversed(steps)):
+        commit = run.header.git["commit"] if run.header.git else run.id
+        places[run.id] = first_runs.setdefault(commit, run.key), run.key
+    return sorted(steps, key=lambda step: places[step.run.id], reverse=True)
+
+
+def _since(state: str, streak: list[_Step]) -> Html:
+    return join([tag("b", f"{state} since "), streak[-1].named(), f": {plural(len(streak), 'run')} in a row. "])
+
+
 def _describe_streak(steps: list[_Step]) -> Iterator[object]:
-    """Say how the case stands, from its steps, newest first. One that measured nothing starts and ends no streak."""
-    measured = [step for step in steps if step.mark in ("PASS", "FAIL", "KNOWN")]
+    """Say how the case stands in the first of these steps. An error starts and ends no streak of failures."""
+    current = steps[0]
+    measured = [step for step in steps if step.mark in _MEASURED]
+    if current.mark == "ERROR":
+        unmeasured = takewhile(lambda step: step.mark not in _MEASURED, steps)
+        yield _since("Erroring", [step for step in unmeasured if step.mark == "ERROR"])
+    elif current.mark not in _MEASURED:
+        yield "This run did not measure it. "
     if not measured:
-        yield "No run has measured it."
+        yield "No earlier run measured it. "
         return
     failing = list(takewhile(lambda step: step.mark != "PASS", measured))
-    if not failing:
-        yield from ("It passed when it was last measured, in ", measured[0].named(), ".")
-    else:
-        yield from (tag("b", "Failing since "), failing[-1].named(), f": {plural(len(failing), 'run')} in a row.")
-        if len(failing) == len(measured):
-            yield " It passed in no stored run of this provider and prompt."
+    if current.mark == "PASS":
+        yield "It passed in this run. "
+        return
+    if failing:
+        yield _since("Failing", failing)
+    if len(failing) == len(measured):
+        yield f"It passed in no earlier run{' on this branch' if current.run.header.git else ''}. "
+        return
+    passed = measured[len(failing)]
+    yield from ("It last passed in ", passed.named(), ". ")
+    if was_edited(passed.digests, current.digests):
+        yield "The case has been edited since. "
+
+
+def _describe_branch(run: StoredRun, steps: list[_Step]) -> Iterator[object]:
+    """Describe the streak that ends with this run on its own branch, and where the branch stands now."""
+    branch = _in_commit_order([step for step in steps if same_branch(run.header, step.run.header)])
+    position = [step.run.id for step in branch].index(run.id)
+    yield from _describe_streak(branch[position:])
+    if position:
+        yield from ("Its latest result is ", badge(branch[0].mark), ", in ", branch[0].named(), ". ")
+
+
+def _related_runs(run: StoredRun) -> tuple[list[StoredRun], Counter[str]]:
+    """Find the runs of this suite, provider and prompt. Count the others of the suite's name, by what differs."""
+    named = [one for one in runs.stored(run.db) if one.header.suite == run.header.suite]
+    of_suite = runs_of_suite(run, named)
+    related = []
+    left_out = Counter({"of another suite with this name": len(named) - len(of_suite)})
+    for other in of_suite:
+        if not same_provider(other.header, run.header):
+            left_out["with another provider or other settings"] += 1
+        elif not same_prompt(other.header, run.header):
+            left_out["with another prompt"] += 1
         else:
-            passed = measured[len(failing)]
-            yield from (" It last passed in ", passed.named(), ".")
-            if any(step.is_edited and step.run.key > passed.run.key for step in steps):
-                yield " The case has been edited since."
-    if later := sum(step.run.key > measured[0].run.key for step in steps):
-        yield f" {plural(later, 'later run')} did not measure it."
+            related.append(other)
+    return related, left_out
 
 
 def render(run: StoredRun, case_id: str, query: Query) -> tuple[Html, Html]:
     """A paragraph on since when the case has been failing, and the section that lists its runs."""
-    header = run.header
-    related = [
-        one
-        for one in runs.stored(run.db)
-        if one.header.suite == header.suite and same_provider(one.header, header) and same_prompt(one.header, header)
-    ]
+    related, left_out = _related_runs(run)
     steps = list(_steps(related[::-1], case_id))[::-1]
     shown, others = paged(steps, "runs", query, "case")
     scope = "The runs of this suite, provider and prompt, newest first."
     if without_it := len(related) - len(steps):
         scope += f" {plural(without_it, 'other run')} did not include the case."
-    rows = table(_COLUMNS, (step.row(run) for step in shown), stacks=False)
+    rows = table(_COLUMNS, (step.row(run) for step in shown))
     section = tag("section", tag("h2", "History"), note(scope), rows, others, id="history")
-    return tag("p", *_describe_streak(steps), " ", tag("a", "See its history", href="#history"), id="since"), section
+    since = tag("p", *_describe_branch(run, steps), tag("a", "See its history", href="#history"))
+    left_out["on another branch"] = sum(not same_branch(run.header, step.run.header) for step in steps)
+    counts = [f"{plural(count, 'run')} {reason}" for reason, count in left_out.items() if count]
+    remark = note(f"This leaves out {', and '.join(counts)}.") if counts else None
+    return tag("div", since, remark, id="since"), section

@@ -6,16 +6,18 @@ from typing import NamedTuple
 
 from ...core import Json
 from ...core.safe_text import listed, plural
+from ...gates.runs import DecidedRun
 from ...gates.stats import percent
 from ...records.runs import PromptVersion
-from ...reports.evolution import evolution
-from ...repository import catalog
+from ...reports.evolution import average_figures, by_version_and_provider, counted_suites
+from ...repository import catalog, runs
 from ...repository.database import Database
+from .. import html
 from ..case_view import side_by_side
 from ..page import Html, address, join, link, note, table, tag, text_block
 from . import charts
 from .diff import diff
-from .parts import page
+from .parts import page, same_provider
 
 _COLUMNS = ("Version", "Provider", "Runs", "Errored cases", "Pass rate", "Mean score", "USD per call", "Latency (ms)")
 _CHARTS = {
@@ -27,12 +29,22 @@ _CHARTS = {
 
 
 class _Point(NamedTuple):
-    """The figures of one version on one provider, and the address of the list of their runs."""
+    """The figures of one version on one provider, and the newest of the runs that they average."""
 
     version: int
-    provider: str
-    address: str
+    run: DecidedRun
     figures: Json
+
+    @property
+    def provider(self) -> str:
+        name = html.provider(self.run.header.provider)
+        if app_version := self.run.header.provider_spec.get("version"):
+            return f"{name}, version {app_version}"
+        return name
+
+    @property
+    def address(self) -> str:
+        return address(point=self.run.id)
 
     def row(self) -> tuple[object, ...]:
         rate, *others = (self.figures[figure] for figure in _CHARTS)
@@ -42,12 +54,35 @@ class _Point(NamedTuple):
         return f"v{self.version}", self.provider, its_runs, errored, shown, *others
 
 
-def _points(suite: Json) -> Iterator[_Point]:
-    for version in suite["metrics"]:
-        for figures in version["provider_breakdown"]:
-            name, provider_id = figures["provider_name"], figures["provider_id"]
-            its_runs = address(suite=suite["name"], version=version["version_id"], provider=provider_id)
-            yield _Point(version["version_number"], f"{name} [{provider_id[:6]}]", its_runs, figures)
+def _points(versions: list[PromptVersion], counted: list[DecidedRun]) -> Iterator[_Point]:
+    """Give the points in the order of the prompt's versions, and within one in the order of their last runs."""
+    groups = by_version_and_provider(counted)
+    for version in versions:
+        for group in reversed(groups[version.id].values()):
+            yield _Point(version.version, group[0], average_figures(group))
+
+
+def runs_of_point(db: Database, run_id: str) -> list[DecidedRun]:
+    """Find the runs that an evolution averages together with this one, newest first."""
+    run = runs.get(db, run_id)
+    prompt, provider = run.header.prompt_version, run.header.provider
+    for suite in counted_suites(db, catalog.prompt_versions(db, prompt.prompt_id)):
+        if any(one.id == run.id for one in suite.runs):
+            return by_version_and_provider(suite.runs)[prompt.id][provider.name, provider.id]
+    return []
+
+
+def _lines(points: list[_Point]) -> dict[str, list[_Point]]:
+    """Join the points of one provider, whatever its ``version`` or its timeout. Each line is named for the legend."""
+    lines: list[list[_Point]] = []
+    for point in points:
+        for line in lines:
+            if same_provider(line[-1].run.header, point.run.header):
+                line.append(point)
+                break
+        else:
+            lines.append([point])
+    return {html.provider(line[-1].run.header.provider): line for line in lines}
 
 
 def _errors(points: list[_Point]) -> str:
@@ -60,18 +95,21 @@ def _errors(points: list[_Point]) -> str:
     return f"Left out as errors: {listed(counts, 3)}" if counts else ""
 
 
+def _marks(line: list[_Point], figure: str) -> list[charts.Mark]:
+    measured = (point for point in line if point.figures[figure] is not None)
+    return [charts.Mark(one.version, float(one.figures[figure]), one.provider, one.address) for one in measured]
+
+
 def _suite(name: str, points: list[_Point], versions: int) -> Html:
-    providers = list(dict.fromkeys(point.provider for point in points))
+    lines = _lines(points)
     pictures = []
     for figure, (title, top) in _CHARTS.items():
-        lines: dict[str, charts.Series] = {provider: {} for provider in providers}
-        for point in points:
-            if (value := point.figures[figure]) is not None:
-                lines[point.provider][point.version] = float(value), point.address
-        pictures.append(charts.chart(title, versions, lines, top, _errors(points) if figure == "avg_pass_rate" else ""))
+        series = [_marks(line, figure) for line in lines.values()]
+        remark = _errors(points) if figure == "avg_pass_rate" else ""
+        pictures.append(charts.chart(title, versions, series, top, remark))
     figures = table(_COLUMNS, (point.row() for point in points))
     pairs = side_by_side(*pictures[:2]), side_by_side(*pictures[2:])
-    return join([tag("h2", f"Suite {name}"), charts.legend(providers), *pairs, figures])
+    return join([tag("h2", f"Suite {name}"), charts.legend(list(lines)), *pairs, figures])
 
 
 def _wording(version: PromptVersion) -> str:
@@ -80,13 +118,13 @@ def _wording(version: PromptVersion) -> str:
 
 def render(db: Database, prompt: str) -> Iterator[str]:
     versions = catalog.prompt_versions(db, prompt)
-    first, suites = versions[0], evolution(db, prompt)["suites"]
+    first, suites = versions[0], counted_suites(db, versions)
     counted = "Only whole, finished runs count, without their errored cases"
     body = [
         tag("h1", f"Prompt {first.name}"),
         note(counted + ("." if suites else "; there is none yet.")),
     ]
-    body += [_suite(suite["name"], list(_points(suite)), len(versions)) for suite in suites]
+    body += [_suite(suite.name, list(_points(versions, suite.runs)), len(versions)) for suite in suites]
     body.append(tag("h2", "Wording"))
     for old, new in reversed(list(pairwise(versions))):
         body += [tag("h3", f"From version {old.version} to {new.version}"), diff(_wording(old), _wording(new))]

@@ -1,29 +1,32 @@
 """The lists of runs, matrices, prompts and one-prompt runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...core.safe_text import flatten
 from ...gates.runs import DecidedRun
 from ...reports import sentences
 from ...repository import catalog, prompt_runs, runs
 from ...repository.database import Database
-from ...repository.stored_run import StoredRun, in_database
+from ...repository.stored_run import StoredRun, in_database, suite_location
+from ...runner.prompting import UNNAMED
 from .. import html
 from ..page import Html, badge, document, join, link, select, separated, table, tag
-from .parts import Query, compare_form, is_whole, page, paged, prompt_name
+from . import evolution_page
+from .parts import Query, compare_form, is_whole, page, paged, prompt_name, revision, status_word
 
 _STATUSES = ("passed", "not passed", "failed", "unavailable", "invalid", "running")
 
 
 def _filter_runs(db: Database, query: Query) -> Iterator[DecidedRun]:
-    for run in runs.history(db, lambda run: runs.matches(run, query.get("suite"), query.get("tag"))):
-        status = "running" if sentences.is_running(run) else run.status
-        has = {
-            "status": [status] if status == "passed" else [status, "not passed"],
-            "version": [run.header.prompt_version.id],
-            "provider": [run.header.provider.id],
-        }
-        if all(query[key] in values for key, values in has.items() if key in query):
+    candidates: Iterable[DecidedRun]
+    if "point" in query:
+        candidates = evolution_page.runs_of_point(db, query["point"])
+    else:
+        candidates = runs.history(db, lambda run: runs.matches(run, query.get("suite"), query.get("tag")))
+    for run in candidates:
+        status = status_word(run)
+        has_status = query.get("status", status) == status or (query["status"] == "not passed" and not run.ok)
+        if has_status and runs.matches(in_database(run), query.get("suite"), query.get("tag")):
             yield run
 
 
@@ -37,21 +40,22 @@ def _filters(every: list[StoredRun], query: Query) -> Html:
         select(key.capitalize(), key, {"": "All", **{name: name for name in names}}, query.get(key))
         for key, names in choices.items()
     )
-    kept = (tag("input", type="hidden", name=key, value=query[key]) for key in ("version", "provider") if key in query)
-    return tag("form", *fields, *kept, tag("button", "Filter"), action="/")
+    kept = tag("input", type="hidden", name="point", value=query["point"]) if "point" in query else None
+    return tag("form", *fields, kept, tag("button", "Filter"), action="/")
 
 
 def _row(run: DecidedRun) -> tuple[object, ...]:
-    header, summary, git = run.header, run.summary, run.header.git
+    header, summary = run.header, run.summary
     passed = ", ".join([f"{summary.passed:,} of {summary.total:,}", *sentences.error_counts(summary)])
-    marks = [*([sentences.commit(git)] if git else []), *(link(name, tag=name) for name in header.tags)]
+    marks = [revision(header), *(link(name, tag=name) for name in header.tags)]
+    file = tag("div", suite_location(header), class_="dim") if suite_location(header) else None
     return (
         html.status(run),
-        link(f"{header.suite.name} {run.id[:8]}", "run", run.id),
+        join([link(f"{header.suite.name} {run.id[:8]}", "run", run.id), file]),
         passed + (" (part)" if header.selection else ""),
         html.provider(header.provider),
         link(prompt_name(header), "evolution", header.prompt_version.prompt_id),
-        separated(marks, ", "),
+        separated(filter(None, marks), ", "),
         sentences.moment(run.stored.started_at),
     )
 
@@ -59,16 +63,16 @@ def _row(run: DecidedRun) -> tuple[object, ...]:
 def _suite_runs(db: Database, every: list[StoredRun], query: Query) -> Iterator[Html]:
     shown, others = paged(_filter_runs(db, query), "runs", query)
     yield _filters(every, query)
-    if "version" in query or "provider" in query:
-        yield tag("p", "Only the runs of one prompt version on one provider are listed. ", link("List all"))
+    if "point" in query:
+        yield tag("p", "Only the runs that count for one point of an evolution are listed. ", link("List all"))
     if not shown:
         yield tag("p", "No run matches. ", link("List all"))
         return
     yield table(("Gate", "Run", "Passed", "Provider", "Prompt", "Commit, tags", "Started"), map(_row, shown))
     yield others
     if len(every) > 1:
-        newest = next(filter(is_whole, map(in_database, shown)), in_database(shown[0]))
-        yield join([tag("h2", "Compare two runs"), compare_form(db, None, newest)])
+        newest = next((run for run in shown if is_whole(in_database(run))), shown[0])
+        yield join([tag("h2", "Compare two runs"), compare_form(shown, None, newest)])
 
 
 def _section(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]], paging: Html | None) -> Html | None:
@@ -89,7 +93,7 @@ def _matrices(every: list[StoredRun], query: Query) -> Html | None:
 
 
 def _prompts(db: Database) -> Html | None:
-    newest = {version.prompt_id: version for version in catalog.prompt_versions(db)}
+    newest = {version.prompt_id: version for version in catalog.prompt_versions(db) if version.name != UNNAMED}
     rows = [
         (link(one.name, "evolution", key), one.version, sentences.moment(one.created_at)) for key, one in newest.items()
     ]

@@ -9,12 +9,14 @@ from ...records.studies import PromptResult
 from ...reports import matrix, model_text, sentences
 from ...repository import catalog, prompt_runs, runs
 from ...repository.database import Database
-from ...repository.stored_run import StoredRun, in_database
+from ...repository.stored_run import StoredRun, in_database, suite_location
+from ...runner.earlier_runs import runs_of_suite
+from ...runner.prompting import UNNAMED
 from .. import case_list, html
 from ..case_view import side_by_side
 from ..page import Html, badge, facts, join, link, tag, text_block
 from . import case_history
-from .parts import Query, compare_form, is_whole, label, page, same_prompt, same_provider
+from .parts import Query, compare_form, is_whole, label, page, paged, same_branch, same_prompt, same_provider
 
 
 def suite_run(db: Database, run_id: str) -> Iterator[str]:
@@ -37,15 +39,16 @@ def _position(run: StoredRun, case_id: str) -> int:
 def _find_baseline(db: Database, query: Query, run: StoredRun) -> StoredRun | None:
     """Find the baseline that the query names, or else the last earlier run of the same suite.
 
-    A run of the same provider is preferred, then one of the same prompt, and then one of the whole suite.
+    A run of the same provider is preferred, then one of the same prompt, of the whole suite, and of the same branch.
     """
     if "baseline" in query:
         return in_database(runs.get(db, query["baseline"]))
 
-    def likeness(other: StoredRun) -> tuple[bool, bool, bool]:
-        return same_provider(other.header, run.header), same_prompt(other.header, run.header), is_whole(other)
+    def likeness(other: StoredRun) -> tuple[bool, ...]:
+        ours, theirs = run.header, other.header
+        return same_provider(ours, theirs), same_prompt(ours, theirs), is_whole(other), same_branch(ours, theirs)
 
-    earlier = (one for one in runs.stored(db) if one.key < run.key and one.header.suite == run.header.suite)
+    _, *earlier = runs_of_suite(run, (one for one in runs.stored(db) if one.key <= run.key))
     return max(earlier, key=likeness, default=None)
 
 
@@ -66,19 +69,23 @@ def case(db: Database, query: Query) -> Iterator[str]:
 
 def compare(db: Database, query: Query) -> Iterator[str]:
     newer = runs.get(db, query.get("run", ""))
-    older = _find_baseline(db, query, in_database(newer))
-    head = [tag("h1", "Two runs compared"), compare_form(db, older, in_database(newer))]
+    found = _find_baseline(db, query, in_database(newer))
+    older = runs.get(db, found.id) if found else None
+    offered, others = paged(runs.history(db, lambda _: True), "runs in the menus", query, "compare")
+    head = [tag("h1", "Two runs compared"), compare_form(offered, older, newer), others]
     if older is None:
         return page("Two runs compared", [*head, tag("p", "Its suite has no earlier run; choose a baseline.")])
-    return page("Two runs compared", _comparison_sections(head, runs.get(db, older.id), newer))
+    return page("Two runs compared", _comparison_sections(head, older, newer))
 
 
 def _comparison_sections(head: list[Html], older: DecidedRun, newer: DecidedRun) -> Iterator[str]:
     compared = newer.compared_with(older)
     this, baseline = (link(label(in_database(run)), "run", run.id) for run in (newer, older))
     yield join([*head, tag("p", this, " against the baseline ", baseline), html.broken(compared)])
-    if older.header.suite != newer.header.suite:
-        warning = " These runs are of different suites, so cases with one id may not be the same."
+    pair = sorted(map(in_database, (older, newer)), key=lambda run: run.key, reverse=True)
+    if older.id != newer.id and len(runs_of_suite(pair[0], pair)) == 1:
+        files = f"{suite_location(newer.header)} and {suite_location(older.header)}"
+        warning = f" These runs are of different suites ({files}), so cases with one id may not be the same."
         yield tag("p", badge("warning"), warning)
     yield html.comparison(compared, lists_added=False)
     listed = case_list.RunCases(newer.stored, compared, older.stored, True, True)
@@ -122,4 +129,6 @@ def prompt_run(db: Database, run_id: str) -> Iterator[str]:
         *(text_block("input", text) for text in asked),
         side_by_side(*map(_answer, run["results"])),
     ]
+    if run["prompt_name"] == UNNAMED:
+        return page(UNNAMED, body)
     return page(run["prompt_name"], body, link("Prompt's evolution", "evolution", run["prompt_id"]))

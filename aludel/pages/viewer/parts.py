@@ -1,21 +1,32 @@
 """What several pages share: the frame, paging, and how runs are named and paired."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain, islice
 from typing import TypeVar
 
+from ...gates.runs import DecidedRun
 from ...gates.sampling import without
 from ...records.runs import RunHeader
 from ...reports import sentences
-from ...repository import runs
-from ...repository.database import Database
-from ...repository.stored_run import StoredRun
+from ...repository.stored_run import StoredRun, in_database
 from .. import html
 from ..page import Html, document, link, select, tag
 
 T = TypeVar("T")
 Query = Mapping[str, str]
 A_PAGE = 50
+# A history goes on when these keys change. Only ``version`` changes an answer, and that is what a history shows.
+_INCIDENTAL_KEYS = (
+    "name",
+    "pricing",
+    "timeout",
+    "retries",
+    "requests_per_minute",
+    "api_key_env",
+    "allow_truncated",
+    "version",
+)
 
 
 def page(title: str, body: Iterable[str], *links: Html | None) -> Iterator[str]:
@@ -40,22 +51,42 @@ def prompt_name(header: RunHeader) -> str:
     return f"{header.prompt_label} {version}" if header.matrix else version
 
 
+def revision(header: RunHeader) -> str:
+    """Name the run's commit and branch. The text is empty for a run outside a checkout."""
+    if not (git := header.git):
+        return ""
+    return sentences.commit(git) + (f" on {git['branch']}" if git["branch"] else "")
+
+
+def status_word(run: DecidedRun) -> str:
+    return "running" if sentences.is_running(run) else run.status
+
+
 def label(run: StoredRun) -> str:
     header = run.header
-    about = [html.provider(header.provider), f"prompt {prompt_name(header)}"]
+    about = [revision(header), html.provider(header.provider), f"prompt {prompt_name(header)}"]
     about += [sentences.moment(run.started_at), *header.tags]
-    return f"{header.suite.name} {run.id[:8]} ({', '.join(about)})"
+    return f"{header.suite.name} {run.id[:8]} ({', '.join(filter(None, about))})"
 
 
 def is_whole(run: StoredRun) -> bool:
     return run.completed_at is not None and not run.header.selection
 
 
+def same_branch(one: RunHeader, other: RunHeader) -> bool:
+    """Whether ``other`` belongs to the branch of ``one``. A run with no commit belongs to every branch."""
+    if other.git is None:
+        return True
+    return one.git is not None and one.git["branch"] == other.git["branch"]
+
+
 def same_provider(one: RunHeader, other: RunHeader) -> bool:
-    """A new ``version`` of an app has another id, but is the same provider."""
+    """Compare only what can change an answer, except that the providers of a matrix are kept apart."""
+    if one.matrix and other.matrix and one.provider.name != other.provider.name:
+        return False
     if one.provider_spec and other.provider_spec:
-        return without(one.provider_spec, "version") == without(other.provider_spec, "version")
-    return one.provider.id == other.provider.id
+        return without(one.provider_spec, *_INCIDENTAL_KEYS) == without(other.provider_spec, *_INCIDENTAL_KEYS)
+    return replace(one.provider, id="") == replace(other.provider, id="")  # A merged run has no spec.
 
 
 def same_prompt(one: RunHeader, other: RunHeader) -> bool:
@@ -67,7 +98,12 @@ def same_prompt(one: RunHeader, other: RunHeader) -> bool:
     return one.prompt_version.prompt_id == other.prompt_version.prompt_id
 
 
-def compare_form(db: Database, baseline: StoredRun | None, run: StoredRun) -> Html:
-    choices = {one.id: label(one) for one in runs.stored(db)}
+def compare_form(offered: Iterable[DecidedRun], baseline: DecidedRun | None, run: DecidedRun) -> Html:
+    """The menus have the ``offered`` runs and the chosen ones, since a database may hold thousands."""
+    listed = [*offered, run]
+    if baseline:
+        listed.append(baseline)
+    listed.sort(key=lambda one: in_database(one).key, reverse=True)
+    choices = {one.id: f"{status_word(one)}: {label(in_database(one))}" for one in listed}
     older = select("Baseline", "baseline", {"": "The run before it", **choices}, baseline.id if baseline else "")
     return tag("form", select("Run", "run", choices, run.id), older, tag("button", "Compare"), action="/compare")

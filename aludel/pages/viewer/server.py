@@ -16,11 +16,10 @@ from ...reports import exports
 from ...reports.exports import Export
 from ...repository import runs
 from ...repository.database import Database, existing, locate
-from ..page import CONTENT_POLICY, link, tag
+from ..page import CONTENT_POLICY, document, link, tag
 from . import evolution_page, lists, pages
-from .parts import page
 
-_QUERY_KEYS = ("suite", "status", "tag", "version", "provider", "skip", "run", "baseline", "id")
+_QUERY_KEYS = ("suite", "status", "tag", "point", "skip", "run", "baseline", "id")
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": f"{CONTENT_POLICY}; frame-ancestors 'none'",
@@ -73,7 +72,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not re.fullmatch(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?", self.headers.get("Host", "").lower()):
             return self._refuse(403, "Open this page as 127.0.0.1 or localhost.")
         if not self._has_token():
-            return self._refuse(403, "Open the address that serve printed, with its token.")
+            return self._refuse(403, "Open the address that serve printed, with its token. Each start has a new one.")
         with closing(existing(self.server.database)) as db:
             try:
                 answer = _route(db, self.path, self.server)
@@ -96,8 +95,10 @@ class _Handler(BaseHTTPRequestHandler):
         return bool(self._cookie)
 
     def _refuse(self, status: int, message: str) -> None:
-        body = [tag("h1", f"Error {status}"), tag("p", message), tag("p", link("Go back to the list of runs"))]
-        self._send(status, page(f"Error {status}", body))
+        body = [tag("h1", f"Error {status}"), tag("p", message)]
+        if status != 403:  # After a 403, every link would be refused too.
+            body.append(tag("p", link("Go back to the list of runs")))
+        self._send(status, document(f"Error {status}", body))
 
     def _send(self, status: int, answer: Iterator[str] | Export) -> None:
         headers = {**_HEADERS, "Content-Type": "text/html; charset=utf-8"}

@@ -62,17 +62,15 @@ def test_only_a_setting_that_can_change_an_answer_cuts_a_history_and_the_page_sa
         said = since(page, address, last)
     expect(said).to_contain_text(f"Failing since run {broke.id[:8]}")
     expect(said).to_contain_text(f"4 runs in a row. It last passed in run {passed.id[:8]}")
-    expect(said).to_contain_text("This leaves out 1 run with another provider or other settings.")
+    expect(said).to_contain_text("This streak leaves out 1 run with another provider or other settings.")
 
 
 def test_merged_runs_keep_their_history_when_the_timeout_changes(page):
     for timeout in (5, 9):
         provider = {"type": "callback", "model": "app.py:echo", "timeout": timeout}
         path = suite([CASE, ("b", "b")], provider=provider)
-        for shard, code in ((0, 1), (1, 0)):
-            export = f"{timeout}-{shard}.json"
-            cli("eval", path, "--num-shards", "2", "--shard-index", shard, "--db", "shards.db", code=code)
-            cli("export", "suite-run", "latest", "--db", "shards.db", "--output", export)
+        for shard in (1, 2):
+            cli("shard", path, f"{shard}/2", "--output", f"{timeout}-{shard}.json")
         cli("merge", f"{timeout}-1.json", f"{timeout}-2.json", "--db", "runs.db", code=1)
     with serving(page) as address:
         page.goto(f"http://{address}/case?run=latest&id=a")
@@ -104,7 +102,7 @@ def test_a_streak_is_that_of_the_open_run_on_its_own_branch(page, monkeypatch):
         expect(said).to_contain_text(f"Failing since run {broke.id[:8]} (commit {bad} on main")
         expect(said).to_contain_text("2 runs in a row")
         expect(said).to_contain_text(f"Its latest result is ✓ pass, in run {mended.id[:8]}")
-        expect(said).to_contain_text("This leaves out 2 runs on another branch.")
+        expect(said).to_contain_text("This streak leaves out 2 runs on another branch.")
         expect(history(page).filter(has_text="on <i>fix")).to_have_count(1)
         assert fits(page)
         expect(since(page, address, on_the_fix)).to_contain_text("It passed in this run.")

@@ -12,8 +12,8 @@ from ...reports import sentences
 from ...repository import catalog, runs
 from ...repository.stored_run import StoredRun
 from ...runner.earlier_runs import runs_of_suite
-from ..page import Html, badge, join, link, note, table, tag
-from .parts import Query, paged, prompt_name, revision, same_branch, same_prompt, same_provider
+from ..page import Html, badge, join, link, note, separated, tag
+from .parts import Query, paged, prompt_name, revision, run_table, same_branch, same_prompt, same_provider
 
 _COLUMNS = ("Status", "Run", "Commit", "Prompt", "Started", "Reason")
 _MEASURED = ("PASS", "FAIL", "KNOWN")
@@ -80,10 +80,10 @@ def _in_commit_order(steps: list[_Step]) -> list[_Step]:
 
 
 def _since(state: str, streak: list[_Step]) -> Html:
-    return join([tag("b", f"{state} since "), streak[-1].named(), f": {plural(len(streak), 'run')} in a row. "])
+    return join([tag("b", f"{state} since "), streak[-1].named(), f": {plural(len(streak), 'run')} in a row."])
 
 
-def _describe_streak(steps: list[_Step]) -> Iterator[object]:
+def _describe_streak(steps: list[_Step]) -> Iterator[str]:
     """Say how the case stands in the first of these steps. An error starts and ends no streak of failures."""
     current = steps[0]
     measured = [step for step in steps if step.mark in _MEASURED]
@@ -91,32 +91,32 @@ def _describe_streak(steps: list[_Step]) -> Iterator[object]:
         unmeasured = takewhile(lambda step: step.mark not in _MEASURED, steps)
         yield _since("Erroring", [step for step in unmeasured if step.mark == "ERROR"])
     elif current.mark not in _MEASURED:
-        yield "This run did not measure it. "
+        yield "This run did not measure it."
     if not measured:
-        yield "No earlier run measured it. "
+        yield "No earlier run measured it."
         return
     failing = list(takewhile(lambda step: step.mark != "PASS", measured))
     if current.mark == "PASS":
-        yield "It passed in this run. "
+        yield "It passed in this run."
         return
     if failing:
         yield _since("Failing", failing)
     if len(failing) == len(measured):
-        yield f"It passed in no earlier run{' on this branch' if current.run.header.git else ''}. "
+        yield f"It passed in no earlier run{' on this branch' if current.run.header.git else ''}."
         return
     passed = measured[len(failing)]
-    yield from ("It last passed in ", passed.named(), ". ")
+    yield join(["It last passed in ", passed.named(), "."])
     if was_edited(passed.digests, current.digests):
-        yield "The case has been edited since. "
+        yield "The case has been edited since."
 
 
-def _describe_branch(run: StoredRun, steps: list[_Step]) -> Iterator[object]:
+def _describe_branch(run: StoredRun, steps: list[_Step]) -> Iterator[str]:
     """Describe the streak that ends with this run on its own branch, and where the branch stands now."""
     branch = _in_commit_order([step for step in steps if same_branch(run.header, step.run.header)])
     position = [step.run.id for step in branch].index(run.id)
     yield from _describe_streak(branch[position:])
     if position:
-        yield from ("Its latest result is ", badge(branch[0].mark), ", in ", branch[0].named(), ". ")
+        yield join(["Its latest result is ", badge(branch[0].mark), ", in ", branch[0].named(), "."])
 
 
 def _related_runs(run: StoredRun) -> tuple[list[StoredRun], Counter[str]]:
@@ -136,17 +136,18 @@ def _related_runs(run: StoredRun) -> tuple[list[StoredRun], Counter[str]]:
 
 
 def render(run: StoredRun, case_id: str, query: Query) -> tuple[Html, Html]:
-    """A paragraph on since when the case has been failing, and the section that lists its runs."""
+    """Say since when the case has been failing, and make the section that lists its runs."""
     related, left_out = _related_runs(run)
     steps = list(_steps(related[::-1], case_id))[::-1]
     shown, others = paged(steps, "runs", query, "case")
     scope = "The runs of this suite, provider and prompt, newest first."
     if without_it := len(related) - len(steps):
         scope += f" {plural(without_it, 'other run')} did not include the case."
-    rows = table(_COLUMNS, (step.row(run) for step in shown))
+    rows = run_table(_COLUMNS, (step.row(run) for step in shown))
     section = tag("section", tag("h2", "History"), note(scope), rows, others, id="history")
-    since = tag("p", *_describe_branch(run, steps), tag("a", "See its history", href="#history"))
+    since = separated((tag("p", sentence) for sentence in _describe_branch(run, steps)), "\n")
     left_out["on another branch"] = sum(not same_branch(run.header, step.run.header) for step in steps)
     counts = [f"{plural(count, 'run')} {reason}" for reason, count in left_out.items() if count]
-    remark = note(f"This leaves out {', and '.join(counts)}.") if counts else None
-    return tag("div", since, remark, id="since"), section
+    remark = note(f"This streak leaves out {', and '.join(counts)}.") if counts else None
+    to_history = tag("p", tag("a", "See its history", href="#history"))
+    return tag("div", since, remark, to_history, id="since"), section

@@ -74,15 +74,11 @@ def runs_of_point(db: Database, run_id: str) -> list[DecidedRun]:
 
 def _lines(points: list[_Point]) -> dict[str, list[_Point]]:
     """Join the points of one provider, whatever its ``version`` or its timeout. Each line is named for the legend."""
-    lines: list[list[_Point]] = []
+    lines: dict[str, list[_Point]] = {}
     for point in points:
-        for line in lines:
-            if same_provider(line[-1].run.header, point.run.header):
-                line.append(point)
-                break
-        else:
-            lines.append([point])
-    return {html.provider(line[-1].run.header.provider): line for line in lines}
+        newest = next(other for other in reversed(points) if same_provider(other.run.header, point.run.header))
+        lines.setdefault(html.provider(newest.run.header.provider), []).append(point)
+    return lines
 
 
 def _errors(points: list[_Point]) -> str:

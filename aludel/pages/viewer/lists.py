@@ -12,7 +12,7 @@ from ...runner.prompting import UNNAMED
 from .. import html
 from ..page import Html, badge, document, join, link, select, separated, table, tag
 from . import evolution_page
-from .parts import Query, compare_form, is_whole, page, paged, prompt_name, revision, status_word
+from .parts import Query, compare_form, is_whole, page, paged, prompt_name, revision, run_table, status_word
 
 _STATUSES = ("passed", "not passed", "failed", "unavailable", "invalid", "running")
 
@@ -48,7 +48,9 @@ def _row(run: DecidedRun) -> tuple[object, ...]:
     header, summary = run.header, run.summary
     passed = ", ".join([f"{summary.passed:,} of {summary.total:,}", *sentences.error_counts(summary)])
     marks = [revision(header), *(link(name, tag=name) for name in header.tags)]
-    file = tag("div", suite_location(header), class_="dim") if suite_location(header) else None
+    file = None
+    if location := suite_location(header):
+        file = tag("div", separated(location.split("/"), "/<wbr>"), class_="dim")
     return (
         html.status(run),
         join([link(f"{header.suite.name} {run.id[:8]}", "run", run.id), file]),
@@ -68,7 +70,7 @@ def _suite_runs(db: Database, every: list[StoredRun], query: Query) -> Iterator[
     if not shown:
         yield tag("p", "No run matches. ", link("List all"))
         return
-    yield table(("Gate", "Run", "Passed", "Provider", "Prompt", "Commit, tags", "Started"), map(_row, shown))
+    yield run_table(("Gate", "Run", "Passed", "Provider", "Prompt", "Commit, tags", "Started"), map(_row, shown))
     yield others
     if len(every) > 1:
         newest = next((run for run in shown if is_whole(in_database(run))), shown[0])

@@ -16,7 +16,18 @@ from .. import case_list, html
 from ..case_view import side_by_side
 from ..page import Html, badge, facts, join, link, tag, text_block
 from . import case_history
-from .parts import Query, compare_form, is_whole, label, page, paged, same_branch, same_prompt, same_provider
+from .parts import (
+    Query,
+    compare_form,
+    is_whole,
+    label,
+    linked_label,
+    page,
+    paged,
+    same_branch,
+    same_prompt,
+    same_provider,
+)
 
 
 def suite_run(db: Database, run_id: str) -> Iterator[str]:
@@ -36,6 +47,11 @@ def _position(run: StoredRun, case_id: str) -> int:
     raise AludelError("page_not_found", "That run has no such case.")
 
 
+def _suite_up_to(run: StoredRun) -> list[StoredRun]:
+    """List this run and the earlier runs of its suite, newest first."""
+    return runs_of_suite(run, (one for one in runs.stored(run.db) if one.key <= run.key))
+
+
 def _find_baseline(db: Database, query: Query, run: StoredRun) -> StoredRun | None:
     """Find the baseline that the query names, or else the last earlier run of the same suite.
 
@@ -48,7 +64,7 @@ def _find_baseline(db: Database, query: Query, run: StoredRun) -> StoredRun | No
         ours, theirs = run.header, other.header
         return same_provider(ours, theirs), same_prompt(ours, theirs), is_whole(other), same_branch(ours, theirs)
 
-    _, *earlier = runs_of_suite(run, (one for one in runs.stored(db) if one.key <= run.key))
+    _, *earlier = _suite_up_to(run)
     return max(earlier, key=likeness, default=None)
 
 
@@ -57,10 +73,10 @@ def case(db: Database, query: Query) -> Iterator[str]:
     run, case_id = in_database(runs.get(db, query.get("run", ""))), query.get("id", "")
     newer = case_list.view(run, _position(run, case_id))
     older = _find_baseline(db, query, run)
-    about: list[object] = ["In ", link(label(run), "run", run.id)]
+    about: list[object] = ["In ", linked_label(run)]
     body = newer.card("This run")
     if older and (position := catalog.position_of(db, older.cases, case_id)) is not None:
-        about += [", beside ", link(label(older), "run", older.id)]
+        about += [", beside ", linked_label(older)]
         body = case_list.beside(case_list.view(older, position), newer)
     since, history = case_history.render(run, case_id, query)
     head = tag("h1", f"{case_id}: ", badge(sentences.mark(newer.result)))
@@ -80,10 +96,10 @@ def compare(db: Database, query: Query) -> Iterator[str]:
 
 def _comparison_sections(head: list[Html], older: DecidedRun, newer: DecidedRun) -> Iterator[str]:
     compared = newer.compared_with(older)
-    this, baseline = (link(label(in_database(run)), "run", run.id) for run in (newer, older))
+    this, baseline = (linked_label(in_database(run)) for run in (newer, older))
     yield join([*head, tag("p", this, " against the baseline ", baseline), html.broken(compared)])
-    pair = sorted(map(in_database, (older, newer)), key=lambda run: run.key, reverse=True)
-    if older.id != newer.id and len(runs_of_suite(pair[0], pair)) == 1:
+    first, last = sorted(map(in_database, (older, newer)), key=lambda run: run.key)
+    if all(run.id != first.id for run in _suite_up_to(last)):
         files = f"{suite_location(newer.header)} and {suite_location(older.header)}"
         warning = f" These runs are of different suites ({files}), so cases with one id may not be the same."
         yield tag("p", badge("warning"), warning)

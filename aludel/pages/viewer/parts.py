@@ -1,6 +1,6 @@
 """What several pages share: the frame, paging, and how runs are named and paired."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import TypeVar
@@ -11,7 +11,7 @@ from ...records.runs import RunHeader
 from ...reports import sentences
 from ...repository.stored_run import StoredRun, in_database
 from .. import html
-from ..page import Html, document, link, select, tag
+from ..page import Html, document, join, link, select, table, tag
 
 T = TypeVar("T")
 Query = Mapping[str, str]
@@ -62,11 +62,27 @@ def status_word(run: DecidedRun) -> str:
     return "running" if sentences.is_running(run) else run.status
 
 
-def label(run: StoredRun) -> str:
+def _name(run: StoredRun) -> str:
+    return f"{run.header.suite.name} {run.id[:8]}, prompt {prompt_name(run.header)}"
+
+
+def _details(run: StoredRun) -> str:
     header = run.header
-    about = [revision(header), html.provider(header.provider), f"prompt {prompt_name(header)}"]
-    about += [sentences.moment(run.started_at), *header.tags]
-    return f"{header.suite.name} {run.id[:8]} ({', '.join(filter(None, about))})"
+    about = [revision(header), html.provider(header.provider), sentences.moment(run.started_at), *header.tags]
+    return ", ".join(filter(None, about))
+
+
+def label(run: StoredRun) -> str:
+    return f"{_name(run)} ({_details(run)})"
+
+
+def linked_label(run: StoredRun) -> Html:
+    return join([link(_name(run), "run", run.id), f" ({_details(run)})"])
+
+
+def run_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
+    """Make a table that scrolls sideways rather than break an id in the middle."""
+    return tag("div", table(columns, rows), class_="scrolls")
 
 
 def is_whole(run: StoredRun) -> bool:

@@ -9,12 +9,25 @@ from ...records.studies import PromptResult
 from ...reports import matrix, model_text, sentences
 from ...repository import catalog, prompt_runs, runs
 from ...repository.database import Database
-from ...repository.stored_run import StoredRun, in_database
+from ...repository.stored_run import StoredRun, in_database, suite_location
+from ...runner.earlier_runs import runs_of_suite
+from ...runner.prompting import UNNAMED
 from .. import case_list, html
 from ..case_view import side_by_side
 from ..page import Html, badge, facts, join, link, tag, text_block
 from . import case_history
-from .parts import Query, compare_form, is_whole, label, page, same_prompt, same_provider
+from .parts import (
+    Query,
+    compare_form,
+    is_whole,
+    label,
+    linked_label,
+    page,
+    paged,
+    same_branch,
+    same_prompt,
+    same_provider,
+)
 
 
 def suite_run(db: Database, run_id: str) -> Iterator[str]:
@@ -34,18 +47,24 @@ def _position(run: StoredRun, case_id: str) -> int:
     raise AludelError("page_not_found", "That run has no such case.")
 
 
+def _suite_up_to(run: StoredRun) -> list[StoredRun]:
+    """List this run and the earlier runs of its suite, newest first."""
+    return runs_of_suite(run, (one for one in runs.stored(run.db) if one.key <= run.key))
+
+
 def _find_baseline(db: Database, query: Query, run: StoredRun) -> StoredRun | None:
     """Find the baseline that the query names, or else the last earlier run of the same suite.
 
-    A run of the same provider is preferred, then one of the same prompt, and then one of the whole suite.
+    A run of the same provider is preferred, then one of the same prompt, of the whole suite, and of the same branch.
     """
     if "baseline" in query:
         return in_database(runs.get(db, query["baseline"]))
 
-    def likeness(other: StoredRun) -> tuple[bool, bool, bool]:
-        return same_provider(other.header, run.header), same_prompt(other.header, run.header), is_whole(other)
+    def likeness(other: StoredRun) -> tuple[bool, ...]:
+        ours, theirs = run.header, other.header
+        return same_provider(ours, theirs), same_prompt(ours, theirs), is_whole(other), same_branch(ours, theirs)
 
-    earlier = (one for one in runs.stored(db) if one.key < run.key and one.header.suite == run.header.suite)
+    _, *earlier = _suite_up_to(run)
     return max(earlier, key=likeness, default=None)
 
 
@@ -54,10 +73,10 @@ def case(db: Database, query: Query) -> Iterator[str]:
     run, case_id = in_database(runs.get(db, query.get("run", ""))), query.get("id", "")
     newer = case_list.view(run, _position(run, case_id))
     older = _find_baseline(db, query, run)
-    about: list[object] = ["In ", link(label(run), "run", run.id)]
+    about: list[object] = ["In ", linked_label(run)]
     body = newer.card("This run")
     if older and (position := catalog.position_of(db, older.cases, case_id)) is not None:
-        about += [", beside ", link(label(older), "run", older.id)]
+        about += [", beside ", linked_label(older)]
         body = case_list.beside(case_list.view(older, position), newer)
     since, history = case_history.render(run, case_id, query)
     head = tag("h1", f"{case_id}: ", badge(sentences.mark(newer.result)))
@@ -66,19 +85,23 @@ def case(db: Database, query: Query) -> Iterator[str]:
 
 def compare(db: Database, query: Query) -> Iterator[str]:
     newer = runs.get(db, query.get("run", ""))
-    older = _find_baseline(db, query, in_database(newer))
-    head = [tag("h1", "Two runs compared"), compare_form(db, older, in_database(newer))]
+    found = _find_baseline(db, query, in_database(newer))
+    older = runs.get(db, found.id) if found else None
+    offered, others = paged(runs.history(db, lambda _: True), "runs in the menus", query, "compare")
+    head = [tag("h1", "Two runs compared"), compare_form(offered, older, newer), others]
     if older is None:
         return page("Two runs compared", [*head, tag("p", "Its suite has no earlier run; choose a baseline.")])
-    return page("Two runs compared", _comparison_sections(head, runs.get(db, older.id), newer))
+    return page("Two runs compared", _comparison_sections(head, older, newer))
 
 
 def _comparison_sections(head: list[Html], older: DecidedRun, newer: DecidedRun) -> Iterator[str]:
     compared = newer.compared_with(older)
-    this, baseline = (link(label(in_database(run)), "run", run.id) for run in (newer, older))
+    this, baseline = (linked_label(in_database(run)) for run in (newer, older))
     yield join([*head, tag("p", this, " against the baseline ", baseline), html.broken(compared)])
-    if older.header.suite != newer.header.suite:
-        warning = " These runs are of different suites, so cases with one id may not be the same."
+    first, last = sorted(map(in_database, (older, newer)), key=lambda run: run.key)
+    if all(run.id != first.id for run in _suite_up_to(last)):
+        files = f"{suite_location(newer.header)} and {suite_location(older.header)}"
+        warning = f" These runs are of different suites ({files}), so cases with one id may not be the same."
         yield tag("p", badge("warning"), warning)
     yield html.comparison(compared, lists_added=False)
     listed = case_list.RunCases(newer.stored, compared, older.stored, True, True)
@@ -122,4 +145,6 @@ def prompt_run(db: Database, run_id: str) -> Iterator[str]:
         *(text_block("input", text) for text in asked),
         side_by_side(*map(_answer, run["results"])),
     ]
+    if run["prompt_name"] == UNNAMED:
+        return page(UNNAMED, body)
     return page(run["prompt_name"], body, link("Prompt's evolution", "evolution", run["prompt_id"]))

@@ -27,13 +27,12 @@ from ..records.runs import (
 from . import confirmation, stats
 from .confirmation import Counts, counts
 from .pairing import counted, has_generated_id, was_edited
-from .scores import Finding, ScoreComparison
+from .scores import WORST, Finding, ScoreComparison
 from .stats import is_significant, show_p
 from .summary import Figures, Means
 
 ALPHA = 0.05
 CHANGES = ("pass_rate", "avg_score", "avg_cost_usd", "avg_latency_ms")
-WORST = 10  # How many of the cases that fell most are named, or drawn for once the run has regressed anyway.
 
 
 class _Outcome(NamedTuple):
@@ -119,7 +118,8 @@ class Comparison:
                 self._unmeasured_and_failing.append(case_id)
             return False
         planned = Counts(now.passes, now.measured, len(result.planned_attempts))
-        self.scores.add(dict(old_scores), now.scores or {}, planned.made)
+        old = Counts(old_passes, old_measured, old_measured)
+        self.scores.add(case_id, dict(old_scores), now.scores or {}, (old, planned))
         self.scores.graded.update(graded, now.graded)
         self._is_paired[known] = True
         self._passed_before += old_passed
@@ -132,7 +132,6 @@ class Comparison:
         elif result.passed and not old_passed:
             self._improved.append(case_id)
         if planned.passed < planned.made and (self._confirm or max(old_measured, planned.made) > 1):
-            old = Counts(old_passes, old_measured, old_measured)
             new = counts(result.every_attempt) if self._confirm else planned
             self._suspects.append(Suspect(case_id, position, old, planned, new))
             if not self._confirm and len(self._suspects) > 100 * WORST:
@@ -201,7 +200,7 @@ class Comparison:
             broken=broken,
             cleared=cleared,
             confirming_attempts=self._confirming,
-            fell_most=[suspect.as_fallen() for suspect in fell],
+            fell_most=[suspect.as_fallen() for suspect in fell] + self.scores.fell_most(),
             regressed=self._regressed,
             improved=self._improved,
             added=self._added,
@@ -211,6 +210,13 @@ class Comparison:
             baseline_run_id=self._older.id,
             changes=self._changes(),
         )
+
+    def overall_p(self, compared: ComparisonResult) -> float:
+        """The least p of all the tests that were made, scaled so that it can be held against alpha itself."""
+        of_passes = compared.p_value
+        if self._confirm:
+            of_passes = 2 * min([of_passes, *(case.p_value * self._confirm["paired"] for case in compared.broken)])
+        return min(of_passes, self.scores.least_p(compared.alpha))
 
     def _removed_cases(self) -> list[tuple[str, int]]:
         """The baseline's cases that this run lacks, with their positions. A selection says nothing of the others."""
@@ -302,11 +308,3 @@ def _merge_score_verdicts(
         if reasons:
             return worse, ". ".join(reasons)
     return verdict, reason
-
-
-def overall_p(compared: ComparisonResult, confirm: Confirm | None) -> float:
-    """The least p of all the tests that were made, scaled so that it can be held against alpha itself."""
-    if not confirm:
-        return compared.p_value
-    of_cases = [case.p_value * confirm["paired"] for case in compared.broken]
-    return min(1.0, 2 * min([compared.p_value, *of_cases]))

@@ -79,7 +79,7 @@ class Tally:
             elif isinstance(rule, NoRegression) and rule.metric and pairs:
                 evidence.append(rule.evidence_of_a_score(pairs.scores, compare(alpha)))
             elif isinstance(rule, BaselineRule):
-                evidence.append(rule.evidence(compare(rule.alpha), header.confirm))
+                evidence.append(rule.evidence(compare(rule.alpha), pairs))
             elif isinstance(rule, RunRule):
                 evidence.append(rule.evidence())
         if failure := self._other_checks.failure():

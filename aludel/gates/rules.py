@@ -14,8 +14,8 @@ from ..core.safe_text import plural, quote
 from ..metrics.base import Check, leaves
 from ..records.cases import StoredCase, has_metadata
 from ..records.results import CaseResult
-from ..records.runs import ComparisonResult, Confirm, RuleEvidence, RuleStatus, RuleType, StoredRule
-from .comparison import ALPHA, overall_p
+from ..records.runs import ComparisonResult, RuleEvidence, RuleStatus, RuleType, StoredRule
+from .comparison import ALPHA, Comparison
 from .sampling import reaches
 from .scores import ScoreComparison
 from .stats import percent, rounded, wilson
@@ -292,17 +292,17 @@ class BaselineRule(Rule):
     def follows_from_passes(self, cases: list[StoredCase], reducer: str) -> bool:
         return True
 
-    def evidence(self, compared: ComparisonResult | None, confirm: Confirm | None) -> RuleEvidence:
+    def evidence(self, compared: ComparisonResult | None, pairs: Comparison | None) -> RuleEvidence:
         if compared is None and self.optional:
             return self._evidence("skipped", None, 0, "There is no baseline, and the rule is optional")
-        if compared is None:
+        if compared is None or pairs is None:
             return self._evidence("unavailable", None, 0, "There is no baseline; give one with --baseline")
-        actual, failed, reason = self._measure(compared, confirm)
+        actual, failed, reason = self._measure(compared, pairs)
         if compared.verdict == "unavailable":
             return self._evidence("unavailable", actual, compared.paired, compared.reason)
         return self._evidence("failed" if failed else "passed", actual, compared.paired, reason)
 
-    def _measure(self, compared: ComparisonResult, confirm: Confirm | None) -> tuple[float, bool, str]:
+    def _measure(self, compared: ComparisonResult, pairs: Comparison) -> tuple[float, bool, str]:
         """The rule's figure, whether that fails it, and the reason to give if so."""
         raise NotImplementedError
 
@@ -324,8 +324,8 @@ class NoRegression(BaselineRule):
     def covers(self, case: StoredCase, assertion: Check, is_paired: bool) -> bool:
         return is_paired and self.metric in ("", assertion.label)
 
-    def _measure(self, compared: ComparisonResult, confirm: Confirm | None) -> tuple[float, bool, str]:
-        return overall_p(compared, confirm), compared.verdict == "regressed", compared.reason
+    def _measure(self, compared: ComparisonResult, pairs: Comparison) -> tuple[float, bool, str]:
+        return pairs.overall_p(compared), compared.verdict == "regressed", compared.reason
 
     def evidence_of_a_score(self, scores: ScoreComparison, compared: ComparisonResult | None) -> RuleEvidence:
         """Its figure is the fall in points."""
@@ -339,7 +339,7 @@ class NoRegression(BaselineRule):
 class _RegressedCases(BaselineRule):
     keys: ClassVar[_Keys] = {"maximum": values.integer, "optional": values.flag}
 
-    def _measure(self, compared: ComparisonResult, confirm: Confirm | None) -> tuple[float, bool, str]:
+    def _measure(self, compared: ComparisonResult, pairs: Comparison) -> tuple[float, bool, str]:
         count = len(compared.regressed)
         return count, count > self.maximum, f"{plural(count, 'case')} regressed; the maximum is {self.maximum}"
 

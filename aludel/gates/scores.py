@@ -1,5 +1,6 @@
 """Compare each check's scores with a baseline's, so that a fall shows even where every case still passes."""
 
+import heapq
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -7,12 +8,14 @@ from typing import NamedTuple
 
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
-from ..records.runs import ComparisonVerdict, ScoreChange
+from ..records.runs import ComparisonVerdict, FallenCase, ScoreChange
 from . import permutation
+from .confirmation import Counts
 from .permutation import Scores
 from .stats import is_significant, show_p
 
 TOLERANCE = 5.0  # Points, unless a rule names the score.
+WORST = 10  # How many of the cases that fell most are named, or drawn for once the run has regressed anyway.
 CaseScores = Mapping[str, Sequence[float]]  # By a check's id, or else its type: its score in each attempt that has one.
 _Pairs = Counter[tuple[Scores, Scores]]  # How many cases have these old and these new scores.
 
@@ -55,16 +58,43 @@ class ScoreComparison:
         self._errors_as_zero: dict[str, _Pairs] = defaultdict(Counter)
         self.graded: set[str] = set()
         self._p_values: dict[tuple[str, bool, float], float] = {}
+        self._fallen: dict[str, list[FallenCase]] = defaultdict(list)
 
-    def add(self, old: Mapping[str, Scores], new: CaseScores, attempts: int) -> None:
+    def add(self, case_id: str, old: Mapping[str, Scores], new: CaseScores, counts: tuple[Counts, Counts]) -> None:
+        """``counts`` are those of the case's attempts in the baseline, and now."""
+        attempts = counts[1].made
         for name, scores in new.items():
             measured = self._measured[name]  # This also records that the run has a check of this name.
             if before := old.get(name):
                 after = tuple(scores)
                 if after:
                     measured[before, after] += 1
+                    self._note_fall(case_id, name, before, after, counts)
                 if attempts:
                     self._errors_as_zero[name][before, after + (0.0,) * (attempts - len(after))] += 1
+
+    def _note_fall(self, case_id: str, name: str, old: Scores, new: Scores, counts: tuple[Counts, Counts]) -> None:
+        before, after = round(sum(old) / len(old), 4), round(sum(new) / len(new), 4)
+        if after < before:
+            case = FallenCase(case_id, counts[0].passed, counts[0].measured, counts[1].passed, counts[1].measured)
+            case.metric, case.baseline_score, case.score = name, before, after
+            self._fallen[name].append(case)
+            if len(self._fallen[name]) > 100 * WORST:
+                self._fallen[name] = _worst(self._fallen[name])
+
+    def _fell_too_far(self, name: str) -> bool:
+        return _fall_in_points(self._measured[name]) > self._tolerances.get(name, TOLERANCE)
+
+    def fell_most(self) -> list[FallenCase]:
+        """The cases that lost the most points, in the scores whose mean fell by more than is tolerated."""
+        names = [name for name in self._fallen if name in self.graded or name in self._tolerances]
+        return _worst([case for name in names if self._fell_too_far(name) for case in self._fallen[name]])
+
+    def least_p(self, alpha: float) -> float:
+        """The least p of the scores that fell by more than is tolerated, scaled to be held against ``alpha``."""
+        names = self._names()
+        scaled = [len(names) * self._p_value(name, alpha / len(names)) for name in names if self._fell_too_far(name)]
+        return min([1.0, *scaled])
 
     def _names(self) -> list[str]:
         return [name for name, pairs in self._measured.items() if name in self.graded and pairs]
@@ -117,6 +147,10 @@ class ScoreComparison:
         else:
             verdict, reason = "no_clear_change", ""
         return Finding(verdict, reason, fall, pairs.total())
+
+
+def _worst(cases: list[FallenCase]) -> list[FallenCase]:
+    return heapq.nlargest(WORST, cases, key=lambda case: case.baseline_score - case.score)
 
 
 def _mean_scores(pairs: _Pairs) -> tuple[float, float]:

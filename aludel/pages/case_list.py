@@ -17,6 +17,7 @@ from urllib.parse import urlencode
 from ..core.safe_text import plural
 from ..gates.runs import Run
 from ..gates.sampling import result_of
+from ..metrics.judges.positions import RESULTS, pairs_in
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import ComparisonResult
@@ -26,10 +27,23 @@ from .case_view import CaseView, side_by_side
 from .page import Html, badge, join, link, note, select, tag
 
 # What a case can be filtered by. It is listed under the first of its marks.
-MARKS = ("Broken", "Regressed", "Disagree", "Failed", "Errors", "Known", "Flaky", "Improved", "Pending", "Passed")
+MARKS = (
+    "Broken",
+    "Regressed",
+    "Disagree",
+    "Failed",
+    "Errors",
+    "Known",
+    "Fell",
+    "Flaky",
+    "Improved",
+    "Pending",
+    "Passed",
+)
 ATTEMPT_ERRORED = "Attempt errored"
 UNMEASURED_BEFORE = "Unmeasured before"
-_ONLY_FILTERED = (ATTEMPT_ERRORED, UNMEASURED_BEFORE, "Changed", "Edited", "Added", "Retried")
+_ONLY_FILTERED = (ATTEMPT_ERRORED, UNMEASURED_BEFORE, "Changed", "Edited", "Added", "Retried", "Won", "Tied", "Lost")
+_PREFERENCE_MARKS = {"wins": "Won", "losses": "Lost"}
 PLAIN_CHARACTERS = 500_000  # Of details under each mark, which open with no script. The others are packed.
 PACK_CHARACTERS = 500_000  # Opening a case unpacks only the packs that it needs.
 MAX_KNOWN_PIECES = 500_000
@@ -133,9 +147,10 @@ class CaseList(ExitStack):
 
     def render(self) -> Iterator[str]:
         marks = {mark: f"{mark} ({self.counts[mark]:,})" for mark in (*MARKS, *_ONLY_FILTERED) if self.counts[mark]}
+        example = 'words, or "a phrase"'
         yield tag(
             "div",
-            tag("label", "Filter ", tag("input", id="filter", type="search", autocomplete="off")),
+            tag("label", "Filter ", tag("input", id="filter", type="search", autocomplete="off", placeholder=example)),
             select("Status", "status", {"": "All", **marks}),
             tag("span", id="shown", class_="dim", role="status"),
             class_="filter",
@@ -168,6 +183,12 @@ def hides_an_error(result: CaseResult) -> bool:
     return sentences.mark(result) != "ERROR" and any(one.is_error for one in result.planned_attempts)
 
 
+def preference_marks(result: CaseResult) -> list[str]:
+    """How the output did before each judge that chose between it and another text."""
+    pairs = pairs_in(check for attempt in result.planned_attempts for check in attempt.assertion_results)
+    return list(dict.fromkeys(_PREFERENCE_MARKS.get(RESULTS.get(choices, ""), "Tied") for _, choices in pairs))
+
+
 def view(run: Run, position: int, with_text: bool = True) -> CaseView:
     row = run.row(position)
     return CaseView(row.case, result_of(row, run.header.sampling), run.header.prompt_version, with_text)
@@ -187,6 +208,7 @@ class RunCases:
         self._marks: dict[str, list[str]] = defaultdict(list)
         self._changed: set[str] = set()
         self.answers: Counter[str] = Counter()  # As ``changed_answers`` counts them.
+        self._falls: dict[str, list[str]] = defaultdict(list)
         if compared:
             broken = [case.test_case_id for case in compared.broken]
             groups = {"Broken": broken, "Regressed": compared.regressed, "Improved": compared.improved}
@@ -197,6 +219,10 @@ class RunCases:
             for mark, ids in {**groups, "Added": compared.added}.items():
                 for case_id in ids:
                     self._marks[case_id].append(mark)
+            for case in compared.fell_most:
+                if case.metric:
+                    fall = f"{case.metric} fell from {case.baseline_score:.1f} to {case.score:.1f}"
+                    self._falls[case.test_case_id].append(fall)
             self._changed = {case.test_case_id for case in compared.fell_most}.union(*groups.values())
 
     @cached_property
@@ -216,8 +242,11 @@ class RunCases:
             others.append(ATTEMPT_ERRORED)
         if result.retried_at:
             others.append("Retried")
-        reason = sentences.reason(result)
-        is_flipped = "Regressed" in others or "Improved" in others  # It goes without saying that its answer changed.
+        others += preference_marks(result)
+        if falls := self._falls.get(case.id, []):
+            others.append("Fell")
+        reason = "; ".join(filter(None, [sentences.reason(result), *falls]))
+        is_flipped = {"Regressed", "Improved", "Fell"} & {*others}  # It goes without saying that its answer changed.
         badges = (join([badge(one), " "]) for one in others if not (one == "Changed" and is_flipped))
         remark = join([*badges, tag("span", reason, class_="dim") if reason else None])
         elsewhere = None

@@ -13,7 +13,7 @@ from ..core.safe_text import plural, redact
 from ..core.values import as_text
 from ..gates.sampling import without
 from ..metrics import messages
-from ..metrics.base import Check
+from ..metrics.base import Check, leaves
 from ..metrics.checking import from_json
 from ..metrics.judges.positions import pairs_in
 from ..metrics.messages import Detail
@@ -24,10 +24,10 @@ from ..records.cases import StoredCase
 from ..records.results import Artifacts, Attempt, CaseResult, Turn
 from ..records.runs import RunPrompt
 from ..reports import sentences
-from .page import Html, badge, facts, join, note, preformatted, table, tag, text_block
+from .faults import Checked, Fault, find_faults, forbidden_spans
+from .page import Html, Span, badge, facts, join, note, preformatted, table, tag, text_block
 
 _SHOWN_APART = {"json_field": ["fields"], "json_deep_compare": ["fields", "score_details"], "preference": ["choices"]}
-Checked = tuple[Check, CheckResult]  # An assertion, and its result.
 
 
 def _format_value(value: Any) -> str:
@@ -40,13 +40,33 @@ def _format_pairs(values: Mapping[str, Any]) -> list[str]:
     return [f"{key}: {as_text(value)}" for key, value in values.items()]
 
 
-def _format_calls(calls: Sequence[Any]) -> str:
-    lines = []
-    for call in calls:
-        lines.append(f"{call['name']} {as_text(call.get('arguments'))}")
-        if "result" in call:
-            lines.append(f"  result: {as_text(call['result'])}")
-    return "\n".join(lines)
+def _format_call(call: Any) -> str:
+    if not isinstance(call, dict):  # An export's messages are not validated.
+        return as_text(call)
+    line = f"{call.get('name')} {as_text(call.get('arguments'))}"
+    return f"{line}\n   result: {as_text(call['result'])}" if "result" in call else line
+
+
+def _all_have(items: Any, key: str) -> bool:
+    return isinstance(items, (list, tuple)) and all(isinstance(item, dict) and key in item for item in items)
+
+
+def _calls_in(message: Json) -> list[Any]:
+    calls = message.get("tool_calls")
+    return calls if isinstance(calls, list) else []
+
+
+def _calls_block(heading: str, calls: Sequence[Any], first: int, faults: Sequence[Fault]) -> Html:
+    """The calls, numbered from ``first``, with those at fault marked."""
+    at_fault = {number for fault in faults for number in fault.calls}
+    text = ""
+    marked: list[Span] = []
+    for number, call in enumerate(calls, first):
+        line = f"{number}. {_format_call(call)}"
+        if number in at_fault:
+            marked.append((len(text), len(text) + len(line.partition("\n")[0])))
+        text += line + "\n"
+    return text_block(heading, text[:-1] or "none", marked, bool(marked))
 
 
 def _passages(context: Any) -> Iterator[Detail]:
@@ -62,17 +82,40 @@ def _passages(context: Any) -> Iterator[Detail]:
             yield heading, _format_value(passage)
 
 
-def _reply(reply: Artifacts | Turn, output: str | None, checks: Sequence[Checked]) -> Iterator[Detail]:
-    if reply.produced:
-        yield from messages.other_messages(reply.produced.messages, output)
-    if output is not None:
-        yield "output", output
-    leaves = leaf_results([assertion for assertion, _ in checks], [check for _, check in checks])
-    were_looked_for = any(one.reads_tool_calls and check.is_measured for one, check in leaves)
-    if reply.tool_calls or reply.tools_reported or were_looked_for:
-        yield "tool calls", _format_calls(reply.tool_calls) or "none"
+def _reply(
+    reply: Artifacts | Turn,
+    output: str | None,
+    checks: Sequence[Checked],
+    faults: Sequence[Fault],
+    prefix: str = "",
+    first_call: int = 1,
+) -> Iterator[Html]:
+    """All that an app produced for one input, in order. ``prefix`` starts each heading."""
+    said = reply.produced.messages if reply.produced else []
+    texts = [as_text(message.get("content") or "") for message in said]
+    of_output = max((number for number, text in enumerate(texts, 1) if text and text == output), default=None)
+    # The provider may have read the calls from another place than the messages. Checks see only those.
+    has_calls_inside = 0 < len(reply.tool_calls) == sum(len(_calls_in(message)) for message in said)
+    shown_calls = 0
+    for number, (message, text) in enumerate(zip(said, texts, strict=True), 1):
+        name, count = f"{prefix}message {number} of {len(said)}", len(_calls_in(message)) if has_calls_inside else 0
+        if text or not count:
+            its = [one for one in faults if one.in_text and (one.message or of_output) == number]
+            heading = f"{name}, the output" if number == of_output else name
+            yield text_block(heading, text, forbidden_spans(faults, text), bool(its))
+        if count:
+            calls = reply.tool_calls[shown_calls : shown_calls + count]
+            yield _calls_block(f"{name}, tool calls", calls, first_call + shown_calls, faults)
+            shown_calls += count
+    if output is not None and not of_output:
+        is_at_fault = bool(prefix or said) and any(one.in_text and not one.message for one in faults)
+        yield text_block(f"{prefix}output", output, forbidden_spans(faults, output), is_at_fault)
+    made = leaf_results([assertion for assertion, _ in checks], [check for _, check in checks])
+    were_looked_for = any(one.reads_tool_calls and check.is_measured for one, check in made)
+    if not has_calls_inside and (reply.tool_calls or (reply.tools_reported and not prefix) or were_looked_for):
+        yield _calls_block(f"{prefix}tool calls", reply.tool_calls, first_call, faults)
     if reply.context is not None:
-        yield from _passages(reply.context)
+        yield from (text_block(prefix + heading, text) for heading, text in _passages(reply.context))
 
 
 @dataclass(frozen=True)
@@ -92,10 +135,11 @@ class CaseView:
         head = tag("p", badge(sentences.mark(self.result)), " ", sentences.reason(self.result))
         return tag("div", tag("h2", title), head, self.render(), class_="card")
 
+    def _texts(self, blocks: Iterable[Html]) -> Html | None:
+        return join(blocks) if self.with_text and not self.case.is_bare else None
+
     def _blocks(self, details: Iterable[Detail]) -> Html | None:
-        if self.case.is_bare or not self.with_text:
-            return None
-        return join(text_block(heading, text) for heading, text in details)
+        return self._texts(text_block(heading, text) for heading, text in details)
 
     def _facts(self) -> Html:
         case, result = self.case, self.result
@@ -111,29 +155,41 @@ class CaseView:
 
     def _question(self) -> Iterator[Detail]:
         case, artifacts = self.case, self.result.artifacts
-        with suppress(AludelError, LookupError, TypeError, AttributeError):  # An export's cases are not checked.
-            yield from self._messages(artifacts.rendered_input if artifacts else None)
-            for name, value in case.variables.items():
-                if name != "input":
-                    yield f"variable {name}", redact(_format_value(value))
+        if (user := case.simulated_user) and "value" in user.keys:
+            yield "brief of the simulated user", redact(as_text(user.keys["value"]))
+        yield from self._messages(artifacts.rendered_input if artifacts else None)
+        for name, value in case.variables.items():
+            if name != "input":
+                yield f"variable {name}", redact(_format_value(value))
         if artifacts and artifacts.documents:
             yield "documents", "\n".join(artifacts.documents)
 
     def _messages(self, rendered: str | None) -> Iterator[Detail]:
-        template, system = self.prompt.template, self.prompt.system
-        if self.case.turns:  # They stand with each attempt, between its replies.
-            messages, last = rendering.render_turns(template, system, self.case)[0], None
-        elif self.prompt.name or self.case.messages or rendered is None:
-            messages = rendering.render_case(template, system, self.case)
-            last = max(number for number, message in enumerate(messages) if message["role"] == "user")
-        else:
-            messages, last = [{"role": "user", "content": rendered}], 0
-        for number, message in enumerate(messages):
+        said = self._sent(rendered)
+        users = [number for number, message in enumerate(said) if message.get("role") == "user"]
+        last = users[-1] if users and not self.case.turns else None  # Turns stand with each attempt.
+        for number, message in enumerate(said):
+            content = as_text(message.get("content") or "")
             if number == last:
-                yield "input", rendered or redact(message["content"])
+                yield "input", rendered or redact(content)
             else:
-                said = [message["content"], _format_calls(message.get("tool_calls", ()))]
-                yield f"{message['role']} message", redact("\n".join(filter(None, said)))
+                lines = [content, *map(_format_call, _calls_in(message))]
+                yield f"{message.get('role')} message", redact("\n".join(filter(None, lines)))
+
+    def _sent(self, rendered: str | None) -> Sequence[Json]:
+        """The messages that the case sent before any turns. If they cannot be made again, those that are stored."""
+        case, template, system = self.case, self.prompt.template, self.prompt.system
+        stored = case.messages or ([] if case.turns or rendered is None else [{"role": "user", "content": rendered}])
+        if not (_all_have(case.messages, "content") and _all_have(case.turns, "input")):  # An export may have anything.
+            return [] if rendered is None else [{"role": "user", "content": rendered}]
+        if not (self.prompt.name or case.messages or rendered is None):  # An export has no template.
+            return stored
+        try:
+            if case.turns:
+                return rendering.render_turns(template, system, case)[0]
+            return rendering.render_case(template, system, case)
+        except AludelError:  # A placeholder has no variable.
+            return stored
 
     def _attempts(self) -> Iterator[Html]:
         result = self.result
@@ -156,31 +212,44 @@ class CaseView:
     def _attempt(self, attempt: Attempt) -> Html:
         artifacts, error = attempt.artifacts, attempt.error
         checks = list(zip(self.case.assertions, attempt.assertion_results, strict=False))
+        faults = find_faults(self.case, attempt)
         parts: list[Html | None] = []
         if artifacts and (turns := artifacts.turns):
+            first_call = 1
             for number, turn in enumerate(turns, 1):
                 its = [one for one in checks if one[1].turn == number]
-                parts.append(self._turn(number, turn, its, bool(error) and number == len(turns)))
+                parts.append(self._turn(number, turn, its, faults, first_call, bool(error) and number == len(turns)))
+                first_call += len(turn.tool_calls)
             checks = [one for one in checks if not 1 <= (one[1].turn or 0) <= len(turns)]
         elif artifacts:
-            parts.append(self._blocks(_reply(artifacts, attempt.output, checks)))
+            parts.append(self._texts(_reply(artifacts, attempt.output, checks, faults)))
         parts.append(self._blocks(self._attempt_details(attempt)))
         if error:
             parts.append(tag("p", badge("error"), f" {error.type}: {error.message}"))
-        return join([*parts, self._checks(checks)])
+        return join([*parts, self._checks(checks, faults)])
 
-    def _turn(self, number: int, turn: Turn, checks: Sequence[Checked], has_errored: bool) -> Html:
-        statuses = {sentences.check_status(check) for _, check in checks} | ({"error"} if has_errored else set())
+    def _turn(
+        self, number: int, turn: Turn, checks: Sequence[Checked], faults: list[Fault], first_call: int, errored: bool
+    ) -> Html:
+        its = [fault for fault in faults if fault.turn == number]
+        statuses = {sentences.check_status(check) for _, check in checks}
+        statuses |= {status for status, applies in (("failed", its), ("error", errored)) if applies}
         worst = next((badge(status) for status in ("error", "failed", "passed") if status in statuses), None)
-        said = [("input", turn.input), *_reply(turn, turn.output, checks)]
-        texts = self._blocks((f"turn {number} {heading}", text) for heading, text in said)
-        return tag("div", tag("p", f"Turn {number} ", worst), texts, self._checks(checks), class_="turn")
+        names = ", ".join(dict.fromkeys(fault.result.label for fault in its))
+        head = tag("p", f"Turn {number} ", worst, f" {names}" if names else None)
+        prefix = f"turn {number} "
+        said = self._blocks([(f"{prefix}input", turn.input)])
+        reply = self._texts(_reply(turn, turn.output, checks, its, prefix, first_call))
+        return tag("div", head, said, reply, self._checks(checks, its), class_="turn faulty" if its else "turn")
 
     def _attempt_details(self, attempt: Attempt) -> Iterator[Detail]:
         if attempt.artifacts and attempt.artifacts.finish_reason:
             yield "finish reason", attempt.artifacts.finish_reason
         if self.case.expected is not None:
-            yield "expected", as_text(self.case.expected)
+            expected = as_text(self.case.expected)
+            judges = (check.keys for check in leaves(self.case.assertions) if check.asks_provider)
+            has_a_rival = any(as_text(keys.get("expected", expected)) != expected for keys in judges)
+            yield "expected of the case, apart from the judge's own" if has_a_rival else "expected", expected
         if self.case.accepted:
             yield "also accepted", _format_value(self.case.accepted)
         if attempt.metadata:
@@ -188,27 +257,29 @@ class CaseView:
         if attempt.error and (detail := attempt.error.detail):
             yield "detail of the error", detail
 
-    def _checks(self, checks: Sequence[Checked]) -> Html | None:
-        return join([tag("h3", "Checks"), *(self._check(*one) for one in checks)]) if checks else None
+    def _checks(self, checks: Sequence[Checked], faults: Sequence[Fault]) -> Html | None:
+        return join([tag("h3", "Checks"), *(self._check(*one, faults) for one in checks)]) if checks else None
 
-    def _check(self, assertion: Check, check: CheckResult) -> Html:
+    def _check(self, assertion: Check, check: CheckResult, faults: Sequence[Fault]) -> Html:
         """A check's verdict, over what it found."""
         if results := check.inner:
             # An export may have left out the inner checks.
             inner = assertion.inner or [from_json({"type": one.type}) for one in results]
-            parts = [self._check(*one) for one in zip(inner, results, strict=False)]
+            parts = [self._check(*one, faults) for one in zip(inner, results, strict=False)]
             if len(inner) > len(results):
                 parts.append(note(f"{plural(len(inner) - len(results), 'more check')} not needed"))
             return join([_check_line(check, ""), tag("div", *parts, class_="inner")])
         fields = _fields(assertion, check) if self.with_text else None
-        evidence = self._blocks(_evidence(self._fill_placeholders(assertion), check))
-        return join([_check_line(check, f": {check.reason}"), _choices(check), fields, evidence])
+        evidence = self._blocks(_evidence(self._fill_placeholders(assertion), check, bool(assertion.asks_provider)))
+        places = "; ".join(filter(None, (fault.place() for fault in faults if fault.result is check)))
+        pointer = tag("p", f"At fault: {places}.", class_="inner") if places else None
+        return join([_check_line(check, f": {check.reason}"), pointer, _choices(check), fields, evidence])
 
     def _fill_placeholders(self, assertion: Check) -> Json:
         """A check on tools is stored with the placeholders of its arguments, which it fills as it runs."""
         stored = assertion.to_json()
-        with suppress(AludelError):
-            for key in stored.keys() & ("arguments", "calls") if assertion.reads_tool_calls else ():
+        for key in stored.keys() & ("arguments", "calls") if assertion.reads_tool_calls else ():
+            with suppress(AludelError):  # In an export, a placeholder may have no variable. It is shown as it is.
                 stored[key] = templates.fill(stored[key], self.case.variables, redact)
         return stored
 
@@ -248,11 +319,14 @@ def _fields(assertion: Check, check: CheckResult) -> Html | None:
     return tag("div", tag("h3", heading), table(("Status", "Field", expected, actual), rows), class_="fields")
 
 
-def _evidence(assertion: Json, check: CheckResult) -> Iterator[Detail]:
-    """Yield what a check found and, if it did not pass, its settings."""
+def _evidence(assertion: Json, check: CheckResult, is_judged: bool) -> Iterator[Detail]:
+    """Yield what a check's judge was given, what the check found and, if it did not pass, its settings."""
     name, found = messages.title(check), check.metadata
     wanted = without(assertion, "type", "id", "turn", "provider", *found.keys() & {"rubric", "template"})
-    if wanted and not check.passed:
+    for key, heading in ("expected", "expected text"), ("context", "context"):
+        if is_judged and (given := wanted.pop(key, None)) is not None:
+            yield f"{heading} of {name}", redact(_format_value(given))
+    if wanted and not check.passed and check.type != "simulated_user":
         yield f"settings of {name}", "\n".join(_format_pairs(wanted))
     for key in ("rubric", "reasoning"):
         if found.get(key):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
+from itertools import compress
 
 from ..core.safe_text import MAX_NAMED, listed, plural
 from ..gates.runs import DecidedRun, Run
@@ -48,7 +49,8 @@ def provider(identity: ProviderIdentity) -> str:
 
 
 def _card(name: str, value: object, remark: object = "") -> Html:
-    return tag("div", tag("h3", name), tag("strong", value), tag("span", remark, class_="dim"), class_="card")
+    figure = tag("strong", value, class_="long" if len(str(value)) > 9 else "")
+    return tag("div", tag("h3", name), figure, tag("span", remark, class_="dim"), class_="card")
 
 
 def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
@@ -164,8 +166,9 @@ def _describe_run(run: DecidedRun, is_served: bool) -> Iterator[object]:
 
 def _remarks(run: DecidedRun) -> Html:
     problems = sentences.gate_problems(run, rules=False)
-    if missed := Counter(row[0] for row in sentences.rule_rows(run) if row[0] not in ("passed", "skipped")):
-        problems.append(", ".join(f"{plural(count, 'rule')} {status}" for status, count in sorted(missed.items())))
+    for outcome in "failed", "unavailable":
+        if names := [row[1] for row in sentences.rule_rows(run) if row[0] == outcome]:
+            problems.append(f"{plural(len(names), 'rule')} {outcome}: {listed(names)}")
     return join(tag("p", f"{line}.") for line in [*problems, *sentences.notes(run)])
 
 
@@ -183,8 +186,8 @@ def _tables(run: DecidedRun) -> Iterator[str]:
 def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> Iterator[str]:
     older = runs.baseline_of(run)
     with CaseList() as cases:
-        listed = RunCases(run.stored, run.comparison, older, include_output, is_served)
-        cases.extend(listed.entries())
+        of_the_run = RunCases(run.stored, run.comparison, older, include_output, is_served)
+        cases.extend(of_the_run.entries())
         yield tag("h1", f"{run.header.suite.name}: ", status(run))
         yield join([facts(_describe_run(run, is_served)), broken(run.comparison), _remarks(run)])
         yield _figures(run, cases.counts)
@@ -194,7 +197,7 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
             yield tag("h2", "Against baseline ", link(name, "run", name) if is_served and older else name)
             yield comparison(run.comparison)
             if older:
-                yield from differences(older, run.stored, listed.answers, include_output)
+                yield from differences(older, run.stored, of_the_run.answers, include_output)
             elif include_output:
                 hint = "to see its answers, write the HTML report in the command that is given --baseline"
                 yield note(f"The baseline is not in this database; {hint}.")
@@ -236,21 +239,32 @@ def _matrix_entries(matrix: Matrix, include_output: bool, is_served: bool) -> It
         yield Entry(case.id, filters, cells, remark, details, elsewhere)
 
 
-def _cost_remarks(matrix: Matrix, found: list[MatrixCell]) -> Iterator[Html | None]:
-    """For each cell, why it has no cost per pass, or that it is the cheapest of those that pass their gate."""
-    passing = [cell["cost_per_pass_usd"] for cell in found if cell["status"] == "passed"]
-    lowest = min((cost for cost in passing if cost is not None), key=Decimal, default=None)
-    for run, cell in zip(matrix.cells, found, strict=True):
+def _cost_remarks(matrix: Matrix, found: list[MatrixCell]) -> Iterator[Html]:
+    """For each cell, why its cost per pass is not known, and whether it is the cheapest that is good enough."""
+    costs = list(map(matrix_report.estimated_cost_per_pass, matrix.cells))
+    are_good = list(map(matrix_report.is_good_enough, matrix.cells, found))
+    candidates = list(compress(costs, are_good))
+    lowest = min((cost for cost in candidates if cost is not None), default=None)
+    for run, cell, cost, is_good in zip(matrix.cells, found, costs, are_good, strict=True):
+        remarks = []
         if cell["cost_per_pass_usd"] is None:
-            cost = sentences.cost(run)
-            why = f"in all, {cost}" if cost else "no cost is known"
-            if not run.summary.passed:
-                why = "no case passed"
-            yield tag("div", why, class_="dim")
-        elif cell["status"] == "passed" and cell["cost_per_pass_usd"] == lowest and len(found) > 1:
-            yield tag("div", "cheapest that passes", ", of the known costs" if None in passing else "", class_="good")
-        else:
-            yield None
+            remarks.append(tag("div", _why_no_cost(run, cost), class_="dim"))
+        if is_good and cost is not None and cost == lowest and len(found) > 1:
+            among = ", of the known costs" if None in candidates else ""
+            remarks.append(tag("div", "cheapest that passes", among, class_="good"))
+        yield join(remarks)
+
+
+def _why_no_cost(run: DecidedRun, estimate: Decimal | None) -> str:
+    summary = run.summary
+    if summary.pending:
+        return "did not run" if summary.pending == summary.total else "did not finish"
+    if not summary.passed:
+        return "every case errored" if summary.errored == summary.total else "no case passed"
+    if estimate is not None:
+        return f"about {matrix_report.short_cost(estimate)}, as errored calls have no known cost"
+    total = sentences.cost(run)
+    return f"in all, {total}" if total else "no cost is known"
 
 
 def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = False) -> Iterator[str]:
@@ -261,6 +275,8 @@ def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = Fals
         row = dict(zip(head, text, strict=True))
         row["#"] = link(f"Cell {row['#']}", "run", run.id) if is_served else row["#"]
         row["Gate"], row["Per pass"] = badge(row["Gate"]), join([row["Per pass"].strip("-"), remark])
+        if row["Against 1"] == "regressed":
+            row["Against 1"] = badge("regressed")
         rows.append(list(row.values()))
     yield tag("h1", f"{matrix_report.title(matrix)}: ", badge(matrix_report.status(matrix))) + table(head, rows)
     yield join(tag("p", f"{line}.") for line in matrix_report.notes(matrix, found))

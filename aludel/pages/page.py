@@ -1,5 +1,6 @@
 """The frame of every HTML page, and a way to build its parts in which text is escaped unless it is ``Html``."""
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
@@ -10,9 +11,9 @@ from .script import SCRIPT
 
 STYLE = """
 :root { color-scheme: light dark; --page: #f6f7f9; --card: #fff; --ink: #1b1f24; --dim: #57606a; --line: #d5dae0;
-  --good: #116329; --bad: #b3212b; --unsure: #7a4e00; --link: #0a58b5; }
+  --good: #116329; --bad: #b3212b; --unsure: #7a4e00; --link: #0a58b5; --marked: #ffd9d6; }
 @media (prefers-color-scheme: dark) { :root { --page: #0f1216; --card: #181d23; --ink: #e6e9ed; --dim: #9aa4b0;
-  --line: #333b45; --good: #62d17a; --bad: #ff8e88; --unsure: #e6b950; --link: #7ab8ff; } }
+  --line: #333b45; --good: #62d17a; --bad: #ff8e88; --unsure: #e6b950; --link: #7ab8ff; --marked: #6b2320; } }
 * { box-sizing: border-box; }
 [hidden] { display: none !important; }
 body { margin: 0; background: var(--page); color: var(--ink); font: 15px/1.5 system-ui, sans-serif; }
@@ -33,19 +34,22 @@ label, form > span { max-width: 100%; }
 .wide { grid-template-columns: repeat(auto-fit, minmax(min(19rem, 100%), 1fr)); }
 .card, .case, table, pre { background: var(--card); border: 1px solid var(--line); border-radius: 6px; }
 .card { padding: .6rem .8rem; } .card h2, .card > h3:first-child { margin-top: 0; }
-.card strong { display: block; font-size: 1.4rem; } .card > .dim { font-size: .85rem; }
+.card strong { display: block; font-size: 1.4rem; } .card strong.long { font-size: min(1.4rem, 11cqw); }
+.card > .dim { font-size: .85rem; }
 .alarm { margin: .8rem 0; border-color: var(--bad); border-left-width: 5px; }
 table { width: 100%; border-spacing: 0; margin: .4rem 0; }
 th, td { text-align: left; vertical-align: top; padding: .35rem .7rem; }
-th, td:first-child, .scrolls { overflow-wrap: normal; } td:first-child { overflow-wrap: break-word; }
+th, td { overflow-wrap: break-word; } td.long { overflow-wrap: anywhere; }
 td div { min-width: 3em; } .scrolls { overflow-x: auto; }
 .fields table { table-layout: fixed; } .fields th:first-child { width: 7rem; }
 .fields .badge { white-space: normal; } .fields th:nth-child(2) { width: 18%; }
 th { font-size: .85rem; color: var(--dim); } td { border-top: 1px solid var(--line); }
 pre { margin: .2rem 0; padding: .5rem .7rem; white-space: pre-wrap; background: var(--page); max-height: 26rem;
-  overflow: auto; font: 13px/1.5 ui-monospace, monospace; }
+  overflow: auto; font: 13px/1.5 ui-monospace, monospace; position: relative; }
+mark { background: var(--marked); color: inherit; font-weight: 700; }
 .case { margin: .35rem 0; }
 .turn, .inner { margin: .5rem 0; padding-left: .7rem; border-left: 3px solid var(--line); }
+.turn.faulty { border-color: var(--bad); }
 summary { cursor: pointer; padding: .45rem .7rem; } div.case { padding: .45rem .7rem .45rem 1.75rem; }
 summary > .badge:first-child, div.case > .badge:first-child { display: inline-block; min-width: 4.6rem; }
 .case b { margin-right: .6rem; } .cell { display: inline-block; min-width: 6.2rem; color: var(--dim); }
@@ -64,7 +68,7 @@ main, .card { container-type: inline-size; }
 @container (min-width: 42rem) { .wide:has(> :nth-child(4):last-child) { grid-template-columns: 1fr 1fr; } }
 @container (max-width: 46rem) {
   .scrolls :is(th, td) { padding: .35rem .3rem; font-size: .8rem; } .scrolls td div { min-width: 0; }
-  .scrolls td:first-child { overflow-wrap: anywhere; min-width: 5rem; }
+  .scrolls td.long { min-width: 7rem; }
   .stacks thead { display: none; } .stacks, .stacks tbody, .stacks tr { display: block; }
   .stacks tr { padding: .4rem 0; } .stacks tr + tr { border-top: 1px solid var(--line); }
   .stacks td { display: grid; grid-template-columns: minmax(6.5rem, 25%) minmax(0, 1fr); border: 0;
@@ -75,9 +79,10 @@ main, .card { container-type: inline-size; }
 """
 
 _LOOKS = {  # A status, its colour and its sign. Any other is unsure.
-    **dict.fromkeys(("pass", "passed", "completed", "improved", "match"), ("good", "\u2713")),
+    **dict.fromkeys(("pass", "passed", "completed", "improved", "match", "won"), ("good", "\u2713")),
     **dict.fromkeys(("fail", "failed", "regressed", "differs", "broken", "forbidden match"), ("bad", "\u2717")),
-    "no_clear_change": ("unsure", "="),
+    **dict.fromkeys(("lost", "fell", "at fault"), ("bad", "\u2717")),
+    **dict.fromkeys(("no_clear_change", "tied"), ("unsure", "=")),
     "running": ("unsure", "\u2026"),
 }
 
@@ -90,6 +95,9 @@ CONTENT_POLICY = (
     f"default-src 'none'; style-src {_hash(STYLE)}; script-src {_hash(SCRIPT)};"
     " img-src data:; base-uri 'none'; form-action 'self'"
 )
+
+
+Span = tuple[int, int]  # Where a part of a text starts and ends.
 
 
 class Html(str):
@@ -146,20 +154,28 @@ def select(label: str, name: str, choices: Mapping[str, str], chosen: str | None
     return tag("span", tag("label", label, for_=name), " ", menu)
 
 
-def text_block(heading: str, text: str) -> Html:
+def text_block(heading: str, text: str, marked: Iterable[Span] = (), is_at_fault: bool = False) -> Html:
     title = heading[:1].upper() + heading[1:] + ("" if text.strip() else " (blank)")
-    return join([tag("h3", title), preformatted(text)])
+    return join([tag("h3", title, *([" ", badge("at fault")] if is_at_fault else [])), preformatted(text, marked)])
 
 
-def preformatted(text: str) -> Html:
-    return tag("pre", "\n" + text)  # pre drops one newline.
+def preformatted(text: str, marked: Iterable[Span] = ()) -> Html:
+    parts, done = ["\n"], 0  # pre drops one newline.
+    for start, end in sorted(marked):
+        if end > done:
+            parts += [text[done:start], tag("mark", text[max(start, done) : end])]
+            done = end
+    return tag("pre", *parts, text[done:])
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]], stacks: bool = True) -> Html:
     """On a phone, a table ``stacks`` its cells, each under its column's name; or else it scrolls sideways."""
 
     def cell(name: str, value: object) -> Html:
-        return tag("td", tag("div", "\u2013" if value is None else value), data_name=name)
+        content = tag("div", "\u2013" if value is None else value)
+        if re.search(r"\S{21}", re.sub("<[^>]*>", " ", content)):  # Only a word this long may break in the middle.
+            return tag("td", content, data_name=name, class_="long")
+        return tag("td", content, data_name=name)
 
     head = tag("thead", tag("tr", *(tag("th", column, scope="col") for column in columns)))
     body = tag("tbody", *(tag("tr", *map(cell, columns, row)) for row in rows))

@@ -23,7 +23,11 @@ if (list) {
   const places = node => node.dataset.pieces?.split(" ").map(place => place.split(".").map(Number)) ?? [];
   const fill = async node => {
     const pieces = await Promise.all(places(node).map(async ([pack, at]) => (await unpack(packs[pack]))[at]));
-    if (node.querySelector(".packed")) node.lastChild.innerHTML = pieces.join("");
+    if (pieces.length && node.querySelector(".packed")) node.lastChild.innerHTML = pieces.join("");
+    // A long text scrolls in its box, so bring the first mark of each into view.
+    for (const mark of node.querySelectorAll("pre > mark:first-of-type")) {
+      mark.parentNode.scrollTop = mark.offsetTop - mark.parentNode.clientHeight / 3;
+    }
   };
   const open = node => {
     node.open = true;
@@ -31,16 +35,20 @@ if (list) {
   };
 
   const entities = {amp: "&", lt: "<", gt: ">", quot: '"', "#39": "'", "#35": "#", "#58": ":"};
-  const plain = markup => markup.replace(/<[^>]*>/g, " ").replace(/&(#?\w+);/g, (_, name) => entities[name]);
+  const plain = markup => markup.replace(/<\/?mark>/g, "").replace(/<[^>]*>/g, " ")
+    .replace(/&(#?\w+);/g, (_, name) => entities[name]);
+  const folded = content => content.toLowerCase().replace(/\s+/g, " ");
+  const terms = typed => [...folded(typed).matchAll(/["\u201c]([^"\u201d]+)["\u201d]?(?= |$)|\S+/g)]
+    .map(([word, phrase]) => phrase ?? word);
   let reading, isRead = !packs.length;
   const readPacks = async () => {
-    for (const pack of packs) pack.texts = (await unpack(pack)).map(piece => plain(piece).toLowerCase());
+    for (const pack of packs) pack.texts = (await unpack(pack)).map(piece => folded(plain(piece)));
     isRead = true;
   };
-  // A test of whether a case has this word. Each piece is searched once, however many cases share it.
+  // A test of whether a case has this word or phrase. Each piece is searched once, however many cases share it.
   const finder = word => {
     const hits = isRead && packs.map(pack => pack.texts.map(piece => piece.includes(word)));
-    return one => (one.content ??= one.node.textContent.toLowerCase()).includes(word)
+    return one => (one.content ??= folded(one.node.textContent)).includes(word)
       || (isRead && (one.places ??= places(one.node)).some(([pack, at]) => hits[pack][at]));
   };
   const rank = (one, typed, finders) => {
@@ -60,7 +68,7 @@ if (list) {
   // The ids and the rows are searched at once, and the packs as soon as they have been read.
   const filter = async () => {
     const typed = text.value.trim(), ranks = [[], [], [], []];
-    const finders = typed ? typed.toLowerCase().split(/\s+/).map(finder) : [];
+    const finders = terms(typed).map(finder);
     for (const one of cases) {
       if (one.node.dataset.marks.includes(state.value)) ranks[rank(one, typed, finders)]?.push(one);
     }
@@ -106,7 +114,7 @@ if (list) {
   };
   more.onclick = () => show(list.children.length + 2000);
   list.addEventListener("toggle", event => {
-    if (event.target.open && event.target.dataset.pieces) fill(event.target);
+    if (event.target.open) fill(event.target);
     rememberSoon();
   }, true);
   addEventListener("click", event => {

@@ -301,13 +301,16 @@ class Change(TypedDict):
 
 @dataclass
 class FallenCase(Record):
-    """A case's attempts that were measured, and those that passed."""
+    """A case's attempts that were measured, and those that passed. If a score fell, it has that check's means too."""
 
     test_case_id: str
     baseline_passed: int
     baseline_attempts: int
     passed: int
     attempts: int
+    metric: str | None = field(default=None, init=False)
+    baseline_score: float = field(default=0, init=False)
+    score: float = field(default=0, init=False)
 
 
 @dataclass

@@ -41,6 +41,9 @@ def changes(compared: ComparisonResult) -> Iterator[tuple[str, str, str]]:
 
 
 def fall(case: FallenCase) -> str:
+    if case.metric:
+        scores = f"{case.baseline_score:.1f} for {case.metric} in the baseline, and {case.score:.1f} now"
+        return f"{case.test_case_id} scored {scores}"
     before = f"{case.baseline_passed} of {case.baseline_attempts}"
     return f"{case.test_case_id} passed {before} in the baseline, and {case.passed} of {case.attempts} now"
 

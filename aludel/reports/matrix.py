@@ -60,6 +60,29 @@ def cells(matrix: Matrix) -> list[MatrixCell]:
     return found
 
 
+@with_decimal_context
+def estimated_cost_per_pass(run: DecidedRun) -> Decimal | None:
+    """The cost per pass, if only calls that errored have no cost. Each of those counts as much as the mean call."""
+    summary = run.summary
+    if summary.pending or not (summary.passed and summary.total_cost_usd):
+        return None
+    attempts = (attempt for result in run.results() for attempt in result.planned_attempts)
+    if _cost(run) is None and any(attempt.cost_usd is None and not attempt.error for attempt in attempts):
+        return None
+    calls = summary.total * run.header.sampling.samples
+    return Decimal(summary.total_cost_usd) * calls / summary.cost_sample_count / summary.passed
+
+
+def is_good_enough(run: DecidedRun, cell: MatrixCell) -> bool:
+    """Whether a cell passed its gate, and regressed neither from cell 1 nor from its baseline."""
+    return run.ok and not any(one and one.verdict == "regressed" for one in (cell["comparison"], run.comparison))
+
+
+@with_decimal_context
+def short_cost(cost: Decimal | str) -> str:
+    return f"${dollars(format(Decimal(cost), '.3g'))}"
+
+
 def as_json(matrix: Matrix) -> MatrixResult:
     return {
         "type": "aludel_matrix",
@@ -92,7 +115,7 @@ def cell_rows(found: list[MatrixCell]) -> list[list[str]]:
             rate = f"{sentences.pass_rate(summary)} ({low:.0f}-{high:.0f})"
             score = summary.avg_score or "-"
         if (per_pass := cell["cost_per_pass_usd"]) is not None:
-            cost = f"${dollars(format(Decimal(per_pass), '.3g'))}"
+            cost = short_cost(per_pass)
         if (milliseconds := summary.avg_latency_ms) is not None:
             latency = f"{milliseconds:,} ms"
         if compared := cell["comparison"]:

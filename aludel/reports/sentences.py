@@ -10,7 +10,7 @@ from ..gates import rules as gate_rules
 from ..gates.decision import is_shard, status_override
 from ..gates.pairing import has_generated_id
 from ..gates.runs import DecidedRun
-from ..gates.stats import percent, show_p
+from ..gates.stats import is_significant, percent, show_p
 from ..metrics import messages
 from ..metrics.scoring import leaf_results
 from ..records.cases import StoredCase
@@ -236,8 +236,9 @@ def _format_actual(rule: RuleEvidence) -> str:
         return "none"
     if isinstance(rule["actual"], str):
         return rule["actual"]
-    if "alpha" in rule:
-        return show_p(rule["actual"])
+    if "alpha" in rule:  # Up to 0.3.0, the stored p left out the tests of scores.
+        is_of_another_test = rule["status"] == "failed" and not is_significant(rule["actual"], rule["alpha"])
+        return "a fall in score" if is_of_another_test else show_p(rule["actual"])
     actual = gate_rules.measured(rule, rule["actual"])
     return f"{actual} (lower bound at {rule['confidence']} confidence)" if "confidence" in rule else actual
 
@@ -253,7 +254,10 @@ def rule_rows(run: DecidedRun) -> Iterator[tuple[str, str, str, str, str]]:
         if scope := rule.get("metric") or pairs:
             required += f" for {scope}"
         what = rule["id"] if rule["id"] == rule["type"] else f"{rule['id']} ({rule['type']})"
-        scaled = " (scaled for all tests)" if "alpha" in rule and not scope and run.header.confirm else ""
+        compared = run.comparison
+        of_many_scores = compared and len(compared.scores) > 1 and rule["actual"] != compared.p_value
+        is_scaled = "alpha" in rule and not scope and (run.header.confirm or of_many_scores)
+        scaled = " (scaled for all tests)" if is_scaled else ""
         yield rule["status"], what, measured + scaled, required, rule.get("reason", "")
 
 

@@ -221,7 +221,7 @@ class RunCases:
                     self._marks[case_id].append(mark)
             for case in compared.fell_most:
                 if case.metric:
-                    fall = f"{case.metric} fell from {case.baseline_score:.1f} to {case.score:.1f}"
+                    fall = f"{case.metric} from {case.baseline_score:.1f} to {case.score:.1f}"
                     self._falls[case.test_case_id].append(fall)
             self._changed = {case.test_case_id for case in compared.fell_most}.union(*groups.values())
 

@@ -108,7 +108,7 @@ def _reply(
             yield _calls_block(f"{name}, tool calls", calls, first_call + shown_calls, faults)
             shown_calls += count
     if output is not None and not of_output:
-        is_at_fault = bool(prefix or said) and any(one.in_text and not one.message for one in faults)
+        is_at_fault = bool(said) and any(one.in_text and not one.message for one in faults)
         yield text_block(f"{prefix}output", output, forbidden_spans(faults, output), is_at_fault)
     made = leaf_results([assertion for assertion, _ in checks], [check for _, check in checks])
     were_looked_for = any(one.reads_tool_calls and check.is_measured for one, check in made)

@@ -49,8 +49,8 @@ def provider(identity: ProviderIdentity) -> str:
 
 
 def _card(name: str, value: object, remark: object = "") -> Html:
-    figure = tag("strong", value, class_="long" if len(str(value)) > 9 else "")
-    return tag("div", tag("h3", name), figure, tag("span", remark, class_="dim"), class_="card")
+    kind = "card long" if len(str(value)) > 8 else "card"
+    return tag("div", tag("h3", name), tag("strong", value), tag("span", remark, class_="dim"), class_=kind)
 
 
 def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
@@ -65,8 +65,8 @@ def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
         _card("Pass rate", sentences.pass_rate(summary), sentences.spread(summary)),
         _card("Cases passed", f"{summary.passed:,} of {summary.total:,}", separated(error_counts, ", ")),
         _card("Mean score", summary.avg_score or "unknown"),
-        _card("Cost", cost, ", ".join(filter(None, cost_remarks))),
         _card("Mean latency", "unknown" if latency is None else f"{latency:,} ms"),
+        _card("Cost", cost, ", ".join(filter(None, cost_remarks))),
         class_="grid",
     )
 
@@ -103,7 +103,7 @@ def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
     changes = comparisons.changes(replace(compared, scores=[]))  # The scores have a table of their own.
     parts = [
         tag("p", badge(compared.verdict), f". {compared.reason}."),
-        *(_link_fall("Fell most:", case) for case in comparisons.fallen(compared)),
+        *(_link_fall("Fell most:", case) for case in comparisons.fallen(compared) if not case.metric),
         _ids("No longer passing", compared.regressed, "Regressed"),
         _ids("Failing, and not measured in the baseline", compared.unmeasured_and_failing, UNMEASURED_BEFORE),
         _ids("Now passing", compared.improved, "Improved"),
@@ -112,6 +112,7 @@ def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
         _ids("Edited", compared.edited, "Edited"),
         table(("Over the paired cases", "Baseline", "This run"), changes, stacks=False),
         _scores(compared),
+        _fallen_scores(compared),
     ]
     return join(parts)
 
@@ -124,6 +125,15 @@ def _scores(compared: ComparisonResult) -> Html | None:
         name = f"score of {score.metric}"
         rows.append((name, f"{old:.1f}", f"{new:.1f}", change, f"{score.paired:,}", show_p(score.p_value)))
     return table(("Check", "Baseline", "This run", "Change", "Cases", "Test of a fall"), rows) if rows else None
+
+
+def _fallen_scores(compared: ComparisonResult) -> Html | None:
+    rows = [
+        (filter_link(one.test_case_id, q=one.test_case_id), one.metric, f"{one.baseline_score:.1f}", f"{one.score:.1f}")
+        for one in comparisons.fallen(compared)
+        if one.metric
+    ]
+    return table(("Fell most", "Check", "Baseline", "This run"), rows, stacks=False) if rows else None
 
 
 def differences(older: Run, run: Run, answers: Counter[str], include_output: bool) -> Iterator[Html]:
@@ -275,6 +285,8 @@ def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = Fals
         row = dict(zip(head, text, strict=True))
         row["#"] = link(f"Cell {row['#']}", "run", run.id) if is_served else row["#"]
         row["Gate"], row["Per pass"] = badge(row["Gate"]), join([row["Per pass"].strip("-"), remark])
+        rate = (tag("span", part, class_="whole") for part in row["Pass rate (95%)"].split())
+        row["Pass rate (95%)"] = separated(rate, " ")
         if row["Against 1"] == "regressed":
             row["Against 1"] = badge("regressed")
         rows.append(list(row.values()))

@@ -25,17 +25,17 @@ p { margin: .4rem 0; }
 a { color: var(--link); }
 nav, form, .filter, .legend { display: flex; flex-wrap: wrap; gap: .5rem 1.2rem; align-items: center; margin: .5rem 0; }
 input, select, button { font: inherit; padding: .3rem .5rem; max-width: 100%; }
+::placeholder { color: var(--dim); }
 label, form > span { max-width: 100%; }
 :focus-visible { outline: 2px solid var(--link); outline-offset: -2px; }
 .dim { color: var(--dim); }
 .good { color: var(--good); } .bad { color: var(--bad); } .unsure { color: var(--unsure); }
-.badge { font-weight: 600; white-space: nowrap; }
+.badge { font-weight: 600; } .badge, .whole { white-space: nowrap; }
 .grid { display: grid; gap: .7rem; margin: .8rem 0; grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)); }
 .wide { grid-template-columns: repeat(auto-fit, minmax(min(19rem, 100%), 1fr)); }
 .card, .case, table, pre { background: var(--card); border: 1px solid var(--line); border-radius: 6px; }
 .card { padding: .6rem .8rem; } .card h2, .card > h3:first-child { margin-top: 0; }
-.card strong { display: block; font-size: 1.4rem; } .card strong.long { font-size: min(1.4rem, 11cqw); }
-.card > .dim { font-size: .85rem; }
+.card strong { display: block; font-size: 1.4rem; } .card > .dim { font-size: .85rem; }
 .alarm { margin: .8rem 0; border-color: var(--bad); border-left-width: 5px; }
 table { width: 100%; border-spacing: 0; margin: .4rem 0; }
 th, td { text-align: left; vertical-align: top; padding: .35rem .7rem; }
@@ -65,10 +65,14 @@ svg .mark { fill: currentColor; font-size: 15px; }
 .s0 { color: var(--link); } .s1 { color: var(--unsure); } .s2 { color: var(--good); } .s3 { color: var(--bad); }
 .s4 { color: var(--dim); }
 main, .card { container-type: inline-size; }
+@container (min-width: 20rem) { .card.long { grid-column: span 2; } }
 @container (min-width: 42rem) { .wide:has(> :nth-child(4):last-child) { grid-template-columns: 1fr 1fr; } }
+@container (min-width: 46.01rem) and (max-width: 62rem) {
+  table:has(th:nth-child(7)) :is(th, td) { padding: .35rem .3rem; font-size: .8rem; }
+}
 @container (max-width: 46rem) {
   .scrolls :is(th, td) { padding: .35rem .3rem; font-size: .8rem; } .scrolls td div { min-width: 0; }
-  .scrolls td.long { min-width: 7rem; }
+  .scrolls td.long { min-width: 5rem; }
   .stacks thead { display: none; } .stacks, .stacks tbody, .stacks tr { display: block; }
   .stacks tr { padding: .4rem 0; } .stacks tr + tr { border-top: 1px solid var(--line); }
   .stacks td { display: grid; grid-template-columns: minmax(6.5rem, 25%) minmax(0, 1fr); border: 0;
@@ -172,6 +176,8 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], stacks: bool
     """On a phone, a table ``stacks`` its cells, each under its column's name; or else it scrolls sideways."""
 
     def cell(name: str, value: object) -> Html:
+        if not stacks and type(value) is str:  # A narrow column may break a name after an underscore.
+            value = Html(markup(value).replace("_", "_<wbr>"))
         content = tag("div", "\u2013" if value is None else value)
         if re.search(r"\S{21}", re.sub("<[^>]*>", " ", content)):  # Only a word this long may break in the middle.
             return tag("td", content, data_name=name, class_="long")

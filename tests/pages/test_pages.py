@@ -81,7 +81,13 @@ def test_a_report_says_what_its_verdict_and_its_figures_rest_on():
     prompt, cases = {"template": "{{input}}", "system": "Be kind."}, [("a", "a"), ("b", "b")]
     whole = run_cases(lambda text, request: text, cases, prompt=prompt, policy={"rules": rules})
     shown = render_report(whole, "html", include_output=True)
-    for words in ("1 rule failed, 1 rule unavailable", "34.2% (lower bound at 0.95", "50% for team=x", "Be kind."):
+    for words in (
+        "1 rule failed: sure",
+        "1 rule unavailable: ",
+        "34.2% (lower bound at 0.95",
+        "50% for team=x",
+        "Be kind.",
+    ):
         assert words in shown
     assert "Be kind." not in render_report(whole, "html")
 

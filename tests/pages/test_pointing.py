@@ -2,6 +2,8 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ from .browser import fits, words
 from .test_report_page import ids, opened, show, under
 
 STEADY = {"rules": [{"id": "steady", "type": "no_regression"}]}
+FOX = {"type": "not_contains", "value": "fox"}
 
 
 def grade(context, assertion):
@@ -44,9 +47,19 @@ def test_a_fall_in_score_names_its_cases_in_every_report(page):
     for form in ("console", "markdown", "junit"):
         assert sentence in render_report(run, form).replace("\\", "")
     show(page, run)
-    expect(page.locator(".case > summary", has_text="tone fell from")).to_have_count(10)
-    page.get_by_role("link", name=sentence).click()
+    expect(page.locator(".case > summary", has_text="fell tone from")).to_have_count(10)
+    row = page.locator("table", has_text="Fell most").locator("tbody tr").first
+    expect(row.locator("td")).to_have_text(["c29", "tone", "98.0", "50.0"])
+    row.get_by_role("link").click()
     expect(under(page.locator(".case[open]"), "Output")).to_have_text(["98", "50"])
+
+
+def test_a_rule_that_an_earlier_release_stored_keeps_its_verdict_and_shows_no_p_of_another_test():
+    run = toned([88] * 8, baseline=toned([98] * 8), policy=STEADY, repository="runs.db")
+    with closing(sqlite3.connect("runs.db")) as db, db:
+        db.execute("UPDATE runs SET outcome = json_set(outcome, '$.quality_policy.rules[0].actual', 1.0)")
+    shown = words(cli("report", run.id, "--db", "runs.db", "--format", "html", code=1).stdout)
+    assert "failedsteady (no_regression)a fall in scorep above 0.05" in shown
 
 
 def test_a_tolerated_fall_names_no_case_and_leaves_the_p_alone():
@@ -73,10 +86,12 @@ def test_an_export_and_a_merged_run_have_their_inputs(page, source):
         {"id": "chat", "messages": [*talk, {"role": "user", "content": "LAST"}], "expected": "absent"},
         {"id": "turns", "turns": ["FIRST", "SECOND"], "expected": "absent"},
     ]
-    parts = [["--shard", "1/2"], ["--shard", "2/2"]] if source == "merge" else [[]]
-    for number, flags in enumerate(parts):
-        cli("eval", suite(cases), *flags, code=1)
-        cli("export", "suite-run", "latest", "--output", f"{number}.json")
+    if source == "merge":
+        for number in 0, 1:
+            cli("shard", suite(cases), f"{number + 1}/2", "--output", f"{number}.json")
+    else:
+        cli("eval", suite(cases), code=1)
+        cli("export", "suite-run", "latest", "--output", "0.json")
     visit(page, *(["merge", "0.json", "1.json", "--db", "m.db"] if source == "merge" else ["report", "0.json"]))
     assert sorted(under(page, "Input").all_text_contents()) == ["LAST", "PLAIN"]
     for heading, text in ("Variable city", "OSLO"), ("User message", "EARLIER"), ("Turn 2 input", "SECOND"):
@@ -220,10 +235,10 @@ def test_the_filter_takes_phrases(page):
         expect(ids(page)).to_have_text(found)
 
 
-FOX = {"type": "not_contains", "value": "fox"}
 BROKEN_WORDS = """() => {
   const walker = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), broken = [];
-  while (walker.nextNode()) for (const word of walker.currentNode.data.matchAll(/[\\w$.]{2,20}/g)) {
+  while (walker.nextNode()) for (const word of walker.currentNode.data.matchAll(/[a-zA-Z0-9$.]{2,20}/g)) {
+    if (walker.currentNode.parentNode.closest("pre")) continue;
     const range = new Range();
     range.setStart(walker.currentNode, word.index);
     range.setEnd(walker.currentNode, word.index + word[0].length);

@@ -297,7 +297,7 @@ def test_no_key_or_tool_name_from_the_data_is_shown_unasked(page):
     run = run_cases(lambda text: Response(text, tool_calls=[]), [case], assertions=checks)
     for form in ("html", "console", "json", "junit"):
         assert "PRIVATE" not in render_report(run, form)
-    assert "fields that differ: PRIVATE_KEY" in render_report(run, "console", include_output=True)
+    assert "field PRIVATE_KEY" in render_report(run, "console", include_output=True)
     assert "'refund'" in render_report(run, "console")
     expect(opened(page, run).locator("pre")).to_contain_text(["PRIVATE_KEY", "get_PRIVATE_TOOL", "PRIVATE_CALL"])
 
@@ -329,7 +329,7 @@ def test_a_matrix_explains_its_costs_and_lays_four_answers_out_in_a_square(page)
     cli("matrix", path, *flags, "--format", "html", "--include-output", "--output", "m.html", code=1)
     page.set_viewport_size({"width": 1200, "height": 800})
     page.goto(Path("m.html").resolve().as_uri() + "#q=b")
-    costs = ["$10", "$2cheapest that passes", "$1", re.compile(r"at least \$1 \(known for 1 of 2 calls")]
+    costs = ["$10", "$2cheapest that passes", "$1", "about $2, as errored calls have no known cost"]
     expect(page.locator("td[data-name='Per pass']")).to_have_text(costs)
     expect(page.locator(".case[open] .card")).to_have_count(4)
     boxes = [card.bounding_box() for card in page.locator(".case[open] .card").all()]

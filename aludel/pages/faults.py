@@ -15,7 +15,7 @@ from ..metrics.custom import Custom
 from ..metrics.scoring import leaf_results
 from ..metrics.text import Search
 from ..records.cases import StoredCase
-from ..records.results import Attempt
+from ..records.results import Attempt, Turn
 from .page import Span
 
 Checked = tuple[Check, CheckResult]  # An assertion, and its result.
@@ -64,8 +64,16 @@ def find_faults(case: StoredCase, attempt: Attempt) -> list[Fault]:
                 faults += [Fault(check, result, turn, calls=numbers) for turn, numbers in by_turn.items()]
             elif _reads_a_reply(check) and (place := re.match(_PLACE, result.reason)):
                 turn, message = (int(number) if number else None for number in place.groups())
-                faults.append(Fault(check, result, turn or outcome.turn or len(turns) or None, message))
+                fault = Fault(check, result, turn or outcome.turn or len(turns) or None, message)
+                faults += [fault] if outcome.turn or "field" in check.keys else [fault, *_repeats(fault, turns)]
     return faults
+
+
+def _repeats(fault: Fault, turns: Sequence[Turn]) -> Iterator[Fault]:
+    """The later turns whose output has forbidden text too, since a result names only the first."""
+    for number, turn in enumerate(turns, 1):
+        if number > (fault.turn or 0) and any(forbidden_spans([fault], turn.output or "")):
+            yield fault._replace(turn=number, message=None)
 
 
 def _reads_a_reply(check: Check) -> bool:

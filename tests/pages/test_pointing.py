@@ -132,6 +132,13 @@ def test_the_turn_on_which_a_check_of_the_case_failed_is_red(page, check, turn):
         expect(case.get_by_text("At fault: turn 2, call 4.")).to_be_visible()
 
 
+def test_each_turn_with_forbidden_text_is_red(page):
+    run = run_cases(lambda text, request: text, [{"turns": ["a fox", "a hen", "the fox"]}], assertions=[FOX])
+    case = opened(page, run)
+    expect(case.locator(".faulty mark")).to_have_text(["fox", "fox"])
+    expect(case.get_by_text("At fault: turn 1; turn 3.")).to_be_visible()
+
+
 def test_every_message_is_shown_with_its_calls_and_those_at_fault_are_marked(page):
     def said(text, *amounts):
         calls = [{"id": f"c{n}", "function": {"name": "pay", "arguments": json.dumps({"sum": n})}} for n in amounts]

@@ -63,7 +63,10 @@ def test_a_database_with_a_baselines_scores(was_killed):
     if was_killed:  # Then it is decided again, from the counts that it keeps of its baseline.
         with closing(sqlite3.connect("old.db")) as db, db:
             db.execute("UPDATE runs SET outcome = NULL")
-    assert holds(exported("tag:accepted"), json.loads((STORED / "suite-run-1-accepted.json").read_text())["suite_run"])
+    now, then = exported("tag:accepted"), json.loads((STORED / "suite-run-1-accepted.json").read_text())["suite_run"]
+    if was_killed:  # That release named no case for a fall in score.
+        del then["comparison"]["fell_most"]
+    assert holds(now, then)
 
 
 @pytest.mark.parametrize("tag", ["every", "sampled", "retried", "transcript", "merged", "cell", "calibration"])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
+from itertools import compress
 
 from ..core.safe_text import MAX_NAMED, listed, plural
 from ..gates.runs import DecidedRun, Run
@@ -48,7 +49,8 @@ def provider(identity: ProviderIdentity) -> str:
 
 
 def _card(name: str, value: object, remark: object = "") -> Html:
-    return tag("div", tag("h3", name), tag("strong", value), tag("span", remark, class_="dim"), class_="card")
+    kind = "card long" if len(str(value)) > 8 else "card"
+    return tag("div", tag("h3", name), tag("strong", value), tag("span", remark, class_="dim"), class_=kind)
 
 
 def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
@@ -63,8 +65,8 @@ def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
         _card("Pass rate", sentences.pass_rate(summary), sentences.spread(summary)),
         _card("Cases passed", f"{summary.passed:,} of {summary.total:,}", separated(error_counts, ", ")),
         _card("Mean score", summary.avg_score or "unknown"),
-        _card("Cost", cost, ", ".join(filter(None, cost_remarks))),
         _card("Mean latency", "unknown" if latency is None else f"{latency:,} ms"),
+        _card("Cost", cost, ", ".join(filter(None, cost_remarks))),
         class_="grid",
     )
 
@@ -101,7 +103,7 @@ def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
     changes = comparisons.changes(replace(compared, scores=[]))  # The scores have a table of their own.
     parts = [
         tag("p", badge(compared.verdict), f". {compared.reason}."),
-        *(_link_fall("Fell most:", case) for case in comparisons.fallen(compared)),
+        *(_link_fall("Fell most:", case) for case in comparisons.fallen(compared) if not case.metric),
         _ids("No longer passing", compared.regressed, "Regressed"),
         _ids("Failing, and not measured in the baseline", compared.unmeasured_and_failing, UNMEASURED_BEFORE),
         _ids("Now passing", compared.improved, "Improved"),
@@ -110,6 +112,7 @@ def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
         _ids("Edited", compared.edited, "Edited"),
         table(("Over the paired cases", "Baseline", "This run"), changes, stacks=False),
         _scores(compared),
+        _fallen_scores(compared),
     ]
     return join(parts)
 
@@ -122,6 +125,15 @@ def _scores(compared: ComparisonResult) -> Html | None:
         name = f"score of {score.metric}"
         rows.append((name, f"{old:.1f}", f"{new:.1f}", change, f"{score.paired:,}", show_p(score.p_value)))
     return table(("Check", "Baseline", "This run", "Change", "Cases", "Test of a fall"), rows) if rows else None
+
+
+def _fallen_scores(compared: ComparisonResult) -> Html | None:
+    rows = [
+        (filter_link(one.test_case_id, q=one.test_case_id), one.metric, f"{one.baseline_score:.1f}", f"{one.score:.1f}")
+        for one in comparisons.fallen(compared)
+        if one.metric
+    ]
+    return table(("Fell most", "Check", "Baseline", "This run"), rows, stacks=False) if rows else None
 
 
 def differences(older: Run, run: Run, answers: Counter[str], include_output: bool) -> Iterator[Html]:
@@ -164,8 +176,9 @@ def _describe_run(run: DecidedRun, is_served: bool) -> Iterator[object]:
 
 def _remarks(run: DecidedRun) -> Html:
     problems = sentences.gate_problems(run, rules=False)
-    if missed := Counter(row[0] for row in sentences.rule_rows(run) if row[0] not in ("passed", "skipped")):
-        problems.append(", ".join(f"{plural(count, 'rule')} {status}" for status, count in sorted(missed.items())))
+    for outcome in "failed", "unavailable":
+        if names := [row[1] for row in sentences.rule_rows(run) if row[0] == outcome]:
+            problems.append(f"{plural(len(names), 'rule')} {outcome}: {listed(names)}")
     return join(tag("p", f"{line}.") for line in [*problems, *sentences.notes(run)])
 
 
@@ -183,8 +196,8 @@ def _tables(run: DecidedRun) -> Iterator[str]:
 def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> Iterator[str]:
     older = runs.baseline_of(run)
     with CaseList() as cases:
-        listed = RunCases(run.stored, run.comparison, older, include_output, is_served)
-        cases.extend(listed.entries())
+        of_the_run = RunCases(run.stored, run.comparison, older, include_output, is_served)
+        cases.extend(of_the_run.entries())
         yield tag("h1", f"{run.header.suite.name}: ", status(run))
         yield join([facts(_describe_run(run, is_served)), broken(run.comparison), _remarks(run)])
         yield _figures(run, cases.counts)
@@ -194,7 +207,7 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
             yield tag("h2", "Against baseline ", link(name, "run", name) if is_served and older else name)
             yield comparison(run.comparison)
             if older:
-                yield from differences(older, run.stored, listed.answers, include_output)
+                yield from differences(older, run.stored, of_the_run.answers, include_output)
             elif include_output:
                 hint = "to see its answers, write the HTML report in the command that is given --baseline"
                 yield note(f"The baseline is not in this database; {hint}.")
@@ -236,21 +249,32 @@ def _matrix_entries(matrix: Matrix, include_output: bool, is_served: bool) -> It
         yield Entry(case.id, filters, cells, remark, details, elsewhere)
 
 
-def _cost_remarks(matrix: Matrix, found: list[MatrixCell]) -> Iterator[Html | None]:
-    """For each cell, why it has no cost per pass, or that it is the cheapest of those that pass their gate."""
-    passing = [cell["cost_per_pass_usd"] for cell in found if cell["status"] == "passed"]
-    lowest = min((cost for cost in passing if cost is not None), key=Decimal, default=None)
-    for run, cell in zip(matrix.cells, found, strict=True):
+def _cost_remarks(matrix: Matrix, found: list[MatrixCell]) -> Iterator[Html]:
+    """For each cell, why its cost per pass is not known, and whether it is the cheapest that is good enough."""
+    costs = list(map(matrix_report.estimated_cost_per_pass, matrix.cells))
+    are_good = list(map(matrix_report.is_good_enough, matrix.cells, found))
+    candidates = list(compress(costs, are_good))
+    lowest = min((cost for cost in candidates if cost is not None), default=None)
+    for run, cell, cost, is_good in zip(matrix.cells, found, costs, are_good, strict=True):
+        remarks = []
         if cell["cost_per_pass_usd"] is None:
-            cost = sentences.cost(run)
-            why = f"in all, {cost}" if cost else "no cost is known"
-            if not run.summary.passed:
-                why = "no case passed"
-            yield tag("div", why, class_="dim")
-        elif cell["status"] == "passed" and cell["cost_per_pass_usd"] == lowest and len(found) > 1:
-            yield tag("div", "cheapest that passes", ", of the known costs" if None in passing else "", class_="good")
-        else:
-            yield None
+            remarks.append(tag("div", _why_no_cost(run, cost), class_="dim"))
+        if is_good and cost is not None and cost == lowest and len(found) > 1:
+            among = ", of the known costs" if None in candidates else ""
+            remarks.append(tag("div", "cheapest that passes", among, class_="good"))
+        yield join(remarks)
+
+
+def _why_no_cost(run: DecidedRun, estimate: Decimal | None) -> str:
+    summary = run.summary
+    if summary.pending:
+        return "did not run" if summary.pending == summary.total else "did not finish"
+    if not summary.passed:
+        return "every case errored" if summary.errored == summary.total else "no case passed"
+    if estimate is not None:
+        return f"about {matrix_report.short_cost(estimate)}, as errored calls have no known cost"
+    total = sentences.cost(run)
+    return f"in all, {total}" if total else "no cost is known"
 
 
 def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = False) -> Iterator[str]:
@@ -261,6 +285,10 @@ def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = Fals
         row = dict(zip(head, text, strict=True))
         row["#"] = link(f"Cell {row['#']}", "run", run.id) if is_served else row["#"]
         row["Gate"], row["Per pass"] = badge(row["Gate"]), join([row["Per pass"].strip("-"), remark])
+        rate = (tag("span", part, class_="whole") for part in row["Pass rate (95%)"].split())
+        row["Pass rate (95%)"] = separated(rate, " ")
+        if row["Against 1"] == "regressed":
+            row["Against 1"] = badge("regressed")
         rows.append(list(row.values()))
     yield tag("h1", f"{matrix_report.title(matrix)}: ", badge(matrix_report.status(matrix))) + table(head, rows)
     yield join(tag("p", f"{line}.") for line in matrix_report.notes(matrix, found))

@@ -75,6 +75,12 @@ def test_a_database_with_every_type_of_check_and_of_run(tag):
     assert holds(exported(f"tag:{tag}"), json.loads((STORED / f"suite-run-1-{tag}.json").read_text())["suite_run"])
 
 
+@pytest.mark.parametrize("tag", ["produced", "trace"])
+def test_a_database_with_all_that_an_app_produced(tag):
+    restore("database-28.sql")
+    assert holds(exported(f"tag:{tag}"), json.loads((STORED / f"suite-run-1-{tag}.json").read_text())["suite_run"])
+
+
 def test_a_database_of_the_first_release():
     with closing(sqlite3.connect("old.db")) as db:
         db.executescript((STORED / "database-12.sql").read_text())

@@ -5,7 +5,7 @@ import json
 import threading
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from time import perf_counter
 from typing import Any
 
@@ -31,27 +31,37 @@ def _embedding(vectors: Any, latency: float) -> Response:
         raise NotMeasured("invalid_response", "The function must return a list of numbers for each text") from None
 
 
+def _read_signature(function: user_code.Function) -> tuple[bool, bool, bool]:
+    """Whether a callback is async, takes the text, and takes the request. Raises ``TypeError`` if it needs more."""
+    parts = function, type(function).__call__
+    is_async = any(inspect.iscoroutinefunction(part) or inspect.isasyncgenfunction(part) for part in parts)
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # Some built-ins have none.
+        return is_async, True, False
+    takes_text = next(iter(signature.parameters), None) != "request"
+    takes_request = "request" in signature.parameters
+    arguments, keywords = [""] if takes_text else [], {"request": None} if takes_request else {}
+    signature.bind(*arguments, **keywords)
+    return is_async, takes_text, takes_request
+
+
+_read_signature_once = lru_cache(maxsize=8)(_read_signature)  # Each test of ``each_case`` connects anew.
+
+
 class Callback(Client):
     def __init__(self, provider: Provider, root: str) -> None:
         self._provider = provider
         self._function = function = function_of(provider) or import_paths.load(provider.model, root)
         self._pace = pace_of(provider.id, provider.requests_per_minute)
         self._closed = threading.Event()
-        parts = function, type(function).__call__
-        is_async = any(inspect.iscoroutinefunction(part) or inspect.isasyncgenfunction(part) for part in parts)
-        self.wants_callers_thread = not is_async  # The caller's mocks and database transactions hold only there.
-        self.overlaps = is_async
         try:
-            signature = inspect.signature(function)
-        except ValueError:  # Some built-ins have none.
-            signature = inspect.signature(lambda text: text)
-        self._takes_request = "request" in signature.parameters
-        self._takes_text = next(iter(signature.parameters), None) != "request"
-        try:
-            arguments, keywords = self._arguments("", Request([]))
-            signature.bind(*arguments, **keywords)
+            read = _read_signature_once if inspect.isfunction(function) else _read_signature
+            is_async, self._takes_text, self._takes_request = read(function)
         except TypeError:
             raise invalid(f"the callback {quote(provider.model)} must take (text) or (text, request).") from None
+        self.wants_callers_thread = not is_async  # The caller's mocks and database transactions hold only there.
+        self.overlaps = is_async
 
     def _arguments(self, text: Any, request: Request) -> tuple[list[Any], Json]:
         arguments = [text] if self._takes_text else []

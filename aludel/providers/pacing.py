@@ -10,7 +10,7 @@ from time import monotonic
 from ..core.errors import STOPPED, NotMeasured
 
 FIRST_BACKOFF, MAX_BACKOFF = 0.25, 8  # Seconds.
-NARROWEST, WIDEST = 8, 512  # Calls in flight, under ``concurrency: auto``.
+NARROWEST, WIDEST = 8, 384  # Calls in flight, under ``concurrency: auto``.
 PATIENCE = 90  # Seconds since the last answer. Most rate limits count by the minute.
 
 
@@ -126,7 +126,7 @@ class Pace:
                     if delay <= 0:
                         self._spacing.started(now)
                         return
-                if closed.wait(min(delay, 0.02)):  # A refusal may bring the next start forward.
+                if closed.wait(min(delay, 0.004)):  # A refusal may bring the next start forward.
                     raise _stopped()
 
 

@@ -37,7 +37,9 @@ class CaseChecks:
             if self._calls.simulated and check is self._case.simulated_user:
                 results.append(self._calls.simulated)
             elif check.needs_services and not self._has_a_twin(check) and self._calls.overlaps(check):
-                results.append(begin(partial(self._result, turn, check, old), aside=True))
+                judge = partial(self._result, turn, check, old)
+                # The first needs no thread, since it is the first to be waited for.
+                results.append(begin(judge, aside=True) if any(map(callable, results)) else judge)
             else:
                 results.append(self._result(turn, check, old))
         return results

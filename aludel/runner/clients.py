@@ -1,10 +1,12 @@
 """One process's connections and imported code, and the account of the calls that one attempt makes with them."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, Literal
 
 from ..core import Json, user_code
@@ -31,6 +33,12 @@ from .setup import DEFAULT_CONCURRENCY, Setup
 _paying = threading.Lock()  # An attempt's judges answer side by side.
 
 
+@lru_cache(maxsize=1)
+def _keys_in(environment: object) -> list[str]:
+    """The keys that are set. To decode the ``environment`` for each test of ``each_case`` would take a tenth longer."""
+    return to_hide()
+
+
 class Clients:
     """Connects each provider, and imports each function, once."""
 
@@ -38,7 +46,9 @@ class Clients:
         self.setup = setup
         self.traits = traits(setup.provider)
         self.identity, self.prompt = identity(setup.provider).to_json(), setup.prompt.to_json()  # As checks see them.
-        self.secrets = to_hide()  # Those of each client join them.
+        self.secrets = _keys_in(
+            tuple(getattr(os.environ, "_data", os.environ).items())
+        )  # Those of each client join them.
         self._lock = threading.Lock()
         self._clients: dict[tuple[str, int], Client] = {}
         self._vendors: list[Client] = []

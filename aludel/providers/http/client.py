@@ -168,7 +168,7 @@ class Remote(Client):
             raise failure
         if asked is not None:
             return asked * jitter(1, 1.1)
-        return backoff(retry)
+        return backoff(retry) if retry >= 0 else 0.0  # The spacing holds back a call that has used no retry.
 
     def _refusal(self, answer: Answer) -> NotMeasured:
         try:

@@ -25,7 +25,7 @@ p { margin: .4rem 0; }
 a { color: var(--link); }
 nav, form, .filter, .legend { display: flex; flex-wrap: wrap; gap: .5rem 1.2rem; align-items: center; margin: .5rem 0; }
 input, select, button { font: inherit; padding: .3rem .5rem; max-width: 100%; }
-::placeholder { color: var(--dim); }
+input::placeholder { color: var(--dim); }
 label, form > span { max-width: 100%; }
 :focus-visible { outline: 2px solid var(--link); outline-offset: -2px; }
 .dim { color: var(--dim); }

@@ -26,7 +26,7 @@ class Progress:
                 self._failed += not made.attempt.is_error
 
     def _seconds_left(self) -> float:
-        return (monotonic() - self._started_at) * (self._wanted - self._made) / self._made if self._made else 0
+        return (self._last_at - self._started_at) * (self._wanted - self._made) / self._made if self._made else 0
 
     def line(self) -> str:
         wanted = max(self._made, self._wanted)

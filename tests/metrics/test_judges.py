@@ -158,7 +158,9 @@ def test_a_judge_that_cannot_work_is_refused_before_any_call():
 
 def test_a_wrong_key_for_the_judge_stops_the_run_and_keeps_the_output(server):
     server.script = lambda request: (401, {})
-    error = refusal("eval", suite([("a", "a"), ("b", "b")], assertions=[RUBRIC], judge=server.provider()))
+    error = refusal(
+        "eval", suite([("a", "a"), ("b", "b")], assertions=[RUBRIC], judge=server.provider(), concurrency=1)
+    )
     stored = report("report", error["run"], code=1)
     assert (stored["status"], [result["output"] for result in stored["results"]]) == ("unavailable", ["a", None])
 

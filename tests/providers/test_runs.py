@@ -1,6 +1,7 @@
 """A reply is a whole run: a check that wants something reads the answer, and one that forbids reads all of it."""
 
 import json
+import re
 from copy import deepcopy
 from types import SimpleNamespace
 
@@ -279,7 +280,7 @@ def test_what_was_produced_is_stored_reused_and_exported():
         "--include-output",
         code=1,
     )
-    assert "You idiot." in shown.stdout
+    assert "You idiot." in re.sub("<[^>]*>", "", shown.stdout)
     with open("asked") as asked:
         assert asked.read() == "x"
     cli("eval", "cases.jsonl", "--provider", "recorded", "--check", json.dumps(polite), code=1)

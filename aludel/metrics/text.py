@@ -12,7 +12,7 @@ from ..core import Json, templates, values
 from ..core.context import Context
 from ..core.errors import AludelError, NotMeasured, needs_folder
 from ..core.safe_text import redact
-from .base import AnswerCheck, Filler, Outcome, TextCheck, Texts, failed, passed
+from .base import AnswerCheck, Check, Filler, Outcome, TextCheck, Texts, failed, passed
 from .needles import fill_needles, forbidden_in, read_needles
 from .typography import UNSPACED, as_seen, comparable, fold_case, plain, unescaped
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from .answers.reading import Reading
 
 _NEGATED_LIST = "use not_contains to forbid all, or contains_any to want one"
-_FOUND = passed("Output contains the expected text")
 
 
 class Search(TextCheck):
@@ -59,9 +58,9 @@ class Search(TextCheck):
             if found := re.search(re.escape(needle), text, re.IGNORECASE if self.ignore_case else 0):
                 yield "found in", text[max(found.start() - 60, 0) : found.end() + 60]
 
-    def find(self, output: str, ignore_case: bool) -> list[bool]:
+    def find(self, needles: Sequence[str], output: str, ignore_case: bool) -> list[bool]:
         """For each text, whether the output has it. Forbidden text is also sought in what a reader would see."""
-        searched, needles, found = comparable(output, ignore_case), self.needles, []
+        searched, found = comparable(output, ignore_case), []
         for needle in needles:
             is_there = comparable(needle, ignore_case) in searched
             if not is_there and not (output.isascii() and needle.isascii()):
@@ -86,6 +85,8 @@ class _AnswerSearch(Search, AnswerCheck):
 
     expected_key = "value"
     seeks_answer = True
+    enough: ClassVar[Callable[[Iterable[bool]], bool]]  # ``all`` or ``any`` of the texts must be there.
+    found: ClassVar[Outcome]
 
     value: Annotated[Texts | None, read_needles] = None
     _: KW_ONLY
@@ -96,18 +97,39 @@ class _AnswerSearch(Search, AnswerCheck):
         if self.as_answer:
             _answer_reader()
 
-    def find_answers(self, output: str, ignore_case: bool, alone: bool) -> list[bool]:
-        if not self.as_answer:
-            return self.find(output, ignore_case)
-        reading = _answer_reader()(output)
-        return [reading.gives(needle, ignore_case, alone=alone) for needle in self.needles]
+    def alternatives(self) -> Iterator[Check]:
+        return iter(())  # ``score`` tries them itself, since only the expected answer needs a reason.
 
-    def key_that_would_pass(self, output: str, enough: Callable[[Iterable[bool]], bool], alone: bool) -> str:
-        if not self.ignore_case and enough(self.find_answers(output, True, alone)):
+    def score(self, context: Context) -> Outcome:
+        output, value = context.output, self.value
+        if isinstance(value, str) and not self.as_answer and output.isascii() and value in output:
+            return self.found  # No Unicode form or letter case could hide it.
+        enough = type(self).enough
+        if enough(found := self.find_answer(value, output, self.ignore_case, self.as_answer)):
+            return self.found
+        for answer in self.accepted:
+            if enough(self.find_answer(answer, output, self.ignore_case, self.as_answer)):
+                return self.found
+        return failed(self.explain_miss(output, found))
+
+    def explain_miss(self, output: str, found: list[bool]) -> str:
+        raise NotImplementedError
+
+    def find_answer(self, answer: Any, output: str, ignore_case: bool, as_answer: bool) -> list[bool]:
+        """For each of the answer's texts, whether the output has it."""
+        needles = _as_list(answer)
+        if not as_answer:
+            return self.find(needles, output, ignore_case)
+        reading, alone = _answer_reader()(output), len(needles) == 1 or type(self).enough is any
+        return [reading.gives(needle, ignore_case, alone=alone) for needle in needles]
+
+    def key_that_would_pass(self, output: str) -> str:
+        enough = type(self).enough
+        if not self.ignore_case and enough(self.find_answer(self.value, output, True, self.as_answer)):
             return "; only letter case differs, so set ignore_case to allow it"
         if not self.as_answer and enough(_letters(needle) in _letters(output) for needle in self.needles):
             with suppress(AludelError, NotMeasured):  # This copy may lack the reader of answers.
-                if enough(_answer_reader()(output).gives(one, self.ignore_case, alone=alone) for one in self.needles):
+                if enough(self.find_answer(self.value, output, self.ignore_case, True)):
                     return "; only its formatting differs, so set as_answer to allow it"
         return ""
 
@@ -122,28 +144,22 @@ class Contains(_AnswerSearch):
     """
 
     type = "contains"
+    enough, found = all, passed("Output contains the expected text")
 
     def validate(self) -> None:
         super().validate()
         for answer in (self.value, *self.accepted) if self.negate else ():
             self.refuse_negated_list(_as_list(answer), _NEGATED_LIST)
 
-    def score(self, context: Context) -> Outcome:
-        output, value = context.output, self.value
-        if isinstance(value, str) and not self.as_answer and output.isascii() and value in output:
-            return _FOUND  # No Unicode form or letter case could hide it.
-        alone = len(self.needles) == 1
-        found = self.find_answers(output, self.ignore_case, alone)
-        if all(found):
-            return _FOUND
+    def explain_miss(self, output: str, found: list[bool]) -> str:
         reason = f"Output lacks {_which(found, False, 'expected')}"
-        if hint := self.key_that_would_pass(output, all, alone):
+        if hint := self.key_that_would_pass(output):
             reason += hint
-        elif self.as_answer and all(self.find(output, self.ignore_case)):
+        elif self.as_answer and all(self.find(self.needles, output, self.ignore_case)):
             reason += " as its answer; it is inside a word, a number or a sum, is denied, or is not the final answer"
         elif self.as_answer and len(found) > 1:
             reason += "; a list in 'expected' means all of its items, and one in 'accepted' any one"
-        return failed(reason)
+        return reason
 
 
 class ContainsAny(_AnswerSearch):
@@ -156,13 +172,10 @@ class ContainsAny(_AnswerSearch):
     """
 
     type = "contains_any"
+    enough, found = any, passed("Output contains one of the expected texts")
 
-    def score(self, context: Context) -> Outcome:
-        if any(self.find_answers(context.output, self.ignore_case, alone=True)):
-            return passed("Output contains one of the expected texts")
-        return failed(
-            "Output contains none of the expected texts" + self.key_that_would_pass(context.output, any, True)
-        )
+    def explain_miss(self, output: str, found: list[bool]) -> str:
+        return "Output contains none of the expected texts" + self.key_that_would_pass(output)
 
 
 class NotContains(Search):
@@ -187,7 +200,7 @@ class NotContains(Search):
         self.refuse_negated_list(self.needles, _NEGATED_LIST)
 
     def score(self, context: Context) -> Outcome:
-        found = self.find(context.output, self.ignore_case)
+        found = self.find(self.needles, context.output, self.ignore_case)
         if any(found):
             return failed(f"Output contains {_which(found, True, 'forbidden')}")
         return passed("Output is free of the forbidden text")

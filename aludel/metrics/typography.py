@@ -16,7 +16,7 @@ _PLAIN_FORMS = {
     "\u2011": "-",
     **dict.fromkeys("\u00ad\u180e\u200b\u200c\u200d\u200e\u200f\u2060\u2061\u2062\u2063\u2064\ufeff", ""),
 }
-_ALL_PLAIN = str.maketrans(_PLAIN_FORMS)
+_ODD = f"[{''.join(_PLAIN_FORMS)}]"
 _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 # A star between digits, or between spaces, multiplies. An underscore inside a word belongs to it.
@@ -52,9 +52,7 @@ def plain(text: str, keep: str = "") -> str:
     """The text with plain quotes and spaces and no zero-width characters, except those that ``keep`` holds."""
     if text.isascii():
         return text
-    if keep.isascii():
-        return text.translate(_ALL_PLAIN)
-    return text.translate({ord(odd): usual for odd, usual in _PLAIN_FORMS.items() if odd not in keep})
+    return re.sub(_ODD, lambda odd: odd[0] if odd[0] in keep else _PLAIN_FORMS[odd[0]], text)
 
 
 def unescaped(text: str) -> str:

@@ -189,6 +189,7 @@ ANSWERS = [
     ("Lisbon", "analysisMaybe Porto.assistantfinalLisbon", True),
     ("Porto", "analysisMaybe Porto, maybe Lisbon.assistantfinalLisbon", False),
     ("B", "Answer: B, D", False),
+    ("A", "The answer is A & B.", False),
     ("B, D", "Answer: B, D, E", False),
     ("B, D", "Answer: D, B", True),
     ("B, D", "Answer: B,D", True),

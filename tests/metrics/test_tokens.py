@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from aludel import Context, metrics
-from aludel.metrics.answers import excerpts, reading
+from aludel.metrics.answers import choices, excerpts, reading
 
 from ..benchmarks.looping import CHECKS, LOOPS
 from ..support import outcome
@@ -110,6 +110,8 @@ def test_leaving_out_sentences_changes_no_verdict(monkeypatch):
 
     shortened = read_all()
     monkeypatch.setattr(excerpts, "find_gaps", lambda text, may_hold: ())
+    monkeypatch.setattr(excerpts, "find_gap_before_ending", lambda text: ())
+    monkeypatch.setattr(choices, "may_hold_a_letter", lambda text, among="": True)
     monkeypatch.setattr(excerpts, "may_hold_key", lambda key, text: True)
     for case, found, whole in zip(cases, shortened, read_all(), strict=True):
         assert found == whole, case

@@ -11,11 +11,12 @@ from .phrases import is_denied
 from .statements import Statement
 from .tokens import Token, Tokens, at, has_spaced_script, is_term
 
+_LETTERS = frozenset("abcdefghij")
 _BEFORE_A_NAME = ("°", "/", "_", "^", "-", ".", "\\", "'")
 _AFTER_THE_LETTER_A = {*vocabulary.SINGULAR_VERBS, *vocabulary.AND, *vocabulary.OR, *vocabulary.REASONS}
 # A letter that stands alone, unless it is the word "a" or "I" before an ordinary word.
 _BEFORE_A_WORD = rf" (?!(?:{'|'.join(filter(str.isascii, _AFTER_THE_LETTER_A))})\b)[a-z]+[ ,.]"
-_LONE_LETTER = rf"[A-Ja-j](?![A-Za-z])(?<![A-Za-z].)(?!(?<=[aI]){_BEFORE_A_WORD})"
+_STANDS_ALONE = rf"(?![A-Za-z])(?<![A-Za-z].)(?!(?<=[aI]){_BEFORE_A_WORD})"
 
 
 class _Group(NamedTuple):
@@ -26,8 +27,8 @@ class _Group(NamedTuple):
     end: int
 
 
-def may_hold_a_letter(text: str) -> bool:
-    return re.search(_LONE_LETTER, text) is not None
+def may_hold_a_letter(text: str, among: str = "A-Ja-j") -> bool:
+    return re.search(f"[{among}]{_STANDS_ALONE}", text) is not None
 
 
 def find_named(tokens: Tokens) -> frozenset[str]:
@@ -116,11 +117,10 @@ def _stands_out(tokens: Tokens, group: _Group) -> bool:
 
 def _find_groups(tokens: Tokens) -> Iterator[_Group]:
     position = 0
-    while position < len(tokens):
-        if len(tokens[position].text) != 1 or not _is_a_letter(tokens, position):
-            position += 1
+    for start, first in enumerate(tokens):
+        if start < position or first.key not in _LETTERS or not _is_a_letter(tokens, start):
             continue
-        start, letters = position, {tokens[position].text}
+        position, letters = start, {first.text}
         while later := _find_next_in_group(tokens, position):
             letters |= {"or" for token in tokens[position:later] if token.key in vocabulary.OR}
             letters.add(tokens[later].text)
@@ -147,14 +147,15 @@ def _find_next_in_group(tokens: Tokens, position: int) -> int | None:
 def _is_a_letter(tokens: Tokens, position: int) -> bool:
     """Whether this may be a choice, and is no unit, variable, part of a name, or the word "a" or "I"."""
     letter = at(tokens, position)
-    if letter.kind != "word" or len(letter.text) != 1 or not "a" <= letter.key <= "j":
+    if letter.kind != "word" or len(letter.text) != 1 or letter.key not in _LETTERS:
         return False
     before, after, beyond = (at(tokens, position + offset) for offset in (-1, 1, 2))
     if before.kind in ("number", "suffix") or (letter.glued and before.text in _BEFORE_A_NAME):
         return False
     if any(one.kind == "symbol" and one.key[0] in "=+*^#" for one in (before, after)):
         return False
-    if after.glued and (after.kind == "suffix" or after.text in ("(", "_", "/") or after[:2] == ("symbol", "-")):
+    is_a_grade = after.kind == "symbol" and after.text == "-"
+    if after.glued and (after.kind == "suffix" or after.text in ("(", "_", "/") or is_a_grade):
         return False
     if after.glued and after.text in (".", "-") and beyond.glued and has_spaced_script(beyond):
         return False

@@ -64,7 +64,8 @@ _FORMS: list[tuple[str, Callable[[str], Decimal] | None]] = [
     (rf"\d{{1,3}}(?:\.\d{{1,9}})?{_POWER}", _power),  # After a year, a raised digit is a footnote.
     (r"\d+(?:\.\d+)?|(?<![\w.])\.\d+", Decimal),
 ]
-PATTERN = rf"(?=[\d.\\\u221a{VULGAR}])(?:{'|'.join(form for form, _ in _FORMS)})"
+_WHOLE = r"\d+(?=[.,]?(?: [a-wA-Z]|\n|$)|[-+=)<>%$])"  # Only the last form can fit, so the others need not be tried.
+PATTERN = rf"(?=[\d.\\\u221a{VULGAR}])(?:{_WHOLE}|{'|'.join(form for form, _ in _FORMS)})"
 
 
 def spelling(value: Decimal) -> str:

@@ -30,18 +30,14 @@ def trim(tokens: Tokens) -> Tokens:
 
 def find_matches(tokens: Tokens, wanted: Tokens, leeway: Leeway) -> Iterator[tuple[int, int]]:
     """The start and the end of each place that says what is ``wanted``, which has been trimmed."""
-    first = wanted[0].key
-    may_have_a_prefix = not first.isascii() and re.match(f"[{vocabulary.WITH_PREFIXES}]", first)
+    initial = wanted[0].key[0]
+    may_have_a_prefix = not initial.isascii() and re.match(f"[{vocabulary.WITH_PREFIXES}]", initial)
     for start, token in enumerate(tokens):
-        if token.key[:1] == first[0] or may_have_a_prefix:
-            end = _find_match_end(tokens, start, wanted, leeway)
-            if (
-                end
-                and starts_clear(tokens, start)
-                and _ends_clear(tokens, end, leeway)
-                and _is_whole(tokens, start, end)
-            ):
-                yield start, end
+        may_start = token.key[:1] == initial or may_have_a_prefix
+        if not (may_start and (end := _find_match_end(tokens, start, wanted, leeway))):
+            continue
+        if starts_clear(tokens, start) and _ends_clear(tokens, end, leeway) and _is_whole(tokens, start, end):
+            yield start, end
 
 
 def _find_match_end(tokens: Tokens, start: int, wanted: Tokens, leeway: Leeway) -> int | None:

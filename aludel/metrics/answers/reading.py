@@ -26,6 +26,8 @@ class _Answer(NamedTuple):
 
     def may_be_in(self, text: str) -> bool:
         """Whether the text can hold it. Only the ends of a phrase must be there, as an initial may stand for a word."""
+        if self.letters:
+            return all(choices.may_hold_a_letter(text, letter.upper() + letter.lower()) for letter in self.letters)
         for wording in self.wordings:
             first, last = wording[0].key, wording[-1].key
             if excerpts.may_hold_key(first, text) and (last == first or excerpts.may_hold_key(last, text)):
@@ -37,68 +39,60 @@ class Reading:
     """An output. Only the sentences that can hold the answer sought, or state a final answer, are tokenised."""
 
     def __init__(self, output: str) -> None:
-        self._output = output
-        self._cleaned: str | None = None
-        self._last_excerpt: tuple[object, Tokens] = (None, [])
+        self._output, self._text = output, clean(output)
+        self._is_irregular = excerpts.is_irregular(self._text)
+        self._last_excerpt: tuple[excerpts.Gaps | None, Tokens] = (None, [])
 
-    def _clean_output(self) -> str:
-        if self._cleaned is None:
-            self._cleaned = clean(self._output)
-        return self._cleaned
-
-    def _read(self, may_hold: excerpts.Filter | None, alone: bool) -> tuple[Tokens, list[Statement]]:
-        """The tokens that matter, and their statements if the answer is wanted alone."""
-        text = self._clean_output()
-        gaps = excerpts.find_gaps(text, may_hold)
+    def _read(self, gaps: excerpts.Gaps, alone: bool) -> tuple[Tokens, list[Statement]]:
+        """The tokens outside the gaps, and their statements if the answer is wanted alone."""
         last_gaps, tokens = self._last_excerpt
         if gaps != last_gaps:
-            tokens = excerpts.tokenise_around(text, gaps)
+            tokens = excerpts.tokenise_around(self._text, gaps)
             self._last_excerpt = gaps, tokens
         return statements.read(tokens) if alone else (tokens, [])
 
     def gives(self, expected: str, ignore_case: bool, *, alone: bool = True) -> bool:
         """Whether the output gives this answer. Unless it is wanted ``alone``, a final statement does not count."""
-        answer = _parse_answer(numbers.solved(expected.strip() or expected))
+        answer = _parse_answer(expected)
         wanted = answer.tokens
         if not wanted:  # It is all punctuation.
             return comparable(answer.text, ignore_case) in comparable(self._output, ignore_case)
+        if not (self._is_irregular or answer.text in self._text or answer.may_be_in(self._text)):
+            return False
         if answer.letters:
             letters = {comparable(letter, ignore_case) for letter in answer.letters}
             given = {comparable(letter, ignore_case) for letter in self._find_letters(alone)}
             return letters == given if alone else letters <= given
-        text = self._clean_output()
-        if not (answer.text in text or answer.may_be_in(text) or excerpts.is_irregular(text)):
-            return False
         if numbers.is_an_amount(wanted):
             return self._gives_amount(answer, alone)
-        tokens, stated = self._read(_choose_filter(answer), alone)
+        tokens, stated = self._read(excerpts.find_gaps(self._text, _choose_filter(answer)), alone)
         scope = _find_scope(tokens, stated, wanted, is_one_word=len(answer.text.split()) == 1)
         leeway: phrases.Leeway = "case and endings" if ignore_case else "endings"
         return any(any(phrases.find_matches(scope, wording, leeway)) for wording in answer.wordings)
 
     def _gives_amount(self, answer: _Answer, alone: bool) -> bool:
-        text = self._clean_output()
-        if alone and statements.find_tail(text) < len(text):  # A worked solution, which often repeats its result.
-            tokens, stated = self._read(None, alone)
+        """The ending is read first. If it states a number, no earlier one matters."""
+        if alone and (gaps := excerpts.find_gap_before_ending(self._text)):
+            tokens, stated = self._read(gaps, alone)
             if numbers.has_final_number(tokens, stated):
                 return numbers.gives(tokens, stated, answer.tokens)
-        tokens, stated = self._read(answer.may_be_in, alone)
+        tokens, stated = self._read(excerpts.find_gaps(self._text, answer.may_be_in), alone)
         return numbers.gives(tokens, stated, answer.tokens)
 
     def _find_letters(self, alone: bool) -> frozenset[str]:
-        if not alone:
-            return choices.find_named(self._read(choices.may_hold_a_letter, alone)[0])
-        if statements.find_openers(self._clean_output()):  # Most letters are stated, and then no others matter.
-            letters, _ = choices.find_stated(*self._read(None, alone))
+        """The ending is read first. If it states a letter, no earlier one matters."""
+        if alone and (gaps := excerpts.find_gap_before_ending(self._text)):
+            letters, _ = choices.find_stated(*self._read(gaps, alone))
             if letters:
                 return letters
-        return choices.find_chosen(*self._read(choices.may_hold_a_letter, alone))
+        tokens, stated = self._read(excerpts.find_gaps(self._text, choices.may_hold_a_letter), alone)
+        return choices.find_chosen(tokens, stated) if alone else choices.find_named(tokens)
 
     def labels(self, labels: Sequence[str]) -> list[str]:
         """The labels that the output names: in its final answer if it states one, and else anywhere."""
         if exact := [label for label in labels if label.casefold() == self._output.strip().casefold()]:
             return exact
-        tokens, stated = statements.read(tokenise(self._output))
+        tokens, stated = self._read((), alone=True)
         for statement in stated:
             said = tokens[statement.start : statement.end]
             if _find_labels(said, labels) or statement.form == "tag" or said[0].key in vocabulary.REFUSALS:
@@ -113,7 +107,8 @@ def reading_of(output: str) -> Reading:
 
 
 @lru_cache(maxsize=256)
-def _parse_answer(text: str) -> _Answer:
+def _parse_answer(expected: str) -> _Answer:
+    text = numbers.solved(expected.strip() or expected)
     tokens = phrases.trim(tokenise(text))
     if not tokens:
         return _Answer(text, tokens, [], [])

@@ -16,9 +16,11 @@ _SHORT = 3  # Words. A longer sentence may be the start of an explanation.
 _ADJECTIVES = vocabulary.FINAL | vocabulary.CORRECT
 # Chinese and Japanese have a token for each character.
 _FIRST_KEYS = {"\\boxed", *(noun[0] if "\u3040" <= noun < "\ua000" else noun for noun in vocabulary.ANSWER_NOUNS)}
+_ASCII_KEYS = [key for key in _FIRST_KEYS if key.isascii()]
 _WATCHED_KEYS = {*_FIRST_KEYS, *vocabulary.QUESTIONS, ""}  # The last is the key of a line break.
 _LONG_BOX = r"\\boxed(?!\{(?:[^{}.]|\.\d|\{[^{}.]{0,99}\}){0,99}\})"  # One that does not close before a full stop.
-_OWN_QUESTION = r"\n[\s\d.)]*(?:q|question)\s*:"
+_OWN_QUESTION = re.compile(r"\n[\s\d.)]*(?:q|question)\s*:")
+_LABELLED_LINE = re.compile(r"[\s\d.)]*(?:a\s*:|#)")
 
 
 class Statement(NamedTuple):
@@ -47,30 +49,34 @@ class Statement(NamedTuple):
 def read(tokens: Tokens) -> tuple[Tokens, list[Statement]]:
     """The tokens up to a question that the model asks itself after its answer, and their statements, the last first."""
     found: list[Statement] = []
-    lines = 0
+    line_starts = [0]
     for position, token in enumerate(tokens):
         if token.key not in _WATCHED_KEYS:
             continue
-        lines += token.kind == "line"
-        if (
-            token.key in vocabulary.QUESTIONS
-            and _opens_a_line(tokens, position)
-            and at(tokens, position + 1).key == ":"
-        ):
-            is_after_a_bare_answer = lines == 1 and tokens[position - 2].key not in (":", "!") and is_term(tokens[0])
-            if found or is_after_a_bare_answer:
-                tokens = tokens[: position - 1]
+        if token.kind == "line":
+            line_starts.append(position + 1)
+        elif token.key in vocabulary.QUESTIONS and position == line_starts[-1] and at(tokens, position + 1).key == ":":
+            is_second_line = len(line_starts) == 2
+            if found or (is_second_line and tokens[position - 2].key not in (":", "!") and is_term(tokens[0])):
+                tokens = tokens[: line_starts.pop() - 1]
                 break
         elif token.key in _FIRST_KEYS:
             found += _read_at(tokens, position)
-    found += _read_last_line(tokens)
+    if at(tokens, line_starts[-1]).key in ("a", "#"):
+        found += _read_last_line(tokens, line_starts[-1])
     return tokens, [one for one in reversed(found) if one.start < min(one.end, len(tokens))]
 
 
 def find_openers(text: str) -> list[str]:
     """The words in a cleaned text that can open a statement."""
     folded = _fold(text)
-    return [key for key in _FIRST_KEYS if key in folded]
+    return [key for key in (_ASCII_KEYS if folded.isascii() else _FIRST_KEYS) if key in folded]
+
+
+def find_last_opener(text: str) -> int:
+    """About where the last statement of a cleaned text starts, or else the text's length."""
+    folded = _fold(text)
+    return min([find_tail(text), *(found for key in ("answer", "\\boxed") if (found := folded.rfind(key)) >= 0)])
 
 
 def may_state(sentence: str, openers: list[str]) -> bool:
@@ -84,7 +90,7 @@ def may_state(sentence: str, openers: list[str]) -> bool:
 
 def find_tail(text: str) -> int:
     """Where a cleaned text must be read to its end, as a box, a tag or the last line may run past a full stop."""
-    if ":" in text and re.search(_OWN_QUESTION, _fold(text)):
+    if ":" in text and "\n" in text and _OWN_QUESTION.search(_fold(text)):
         return 0
     starts = [len(text)]
     if "\\boxed" in text and (box := re.search(_LONG_BOX, text)):
@@ -92,17 +98,13 @@ def find_tail(text: str) -> int:
     if "<" in text and (tag := re.search(r"(?i)<\s*answer", text)):
         starts.append(tag.start())
     last_line = text.rfind("\n") + 1
-    if re.match(r"[\s\d.)]*(?:a\s*:|#)", _fold(text[last_line : last_line + _LONGEST])):
+    if _LABELLED_LINE.match(_fold(text[last_line : last_line + _LONGEST])):
         starts.append(max(last_line - 1, 0))
     return min(starts)
 
 
 def _fold(text: str) -> str:
     return (text if text.isascii() else normalised("NFKC", text)).casefold()
-
-
-def _opens_a_line(tokens: Tokens, position: int) -> bool:
-    return at(tokens, position - 1).kind == "line"
 
 
 @cache
@@ -179,12 +181,7 @@ def _find_tag_end(tokens: Tokens, start: int) -> int:
     return len(tokens)
 
 
-def _read_last_line(tokens: Tokens) -> Iterator[Statement]:
-    start = len(tokens)
-    while start and tokens[start - 1].kind != "line":
-        start -= 1
-    if at(tokens, start).key not in ("a", "#"):
-        return
+def _read_last_line(tokens: Tokens, start: int) -> Iterator[Statement]:
     end = _match_phrase(tokens, start, "A:") or _match_phrase(tokens, start, "####")
     is_a_heading = at(tokens, start).key == "#" and sum(map(is_term, tokens[start:])) > 1
     if end and not is_a_heading:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache
-from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal
 from unicodedata import category
 
 from ...core import decimals
@@ -20,11 +20,17 @@ MAX_CHARACTERS = 2**20
 Kind = Literal["word", "number", "suffix", "symbol", "mark", "stop", "line"]
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
+    """Tokens are cached and shared, so none is ever changed."""
+
     kind: Kind
     text: str  # As it is written, but without accents.
     key: str  # Two tokens with one key mean the same.
     glued: bool  # No space comes before it.
+
+    def with_key(self, key: str) -> Token:
+        return Token(self.kind, self.text, key, self.glued)
 
 
 Tokens = Sequence[Token]
@@ -42,23 +48,25 @@ _NOT_A_WORD = rf"""
     (?P<number> (?-x:{numerals.PATTERN}) )
   | (?P<line> \n\s* )
   | (?P<stop> [.!?] (?=["')\]]{{0,3}}(?:\s|$)) )
-  | (?P<symbol> (?:{"|".join(map(re.escape, vocabulary.LATEX))})(?![a-z]) | [{numerals.RAISED}]+
-              | (?<=[^\W\d_]) \^ (?:\{{-?\d+\}}|-?\d+)                              # m^2
-              | (?<=\d) [:/] (?=\d) | (?<=\d\ ) / (?=\ \d)
-              | {_CITATION} )
+  | (?P<symbol> (?![,()=+$"'-])                                                    # The commonest marks are none.
+      (?: (?:{"|".join(map(re.escape, vocabulary.LATEX))})(?![a-z]) | [{numerals.RAISED}]+
+        | (?<=[^\W\d_]) \^ (?:\{{-?\d+\}}|-?\d+)                                    # m^2
+        | (?<=\d) [:/] (?=\d) | (?<=\d\ ) / (?=\ \d)
+        | {_CITATION} ) )
   | (?P<mark> \\(?:text|math)[a-z]{{0,4}}(?={{) | \\left | \\right | \S )"""
 _SAME_AS = str.maketrans(
     dict.fromkeys("\u2010\u2012\u2013\u2212", "-")
     | {"\u3002": ". ", "\uff01": "! ", "\uff1f": "? ", "\u0964": ". ", "\u3001": ", ", "\u30fb": " "}
     | {"\u0131": "i"}  # The dotless i of Turkish, whose capital is I.
     | {chr(0x2080 + digit): str(digit) for digit in range(10)}  # Subscripts.
-    | {"\u066b": ".", "\u066c": ",", "\u0131": "i", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D"}
+    | {"\u066b": ".", "\u066c": ",", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D"}
 )
 _ACCENTS = r"(?<![\u0400-\u04ff])[\u0300-\u036f]+|[\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]+"  # Cyrillic keeps its й.
 _NUMBER_WORDS = {*vocabulary.CARDINALS, *vocabulary.ORDINALS, *vocabulary.SCALES}
 _MONTHS = {*vocabulary.MONTHS, *vocabulary.SHORT_MONTHS}
-_KIND, _KEY = attrgetter("kind"), attrgetter("key")
-_BEFORE_DIGITS = {*vocabulary.CURRENCIES, *vocabulary.SIGNS, "-"}
+_MARKDOWN = frozenset("*_`~")
+_SIGNS = {*vocabulary.SIGNS, "-"}
+_BEFORE_DIGITS = {*vocabulary.CURRENCIES, *_SIGNS}
 _READ_IN_CONTEXT = {*_NUMBER_WORDS, *_MONTHS, ".", "-", "cent"}
 
 
@@ -85,14 +93,10 @@ def clean(text: str) -> str:
         raise NotMeasured("resource_limit", f"The text is over the limit of {MAX_CHARACTERS:,} characters for words")
     if '":' in text or text.startswith(('"', '["')):
         text = unescaped(text)
-    has_markdown = "*" in text or "_" in text or "`" in text or "~~" in text
-    if text.isascii() and not has_markdown:
+    if text.isascii() and not ("*" in text or "_" in text or "`" in text or "~~" in text):
         return text.strip()
     # No rule looks past a space, and most words need none of them.
-    parts = [
-        part if part.isascii() and (not has_markdown or part.isalnum()) else _clean_part(part)
-        for part in text.split(" ")
-    ]
+    parts = [part if part.isascii() and _MARKDOWN.isdisjoint(part) else _clean_part(part) for part in text.split(" ")]
     return " ".join(parts).strip()
 
 
@@ -129,7 +133,7 @@ def _compile_pattern(has_only_ascii_letters: bool) -> re.Pattern[str]:
 
 def apply_passes(tokens: list[Token]) -> list[Token]:
     """Join and mend the tokens that depend on their neighbours. A pass is skipped if no token can start it."""
-    kinds, keys = set(map(_KIND, tokens)), set(map(_KEY, tokens))
+    kinds, keys = {token.kind for token in tokens}, {token.key for token in tokens}
     has_digits = "number" in kinds
     if not has_digits and keys.isdisjoint(_READ_IN_CONTEXT):
         return tokens
@@ -147,7 +151,7 @@ def apply_passes(tokens: list[Token]) -> list[Token]:
     return tokens
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16384)
 def _make_word(text: str) -> Token:
     """The token of a plain ASCII word that follows a space."""
     key = text.lower()
@@ -193,21 +197,21 @@ def _mend_in_context(tokens: list[Token]) -> list[Token]:
         elif token.kind == "number" and token.glued:
             word = mended[-2] if before.text == "_" else before
             if has_spaced_script(word) and word.key not in vocabulary.BEFORE_A_NUMBER:
-                token = token._replace(kind="suffix")
+                token = Token("suffix", token.text, token.key, token.glued)
         elif token.text == "." and has_spaced_script(before):
             if len(before.text) == 1 or before.key in vocabulary.ABBREVIATIONS or before.key in vocabulary.SHORT_MONTHS:
-                token = token._replace(kind="mark")
+                token = Token("mark", token.text, token.key, token.glued)
         elif token.text == "-" and token.glued and before.text.isupper() and len(before.text) <= 2:
             following = at(tokens, position + 1)
             if not (following.glued and is_term(following)):  # A grade or a blood group.
-                token = token._replace(kind="symbol")
+                token = Token("symbol", token.text, token.key, token.glued)
         elif token.key in vocabulary.ORDINAL_ENDINGS and token.glued and before.kind == "number":
-            token = token._replace(text="th", key="th")
+            token = Token(token.kind, "th", "th", token.glued)
         elif token.key in vocabulary.SHORT_SCALES and token.glued and before.kind == "number":
             if mended[-2].text in vocabulary.CURRENCIES:
-                token = token._replace(key=vocabulary.SHORT_SCALES[token.key])
+                token = token.with_key(vocabulary.SHORT_SCALES[token.key])
         elif token.key == "cent" and before.key == "per":
-            token = mended.pop()._replace(text="percent", key="%")
+            token = Token("word", "percent", "%", mended.pop().glued)
         mended.append(token)
     return mended[1:]
 
@@ -240,7 +244,7 @@ def _read_scaled_number(tokens: Tokens, start: int) -> tuple[Token, int]:
         return number, end
     while end - start < 3 and at(tokens, end).key in vocabulary.SCALES:
         value, end = value.scaleb(vocabulary.SCALES[tokens[end].key], decimals.CONTEXT), end + 1
-    return number._replace(key=numerals.spelling(value)), end
+    return number.with_key(numerals.spelling(value)), end
 
 
 def _read_spelt_number(tokens: Tokens, start: int) -> tuple[Token, int]:
@@ -267,7 +271,7 @@ def _read_spelt_number(tokens: Tokens, start: int) -> tuple[Token, int]:
         at(tokens, end).key in ("of", "another") or at(tokens, start - 1).key in vocabulary.BEFORE_THE_PRONOUN_ONE
     )
     is_a_word = is_a_pronoun or tokens[end - 1].key in vocabulary.ORDINALS
-    return first._replace(kind="word" if is_a_word else "number", key=str(total + group)), end
+    return Token("word" if is_a_word else "number", first.text, str(total + group), first.glued), end
 
 
 def _attach_signs_and_units(tokens: list[Token]) -> list[Token]:
@@ -281,12 +285,12 @@ def _attach_signs_and_units(tokens: list[Token]) -> list[Token]:
         for _ in range(3):  # In any order, as in -\$5 and $-5.
             last = done[-1]
             if last.text in vocabulary.CURRENCIES and done[-2].kind != "number" and not currency:
-                currency.append(last._replace(glued=True))
-            elif _is_a_sign(done[-2], last, token):
-                token = token._replace(key=token.key[1:] if token.key[0] == "-" else f"-{token.key}")
+                currency.append(Token(last.kind, last.text, last.key, True))
+            elif last.key in _SIGNS and _is_a_sign(done[-2], last, token):
+                token = token.with_key(token.key[1:] if token.key[0] == "-" else f"-{token.key}")
             elif last.text != "\\" or not currency:
                 break
-            token = token._replace(glued=done.pop().glued)
+            token = Token("number", token.text, token.key, done.pop().glued)
         done += [token, *currency]
     return done[3:]
 
@@ -296,7 +300,7 @@ def _is_a_sign(before: Token, sign: Token, number: Token) -> bool:
     ends_a_value = before.kind in ("number", "suffix") or before.text in (")", "]", "%", "-", *vocabulary.CURRENCIES)
     if sign.key in vocabulary.SIGNS:
         return not ends_a_value and before.key != "or"
-    if sign.text != "-" or not number.glued or number.text.isalpha():
+    if not number.glued or number.text.isalpha():
         return False
     if before.text in vocabulary.CURRENCIES and not before.glued:
         return True
@@ -321,7 +325,7 @@ def _put_days_first(tokens: list[Token]) -> list[Token]:
                 position += 2 if at(tokens, position + 1).key == "th" else 1
             elif at(tokens, position).kind != "number":  # Jan may be a name.
                 month = token.key
-            token = token._replace(key=month)
+            token = token.with_key(month)
         done.append(token)
     return done
 

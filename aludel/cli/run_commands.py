@@ -18,7 +18,7 @@ from ..records.decoding import from_json
 from ..records.runs import PromptVersion
 from ..records.studies import PromptResult
 from ..reports import comparisons, groups, require_pages
-from ..reports.json_report import joint_status, stream_json, without_text
+from ..reports.json_report import ResultSpool, joint_status, stream_json, without_text
 from ..repository import catalog, runs, writers
 from ..repository.database import SCRATCH, Database
 from ..runner import run as running
@@ -122,9 +122,12 @@ def evaluate(cli: Invocation) -> int:
     groups.require_key(cli.args.by, catalog.read_cases(loaded.suite.db, loaded.suite.cases))
     if cli.args.provider_id:
         options = replace(options, provider=loaded.provider)
-    with _reported_if_stopped(cli, runs.get, report_of):
-        made = running.start(loaded, options)
-    return _finish(cli, made, report_of)
+    with closing(ResultSpool(bool(cli.args.include_output))) as spool:
+        if cli.args.format == "json" and not cli.args.pretty:
+            options = replace(options, sink=spool)
+        with _reported_if_stopped(cli, runs.get, report_of):
+            made = running.start(loaded, options)
+        return _finish(cli, made, report_of)
 
 
 def _evaluate_several(cli: Invocation) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -50,7 +50,7 @@ _ENDING_OF = {word: kind for kind, words in _ENDINGS.items() for word in words.s
 
 def ending(finish_reason: object) -> str | None:
     """The type of the error that a finish reason stands for, also as an SDK's enum prints it."""
-    if not finish_reason:
+    if not finish_reason or finish_reason == "stop":
         return None
     word = str(finish_reason).strip().lower().rpartition(".")[2].replace("-", "_").removeprefix("image_")
     return _ENDING_OF.get(word)
@@ -99,5 +99,5 @@ class Response:
     produced: Produced | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.tool_calls, Iterator):  # Read a second time, it would look like no calls.
-            vars(self)["tool_calls"] = list(self.tool_calls)
+        if hasattr(self.tool_calls, "__next__"):  # Read a second time, it would look like no calls.
+            vars(self)["tool_calls"] = list(self.tool_calls or ())

@@ -75,8 +75,9 @@ def fill(value: Any, variables: Mapping[str, Any], escape: Callable[[str], str] 
     """Fill the text anywhere in ``value``. What goes in is never read as a template again."""
     if value == DEFAULT_TEMPLATE and "input" in variables:  # By far the commonest.
         return escape(as_text(variables["input"]))
-    filling = partial(_filling, variables, escape)
-    return map_texts(value, lambda text: _SLOT.sub(filling, text) if "{" in text else text)
+    if isinstance(value, str):
+        return _SLOT.sub(partial(_filling, variables, escape), value) if "{" in value else value
+    return map_texts(value, lambda text: fill(text, variables, escape))
 
 
 def _filling(variables: Mapping[str, Any], escape: Callable[[str], str], slot: re.Match[str]) -> str:

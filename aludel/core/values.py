@@ -81,14 +81,16 @@ def as_data(value: Any, depth: int = 0) -> Any:
 
 def as_typed(value: Any) -> Any:
     """Like ``as_data``, but a scalar stays text where its value would print differently."""
-    return str(value) if isinstance(value, RawScalar) else as_data(value)
+    if isinstance(value, str):
+        return str(value) if isinstance(value, RawScalar) else value
+    return as_data(value)
 
 
 def as_text(value: Any) -> str:
     """Text as it is; anything else as JSON."""
     if isinstance(value, str):
         return str.__str__(value)  # A plain ``str``, whatever a subclass would print.
-    return json.dumps(as_data(value), ensure_ascii=False)
+    return str(value) if type(value) is int else json.dumps(as_data(value), ensure_ascii=False)
 
 
 def words(value: Any) -> Any:
@@ -171,7 +173,7 @@ def path(value: Any, what: str) -> str:
 
 def label(value: Any, what: str) -> str:
     """A name or an id: one short line."""
-    name = string(as_text(value) if isinstance(value, bool) else value, what).strip()
+    name = (as_text(value) if isinstance(value, (str, int)) else string(value, what)).strip()
     if not 0 < len(name) <= 500 or not (name.isprintable() or re.search(UNPRINTABLE, name) is None):
         raise invalid(f"{what} must be 1 to 500 characters, without control characters.")
     if not name.isprintable() and all(category(character) in ("Cf", "Zs") for character in name):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Protocol
 
 from ..core.errors import AludelError
 from ..core.values import probability
@@ -62,6 +63,11 @@ class Run:
         return self.tally().outcome(self.completed_at is not None)
 
 
+class ResultSink(Protocol):
+    def add(self, results: Sequence[CaseResult]) -> None:
+        """Take the next results of a new run, in the suite's order."""
+
+
 @dataclass(frozen=True)
 class DecidedRun:
     """A run with its outcome: what reports and the command line work on. Users get a ``SuiteRun`` around it."""
@@ -70,6 +76,7 @@ class DecidedRun:
     outcome: RunOutcome
     baseline: Run | None = None  # The run that it was just compared with, which may be in no database.
     error: AludelError | None = None  # What has just stopped it.
+    sink: ResultSink | None = None  # One that has just been given all of its results, as they now stand.
 
     @property
     def id(self) -> str:

@@ -3,7 +3,7 @@
 import builtins
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, FrozenInstanceError, dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from ..core import Json, values
@@ -37,7 +37,7 @@ class Keyed:
 
     def __init_subclass__(cls) -> None:
         cls.__doc__ = cls.__doc__ or cls.__name__  # Or else ``dataclass`` would spend time on writing one.
-        own = fields(dataclass(frozen=True, init=False, repr=False, eq=False)(cls))  # type: ignore[arg-type]
+        own = fields(dataclass(init=False, repr=False, eq=False)(cls))  # type: ignore[arg-type]
         cls.readers = {one.name: getattr(one.type, "__metadata__", [values.flag])[0] for one in own}
         cls.positional = [one.name for one in own if not one.kw_only]
         cls.required = [one.name for one in own if one.default is MISSING]
@@ -62,6 +62,12 @@ class Keyed:
                 given[key] = value
         self.read(given)
 
+    def __setattr__(self, name: str, value: object = None) -> None:
+        """This freezes every subclass. With ``frozen=True``, each would compile its own copy as it is imported."""
+        raise FrozenInstanceError(f"cannot change {name!r}, as a check is immutable")
+
+    __delattr__ = __setattr__
+
     def allows_none(self, key: str) -> bool:
         """Whether ``None`` is a value of this key. Otherwise it is the same as leaving the key out."""
         return False
@@ -76,9 +82,7 @@ class Keyed:
 
     def store(self, keys: Json) -> None:
         """Take keys that need no validation."""
-        own = self.__dict__
-        own.update(keys)
-        own["keys"] = keys
+        self.__dict__.update(keys, keys=keys)
 
     @classmethod
     def restore(cls: builtins.type[K], keys: Json) -> K:

@@ -1,5 +1,6 @@
 """JSON in the form in which it is stored, and digests of it."""
 
+import hashlib
 import json
 
 # The text is ASCII, so lone surrogates survive. A ``Record`` is written as its fields.
@@ -9,7 +10,5 @@ canonical = json.JSONEncoder(separators=(",", ":"), check_circular=False, sort_k
 
 def digest(value: object, length: int = 16) -> str:
     """An id for bytes or JSON data that is the same on every machine."""
-    import hashlib  # Inline assertions need no ids, and so no OpenSSL.
-
     data = value if isinstance(value, bytes) else canonical(value).encode()
     return hashlib.sha256(data).hexdigest()[:length]

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any, Literal, TypedDict
+from tempfile import SpooledTemporaryFile
+from typing import Any
 
 from ..core import Json
 from ..core.errors import AludelError
@@ -14,53 +15,38 @@ from ..gates.runs import DecidedRun
 from ..gates.sampling import without
 from ..providers.digests import dumps
 from ..records import BATCH
-from ..records.results import Attempt, Call
-from ..records.runs import ComparisonResult, Git, PolicyResult, RunWarning, Selection, Status, Summary
+from ..records.results import Attempt, Call, CaseResult
+from ..records.runs import Status
 from .groups import slices
 
 _EXPORTED_ONLY = ("metadata", "artifacts", "retry_count", "retried_at", "previous_attempts", "spent_usd")
 
 
-class _Head(TypedDict):
-    type: Literal["aludel_eval"]
-    schema_version: Literal[2]
+class ResultSpool:
+    """Takes a run's results as they are tallied and keeps their JSON, so that its report need not read them again."""
+
+    def __init__(self, include_output: bool) -> None:
+        self._include_output = include_output
+        self._file = SpooledTemporaryFile(2**22, "w+", encoding="ascii")  # noqa: SIM115  See ``close``.
+
+    def add(self, results: Sequence[CaseResult]) -> None:
+        self._file.write(dumps([_reported(result, self._include_output) for result in results])[1:-1] + "\n")
+
+    def pieces(self) -> Iterator[str]:
+        self._file.seek(0)
+        yield "["
+        for number, line in enumerate(self._file):
+            yield ("," if number else "") + line[:-1]
+        yield "]"
+
+    def close(self) -> None:
+        self._file.close()
 
 
-class _Report(_Head):
-    status: Status
-    suite_run_id: str
-    suite_id: str
-    prompt_version_id: str
-    provider_id: str
-    provider: Json
-    selection: Selection | None
-    git: Git | None
-    tags: list[str]
-    quality_policy: PolicyResult | None
-    warnings: list[RunWarning]
-    summary: Summary
-
-
-class JsonReport(_Report, total=False):
-    comparison: ComparisonResult
-    reused_calls: int
-    stopped: str
-    by: Json
-    results: Iterable[Json]  # Always there, and last, so that it can be streamed.
-
-
-class ErrorReport(_Head, total=False):
-    """What a command writes in place of its report when it cannot run."""
-
-    status: Literal["error"]
-    error: dict[str, str]
-    suite_run_id: str
-
-
-def json_report(run: DecidedRun, include_output: bool, by: str | None = None) -> JsonReport:
-    """Return the report, with ``results`` as an iterator."""
+def json_report(run: DecidedRun, include_output: bool, by: str | None = None) -> Json:
+    """Return the report. Its ``results`` come last, so that they can be streamed."""
     header = run.header
-    report: JsonReport = {
+    report: Json = {
         "type": "aludel_eval",
         "schema_version": 2,
         "status": run.status,
@@ -84,7 +70,7 @@ def json_report(run: DecidedRun, include_output: bool, by: str | None = None) ->
         report["stopped"] = stopped
     if by is not None:
         report["by"] = {"key": by, "values": slices(run.results(), by)}
-    report["results"] = (_brief(vars(result) if include_output else without_text(result)) for result in run.results())
+    report["results"] = run.sink or (_reported(result, include_output) for result in run.results())
     return report
 
 
@@ -100,21 +86,25 @@ def suites_report(runs: Sequence[DecidedRun], include_output: bool, by: str | No
     return {"type": "aludel_suites", "schema_version": 1, "status": joint_status(runs), "runs": reports}
 
 
-def error_report(error: AludelError, include_output: bool) -> ErrorReport:
+def error_report(error: AludelError, include_output: bool) -> Json:
+    """What a command writes in place of its report when it cannot run."""
     cause = {"code": error.code, "message": flatten(error.message)}
     if error.detail and include_output:
         cause["detail"] = error.detail
-    report: ErrorReport = {"type": "aludel_eval", "schema_version": 2, "status": "error", "error": cause}
+    report: Json = {"type": "aludel_eval", "schema_version": 2, "status": "error", "error": cause}
     if error.suite_run_id:
         report["suite_run_id"] = error.suite_run_id
     return report
 
 
-def _brief(result: Mapping[str, Any]) -> Json:
-    brief = without(result, *_EXPORTED_ONLY)
+def _reported(result: Attempt, include_output: bool) -> Json:
+    """A result or an attempt without the keys that only an export has."""
+    brief = dict(vars(result)) if include_output else without_text(result)
+    for key in _EXPORTED_ONLY:
+        brief.pop(key, None)
     for key in ("attempts", "confirming_attempts"):
         if key in brief:
-            brief[key] = [_brief(attempt if isinstance(attempt, dict) else vars(attempt)) for attempt in brief[key]]
+            brief[key] = [_reported(attempt, include_output) for attempt in getattr(result, key)]
     return brief
 
 
@@ -165,7 +155,9 @@ def stream_json(value: Any, pretty: bool = False) -> Iterator[str]:
 def _pieces(value: Any, line: str) -> Iterator[str]:
     """``line`` is what starts a new line at this depth; it is empty unless the JSON is indented."""
     inner, colon = (line + "  ", ": ") if line else ("", ":")
-    if isinstance(value, Iterator):
+    if isinstance(value, ResultSpool):
+        yield from value.pieces()
+    elif isinstance(value, Iterator):
         yield "["
         comma = ""
         size = 1  # Small items are quicker in batches, and large ones take less memory alone.

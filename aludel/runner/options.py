@@ -11,6 +11,7 @@ from ..core.decimals import money
 from ..core.errors import invalid
 from ..core.safe_text import quote, suggest
 from ..core.values import flag
+from ..gates.runs import ResultSink
 from ..gates.suite_run import SuiteRun
 from ..providers.spec import Provider
 from ..records.runs import Concurrency
@@ -78,6 +79,7 @@ class Options:
     tag: str | Sequence[str] | None = None
     started: Callable[[], None] | None = None  # Called once the run exists, before its first call.
     show_progress: Callable[[Any], AbstractContextManager[object]] = nullcontext  # Given a ``Progress``, for its run.
+    sink: ResultSink | None = None
     tags: list[str] = field(init=False)  # ``tag`` and ``max_cost``, once they are checked.
     cost_limit: Decimal | None = field(init=False)
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import lru_cache
 
 from ..core.calls import Response
 from ..core.errors import invalid
@@ -48,6 +49,7 @@ def why_not_reused(provider: Provider) -> str | None:
     return None
 
 
+@lru_cache(maxsize=16)
 def address_of(base_url: str | None) -> str:
     return digest(whole(base_url or ""), 8)
 

@@ -127,6 +127,7 @@ class RunState:
             plan.options.started()
         if not plan.retried:
             self._tally = Tally(self.run.header, self.run.baseline())
+        live = self._tally
         if plan.attempts:
             scheduler.run(rounds.planned(self.run, plan.redrawn), plan.attempts, self._add)
         has_all_planned = not scheduler.cut_short  # A budget that ends the confirming leaves the run finished.
@@ -148,7 +149,8 @@ class RunState:
         plan.db.require_stored(self.run.id)
         if scheduler.stop:
             raise scheduler.stop
-        return replace(decided, baseline=plan.baseline.run if plan.baseline else None)
+        sink = plan.options.sink if tally is live else None
+        return replace(decided, baseline=plan.baseline.run if plan.baseline else None, sink=sink)
 
     def _add(self, batch: list[Made]) -> None:
         for made in batch:
@@ -174,6 +176,8 @@ class RunState:
             ready.append((row.case, result_of(row, sampling)))
             self._tallied += 1
         tally.add(ready)
+        if ready and self.plan.options.sink:
+            self.plan.options.sink.add([result for _, result in ready])
         if len(self._waiting) > MAX_WAITING:
             self._tally, self._waiting = None, {}
 

@@ -72,6 +72,8 @@ def data_url(document: Document) -> str:
 
 def check(provider: Provider, request: Request, *, takes_any_arguments: bool = False) -> None:
     """Refuse a request of which a vendor would lose a part, or that it would turn down."""
+    if len(request.messages) == 1:  # It is the user's.
+        return
     name = quote(provider.name)
     for key in ("system", "instructions", "systemInstruction", "system_instruction"):
         if key in (provider.config or {}) and any(message["role"] == "system" for message in request.messages):
@@ -110,6 +112,8 @@ def split_system(request: Request) -> tuple[str, Request]:
 
 def turns(request: Request, turn: Callable[[Message, list[Document]], Json]) -> list[Json]:
     """Encode each message by ``turn(message, files)``. Documents go with the last user message, text ones inline."""
+    if not request.documents:
+        return [turn(message, []) for message in request.messages]
     last = max(index for index, message in enumerate(request.messages) if message["role"] == "user")
     texts = [f"Document {d.name}:\n{d.data.decode()}\n\n" for d in request.documents if d.media_type == TEXT]
     files = [document for document in request.documents if document.media_type != TEXT]

@@ -173,7 +173,7 @@ class AssertionBuilder:
 
     def _implied_check(self, answers: list[Any]) -> Check:
         """Plain text needs no validation, which would be a quarter of the time that it takes to read a case."""
-        if not all(type(answer) is str for answer in answers):
+        if set(map(type, answers)) != {str}:
             return self._bind(checking.implied_by(answers), {}, answers)
         accepted = {"accepted": answers[1:]} if answers[1:] else {}
         return Contains.restore({**checking.IMPLIED, "value": answers[0], **accepted})

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Any
 
 from ..core import Json, templates, values
@@ -27,6 +28,7 @@ KEYS = tuple(field.name for field in fields(Case) if field.name not in recorded.
 
 _TURN_KEYS = ("input", "expected", "accepted", "assertions")
 MAX_TURNS = 100
+_folder_of = lru_cache(maxsize=1)(os.path.dirname)  # It is the same for each row of a table.
 # How a column says that a case is no known failure.
 _NO_FAILURE = "false f no n 0 none null nil nan na off ok okay good fine pass passed passes passing works fixed done"
 
@@ -84,7 +86,7 @@ class CaseBuilder:
     def _build(self, given: Mapping[str, Any], file: str | None, line: int | None, in_a_table: bool) -> StoredCase:
         """Check a case and give it its stored form."""
         raw = {key: value for key, value in given.items() if value is not None}
-        exported, folder = is_exported(given), os.path.dirname(file or "")
+        exported, folder = is_exported(given), _folder_of(file or "")
         self._refuse_misplaced_checks(raw)
         if "user" in raw or "max_turns" in raw:
             _give_user_a_turn(raw)
@@ -330,7 +332,7 @@ def _read_answers(written: Mapping[str, Any], stored: Json) -> list[Any]:
     answers = [] if expected is None or (isinstance(expected, str) and not expected.strip()) else [expected]
     if answers:
         stored["expected"] = values.as_typed(expected)
-    if written.get("accepted") is None:
+    if written.get("accepted") in (None, []):
         return answers
     accepted = [one for one in values.one_or_many(written["accepted"]) if one is not None and str(one).strip()]
     if accepted:

@@ -22,7 +22,7 @@ from .columns import LIKE_AN_ANSWER, Column, Columns, Layout, Readers, lists_pas
 from .messages import as_conversation
 
 _MAX_LAYOUTS = 1000
-_FIGURES = (*recorded.COUNTS, "latency_ms")
+_FIGURES = {*recorded.COUNTS, "latency_ms"}
 _LIKE_A_CHECK = (
     r"_*(?:expect|assert|rubric|must[ _]|should[ _]|forbid|banned|(?:block|black|deny).?list"
     r"|(?:not.)?contains|regex|checks?$|metric$|match.type)"
@@ -183,16 +183,17 @@ class CaseTable:
             for column in layout[name]:
                 if self._is_delimited or value is NOT_A_NUMBER:
                     value = _read_cell(name, column, row[name])
-                if column.is_unread and not _is_blank(value):
+                key, inner_name, is_unread = column
+                if is_unread and not _is_blank(value):
                     unread.append(name)
-                if column.inner:
+                if inner_name:
                     inner.append((column, value))
-                elif column.key == "context" and isinstance(value, str) and lists_passages(name):
-                    case["context"] = _split_passages(value)
-                elif column.key in _FIGURES and isinstance(value, str):
-                    case[column.key] = self._without_thousands_mark(column.key, value)
+                elif key == "context" and isinstance(value, str) and lists_passages(name):
+                    case[key] = _split_passages(value)
+                elif key in _FIGURES and isinstance(value, str):
+                    case[key] = self._without_thousands_mark(key, value)
                 elif value is not None:
-                    case[column.key] = value
+                    case[key] = value
         for column, value in inner:
             group = values.mapping(case.get(column.key) or {}, f"'{column.key}'")
             if column.inner in group:

@@ -64,6 +64,8 @@ _SAME_AS = str.maketrans(
 _ACCENTS = r"(?<![\u0400-\u04ff])[\u0300-\u036f]+|[\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]+"  # Cyrillic keeps its й.
 _NUMBER_WORDS = {*vocabulary.CARDINALS, *vocabulary.ORDINALS, *vocabulary.SCALES}
 _MONTHS = {*vocabulary.MONTHS, *vocabulary.SHORT_MONTHS}
+_END_IN_A_DOT = {*vocabulary.ABBREVIATIONS, *vocabulary.SHORT_MONTHS}
+_AFTER_A_WORD_OR_NUMBER = {"-", *vocabulary.ORDINAL_ENDINGS, *vocabulary.SHORT_SCALES}
 _MARKDOWN = frozenset("*_`~")
 _SIGNS = {*vocabulary.SIGNS, "-"}
 _BEFORE_DIGITS = {*vocabulary.CURRENCIES, *_SIGNS}
@@ -176,12 +178,12 @@ def _make_token(kind: Kind, text: str, glued: bool) -> Token:
 
 def _drop_list_numbers(tokens: list[Token]) -> list[Token]:
     """Leave out the "1." and "2)" that open lines, if there are several."""
-    starts = [0, *(position + 1 for position, token in enumerate(tokens) if token.kind == "line")]
-    numbered = set()
-    for start in starts:
-        number, mark, following = (at(tokens, start + offset) for offset in range(3))
-        if number.text.isdecimal() and len(number.text) <= 2 and mark.text in (".", ")") and following.kind != "line":
+    numbered, before = set(), EDGE
+    for start, number in enumerate(tokens):
+        opens_a_line = before.kind == "line" and number.text.isdecimal() and len(number.text) <= 2
+        if opens_a_line and at(tokens, start + 1).text in (".", ")") and at(tokens, start + 2).kind != "line":
             numbered |= {start, start + 1}
+        before = number
     if len(numbered) <= 2:
         return tokens
     return [token for position, token in enumerate(tokens) if position not in numbered]
@@ -191,29 +193,33 @@ def _mend_in_context(tokens: list[Token]) -> list[Token]:
     """Mend the tokens whose meaning depends on the one before."""
     mended = [EDGE]
     for position, token in enumerate(tokens):
-        before = mended[-1]
-        if not token.glued and token.key not in (".", "cent"):
-            pass  # As most are.
-        elif token.kind == "number" and token.glued:
-            word = mended[-2] if before.text == "_" else before
-            if has_spaced_script(word) and word.key not in vocabulary.BEFORE_A_NUMBER:
-                token = Token("suffix", token.text, token.key, token.glued)
-        elif token.text == "." and has_spaced_script(before):
-            if len(before.text) == 1 or before.key in vocabulary.ABBREVIATIONS or before.key in vocabulary.SHORT_MONTHS:
-                token = Token("mark", token.text, token.key, token.glued)
-        elif token.text == "-" and token.glued and before.text.isupper() and len(before.text) <= 2:
-            following = at(tokens, position + 1)
-            if not (following.glued and is_term(following)):  # A grade or a blood group.
-                token = Token("symbol", token.text, token.key, token.glued)
-        elif token.key in vocabulary.ORDINAL_ENDINGS and token.glued and before.kind == "number":
-            token = Token(token.kind, "th", "th", token.glued)
-        elif token.key in vocabulary.SHORT_SCALES and token.glued and before.kind == "number":
-            if mended[-2].text in vocabulary.CURRENCIES:
-                token = token.with_key(vocabulary.SHORT_SCALES[token.key])
-        elif token.key == "cent" and before.key == "per":
+        if token.key == "cent" and mended[-1].key == "per":
             token = Token("word", "percent", "%", mended.pop().glued)
+        elif token.text == "." and has_spaced_script(mended[-1]):
+            if len(mended[-1].text) == 1 or mended[-1].key in _END_IN_A_DOT:
+                token = Token("mark", ".", ".", token.glued)
+        elif token.glued and (token.kind == "number" or token.key in _AFTER_A_WORD_OR_NUMBER):
+            token = _mend_glued(token, mended, at(tokens, position + 1))
         mended.append(token)
     return mended[1:]
+
+
+def _mend_glued(token: Token, earlier: Tokens, following: Token) -> Token:
+    """A token that touches the one before it, as it is to be read there."""
+    before = earlier[-1]
+    if token.kind == "number":
+        word = earlier[-2] if before.text == "_" else before
+        if has_spaced_script(word) and word.key not in vocabulary.BEFORE_A_NUMBER:
+            return Token("suffix", token.text, token.key, True)
+    elif token.text == "-":
+        if before.text.isupper() and len(before.text) <= 2 and not (following.glued and is_term(following)):
+            return Token("symbol", "-", "-", True)  # A grade or a blood group.
+    elif before.kind == "number":
+        if token.key in vocabulary.ORDINAL_ENDINGS:
+            return Token(token.kind, "th", "th", True)
+        if earlier[-2].text in vocabulary.CURRENCIES:
+            return token.with_key(vocabulary.SHORT_SCALES[token.key])
+    return token
 
 
 def _join_number_words(tokens: list[Token]) -> list[Token]:

@@ -2,11 +2,12 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 from urllib import parse
 
 from ...core import Json, paths, templates, values
-from ...core.calls import FINISH_KEYS
+from ...core.calls import FINISH_KEYS, Produced
 from ...core.errors import AludelError, NotMeasured, invalid
 from ...core.safe_text import quote
 from ...core.tool_calls import read_tool_calls
@@ -16,7 +17,7 @@ from ..pricing import Usage
 from ..readers.app_data import as_own_data
 from ..readers.stray_calls import holds_calls
 from ..spec import Provider, sent_templates
-from . import shared
+from . import codec, shared
 
 _SHOWS_CALLS = r'(?i)"\w*(tool|call|function)\w*": \[[{"]|"(arguments|args)":|"name": "[^"]*", "(input|parameters)":'
 
@@ -103,5 +104,17 @@ def decode(provider: Provider, body: Any) -> shared.Reply:
         raise NotMeasured("invalid_response", message, values.as_text(body))
     text = None if output is None else values.as_text(output)
     finish = paths.beside(body, provider.output or "$", FINISH_KEYS)
+    produced = as_own_data(output)
+    if choices := _read_choices(provider, body):
+        produced = replace(choices, is_own_data=bool(produced))
     reply = shared.Reply(text, calls, finish if isinstance(finish, str) else None, Usage())
-    return reply._replace(context=_part(body, provider.context), produced=as_own_data(output))
+    return reply._replace(context=_part(body, provider.context), produced=produced)
+
+
+def _read_choices(provider: Provider, body: Any) -> Produced | None:
+    """All the choices, if the service passes on a vendor's reply that has several."""
+    if isinstance(paths.at(body, "choices.1.message"), dict):
+        return codec("openai").decode(provider, {"choices": body["choices"]}).produced
+    if isinstance(paths.at(body, "candidates.1.content.parts"), list):
+        return codec("google").decode(provider, {"candidates": body["candidates"]}).produced
+    return None

@@ -95,7 +95,10 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     usage = Usage(read, written, shared.tokens(counts.get("cachedContentTokenCount")) or 0)
     if reason := (body.get("promptFeedback") or {}).get("blockReason"):
         return shared.Reply(None, [], reason if ending(reason) else "blocked", usage, detail=reason)
-    candidate = body["candidates"][0]
+    return shared.first_choice([_read_candidate(candidate, usage) for candidate in body["candidates"]])
+
+
+def _read_candidate(candidate: Json, usage: Usage) -> shared.Reply:
     parts = (candidate.get("content") or {}).get("parts") or []
     text = text_in(parts)
     calls = list(calls_in(parts))

@@ -74,8 +74,7 @@ def read_usage(counts: Json, input_key: str, output: int | None) -> Usage:
     return Usage(shared.tokens(counts.get(input_key)), output, read or 0, written or 0)
 
 
-def decode(provider: Provider, body: Json) -> shared.Reply:
-    choice = body["choices"][0]
+def _read_choice(choice: Json) -> shared.Reply:
     message, finish = choice.get("message") or {}, choice.get("finish_reason")
     native = (choice.get("provider_specific_fields") or choice).get("native_finish_reason")
     if ending(native) and not ending(finish):  # LiteLLM and OpenRouter may have renamed it to "stop".
@@ -86,7 +85,11 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     calls = read_tool_calls(message.get("tool_calls") or ())
     if not calls and message.get("function_call"):  # The older form (the SDK's ``types/chat``).
         calls = read_tool_calls([message["function_call"]])
+    return shared.Reply(text or message.get("refusal"), calls, finish, Usage())
 
+
+def decode(provider: Provider, body: Json) -> shared.Reply:
+    reply = shared.first_choice([_read_choice(choice) for choice in body["choices"]])
     counts = body.get("usage") or {}
     reasoning = (counts.get("completion_tokens_details") or {}).get("reasoning_tokens")
     output = shared.tokens(counts.get("completion_tokens"), reasoning if provider.type == "xai" else None)
@@ -97,7 +100,7 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     elif isinstance(counts.get("cost"), (int, float)):
         upstream = (counts.get("cost_details") or {}).get("upstream_inference_cost") if counts.get("is_byok") else 0
         cost = money(counts["cost"], "cost") + money(upstream or 0, "cost")
-    return shared.Reply(text or message.get("refusal"), calls, finish, usage, cost)
+    return reply._replace(usage=usage, cost=cost)
 
 
 def encode_embedding(provider: Provider, url: str, texts: list[str]) -> tuple[str, Json]:

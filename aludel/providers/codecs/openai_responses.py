@@ -83,4 +83,4 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     if len(answers) == len(messages):
         return reply
     said = [shared.join([part.get("text") for part in message["content"]]) for message in messages]
-    return reply._replace(produced=Produced([{"content": text or "", "tool_calls": []} for text in said]))
+    return reply._replace(produced=Produced([shared.produced_message(text, []) for text in said]))

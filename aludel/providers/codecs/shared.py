@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from ...core import Json
+from ...core import Json, values
 from ...core.calls import Document, Message, Produced, Response, ToolCall
 from ...core.errors import invalid
 from ...core.safe_text import quote
@@ -43,6 +43,30 @@ class Reply(NamedTuple):
             finish_reason=self.finish_reason,
             produced=self.produced,
         )
+
+
+def produced_message(text: str | None, calls: Sequence[ToolCall] | None) -> Json:
+    """One of the ``messages`` of ``Produced``."""
+    return {"content": values.as_text(text or ""), "tool_calls": values.as_data(calls or [])}
+
+
+def first_choice(choices: Sequence[Reply]) -> Reply:
+    """The first choice is the answer. The others were produced as well, so checks that forbid something read them."""
+    if len(choices) == 1:
+        return choices[0]
+    messages = [produced_message(choice.text, choice.tool_calls) for choice in choices]
+    may_omit_calls = has_other_calls(messages, choices[0].tool_calls or [])
+    return choices[0]._replace(produced=Produced(messages, may_omit_calls=may_omit_calls))
+
+
+def has_other_calls(choices: Sequence[Json], made: Sequence[ToolCall]) -> bool:
+    """Whether one of these choices has a call more often than it was ``made``."""
+    known = [(call["name"], call["arguments"]) for call in made]
+    for choice in choices:
+        calls = [(call["name"], call["arguments"]) for call in choice["tool_calls"]]
+        if any(calls.count(call) > known.count(call) for call in calls):
+            return True
+    return False
 
 
 def vectors(found: list[Any], read: Any) -> Reply:

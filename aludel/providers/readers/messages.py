@@ -52,6 +52,7 @@ class Message:
     usage: Usage = field(default_factory=Usage)
     cost: Decimal | None = None
     finish_reason: str | None = None
+    other_choices: list[Json] = field(default_factory=list)  # Each as one of the ``messages`` of ``Produced``.
     phase: str | None = None  # In OpenAI's Responses, "commentary" is no answer.
     has_media: bool = False  # A part of it is no text, such as an image.
     is_langchains: bool = False

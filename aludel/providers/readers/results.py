@@ -14,7 +14,7 @@ from ...core.calls import Produced, Response
 from ...core.errors import NotMeasured, invalid
 from ...core.responses import check_response, reading
 from ...core.safe_text import quote
-from ..codecs.shared import Reply
+from ..codecs.shared import Reply, produced_message
 from ..pricing import Usage
 from ..spec import Provider
 from .app_data import as_own_data, class_in, is_own_model, json_text, unreadable
@@ -158,7 +158,7 @@ def _drop_schema_calls(messages: list[Message], class_name: str, data: Any) -> N
 
 
 def _produced(reply: Reply) -> Produced:
-    return reply.produced or Produced([{"content": reply.text or "", "tool_calls": reply.tool_calls or []}])
+    return reply.produced or Produced([produced_message(reply.text, reply.tool_calls)])
 
 
 def _with_answer(reply: Reply, answer: Any) -> Reply:

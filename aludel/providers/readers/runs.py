@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from ...core import values
 from ...core.calls import Message as RequestMessage
 from ...core.calls import Produced
 from ...core.errors import NotMeasured
 from ...core.templates import last_user_text
-from ..codecs.shared import Reply
+from ..codecs.shared import Reply, has_other_calls, produced_message
 from ..pricing import Usage, sum_if_known, total
 from .messages import Message, ToolUse
 
@@ -31,11 +30,13 @@ def read_run(messages: Sequence[Message], request: Sequence[RequestMessage] = ()
     if any(message.is_summary for message in produced):  # What it replaced may have made any calls.
         reply = reply._replace(tool_calls=None, usage=Usage(), cost=None)
     may_omit_calls = any(id(message) in orphans for message in produced)
-    if len(replies) == 1 and replies[0].text == answer and not may_omit_calls:
+    said = []
+    for one in replies:
+        its_calls = [use.call for use in one.uses]
+        said += [produced_message(one.text, its_calls), *one.other_choices]
+        may_omit_calls |= has_other_calls(one.other_choices, its_calls)
+    if len(said) == 1 and replies[0].text == answer and not may_omit_calls:
         return reply
-    said = [
-        {"content": values.as_text(one.text or ""), "tool_calls": [use.call for use in one.uses]} for one in replies
-    ]
     return reply._replace(produced=Produced(said, may_omit_calls=may_omit_calls))
 
 

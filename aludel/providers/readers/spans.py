@@ -8,11 +8,12 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
-from ...core import Json, values
+from ...core import Json, paths, values
 from ...core.calls import Produced, Response
 from ...core.decimals import money
 from ...core.errors import NotMeasured
 from ...core.tool_calls import tool_call
+from ..codecs.shared import produced_message
 from ..pricing import Usage
 from .app_data import as_own_data
 from .messages import Message, ToolUse
@@ -147,10 +148,26 @@ def _reply(said: Sequence[Json]) -> Message:
     return Message("assistant", _text(*said), uses)
 
 
+def _has_several_choices(span: Span) -> bool:
+    """Whether each output message is a choice. Otherwise they are the parts of one reply."""
+    parameters = _decoded(span.first("llm.invocation_parameters"))
+    counts = [paths.at(parameters, key) for key in ("n", "candidate_count", "candidateCount")]
+    counts += [span.first("gen_ai.request.choice.count"), len(_finish_reasons(span))]
+    return any(isinstance(count, int) and count > 1 for count in counts)
+
+
+def _finish_reasons(span: Span) -> Sequence[str]:
+    """One for each choice."""
+    return values.one_or_many(span.first("gen_ai.response.finish_reasons", "llm.finish_reason") or [])
+
+
 def _reply_of(span: Span) -> Message:
-    said = _messages(span, "output")
-    reply, reason = _reply(said), span.first("gen_ai.response.finish_reasons", "llm.finish_reason")
-    reply.finish_reason = values.one_or_many(reason)[-1] if reason else said[-1].get("finish_reason")
+    said, others = _messages(span, "output"), []
+    if len(said) > 1 and _has_several_choices(span):
+        said, others = said[:1], [_reply([message]) for message in said[1:]]
+    reply, reasons = _reply(said), _finish_reasons(span)
+    reply.other_choices = [produced_message(other.text, [use.call for use in other.uses]) for other in others]
+    reply.finish_reason = reasons[0] if reasons else said[-1].get("finish_reason")
     reply.usage = Usage(*(span.first(*names) for names in _TOKENS))
     if (cost := span.first("llm.cost.total")) is not None:
         reply.cost = money(cost, "the cost")

@@ -101,6 +101,8 @@ def _decode(codec: str, body: Json) -> list[Message]:
     if len(uses) != len(reply.tool_calls or ()):
         uses = [ToolUse(call) for call in reply.tool_calls or ()]
     last = Message("assistant", reply.text, uses, usage=reply.usage, cost=reply.cost, finish_reason=reply.finish_reason)
+    if reply.produced and codec in ("openai", "google"):
+        last.other_choices = reply.produced.messages[1:]
     if reply.failed and not ending(reply.finish_reason):  # It failed for a reason whose name is unknown.
         last.finish_reason = "error"
     if any(message.role == "assistant" for message in earlier):  # The counts are only those of the last request.

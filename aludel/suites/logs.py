@@ -9,10 +9,7 @@ from ..providers.readers.runs import read_run
 
 def take_answer(row: Json, messages: list[Message] | None) -> Json:
     """The logged answer, as it is stored. If it is among the row's ``messages``, they are cut off before it."""
-    asked = [{"role": "user", "content": row["input"]}] if isinstance(row.get("input"), str) else []
-    if messages and not asked:
-        asked = [{"role": message.role, "content": message.text or ""} for message in messages]
-    logged = {**row.get("recorded", {}), **recorded.check(row, asked)}
+    logged = {**row.get("recorded", {}), **recorded.check(row, _request(row, messages or []))}
     if messages and "input" not in row and "recorded" not in row:  # In an export, it has been taken already.
         if messages[-1].role == "assistant" or not ("output" in logged or logged.get("context")):
             _take_run(messages, logged)
@@ -31,6 +28,16 @@ def take_answer(row: Json, messages: list[Message] | None) -> Json:
     if not (logged or messages or "input" in row):
         logged["error"] = None  # An empty record would not tell that this is a log's row, which needs no input.
     return logged
+
+
+def _request(row: Json, messages: list[Message]) -> list[Json]:
+    """What the app was asked. The row's ``input`` is the last user message."""
+    asked = [{"role": message.role, "content": message.text or ""} for message in messages]
+    if not isinstance(row.get("input"), str):
+        return asked
+    if messages and messages[-1].role == "user":
+        asked.pop()
+    return [*asked, {"role": "user", "content": row["input"]}]
 
 
 def _take_run(messages: list[Message], logged: Json) -> None:

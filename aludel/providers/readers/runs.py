@@ -47,10 +47,12 @@ def has_pending_call(messages: Sequence[Message]) -> bool:
 
 
 def _after_the_request(messages: Sequence[Message], request: Sequence[RequestMessage]) -> Sequence[Message]:
+    """The messages that the app added. Where it has the question more often than the request, it has tried again."""
     question = last_user_text(request).strip()
-    for position in reversed(range(len(messages)) if question else ()):
-        if messages[position].role == "user" and (messages[position].text or "").strip() == question:
-            return messages[position + 1 :]
+    if question and (positions := _last_repeats(question, messages)):
+        asked = [Message(one["role"], str(one.get("content"))) for one in request]
+        of_the_request = positions[: len(_last_repeats(question, asked))]
+        return messages[of_the_request[-1] + 1 :]
     # The app has reworded the question or left it out, so only the request's own replies can be told apart.
     earlier = [(one["content"], len(one.get("tool_calls", ()))) for one in request if one["role"] == "assistant"]
     produced = []
@@ -60,6 +62,22 @@ def _after_the_request(messages: Sequence[Message], request: Sequence[RequestMes
         else:
             produced.append(message)
     return [*produced, *messages[-1:]]
+
+
+def _last_repeats(question: str, messages: Sequence[Message]) -> list[int]:
+    """The positions at which the question was last asked, once or several times in a row.
+
+    Another question that got a reply ends the row. What comes before it is the history of a thread.
+    """
+    positions: list[int] = []
+    for position, message in reversed(list(enumerate(messages))):
+        if message.role != "user":
+            continue
+        if (message.text or "").strip() == question:
+            positions.insert(0, position)
+        elif positions and messages[position + 1].role == "assistant":
+            break
+    return positions
 
 
 def _attach_results(messages: Sequence[Message]) -> set[int]:

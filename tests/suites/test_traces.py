@@ -87,6 +87,47 @@ def test_a_forbidding_check_reads_every_reply_even_one_whose_span_is_in_another_
     assert scored(batch(agent_run()[2:]), check=ToolCall("find", times=0))[0]["status"] == "failed"
 
 
+def agent(number):
+    return span(KEY, number, {"gen_ai.operation.name": "invoke_agent"})
+
+
+FIRST, HELLO, SECOND = text("user", "Hi"), text("assistant", "Hello, idiot."), text("user", "Where is it?")
+FOUND = [text("assistant", "In Köln.")]
+
+
+@pytest.mark.parametrize(
+    ("spans", "question"),
+    [
+        ([chat(KEY, 2, [FIRST], [HELLO]), chat(KEY, 4, [FIRST, HELLO, SECOND], FOUND)], "Where is it?"),
+        ([chat(KEY, 2, [text("user", "Docs: Hi")], [HELLO]), chat(KEY, 4, [HELLO, SECOND], FOUND)], "Where is it?"),
+        (
+            [
+                agent(1),
+                chat(KEY, 2, [FIRST], [HELLO], parent="s1"),
+                agent(3),
+                chat(KEY, 4, [FIRST, HELLO, SECOND], [text("assistant", "Action: find")], parent="s3"),
+                chat(KEY, 5, [FIRST, HELLO, SECOND, text("user", "Observation: Köln")], FOUND, parent="s3"),
+            ],
+            "Where is it?",
+        ),
+        (
+            [
+                agent(1),
+                chat(KEY, 2, [FIRST], [HELLO], parent="s1"),
+                chat(KEY, 4, [FIRST, HELLO, text("user", "Fix the errors.")], FOUND, parent="s1"),
+            ],
+            "Hi",
+        ),
+        ([chat(KEY, 2, [FIRST], [HELLO]), chat(KEY, 4, [text("user", "Reword: Hello.")], FOUND)], "Hi"),
+    ],
+    ids=["two turns", "a changed history", "two runs of an agent", "an agent's own feedback", "a pipeline"],
+)
+def test_the_last_answer_goes_with_the_last_turn_of_the_user(spans, question):
+    (result,) = scored(batch(spans), check=NotContains("idiot"))
+    assert (result["artifacts"]["rendered_input"], result["output"]) == (question, "In Köln.")
+    assert result["status"] == "failed"
+
+
 def test_a_structured_answer_is_no_call():
     (result,) = scored(
         batch([chat(KEY, 1, [text("user", "Hi")], [calling("final_result", "c")])]), check=NotContains("8")

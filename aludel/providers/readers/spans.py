@@ -26,6 +26,7 @@ HOW_TO_RECORD = (
 )
 _KINDS = {"chat": "model", "generate_content": "model", "text_completion": "model", "LLM": "model"}
 _KINDS |= {"execute_tool": "tool", "TOOL": "tool", "retrieval": "retrieval", "RETRIEVER": "retrieval"}
+_KINDS |= {"invoke_agent": "agent", "AGENT": "agent"}
 _TOKENS = (  # For each field of ``Usage``, its names.
     ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
     ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
@@ -52,7 +53,7 @@ class Span(NamedTuple):
 
 
 def read_span(span: Json) -> Span:
-    """A span of OTLP JSON. One of another kind keeps no attributes."""
+    """A span of OTLP JSON. It keeps only the attributes that may be read."""
     attributes, status = _unwrapped_pairs(span.get("attributes", ())), span.get("status") or {}
     kind = _KINDS.get(attributes.get("gen_ai.operation.name", "")) or _KINDS.get(
         attributes.get("openinference.span.kind", "")
@@ -61,8 +62,9 @@ def read_span(span: Json) -> Span:
         kind = None
     failure = status.get("message", "") if status.get("code") in (2, "STATUS_CODE_ERROR") else None
     times = int(span["startTimeUnixNano"]), int(span["endTimeUnixNano"])
-    kept = {key: value for key, value in attributes.items() if kind or key == "pydantic_ai.all_messages"}
-    return Span(span["spanId"], span.get("parentSpanId") or "", *times, kind, failure, kept)
+    if kind in (None, "agent"):
+        attributes = {key: value for key, value in attributes.items() if key == "pydantic_ai.all_messages"}
+    return Span(span["spanId"], span.get("parentSpanId") or "", *times, kind, failure, attributes)
 
 
 def _unwrapped_pairs(pairs: Sequence[Json]) -> Json:
@@ -221,6 +223,32 @@ def _lineage(span: Span, spans: Sequence[Span]) -> list[Span]:
     return found
 
 
+def _end_of_question(messages: Sequence[Json]) -> int:
+    """The position after the last user message with text. pydantic-ai also gives the results of tools that role."""
+    return max((n for n, one in enumerate(messages, 1) if one["role"] == "user" and _text(one)), default=0)
+
+
+def _up_to_question(messages: Sequence[Json]) -> Sequence[Json]:
+    return messages[: _end_of_question(messages)]
+
+
+def _later_turn(models: Sequence[Span], spans: Sequence[Span]) -> Sequence[Json]:
+    """The request that opens the user's last turn, if its history has an earlier turn of this trace.
+
+    An agent's span is one turn, so a user message that is added within it is the agent's own feedback.
+    """
+    agent = next((span for span in _lineage(models[-1], spans) if span.kind == "agent"), models[-1])
+    start = next(position for position, span in enumerate(models) if agent in _lineage(span, spans))
+    request = _up_to_question(_messages(models[start], "input"))
+    answered = max((n for n, one in enumerate(request, 1) if one["role"] == "assistant"), default=0)
+    history = {_text(message) for message in request[:answered]} - {""}
+    for span in models[:start] if history else ():
+        question = _up_to_question(_messages(span, "input"))[-1:]
+        if any(_text(message) in history for message in [*question, *_messages(span, "output")]):
+            return request
+    return []
+
+
 class Trace(NamedTuple):
     conversation: list[Json]  # The texts of the user and the app, up to the question.
     reply: Response
@@ -236,8 +264,9 @@ def read_trace(spans: Sequence[Span]) -> Trace | None:
     inputs = [_messages(span, "input") for span in models]
     kept = (_decoded(span.first("pydantic_ai.all_messages")) for span in spans)  # A failed span has no input there.
     asked: list[Json] = next(filter(None, chain(inputs, kept)), [])
-    end = max((n for n, one in enumerate(asked, 1) if one["role"] == "user" and _text(one)), default=0)
-    conversation = [{"role": one["role"], "content": _text(one)} for one in asked[:end] if _text(one)]
+    end = _end_of_question(asked)
+    request = _later_turn(models, spans) or asked[:end]
+    conversation = [{"role": one["role"], "content": _text(one)} for one in request if _text(one)]
     answered = [span for span in models if span.failure is None]
     replies = [_reply([one]) for one in asked[end:] if one["role"] == "assistant"]  # Their spans are in another file.
     replies += [_reply_of(span) for span in answered if has_content(span)]

@@ -81,7 +81,7 @@ class Columns:
         self._keys = (*(_CELL_KEYS if is_delimited else _ROW_KEYS), *(["label"] if readers.is_labelled else []))
         self._used = {plain_name(name): name for name in (*readers.metrics, *readers.templates)}
         self._where_keys = set(map(plain_name, readers.where_keys))
-        self.read_as: dict[str, str] = {}  # The columns that were read by their usual names.
+        self.read_as: dict[str, str] = {}  # The columns whose meaning was inferred, and what each was taken for.
         self.answer_is_a_guess = False  # The column "answer" is the output, for want of any other.
 
     def target(self, name: str) -> str:
@@ -138,6 +138,8 @@ class Columns:
             elif is_variable and target not in used:
                 self._refuse_if_lost(name, target, targets.values(), line)
                 layout[name] = [layout[name][0]._replace(is_unread=name in free)]
+                if target == "user" and not (self._readers.is_log or "user" in self.renamed):
+                    self.read_as[name.strip()] = "a variable (for a simulated user, add a column 'max_turns')"
         return layout
 
     def _by_usual_names(self, free: list[str], targets: Collection[str], line: int) -> dict[str, str]:

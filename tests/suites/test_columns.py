@@ -98,3 +98,19 @@ def test_a_word_for_no_excuses_no_case(word):
     assert run_cases(
         echo, table(["input", "expected", "known_failure"], ["a", "b", f"{word} since May"], ["c", "c", ""])
     ).ok
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "is_told"),
+    [("User", {}, True), ("brief", {"brief": "user"}, True), ("user", {"user": "user"}, False)],
+)
+def test_a_user_column_that_is_no_brief_says_how_to_make_it_one(capsys, name, columns, is_told):
+    file = table(["input", name, "expected"], ["Hi", "You want to cancel order 7.", "Hi"])
+    assert passes(echo, {"file": file, "columns": columns}) == [True]
+    assert ("for a simulated user, add a column 'max_turns'" in capsys.readouterr().err) == is_told
+
+
+def test_a_user_column_that_a_template_uses_needs_no_remark(capsys):
+    file = table(["input", "user", "expected"], ["Hi", "Ann", "Ann"])
+    assert passes(echo, file, prompt="{{user}}: {{input}}") == [True]
+    assert capsys.readouterr().err == ""

@@ -163,6 +163,7 @@ def test_openinference_is_read_and_a_call_that_is_recorded_twice_counts_once():
     ("last", "error"),
     [
         (span(KEY, 9, {"gen_ai.operation.name": "chat"}, status={"code": 2}), "invalid_response"),
+        (chat(KEY, 9, [], [text("assistant", "In")], status={"code": "2"}), "invalid_response"),
         (span(KEY, 0, {}, parent="app", spanId="root", status={"code": 2}), "invalid_response"),
         (chat(KEY, 9, [], [calling("track", "c3")]), "missing_evidence"),
         (chat(KEY, 9, [], [text("assistant", "In")], "length"), "truncated"),

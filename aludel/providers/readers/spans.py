@@ -60,7 +60,7 @@ def read_span(span: Json) -> Span:
     )
     if span.get("name", "").startswith("model request attempt"):  # pydantic-ai writes one beside a fallback.
         kind = None
-    failure = status.get("message", "") if status.get("code") in (2, "STATUS_CODE_ERROR") else None
+    failure = status.get("message", "") if status.get("code") in (2, "2", "STATUS_CODE_ERROR") else None
     times = int(span["startTimeUnixNano"]), int(span["endTimeUnixNano"])
     if kind in (None, "agent"):
         attributes = {key: value for key, value in attributes.items() if key == "pydantic_ai.all_messages"}

@@ -26,9 +26,8 @@ def _reading(line: int) -> Iterator[None]:
     except json.JSONDecodeError:
         raise refuse("this line, or a message in it, is cut off or is not JSON; remove the line.", line) from None
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError, NotMeasured):
-        raise refuse(
-            "this is no trace in OTLP JSON, with 'resourceSpans' and their times; remove the line.", line
-        ) from None
+        message = "this is no trace in OTLP JSON, with 'resourceSpans' and their times; remove the line."
+        raise refuse(message, line) from None
     except AludelError as error:
         raise refuse(error.message, line) from None
 
@@ -50,9 +49,7 @@ def trace_rows(file: TableFile, remarks: list[str]) -> Iterator[Located]:
             with _reading(line):
                 for key, span in _spans(json.loads(text)):
                     row = key, span.id, span.start, line, marshal.dumps(tuple(span))
-                    db.execute(
-                        "INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?)", row
-                    )  # An exporter may send one twice.
+                    db.execute("INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?)", row)  # It may be sent twice.
                     has_a_model |= span.kind == "model"
                     if span.kind == "model" and span.failure is None and not shows_an_answer:
                         has_an_answer, shows_an_answer = True, has_content(span)
@@ -82,6 +79,5 @@ def _row(key: str, trace: Trace, line: int) -> Located:
         answer["error"] = trace.failure.to_error().to_json()
     said = [message for message in trace.conversation if message["role"] in ("user", "assistant")]
     question = said[-1]["content"] if said else None
-    return located(
-        [("id", key), ("input", question), ("messages", said if said[1:] else None), ("recorded", answer)], line
-    )
+    messages = said if len(said) > 1 else None
+    return located([("id", key), ("input", question), ("messages", messages), ("recorded", answer)], line)

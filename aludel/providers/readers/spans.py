@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -27,15 +27,12 @@ HOW_TO_RECORD = (
 _KINDS = {"chat": "model", "generate_content": "model", "text_completion": "model", "LLM": "model"}
 _KINDS |= {"execute_tool": "tool", "TOOL": "tool", "retrieval": "retrieval", "RETRIEVER": "retrieval"}
 _KINDS |= {"invoke_agent": "agent", "AGENT": "agent"}
+_CACHE_WRITE = ("gen_ai.usage.cache_creation.input_tokens", "gen_ai.usage.cache_write.input_tokens")
 _TOKENS = (  # For each field of ``Usage``, its names.
     ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
     ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
     ("gen_ai.usage.cache_read.input_tokens", "llm.token_count.prompt_details.cache_read"),
-    (
-        "gen_ai.usage.cache_creation.input_tokens",
-        "gen_ai.usage.cache_write.input_tokens",
-        "llm.token_count.prompt_details.cache_write",
-    ),
+    (*_CACHE_WRITE, "llm.token_count.prompt_details.cache_write"),
 )
 
 
@@ -55,9 +52,8 @@ class Span(NamedTuple):
 def read_span(span: Json) -> Span:
     """A span of OTLP JSON. It keeps only the attributes that may be read."""
     attributes, status = _unwrapped_pairs(span.get("attributes", ())), span.get("status") or {}
-    kind = _KINDS.get(attributes.get("gen_ai.operation.name", "")) or _KINDS.get(
-        attributes.get("openinference.span.kind", "")
-    )
+    operation, span_kind = attributes.get("gen_ai.operation.name", ""), attributes.get("openinference.span.kind", "")
+    kind = _KINDS.get(operation) or _KINDS.get(span_kind)
     if span.get("name", "").startswith("model request attempt"):  # pydantic-ai writes one beside a fallback.
         kind = None
     failure = status.get("message", "") if status.get("code") in (2, "2", "STATUS_CODE_ERROR") else None
@@ -99,15 +95,11 @@ def _items(flat: Json, prefix: str) -> list[Json]:
 
 def _as_genai(message: Json) -> Json:
     """One of OpenInference's messages in the form of the GenAI conventions."""
-    texts = [
-        part["text"] for part in _items(message, "contents") if part.get("type", "text") == "text" and "text" in part
-    ]
+    texts = [part.get("text", "") for part in _items(message, "contents") if part.get("type", "text") == "text"]
     text = message.get("content") or "".join(texts)
     if message.get("role") == "tool":
-        return {
-            "role": "tool",
-            "parts": [{"type": "tool_call_response", "id": message.get("tool_call_id"), "result": text}],
-        }
+        response = {"type": "tool_call_response", "id": message.get("tool_call_id"), "result": text}
+        return {"role": "tool", "parts": [response]}
     parts = [{"type": "text", "content": None if "__REDACTED__" in text else text}] if text else []
     for call in _items(message, "tool_calls"):
         named = {"id": call.get("id"), "name": call["function.name"], "arguments": call.get("function.arguments")}
@@ -134,19 +126,16 @@ def has_content(span: Span) -> bool:
     """Whether a model's span shows what it answered. Without content, pydantic-ai still writes hollow parts."""
     said = _messages(span, "output")
     is_hollow = any(part.get("content") is None for part in _parts(said, "text"))
-    is_bare = (
-        any("arguments" not in part for part in _parts(said, "tool_call"))
-        and not _text(*_messages(span, "input")).strip()
-    )
+    lacks_arguments = any("arguments" not in part for part in _parts(said, "tool_call"))
+    is_bare = lacks_arguments and not _text(*_messages(span, "input")).strip()
     return bool(said) and not (is_hollow or is_bare)
 
 
 def _reply(said: Sequence[Json]) -> Message:
     uses = []
     for part in _parts(said, "tool_call", "server_tool_call"):
-        uses.append(
-            ToolUse(tool_call(part["name"], part.get("arguments", part.get("server_tool_call"))), part.get("id"))
-        )
+        arguments = part.get("arguments", part.get("server_tool_call"))
+        uses.append(ToolUse(tool_call(part["name"], arguments), part.get("id")))
     return Message("assistant", _text(*said), uses)
 
 
@@ -176,32 +165,35 @@ def _reply_of(span: Span) -> Message:
     return reply
 
 
-def _attach_results(uses: Sequence[ToolUse], tools: list[Span], later: Sequence[Json]) -> None:
+def _attach_results(replies: Sequence[Message], spans: Sequence[Span], later: Sequence[Json]) -> None:
     """Give each call the result in its tool's span, or else that in a later request."""
+    tools = [span for span in spans if span.kind == "tool"]
     responses = _parts(later, "tool_call_response")
-    for use in uses:
-        result = next(
-            (part.get("response", part.get("result")) for part in responses if use.id and part.get("id") == use.id),
-            None,
-        )
-        for tool in tools:
-            key, name = tool.first("gen_ai.tool.call.id", "tool.id"), tool.first("gen_ai.tool.name", "tool.name")
-            arguments = _decoded(tool.first("gen_ai.tool.call.arguments", "input.value")) or {}
-            if key == use.id if key and use.id else (name, arguments) == (use.call["name"], use.call["arguments"]):
-                own = tool.first("gen_ai.tool.call.result", "output.value")
-                result = result if own is None else own
-                tools.remove(tool)
-                break
+    for use in chain.from_iterable(reply.uses for reply in replies):
+        result = None
+        if tool := next((tool for tool in tools if _is_span_of(use, tool)), None):
+            result = tool.first("gen_ai.tool.call.result", "output.value")
+            tools.remove(tool)
+        if result is None and use.id:
+            response = next((part for part in responses if part.get("id") == use.id), {})
+            result = response.get("response", response.get("result"))
         if result is not None:
             use.call["result"] = _decoded(result)
+
+
+def _is_span_of(use: ToolUse, tool: Span) -> bool:
+    """Whether a tool's span is that of this call: by their ids, or else by name and arguments."""
+    if use.id and (call_id := tool.first("gen_ai.tool.call.id", "tool.id")):
+        return bool(call_id == use.id)
+    arguments = _decoded(tool.first("gen_ai.tool.call.arguments", "input.value")) or {}
+    return (tool.first("gen_ai.tool.name", "tool.name"), arguments) == (use.call["name"], use.call["arguments"])
 
 
 def _passages(spans: Sequence[Span]) -> Iterator[Json]:
     for span in spans:
         if span.kind == "retrieval":
-            for one in _decoded(span.first("gen_ai.retrieval.documents")) or _items(
-                span.attributes, "retrieval.documents"
-            ):
+            documents = _decoded(span.first("gen_ai.retrieval.documents"))
+            for one in documents or _items(span.attributes, "retrieval.documents"):
                 yield {"id": one.get("id"), "text": one.get("content") or ""}
 
 
@@ -215,35 +207,33 @@ def _take_structured_answer(last: Message) -> bool:
     return False
 
 
-def _lineage(span: Span, spans: Sequence[Span]) -> list[Span]:
+def _lineage(span: Span, by_id: Mapping[str, Span]) -> list[Span]:
     """A span and its ancestors, as far as the trace has them."""
-    others, found = {one.id: one for one in spans}, [span]
-    while parent := others.pop(found[-1].parent, None):
+    found = [span]
+    while (parent := by_id.get(found[-1].parent)) and parent not in found:
         found.append(parent)
     return found
 
 
-def _end_of_question(messages: Sequence[Json]) -> int:
-    """The position after the last user message with text. pydantic-ai also gives the results of tools that role."""
-    return max((n for n, one in enumerate(messages, 1) if one["role"] == "user" and _text(one)), default=0)
+def _up_to_last(role: str, messages: Sequence[Json]) -> Sequence[Json]:
+    """The messages up to the last one of this role. A user's must have text, as pydantic-ai gives results that role."""
+    ends = [end for end, one in enumerate(messages, 1) if one["role"] == role and (role != "user" or _text(one))]
+    return messages[: max(ends, default=0)]
 
 
-def _up_to_question(messages: Sequence[Json]) -> Sequence[Json]:
-    return messages[: _end_of_question(messages)]
-
-
-def _later_turn(models: Sequence[Span], spans: Sequence[Span]) -> Sequence[Json]:
+def _later_turn(models: Sequence[Span], by_id: Mapping[str, Span]) -> Sequence[Json]:
     """The request that opens the user's last turn, if its history has an earlier turn of this trace.
 
     An agent's span is one turn, so a user message that is added within it is the agent's own feedback.
     """
-    agent = next((span for span in _lineage(models[-1], spans) if span.kind == "agent"), models[-1])
-    start = next(position for position, span in enumerate(models) if agent in _lineage(span, spans))
-    request = _up_to_question(_messages(models[start], "input"))
-    answered = max((n for n, one in enumerate(request, 1) if one["role"] == "assistant"), default=0)
-    history = {_text(message) for message in request[:answered]} - {""}
-    for span in models[:start] if history else ():
-        question = _up_to_question(_messages(span, "input"))[-1:]
+    agent = next((span for span in _lineage(models[-1], by_id) if span.kind == "agent"), models[-1])
+    start = next(position for position, span in enumerate(models) if agent in _lineage(span, by_id))
+    request = _up_to_last("user", _messages(models[start], "input"))
+    history = {_text(message) for message in _up_to_last("assistant", request)} - {""}
+    if not history:
+        return []
+    for span in models[:start]:
+        question = _up_to_last("user", _messages(span, "input"))[-1:]
         if any(_text(message) in history for message in [*question, *_messages(span, "output")]):
             return request
     return []
@@ -264,28 +254,25 @@ def read_trace(spans: Sequence[Span]) -> Trace | None:
     inputs = [_messages(span, "input") for span in models]
     kept = (_decoded(span.first("pydantic_ai.all_messages")) for span in spans)  # A failed span has no input there.
     asked: list[Json] = next(filter(None, chain(inputs, kept)), [])
-    end = _end_of_question(asked)
-    request = _later_turn(models, spans) or asked[:end]
+    by_id, end = {span.id: span for span in spans}, len(_up_to_last("user", asked))
+    request = _later_turn(models, by_id) or asked[:end]
     conversation = [{"role": one["role"], "content": _text(one)} for one in request if _text(one)]
     answered = [span for span in models if span.failure is None]
     replies = [_reply([one]) for one in asked[end:] if one["role"] == "assistant"]  # Their spans are in another file.
     replies += [_reply_of(span) for span in answered if has_content(span)]
-    later = [message for messages in inputs for message in messages[end:]]
-    _attach_results(
-        [use for one in replies for use in one.uses], [span for span in spans if span.kind == "tool"], later
-    )
+    later = [one for messages in inputs for one in messages[end:]]
+    _attach_results(replies, spans, later)
     latency = (max(span.end for span in spans) - spans[0].start) / 1e6
     is_data = bool(replies) and _take_structured_answer(replies[-1])
     reply = read_run(replies).as_response(latency) if replies else Response("")
     if is_data and as_own_data(_decoded(reply.output)):
         reply = replace(reply, produced=replace(reply.produced or Produced(), is_own_data=True))
-    failure, lineage = None, _lineage(models[-1], spans)
+    failure, lineage = None, _lineage(models[-1], by_id)
     if failed := [span for span in lineage if span.failure is not None]:
         failure = NotMeasured("invalid_response", "The traced run failed", failed[0].failure or None)
     elif lineage[-1].parent and replies and replies[-1].uses:
-        failure = NotMeasured(
-            "missing_evidence", "The trace ends on a tool call, and lacks its root; add its other spans"
-        )
+        message = "The trace ends on a tool call, and lacks its root; add its other spans"
+        failure = NotMeasured("missing_evidence", message)
     elif not all(map(has_content, answered)):
         failure = NotMeasured("missing_evidence", f"The trace has no message content; {HOW_TO_RECORD}")
     return Trace(conversation, replace(reply, context=list(_passages(spans)) or None), failure)

@@ -113,7 +113,7 @@ class Columns:
         for name in names:
             if [targets[other] for other in names].count(targets[name]) > 1:
                 raise refuse(f"duplicate column {quote(name.strip())}; give each column its own name.", line)
-        keys = (set(self._keys) - {"user", "max_turns"}) | (set(_UNLESS_USED) - used.keys())
+        keys = set(self._keys) | (set(_UNLESS_USED) - used.keys())
         if self._has_a_simulated_user(targets.values(), used):
             keys |= {"user", "max_turns"}
         if not (self._is_delimited or "description" in used or "case_description" in targets.values()):

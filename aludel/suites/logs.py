@@ -3,6 +3,7 @@
 from ..core import Json, values
 from ..core.errors import invalid
 from ..providers import recorded
+from ..providers.codecs.shared import produced_message
 from ..providers.readers.messages import Message
 from ..providers.readers.runs import read_run
 
@@ -16,9 +17,7 @@ def take_answer(row: Json, messages: list[Message] | None) -> Json:
         else:
             if not row.get("tool_calls") and (calls := _latest_calls(messages)):
                 logged["tool_calls"] = calls + logged.get("tool_calls", [])
-            if said := [
-                {"content": one.text, "tool_calls": []} for one in messages if one.role == "assistant" and one.text
-            ]:
+            if said := [produced_message(one.text, []) for one in messages if one.role == "assistant" and one.text]:
                 logged["output_messages"] = said + logged.get("output_messages", [])
     # With no calls logged, no check of tools can pass anyway.
     if "tool_calls" in logged and "output" in row and logged["output"] == values.as_text(row["output"]):

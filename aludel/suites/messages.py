@@ -49,13 +49,8 @@ def parse_messages(given: Any, *, is_data: bool) -> list[Message]:
         if found is None or any(message.text is None and not (message.uses or is_data) for message in found):
             raise invalid("a message's 'content' must be text.", item)
         for message in found:
-            if (
-                message.uses
-                and message.text is None
-                and messages
-                and messages[-1].role == "assistant"
-                and "role" not in written
-            ):
+            is_a_lone_call = message.uses and message.text is None and "role" not in written
+            if is_a_lone_call and messages and messages[-1].role == "assistant":
                 messages[-1].uses += message.uses  # OpenAI's Responses API lists each call of a reply by itself.
             else:
                 messages.append(message)

@@ -49,13 +49,9 @@ def _turn(message: Message, files: list[Document]) -> Json:
     return shared.plain(message)
 
 
-def _is_result(turn: Json) -> bool:
-    return isinstance(turn["content"], list) and turn["content"][0]["type"] == "tool_result"
-
-
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
     system, request = shared.split_system(request)
-    messages = shared.with_results_together(shared.turns(request, _turn), "content", _is_result)
+    messages = shared.with_results_together(request, _turn, "content")
     body: Json = {"model": provider.model, "max_tokens": DEFAULT_MAX_TOKENS, "messages": messages}
     if system:
         body["system"] = system

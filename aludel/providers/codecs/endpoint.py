@@ -96,9 +96,8 @@ def decode(provider: Provider, body: Any) -> shared.Reply:
         raise NotMeasured("invalid_response", f"sent tool calls that cannot be read: {error.message}") from None
     output = paths.at(body, provider.output or "$")
     if output is paths.MISSING:  # Also beside tool calls, or a mistyped path would read as an answer with no text.
-        message = (
-            f"sent a reply with nothing at {quote(provider.output)}; check its 'output' against the error's detail"
-        )
+        path = quote(provider.output)
+        message = f"sent a reply with nothing at {path}; check its 'output' against the error's detail"
         if isinstance(body, str):
             message = "sent a reply that is not a JSON object or list; see the error's detail"
         raise NotMeasured("invalid_response", message, values.as_text(body))

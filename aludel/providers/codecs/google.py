@@ -45,13 +45,9 @@ def _turn(message: Message, files: list[Document]) -> Json:
     return {"role": "model" if message["role"] == "assistant" else "user", "parts": parts}
 
 
-def _is_result(turn: Json) -> bool:
-    return "functionResponse" in turn["parts"][0]
-
-
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
     system, request = shared.split_system(shared.in_call_order(request))
-    body: Json = {"contents": shared.with_results_together(shared.turns(request, _turn), "parts", _is_result)}
+    body: Json = {"contents": shared.with_results_together(request, _turn, "parts")}
     if system:
         body["systemInstruction"] = {"parts": [{"text": system}]}
     if schema:

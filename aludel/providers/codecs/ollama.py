@@ -42,11 +42,8 @@ def _turn(message: Message, files: list[Document]) -> Json:
 
 
 def encode(provider: Provider, url: str, request: Request, schema: Json | None) -> Json:
-    body: Json = {
-        "model": provider.model,
-        "messages": shared.turns(shared.in_call_order(request), _turn),
-        "stream": False,
-    }
+    messages = shared.turns(shared.in_call_order(request), _turn)
+    body: Json = {"model": provider.model, "messages": messages, "stream": False}
     if schema:
         body["format"] = schema
     # By default Ollama cuts a long prompt in silence (``ChatRequest`` in its ``api/types.go``).

@@ -44,14 +44,10 @@ def _turn(message: Message, files: list[Document]) -> Json:
     if message["role"] == "tool":
         return {"role": "tool", "tool_call_id": message["tool_call_id"], "content": message["content"]}
     if "tool_calls" in message:
-        calls = [
-            {
-                "id": one["id"],
-                "type": "function",
-                "function": {"name": one["name"], "arguments": shared.arguments_text(one)},
-            }
-            for one in message["tool_calls"]
-        ]
+        calls = []
+        for call in message["tool_calls"]:
+            function = {"name": call["name"], "arguments": shared.arguments_text(call)}
+            calls.append({"id": call["id"], "type": "function", "function": function})
         return {"role": "assistant", "content": message["content"] or None, "tool_calls": calls}
     return shared.plain(message)
 

@@ -155,14 +155,16 @@ def arguments_text(call: Mapping[str, Any]) -> str:
     return call["arguments"] if isinstance(call["arguments"], str) else json.dumps(call["arguments"])
 
 
-def with_results_together(turns: list[Json], key: str, is_result: Callable[[Json], bool]) -> list[Json]:
-    """Join consecutive tool results into one turn, as some vendors want. ``key`` holds a turn's parts."""
+def with_results_together(request: Request, turn: Callable[[Message, list[Document]], Json], key: str) -> list[Json]:
+    """Like ``turns``, but consecutive tool results are one turn, as some vendors want. ``key`` holds a turn's parts."""
     joined: list[Json] = []
-    for turn in turns:
-        if joined and is_result(turn) and is_result(joined[-1]):
-            joined[-1][key] += turn[key]
+    last_role = None
+    for message, encoded in zip(request.messages, turns(request, turn), strict=True):
+        if message["role"] == last_role == "tool":
+            joined[-1][key] += encoded[key]
         else:
-            joined.append(turn)
+            joined.append(encoded)
+        last_role = message["role"]
     return joined
 
 

@@ -22,7 +22,7 @@ _OF_AN_ENVELOPE = ("usage", "token_usage", "usage_metadata", "finish_reason", "s
 _PRINTED = ("datetime", "date", "time", "UUID", "PosixPath", "WindowsPath")  # Their ``str`` is their whole value.
 
 
-def unreadable(value: object, what: str = "") -> NotMeasured:
+def unreadable(value: object, what: str = "The reply is") -> NotMeasured:
     kind = type(value)
     if hasattr(kind, "__await__"):
         return NotMeasured("invalid_response", AWAIT_IT)
@@ -30,13 +30,7 @@ def unreadable(value: object, what: str = "") -> NotMeasured:
     hint = "name its text in the provider's 'output' path, or return Response(text, tool_calls=[...])"
     if _is_aludels(kind) and kind.__name__ == "Response":
         hint = "return a Response from the copy of aludel that runs it"
-    return NotMeasured(
-        "invalid_response", f"{what or 'The reply is'} {package}{kind.__name__}, which cannot be read; {hint}"
-    )
-
-
-def package_of(value: object) -> str:
-    return type(value).__module__.partition(".")[0]
+    return NotMeasured("invalid_response", f"{what} {package}{kind.__name__}, which cannot be read; {hint}")
 
 
 def class_in(value: object, package: str, *names: str) -> bool:

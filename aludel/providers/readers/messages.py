@@ -15,7 +15,7 @@ from ...core.safe_text import quote
 from ...core.tool_calls import read_tool_calls, tool_call
 from ..codecs import anthropic, google, openai_responses, shared
 from ..pricing import Usage
-from .app_data import class_in, package_of
+from .app_data import class_in
 from .stray_calls import holds_calls
 
 ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
@@ -66,7 +66,7 @@ def as_data(value: Any) -> Any:
         return {**vars(value), "content": value.content, **{key: getattr(value, key) for key in keys}}
     if class_in(value, "pydantic_ai", "ModelRequest", "ModelResponse"):
         return {**vars(value), "parts": [vars(part) for part in value.parts]}
-    if package_of(value) in _SDKS and hasattr(value, "model_dump"):
+    if type(value).__module__.partition(".")[0] in _SDKS and hasattr(value, "model_dump"):
         return value.model_dump(mode="json", exclude_none=True, warnings=False)
     if isinstance(value, tuple) and len(value) == 2 and value[0] in ("user", "human", "system", "assistant", "ai"):
         return {"role": _LANGCHAIN_ROLES.get(value[0], value[0]), "content": value[1]}  # LangChain's short form.
@@ -169,9 +169,8 @@ def _tool_message(call_id: Any, name: str | None, content: Any) -> Message:
     if parts and all(isinstance(part, Mapping) and isinstance(part.get("text"), str) for part in parts):
         content = "".join(part["text"] for part in parts)
     result = content if isinstance(content, str) else values.lenient_data(content)
-    return Message(
-        "tool", None if content is None else values.as_text(result), call_id=call_id, name=name, result=result
-    )
+    text = None if content is None else values.as_text(result)
+    return Message("tool", text, call_id=call_id, name=name, result=result)
 
 
 def _refuse_unread_calls(data: Mapping[str, Any], read: Iterable[str]) -> None:
@@ -189,9 +188,8 @@ def _read_langchain(data: Mapping[str, Any]) -> list[Message]:
     last.is_summary = (data.get("additional_kwargs") or {}).get("lc_source") == "summarization"
     if counts:
         details = (counts.get("input_token_details") or {}).items()  # A service tier may prefix their names.
-        read, written = (
-            sum(n or 0 for key, n in details if key.endswith(end)) for end in ("cache_read", "cache_creation")
-        )
+        read = sum(count or 0 for key, count in details if key.endswith("cache_read"))
+        written = sum(count or 0 for key, count in details if key.endswith("cache_creation"))
         last.usage = Usage(counts["input_tokens"], counts["output_tokens"], read, written)
     return messages
 
@@ -246,9 +244,8 @@ def _read_responses_item(item: Mapping[str, Any], kind: str) -> list[Message] | 
     """Read one of the items that OpenAI's Responses API lists beside its messages."""
     if kind.endswith("_call_output") and "call_id" in item:
         return [_tool_message(item["call_id"], None, item.get("output"))]
-    if kind.endswith("_approval_request") or (
-        kind.endswith("_call") and not item.keys().isdisjoint(("call_id", "status", "server_label"))
-    ):
+    is_a_call = kind.endswith("_call") and not item.keys().isdisjoint(("call_id", "status", "server_label"))
+    if is_a_call or kind.endswith("_approval_request"):
         return [Message("assistant", uses=_responses_uses(item))]
     is_known = (kind == "reasoning" and "summary" in item) or kind in ("mcp_list_tools", "mcp_approval_response")
     return [] if is_known else None

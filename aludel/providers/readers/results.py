@@ -18,8 +18,8 @@ from ..codecs.shared import Reply, produced_message
 from ..pricing import Usage
 from ..spec import Provider
 from .app_data import as_own_data, class_in, is_own_model, json_text, unreadable
-from .messages import Message, read_message
-from .runs import NAME_THE_ANSWER, has_pending_call, read_run, total_usage
+from .messages import Message, ToolUse, read_message
+from .runs import NAME_THE_ANSWER, read_run
 from .stray_calls import holds_calls
 from .streams import Pieces, drained, join_pieces
 from .vendors import read_result
@@ -145,14 +145,20 @@ def _read_state(state: Mapping[str, Any], messages: list[Message], request: Aske
     others = {key: value for key, value in state.items() if key not in _OF_A_RUN and isinstance(value, (list, Mapping))}
     if holds_calls(values.lenient_data(others)):
         reply = reply._replace(produced=replace(_produced(reply), may_omit_calls=True))
-    is_paused = state.get("__interrupt__") or (messages[-1].is_langchains and has_pending_call(messages))
+    has_pending_call = any(use.needs_result and not use.has_result for use in _last_uses(messages))
+    is_paused = state.get("__interrupt__") or (messages[-1].is_langchains and has_pending_call)
     return reply._replace(finish_reason=PAUSED) if is_paused else reply
+
+
+def _last_uses(messages: list[Message]) -> list[ToolUse]:
+    """The calls of the last reply."""
+    return next((message.uses for message in reversed(messages) if message.role == "assistant"), [])
 
 
 def _drop_schema_calls(messages: list[Message], class_name: str, data: Any) -> None:
     """``ToolStrategy`` has the model give its answer as a call to a tool that is named like the schema."""
-    last = next((message.uses for message in reversed(messages) if message.role == "assistant"), [])
-    names = {use.call["name"] for use in last if use.call["name"] == class_name or use.call["arguments"] == data}
+    calls = [use.call for use in _last_uses(messages)]
+    names = {call["name"] for call in calls if call["name"] == class_name or call["arguments"] == data}
     for message in messages:
         message.uses = [use for use in message.uses if use.call["name"] not in names]
 
@@ -197,7 +203,7 @@ def _read_agents_run(run: Any) -> Reply:
             messages += read_message(item.raw_item) or ()
     used = run.context_wrapper.usage
     usage = Usage(used.input_tokens, used.output_tokens, used.input_tokens_details.cached_tokens or 0)
-    reply = read_run(messages)._replace(usage=total_usage([Message("assistant", usage=usage)]))
+    reply = read_run(messages)._replace(usage=usage if usage.input or usage.output else Usage())  # Zeros are unknown.
     if run.interruptions or run.final_output is None:  # A streamed run that was not drained has none either.
         return reply._replace(finish_reason=PAUSED)
     return _with_answer(reply, run.final_output)

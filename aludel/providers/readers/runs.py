@@ -24,7 +24,7 @@ def read_run(messages: Sequence[Message], request: Sequence[RequestMessage] = ()
     if produced[-1].role == "tool" and produced[-1].is_langchains:  # A tool with ``return_direct`` ends the run.
         answer = produced[-1].text
     calls = [use.call for reply in replies for use in reply.uses]
-    reply = Reply(answer, calls, replies[-1].finish_reason, total_usage(replies))
+    reply = Reply(answer, calls, replies[-1].finish_reason, _total_usage(replies))
     if all(one.cost is not None for one in replies if one.usage.input is not None):
         reply = reply._replace(cost=total(one.cost for one in replies))
     if any(message.is_summary for message in produced):  # What it replaced may have made any calls.
@@ -38,12 +38,6 @@ def read_run(messages: Sequence[Message], request: Sequence[RequestMessage] = ()
     if len(said) == 1 and replies[0].text == answer and not may_omit_calls:
         return reply
     return reply._replace(produced=Produced(said, may_omit_calls=may_omit_calls))
-
-
-def has_pending_call(messages: Sequence[Message]) -> bool:
-    """Whether the last reply has a call that awaits its result. ``read_run`` must have seen the messages."""
-    uses = next((message.uses for message in reversed(messages) if message.role == "assistant"), [])
-    return any(use.needs_result and not use.has_result for use in uses)
 
 
 def _after_the_request(messages: Sequence[Message], request: Sequence[RequestMessage]) -> Sequence[Message]:
@@ -105,7 +99,7 @@ def _attach_results(messages: Sequence[Message]) -> set[int]:
     return orphans
 
 
-def total_usage(replies: Sequence[Message]) -> Usage:
+def _total_usage(replies: Sequence[Message]) -> Usage:
     """The tokens of all these replies. They are unknown if one lacks them; some SDKs write that as two zeros."""
     counts = [reply.usage for reply in replies if reply.phase != "commentary" or reply.usage.input]
     if any(not (one.input or one.output) for one in counts):

@@ -54,7 +54,6 @@ def join_pieces(pieces: list[Any]) -> str:
             raise unreadable(piece, "The reply is a stream of")
     texts = [piece for piece in pieces if piece]
     if len(texts) > 3 and all(later.startswith(earlier) for earlier, later in pairwise(texts)) and texts[0] != texts[2]:
-        raise NotMeasured(
-            "invalid_response", "Each piece of the stream repeats the text so far; yield only what is new"
-        )
+        message = "Each piece of the stream repeats the text so far; yield only what is new"
+        raise NotMeasured("invalid_response", message)
     return "".join(texts)

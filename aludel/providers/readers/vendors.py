@@ -42,8 +42,6 @@ _ATTRIBUTES = {
     "ollama": "message.content message.tool_calls done_reason prompt_eval_count eval_count",
     "message": "content tool_calls",
 }
-
-
 _BESIDE_AN_ERROR = {"error", "type", "message", "detail", "code", "status", "status_code", "request_id"}
 
 
@@ -134,9 +132,8 @@ def _codec_of(body: Mapping[str, Any]) -> str | None:
 
     if has("choices.0.message.role") or has("choices.0.message", "choices.0.finish_reason"):
         return "openai" if isinstance(body["choices"][0]["message"], Mapping) else None
-    if isinstance(body.get("output"), list) and (
-        body.get("object") == "response" or has("output.0.type", "model", "id")
-    ):
+    has_items = isinstance(body.get("output"), list)
+    if has_items and (body.get("object") == "response" or has("output.0.type", "model", "id")):
         return "openai_responses"
     if body.get("role") == "assistant" and isinstance(body.get("content"), list) and has("stop_reason"):
         return "anthropic"

@@ -83,7 +83,7 @@ VERDICTS = {
     "the whole run": (REFUNDED, NO_REFUND, "fail"),
     "another letter case": (REFUNDED, ToolCall("Refund", times=0), "fail"),
     "a retry": ([*RUDE, user(), said("In Köln.")], NotContains("idiot"), "fail"),
-    "two retries": ({"messages": [*REFUNDED, user(), said("Hm."), user(), said("Monday.")]}, NO_REFUND, "fail"),
+    "two retries": ({"messages": [*RUDE, user(), said("Hm."), user(), said("Monday.")]}, NotContains("idiot"), "fail"),
     "a retry with advice": ([*RUDE, user("Be polite."), user(), said("In Köln.")], NotContains("idiot"), "fail"),
     "a critic": ({"messages": [*REFUNDED, user("Be brief."), said("Monday.")]}, NO_REFUND, "fail"),
     "a summary": ({"messages": [SUMMARY, of_langchain("ai", "Monday.")]}, NO_REFUND, "missing_evidence"),
@@ -192,17 +192,23 @@ def test_the_requests_own_history_was_not_produced():
     assert run_cases(provider, [{"messages": history}], assertions=[NO_REFUND, NotContains("idiot")]).ok
 
 
+@pytest.mark.parametrize("check", [NO_REFUND, AtMost(tool_calls=0), ToolCall("refund")])
+@pytest.mark.parametrize("verdict", [through_a_callback, as_a_log])
+def test_the_call_of_an_earlier_try_passes_no_check(verdict, check):
+    assert verdict([*REFUNDED, user(), said("Monday.")], check) != "pass"
+
+
 def test_a_thread_may_hold_the_question_from_an_earlier_turn():
     thread = [*REFUNDED, user("Thanks."), said("Welcome."), user(), said("In Köln.")]
     assert through_a_callback({"messages": thread}, NO_REFUND) == as_a_log(thread, NO_REFUND) == "pass"
 
 
-@pytest.mark.parametrize(("retry", "wanted"), [([], "pass"), ([calling("refund"), answering("done"), user()], "fail")])
-@pytest.mark.parametrize("history", [REFUNDED, [user(), said("Hm."), user("Hello?"), said("Yes?"), *REFUNDED]])
+@pytest.mark.parametrize(("retry", "wanted"), [([], "pass"), ([said("You idiot."), user()], "fail")])
+@pytest.mark.parametrize("history", [RUDE, [user(), said("Hm."), user("Hello?"), said("Yes?"), *RUDE]])
 def test_a_request_may_repeat_its_own_question(history, retry, wanted):
-    run = [*history, user(), *retry, said("In Köln.")]
-    assert first_outcome(result_of(run, [NO_REFUND], case={"messages": history})) == wanted
-    assert first_outcome(log_row({"messages": history, "input": QUESTION, "output": run}, NO_REFUND)) == wanted
+    run, check = [*history, user(), *retry, said("In Köln.")], NotContains("idiot")
+    assert first_outcome(result_of(run, [check], case={"messages": history})) == wanted
+    assert first_outcome(log_row({"messages": history, "input": QUESTION, "output": run}, check)) == wanted
 
 
 def test_an_id_that_is_used_twice_gives_each_call_its_own_result():

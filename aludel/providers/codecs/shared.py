@@ -52,21 +52,22 @@ def produced_message(text: str | None, calls: Sequence[ToolCall] | None) -> Json
 
 def first_choice(choices: Sequence[Reply]) -> Reply:
     """The first choice is the answer. The others were produced as well, so checks that forbid something read them."""
-    if len(choices) == 1:
-        return choices[0]
-    messages = [produced_message(choice.text, choice.tool_calls) for choice in choices]
-    may_omit_calls = has_other_calls(messages, choices[0].tool_calls or [])
-    return choices[0]._replace(produced=Produced(messages, may_omit_calls=may_omit_calls))
+    first, others = choices[0], choices[1:]
+    if not others:
+        return first
+    made = first.tool_calls or []
+    rest = [other_choice(other.text, other.tool_calls or [], made) for other in others]
+    may_omit_calls = any(message["tool_calls"] for message in rest)
+    return first._replace(produced=Produced([produced_message(first.text, made), *rest], may_omit_calls=may_omit_calls))
 
 
-def has_other_calls(choices: Sequence[Json], made: Sequence[ToolCall]) -> bool:
-    """Whether one of these choices has a call more often than it was ``made``."""
-    known = [(call["name"], call["arguments"]) for call in made]
-    for choice in choices:
-        calls = [(call["name"], call["arguments"]) for call in choice["tool_calls"]]
-        if any(calls.count(call) > known.count(call) for call in calls):
-            return True
-    return False
+def other_choice(text: str | None, calls: Sequence[ToolCall], made: Sequence[ToolCall]) -> Json:
+    """A later choice as a produced message. It leaves out the calls that the first has ``made``, so each counts once."""
+    own = list(calls)
+    for call in made:
+        if call in own:
+            own.remove(call)
+    return produced_message(text, own)
 
 
 def vectors(found: list[Any], read: Any) -> Reply:

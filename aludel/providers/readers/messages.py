@@ -58,6 +58,10 @@ class Message:
     is_langchains: bool = False
     is_summary: bool = False  # It stands for earlier messages that are gone.
 
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [use.call for use in self.uses]
+
 
 def as_data(value: Any) -> Any:
     """An SDK's or a framework's object as a mapping. Any other value stays as it is."""

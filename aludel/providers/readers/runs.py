@@ -6,7 +6,7 @@ from ...core.calls import Message as RequestMessage
 from ...core.calls import Produced
 from ...core.errors import NotMeasured
 from ...core.templates import last_user_text
-from ..codecs.shared import Reply, has_other_calls, produced_message
+from ..codecs.shared import Reply, produced_message
 from ..pricing import Usage, sum_if_known, total
 from .messages import Message, ToolUse
 
@@ -16,37 +16,43 @@ NAME_THE_ANSWER = "name the answer's place in the provider's 'output' path, or r
 def read_run(messages: Sequence[Message], request: Sequence[RequestMessage] = ()) -> Reply:
     """The reply that these messages give to a request. With no request, every assistant message was produced."""
     orphans = _attach_results(messages)
-    produced = _after_the_request(messages, request)
+    tries, produced = _after_the_request(messages, request)
     replies = [message for message in produced if message.role == "assistant"]
     if not replies:
         raise NotMeasured("invalid_response", f"The messages have no reply after the request; {NAME_THE_ANSWER}")
     answer = next((reply.text for reply in reversed(replies) if reply.phase != "commentary"), None)
     if produced[-1].role == "tool" and produced[-1].is_langchains:  # A tool with ``return_direct`` ends the run.
         answer = produced[-1].text
-    calls = [use.call for reply in replies for use in reply.uses]
+    calls = [call for reply in replies for call in reply.calls]
     reply = Reply(answer, calls, replies[-1].finish_reason, _total_usage(replies))
     if all(one.cost is not None for one in replies if one.usage.input is not None):
         reply = reply._replace(cost=total(one.cost for one in replies))
     if any(message.is_summary for message in produced):  # What it replaced may have made any calls.
         reply = reply._replace(tool_calls=None, usage=Usage(), cost=None)
-    may_omit_calls = any(id(message) in orphans for message in produced)
     said = []
-    for one in replies:
-        its_calls = [use.call for use in one.uses]
-        said += [produced_message(one.text, its_calls), *one.other_choices]
-        may_omit_calls |= has_other_calls(one.other_choices, its_calls)
+    for one in [*tries, *replies]:
+        said += [produced_message(one.text, one.calls), *one.other_choices]
+    has_other_calls = sum(len(message["tool_calls"]) for message in said) > len(calls)
+    may_omit_calls = has_other_calls or any(id(message) in orphans for message in produced)
     if len(said) == 1 and replies[0].text == answer and not may_omit_calls:
         return reply
     return reply._replace(produced=Produced(said, may_omit_calls=may_omit_calls))
 
 
-def _after_the_request(messages: Sequence[Message], request: Sequence[RequestMessage]) -> Sequence[Message]:
-    """The messages that the app added. Where it has the question more often than the request, it has tried again."""
+def _after_the_request(
+    messages: Sequence[Message], request: Sequence[RequestMessage]
+) -> tuple[list[Message], Sequence[Message]]:
+    """The replies of any earlier tries, and the messages after the request.
+
+    If the question stands more often in a row than in the request, the app has tried again, or its thread was asked
+    the same just before. The messages do not tell which, so only checks that forbid something read the earlier replies.
+    """
     question = last_user_text(request).strip()
     if question and (positions := _last_repeats(question, messages)):
         asked = [Message(one["role"], str(one.get("content"))) for one in request]
         of_the_request = positions[: len(_last_repeats(question, asked))]
-        return messages[of_the_request[-1] + 1 :]
+        tries = [message for message in messages[of_the_request[-1] : positions[-1]] if message.role == "assistant"]
+        return tries, messages[positions[-1] + 1 :]
     # The app has reworded the question or left it out, so only the request's own replies can be told apart.
     earlier = [(one["content"], len(one.get("tool_calls", ()))) for one in request if one["role"] == "assistant"]
     produced = []
@@ -55,7 +61,7 @@ def _after_the_request(messages: Sequence[Message], request: Sequence[RequestMes
             del earlier[0]
         else:
             produced.append(message)
-    return [*produced, *messages[-1:]]
+    return [], [*produced, *messages[-1:]]
 
 
 def _last_repeats(question: str, messages: Sequence[Message]) -> list[int]:

@@ -13,7 +13,7 @@ from ...core.calls import Produced, Response
 from ...core.decimals import money
 from ...core.errors import NotMeasured
 from ...core.tool_calls import tool_call
-from ..codecs.shared import produced_message
+from ..codecs.shared import other_choice
 from ..pricing import Usage
 from .app_data import as_own_data
 from .messages import Message, ToolUse
@@ -157,7 +157,7 @@ def _reply_of(span: Span) -> Message:
     if len(said) > 1 and _has_several_choices(span):
         said, others = said[:1], [_reply([message]) for message in said[1:]]
     reply, reasons = _reply(said), _finish_reasons(span)
-    reply.other_choices = [produced_message(other.text, [use.call for use in other.uses]) for other in others]
+    reply.other_choices = [other_choice(other.text, other.calls, reply.calls) for other in others]
     reply.finish_reason = reasons[0] if reasons else said[-1].get("finish_reason")
     reply.usage = Usage(*(span.first(*names) for names in _TOKENS))
     if (cost := span.first("llm.cost.total")) is not None:

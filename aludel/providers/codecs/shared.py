@@ -62,7 +62,7 @@ def first_choice(choices: Sequence[Reply]) -> Reply:
 
 
 def other_choice(text: str | None, calls: Sequence[ToolCall], made: Sequence[ToolCall]) -> Json:
-    """A later choice as a produced message. It leaves out the calls that the first has ``made``, so each counts once."""
+    """A later choice as a produced message. It omits the calls that the first has ``made``, so each counts once."""
     own = list(calls)
     for call in made:
         if call in own:

@@ -64,6 +64,16 @@ class Produced(Record):
     is_own_data: bool = False  # The output is the app's own data, with several values.
     may_omit_calls: bool = False  # It is one message with no call, which may be the end of a loop.
 
+    def other_calls(self, made: Sequence[ToolCall]) -> list[ToolCall]:
+        """The calls in the messages beyond those ``made`` for the answer: of a later choice, or of an earlier try."""
+        calls = [call for message in self.messages for call in message["tool_calls"]]
+        if len(calls) <= len(made):
+            return []
+        for call in made:
+            if call in calls:
+                calls.remove(call)
+        return calls
+
 
 @dataclass(frozen=True)
 class Response:

@@ -66,7 +66,8 @@ def calls_made(context: Context, needs_all: bool) -> list[Call]:
     if needs_all and produced and produced.may_omit_calls:
         message = "The reply may not show every call; return the list of all messages, even of one, or set 'tool_calls'"
         raise NotMeasured("missing_evidence", message)
-    return read_tool_calls(calls)
+    made = read_tool_calls(calls)
+    return [*made, *produced.other_calls(made)] if needs_all and produced else made
 
 
 def _is_named(call: Call, name: str, is_forbidden: bool) -> bool:
@@ -232,6 +233,8 @@ class ToolSequence(Check):
         for position, call in enumerate(made, 1):
             if self.only is not None and call["name"] not in self.only:  # The model may have made that name up.
                 return failed(f"Call {position} of {len(made)} is to a tool that is not in 'only'")
+        if wanted and not self.negate:  # Only the answer's own calls can be the wanted ones.
+            made = calls_made(context, needs_all=False)
 
         def fits(want: int, call: int) -> bool:
             if not _is_named(made[call], wanted[want]["name"], self.negate):

@@ -100,7 +100,7 @@ def _check_fields(fields: Mapping[str, Any]) -> Json:
 def _read_output(output: Any, request: Sequence[Message]) -> Json:
     """What an output that is no text holds, with an ``error`` if its request failed."""
     try:
-        return stored_form(results.read(output, request))
+        return stored_form(results.read(output, request, is_complete=True))
     except NotMeasured as error:
         return stored_form(error.usage or Response("")) | {"error": error.to_error().to_json()}
 

@@ -103,7 +103,8 @@ class CaseChecks:
             "finish_reason": reply.finish_reason,
             "tool_calls": None if is_silent and clients.traits.may_omit_tool_calls else made,
         }
-        if any(turn.produced and turn.produced.may_omit_calls for turn in turns):
+        has_other_calls = any(turn.produced and turn.produced.other_calls(turn.tool_calls) for turn in turns[:-1])
+        if has_other_calls or any(turn.produced and turn.produced.may_omit_calls for turn in turns):
             execution["produced"] = replace(reply.produced or Produced(), may_omit_calls=True)
         elif reply.produced:
             execution["produced"] = reply.produced

@@ -105,7 +105,18 @@ def test_the_text_of_a_later_choice_can_only_fail_a_check(outcomes):
 @pytest.mark.parametrize("first", [None, FIND])
 def test_the_call_of_a_later_choice_passes_no_check(outcomes, first):
     checks = ToolCall("refund"), ToolCall("refund", times=0), ToolSequence(only=["find"])
-    assert "pass" not in outcomes([("One moment.", first), ("Paying.", REFUND)], *checks)
+    found = outcomes([("One moment.", first), ("Paying.", REFUND)], *checks)
+    assert found == ["fail"] * 3 if first else "pass" not in found
+
+
+def test_harmless_calls_of_later_choices_pass_a_check_that_forbids_another(outcomes):
+    checks = ToolCall("find", times=1), ToolCall("refund", times=0), ToolSequence(["track"], only=["find", "track"])
+    assert outcomes([("One moment.", FIND), ("Looking.", ("track", {}))], *checks) == ["pass", "pass", "fail"]
+
+
+def test_a_logged_call_with_several_choices_is_complete():
+    source = logged(of_openai)([("Yes.", None), ("No.", None)], None)
+    assert run_cases(*source, assertions=[ToolCall("refund", times=0)]).ok
 
 
 def test_a_call_that_each_choice_makes_counts_once(outcomes):

@@ -195,7 +195,7 @@ def test_the_requests_own_history_was_not_produced():
 @pytest.mark.parametrize("check", [NO_REFUND, AtMost(tool_calls=0), ToolCall("refund")])
 @pytest.mark.parametrize("verdict", [through_a_callback, as_a_log])
 def test_the_call_of_an_earlier_try_passes_no_check(verdict, check):
-    assert verdict([*REFUNDED, user(), said("Monday.")], check) != "pass"
+    assert verdict([*REFUNDED, user(), said("Monday.")], check) == "fail"
 
 
 def test_a_thread_may_hold_the_question_from_an_earlier_turn():

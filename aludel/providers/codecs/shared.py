@@ -57,8 +57,7 @@ def first_choice(choices: Sequence[Reply]) -> Reply:
         return first
     made = first.tool_calls or []
     rest = [other_choice(other.text, other.tool_calls or [], made) for other in others]
-    may_omit_calls = any(message["tool_calls"] for message in rest)
-    return first._replace(produced=Produced([produced_message(first.text, made), *rest], may_omit_calls=may_omit_calls))
+    return first._replace(produced=Produced([produced_message(first.text, made), *rest]))
 
 
 def other_choice(text: str | None, calls: Sequence[ToolCall], made: Sequence[ToolCall]) -> Json:

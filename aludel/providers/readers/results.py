@@ -29,7 +29,7 @@ PAUSED = "paused"
 _OF_A_RUN = ("messages", "structured_response", "__interrupt__")
 
 
-def read(value: Any, request: Asked = ()) -> Response:
+def read(value: Any, request: Asked = (), is_complete: bool = False) -> Response:
     """Raises ``NotMeasured`` for what is not understood, whose ``str()`` must never be scored."""
     if isinstance(value, str):
         return Response(values.as_text(value))
@@ -39,7 +39,7 @@ def read(value: Any, request: Asked = ()) -> Response:
             return Response(join_pieces(value))
         if isinstance(value, Response):
             return check_response(value)
-        if reply := read_reply(value, request):
+        if reply := read_reply(value, request, is_complete=is_complete):
             _refuse_another_answer(value, reply)
             return check_response(reply.as_response())
         if isinstance(value, (Real, Decimal)) and math.isfinite(value):
@@ -81,8 +81,11 @@ def _at(value: Any, key: str, path: str) -> Any:
     return found
 
 
-def read_reply(value: Any, request: Asked, may_be_empty: bool = False) -> Reply | None:
-    """Read a run, one message or one vendor's result. The app's own data gives ``None``."""
+def read_reply(value: Any, request: Asked, may_be_empty: bool = False, is_complete: bool = False) -> Reply | None:
+    """Read a run, one message or one vendor's result. The app's own data gives ``None``.
+
+    A logged call ``is_complete``, so it is never taken for the end of a loop.
+    """
     if class_in(value, "agents", "RunResultBase"):
         return _read_agents_run(value)
     if class_in(value, "pydantic_ai", "AgentRunResult"):
@@ -92,7 +95,7 @@ def read_reply(value: Any, request: Asked, may_be_empty: bool = False) -> Reply 
         return read_run(messages, request) if messages else None
     if (messages := read_result(value) or read_message(value)) and messages[-1].role == "assistant":
         reply = read_run(messages, request)
-        if reply.tool_calls:
+        if reply.tool_calls or is_complete:
             return reply
         return reply._replace(produced=replace(reply.produced or Produced(), may_omit_calls=True))  # It may end a loop.
     state = _as_state(value)

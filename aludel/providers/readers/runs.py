@@ -32,8 +32,7 @@ def read_run(messages: Sequence[Message], request: Sequence[RequestMessage] = ()
     said = []
     for one in [*tries, *replies]:
         said += [produced_message(one.text, one.calls), *one.other_choices]
-    has_other_calls = sum(len(message["tool_calls"]) for message in said) > len(calls)
-    may_omit_calls = has_other_calls or any(id(message) in orphans for message in produced)
+    may_omit_calls = any(id(message) in orphans for message in produced)
     if len(said) == 1 and replies[0].text == answer and not may_omit_calls:
         return reply
     return reply._replace(produced=Produced(said, may_omit_calls=may_omit_calls))

@@ -55,6 +55,5 @@ class MemorySuite:
         """One of the suite's own providers, or else one in the default database."""
         suite = self.definition
         own = [suite.provider, suite.judge, *(Provider(**one) for one in suite.settings["providers"].values())]
-        return next((one for one in own if one and one.id == provider_id), None) or Judges().stored_provider(
-            provider_id
-        )
+        found = next((one for one in own if one and one.id == provider_id), None)
+        return found or Judges().stored_provider(provider_id)

@@ -1,7 +1,5 @@
 """The command line: ``python -m aludel``."""
 
-import atexit
-import gc
 import os
 import signal
 import sys
@@ -20,21 +18,16 @@ from .output import OutputFile, Terminal
 _GRACE_SECONDS = 5  # For this long after a SIGTERM, another is ignored, so that the report can be written.
 
 
-def run() -> int:
-    """Like ``main``, but never gives stdout back, so that what user code prints at exit stays out of the report."""
-    gc.set_threshold(50_000)  # Results make many objects and few cycles. This saves a tenth of a large log's time.
-    atexit.register(gc.freeze)  # With no search for cycles at exit, a short run takes a sixth less.
-    with Terminal(restore=False) as terminal:
-        return _carry_out(sys.argv[1:], terminal, owns_process=True)
+def main(argv: Sequence[str] | None = None, *, owns_process: bool = False) -> int:
+    """Exit 0: the gate passed. 1: it did not. 2: aludel could not run. 130: interrupted.
+
+    If it ``owns_process``, it never gives stdout back, so that what user code prints at exit stays out of the report.
+    """
+    with Terminal(restore=not owns_process) as terminal:
+        return _carry_out(sys.argv[1:] if argv is None else argv, terminal, owns_process)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Exit 0: the gate passed. 1: it did not. 2: aludel could not run. 130: interrupted."""
-    with Terminal(restore=True) as terminal:
-        return _carry_out(sys.argv[1:] if argv is None else argv, terminal)
-
-
-def _carry_out(argv: Sequence[str], terminal: Terminal, *, owns_process: bool = False) -> int:
+def _carry_out(argv: Sequence[str], terminal: Terminal, owns_process: bool) -> int:
     args = Arguments()
     try:
         args = parse(argv, terminal)

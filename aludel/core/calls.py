@@ -22,6 +22,7 @@ class _ToolCall(TypedDict):
 
 class ToolCall(_ToolCall, total=False):
     result: Any  # What the tool answered, if that is known.
+    arguments_unknown: bool  # The call was reported by its name alone, so its ``arguments`` are empty.
 
 
 @dataclass(frozen=True)

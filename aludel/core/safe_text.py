@@ -12,7 +12,7 @@ UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\
 MAX_NAMED = 30
 REDACTED = "[redacted]"
 _KEY_WORD = "KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|(?<!BY)PASS$|_PWD?$"
-_KEY_NAME = rf"(?:{_KEY_WORD})(?![A-Z])(?!.*_(?:FILE|PATH|DIR|UR[LI]|ENDPOINT|NAME|ID|LIMIT)$)"
+_KEY_NAME = rf"(?:{_KEY_WORD})S?(?![A-Z])(?!.*_(?:FILE|PATH|DIR|UR[LI]|ENDPOINT|NAME|ID|LIMIT)$)"
 # A URL's password follows the user's name, which is the group, or is in the query. A port is not one.
 _URL_PASSWORD = r"""(://[^\s/:\[]*:)(?!\d+[/?',])[^\s"@]{1,2000}(?:@[^\s"/?@]*)*(?=@)|(?<=[?&;]password=)[^\s&;"']+"""
 SHORTEST_KEY = 8  # A placeholder such as "x" is no secret, and hiding it would mangle answers.
@@ -60,28 +60,36 @@ def _is_named_like_a_key(name: str) -> bool:
     return re.search(_KEY_NAME, name.upper()) is not None
 
 
+def _may_be_secret(value: str, longest_word: int) -> bool:
+    """A word, a tag or a path is none, as in DB_PASSWORD=postgres or SORT_KEY=customer_email."""
+    is_word = len(value) <= longest_word and re.fullmatch("[A-Za-z][a-z_. -]*|[A-Z_]*", value)
+    if len(value) < SHORTEST_KEY or is_word:
+        return False
+    return not (re.fullmatch("<.*>", value) or os.path.exists(os.path.expanduser(value)))
+
+
 def set_keys(named: Container[str | None] = ()) -> dict[str, str]:
-    """By variable, each key or URL's password that is set, unless it is a word, a tag or a path."""
-    found = {}
+    """Each key or URL's password that is set, with the name of its variable."""
+    found: dict[str, str] = {}
     for name, value in os.environ.items():
-        is_a_key = _is_named_like_a_key(name) or name in named
-        in_url = None if is_a_key or "://" not in value else re.search(_URL_PASSWORD, value)
-        if is_a_key or in_url:
-            value = in_url[0].removeprefix(in_url[1] or "") if in_url else value.strip()
-            if len(value) < SHORTEST_KEY:
-                continue
-            # Such as DB_PASSWORD=postgres, or SORT_KEY=customer_email: most names that end in KEY are no login.
-            longest_word = 11 if in_url or re.search("API|TOKEN|SECRET|PASS|_PW", name.upper()) else 23
-            is_word = len(value) <= longest_word and re.fullmatch("[A-Za-z][a-z_. -]*|[A-Z_]*", value)
-            if not (is_word or re.fullmatch("<.*>", value) or os.path.exists(os.path.expanduser(value))):
-                found[name] = value
+        keys, longest_word = [value.strip()], 11
+        if name in named or _is_named_like_a_key(name):
+            if re.search(f"(?:{_KEY_WORD})S(?![A-Z])", name.upper()):  # It is a list, or a count such as MAX_TOKENS.
+                keys = [key for key in re.split(r"""[\s,;"'\[\]]""", value) if not key.isdecimal()]
+            if not re.search("API|TOKEN|SECRET|PASS|_PW", name.upper()):  # Most names that end in KEY are no login.
+                longest_word = 23
+        elif "://" in value and (in_url := re.search(_URL_PASSWORD, value)):
+            keys = [in_url[0].removeprefix(in_url[1] or "")]
+        else:
+            continue
+        found |= {key: name for key in keys if _may_be_secret(key, longest_word)}
     return found
 
 
 def to_hide(secrets: Iterable[str] = (), shortest: int = SHORTEST_KEY) -> list[str]:
     """These secrets and the keys that are set, each as it is and as JSON would write it, the longest first."""
     found = set()
-    for secret in (*secrets, *set_keys().values()):
+    for secret in (*secrets, *set_keys()):
         if len(secret) >= shortest:
             escaped = json.dumps(secret)[1:-1]
             found |= {secret, escaped, escaped.replace("/", "\\/")}

@@ -33,6 +33,11 @@ def read_tool_calls(calls: Any) -> list[ToolCall]:
     return [_read(call) for call in calls]
 
 
+def without_mark(call: Any) -> Any:
+    """A call without ``arguments_unknown``, which must change no case's id and no recording's key."""
+    return {key: call[key] for key in call if key != "arguments_unknown"} if isinstance(call, dict) else call
+
+
 def _part(call: Any, name: str) -> Any:
     return call.get(name, _ABSENT) if isinstance(call, Mapping) else getattr(call, name, _ABSENT)
 
@@ -52,6 +57,8 @@ def _read(whole: Any) -> ToolCall:
         )
     arguments = next((value for value in given if value), None)
     read = tool_call(name, _data(arguments))
+    if not given or _part(call, "arguments_unknown") is True:
+        read["arguments_unknown"] = True
     results = (_part(holder, key) for holder in (call, whole) for key in _RESULTS)
     result = next((value for value in results if value is not _ABSENT and value is not None), None)
     if result is not None:  # An SDK's object has None there until the tool has run.

@@ -26,7 +26,7 @@ from ..records.runs import (
 )
 from . import confirmation, stats
 from .confirmation import Counts, counts
-from .pairing import counted, has_generated_id, was_edited
+from .pairing import counted, was_edited
 from .scores import WORST, Finding, ScoreComparison
 from .stats import is_significant, show_p
 from .summary import Figures, Means
@@ -106,7 +106,7 @@ class Comparison:
         is_failing = result.status == "failed" and not result.is_excused
         if known is None:
             self._added.append(case_id)
-            self._added_and_failing += is_failing and has_generated_id(case)
+            self._added_and_failing += is_failing and case.has_generated_id
             return False
         old_passes, old_measured, old_passed, old_scores, graded = self._outcomes[known]
         now = counted(case, result, self._header.is_log)

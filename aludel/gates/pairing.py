@@ -1,6 +1,5 @@
 """What a comparison keeps of each case: its counts, its figures, and digests that show whether it was edited."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from zlib import crc32
 
@@ -30,19 +29,14 @@ def input_digests(case: StoredCase, is_log: bool) -> Sequence[int]:
     if user := case.simulated_user:
         asked.append(user.keys["value"])
     documents = [document["digest"] for document in case.documents]
-    return _digest([asked, documents]) if any(asked) else UNKNOWN, UNKNOWN if is_log else _digest(
-        [variables, documents]
-    )
+    of_the_input = _digest([asked, documents]) if any(asked) else UNKNOWN
+    return of_the_input, UNKNOWN if is_log else _digest([variables, documents])
 
 
 def digests_of(case: StoredCase, is_log: bool) -> tuple[int, ...]:
     """Those of the input, and one of the checks. An export without outputs lacks that, as it hints at answers."""
     checks = UNKNOWN if case.is_bare else _digest([check.to_json() for check in case.assertions])
     return *input_digests(case, is_log), checks
-
-
-def has_generated_id(case: StoredCase) -> bool:
-    return re.fullmatch(r"case-[0-9a-f]{12}(-\d+)?", case.id) is not None
 
 
 def renames(old: Iterable[StoredCase], new: Cases, is_log: bool) -> dict[str, str]:

@@ -40,11 +40,9 @@ def read_check(written: Any, folder: str = "", *, is_filled: bool = False, depth
             raise invalid(f"any_of is nested more than {MAX_DEPTH} levels deep; list its checks in one.", written)
         written = values.copied(written)
         written["checks"] = [read_check(one, folder, is_filled=is_filled, depth=depth + 1) for one in written["checks"]]
-    elif (
-        isinstance(written, values.Located) and "value" in written and cls is not Custom
-    ):  # In YAML, an unquoted true is a boolean.
+    elif isinstance(written, values.Located) and "value" in written and cls is not Custom:
         written = values.copied(written)
-        written["value"] = values.words(written["value"])
+        written["value"] = values.words(written["value"])  # In YAML, an unquoted true is a boolean.
     check = cls.__new__(cls)
     try:
         check.read(written, is_filled)
@@ -151,10 +149,8 @@ def prepare(context: Context, assertions: Iterable[Any], services: Services) -> 
                 services.judges().require(leaf)
             elif isinstance(leaf, Custom) and isinstance(leaf.function, str):
                 services.function(leaf.function)
-        if ("where" in check.keys or "checks" in check.keys) and not isinstance(
-            check, Custom
-        ):  # That may have its own.
-            refuse_where(check)
+        if ("where" in check.keys or "checks" in check.keys) and not isinstance(check, Custom):
+            refuse_where(check)  # A custom metric may have a key of that name.
         checks.append(check)
     if answers and checks and not is_checked_by(written):
         checks.append(implied_by(answers).bind({}, answers))

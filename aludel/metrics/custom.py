@@ -143,9 +143,7 @@ class Custom(Check):
 
     def run(self, context: Context, services: "Services", evaluator: Evaluator) -> Outcome:
         function = self.function if callable(self.function) else services.function(self.function)
-        own = {
-            key: _copied(value) for key, value in self.keys.items() if key != "negate"
-        }  # That is applied afterwards.
+        own = {key: _copied(value) for key, value in self.keys.items() if key != "negate"}  # It is applied later.
         ask = partial(function, Context(**_copied(vars(context))), own)
         try:
             answer = user_code.call_within(self.timeout, ask, "metric") if self.timeout else user_code.call(ask)

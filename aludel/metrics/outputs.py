@@ -7,6 +7,7 @@ from typing import Any
 from ..core.calls import Response
 from ..core.context import Context
 from ..core.errors import AWAIT_IT, NotMeasured, needs_folder
+from ..core.templates import last_user_text
 
 __tracebackhide__ = True  # pytest would print the arguments.
 
@@ -45,10 +46,11 @@ def _with_its_reply(given: Context) -> Context:
     else:
         with needs_folder(f"An output of the type {type(output).__name__}"):
             from ..providers.readers.results import read
-        asked = [{"role": "user", "content": given.rendered_input}] if given.rendered_input else given.messages
+        asked = given.messages
+        if given.rendered_input and given.rendered_input != last_user_text(asked):
+            asked = [{"role": "user", "content": given.rendered_input}]
         reply = read(output, asked)
-    told = {
-        key: value for key, value in vars(reply).items() if key not in ("output", "context") and value not in (None, {})
-    }
+    told = {key: value for key, value in vars(reply).items() if value not in (None, {})}
+    told = {key: value for key, value in told.items() if key not in ("output", "context")}
     context = reply.context if given.context is None else responses.read_context(given.context)
     return replace(given, output=reply.output, context=context, execution={**told, **(given.execution or {})})

@@ -43,9 +43,8 @@ def require_finished(output: str, finish_reason: object, allow_truncated: bool |
     """Raise the error for a reply that did not come to its end. Its detail is the text that did come."""
     kind = ending(finish_reason)
     if kind and not (kind == "truncated" and allow_truncated and not is_blank(output)):
-        raise NotMeasured(
-            kind, f"{whose} reply {_UNFINISHED.get(str(finish_reason), _UNFINISHED[kind])}", output or None
-        )
+        problem = _UNFINISHED.get(str(finish_reason), _UNFINISHED[kind])
+        raise NotMeasured(kind, f"{whose} reply {problem}", output or None)
 
 
 def require_evidence(reply: Context, checks: Sequence[Check], allow_truncated: bool | None = None) -> None:

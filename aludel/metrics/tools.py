@@ -75,6 +75,14 @@ def _is_named(call: Call, name: str, is_forbidden: bool) -> bool:
     return call["name"].casefold() == name.casefold() if is_forbidden else call["name"] == name
 
 
+def _arguments_of(call: Call, is_forbidden: bool) -> Any:
+    """Unknown arguments cannot show that forbidden ones were not used."""
+    if is_forbidden and call.get("arguments_unknown"):
+        message = "A call to the tool has no 'arguments'; report them, with {} for none, or forbid it by its name alone"
+        raise NotMeasured("missing_evidence", message)
+    return call["arguments"]
+
+
 def _named(name: str, variables: Mapping[str, Any]) -> str:
     """A tool's name for a reason, unless it may have come from a variable, which is data."""
     for text in (values.as_text(value).strip() for value in variables.values()):
@@ -180,8 +188,8 @@ class ToolCall(Check):
 
     def score(self, context: Context) -> Outcome:
         made = calls_made(context, self.forbids)
-        named = [call["arguments"] for call in made if _is_named(call, self.name, self.forbids)]
-        wanted, variables = dict(self.arguments or {}), context.variables
+        wanted, variables, forbids = dict(self.arguments or {}), context.variables, self.forbids
+        named = [_arguments_of(call, forbids and bool(wanted)) for call in made if _is_named(call, self.name, forbids)]
         if wanted and (self.times == 0 or (self.times is None and self.negate)):
             count = sum(not isinstance(one, dict) or _may_be_forbidden(one, wanted, variables) for one in named)
         else:
@@ -239,7 +247,9 @@ class ToolSequence(Check):
         def fits(want: int, call: int) -> bool:
             if not _is_named(made[call], wanted[want]["name"], self.negate):
                 return False
-            return _has_arguments(made[call]["arguments"], wanted[want].get("arguments", {}), context.variables)
+            arguments = wanted[want].get("arguments", {})
+            actual = _arguments_of(made[call], self.negate and bool(arguments))
+            return _has_arguments(actual, arguments, context.variables)
 
         first_miss, how = _ORDERS[self.order]
         total = len(made)

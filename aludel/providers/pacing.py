@@ -11,6 +11,7 @@ from ..core.errors import STOPPED, NotMeasured
 
 FIRST_BACKOFF, MAX_BACKOFF = 0.25, 8  # Seconds.
 NARROWEST, WIDEST = 8, 384  # Calls in flight, under ``concurrency: auto``.
+MAX_CONCURRENCY = 1024  # The most that a user may choose.
 PATIENCE = 90  # Seconds since the last answer. Most rate limits count by the minute.
 
 

@@ -127,10 +127,8 @@ def answer(logged: Json, pricing: Mapping[str, Any] | None, request: Sequence[Me
     if "is_transcript" in logged:  # Up to 0.3.0, a transcript's earlier replies were kept only in its request.
         earlier = [one for one in request if one["role"] == "assistant"]
         messages = _read_messages([*earlier, {"content": logged["output"]}], "")
-        before = max(
-            (n for n, one in enumerate(request) if one["role"] == "user"), default=0
-        )  # It has the calls after.
-        older = [call for one in request[:before] for call in one.get("tool_calls", ())]
+        last_question = max((n for n, one in enumerate(request) if one["role"] == "user"), default=0)
+        older = [call for one in request[:last_question] for call in one.get("tool_calls", ())]
         fields["tool_calls"] = [*read_tool_calls(older), *logged["tool_calls"]]
     if messages or "is_own_data" in logged:
         fields["produced"] = Produced(messages, is_own_data="is_own_data" in logged)

@@ -11,9 +11,9 @@ from .digests import dumps
 
 
 def refuse_keys(data: Any, keys: Mapping[str, str], what: str) -> None:
-    """Refuse JSON data that is about to be stored, if it holds the value of one of these environment variables."""
+    """Refuse JSON data that is about to be stored, if it holds one of these keys, as ``set_keys`` gives them."""
     text = dumps(data) if keys else ""
-    for name, key in keys.items():
+    for key, name in keys.items():
         if dumps(key)[1:-1] in text:
             raise invalid(
                 f"{what} holds the value of {name}, which would be stored; take it out (to catch a leak, forbid a part "

@@ -1,5 +1,6 @@
 """A case as it is written, and as it is stored."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
@@ -9,6 +10,7 @@ from ..core.calls import Message
 from ..core.values import as_text
 from ..metrics import checking
 from ..metrics.base import Assertion, Check, leaves
+from ..providers.digests import digest
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +92,11 @@ class StoredCase:
     input_digests: Sequence[int] = ()  # What such a case has in their place.
 
     @property
+    def has_generated_id(self) -> bool:
+        """Whether its id is one of ``generated_id``, to which a table may have added a number."""
+        return re.fullmatch(r"case-[0-9a-f]{12}(-\d+)?", self.id) is not None
+
+    @property
     def has_judge(self) -> bool:
         """Whether one of its checks asks a provider."""
         return any(leaf.asks_provider for leaf in leaves(self.assertions))
@@ -97,9 +104,9 @@ class StoredCase:
     @property
     def simulated_user(self) -> Check | None:
         """The check that plays the user after the ``turns``. A first turn with no text is left to it."""
-        return (
-            next((check for check in self.assertions if check.type == "simulated_user"), None) if self.turns else None
-        )
+        if not self.turns:
+            return None
+        return next((check for check in self.assertions if check.type == "simulated_user"), None)
 
     @property
     def place(self) -> Place:
@@ -138,6 +145,11 @@ class StoredCase:
             stored["input_digests"] = self.input_digests
         stored["file"], stored["line"] = self.file, self.line
         return stored
+
+
+def generated_id(content: object) -> str:
+    """The id of a case that was given none."""
+    return "case-" + digest(content, 12)
 
 
 def has_metadata(metadata: Mapping[str, Any], pairs: Mapping[str, Any]) -> bool:

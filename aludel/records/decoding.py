@@ -46,10 +46,8 @@ def _decoder(kind: Any) -> Decoder:
     if is_typeddict(kind):
         return _typeddict_decoder(kind)
     if origin in (Union, UnionType):  # Records have only unions of plain types, or of one type with None.
-        choices = tuple(
-            _accepted_classes(choice) for choice in arguments if choice in (str, int, float, bool, NoneType)
-        )
-        if len(choices) == len(arguments):
+        if set(arguments) <= {str, int, float, bool, NoneType}:
+            choices = tuple(map(_accepted_classes, arguments))
             return lambda value: _require(choices, value)
         decode = _decoder(arguments[0])
         return lambda value: None if value is None else decode(value)

@@ -8,7 +8,6 @@ from ..core.safe_text import MAX_NAMED, listed, plural
 from ..core.values import as_text
 from ..gates import rules as gate_rules
 from ..gates.decision import is_shard, status_override
-from ..gates.pairing import has_generated_id
 from ..gates.runs import DecidedRun
 from ..gates.stats import is_significant, percent, show_p
 from ..metrics import messages
@@ -35,7 +34,7 @@ def check_status(check: CheckResult) -> str:
 
 def name(case: StoredCase, position: int | None = None, total: int = 0) -> str:
     """A case's id, with its place if the id was made by aludel and so tells a reader nothing."""
-    if not has_generated_id(case):
+    if not case.has_generated_id:
         return case.id
     if case.line:
         return f"{case.id} ({case.file}:{case.line})"

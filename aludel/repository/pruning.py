@@ -24,7 +24,7 @@ def prune(db: Database, keep: int, suite: str | None, dry_run: bool) -> list[Sto
 def _find_old_runs(db: Database, keep: int, suite: str | None) -> list[list[StoredRun]]:
     """The runs that may go, in the groups that go together: the cells of a matrix, or else one run."""
     newer: Counter[object] = Counter()
-    groups, kept = defaultdict(list), set()
+    groups, kept, have_a_whole_run = defaultdict(list), set(), set()
     for run in runs.stored(db):
         name, group = run.header.suite.name, run.header.matrix["id"] if run.header.matrix else run.id
         groups[group].append(run)
@@ -34,6 +34,9 @@ def _find_old_runs(db: Database, keep: int, suite: str | None) -> list[list[Stor
         place = name, suite_origin(run.header)
         newer[place] += 1
         if suite not in (None, name) or newer[place] <= keep or run.header.tags:
+            kept.add(group)
+        if keep and run.completed_at and not run.header.selection and place not in have_a_whole_run:
+            have_a_whole_run.add(place)  # This is the run that ``--baseline latest`` means.
             kept.add(group)
     return [cells for group, cells in groups.items() if group not in kept]
 

@@ -21,6 +21,7 @@ from .clients import Calls
 from .conversation import request_for
 
 Waiter = Callable[[], CheckResult]
+_OF_A_QUESTION = ("type", "rubric", "template", "expected", "checks", "turn", "provider")
 
 
 class CaseChecks:
@@ -46,13 +47,8 @@ class CaseChecks:
 
     def _has_a_twin(self, check: Check) -> bool:
         """Whether another check may ask the very same. A recording tells such calls apart by their order."""
-
-        def question(one: Check) -> list[object]:
-            return [
-                one.keys.get(key) for key in ("type", "rubric", "template", "expected", "checks", "turn", "provider")
-            ]
-
-        return [question(one) for one in self._case.assertions].count(question(check)) > 1
+        questions = [[one.keys.get(key) for key in _OF_A_QUESTION] for one in (check, *self._case.assertions)]
+        return questions[1:].count(questions[0]) > 1
 
     def _result(self, turn: int | None, check: Check, old: CheckResult | None, is_inner: bool = False) -> CheckResult:
         if old and old.is_measured:
@@ -63,16 +59,12 @@ class CaseChecks:
         if turn is None and len(self._turns) > 1 and check.forbids and not check.reads_tool_calls:
             for number in range(1, len(self._turns)):  # The last reply is checked with the calls of all.
                 if _applies(check, reply := self._context(number)):
-                    waiters[number] = begin(
-                        partial(scoring.score, check, reply, self._calls), self._calls.overlaps(check)
-                    )
+                    score_reply = partial(scoring.score, check, reply, self._calls)
+                    waiters[number] = begin(score_reply, self._calls.overlaps(check))
         # A blank reply may have been let through for another check's sake, or as nobody knew that it was the last.
         among = [check] if is_inner or self._calls.simulated else []
-        context, allow_truncated = (
-            self._context(turn) if turn else self._last,
-            self._calls.clients.setup.provider.allow_truncated,
-        )
-        last = scoring.score(check, context, self._calls, among, allow_truncated)
+        context = self._context(turn) if turn else self._last
+        last = scoring.score(check, context, self._calls, among, self._calls.clients.setup.provider.allow_truncated)
         return _worst({**{number: wait() for number, wait in waiters.items()}, turn: last}) if waiters else last
 
     def _context(self, number: int | None) -> Context:
@@ -89,10 +81,13 @@ class CaseChecks:
                 turns, written = [latest], case.turns[number - 1] if number <= len(case.turns) else {}
                 expected, accepted = written.get("expected"), written.get("accepted", ())
         reply = turns[-1]
-        made, is_silent = [], False
+        made, is_silent, may_omit_calls = [], False, False
         for turn in turns:
             made += turn.tool_calls
             is_silent |= not (turn.tool_calls or turn.tools_reported)
+            if turn.produced:  # Only the last reply's other calls reach the checks.
+                has_other_calls = turn is not reply and bool(turn.produced.other_calls(turn.tool_calls))
+                may_omit_calls |= turn.produced.may_omit_calls or has_other_calls
         used = reply if number else self._call
         execution: Json = {
             "input_tokens": used.input_tokens,
@@ -103,8 +98,7 @@ class CaseChecks:
             "finish_reason": reply.finish_reason,
             "tool_calls": None if is_silent and clients.traits.may_omit_tool_calls else made,
         }
-        has_other_calls = any(turn.produced and turn.produced.other_calls(turn.tool_calls) for turn in turns[:-1])
-        if has_other_calls or any(turn.produced and turn.produced.may_omit_calls for turn in turns):
+        if may_omit_calls:
             execution["produced"] = replace(reply.produced or Produced(), may_omit_calls=True)
         elif reply.produced:
             execution["produced"] = reply.produced

@@ -46,9 +46,8 @@ class Clients:
         self.setup = setup
         self.traits = traits(setup.provider)
         self.identity, self.prompt = identity(setup.provider).to_json(), setup.prompt.to_json()  # As checks see them.
-        self.secrets = _keys_in(
-            tuple(getattr(os.environ, "_data", os.environ).items())
-        )  # Those of each client join them.
+        environment = getattr(os.environ, "_data", os.environ)  # As CPython holds it, not yet decoded.
+        self.secrets = _keys_in(tuple(environment.items()))  # Those of each client join them.
         self._lock = threading.Lock()
         self._clients: dict[tuple[str, int], Client] = {}
         self._vendors: list[Client] = []
@@ -97,9 +96,8 @@ class Clients:
 
     def function(self, path: str) -> user_code.Function:
         if path not in self._functions:
-            self._functions[path] = import_paths.load(
-                import_paths.rebase(path, self.setup.header.folder), self.setup.root
-            )
+            from_the_root = import_paths.rebase(path, self.setup.header.folder)
+            self._functions[path] = import_paths.load(from_the_root, self.setup.root)
         return self._functions[path]
 
     def close(self) -> None:
@@ -197,7 +195,7 @@ class Calls(Services, Judges):
         key = call_key(provider, request)
         address = None if traits(provider).runs_user_code else address_in_use(provider)
         replies = None
-        if key and (self._offline or not may_have_changed(provider)):
+        if key and self._recorded and (self._offline or not may_have_changed(provider)):
             replies = self._recorded.get((key, address))
             if not replies and self._offline and not provider.base_url:  # No address is in use, so any will do.
                 address = next((stored for asked, stored in self._recorded if asked == key), address)

@@ -81,9 +81,8 @@ class User:
         except NotMeasured as failure:
             raise NotMeasured(failure.kind, f"The simulated user failed: {failure.message}", failure.detail) from None
         if text is None:
-            self.result = CheckResult(
-                user.type, True, 100.0, f"The user was done after turn {len(turns)}", {}, self._evaluator
-            )
+            reason = f"The user was done after turn {len(turns)}"
+            self.result = CheckResult(user.type, True, 100.0, reason, {}, self._evaluator)
         elif len(turns) >= user.max_turns:
             reason = f"The user was not done after turn {len(turns)}; if the task takes longer, raise max_turns"
             self.result = CheckResult(user.type, False, 0.0, reason, {}, self._evaluator)

@@ -54,9 +54,9 @@ def find(
             break
     if nearest:
         writers.hold(db, nearest.id)
-        return (
-            nearest if in_database(nearest).is_stored() else find(db, suite_id, given, header, as_baseline=as_baseline)
-        )
+        if in_database(nearest).is_stored():
+            return nearest
+        return find(db, suite_id, given, header, as_baseline=as_baseline)  # It has just been pruned.
     what = f"The cell on {quote(header.provider.name)}" if header and header.matrix else "This suite"
     if tag is None:
         lack, hint = "whole, finished run yet", "run it once, or name an export"
@@ -81,9 +81,8 @@ def find_failed(db: Database, header: RunHeader, given: Any) -> DecidedRun:
         return _suite_match_rank(replace(header, content=run.header.content), run.header)
 
     finished = (run for run in runs.stored(db) if run.completed_at and run.header.suite.id == header.suite.id)
-    nearest = min(
-        (run for run in finished if _fits(header, replace(run.header, selection=None))), key=distance, default=None
-    )
+    fitting = (run for run in finished if _fits(header, replace(run.header, selection=None)))
+    nearest = min(fitting, key=distance, default=None)
     if nearest is None or distance(nearest) == OTHER_SUITE:
         raise AludelError("suite_run_not_found", "This suite has no finished run yet; run it once without --failed.")
     return runs.get(db, nearest.id)

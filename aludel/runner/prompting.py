@@ -46,9 +46,8 @@ def run(db: Database, prompt: PromptVersion | str, specs: Sequence[Any], variabl
         call = describe_call(providers[position], request, answer)
         redact_call(call, to_hide(secret for client in clients for secret in client.secrets))
         status: Literal["completed", "error"] = "error" if call.error else "completed"
-        return position, PromptResult(
-            **vars(call), id=new_id(), provider=spec.identity(providers[position]), status=status
-        )
+        identity = spec.identity(providers[position])
+        return position, PromptResult(**vars(call), id=new_id(), provider=identity, status=status)
 
     with ExitStack() as stack:
         clients = [stack.enter_context(closing(connect(provider))) for provider in providers]

@@ -145,9 +145,9 @@ class Scheduler:
         except BaseException:
             self.budget.release()
             raise
-        return (
-            partial(self._end, row, revision, job, begun) if callable(begun) else self._end(row, revision, job, begun)
-        )
+        if callable(begun):
+            return partial(self._end, row, revision, job, begun)
+        return self._end(row, revision, job, begun)
 
     def _end(self, row: Row, revision: int, job: Job, begun: Finished | Callable[[], Finished]) -> Made | None:
         try:

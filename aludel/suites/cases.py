@@ -10,15 +10,16 @@ from typing import Any
 from ..core import Json, templates, values
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import quote, set_keys
+from ..core.tool_calls import without_mark
 from ..files.source import placed
 from ..metrics.base import Check
 from ..metrics.checking import read_check
+from ..metrics.judges import MAX_TURNS
 from ..providers import import_paths, recorded
-from ..providers.digests import digest
 from ..providers.documents import TEXT, read_document
 from ..providers.readers.messages import Message
 from ..providers.redaction import refuse_keys
-from ..records.cases import Case, StoredCase, StoredDocument
+from ..records.cases import Case, StoredCase, StoredDocument, generated_id
 from ..records.ids import IdMap
 from . import logs
 from .assertions import AssertionBuilder
@@ -27,7 +28,6 @@ from .messages import as_conversation, parse_messages, store_messages
 KEYS = tuple(field.name for field in fields(Case) if field.name not in recorded.KEYS)
 
 _TURN_KEYS = ("input", "expected", "accepted", "assertions")
-MAX_TURNS = 100
 _folder_of = lru_cache(maxsize=1)(os.path.dirname)  # It is the same for each row of a table.
 # How a column says that a case is no known failure.
 _NO_FAILURE = "false f no n 0 none null nil nan na off ok okay good fine pass passed passes passing works fixed done"
@@ -227,8 +227,9 @@ class CaseBuilder:
             content = [texts, case.get("messages"), documents or None, *turns, *values.one_or_many(raw.get("user", []))]
             has_no_input = self.is_log and not any(content)
             if has_no_input:
-                content = [logged.get("output"), values.as_text(raw.get("expected")), logged.get("tool_calls") or None]
-            case_id = "case-" + digest(content, 12)
+                calls = [without_mark(call) for call in logged.get("tool_calls", ())]
+                content = [logged.get("output"), values.as_text(raw.get("expected")), calls or None]
+            case_id = generated_id(content)
             if (in_a_table or has_no_input) and self._seen.get(case_id) is not None:
                 self._repeats[case_id] = self._repeats.get(case_id, 1) + 1
                 case_id += f"-{self._repeats[case_id]}"

@@ -23,7 +23,8 @@ def take_answer(row: Json, messages: list[Message] | None) -> Json:
     if "tool_calls" in logged and "output" in row and logged["output"] == values.as_text(row["output"]):
         recorded.refuse_calls_in(row["output"])
     if "turns" in row:
-        raise invalid("this case cannot have 'turns' as well; give a log 'messages'.", row, "turns")
+        hint = "run it with your app as the provider, or give the logged conversation as 'messages'"
+        raise invalid(f"a log cannot answer 'turns' or a simulated 'user'; {hint}.", row, "turns")
     if not (logged or messages or "input" in row):
         logged["error"] = None  # An empty record would not tell that this is a log's row, which needs no input.
     return logged

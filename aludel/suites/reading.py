@@ -16,6 +16,7 @@ from ..files.source import extension, open_text, place, placed
 from ..files.trees import included, parse_tree, read_tree, shared_part
 from ..gates import policy, sampling
 from ..providers import import_paths, spec
+from ..providers.pacing import MAX_CONCURRENCY
 from ..providers.spec import Provider
 from ..records import rendering
 from ..records.cases import StoredCase
@@ -26,7 +27,6 @@ from .columns import Readers
 from .tables import CaseTable, implied_variables
 
 T = TypeVar("T")
-MAX_CONCURRENCY = 1024
 MANIFEST_IDS = ("suite_id", "prompt_version_id", "provider_id")
 _KEYS = (
     "$schema",
@@ -225,9 +225,8 @@ def _read_prompt_text(given: Any, folder: str) -> Any:
         items = data.get("messages") if isinstance(data, Mapping) else data
         if isinstance(items, list) and any(isinstance(item, Mapping) and "role" in item for item in items):
             hint = "use 'system' and 'template', or a case's 'messages', and give images and PDFs as its 'documents'"
-            raise invalid(
-                f"{quote(given['file'])} holds chat messages, which would be sent as one text; {hint}.", given
-            )
+            cause = f"{quote(given['file'])} holds chat messages, which would be sent as one text"
+            raise invalid(f"{cause}; {hint}.", given)
     return text
 
 
@@ -254,9 +253,9 @@ def _read_providers(given: Any, file: str | None) -> dict[str, Json]:
 
 
 def _names_a_table(item: Any) -> bool:
-    return isinstance(item, (str, os.PathLike)) or (
-        isinstance(item, Mapping) and "file" in item and not is_exported(item)
-    )
+    if isinstance(item, Mapping):
+        return "file" in item and not is_exported(item)
+    return isinstance(item, (str, os.PathLike))
 
 
 def read_cases(
@@ -277,16 +276,15 @@ def read_cases(
 
 def _holds_traces(file: TableFile) -> bool:
     with open_text(file.path, sys.maxsize, file.encoding) as stream:
-        return re.match(r'\s*\{\s*"resource(Spans|Logs|Metrics)"', stream.read(200)) is not None
+        return re.match(r'[\s\[]*\{\s*"resource(Spans|Logs|Metrics)"', stream.read(200)) is not None
 
 
 def _read_table(
     entry: Mapping[str, Any], builder: CaseBuilder, prompt: Prompt | None, texts: Any
 ) -> Iterator[StoredCase]:
     values.mapping(entry, "a table's entry", ("file", "encoding", "columns", "header"))
-    path = import_paths.relative(
-        os.path.join(builder.assertions.folder, values.path(entry["file"], "a table's 'file'"))
-    )
+    written = values.path(entry["file"], "a table's 'file'")
+    path = import_paths.relative(os.path.join(builder.assertions.folder, written))
     header = [values.as_text(name) for name in values.sequence(entry.get("header", []), "'header'")]
     file = TableFile(path, values.label(entry.get("encoding", "utf-8"), "'encoding'"), header or None)
     renamed = values.mapping(entry.get("columns", {}), "'columns'")

@@ -9,7 +9,7 @@ from ..core import paths, templates, values
 from ..core.calls import FINISH_KEYS
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import flatten, quote
-from ..core.tool_calls import read_tool_calls
+from ..core.tool_calls import read_tool_calls, without_mark
 from ..core.values import Cell, Located
 from ..files.rows import OnHeader, TableFile, read_rows
 from ..files.source import located, placed, refuse
@@ -163,9 +163,8 @@ class CaseTable:
         for name in names:
             if isinstance(row[name], list) and any(isinstance(item, Mapping) for item in row[name]):
                 hint = "nested turns must be given as 'turns', each with its 'input', and chat messages as 'messages'"
-                raise refuse(
-                    f"the row has no 'input', and the objects in {quote(name)} are not read; {hint}.", row.line
-                )
+                cause = f"the row has no 'input', and the objects in {quote(name)} are not read"
+                raise refuse(f"{cause}; {hint}.", row.line)
 
     def _new_layout(self, names: Any, line: int, own: Any = ()) -> Layout:
         layout = self._columns.layout(names, line, own)
@@ -298,7 +297,7 @@ def _expect_tools(case: Located) -> None:
         raise invalid("""'expected_tools' must be a JSON list, such as ["search"], or be renamed under 'columns'.""")
     calls = read_tool_calls({"name": call} if isinstance(call, str) else call for call in values.as_data(given))
     check = {"type": "tool_sequence", "calls": "{{expected_tools}}", "order": "any" if calls else "exact"}
-    case["others"] = {**case.get("others", {}), "expected_tools": calls}
+    case["others"] = {**case.get("others", {}), "expected_tools": [without_mark(call) for call in calls]}
     case["assertions"] = [*values.sequence(case.get("assertions", []), "'assertions'"), check]
 
 

@@ -6,11 +6,12 @@ import marshal
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import chain
 
 from ..core import Json
 from ..core.errors import AludelError, NotMeasured, invalid
 from ..core.safe_text import flatten, plural
-from ..core.values import Located
+from ..core.values import Located, one_or_many
 from ..files.rows import TableFile, json_texts
 from ..files.source import located, refuse
 from ..providers import recorded
@@ -47,7 +48,7 @@ def trace_rows(file: TableFile, remarks: list[str]) -> Iterator[Located]:
         has_a_model = has_an_answer = shows_an_answer = False
         for text, line in json_texts(file):
             with _reading(line):
-                for key, span in _spans(json.loads(text)):
+                for key, span in chain.from_iterable(map(_spans, one_or_many(json.loads(text)))):
                     row = key, span.id, span.start, line, marshal.dumps(tuple(span))
                     db.execute("INSERT OR IGNORE INTO spans VALUES (?, ?, ?, ?, ?)", row)  # It may be sent twice.
                     has_a_model |= span.kind == "model"

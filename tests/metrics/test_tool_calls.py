@@ -82,3 +82,35 @@ def test_a_call_keeps_its_result_and_checks_of_calls_ignore_it(call, key, result
     known = {} if result is None else {"result": result}
     assert attempt["artifacts"]["tool_calls"] == [{"name": "refund", "arguments": {"id": 7}, **known}]
     assert attempt["passed"]
+
+
+FORBID_SEVEN = [
+    NEVER,
+    {"type": "tool_call", "name": "refund", "arguments": {"id": 7}, "negate": True},
+    {"type": "tool_sequence", "calls": [{"name": "refund", "arguments": {"id": 7}}], "negate": True},
+]
+
+
+@pytest.mark.parametrize("check", FORBID_SEVEN)
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ({"name": "refund"}, "missing_evidence"),
+        ({"type": "function", "function": {"name": "refund"}}, "missing_evidence"),
+        ({"name": "refund", "arguments": {}}, "pass"),
+        ({"name": "search"}, "pass"),
+    ],
+)
+def test_arguments_that_were_never_reported_do_not_show_that_forbidden_ones_were_not_used(check, call, expected):
+    reply = Response("Done.", tool_calls=[call])
+    called = run_cases(lambda _: reply, [{"input": "a"}], assertions=[check])
+    logged = run_cases("recorded", [{"input": "a", "output": "Done.", "tool_calls": [call]}], assertions=[check])
+    results = [metrics.evaluate(reply, check), *(run.results[0]["assertion_results"][0] for run in (called, logged))]
+    assert [outcome(result) for result in results] == [expected] * 3
+
+
+def test_a_call_with_no_arguments_gives_a_row_the_same_id_however_it_is_written():
+    rows = [{"output": "Done.", "tool_calls": [{"name": "refund", **more}]} for more in ({}, {"arguments": {}})]
+    runs = [run_cases("recorded", [row], assertions=[{"type": "tool_call", "name": "refund"}]) for row in rows]
+    assert runs[0].results[0]["test_case_id"] == runs[1].results[0]["test_case_id"]
+    assert all(runs)

@@ -236,7 +236,7 @@ def test_a_terminal_shows_progress_and_a_429(server):
 def test_a_pipe_gets_whole_lines_and_the_advice_once():
     write("slow.py", "import time\ndef answer(text):\n    time.sleep(0.1)\n    return text\n")
     hurried = (
-        "import sys, aludel.cli as cli, aludel.runner.progress as p; cli.output.LINE_EVERY = p.RECENT = 0.25; cli.run()"
+        "import aludel.cli as cli, aludel.runner.progress as p; cli.output.LINE_EVERY = p.RECENT = .25; cli.main()"
     )
     command = [COMMAND[0], "-c", hurried, "eval", suite(cases(15), provider="callback:slow.py:answer")]
     said = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PYTHONPATH": str(ROOT)}).stderr

@@ -90,9 +90,18 @@ def test_any_set_key_is_hidden_in_replies_and_errors(monkeypatch, name):
         run_prompt("{{q}}", [str], variables={"q": KEY})
 
 
+@pytest.mark.parametrize("name", ["MY_API_KEYS", "APP_SECRETS", "GITHUB_TOKENS"])
+@pytest.mark.parametrize("form", ["{}", "other-key-123456, {}", '["{}","other-key-123456"]'])
+def test_each_key_of_a_list_is_hidden(monkeypatch, name, form):
+    monkeypatch.setenv(name, form.format(KEY))
+    assert run_cases(lambda _: KEY, [{"input": "say"}], assertions=FORBID).results[0]["output"] == "[redacted]"
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [
+        ("SORT_KEYS", "customer_email,order_date"),
+        ("STOP_TOKENS", "<|endoftext|>,<|im_end|>"),
         ("KEYBOARD_LAYOUT", "us-intl-105"),
         ("SSH_KEY_FILE", "/home/me/.ssh/id_ed25519"),
         ("DEPLOY_KEY", __file__),

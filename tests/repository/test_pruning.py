@@ -24,6 +24,13 @@ def with_document(text, name="a"):
     return {"id": name, "input": name, "expected": name, "documents": [write(f"{name}.txt", text)]}
 
 
+def test_runs_of_some_cases_do_not_push_out_the_newest_whole_run():
+    file = suite(cases=[{"id": name, "input": name, "expected": name} for name in "ab"])
+    _, whole, _, newest = run_suite(file), run_suite(file), run_suite(file, cases=["a"]), run_suite(file, cases=["a"])
+    cli("prune", "--keep", 1)
+    assert set(ids()) == {whole.id, newest.id}
+
+
 def test_only_the_named_suite_is_pruned():
     _, other = run_suite(suite()), run_suite(suite(name="other"))
     cli("prune", "--keep", 0, "--suite", "demo")

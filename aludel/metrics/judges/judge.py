@@ -11,6 +11,7 @@ from ...core.calls import Document
 from ...core.context import Context
 from ...core.errors import NotMeasured, invalid
 from ...core.templates import last_user_text, names
+from ...core.tool_calls import without_mark
 from ...providers.client import Request
 from ...providers.documents import TEXT, read_document
 from ..base import Outcome, Score, passed
@@ -143,7 +144,7 @@ def request_for(context: Context, keys: Json, instructions: str, judged: Json) -
         "expected": keys.get("expected", _reference(context)) if "output" in judged else None,
         "context": next((one for one in grounds if one is not None), None),
         "documents": [{"name": d.name, "text": d.data.decode() if d.media_type == TEXT else None} for d in documents],
-        "tool_calls": context.execution.get("tool_calls"),
+        "tool_calls": [without_mark(call) for call in values.one_or_many(context.execution.get("tool_calls"))],
     }
     shown = [*judged.values(), *(message["content"] for message in context.messages)]
     if unseen := [text for text in _other_replies(context) if not any(text in str(one) for one in shown)]:

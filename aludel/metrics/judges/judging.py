@@ -55,13 +55,9 @@ def _read_verdict(reply: str, request: Request, form: Form) -> tuple[Any, str] |
     return own[0], values.as_text(values.lenient_data(own[1]))
 
 
-def _finished(client: Client, request: Request, form: Form) -> Response:
-    schema = {
-        "type": "object",
-        "properties": {"reasoning": {"type": "string"}, form.key: form.schema},
-        "required": ["reasoning", form.key],
-        "additionalProperties": False,
-    }
+def call_for_object(client: Client, request: Request, properties: Json) -> Response:
+    """Ask a judge for a JSON object with these properties. A reply that is cut off or blocked is an error."""
+    schema = {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
     reply = client.call(request, schema)
     try:
         require_finished(reply.output, reply.finish_reason, client.allow_truncated, "The judge's")
@@ -75,13 +71,14 @@ def _consult(client: Client, request: Request, form: Form) -> Response:
     """The judge's reply, asked for a second time if it holds no verdict, with the usage of both calls."""
     if request.documents:
         client.check(request)
-    first = _finished(client, request, form)
+    properties = {"reasoning": {"type": "string"}, form.key: form.schema}
+    first = call_for_object(client, request, properties)
     if _read_verdict(first.output, request, form):
         return first
     instructions, evidence = request.messages
     again = replace(request, messages=[{**instructions, "content": instructions["content"] + form.reminder}, evidence])
     try:
-        second = combined(first, _finished(client, again, form))
+        second = combined(first, call_for_object(client, again, properties))
     except NotMeasured as failure:
         failure.usage = combined(first, failure.usage) if failure.usage else first
         raise

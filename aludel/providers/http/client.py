@@ -111,11 +111,9 @@ class Remote(Client):
                 except NotMeasured as failure:
                     if failure.kind in faults.TRANSIENT:
                         self.trouble = monotonic(), failure.message.partition(";")[0]
-                    is_free = failure.kind == "rate_limited" and self._is_only_a_matter_of_pace(
-                        failure, started, tried_at
-                    )
-                    wait = self._backoff(failure, headers, -1 if is_free else retry)
-                    retry, tried_at = retry + (not is_free), started
+                    uses_retry = failure.kind != "rate_limited" or not self._slow_down(failure, started, tried_at)
+                    wait = self._backoff(failure, headers, retry, uses_retry)
+                    retry, tried_at = retry + uses_retry, started
         finally:
             self._slots.give_back(load, seconds)
 
@@ -129,7 +127,7 @@ class Remote(Client):
         finally:
             self._in_flight.remove(token)
 
-    def _is_only_a_matter_of_pace(self, refusal: NotMeasured, started: float, tried_at: float) -> bool:
+    def _slow_down(self, refusal: NotMeasured, started: float, tried_at: float) -> bool:
         """Slow down after a 429, and tell whether other calls succeed, so that this one should use no retry."""
         self._pace.refused(started)
         now, answered_at = monotonic(), self._pace.answered_at
@@ -140,10 +138,10 @@ class Remote(Client):
             return True
         return self._slots.taken > 1 and now - answered_at < PATIENCE
 
-    def _backoff(self, failure: NotMeasured, headers: Mapping[str, str], retry: int) -> float:
+    def _backoff(self, failure: NotMeasured, headers: Mapping[str, str], retry: int, uses_retry: bool) -> float:
         """The seconds to wait before the next try. If there is to be none, the failure is raised."""
         asked = faults.server_delay(headers, failure.detail or "")
-        last_try = retry >= self._settings.retries
+        last_try = uses_retry and retry >= self._settings.retries
         silence = [*self._silence, monotonic()] if failure.kind in faults.SILENT and asked is None else []
         self._silence = silence
         never_connected = failure.kind == "unreachable" and last_try and len(silence) > retry
@@ -156,9 +154,8 @@ class Remote(Client):
         if failure.fatal or not transient:
             raise failure
         if asked and asked > MAX_SERVER_DELAY:
-            failure.message = (
-                f"{failure.message.partition(';')[0]}; it asks for a wait of {asked:g} s, so retry the run then"
-            )
+            cause = failure.message.partition(";")[0]
+            failure.message = f"{cause}; it asks for a wait of {asked:g} s, so retry the run then"
             raise failure
         # In whole seconds, every shorter wait is rounded up to 1. After the first, the spacing knows better.
         if asked is not None and (asked != 1 or not self._was_held):
@@ -168,7 +165,7 @@ class Remote(Client):
             raise failure
         if asked is not None:
             return asked * jitter(1, 1.1)
-        return backoff(retry) if retry >= 0 else 0.0  # The spacing holds back a call that has used no retry.
+        return backoff(retry) if uses_retry else 0.0  # The spacing holds back a call that has used no retry.
 
     def _refusal(self, answer: Answer) -> NotMeasured:
         try:

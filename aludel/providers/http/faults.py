@@ -13,6 +13,7 @@ from ...core.errors import NotMeasured
 # The kinds of failure that may pass by themselves. In the silent ones, the server itself said nothing.
 SILENT = frozenset({"unreachable", "connection_error", "timeout", "gateway_error"})
 TRANSIENT = SILENT | {"rate_limited", "server_error"}
+_FATAL = frozenset({"quota_exhausted", "authentication_failed", "model_not_found", "redirected"})  # These stop the run.
 
 _BAD_KEY = r"API_KEY_INVALID|invalid_api_key|authentication_error|(?i:incorrect api key|api key not valid)"
 _NO_QUOTA = (
@@ -68,32 +69,28 @@ def classify(status: int, error: Any, key_source: str, is_vendor: bool) -> NotMe
     def says(pattern: str) -> bool:
         return re.search(pattern, words) is not None
 
-    def fatal(kind: str, hint: str) -> NotMeasured:
-        return NotMeasured(kind, f"{said}; {hint}", text, fatal=True)
+    def failure(kind: str, hint: str) -> NotMeasured:
+        return NotMeasured(kind, f"{said}; {hint}", text, fatal=kind in _FATAL)
 
     if status == 402 and says("openrouter_in_flight_budget"):  # OpenRouter's docs, "Errors and Debugging".
-        return NotMeasured(
-            "rate_limited", f"{said}; the calls in flight hold all its credit, so lower concurrency", text
-        )
+        return failure("rate_limited", "the calls in flight hold all its credit, so lower concurrency")
     if status == 402 or says(_NO_QUOTA) or (status == 403 and says('"limit_source": "')):
-        return fatal("quota_exhausted", "its quota or credit is spent, so check the account's billing")
+        return failure("quota_exhausted", "its quota or credit is spent, so check the account's billing")
     if (status in (400, 403) and says(_BLOCKED)) or (status == 403 and says(_GUARDRAIL)):
-        return NotMeasured("blocked", f"{said}; it blocked the prompt", text)
+        return failure("blocked", "it blocked the prompt")
     if status == 407:
-        return fatal("authentication_failed", "check the login in HTTP_PROXY")
+        return failure("authentication_failed", "check the login in HTTP_PROXY")
     if status in (401, 403) or says(_BAD_KEY):
-        return fatal("authentication_failed", f"check the key in {key_source}")
+        return failure("authentication_failed", f"check the key in {key_source}")
     if status in (404, 405) or says(_NO_MODEL):
-        return fatal("model_not_found", "check the model's name and the base_url" if is_vendor else "check the url")
+        return failure("model_not_found", "check the model's name and the base_url" if is_vendor else "check the url")
     if 300 <= status < 400:
-        return fatal("redirected", "redirects are not followed, so give the final address")
+        return failure("redirected", "redirects are not followed, so give the final address")
     if status in (429, 498):  # The latter is Groq's lack of capacity (its docs, "Flex Processing").
-        return NotMeasured("rate_limited", f"{said}; lower concurrency or set requests_per_minute", text)
+        return failure("rate_limited", "lower concurrency or set requests_per_minute")
     if status in (408, 409) or (status >= 500 and status != 501):
         return NotMeasured("gateway_error" if status in (502, 503, 504) else "server_error", said, text)
-    return NotMeasured(
-        "bad_request", f"{said}; it refused the request, and the error's detail (--include-output) says why", text
-    )
+    return failure("bad_request", "it refused the request, and the error's detail (--include-output) says why")
 
 
 def server_delay(headers: Mapping[str, str], detail: str) -> float | None:

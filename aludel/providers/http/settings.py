@@ -86,10 +86,8 @@ def resolve(provider: Provider) -> Settings:
     vendor = VENDORS[provider.type]
     base_url = queries.whole(provider.url or provider.base_url or _environment(vendor.base_url_env))
     if queries.HIDDEN in base_url:
-        hint = "start a new run, or give the provider again"
-        raise invalid(
-            f"an address's query is never stored, and no suite file has that of {quote(provider.name)}; {hint}."
-        )
+        cause = f"an address's query is never stored, and no suite file has that of {quote(provider.name)}"
+        raise invalid(f"{cause}; start a new run, or give the provider again.")
     key_source, key = _key(provider, vendor)
     needs_key = vendor.needs_key and not (base_url or provider.headers_env)
     if not key and (provider.api_key_env or needs_key):

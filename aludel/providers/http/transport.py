@@ -22,12 +22,13 @@ from urllib3 import exceptions
 
 from ...core.errors import NotMeasured, invalid
 from ...core.values import raw_scalar
+from ..pacing import MAX_CONCURRENCY
 from .deadlines import with_deadline
 
-MOST_CONNECTIONS, KEPT_POOLS = 1024, 4
-
-
+KEPT_POOLS = 4
 MAX_REPLY_BYTES = 16 * 2**20
+_STREAM_TYPE = re.compile("event-stream|ndjson|jsonl")
+_EVENTS = re.compile(r"(event:.*\n)?data:.*\n\r?\n(data|event):")
 _parse_url = lru_cache(maxsize=16)(urllib3.util.parse_url)
 
 
@@ -126,7 +127,7 @@ def _tls_context(trust: tuple[object, ...]) -> ssl.SSLContext:
 
 
 def _new_pool(url: urllib3.util.Url, proxy: urllib3.util.Url | None, login: Mapping[str, str]) -> Any:
-    options: dict[str, Any] = {"maxsize": MOST_CONNECTIONS}
+    options: dict[str, Any] = {"maxsize": MAX_CONCURRENCY}
     if url.scheme == "https":
         options["ssl_context"] = _tls_context(_trust())
     manager = urllib3.PoolManager(**options)
@@ -187,9 +188,8 @@ class Transport:
         except (exceptions.HTTPError, http.client.HTTPException, OSError, ValueError) as error:
             raise self._failure(error) from None
         except Exception as error:  # A test tool stands between urllib3 and the network.
-            message = (
-                f"could not be called ({type(error).__name__}); allow the network in this test, or record the call"
-            )
+            hint = "allow the network in this test, or record the call"
+            message = f"could not be called ({type(error).__name__}); {hint}"
             raise NotMeasured("unreachable", message, str(error), fatal=True) from None
 
     def _failure(self, error: Exception) -> NotMeasured:
@@ -253,9 +253,7 @@ def read_body(answer: Answer, as_spelled: bool) -> Any:
     if text is None or "\0" in text:  # The latter is UTF-16.
         raise _unusable("a reply that is not UTF-8; have it send that")
     media_type = answer.headers.get("content-type", "").partition(";")[0].strip().lower()
-    if re.search("event-stream|ndjson|jsonl", media_type) or re.match(
-        r"(event:.*\n)?data:.*\n\r?\n(data|event):", text
-    ):
+    if _STREAM_TYPE.search(media_type) or _EVENTS.match(text):
         raise _unusable("a stream of events; have it send one whole reply", text)
     may_be_json = "json" in media_type or not media_type
     try:

@@ -156,11 +156,11 @@ class CaseList(ExitStack):
             class_="filter",
         )
         if self._left_out:
-            left_out = plural(self._left_out, "case")
-            yield tag("p", f"{left_out} have no row, as the page is full; the JSON report has all.")
+            cases = "1 case has" if self._left_out == 1 else f"{self._left_out:,} cases have"
+            yield tag("p", f"{cases} no row, as the page is full; the JSON report has all.")
         if self._without_details:
-            hint = "aludel serve opens any stored case"
-            yield note(f"To keep this page small, {self._without_details:,} rows do not open; {hint}.")
+            closed = "1 row does" if self._without_details == 1 else f"{self._without_details:,} rows do"
+            yield note(f"To keep this page small, {closed} not open; aludel serve opens any stored case.")
         for spool in self._spools.values():
             spool.seek(0)
         rows = chain.from_iterable(self._spools[mark] for mark in MARKS if mark in self._spools)

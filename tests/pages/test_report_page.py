@@ -390,3 +390,17 @@ def test_a_service_that_fails_has_its_errors_grouped_and_its_words_kept_as_text(
     group.get_by_role("link", name="two").click()
     expect(under(page.locator(".case[open]"), "Detail of the error")).to_contain_text("<img src=x> no such tenant")
     assert fits(page)
+
+
+@pytest.mark.parametrize(
+    ("limit", "count", "sentence"),
+    [
+        ("MAX_ROWS", 3, "1 case has no row,"),
+        ("MAX_ROWS", 4, "2 cases have no row,"),
+        ("MAX_OPENING", 3, "1 row does not open;"),
+        ("MAX_OPENING", 4, "2 rows do not open;"),
+    ],
+)
+def test_a_full_page_counts_what_it_leaves_out(monkeypatch, limit, count, sentence):
+    monkeypatch.setattr(f"aludel.pages.case_list.{limit}", 2)
+    assert sentence in render_report(numbered(count), "html")

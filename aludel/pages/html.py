@@ -237,7 +237,7 @@ def _matrix_entries(matrix: Matrix, include_output: bool, is_served: bool) -> It
     for case, results in matrix.rows():
         marks = [sentences.mark(result) for result in results]
         filters = list(dict.fromkeys(FILTER_OF_MARK[mark] for mark in marks))
-        if len({result.status for result in results}) > 1:
+        if matrix_report.cells_disagree(results):
             filters.append("Disagree")
         remark = Html()
         if any(map(hides_an_error, results)):

@@ -7,6 +7,7 @@ from ..core.decimals import dollars, with_decimal_context
 from ..core.safe_text import plural
 from ..gates.runs import DecidedRun
 from ..gates.stats import rounded
+from ..records.results import CaseResult
 from ..records.runs import Status
 from ..records.studies import MatrixCell, MatrixResult
 from ..repository.runs import Matrix
@@ -147,10 +148,15 @@ def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
             yield f"Cell {number} (run {run.id}): {'; '.join(problems)}"
 
 
+def cells_disagree(results: list[CaseResult]) -> bool:
+    """Whether a case passed in one cell and failed in another. A pending cell has no result to compare."""
+    return {"passed", "failed"} <= {result.status for result in results}
+
+
 def _disagreements(matrix: Matrix) -> list[Block]:
     rows, count = [], 0
     for case, results in matrix.rows():
-        if len({result.status for result in results}) > 1:
+        if cells_disagree(results):
             count += 1
             if count <= MAX_DISAGREEMENTS:
                 rows.append([sentences.name(case), *map(sentences.mark, results)])

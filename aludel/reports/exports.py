@@ -163,20 +163,31 @@ def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> 
         }
         for number, turn in enumerate(case.turns, 1)
     ]
-    answer: Json = {"output": result.output, "output_metadata": result.metadata or None}
-    if artifacts:
-        answer["context"] = artifacts.context
-        answer["finish_reason"] = artifacts.finish_reason if ending(artifacts.finish_reason) else None
-        if artifacts.tool_calls or artifacts.tools_reported or artifacts.mode == "native":
-            answer["tool_calls"] = artifacts.tool_calls
-        if produced := artifacts.produced:
-            answer["output_messages"] = produced.messages or None
-            if produced.may_omit_calls:
-                answer["tool_calls"] = None
-            if produced.is_own_data and result.output:
-                answer["output"] = json.loads(result.output)
     row = {key: value for key, value in row.items() if key in ("input", "expected") or value not in ([], {})}
+    answer = _export_answer(result)
     return row | {key: value for key, value in answer.items() if value is not None and key not in variables}
+
+
+def _export_answer(result: CaseResult) -> Json:
+    """Return a result's reply under the keys of a log's row. What is unknown is ``None``."""
+    answer: Json = {"output": result.output, "output_metadata": result.metadata or None}
+    artifacts = result.artifacts
+    if not artifacts:
+        return answer
+    answer["context"] = artifacts.context
+    if ending(artifacts.finish_reason):
+        answer["finish_reason"] = artifacts.finish_reason
+        if result.error:  # Only the detail of a cut-off reply is sure to be its text.
+            answer["output"] = (result.error.detail or "") if result.error.type == "truncated" else ""
+    if artifacts.tool_calls or artifacts.tools_reported or artifacts.mode == "native":
+        answer["tool_calls"] = artifacts.tool_calls
+    if produced := artifacts.produced:
+        answer["output_messages"] = produced.messages or None
+        if produced.may_omit_calls:
+            answer["tool_calls"] = None
+        if produced.is_own_data and result.output:
+            answer["output"] = json.loads(result.output)
+    return answer
 
 
 def _export_checks(

@@ -178,6 +178,7 @@ _REPORT_STARTS = (
     rb"## (?:Gate|Matrix|Calibration) \w+[:,].*[Ss]uite",
     rb"Suite [^\n]*\(run \w+\)\n",
     rb"Matrix of the suite",
+    rb"Decoy +Cases passed +Gate\n",
     rb"(?:Broken: [^\n]*\n+)*Against baseline \S+:",
     rb"Provider [^\n]*\(result \w+\)\n",
     rb"::(?:error|warning|notice) [^\n]*title=",

@@ -95,3 +95,18 @@ def test_a_file_with_model_text_is_for_its_owner_only():
         cli(*command.split(), "--output", "out")
         assert Path("out").stat().st_mode & 0o777 == mode
     assert len(report("list", "--format", "json")) == 3
+
+
+def test_a_file_that_the_app_reads_as_it_loads_is_never_replaced():
+    path = suite()
+    write("app.py", "PROMPT = open('prompt.txt').read()\necho = str.lower\n")
+    assert "reads it" in refusal("eval", path, "--output", write("prompt.txt", "Be brief."))["message"]
+    assert Path("prompt.txt").read_text() == "Be brief."
+
+
+@pytest.mark.parametrize("format", ["json", "console"])
+def test_a_green_audit_does_not_survive_a_suite_that_cannot_load(format):
+    path = suite([("Capital of France?", "Paris"), ("Capital of Italy?", "Rome")])
+    cli("audit", path, "--format", format, "--output", "out")
+    refusal("audit", write(path, "{"), "--format", format, "--output", "out")
+    assert not Path("out").exists()

@@ -17,7 +17,7 @@ from . import history_commands, init_command, run_commands
 from .invocation import Arguments, Invocation
 from .output import Terminal, program, remove_report
 
-Flags = Callable[[argparse.ArgumentParser], None]
+Flag = tuple[str, dict[str, Any]]  # A name, and the options of ``add_argument``.
 _RUN = "a run's id, a unique prefix of one, latest, tag:NAME, or the path of an export"
 
 
@@ -25,17 +25,14 @@ class Command(NamedTuple):
     function: Callable[[Invocation], int]
     summary: str
     example: str
-    flags: list[Flags]
+    flags: list[Flag]
 
 
-def _flag(*names: str, **options: Any) -> Flags:
-    def add(parser: argparse.ArgumentParser) -> None:
-        parser.add_argument(*names, **options)
-
-    return add
+def _flag(name: str, **options: Any) -> Flag:
+    return name, options
 
 
-def _format_flag(*choices: str) -> Flags:
+def _format_flag(*choices: str) -> Flag:
     """Declare ``--format``, with the first choice as its default."""
     return _flag("--format", default=choices[0], choices=choices, help=f"default: {choices[0]}")
 
@@ -387,8 +384,8 @@ def parse(argv: Sequence[str], terminal: Terminal) -> Arguments:
     _, summary, example, flags = COMMANDS[name]
     parser = make_parser(f"{prog} {name}", f"{summary[0].upper()}{summary[1:]}.", f"example:\n  {prog} {example}")
     parser.register("action", None, _Once)
-    for add in flags:
-        add(parser)
+    for flag, options in flags:
+        parser.add_argument(flag, **options)
     try:
         args = parser.parse_intermixed_args(rest)
     except AludelError:

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from itertools import chain, count, islice
+from itertools import count, islice
 from typing import Any
 
 from ..core import Json, values
 from ..core.errors import AludelError, invalid, needs_folder
 from ..core.safe_text import flatten, plural, quote
-from ..reports import groups, sentences
+from ..reports import comparisons, groups, sentences
 from ..reports.json_report import stream_json
 from ..repository import catalog, runs
 from ..repository.database import Database, existing, locate
@@ -27,22 +27,15 @@ def report(cli: Invocation) -> int:
 
 
 def compare(cli: Invocation) -> int:
-    from ..reports import compare_report, text
-    from ..reports.blocks import as_console, as_markdown
+    from ..reports import compare_report
 
     args, db = cli.args, existing(cli.args.db)
     run = cli.find_run(db, args.run)
     baseline = earlier_runs.find(db, None, args.baseline, run.header, as_baseline=True)
     compared = earlier_runs.compare(run, baseline)
-    subject = compared, baseline, run, bool(args.include_output)
-    if args.format == "json":
-        pieces = stream_json(compare_report.as_json(*subject), args.pretty)
-    elif args.format == "markdown":
-        pieces = chain(as_markdown(compare_report.blocks(*subject, text.MAX_CASE_CHARACTERS)), ["\n"])
-    else:
-        pieces = as_console(compare_report.blocks(*subject))
+    pieces = compare_report.render(compared, baseline, run, args.format, bool(args.include_output), args.pretty)
     is_red = compared.verdict in ("regressed", "unavailable")
-    return cli.finish(Report(pieces, compare_report.headlines(compared)[0] if is_red else None))
+    return cli.finish(Report(pieces, comparisons.headlines(compared)[0] if is_red else None))
 
 
 def _describe_run(run: StoredRun, status: str, passed: int, as_text: bool) -> Json:

@@ -108,8 +108,9 @@ class Invocation(NamedTuple):
         """Check ``--format`` and the flags that go with it now, and return the function that renders runs."""
         args = self.args
         require_support(args.format, args.by, args.status)
-        given = {key: value for key, value in (("by", args.by), ("status", args.status)) if value is not None}
-        return reporter(args.format, include_output=args.include_output, pretty=args.pretty, **given)
+        return reporter(
+            args.format, include_output=args.include_output, pretty=args.pretty, by=args.by, status=args.status
+        )
 
     def run_reporter(self) -> Callable[[DecidedRun], Report]:
         """Check ``--format`` now, and return the function that reports a run and gates on it."""

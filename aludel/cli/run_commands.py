@@ -253,15 +253,13 @@ def _matrix_report(args: Arguments, cells: runs.Matrix) -> Report:
 
     if args.format == "json":
         pieces = stream_json(matrix_report.as_json(cells), args.pretty)
-    elif args.format == "console":
-        pieces = matrix_report.console(cells)
-    elif args.format == "markdown":
-        pieces = matrix_report.markdown(cells)
-    else:
+    elif args.format == "html":
         from ..pages import html
 
         pieces = html.render_matrix(cells, bool(args.include_output))
-    failure = None if matrix_report.status(cells) == "passed" else matrix_report.verdict(cells)
+    else:
+        pieces = matrix_report.render_text(cells, args.format)
+    failure = None if joint_status(cells.cells) == "passed" else matrix_report.verdict(cells)
     errors = dict.fromkeys(cell.error.message for cell in cells.cells if cell.error)
     return Report(pieces, failure, list(errors))
 
@@ -274,10 +272,8 @@ def calibrate(cli: Invocation) -> int:
     run, found = running.calibrate(loaded, options, args.minimum_kappa)
     if args.format == "json":
         pieces = stream_json(found, args.pretty)
-    elif args.format == "console":
-        pieces = calibration.console(run, found, bool(args.include_output))
     else:
-        pieces = calibration.markdown(run, found, bool(args.include_output))
+        pieces = calibration.render_text(run, found, args.format, bool(args.include_output))
     return cli.finish(Report(pieces, None if found["status"] == "passed" else calibration.verdict(found)))
 
 

@@ -19,6 +19,7 @@ from ..reports import comparisons, groups, sentences
 from ..reports import matrix as matrix_report
 from ..reports.compare_report import count_lines
 from ..reports.differences import prompt_diff
+from ..reports.json_report import joint_status
 from ..reports.text import MAX_GROUPS, confusions, metric_rows
 from ..repository import runs
 from ..repository.runs import Matrix
@@ -290,7 +291,7 @@ def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = Fals
         if row["Against 1"] == "regressed":
             row["Against 1"] = badge("regressed")
         rows.append(list(row.values()))
-    yield tag("h1", f"{matrix_report.title(matrix)}: ", badge(matrix_report.status(matrix))) + table(head, rows)
+    yield tag("h1", f"{matrix_report.title(matrix)}: ", badge(joint_status(matrix.cells))) + table(head, rows)
     yield join(tag("p", f"{line}.") for line in matrix_report.notes(matrix, found))
     yield tag("h2", "Cases")
     if not include_output:

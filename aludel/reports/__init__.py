@@ -19,18 +19,18 @@ FORMATS = ("json", "console", "junit", "github", "markdown", "html")
 
 
 def reporter(
-    format: Any, *, include_output: bool | None = None, pretty: bool = False, **options: Any
+    format: Any, *, include_output: bool | None, pretty: bool, by: str | None, status: str | None, **options: Any
 ) -> Callable[[Sequence[DecidedRun]], Iterator[str]]:
     """Find a format before there is a run, so that a misspelt one costs no call. HTML takes one run only."""
     if callable(format) or ":" in str(format):
         function = format if callable(format) else import_paths.load(format)
         flags = {key: True for key, value in (("include_output", include_output), ("pretty", pretty)) if value}
-        return lambda runs: iter([_render_custom(function, flags | options, run) for run in runs])
+        filters = {key: value for key, value in (("by", by), ("status", status)) if value is not None}
+        return lambda runs: iter([_render_custom(function, flags | options | filters, run) for run in runs])
     if format not in FORMATS:
         raise invalid(f"The format {quote(format)} is unknown; {suggest(format, FORMATS)}")
     if format == "html":
         require_pages()
-    by, status = options.pop("by", None), options.pop("status", None)
     if options:
         raise TypeError(f"unexpected keyword argument {quote(next(iter(options)))}")
     require_support(format, by, status)
@@ -147,8 +147,7 @@ def render_report(
     Raises:
         AludelError: The format is unknown, no case has the key ``by``, or your reporter failed.
     """
-    options |= {key: value for key, value in (("by", by), ("status", status)) if value is not None}
-    render = reporter(format, include_output=include_output, pretty=pretty, **options)
+    render = reporter(format, include_output=include_output, pretty=pretty, by=by, status=status, **options)
     if format in FORMATS:
         require_key(by, unwrap(run).stored.read_cases())
     return "".join(render([unwrap(run)]))

@@ -9,6 +9,7 @@ from .escaping import markdown
 
 MAX_LINE = 4000
 MAX_DIFF = 15_000  # Characters, in Markdown.
+MAX_CASE_CHARACTERS = 40_000  # In Markdown. GitHub refuses a comment of over 65,536.
 
 
 class Heading(NamedTuple):
@@ -97,6 +98,20 @@ class Diff(NamedTuple):
 
 
 Block = Heading | Line | Table | Item | Diff
+
+
+def limit_items(items: Iterator[Item], room: int, total: int | None = None) -> Iterator[Item]:
+    """Yield the items that fit in ``room`` characters of Markdown, and then one that counts the rest.
+
+    If their ``total`` is given, the rest are not read.
+    """
+    for shown, item in enumerate(items):
+        room -= len(item.markdown())
+        if room < 0:
+            left_out = 1 + sum(1 for _ in items) if total is None else total - shown
+            yield Item(f"... and {left_out:,} more")
+            return
+        yield item
 
 
 def as_console(blocks: Iterable[Block]) -> Iterator[str]:

@@ -52,15 +52,13 @@ def _cases(run: DecidedRun, include_output: bool) -> Iterator[Item]:
         yield Item(line, model_text.details(case, result) if include_output else [], limit=300)
 
 
-def console(run: DecidedRun, found: Calibration, include_output: bool) -> Iterator[str]:
-    ending: list[Block] = [_counts(found), *map(Line, _figures(run, found)), Line(verdict(found))]
-    return as_console(chain([Line(sentences.title(run))], _cases(run, include_output), ending))
-
-
-def markdown(run: DecidedRun, found: Calibration, include_output: bool) -> Iterator[str]:
-    blocks: list[Block] = [Heading(verdict(found)), Line(sentences.title(run)), _counts(found)]
-    blocks += map(Line, _figures(run, found))
-    items = list(islice(_cases(run, include_output), MAX_IN_MARKDOWN))
+def render_text(run: DecidedRun, found: Calibration, format: str, include_output: bool) -> Iterator[str]:
+    title, cases = Line(sentences.title(run)), _cases(run, include_output)
+    figures: list[Block] = [_counts(found), *map(Line, _figures(run, found))]
+    if format == "console":
+        return as_console(chain([title], cases, figures, [Line(verdict(found))]))
+    blocks: list[Block] = [Heading(verdict(found)), title, *figures]
+    items = list(islice(cases, MAX_IN_MARKDOWN))
     if more := len(found["disagreements"]) + found["errored"] - len(items):
         items.append(Item(f"... and {more:,} more"))
     if items:

@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 from os.path import commonprefix
 
 from ..core import Json
@@ -11,42 +12,44 @@ from ..gates.runs import DecidedRun
 from ..metrics.messages import Detail
 from ..records.runs import ComparisonResult
 from . import comparisons, sentences
-from .blocks import Block, Diff, Heading, Item, Line
+from .blocks import MAX_CASE_CHARACTERS, Block, Diff, Heading, Item, Line, as_console, as_markdown, limit_items
 from .differences import Answer, ChangedAnswer, changed_answers, prompt_diff
+from .json_report import stream_json
 
 MAX_COUNTED = 10_000  # Past this many cases, answers are compared only on request, as both runs are read again.
 _LEAD = 200  # The characters shown before the first difference of long answers.
 
 
-def headlines(compared: ComparisonResult) -> list[str]:
-    """Summarise the comparison, with the most important line first."""
-    return comparisons.broken_lines(compared) + comparisons.comparison_lines(compared)
+def render(
+    compared: ComparisonResult, baseline: DecidedRun, run: DecidedRun, format: str, include_output: bool, pretty: bool
+) -> Iterator[str]:
+    if format == "json":
+        answers = _answers_as_json(baseline, run) if include_output else {}
+        return stream_json({**vars(compared), **answers}, pretty)
+    lines = comparisons.headlines(compared)
+    lines += [f"Baseline: {sentences.title(baseline)}", f"This run: {sentences.title(run)}"]
+    blocks = chain(map(Line, lines), _answer_blocks(baseline, run, format, include_output))
+    if format == "markdown":
+        return chain(as_markdown(blocks), ["\n"])
+    return as_console(blocks)
 
 
-def as_json(compared: ComparisonResult, baseline: DecidedRun, run: DecidedRun, include_output: bool) -> Json:
-    if not include_output:
-        return dict(vars(compared))
+def _answers_as_json(baseline: DecidedRun, run: DecidedRun) -> Json:
     counts = Counter(changed=0, same=0, unknown=0)
     return {
-        **vars(compared),
         "prompt_diff": prompt_diff(baseline.header.prompt_version, run.header.prompt_version),
         "changed_answers": changed_answers(baseline.stored, run.stored, counts),
         "answers": counts,  # It is full by the time that it is written.
     }
 
 
-def blocks(
-    compared: ComparisonResult, baseline: DecidedRun, run: DecidedRun, include_output: bool, room: int | None = None
-) -> Iterator[Block]:
-    """``room`` is the most characters of Markdown to spend on the answers."""
-    yield from map(Line, headlines(compared))
-    yield Line(f"Baseline: {sentences.title(baseline)}")
-    yield Line(f"This run: {sentences.title(run)}")
+def _answer_blocks(baseline: DecidedRun, run: DecidedRun, format: str, include_output: bool) -> Iterator[Block]:
     counts: Counter[str] = Counter()
     changed = changed_answers(baseline.stored, run.stored, counts)
     if include_output:
         yield from _prompt_blocks(baseline, run)
-        yield from _limit_items(map(_item, changed), room)
+        items = map(_item, changed)
+        yield from limit_items(items, MAX_CASE_CHARACTERS) if format == "markdown" else items
         yield from map(Line, count_lines(counts))
     elif max(baseline.summary.total, run.summary.total) <= MAX_COUNTED:
         hint = "; --include-output shows them" if sum(1 for _ in changed) else ""
@@ -72,20 +75,6 @@ def count_lines(counts: Counter[str], hint: str = "") -> Iterator[str]:
         yield f"The answers of {plural(counts['unknown'], 'case')} cannot be compared: {why}"
     if not counts.total():
         yield "The runs share no case, so no answers were compared"
-
-
-def _limit_items(items: Iterable[Item], room: int | None) -> Iterator[Item]:
-    """Yield the items that fit in ``room`` characters of Markdown, and then count the rest."""
-    characters = left_out = 0
-    for item in items:
-        if room is not None and not left_out:
-            characters += len(item.markdown())
-        if room is not None and characters > room:
-            left_out += 1
-        else:
-            yield item
-    if left_out:
-        yield Item(f"... and {left_out:,} more")
 
 
 def _item(change: ChangedAnswer) -> Item:

@@ -78,6 +78,11 @@ def comparison_lines(compared: ComparisonResult | None) -> list[str]:
     return [head, *fell_lines(compared), *flips(compared), f"From the baseline, over the paired cases: {moves}"]
 
 
+def headlines(compared: ComparisonResult | None) -> list[str]:
+    """Summarise the comparison, with the most important line first."""
+    return broken_lines(compared) + comparison_lines(compared)
+
+
 def ci_notes(run: DecidedRun) -> list[str]:
     """The comparison and the notes, for the formats that have only one place for them."""
     return comparison_lines(run.comparison) + notes(run) + partial_costs(run)

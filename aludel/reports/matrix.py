@@ -8,7 +8,6 @@ from ..core.safe_text import plural
 from ..gates.runs import DecidedRun
 from ..gates.stats import rounded
 from ..records.results import CaseResult
-from ..records.runs import Status
 from ..records.studies import MatrixCell, MatrixResult
 from ..repository.runs import Matrix
 from . import comparisons, sentences
@@ -17,10 +16,6 @@ from .json_report import joint_status
 
 MAX_DISAGREEMENTS = 30
 CELL_LIMIT = 48  # Characters, in a terminal.
-
-
-def status(matrix: Matrix) -> Status:
-    return joint_status(matrix.cells)
 
 
 def _cost(run: DecidedRun) -> Decimal | None:
@@ -88,7 +83,7 @@ def as_json(matrix: Matrix) -> MatrixResult:
     return {
         "type": "aludel_matrix",
         "schema_version": 1,
-        "status": status(matrix),
+        "status": joint_status(matrix.cells),
         "cells": cells(matrix),
         "cases": [
             {"test_case_id": case.id, "statuses": [result.status for result in results]}
@@ -102,7 +97,8 @@ def title(matrix: Matrix) -> str:
 
 
 def verdict(matrix: Matrix) -> str:
-    return f"Matrix {status(matrix)}: {sum(cell.ok for cell in matrix.cells)}/{len(matrix.cells)} cells passed"
+    passed = sum(cell.ok for cell in matrix.cells)
+    return f"Matrix {joint_status(matrix.cells)}: {passed}/{len(matrix.cells)} cells passed"
 
 
 @with_decimal_context
@@ -168,13 +164,10 @@ def _disagreements(matrix: Matrix) -> list[Block]:
     return blocks
 
 
-def console(matrix: Matrix) -> Iterator[str]:
+def render_text(matrix: Matrix, format: str) -> Iterator[str]:
     found = cells(matrix)
-    blocks: list[Block] = [Line(title(matrix)), Table(cell_rows(found), CELL_LIMIT), *_disagreements(matrix)]
-    return as_console([*blocks, *map(Line, notes(matrix, found)), Line(verdict(matrix))])
-
-
-def markdown(matrix: Matrix) -> Iterator[str]:
-    found = cells(matrix)
-    blocks: list[Block] = [Heading(verdict(matrix)), Line(title(matrix)), Table(cell_rows(found))]
-    return as_markdown([*blocks, *map(Line, notes(matrix, found)), *_disagreements(matrix)])
+    head = Line(title(matrix)), Table(cell_rows(found), CELL_LIMIT)
+    remarks = map(Line, notes(matrix, found))
+    if format == "console":
+        return as_console([*head, *_disagreements(matrix), *remarks, Line(verdict(matrix))])
+    return as_markdown([Heading(verdict(matrix)), *head, *remarks, *_disagreements(matrix)])

@@ -10,10 +10,20 @@ from ..records.results import CaseResult
 from ..records.runs import Summary
 from ..records.studies import PromptRun
 from . import comparisons, groups, model_text, sentences
-from .blocks import Block, Heading, Item, Line, Table, as_console, as_markdown, detail_lines
+from .blocks import (
+    MAX_CASE_CHARACTERS,
+    Block,
+    Heading,
+    Item,
+    Line,
+    Table,
+    as_console,
+    as_markdown,
+    detail_lines,
+    limit_items,
+)
 
 MAX_METRICS, MAX_LABELS, MAX_GROUPS = 30, 12, 10
-MAX_CASE_CHARACTERS = 40_000  # GitHub refuses a comment of over 65,536.
 
 
 def metric_rows(summary: Summary) -> list[list[str]]:
@@ -90,7 +100,7 @@ def _slices(run: DecidedRun, by: str | None, limit: int | None = None) -> Iterat
 
 def _full_report(run: DecidedRun, include_output: bool, by: str | None, status: str | None) -> Iterator[Block]:
     yield Line(sentences.title(run))
-    yield from map(Line, comparisons.broken_lines(run.comparison) + comparisons.comparison_lines(run.comparison))
+    yield from map(Line, comparisons.headlines(run.comparison))
     flaky = []
     for case, result in run.stored.results():
         if sentences.is_flaky(result):
@@ -129,21 +139,9 @@ def _short_report(run: DecidedRun, include_output: bool, room: int, by: str | No
         room -= size
     if run.summary.failed:
         yield Heading("Cases that did not pass", 3)
-        yield from _failures(run, include_output, room)
-
-
-def _failures(run: DecidedRun, include_output: bool, room: int) -> Iterator[Item]:
-    """Yield as many failed cases as fit in a comment, and then count the rest."""
-    shown = characters = 0
-    for case, result in run.stored.results():
-        if result.status == "failed":
-            item = _case(case, result, include_output)
-            characters += len(item.markdown())
-            if characters > room:
-                yield Item(f"... and {run.summary.failed - shown:,} more")
-                return
-            shown += 1
-            yield item
+        failed = ((case, result) for case, result in run.stored.results() if result.status == "failed")
+        items = (_case(case, result, include_output) for case, result in failed)
+        yield from limit_items(items, room, run.summary.failed)
 
 
 def console(run: DecidedRun, include_output: bool, by: str | None, status: str | None) -> Iterator[str]:

@@ -16,12 +16,12 @@ from urllib.parse import urlencode
 
 from ..core.safe_text import plural
 from ..gates.runs import Run
-from ..gates.sampling import result_of
 from ..metrics.judges.positions import RESULTS, pairs_in
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
 from ..records.runs import ComparisonResult
 from ..reports import sentences
+from ..reports.comparisons import UNMEASURED_BEFORE, group_changed_cases
 from ..reports.differences import changed_answers
 from .case_view import CaseView, side_by_side
 from .page import Html, badge, join, link, note, select, tag
@@ -41,7 +41,6 @@ MARKS = (
     "Passed",
 )
 ATTEMPT_ERRORED = "Attempt errored"
-UNMEASURED_BEFORE = "Unmeasured before"
 _ONLY_FILTERED = (ATTEMPT_ERRORED, UNMEASURED_BEFORE, "Changed", "Edited", "Added", "Retried", "Won", "Tied", "Lost")
 _PREFERENCE_MARKS = {"wins": "Won", "losses": "Lost"}
 PLAIN_CHARACTERS = 500_000  # Of details under each mark, which open with no script. The others are packed.
@@ -171,7 +170,7 @@ class CaseList(ExitStack):
             yield '<noscript id="later"><details>' + tag("summary", plural(later, "more case"))
             yield from rows
             yield "</details></noscript>"
-        yield join([tag("button", "Show more", id="more", hidden="")])
+        yield tag("button", "Show more", id="more", hidden="")
         yield from self._packs.render()
 
 
@@ -190,8 +189,8 @@ def preference_marks(result: CaseResult) -> list[str]:
 
 
 def view(run: Run, position: int, with_text: bool = True) -> CaseView:
-    row = run.row(position)
-    return CaseView(row.case, result_of(row, run.header.sampling), run.header.prompt_version, with_text)
+    case, result = next(run.results(position, position + 1))
+    return CaseView(case, result, run.header.prompt_version, with_text)
 
 
 def beside(older: CaseView, newer: CaseView) -> Html:
@@ -205,25 +204,26 @@ class RunCases:
         self, run: Run, compared: ComparisonResult | None, older: Run | None, with_text: bool, is_served: bool
     ) -> None:
         self._run, self._older, self._with_text, self._is_served = run, older, with_text, is_served
-        self._marks: dict[str, list[str]] = defaultdict(list)
-        self._changed: set[str] = set()
         self.answers: Counter[str] = Counter()  # As ``changed_answers`` counts them.
+        self._marks: dict[str, list[str]] = defaultdict(list)  # By case: how it differs from the baseline.
         self._falls: dict[str, list[str]] = defaultdict(list)
-        if compared:
-            broken = [case.test_case_id for case in compared.broken]
-            groups = {"Broken": broken, "Regressed": compared.regressed, "Improved": compared.improved}
-            groups["Edited"] = compared.edited
-            groups[UNMEASURED_BEFORE] = compared.unmeasured_and_failing
-            if older:
-                groups["Changed"] = [one["test_case_id"] for one in changed_answers(older, run, self.answers)]
-            for mark, ids in {**groups, "Added": compared.added}.items():
-                for case_id in ids:
-                    self._marks[case_id].append(mark)
-            for case in compared.fell_most:
-                if case.metric:
-                    fall = f"{case.metric} from {case.baseline_score:.1f} to {case.score:.1f}"
-                    self._falls[case.test_case_id].append(fall)
-            self._changed = {case.test_case_id for case in compared.fell_most}.union(*groups.values())
+        self._changed: set[str] = set()  # The cases that are shown beside the baseline's.
+        if not compared:
+            return
+        groups = {"Broken": [case.test_case_id for case in compared.broken]}
+        groups |= {mark: ids for _, mark, ids in group_changed_cases(compared)}
+        if older:
+            groups["Changed"] = [one["test_case_id"] for one in changed_answers(older, run, self.answers)]
+        for mark, ids in groups.items():
+            for case_id in ids:
+                self._marks[case_id].append(mark)
+            if mark not in ("Added", "Removed"):
+                self._changed.update(ids)
+        for case in compared.fell_most:
+            self._changed.add(case.test_case_id)
+            if case.metric:
+                fall = f"{case.metric} from {case.baseline_score:.1f} to {case.score:.1f}"
+                self._falls[case.test_case_id].append(fall)
 
     @cached_property
     def _older_positions(self) -> dict[str, int]:
@@ -258,6 +258,6 @@ class RunCases:
 
     def _details(self, case: StoredCase, result: CaseResult) -> Html:
         newer = CaseView(case, result, self._run.header.prompt_version, self._with_text)
-        if self._older and case.id in self._changed and case.id in self._older_positions:
+        if self._older and case.id in self._older_positions:
             return beside(view(self._older, self._older_positions[case.id], self._with_text), newer)
         return newer.render()

@@ -1,7 +1,7 @@
 """The self-contained page of a run or of a matrix. The viewer shows the same pages, with links."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -13,7 +13,7 @@ from ..gates.stats import show_p
 from ..providers.spec import ProviderIdentity
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
-from ..records.runs import ComparisonResult, FallenCase
+from ..records.runs import ComparisonResult, FallenCase, RunHeader
 from ..records.studies import MatrixCell
 from ..reports import comparisons, groups, sentences
 from ..reports import matrix as matrix_report
@@ -23,16 +23,7 @@ from ..reports.json_report import joint_status
 from ..reports.text import MAX_GROUPS, confusions, metric_rows
 from ..repository import runs
 from ..repository.runs import Matrix
-from .case_list import (
-    ATTEMPT_ERRORED,
-    FILTER_OF_MARK,
-    UNMEASURED_BEFORE,
-    CaseList,
-    Entry,
-    RunCases,
-    filter_link,
-    hides_an_error,
-)
+from .case_list import ATTEMPT_ERRORED, FILTER_OF_MARK, CaseList, Entry, RunCases, filter_link, hides_an_error
 from .case_view import CaseView, side_by_side
 from .page import Html, badge, document, facts, join, link, note, separated, table, tag
 
@@ -40,8 +31,15 @@ MAX_REMOVED = 10_000
 _TEXT_LEFT_OUT = note("Inputs and outputs are left out; --include-output adds them.")
 
 
-def status(run: DecidedRun) -> Html:
-    return badge("running" if sentences.is_running(run) else run.status)
+def format_status(run: DecidedRun) -> str:
+    return "running" if sentences.is_running(run) else run.status
+
+
+def format_revision(header: RunHeader) -> str:
+    """Name the run's commit and branch. The text is empty for a run outside a checkout."""
+    if not (git := header.git):
+        return ""
+    return sentences.commit(git) + (f" on {git['branch']}" if git["branch"] else "")
 
 
 def provider(identity: ProviderIdentity) -> str:
@@ -85,10 +83,8 @@ def broken(compared: ComparisonResult | None) -> Html | None:
     return tag("div", *lines, class_="card alarm")
 
 
-def _ids(heading: str, ids: list[str], mark: str | None) -> Html | None:
+def _ids(heading: str, ids: list[str], mark: str | None) -> Html:
     """``mark`` is the one that these cases have in the page's list, if they are in it."""
-    if not ids:
-        return None
     first, rest = ids[:MAX_NAMED], ids[MAX_NAMED:]
     named = separated((filter_link(one, q=one) if mark else one for one in first), ", ")
     line = f"{heading} ({len(ids):,}): "
@@ -100,22 +96,15 @@ def _ids(heading: str, ids: list[str], mark: str | None) -> Html | None:
     return join([tag("p", line, named), more])
 
 
-def comparison(compared: ComparisonResult, lists_added: bool = True) -> Html:
+def comparison(compared: ComparisonResult, unlisted: Collection[str]) -> Html:
+    """Render a comparison. The page has no rows for the cases whose mark is ``unlisted``, so they get no links."""
+    parts = [tag("p", badge(compared.verdict), f". {compared.reason}.")]
+    parts += [_link_fall("Fell most:", case) for case in comparisons.fallen(compared) if not case.metric]
+    for heading, mark, ids in comparisons.group_changed_cases(compared):
+        parts.append(_ids(heading, ids, None if mark in unlisted else mark))
     changes = comparisons.changes(replace(compared, scores=[]))  # The scores have a table of their own.
-    parts = [
-        tag("p", badge(compared.verdict), f". {compared.reason}."),
-        *(_link_fall("Fell most:", case) for case in comparisons.fallen(compared) if not case.metric),
-        _ids("No longer passing", compared.regressed, "Regressed"),
-        _ids("Failing, and not measured in the baseline", compared.unmeasured_and_failing, UNMEASURED_BEFORE),
-        _ids("Now passing", compared.improved, "Improved"),
-        _ids("Added", compared.added, "Added" if lists_added else None),
-        _ids("Removed", compared.removed, None),
-        _ids("Edited", compared.edited, "Edited"),
-        table(("Over the paired cases", "Baseline", "This run"), changes, stacks=False),
-        _scores(compared),
-        _fallen_scores(compared),
-    ]
-    return join(parts)
+    parts.append(table(("Over the paired cases", "Baseline", "This run"), changes, stacks=False))
+    return join([*parts, _scores(compared), _fallen_scores(compared)])
 
 
 def _scores(compared: ComparisonResult) -> Html | None:
@@ -162,15 +151,15 @@ def _failure_groups(run: DecidedRun) -> Iterator[Html]:
 
 
 def _describe_run(run: DecidedRun, is_served: bool) -> Iterator[object]:
-    header, git = run.header, run.header.git
+    header = run.header
     yield provider(header.provider)
     if judges := sentences.judges(run):
         yield f"judged by {judges}"
     yield f"prompt version {header.prompt_version.version}"
     yield f"run {run.id}"
     yield sentences.moment(run.stored.started_at)
-    if git:
-        yield f"commit {sentences.commit(git)}" + (f" on {git['branch']}" if git["branch"] else "")
+    if header.git:
+        yield f"commit {format_revision(header)}"
     for name in header.tags:
         yield link(f"tag {name}", tag=name) if is_served else f"tag {name}"
 
@@ -199,14 +188,14 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
     with CaseList() as cases:
         of_the_run = RunCases(run.stored, run.comparison, older, include_output, is_served)
         cases.extend(of_the_run.entries())
-        yield tag("h1", f"{run.header.suite.name}: ", status(run))
+        yield tag("h1", f"{run.header.suite.name}: ", badge(format_status(run)))
         yield join([facts(_describe_run(run, is_served)), broken(run.comparison), _remarks(run)])
         yield _figures(run, cases.counts)
         yield from (tag("p", line) for line in sentences.pass_at_k_lines(run.summary))
         if run.comparison:
             name = run.comparison.baseline_run_id
             yield tag("h2", "Against baseline ", link(name, "run", name) if is_served and older else name)
-            yield comparison(run.comparison)
+            yield comparison(run.comparison, unlisted=["Removed"])
             if older:
                 yield from differences(older, run.stored, of_the_run.answers, include_output)
             elif include_output:

@@ -15,18 +15,20 @@ _CHANGES: dict[str, tuple[str, Callable[[Any], str]]] = {
     "avg_cost_usd": ("cost per call", "${}".format),
     "avg_latency_ms": ("latency", "{} ms".format),
 }
+UNMEASURED_BEFORE = "Unmeasured before"
 
 
-def flips(compared: ComparisonResult) -> list[str]:
-    groups = {
-        "No longer passing": compared.regressed,
-        "Failing, and not measured in the baseline": compared.unmeasured_and_failing,
-        "Now passing": compared.improved,
-        "Added": compared.added,
-        "Removed": compared.removed,
-        "Edited": compared.edited,
-    }
-    return [f"{heading} ({len(ids):,}): {listed(ids)}" for heading, ids in groups.items() if ids]
+def group_changed_cases(compared: ComparisonResult) -> list[tuple[str, str, list[str]]]:
+    """For each way in which cases changed, return a heading, a short name, and the ids of those cases."""
+    groups = [
+        ("No longer passing", "Regressed", compared.regressed),
+        ("Failing, and not measured in the baseline", UNMEASURED_BEFORE, compared.unmeasured_and_failing),
+        ("Now passing", "Improved", compared.improved),
+        ("Added", "Added", compared.added),
+        ("Removed", "Removed", compared.removed),
+        ("Edited", "Edited", compared.edited),
+    ]
+    return [(heading, name, ids) for heading, name, ids in groups if ids]
 
 
 def changes(compared: ComparisonResult) -> Iterator[tuple[str, str, str]]:
@@ -75,7 +77,8 @@ def comparison_lines(compared: ComparisonResult | None) -> list[str]:
         return []
     head = f"Against baseline {compared.baseline_run_id}: {compared.verdict.replace('_', ' ')}. {compared.reason}"
     moves = ", ".join(f"{what} {before} to {after}" for what, before, after in changes(compared))
-    return [head, *fell_lines(compared), *flips(compared), f"From the baseline, over the paired cases: {moves}"]
+    flips = [f"{heading} ({len(ids):,}): {listed(ids)}" for heading, _, ids in group_changed_cases(compared)]
+    return [head, *fell_lines(compared), *flips, f"From the baseline, over the paired cases: {moves}"]
 
 
 def headlines(compared: ComparisonResult | None) -> list[str]:

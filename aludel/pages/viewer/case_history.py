@@ -12,8 +12,9 @@ from ...reports import sentences
 from ...repository import catalog, runs
 from ...repository.stored_run import StoredRun
 from ...runner.earlier_runs import runs_of_suite
+from .. import html
 from ..page import Html, badge, join, link, note, separated, tag
-from .parts import Query, paged, prompt_name, revision, run_table, same_branch, same_prompt, same_provider
+from .parts import Query, paged, prompt_name, run_table, same_branch, same_prompt, same_provider
 
 _COLUMNS = ("Status", "Run", "Commit", "Prompt", "Started", "Reason")
 _MEASURED = ("PASS", "FAIL", "KNOWN")
@@ -35,7 +36,7 @@ class _Step(NamedTuple):
     def named(self) -> Html:
         about = sentences.moment(self.run.started_at)
         if self.run.header.git:
-            about = f"commit {revision(self.run.header)}, {about}"
+            about = f"commit {html.format_revision(self.run.header)}, {about}"
         return join(["run ", self.link(), f" ({about})"])
 
     def row(self, shown: StoredRun) -> tuple[object, ...]:
@@ -43,7 +44,7 @@ class _Step(NamedTuple):
         return (
             join([badge(self.mark), " ", badge("edited") if self.is_edited else None]),
             tag("b", "This run") if self.run.id == shown.id else self.link(),
-            revision(header),
+            html.format_revision(header),
             prompt_name(header),
             sentences.moment(self.run.started_at),
             self.reason,

@@ -1,6 +1,8 @@
 """A prompt's figures and wording, version by version."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,10 +18,11 @@ from .. import html
 from ..case_view import side_by_side
 from ..page import Html, address, join, link, note, table, tag, text_block
 from . import charts
-from .diff import diff
 from .parts import page, same_provider
 
 _COLUMNS = ("Version", "Provider", "Runs", "Errored cases", "Pass rate", "Mean score", "USD per call", "Latency (ms)")
+_AROUND = 3  # Unchanged lines shown on each side of a change.
+_MAX_PAIRS = 1_000_000  # Past this product of lengths, the search for the best match is too slow for a page.
 _CHARTS = {
     "avg_pass_rate": ("Pass rate (%)", 100),
     "avg_score": ("Mean score", 100),
@@ -112,18 +115,52 @@ def _wording(version: PromptVersion) -> str:
     return f"[system]\n{version.system}\n[template]\n{version.template}" if version.system else version.template
 
 
+def _make_matcher(old: Sequence[str], new: Sequence[str]) -> SequenceMatcher[str]:
+    return SequenceMatcher(None, old, new, autojunk=len(old) * len(new) > _MAX_PAIRS)
+
+
+def _diff_words(old: str, new: str) -> tuple[list[object], list[object]]:
+    """The pieces of both lines, with the words that differ marked."""
+    before, after = (re.findall(r"\S+\s*|\s+", line) for line in (old, new))
+    if len(before) * len(after) > 100 * _MAX_PAIRS:
+        return [old], [new]
+    removed: list[object] = []
+    added: list[object] = []
+    for kind, start, stop, new_start, new_stop in _make_matcher(before, after).get_opcodes():
+        gone, come = "".join(before[start:stop]), "".join(after[new_start:new_stop])
+        removed.append(tag("del", gone) if gone and kind != "equal" else gone)
+        added.append(tag("ins", come) if come and kind != "equal" else come)
+    return removed, added
+
+
+def _diff_lines(old: Sequence[str], new: Sequence[str]) -> Iterator[Html]:
+    """Show the difference between two texts by lines, and within changed lines by words."""
+    for number, group in enumerate(_make_matcher(old, new).get_grouped_opcodes(_AROUND)):
+        if number or group[0][1]:
+            yield tag("span", "  \u2026\n", class_="dim")
+        for kind, start, stop, new_start, new_stop in group:
+            if kind == "equal":
+                yield from (tag("span", f"  {line}\n", class_="dim") for line in old[start:stop])
+                continue
+            for step in range(max(stop - start, new_stop - new_start)):
+                was, now = start + step < stop, new_start + step < new_stop
+                removed, added = _diff_words(old[start + step] if was else "", new[new_start + step] if now else "")
+                if was:
+                    yield tag("span", "- ", *removed, "\n", class_="bad")
+                if now:
+                    yield tag("span", "+ ", *added, "\n", class_="good")
+
+
 def render(db: Database, prompt: str) -> Iterator[str]:
     versions = catalog.prompt_versions(db, prompt)
     first, suites = versions[0], counted_suites(db, versions)
     counted = "Only whole, finished runs count, without their errored cases"
-    body = [
-        tag("h1", f"Prompt {first.name}"),
-        note(counted + ("." if suites else "; there is none yet.")),
-    ]
+    body = [tag("h1", f"Prompt {first.name}"), note(counted + ("." if suites else "; there is none yet."))]
     body += [_suite(suite.name, list(_points(versions, suite.runs)), len(versions)) for suite in suites]
     body.append(tag("h2", "Wording"))
     for old, new in reversed(list(pairwise(versions))):
-        body += [tag("h3", f"From version {old.version} to {new.version}"), diff(_wording(old), _wording(new))]
+        lines = _diff_lines(_wording(old).split("\n"), _wording(new).split("\n"))
+        body += [tag("h3", f"From version {old.version} to {new.version}"), tag("pre", *lines)]
     body.append(text_block("version 1", _wording(first)))
     links = (
         link(f"Export {kind.upper()}", "export", "evolution", f"{first.prompt_id}.{kind}") for kind in ("json", "csv")

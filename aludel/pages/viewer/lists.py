@@ -12,7 +12,7 @@ from ...runner.prompting import UNNAMED
 from .. import html
 from ..page import Html, badge, document, join, link, select, separated, table, tag
 from . import evolution_page
-from .parts import Query, compare_form, is_whole, page, paged, prompt_name, revision, run_table, status_word
+from .parts import Query, compare_form, is_whole, page, paged, prompt_name, run_table
 
 _STATUSES = ("passed", "not passed", "failed", "unavailable", "invalid", "running")
 
@@ -24,7 +24,7 @@ def _filter_runs(db: Database, query: Query) -> Iterator[DecidedRun]:
     else:
         candidates = runs.history(db, lambda run: runs.matches(run, query.get("suite"), query.get("tag")))
     for run in candidates:
-        status = status_word(run)
+        status = html.format_status(run)
         has_status = query.get("status", status) == status or (query["status"] == "not passed" and not run.ok)
         if has_status and runs.matches(in_database(run), query.get("suite"), query.get("tag")):
             yield run
@@ -47,12 +47,12 @@ def _filters(every: list[StoredRun], query: Query) -> Html:
 def _row(run: DecidedRun) -> tuple[object, ...]:
     header, summary = run.header, run.summary
     passed = ", ".join([f"{summary.passed:,} of {summary.total:,}", *sentences.error_counts(summary)])
-    marks = [revision(header), *(link(name, tag=name) for name in header.tags)]
+    marks = [html.format_revision(header), *(link(name, tag=name) for name in header.tags)]
     file = None
     if location := suite_location(header):
         file = tag("div", separated(location.split("/"), "/<wbr>"), class_="dim")
     return (
-        html.status(run),
+        badge(html.format_status(run)),
         join([link(f"{header.suite.name} {run.id[:8]}", "run", run.id), file]),
         passed + (" (part)" if header.selection else ""),
         html.provider(header.provider),

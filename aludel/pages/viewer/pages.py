@@ -103,7 +103,7 @@ def _comparison_sections(head: list[Html], older: DecidedRun, newer: DecidedRun)
         files = f"{suite_location(newer.header)} and {suite_location(older.header)}"
         warning = f" These runs are of different suites ({files}), so cases with one id may not be the same."
         yield tag("p", badge("warning"), warning)
-    yield html.comparison(compared, lists_added=False)
+    yield html.comparison(compared, unlisted=["Added", "Removed"])
     listed = case_list.RunCases(newer.stored, compared, older.stored, True, True)
     yield from html.differences(older.stored, newer.stored, listed.answers, True)
     with case_list.CaseList() as cases:

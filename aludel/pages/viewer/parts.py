@@ -51,24 +51,18 @@ def prompt_name(header: RunHeader) -> str:
     return f"{header.prompt_label} {version}" if header.matrix else version
 
 
-def revision(header: RunHeader) -> str:
-    """Name the run's commit and branch. The text is empty for a run outside a checkout."""
-    if not (git := header.git):
-        return ""
-    return sentences.commit(git) + (f" on {git['branch']}" if git["branch"] else "")
-
-
-def status_word(run: DecidedRun) -> str:
-    return "running" if sentences.is_running(run) else run.status
-
-
 def _name(run: StoredRun) -> str:
     return f"{run.header.suite.name} {run.id[:8]}, prompt {prompt_name(run.header)}"
 
 
 def _details(run: StoredRun) -> str:
     header = run.header
-    about = [revision(header), html.provider(header.provider), sentences.moment(run.started_at), *header.tags]
+    about = [
+        html.format_revision(header),
+        html.provider(header.provider),
+        sentences.moment(run.started_at),
+        *header.tags,
+    ]
     return ", ".join(filter(None, about))
 
 
@@ -120,6 +114,6 @@ def compare_form(offered: Iterable[DecidedRun], baseline: DecidedRun | None, run
     if baseline:
         listed.append(baseline)
     listed.sort(key=lambda one: in_database(one).key, reverse=True)
-    choices = {one.id: f"{status_word(one)}: {label(in_database(one))}" for one in listed}
+    choices = {one.id: f"{html.format_status(one)}: {label(in_database(one))}" for one in listed}
     older = select("Baseline", "baseline", {"": "The run before it", **choices}, baseline.id if baseline else "")
     return tag("form", select("Run", "run", choices, run.id), older, tag("button", "Compare"), action="/compare")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 from .. import __version__
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import quote, suggest
-from ..gates.sampling import REDUCERS
+from ..gates.sampling import REDUCERS, without
 from ..metrics import registry
 from ..reports import FORMATS
 from . import history_commands, init_command, run_commands
@@ -391,4 +391,6 @@ def parse(argv: Sequence[str], terminal: Terminal) -> Arguments:
     except AludelError:
         _remove_report(rest, name)
         raise
-    return Arguments(command=name, takes_output="output" in args, **vars(args))
+    run_options = without(vars(args), *Arguments._fields)
+    fields = without(vars(args), *run_options)
+    return Arguments(command=name, takes_output="output" in args, run_options=run_options, **fields)

@@ -1,13 +1,12 @@
 """What every command is given, and the one way in which it writes its report and ends."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..core.safe_text import flatten
 from ..files.trees import named_files
 from ..gates.runs import DecidedRun
-from ..records.runs import Concurrency
 from ..reports import comparisons, reporter, require_support, sentences
 from ..repository.database import Database, existing
 from ..repository.public import find_run
@@ -37,22 +36,12 @@ class Arguments(NamedTuple):
     providers: Sequence[str] | None = None
     prompt: str | None = None
     prompts: Sequence[str] | None = None
-    judge: str | None = None
-    samples: int | None = None
-    reducer: str | None = None
-    minimum_pass_rate: float | None = None
     minimum_kappa: float = 0.0
-    case: Sequence[str] | None = None
-    where: Sequence[tuple[str, str]] | None = None
     failed: str | None = None
-    shard: tuple[int, int] | None = None
     tags: Sequence[str] | None = None
     baseline: str | None = None
-    confirm: bool | None = None
     reuse: str | None = None
-    offline: bool = False
-    max_cost: str | None = None
-    concurrency: Concurrency | None = None
+    run_options: Mapping[str, Any] = {}  # The flags with no field here. Each goes to ``Options`` under its own name.
     # What to write.
     takes_output: bool = False
     output: str | None = None

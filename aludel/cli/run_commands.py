@@ -36,23 +36,13 @@ def _options(cli: Invocation) -> Options:
     args = cli.args
     return Options(
         provider=args.provider,
-        judge=args.judge,
-        samples=args.samples,
-        reducer=args.reducer,
-        minimum_pass_rate=args.minimum_pass_rate,
-        concurrency=args.concurrency,
         baseline=args.baseline,
-        confirm=args.confirm,
         reuse=args.reuse,
-        offline=args.offline,
-        max_cost=args.max_cost,
-        shard=args.shard,
-        case=args.case,
         failed=args.failed,
-        where=args.where,
         tag=args.tags,
         started=cli.output.remove,
         show_progress=cli.terminal.showing,
+        **args.run_options,
     )
 
 
@@ -193,7 +183,7 @@ def merge(cli: Invocation) -> int:
     from ..runner import merging
 
     args, report_of = cli.args, cli.run_reporter()
-    options = Options(baseline=args.baseline, confirm=args.confirm, tag=args.tags)
+    options = _options(cli)
     shards = merging.read_shards(args.paths)
     groups.require_key(args.by, (case for one in shards for case in one.stored.read_cases()))
     return cli.finish(report_of(merging.merge(cli.database, shards, options)))

@@ -15,7 +15,7 @@ from ..metrics import registry
 from ..reports import FORMATS
 from . import history_commands, init_command, run_commands
 from .invocation import Arguments, Invocation
-from .output import Terminal, program, remove_report
+from .output import Terminal, get_program_name, remove_report
 
 Flag = tuple[str, dict[str, Any]]  # A name, and the options of ``add_argument``.
 _RUN = "a run's id, a unique prefix of one, latest, tag:NAME, or the path of an export"
@@ -215,7 +215,7 @@ COMMANDS = {
         [_flag("path", metavar="FILE", help="a suite file"), _PROMPT, _PRETTY, _DB],
     ),
     "list": Command(
-        history_commands.listing,
+        history_commands.list_stored,
         "show what is stored",
         "list runs",
         [
@@ -369,7 +369,7 @@ def parse(argv: Sequence[str], terminal: Terminal) -> Arguments:
         style = argparse.RawDescriptionHelpFormatter
         return Parser(prog=prog, description=description, epilog=epilog, formatter_class=style, allow_abbrev=False)
 
-    prog = program()
+    prog = get_program_name()
     if not argv or argv[0] in ("-h", "--help", "--version"):
         listed = "".join(f"  {name:<11}{command.summary}\n" for name, command in COMMANDS.items())
         examples = f"example:\n  {prog} init\n  {prog} {COMMANDS['eval'].example}"

@@ -16,12 +16,12 @@ from ..repository.database import Database, existing, locate
 from ..repository.stored_run import StoredRun, in_database
 from ..runner import earlier_runs
 from .invocation import Arguments, Invocation, Report
-from .output import for_the_shell, program
+from .output import for_the_shell, get_program_name
 
 
 def report(cli: Invocation) -> int:
     run = cli.find_run(existing(cli.args.db), cli.args.run)
-    report_of = cli.run_reporter()
+    report_of = cli.make_run_reporter()
     groups.require_key(cli.args.by, run.stored.read_cases())
     return cli.finish(report_of(run))
 
@@ -35,7 +35,7 @@ def compare(cli: Invocation) -> int:
     compared = earlier_runs.compare(run, baseline)
     pieces = compare_report.render(compared, baseline, run, args.format, bool(args.include_output), args.pretty)
     is_red = compared.verdict in ("regressed", "unavailable")
-    return cli.finish(Report(pieces, comparisons.headlines(compared)[0] if is_red else None))
+    return cli.finish(Report(pieces, comparisons.summarise(compared)[0] if is_red else None))
 
 
 def _describe_run(run: StoredRun, status: str, passed: int, as_text: bool) -> Json:
@@ -54,7 +54,7 @@ def _describe_run(run: StoredRun, status: str, passed: int, as_text: bool) -> Js
     return {**record, "git": git, "tags": tags}
 
 
-def _stored(db: Database, args: Arguments) -> Sequence[Mapping[str, Any]]:
+def _list_records(db: Database, args: Arguments) -> Sequence[Mapping[str, Any]]:
     if args.what == "runs":
         every = (_describe_run(*one, args.format == "console") for one in runs.listed(db, args.suite, args.tag))
         return list(islice((record for record in every if args.status in (None, record["status"])), args.limit))
@@ -65,11 +65,11 @@ def _stored(db: Database, args: Arguments) -> Sequence[Mapping[str, Any]]:
     return catalog.suites(db) if args.what == "suites" else [vars(one) for one in catalog.providers(db)]
 
 
-def listing(cli: Invocation) -> int:
+def list_stored(cli: Invocation) -> int:
     from ..reports.blocks import Block, Line, Table, as_console
 
     args = cli.args
-    records = _stored(existing(args.db), args)
+    records = _list_records(existing(args.db), args)
     if args.format == "json":
         return cli.finish(Report(stream_json(iter(records), args.pretty)))
     block: Block
@@ -116,7 +116,8 @@ def serve(cli: Invocation) -> int:
     with needs_folder("serve"):
         from ..pages.viewer.server import Viewer
 
-    first_steps = f"{program()} init\n{program()} eval evals/suite.json --db {for_the_shell(locate(cli.args.db))}"
+    program, db = get_program_name(), for_the_shell(locate(cli.args.db))
+    first_steps = f"{program} init\n{program} eval evals/suite.json --db {db}"
     with Viewer(cli.args.db, cli.args.port, first_steps) as viewer:
         cli.terminal.write([f"Serving http://127.0.0.1:{viewer.server_port}/?token={viewer.token} until Ctrl-C\n"])
         viewer.serve_forever()
@@ -149,7 +150,7 @@ def export(cli: Invocation) -> int:
         if not with_text:
             raise invalid("Cases are all model text, so they cannot be exported with --no-include-output.")
         run, folder = cli.find_run(db, args.id), os.path.dirname(args.output or "") or "."
-        name, pieces = f"cases-{exports.file_name(run)}.jsonl", exports.case_rows(run, args.status, folder)
+        name, pieces = f"cases-{exports.name_file(run)}.jsonl", exports.stream_cases(run, args.status, folder)
     elif args.kind == "suite-run":
         name, pieces = exports.suite_run(cli.find_run(db, args.id), with_text, args.pretty)
     else:

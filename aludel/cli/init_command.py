@@ -6,7 +6,7 @@ import os
 from ..core.errors import invalid
 from ..core.safe_text import flatten
 from .invocation import Invocation, Report
-from .output import for_the_shell, program
+from .output import for_the_shell, get_program_name
 
 _FILES = {
     "suite.json": """\
@@ -45,5 +45,5 @@ def init(cli: Invocation) -> int:
     name = json.dumps(os.path.basename(os.path.abspath(args.folder)) or "evals")
     for path, text in zip(paths, _FILES.values(), strict=True):
         cli.terminal.write([text.replace("NAME", name)], path)
-    command = f"{program()} eval {for_the_shell(paths[0].replace(os.sep, '/'))} --format console"
+    command = f"{get_program_name()} eval {for_the_shell(paths[0].replace(os.sep, '/'))} --format console"
     return cli.finish(Report([f"Wrote {' and '.join(paths)}. Now run:\n\n  {command}\n"]))

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from ..core.safe_text import flatten
 from ..files.trees import named_files
 from ..gates.runs import DecidedRun
-from ..reports import comparisons, reporter, require_support, sentences
+from ..reports import comparisons, find_reporter, require_support, sentences
 from ..repository.database import Database, existing
 from ..repository.public import find_run
-from .output import OutputFile, Terminal, for_the_shell, program
+from .output import OutputFile, Terminal, for_the_shell, get_program_name
 
 
 class Arguments(NamedTuple):
@@ -64,7 +64,7 @@ class Arguments(NamedTuple):
 
 
 class Report(NamedTuple):
-    """What a command has to say. The ``remarks`` and the ``failure`` go to stderr, and a failure exits 1."""
+    """A command's result. The ``remarks`` and the ``failure`` go to stderr, and a failure exits 1."""
 
     pieces: Iterable[str]
     failure: str | None = None
@@ -93,17 +93,17 @@ class Invocation(NamedTuple):
         self.terminal.say(flatten(report.failure))
         return 1
 
-    def renderer(self) -> Callable[[Sequence[DecidedRun]], Iterator[str]]:
+    def make_renderer(self) -> Callable[[Sequence[DecidedRun]], Iterator[str]]:
         """Check ``--format`` and the flags that go with it now, and return the function that renders runs."""
         args = self.args
         require_support(args.format, args.by, args.status)
-        return reporter(
+        return find_reporter(
             args.format, include_output=args.include_output, pretty=args.pretty, by=args.by, status=args.status
         )
 
-    def run_reporter(self) -> Callable[[DecidedRun], Report]:
+    def make_run_reporter(self) -> Callable[[DecidedRun], Report]:
         """Check ``--format`` now, and return the function that reports a run and gates on it."""
-        render = self.renderer()
+        render = self.make_renderer()
 
         def report(run: DecidedRun) -> Report:
             if run.ok:
@@ -113,14 +113,14 @@ class Invocation(NamedTuple):
         return report
 
     def existing_database(self) -> Database:
-        """Return the database for a command that may change one, but has no cause to create it."""
+        """Return the database for a command that may write to it, but must not create it."""
         return self.database if os.path.exists(self.database.path) else existing(self.database.path)
 
     def find_run(self, db: Database, reference: str) -> DecidedRun:
         """Find the run that the command line names. ``--output`` may not be a file that its cases came from."""
         run = find_run(db, reference)
         root = run.header.root
-        self.output.refuse_if_input(os.path.join(root, file) for file in _source_files(run) if file)
+        self.output.refuse_if_input(os.path.join(root, file) for file in _list_source_files(run) if file)
         return run
 
 
@@ -134,14 +134,14 @@ def find_edited_file(run: DecidedRun) -> str | None:
     from datetime import datetime
 
     started = datetime.fromisoformat(run.stored.started_at.replace("Z", "+00:00")).timestamp()
-    for file in dict.fromkeys(filter(None, _source_files(run))):
+    for file in dict.fromkeys(filter(None, _list_source_files(run))):
         path = os.path.join(run.header.root, file)
         if not file.endswith(".py") and os.path.isfile(path) and os.path.getmtime(path) > started:
             return os.path.basename(path)
     return None
 
 
-def _source_files(run: DecidedRun) -> Iterator[str | None]:
+def _list_source_files(run: DecidedRun) -> Iterator[str | None]:
     if file := run.header.source["file"]:
         yield from named_files(os.path.join(run.header.root, file))
     for case in run.stored.read_cases():
@@ -155,7 +155,7 @@ def interrupted(terminal: Terminal, args: Arguments, run_ids: Sequence[str]) -> 
     if run_ids:
         db = f" --db {for_the_shell(args.db)}" if args.db else ""
         gap = " " if len(run_ids) == 1 else "\n  "
-        commands = "".join(f"{gap}{program()} retry {run_id}{db}" for run_id in run_ids)
+        commands = "".join(f"{gap}{get_program_name()} retry {run_id}{db}" for run_id in run_ids)
         terminal.say(f"Interrupted; what finished is stored. To continue, run:{commands}")
     else:
         terminal.say("Interrupted.")

@@ -20,11 +20,11 @@ from ..runner.progress import Progress
 LINE_EVERY = 30  # Seconds.
 
 
-def _text_file(file: int | str) -> TextIO:
+def _open_text(file: int | str) -> TextIO:
     return open(file, "w", encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
-def program() -> str:
+def get_program_name() -> str:
     """Return the command by which the user started aludel. A vendored copy has another name."""
     script = os.path.splitext(os.path.basename(sys.argv[0]))[0]
     if script in ("__main__", "-m", "-c"):
@@ -33,13 +33,13 @@ def program() -> str:
 
 
 def for_the_shell(argument: str) -> str:
-    """An argument as it must be typed in a command that we print."""
+    """Quote an argument for the shell, for use in a command that we print."""
     if sys.platform == "win32":
         return argument if re.fullmatch(r"[\w./\\:-]+", argument) else f'"{argument}"'
     return shlex.quote(argument)
 
 
-def _unwritable(path: str, cause: str | None) -> AludelError:
+def _make_write_error(path: str, cause: str | None) -> AludelError:
     return AludelError("file_unwritable", f"Cannot write {flatten(path)} ({cause}); mend that, or choose another path.")
 
 
@@ -51,9 +51,9 @@ class Terminal:
 
     def __enter__(self) -> Terminal:
         sys.stdout.flush()
-        self._stdout = _text_file(os.dup(1))
+        self._stdout = _open_text(os.dup(1))
         self._shown, self._lock = 0, threading.Lock()  # The length of the line of progress.
-        self._stderr = _text_file(os.dup(2))  # As a text file, it reaches a Windows console whatever its code page.
+        self._stderr = _open_text(os.dup(2))  # As a text file, it reaches a Windows console whatever its code page.
         os.dup2(2, 1)
         sys.stdout = sys.stderr
         return self
@@ -80,7 +80,7 @@ class Terminal:
         except BrokenPipeError:
             pass  # The reader has seen enough; the exit code still tells the verdict.
         except OSError as error:
-            raise _unwritable(path or "to stdout", error.strerror) from None
+            raise _make_write_error(path or "to stdout", error.strerror) from None
 
     def say(self, line: str) -> None:
         self._clear()
@@ -127,7 +127,7 @@ def _is_device(path: str) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)
 
 
-def _temporary(path: str, mode: int) -> tuple[str, int]:
+def _create_temporary(path: str, mode: int) -> tuple[str, int]:
     folder = os.path.dirname(os.path.realpath(path))
     os.makedirs(folder, exist_ok=True)
     name = os.path.join(folder, f".{new_id()}.tmp")
@@ -135,14 +135,14 @@ def _temporary(path: str, mode: int) -> tuple[str, int]:
 
 
 def _write_file(path: str, pieces: Iterable[str], mode: int) -> None:
-    """Write the file whole, or leave it as it was."""
+    """Write the file atomically: if writing fails, the old content stays."""
     if _is_device(path):
-        with _text_file(path) as device:
+        with _open_text(path) as device:
             device.writelines(pieces)
         return
-    name, descriptor = _temporary(path, mode)
+    name, descriptor = _create_temporary(path, mode)
     try:
-        with _text_file(descriptor) as stream:
+        with _open_text(descriptor) as stream:
             stream.writelines(pieces)
         os.replace(name, os.path.realpath(path))
     except BaseException:
@@ -154,16 +154,16 @@ def _write_file(path: str, pieces: Iterable[str], mode: int) -> None:
 def _check_writable(path: str) -> None:
     """Refuse a path that cannot be written, before any call is paid for."""
     if os.path.isdir(path) or not os.path.basename(path):
-        raise _unwritable(path, "it is a folder")
+        raise _make_write_error(path, "it is a folder")
     try:
         with suppress(FileNotFoundError):
             os.stat(path)  # A name that is too long shows here.
         if not _is_device(path):
-            name, descriptor = _temporary(path, 0o600)
+            name, descriptor = _create_temporary(path, 0o600)
             os.close(descriptor)
             os.unlink(name)
     except OSError as error:
-        raise _unwritable(path, error.strerror) from None
+        raise _make_write_error(path, error.strerror) from None
 
 
 _EXPORT_START = rb'\{\s*"type": ?"(?:suite_run|run_result|prompt_evolution)"'
@@ -207,7 +207,7 @@ def _starts_with(path: str, patterns: Iterable[bytes]) -> bool:
 
 
 def remove_report(path: str, inputs: Iterable[str | None], command: str) -> None:
-    """Delete the file if it is plainly what this command wrote before. The suite may have yet to read any other."""
+    """Delete the file if it starts like a report. Any other may be an input that the suite has not read yet."""
     if _starts_with(path, [_SHARD_START] if command == "shard" else _REPORT_STARTS) and not _is_among(path, inputs):
         with suppress(OSError):
             os.unlink(os.path.realpath(path))
@@ -227,7 +227,7 @@ class OutputFile:
         self.path = os.path.abspath(given)
         remove_report(self.path, inputs, command)
         if command != "export" and _starts_with(self.path, [_EXPORT_START]) and not _is_among(self.path, inputs):
-            raise _unwritable(given, "it is an export, which only the export command replaces")
+            raise _make_write_error(given, "it is an export, which only the export command replaces")
         _check_writable(given)
         is_named = os.path.realpath(given) in [os.path.realpath(one) for one in inputs if one]
         is_module = _is_file(self.path) and self.path.endswith(".py")  # An import may open only its compiled copy.
@@ -243,7 +243,7 @@ class OutputFile:
     def refuse_if_input(self, inputs: Iterable[str | None] = ()) -> None:
         """Refuse the file if it has been opened, or is among these."""
         if self.path and (self._is_input or (_is_file(self.path) and _is_among(self.path, inputs))):
-            raise _unwritable(self.path, "the command or its suite reads it")
+            raise _make_write_error(self.path, "the command or its suite reads it")
 
     def remove(self) -> None:
         """Delete the file once a run has started. By then it is known to be no input, whatever it holds."""

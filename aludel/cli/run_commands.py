@@ -32,7 +32,7 @@ Made = TypeVar("Made", DecidedRun, runs.Matrix)
 MATRIX_FORMATS = ("json", "console", "markdown", "html")
 
 
-def _options(cli: Invocation) -> Options:
+def _build_options(cli: Invocation) -> Options:
     args = cli.args
     return Options(
         provider=args.provider,
@@ -47,7 +47,7 @@ def _options(cli: Invocation) -> Options:
 
 
 @contextmanager
-def _reported_if_stopped(
+def _report_if_stopped(
     cli: Invocation, get: Callable[[Database, str], Made], report_of: Callable[[Made], Report]
 ) -> Iterator[None]:
     """If a run or a matrix stops early, write it to ``--output`` as it stands, so that CI has a report to publish."""
@@ -76,16 +76,16 @@ def _pairs_to_dict(pairs: Sequence[tuple[str, str]] | None, flag: str) -> dict[s
     return found
 
 
-def _table_flags(args: Arguments) -> TableFlags:
+def _read_table_flags(args: Arguments) -> TableFlags:
     return TableFlags(args.template, list(_pairs_to_dict(args.column, "--column").items()) or (), args.check or ())
 
 
 def _load(cli: Invocation, path: str, load_options: LoadOptions) -> LoadedSuite:
-    """Load a suite file. That may take long, so the earlier runs that the command names are first kept from pruning."""
+    """Load a suite file. That may take long, so first protect the runs that the command names from pruning."""
     for earlier in filter(None, (cli.args.reuse, cli.args.baseline, cli.args.failed)):
         for run_id in runs.ids_of(cli.existing_database(), earlier):
             writers.hold(cli.database, run_id)
-    loaded = load_file(cli.database, path, load_options, _table_flags(cli.args))
+    loaded = load_file(cli.database, path, load_options, _read_table_flags(cli.args))
     cli.output.refuse_if_input()
     return loaded
 
@@ -97,7 +97,7 @@ def _load_file_or_ids(cli: Invocation) -> LoadedSuite:
         return _load(cli, files[0], LoadOptions(args.provider, args.prompt))
     if files or not args.suite_id or not args.prompt_version_id or (args.provider and args.provider_id):
         raise invalid("Name one suite file, or else --suite-id, --prompt-version-id and --provider-id.")
-    if _table_flags(args) != TableFlags():
+    if _read_table_flags(args) != TableFlags():
         raise invalid("--template, --column and --check go with a table, not with a stored suite.")
     if args.prompt is not None:
         raise invalid("--prompt goes with a suite file; for a stored suite, --prompt-version-id names the prompt.")
@@ -107,7 +107,7 @@ def _load_file_or_ids(cli: Invocation) -> LoadedSuite:
 def evaluate(cli: Invocation) -> int:
     if len(cli.args.paths) > 1:
         return _evaluate_several(cli)
-    options, report_of = _options(cli), cli.run_reporter()
+    options, report_of = _build_options(cli), cli.make_run_reporter()
     loaded = _load_file_or_ids(cli)
     groups.require_key(cli.args.by, catalog.read_cases(loaded.suite.db, loaded.suite.cases))
     if cli.args.provider_id:
@@ -115,7 +115,7 @@ def evaluate(cli: Invocation) -> int:
     with closing(ResultSpool(bool(cli.args.include_output))) as spool:
         if cli.args.format == "json" and not cli.args.pretty:
             options = replace(options, sink=spool)
-        with _reported_if_stopped(cli, runs.get, report_of):
+        with _report_if_stopped(cli, runs.get, report_of):
             made = running.start(loaded, options)
         return _finish(cli, made, report_of)
 
@@ -123,19 +123,19 @@ def evaluate(cli: Invocation) -> int:
 def _evaluate_several(cli: Invocation) -> int:
     from ..runner import several
 
-    args, options = cli.args, _options(cli)
+    args, options = cli.args, _build_options(cli)
     if args.file is not None or args.suite_id or args.prompt_version_id or args.provider_id:
         raise invalid("--file and the ids of stored records name one suite; with several files, leave them out.")
     if args.format == "html":
         raise invalid("An HTML page shows one suite; choose another --format, and make each page with report RUN.")
-    render = cli.renderer()
+    render = cli.make_renderer()
     made: list[DecidedRun] = []
     try:
         load = partial(_load, cli, load_options=LoadOptions(args.provider, args.prompt))
         with several.planned(load, args.paths, options) as plans:
             groups.require_key(args.by, (case for plan in plans for case in catalog.read_cases(plan.db, plan.cases)))
             made = running.execute(plans, keep_going=True)
-        return cli.finish(_suites_report(render(made), made))
+        return cli.finish(_report_suites(render(made), made))
     except KeyboardInterrupt as interrupt:
         if run_ids := getattr(interrupt, "suite_run_ids", None):
             made = [runs.get(cli.database, run_id) for run_id in run_ids]
@@ -146,8 +146,8 @@ def _evaluate_several(cli: Invocation) -> int:
         return interrupted(cli.terminal, args, [run.id for run in unfinished or made])
 
 
-def _suites_report(pieces: Iterator[str], made: list[DecidedRun]) -> Report:
-    """Each suite that did not pass has a line on stderr, and the last line counts them."""
+def _report_suites(pieces: Iterator[str], made: list[DecidedRun]) -> Report:
+    """Report several suites. Each that did not pass gets a line on stderr, and the last line counts them."""
     remarks = []
     for run in made:
         suite = f"Suite {run.header.suite.name} (run {run.id})"
@@ -172,9 +172,9 @@ def shard(cli: Invocation) -> int:
     args = cli.args
     if args.output is None:
         raise invalid("A shard must be written somewhere for merge to read; add --output PATH.")
-    options = _options(cli)
+    options = _build_options(cli)
     loaded = _load(cli, args.path, LoadOptions(args.provider, args.prompt))
-    with _reported_if_stopped(cli, runs.get, report_of):
+    with _report_if_stopped(cli, runs.get, report_of):
         made = running.start(loaded, options)
     return _finish(cli, made, report_of)
 
@@ -182,8 +182,8 @@ def shard(cli: Invocation) -> int:
 def merge(cli: Invocation) -> int:
     from ..runner import merging
 
-    args, report_of = cli.args, cli.run_reporter()
-    options = _options(cli)
+    args, report_of = cli.args, cli.make_run_reporter()
+    options = _build_options(cli)
     shards = merging.read_shards(args.paths)
     groups.require_key(args.by, (case for one in shards for case in one.stored.read_cases()))
     return cli.finish(report_of(merging.merge(cli.database, shards, options)))
@@ -201,10 +201,10 @@ def retry(cli: Invocation) -> int:
         raise invalid("A matrix is reported as json, console, markdown or html; give --format one of those.")
     if cli.args.by is not None or cli.args.status:
         raise invalid("--by and --status go with one run; leave them out, and then report a cell by its id.")
-    report_of = partial(_matrix_report, cli.args)
+    report_of = partial(_report_matrix, cli.args)
     _say_if_edited(cli, cells.cells[0])
-    with _reported_if_stopped(cli, runs.get_matrix, report_of):
-        made = matrix.resume(cells, _options(cli))
+    with _report_if_stopped(cli, runs.get_matrix, report_of):
+        made = matrix.resume(cells, _build_options(cli))
     return _finish(cli, made, report_of)
 
 
@@ -215,10 +215,10 @@ def _say_if_edited(cli: Invocation, run: DecidedRun) -> None:
 
 
 def _retry_run(cli: Invocation, run: DecidedRun) -> int:
-    options, report_of = _options(cli), cli.run_reporter()
+    options, report_of = _build_options(cli), cli.make_run_reporter()
     groups.require_key(cli.args.by, run.stored.read_cases())
     _say_if_edited(cli, run)
-    with _reported_if_stopped(cli, runs.get, report_of):
+    with _report_if_stopped(cli, runs.get, report_of):
         made = running.resume(run, options)
     return _finish(cli, made, report_of)
 
@@ -232,13 +232,13 @@ def run_matrix(cli: Invocation) -> int:
     def load(provider: str | None, prompt: str | None) -> LoadedSuite:
         return _load(cli, cli.args.path, LoadOptions(provider, prompt, any_prompt=True))
 
-    report_of = partial(_matrix_report, cli.args)
-    with _reported_if_stopped(cli, runs.get_matrix, report_of):
-        made = matrix.run(load, cli.args.providers or [], cli.args.prompts or [], _options(cli))
+    report_of = partial(_report_matrix, cli.args)
+    with _report_if_stopped(cli, runs.get_matrix, report_of):
+        made = matrix.run(load, cli.args.providers or [], cli.args.prompts or [], _build_options(cli))
     return _finish(cli, made, report_of)
 
 
-def _matrix_report(args: Arguments, cells: runs.Matrix) -> Report:
+def _report_matrix(args: Arguments, cells: runs.Matrix) -> Report:
     from ..reports import matrix as matrix_report
 
     if args.format == "json":
@@ -249,7 +249,7 @@ def _matrix_report(args: Arguments, cells: runs.Matrix) -> Report:
         pieces = html.render_matrix(cells, bool(args.include_output))
     else:
         pieces = matrix_report.render_text(cells, args.format)
-    failure = None if joint_status(cells.cells) == "passed" else matrix_report.verdict(cells)
+    failure = None if joint_status(cells.cells) == "passed" else matrix_report.format_verdict(cells)
     errors = dict.fromkeys(cell.error.message for cell in cells.cells if cell.error)
     return Report(pieces, failure, list(errors))
 
@@ -257,14 +257,14 @@ def _matrix_report(args: Arguments, cells: runs.Matrix) -> Report:
 def calibrate(cli: Invocation) -> int:
     from ..reports import calibration
 
-    args, options = cli.args, _options(cli)
+    args, options = cli.args, _build_options(cli)
     loaded = _load(cli, args.path, LoadOptions("recorded", args.prompt, labelled=True))
     run, found = running.calibrate(loaded, options, args.minimum_kappa)
     if args.format == "json":
         pieces = stream_json(found, args.pretty)
     else:
         pieces = calibration.render_text(run, found, args.format, bool(args.include_output))
-    return cli.finish(Report(pieces, None if found["status"] == "passed" else calibration.verdict(found)))
+    return cli.finish(Report(pieces, None if found["status"] == "passed" else calibration.format_verdict(found)))
 
 
 def audit(cli: Invocation) -> int:
@@ -273,11 +273,12 @@ def audit(cli: Invocation) -> int:
 
     args = cli.args
     with closing(Database(SCRATCH)) as db:
-        loaded = load_file(db, args.path, LoadOptions(args.provider, args.prompt), _table_flags(args))
+        loaded = load_file(db, args.path, LoadOptions(args.provider, args.prompt), _read_table_flags(args))
         cli.output.refuse_if_input()
-        found = auditing.audit(loaded, _options(cli))
-    pieces = stream_json(found.report, args.pretty) if args.format == "json" else audit_report.console(found)
-    return cli.finish(Report(pieces, None if found.report["status"] == "passed" else audit_report.verdict(found)))
+        found = auditing.audit(loaded, _build_options(cli))
+    pieces = stream_json(found.report, args.pretty) if args.format == "json" else audit_report.render_console(found)
+    failure = None if found.report["status"] == "passed" else audit_report.format_verdict(found)
+    return cli.finish(Report(pieces, failure))
 
 
 def prompt(cli: Invocation) -> int:
@@ -298,7 +299,7 @@ def prompt(cli: Invocation) -> int:
     if not include_output:
         run["variable_values"] = None
         run["results"] = [from_json(PromptResult, to_json(without_text(result))) for result in run["results"]]
-    pieces = stream_json(run, args.pretty) if args.format == "json" else as_console(text.answers(run))
+    pieces = stream_json(run, args.pretty) if args.format == "json" else as_console(text.describe_answers(run))
     failed = sum(result.status == "error" for result in run["results"])
     failure = f"{failed} of {len(run['results'])} providers gave no answer" if failed else None
     return cli.finish(Report(pieces, failure, private=include_output))

@@ -22,7 +22,7 @@ from ..records.results import CaseResult
 from ..records.runs import ComparisonResult
 from ..reports import sentences
 from ..reports.comparisons import UNMEASURED_BEFORE, group_changed_cases
-from ..reports.differences import changed_answers
+from ..reports.differences import find_changed_answers
 from .case_view import CaseView, side_by_side
 from .page import Html, badge, join, link, note, select, tag
 
@@ -61,11 +61,11 @@ class Entry(NamedTuple):
 
 
 def filter_link(text: object, **state: str) -> Html:
-    """A link that sets the filter: ``q`` is its text, and ``show`` its mark."""
+    """Make a link that sets the filter: ``q`` is its text, and ``show`` its mark."""
     return tag("a", text, href="#" + urlencode(state, errors="replace"))
 
 
-def _spool() -> IO[str]:
+def _open_spool() -> IO[str]:
     return SpooledTemporaryFile(2**20, "w+", encoding="utf-8")
 
 
@@ -82,9 +82,9 @@ class Packs:
         """Store markup, and return the places of its pieces."""
         if len(self._places) > MAX_KNOWN_PIECES:
             self._places.clear()
-        return " ".join(map(self._place, re.split("(<pre>[^<]*</pre>)", markup)))
+        return " ".join(map(self._store_piece, re.split("(<pre>[^<]*</pre>)", markup)))
 
-    def _place(self, piece: str) -> str:
+    def _store_piece(self, piece: str) -> str:
         key = sha256(piece.encode()).digest()
         if key not in self._places:
             if self._characters > PACK_CHARACTERS:
@@ -107,7 +107,7 @@ class Packs:
 
 
 class CaseList(ExitStack):
-    """Rows wait in temporary files, so that they can be counted and put in order in one pass and little memory."""
+    """The rows of a page. They are buffered in temporary files, to be counted and sorted with little memory."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -115,7 +115,7 @@ class CaseList(ExitStack):
         self._spools: dict[str, IO[str]] = {}
         self._rows: Counter[str] = Counter()
         self._characters: Counter[str] = Counter()
-        self._packs = Packs(self.enter_context(_spool()))
+        self._packs = Packs(self.enter_context(_open_spool()))
         self._without_details = self._left_out = 0
 
     def extend(self, entries: Iterable[Entry]) -> None:
@@ -126,11 +126,11 @@ class CaseList(ExitStack):
                 self._left_out += 1
                 continue
             if group not in self._spools:
-                self._spools[group] = self.enter_context(_spool())
-            self._spools[group].write(self._row(entry, group).replace("\n", "&#10;") + "\n")
+                self._spools[group] = self.enter_context(_open_spool())
+            self._spools[group].write(self._render_row(entry, group).replace("\n", "&#10;") + "\n")
             self._rows[group] += 1
 
-    def _row(self, entry: Entry, group: str) -> Html:
+    def _render_row(self, entry: Entry, group: str) -> Html:
         head = (entry.status, " ", tag("b", entry.case_id), " ", entry.remark)
         attributes = {"class_": "case", "data_marks": " ".join(entry.marks)}
         if self._rows[group] >= MAX_OPENING:
@@ -182,29 +182,29 @@ def hides_an_error(result: CaseResult) -> bool:
     return sentences.mark(result) != "ERROR" and any(one.is_error for one in result.planned_attempts)
 
 
-def preference_marks(result: CaseResult) -> list[str]:
-    """How the output did before each judge that chose between it and another text."""
+def find_preference_marks(result: CaseResult) -> list[str]:
+    """List whether the output won, lost or tied, for the judges that compared it with another text."""
     pairs = pairs_in(check for attempt in result.planned_attempts for check in attempt.assertion_results)
     return list(dict.fromkeys(_PREFERENCE_MARKS.get(RESULTS.get(choices, ""), "Tied") for _, choices in pairs))
 
 
-def view(run: Run, position: int, with_text: bool = True) -> CaseView:
+def view_case(run: Run, position: int, with_text: bool = True) -> CaseView:
     case, result = next(run.results(position, position + 1))
     return CaseView(case, result, run.header.prompt_version, with_text)
 
 
-def beside(older: CaseView, newer: CaseView) -> Html:
+def render_pair(older: CaseView, newer: CaseView) -> Html:
     return side_by_side(older.card("Baseline"), newer.card("This run"))
 
 
 class RunCases:
-    """On a page that ``is_served``, each case links to a page of its own."""
+    """Makes the list's entries for a run's cases. If the page ``is_served``, each links to a page of its own."""
 
     def __init__(
         self, run: Run, compared: ComparisonResult | None, older: Run | None, with_text: bool, is_served: bool
     ) -> None:
         self._run, self._older, self._with_text, self._is_served = run, older, with_text, is_served
-        self.answers: Counter[str] = Counter()  # As ``changed_answers`` counts them.
+        self.answers: Counter[str] = Counter()  # As ``find_changed_answers`` counts them.
         self._marks: dict[str, list[str]] = defaultdict(list)  # By case: how it differs from the baseline.
         self._falls: dict[str, list[str]] = defaultdict(list)
         self._changed: set[str] = set()  # The cases that are shown beside the baseline's.
@@ -213,7 +213,7 @@ class RunCases:
         groups = {"Broken": [case.test_case_id for case in compared.broken]}
         groups |= {mark: ids for _, mark, ids in group_changed_cases(compared)}
         if older:
-            groups["Changed"] = [one["test_case_id"] for one in changed_answers(older, run, self.answers)]
+            groups["Changed"] = [one["test_case_id"] for one in find_changed_answers(older, run, self.answers)]
         for mark, ids in groups.items():
             for case_id in ids:
                 self._marks[case_id].append(mark)
@@ -232,9 +232,9 @@ class RunCases:
     def entries(self, only_changed: bool = False) -> Iterator[Entry]:
         for case, result in self._run.results():
             if case.id in self._changed or not only_changed:
-                yield self._entry(case, result)
+                yield self._build_entry(case, result)
 
-    def _entry(self, case: StoredCase, result: CaseResult) -> Entry:
+    def _build_entry(self, case: StoredCase, result: CaseResult) -> Entry:
         mark, others = sentences.mark(result), list(self._marks.get(case.id, ()))
         if sentences.is_flaky(result):
             others.append("Flaky")
@@ -242,7 +242,7 @@ class RunCases:
             others.append(ATTEMPT_ERRORED)
         if result.retried_at:
             others.append("Retried")
-        others += preference_marks(result)
+        others += find_preference_marks(result)
         if falls := self._falls.get(case.id, []):
             others.append("Fell")
         reason = "; ".join(filter(None, [sentences.reason(result), *falls]))
@@ -253,11 +253,11 @@ class RunCases:
         if self._is_served:
             baseline = self._older.id if self._older else None
             elsewhere = link("Open, with history", "case", run=self._run.id, id=case.id, baseline=baseline)
-        details = partial(self._details, case, result)
+        details = partial(self._render_details, case, result)
         return Entry(case.id, [FILTER_OF_MARK[mark], *others], badge(mark), remark, details, elsewhere)
 
-    def _details(self, case: StoredCase, result: CaseResult) -> Html:
+    def _render_details(self, case: StoredCase, result: CaseResult) -> Html:
         newer = CaseView(case, result, self._run.header.prompt_version, self._with_text)
         if self._older and case.id in self._older_positions:
-            return beside(view(self._older, self._older_positions[case.id], self._with_text), newer)
+            return render_pair(view_case(self._older, self._older_positions[case.id], self._with_text), newer)
         return newer.render()

@@ -36,7 +36,7 @@ class Fault(NamedTuple):
     def in_text(self) -> bool:
         return not (self.calls or self.check.reads_metadata)
 
-    def place(self) -> str:
+    def format_place(self) -> str:
         parts = [f"{name} {number}" for name, number in (("turn", self.turn), ("message", self.message)) if number]
         if self.calls:
             parts.append(("calls " if self.calls[1:] else "call ") + listed(list(map(str, self.calls))))
@@ -44,7 +44,7 @@ class Fault(NamedTuple):
 
 
 def find_faults(case: StoredCase, attempt: Attempt) -> list[Fault]:
-    """A check that failed on the attempt as a whole, as for its cost or for a call that was not made, has no place."""
+    """Locate the failed checks. One that failed on the whole attempt, as for its cost, has no place."""
     if not attempt.artifacts or case.is_bare:
         return []
     turns = attempt.artifacts.turns or []
@@ -65,14 +65,14 @@ def find_faults(case: StoredCase, attempt: Attempt) -> list[Fault]:
             elif _reads_a_reply(check) and (place := re.match(_PLACE, result.reason)):
                 turn, message = (int(number) if number else None for number in place.groups())
                 fault = Fault(check, result, turn or outcome.turn or len(turns) or None, message)
-                faults += [fault] if outcome.turn or "field" in check.keys else [fault, *_repeats(fault, turns)]
+                faults += [fault] if outcome.turn or "field" in check.keys else [fault, *_find_repeats(fault, turns)]
     return faults
 
 
-def _repeats(fault: Fault, turns: Sequence[Turn]) -> Iterator[Fault]:
-    """The later turns whose output has forbidden text too, since a result names only the first."""
+def _find_repeats(fault: Fault, turns: Sequence[Turn]) -> Iterator[Fault]:
+    """Find the later turns that have forbidden text too, since a result names only the first."""
     for number, turn in enumerate(turns, 1):
-        if number > (fault.turn or 0) and any(forbidden_spans([fault], turn.output or "")):
+        if number > (fault.turn or 0) and any(find_forbidden([fault], turn.output or "")):
             yield fault._replace(turn=number, message=None)
 
 
@@ -81,7 +81,7 @@ def _reads_a_reply(check: Check) -> bool:
 
 
 def _is_at_fault(case: StoredCase, check: Check, result: CheckResult, position: int, call: ToolCall) -> bool:
-    """``position`` is that of the call among those that the check saw."""
+    """Whether this call made the check fail. ``position`` is its number among the calls that the check saw."""
     keys = check.keys
     if check.type == "tool_sequence":
         if result.reason.endswith("is not in 'only'") and isinstance(keys.get("only"), list):
@@ -98,13 +98,13 @@ def _is_at_fault(case: StoredCase, check: Check, result: CheckResult, position: 
     return alone.passed == check.negate
 
 
-def forbidden_spans(faults: Sequence[Fault], text: str) -> Iterator[Span]:
-    """Where a text has what one of the checks that failed forbids."""
+def find_forbidden(faults: Sequence[Fault], text: str) -> Iterator[Span]:
+    """Find the parts of a text that one of the failed checks forbids."""
     for check in (fault.check for fault in faults if fault.check.forbids):
         value = check.keys.get("value")
         if isinstance(check, Search) and isinstance(value, (str, list, tuple)):
             for needle in filter(None, map(str, check.needles)):
-                yield from _spans_of(needle, text, re.IGNORECASE if check.ignore_case else 0)
+                yield from _find_spans(needle, text, re.IGNORECASE if check.ignore_case else 0)
         elif check.type == "regex" and isinstance(value, str):
             try:  # The first search has a time limit, and so shows that the second will end.
                 match = re.search(value, text) if patterns.search(value, text) else None
@@ -114,8 +114,8 @@ def forbidden_spans(faults: Sequence[Fault], text: str) -> Iterator[Span]:
                 yield match.span()
 
 
-def _spans_of(needle: str, text: str, flags: int) -> list[Span]:
-    """Where the text has the needle, or else its words with other spaces or markup between them."""
+def _find_spans(needle: str, text: str, flags: int) -> list[Span]:
+    """Find the needle in the text, or else its words with other spaces or markup between them."""
     exact = [match.span() for match in re.finditer(re.escape(needle), text, flags)]
     if exact or not (words := re.findall(r"[^\W_]+", needle))[1:]:
         return exact

@@ -17,10 +17,10 @@ from ..records.runs import ComparisonResult, FallenCase, RunHeader
 from ..records.studies import MatrixCell
 from ..reports import comparisons, groups, sentences
 from ..reports import matrix as matrix_report
-from ..reports.compare_report import count_lines
-from ..reports.differences import prompt_diff
+from ..reports.compare_report import format_counts
+from ..reports.differences import diff_prompts
 from ..reports.json_report import joint_status
-from ..reports.text import MAX_GROUPS, confusions, metric_rows
+from ..reports.text import MAX_GROUPS, tabulate_confusions, tabulate_metrics
 from ..repository import runs
 from ..repository.runs import Matrix
 from .case_list import ATTEMPT_ERRORED, FILTER_OF_MARK, CaseList, Entry, RunCases, filter_link, hides_an_error
@@ -42,17 +42,17 @@ def format_revision(header: RunHeader) -> str:
     return sentences.commit(git) + (f" on {git['branch']}" if git["branch"] else "")
 
 
-def provider(identity: ProviderIdentity) -> str:
+def format_provider(identity: ProviderIdentity) -> str:
     """Name a provider with the start of its id, since two providers may have the same name."""
     return f"{identity.name} [{identity.id[:6]}]"
 
 
-def _card(name: str, value: object, remark: object = "") -> Html:
+def _render_card(name: str, value: object, remark: object = "") -> Html:
     kind = "card long" if len(str(value)) > 8 else "card"
     return tag("div", tag("h3", name), tag("strong", value), tag("span", remark, class_="dim"), class_=kind)
 
 
-def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
+def _render_figures(run: DecidedRun, counts: Counter[str]) -> Html:
     summary, judge_cost, latency = run.summary, sentences.judge_cost(run), run.summary.avg_latency_ms
     cost, _, share = (sentences.cost(run) or "unknown").partition(" (")
     cost_remarks = [share.rstrip(")"), judge_cost and f"and {judge_cost} for judges"]
@@ -61,20 +61,20 @@ def _figures(run: DecidedRun, counts: Counter[str]) -> Html:
     error_counts = (filter_link(f"{counts[mark]:,} {word}", show=mark) for mark, word in words.items() if counts[mark])
     return tag(
         "div",
-        _card("Pass rate", sentences.pass_rate(summary), sentences.spread(summary)),
-        _card("Cases passed", f"{summary.passed:,} of {summary.total:,}", separated(error_counts, ", ")),
-        _card("Mean score", summary.avg_score or "unknown"),
-        _card("Mean latency", "unknown" if latency is None else f"{latency:,} ms"),
-        _card("Cost", cost, ", ".join(filter(None, cost_remarks))),
+        _render_card("Pass rate", sentences.pass_rate(summary), sentences.spread(summary)),
+        _render_card("Cases passed", f"{summary.passed:,} of {summary.total:,}", separated(error_counts, ", ")),
+        _render_card("Mean score", summary.avg_score or "unknown"),
+        _render_card("Mean latency", "unknown" if latency is None else f"{latency:,} ms"),
+        _render_card("Cost", cost, ", ".join(filter(None, cost_remarks))),
         class_="grid",
     )
 
 
 def _link_fall(heading: Html | str, case: FallenCase) -> Html:
-    return tag("p", heading, " ", filter_link(comparisons.fall(case), q=case.test_case_id))
+    return tag("p", heading, " ", filter_link(comparisons.describe_fall(case), q=case.test_case_id))
 
 
-def broken(compared: ComparisonResult | None) -> Html | None:
+def render_broken(compared: ComparisonResult | None) -> Html | None:
     if not (compared and (cases := compared.broken)):
         return None
     lines = [_link_fall(badge("broken"), case) for case in cases[:MAX_NAMED]]
@@ -83,8 +83,8 @@ def broken(compared: ComparisonResult | None) -> Html | None:
     return tag("div", *lines, class_="card alarm")
 
 
-def _ids(heading: str, ids: list[str], mark: str | None) -> Html:
-    """``mark`` is the one that these cases have in the page's list, if they are in it."""
+def _render_ids(heading: str, ids: list[str], mark: str | None) -> Html:
+    """List case ids under a heading. If the page has rows for them, ``mark`` is the filter that shows those."""
     first, rest = ids[:MAX_NAMED], ids[MAX_NAMED:]
     named = separated((filter_link(one, q=one) if mark else one for one in first), ", ")
     line = f"{heading} ({len(ids):,}): "
@@ -96,18 +96,18 @@ def _ids(heading: str, ids: list[str], mark: str | None) -> Html:
     return join([tag("p", line, named), more])
 
 
-def comparison(compared: ComparisonResult, unlisted: Collection[str]) -> Html:
+def render_comparison(compared: ComparisonResult, unlisted: Collection[str]) -> Html:
     """Render a comparison. The page has no rows for the cases whose mark is ``unlisted``, so they get no links."""
     parts = [tag("p", badge(compared.verdict), f". {compared.reason}.")]
-    parts += [_link_fall("Fell most:", case) for case in comparisons.fallen(compared) if not case.metric]
+    parts += [_link_fall("Fell most:", case) for case in comparisons.select_fallen(compared) if not case.metric]
     for heading, mark, ids in comparisons.group_changed_cases(compared):
-        parts.append(_ids(heading, ids, None if mark in unlisted else mark))
-    changes = comparisons.changes(replace(compared, scores=[]))  # The scores have a table of their own.
+        parts.append(_render_ids(heading, ids, None if mark in unlisted else mark))
+    changes = comparisons.list_changes(replace(compared, scores=[]))  # The scores have a table of their own.
     parts.append(table(("Over the paired cases", "Baseline", "This run"), changes, stacks=False))
-    return join([*parts, _scores(compared), _fallen_scores(compared)])
+    return join([*parts, _render_scores(compared), _render_falls(compared)])
 
 
-def _scores(compared: ComparisonResult) -> Html | None:
+def _render_scores(compared: ComparisonResult) -> Html | None:
     rows = []
     for score in compared.scores:
         old, new = score.baseline, score.run
@@ -117,30 +117,30 @@ def _scores(compared: ComparisonResult) -> Html | None:
     return table(("Check", "Baseline", "This run", "Change", "Cases", "Test of a fall"), rows) if rows else None
 
 
-def _fallen_scores(compared: ComparisonResult) -> Html | None:
+def _render_falls(compared: ComparisonResult) -> Html | None:
     rows = [
         (filter_link(one.test_case_id, q=one.test_case_id), one.metric, f"{one.baseline_score:.1f}", f"{one.score:.1f}")
-        for one in comparisons.fallen(compared)
+        for one in comparisons.select_fallen(compared)
         if one.metric
     ]
     return table(("Fell most", "Check", "Baseline", "This run"), rows, stacks=False) if rows else None
 
 
-def differences(older: Run, run: Run, answers: Counter[str], include_output: bool) -> Iterator[Html]:
+def render_differences(older: Run, run: Run, answers: Counter[str], include_output: bool) -> Iterator[Html]:
     """Show how many answers changed, including those of cases that still pass, and how the prompt changed."""
-    for number, line in enumerate(count_lines(answers)):
+    for number, line in enumerate(format_counts(answers)):
         yield tag("p", filter_link(line, show="Changed") if answers["changed"] and not number else line)
-    if include_output and (lines := prompt_diff(older.header.prompt_version, run.header.prompt_version)):
+    if include_output and (lines := diff_prompts(older.header.prompt_version, run.header.prompt_version)):
         tones = {"-": "bad", "+": "good"}
         yield tag("h3", "The prompt changed")
         yield tag("pre", *(tag("span", f"{line}\n", class_=tones.get(line[:1], "dim")) for line in lines))
 
 
-def _failure_groups(run: DecidedRun) -> Iterator[Html]:
+def _render_failure_groups(run: DecidedRun) -> Iterator[Html]:
     """Group the failures by check and reason, if there are at least two."""
     if run.summary.failed < 2:
         return
-    found, rows = groups.failure_groups(run.results()), []
+    found, rows = groups.group_failures(run.results()), []
     for group in found[:MAX_GROUPS]:
         examples = separated((filter_link(one, q=one) for one in group.examples), ", ")
         rows.append((f"{group.cases:,}", group.check, group.reason, examples))
@@ -152,7 +152,7 @@ def _failure_groups(run: DecidedRun) -> Iterator[Html]:
 
 def _describe_run(run: DecidedRun, is_served: bool) -> Iterator[object]:
     header = run.header
-    yield provider(header.provider)
+    yield format_provider(header.provider)
     if judges := sentences.judges(run):
         yield f"judged by {judges}"
     yield f"prompt version {header.prompt_version.version}"
@@ -164,7 +164,7 @@ def _describe_run(run: DecidedRun, is_served: bool) -> Iterator[object]:
         yield link(f"tag {name}", tag=name) if is_served else f"tag {name}"
 
 
-def _remarks(run: DecidedRun) -> Html:
+def _render_remarks(run: DecidedRun) -> Html:
     problems = sentences.gate_problems(run, rules=False)
     for outcome in "failed", "unavailable":
         if names := [row[1] for row in sentences.rule_rows(run) if row[0] == outcome]:
@@ -172,37 +172,37 @@ def _remarks(run: DecidedRun) -> Html:
     return join(tag("p", f"{line}.") for line in [*problems, *sentences.notes(run)])
 
 
-def _tables(run: DecidedRun) -> Iterator[str]:
+def _render_tables(run: DecidedRun) -> Iterator[str]:
     if run.quality_policy:
         rows = ((badge(status), *rest) for status, *rest in sentences.rule_rows(run))
         yield tag("h2", f"Policy, version {run.quality_policy['policy_version']}") + table(sentences.RULE_COLUMNS, rows)
     if run.summary.metrics:
-        head, *figures = metric_rows(run.summary)
+        head, *figures = tabulate_metrics(run.summary)
         yield tag("h2", "Metrics") + table(head, figures, stacks=False)
-    for title, (head, *figures) in confusions(run.summary):
+    for title, (head, *figures) in tabulate_confusions(run.summary):
         yield tag("h3", title) + table(head, figures, stacks=False)
 
 
-def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> Iterator[str]:
+def render_sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> Iterator[str]:
     older = runs.baseline_of(run)
     with CaseList() as cases:
         of_the_run = RunCases(run.stored, run.comparison, older, include_output, is_served)
         cases.extend(of_the_run.entries())
         yield tag("h1", f"{run.header.suite.name}: ", badge(format_status(run)))
-        yield join([facts(_describe_run(run, is_served)), broken(run.comparison), _remarks(run)])
-        yield _figures(run, cases.counts)
+        yield join([facts(_describe_run(run, is_served)), render_broken(run.comparison), _render_remarks(run)])
+        yield _render_figures(run, cases.counts)
         yield from (tag("p", line) for line in sentences.pass_at_k_lines(run.summary))
         if run.comparison:
             name = run.comparison.baseline_run_id
             yield tag("h2", "Against baseline ", link(name, "run", name) if is_served and older else name)
-            yield comparison(run.comparison, unlisted=["Removed"])
+            yield render_comparison(run.comparison, unlisted=["Removed"])
             if older:
-                yield from differences(older, run.stored, of_the_run.answers, include_output)
+                yield from render_differences(older, run.stored, of_the_run.answers, include_output)
             elif include_output:
                 hint = "to see its answers, write the HTML report in the command that is given --baseline"
                 yield note(f"The baseline is not in this database; {hint}.")
-        yield from _failure_groups(run)
-        yield from _tables(run)
+        yield from _render_failure_groups(run)
+        yield from _render_tables(run)
         yield tag("h2", "Cases")
         if run.summary.total and run.stored.row(0).case.is_bare:
             yield note("This run was exported without inputs and outputs, so no report of it has them.")
@@ -212,10 +212,10 @@ def sections(run: DecidedRun, include_output: bool, is_served: bool = False) -> 
 
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
-    return document(f"{run.header.suite.name}: {sentences.verdict(run)}", sections(run, include_output))
+    return document(f"{run.header.suite.name}: {sentences.verdict(run)}", render_sections(run, include_output))
 
 
-def matrix_answers(matrix: Matrix, case: StoredCase, results: list[CaseResult], with_text: bool) -> Html:
+def render_matrix_answers(matrix: Matrix, case: StoredCase, results: list[CaseResult], with_text: bool) -> Html:
     cards = []
     for number, (run, result) in enumerate(zip(matrix.cells, results, strict=True), 1):
         title = f"{number}. {run.header.prompt_label} on {run.header.provider.name}"
@@ -223,7 +223,7 @@ def matrix_answers(matrix: Matrix, case: StoredCase, results: list[CaseResult], 
     return side_by_side(*cards)
 
 
-def _matrix_entries(matrix: Matrix, include_output: bool, is_served: bool) -> Iterator[Entry]:
+def _build_matrix_entries(matrix: Matrix, include_output: bool, is_served: bool) -> Iterator[Entry]:
     for case, results in matrix.rows():
         marks = [sentences.mark(result) for result in results]
         filters = list(dict.fromkeys(FILTER_OF_MARK[mark] for mark in marks))
@@ -235,43 +235,43 @@ def _matrix_entries(matrix: Matrix, include_output: bool, is_served: bool) -> It
             remark = badge(ATTEMPT_ERRORED)
         cells = join(tag("span", f"{number} ", badge(mark), class_="cell") for number, mark in enumerate(marks, 1))
         elsewhere = link("Open", "matrix", matrix.id, id=case.id) if is_served else None
-        details = partial(matrix_answers, matrix, case, results, include_output)
+        details = partial(render_matrix_answers, matrix, case, results, include_output)
         yield Entry(case.id, filters, cells, remark, details, elsewhere)
 
 
-def _cost_remarks(matrix: Matrix, found: list[MatrixCell]) -> Iterator[Html]:
-    """For each cell, why its cost per pass is not known, and whether it is the cheapest that is good enough."""
-    costs = list(map(matrix_report.estimated_cost_per_pass, matrix.cells))
+def _annotate_costs(matrix: Matrix, found: list[MatrixCell]) -> Iterator[Html]:
+    """Say for each cell why its cost per pass is unknown, and whether it is the cheapest that is good enough."""
+    costs = list(map(matrix_report.estimate_cost_per_pass, matrix.cells))
     are_good = list(map(matrix_report.is_good_enough, matrix.cells, found))
     candidates = list(compress(costs, are_good))
     lowest = min((cost for cost in candidates if cost is not None), default=None)
     for run, cell, cost, is_good in zip(matrix.cells, found, costs, are_good, strict=True):
         remarks = []
         if cell["cost_per_pass_usd"] is None:
-            remarks.append(tag("div", _why_no_cost(run, cost), class_="dim"))
+            remarks.append(tag("div", _explain_missing_cost(run, cost), class_="dim"))
         if is_good and cost is not None and cost == lowest and len(found) > 1:
             among = ", of the known costs" if None in candidates else ""
             remarks.append(tag("div", "cheapest that passes", among, class_="good"))
         yield join(remarks)
 
 
-def _why_no_cost(run: DecidedRun, estimate: Decimal | None) -> str:
+def _explain_missing_cost(run: DecidedRun, estimate: Decimal | None) -> str:
     summary = run.summary
     if summary.pending:
         return "did not run" if summary.pending == summary.total else "did not finish"
     if not summary.passed:
         return "every case errored" if summary.errored == summary.total else "no case passed"
     if estimate is not None:
-        return f"about {matrix_report.short_cost(estimate)}, as errored calls have no known cost"
+        return f"about {matrix_report.format_cost(estimate)}, as errored calls have no known cost"
     total = sentences.cost(run)
     return f"in all, {total}" if total else "no cost is known"
 
 
-def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = False) -> Iterator[str]:
-    found = matrix_report.cells(matrix)
-    head, *texts = matrix_report.cell_rows(found)
+def render_matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = False) -> Iterator[str]:
+    found = matrix_report.summarise_cells(matrix)
+    head, *texts = matrix_report.tabulate_cells(found)
     rows = []
-    for run, text, remark in zip(matrix.cells, texts, _cost_remarks(matrix, found), strict=True):
+    for run, text, remark in zip(matrix.cells, texts, _annotate_costs(matrix, found), strict=True):
         row = dict(zip(head, text, strict=True))
         row["#"] = link(f"Cell {row['#']}", "run", run.id) if is_served else row["#"]
         row["Gate"], row["Per pass"] = badge(row["Gate"]), join([row["Per pass"].strip("-"), remark])
@@ -280,15 +280,15 @@ def matrix_sections(matrix: Matrix, include_output: bool, is_served: bool = Fals
         if row["Against 1"] == "regressed":
             row["Against 1"] = badge("regressed")
         rows.append(list(row.values()))
-    yield tag("h1", f"{matrix_report.title(matrix)}: ", badge(joint_status(matrix.cells))) + table(head, rows)
-    yield join(tag("p", f"{line}.") for line in matrix_report.notes(matrix, found))
+    yield tag("h1", f"{matrix_report.format_title(matrix)}: ", badge(joint_status(matrix.cells))) + table(head, rows)
+    yield join(tag("p", f"{line}.") for line in matrix_report.list_notes(matrix, found))
     yield tag("h2", "Cases")
     if not include_output:
         yield _TEXT_LEFT_OUT
     with CaseList() as cases:
-        cases.extend(_matrix_entries(matrix, include_output, is_served))
+        cases.extend(_build_matrix_entries(matrix, include_output, is_served))
         yield from cases.render()
 
 
 def render_matrix(matrix: Matrix, include_output: bool) -> Iterator[str]:
-    return document(matrix_report.verdict(matrix), matrix_sections(matrix, include_output))
+    return document(matrix_report.format_verdict(matrix), render_matrix_sections(matrix, include_output))

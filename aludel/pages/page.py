@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from urllib.parse import quote, urlencode
 
-from ..reports.escaping import markup
+from ..reports.escaping import escape_markup
 from .script import SCRIPT
 
 STYLE = """
@@ -109,17 +109,20 @@ class Html(str):
 
 
 def join(children: Iterable[object]) -> Html:
-    return Html("".join(child if isinstance(child, Html) else markup(child) for child in children if child is not None))
+    present = [child for child in children if child is not None]
+    return Html("".join(child if isinstance(child, Html) else escape_markup(child) for child in present))
 
 
 def tag(element: str, /, *children: object, **attributes: object) -> Html:
-    """``class_`` is the attribute ``class``, and ``aria_label`` is ``aria-label``."""
-    listed = "".join(f' {key.strip("_").replace("_", "-")}="{markup(value)}"' for key, value in attributes.items())
+    """Build an element. ``class_`` is the attribute ``class``, and ``aria_label`` is ``aria-label``."""
+    listed = ""
+    for key, value in attributes.items():
+        listed += f' {key.strip("_").replace("_", "-")}="{escape_markup(value)}"'
     return Html(f"<{element}{listed}>" + ("" if element == "input" else f"{join(children)}</{element}>"))
 
 
 def badge(status: str) -> Html:
-    """A status as a sign and a word, so that colour only repeats it."""
+    """Show a status as a sign and a word, so that it can be read without colour."""
     tone, sign = _LOOKS.get(status.lower(), ("unsure", "!"))
     words = status.lower().replace("_", " ")
     return tag("span", tag("span", sign, aria_hidden="true"), f" {words}", class_=f"badge {tone}")
@@ -177,7 +180,7 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], stacks: bool
 
     def cell(name: str, value: object) -> Html:
         if not stacks and type(value) is str:  # A narrow column may break a name after an underscore.
-            value = Html(markup(value).replace("_", "_<wbr>"))
+            value = Html(escape_markup(value).replace("_", "_<wbr>"))
         content = tag("div", "\u2013" if value is None else value)
         if re.search(r"\S{21}", re.sub("<[^>]*>", " ", content)):  # Only a word this long may break in the middle.
             return tag("td", content, data_name=name, class_="long")

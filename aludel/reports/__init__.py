@@ -18,7 +18,7 @@ from .groups import require_key
 FORMATS = ("json", "console", "junit", "github", "markdown", "html")
 
 
-def reporter(
+def find_reporter(
     format: Any, *, include_output: bool | None, pretty: bool, by: str | None, status: str | None, **options: Any
 ) -> Callable[[Sequence[DecidedRun]], Iterator[str]]:
     """Find a format before there is a run, so that a misspelt one costs no call. HTML takes one run only."""
@@ -81,8 +81,8 @@ def _render_built_in(
     from . import text
 
     if format == "markdown":
-        return _join_reports("\n", [text.markdown(run, include_output, len(runs), by) for run in runs])
-    return _join_reports("\n", [text.console(run, include_output, by, status) for run in runs])
+        return _join_reports("\n", [text.render_markdown(run, include_output, len(runs), by) for run in runs])
+    return _join_reports("\n", [text.render_console(run, include_output, by, status) for run in runs])
 
 
 def _join_reports(gap: str, reports: list[Iterator[str]]) -> Iterator[str]:
@@ -147,7 +147,7 @@ def render_report(
     Raises:
         AludelError: The format is unknown, no case has the key ``by``, or your reporter failed.
     """
-    render = reporter(format, include_output=include_output, pretty=pretty, by=by, status=status, **options)
+    render = find_reporter(format, include_output=include_output, pretty=pretty, by=by, status=status, **options)
     if format in FORMATS:
         require_key(by, unwrap(run).stored.read_cases())
     return "".join(render([unwrap(run)]))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..core.safe_text import flatten
-from .escaping import markdown
+from .escaping import escape_markdown
 
 MAX_LINE = 4000
 MAX_DIFF = 15_000  # Characters, in Markdown.
@@ -20,7 +20,7 @@ class Heading(NamedTuple):
         return [self.text]
 
     def markdown(self) -> str:
-        return f"{'#' * self.level} {markdown(self.text)}"
+        return f"{'#' * self.level} {escape_markdown(self.text)}"
 
 
 class Line(NamedTuple):
@@ -31,7 +31,7 @@ class Line(NamedTuple):
         return [self.text]
 
     def markdown(self) -> str:
-        return f"**{markdown(self.text)}**" if self.bold else markdown(self.text)
+        return f"**{escape_markdown(self.text)}**" if self.bold else escape_markdown(self.text)
 
 
 class Table(NamedTuple):
@@ -47,12 +47,12 @@ class Table(NamedTuple):
         return [self.indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
     def markdown(self) -> str:
-        head, *body = [[markdown(cell, 200) for cell in row] for row in self.rows]
+        head, *body = [[escape_markdown(cell, 200) for cell in row] for row in self.rows]
         return "\n".join(f"| {' | '.join(row)} |" for row in [head, ["---"] * len(head), *body])
 
 
-def detail_lines(heading: str, text: str) -> list[str]:
-    """Model text with its line breaks. A bar starts each further line, as a CI runner skips spaces before a command."""
+def format_detail(heading: str, text: str) -> list[str]:
+    """Indent model text. A bar starts each further line, since a CI runner obeys a command after mere spaces."""
     shown = text if len(text) <= MAX_LINE else text[: MAX_LINE - 3] + "..."
     first, *rest = shown.rstrip("\r\n").splitlines() or [""]
     return [f"      {heading}: {first}", *(f"        | {line}" for line in rest)]
@@ -71,13 +71,13 @@ class Item(NamedTuple):
         line = f"{self.mark:<5} {self.text}" if self.mark else self.text
         if self.reason:
             line += f": {self.reason}"
-        return [line, *(one for heading, text in self.details for one in detail_lines(heading, text))]
+        return [line, *(one for heading, text in self.details for one in format_detail(heading, text))]
 
     def markdown(self) -> str:
-        line = markdown(self.text)
+        line = escape_markdown(self.text)
         if self.mark:
-            line = f"**{self.mark}** {line}: {markdown(self.reason)}"
-        details = [f"  - {heading}: {markdown(text, self.limit)}" for heading, text in self.details]
+            line = f"**{self.mark}** {line}: {escape_markdown(self.reason)}"
+        details = [f"  - {heading}: {escape_markdown(text, self.limit)}" for heading, text in self.details]
         return "\n".join([f"- {line}", *details])
 
 

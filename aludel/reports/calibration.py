@@ -13,13 +13,13 @@ from .blocks import Block, Heading, Item, Line, Table, as_console, as_markdown
 MAX_IN_MARKDOWN = 30
 
 
-def verdict(found: Calibration) -> str:
+def format_verdict(found: Calibration) -> str:
     if found["status"] == "passed":
         return f"Calibration passed, with a kappa of {found['kappa']:.3f}"
     return f"Calibration {found['status']}: {found['reason']}"
 
 
-def _counts(found: Calibration) -> Table:
+def _tabulate_counts(found: Calibration) -> Table:
     rows = [
         ["", "Labelled pass", "Labelled fail"],
         ["Checks pass", f"true passes: {found['true_passes']:,}", f"false passes: {found['false_passes']:,}"],
@@ -28,7 +28,7 @@ def _counts(found: Calibration) -> Table:
     return Table(rows)
 
 
-def _figures(run: DecidedRun, found: Calibration) -> Iterator[str]:
+def _format_figures(run: DecidedRun, found: Calibration) -> Iterator[str]:
     if found["agreement"] is not None:
         low, high = (percent(end, 1) for end in found["agreement_interval"])
         yield f"Agreement {percent(found['agreement'], 1)} (95% interval {low} to {high})"
@@ -39,7 +39,7 @@ def _figures(run: DecidedRun, found: Calibration) -> Iterator[str]:
     yield from sentences.notes(run)
 
 
-def _cases(run: DecidedRun, include_output: bool) -> Iterator[Item]:
+def _list_disagreements(run: DecidedRun, include_output: bool) -> Iterator[Item]:
     """Yield each disagreement and each error."""
     for case, result in run.stored.results():
         if result.is_errored:
@@ -49,15 +49,15 @@ def _cases(run: DecidedRun, include_output: bool) -> Iterator[Item]:
             line = f"FALSE {sentences.mark(result)} {sentences.name(case)}: {checks}"
         else:
             continue
-        yield Item(line, model_text.details(case, result) if include_output else [], limit=300)
+        yield Item(line, model_text.list_details(case, result) if include_output else [], limit=300)
 
 
 def render_text(run: DecidedRun, found: Calibration, format: str, include_output: bool) -> Iterator[str]:
-    title, cases = Line(sentences.title(run)), _cases(run, include_output)
-    figures: list[Block] = [_counts(found), *map(Line, _figures(run, found))]
+    title, cases = Line(sentences.title(run)), _list_disagreements(run, include_output)
+    figures: list[Block] = [_tabulate_counts(found), *map(Line, _format_figures(run, found))]
     if format == "console":
-        return as_console(chain([title], cases, figures, [Line(verdict(found))]))
-    blocks: list[Block] = [Heading(verdict(found)), title, *figures]
+        return as_console(chain([title], cases, figures, [Line(format_verdict(found))]))
+    blocks: list[Block] = [Heading(format_verdict(found)), title, *figures]
     items = list(islice(cases, MAX_IN_MARKDOWN))
     if more := len(found["disagreements"]) + found["errored"] - len(items):
         items.append(Item(f"... and {more:,} more"))

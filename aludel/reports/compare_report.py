@@ -13,7 +13,7 @@ from ..metrics.messages import Detail
 from ..records.runs import ComparisonResult
 from . import comparisons, sentences
 from .blocks import MAX_CASE_CHARACTERS, Block, Diff, Heading, Item, Line, as_console, as_markdown, limit_items
-from .differences import Answer, ChangedAnswer, changed_answers, prompt_diff
+from .differences import Answer, ChangedAnswer, diff_prompts, find_changed_answers
 from .json_report import stream_json
 
 MAX_COUNTED = 10_000  # Past this many cases, answers are compared only on request, as both runs are read again.
@@ -26,9 +26,9 @@ def render(
     if format == "json":
         answers = _answers_as_json(baseline, run) if include_output else {}
         return stream_json({**vars(compared), **answers}, pretty)
-    lines = comparisons.headlines(compared)
+    lines = comparisons.summarise(compared)
     lines += [f"Baseline: {sentences.title(baseline)}", f"This run: {sentences.title(run)}"]
-    blocks = chain(map(Line, lines), _answer_blocks(baseline, run, format, include_output))
+    blocks = chain(map(Line, lines), _compare_answers(baseline, run, format, include_output))
     if format == "markdown":
         return chain(as_markdown(blocks), ["\n"])
     return as_console(blocks)
@@ -37,29 +37,29 @@ def render(
 def _answers_as_json(baseline: DecidedRun, run: DecidedRun) -> Json:
     counts = Counter(changed=0, same=0, unknown=0)
     return {
-        "prompt_diff": prompt_diff(baseline.header.prompt_version, run.header.prompt_version),
-        "changed_answers": changed_answers(baseline.stored, run.stored, counts),
+        "prompt_diff": diff_prompts(baseline.header.prompt_version, run.header.prompt_version),
+        "changed_answers": find_changed_answers(baseline.stored, run.stored, counts),
         "answers": counts,  # It is full by the time that it is written.
     }
 
 
-def _answer_blocks(baseline: DecidedRun, run: DecidedRun, format: str, include_output: bool) -> Iterator[Block]:
+def _compare_answers(baseline: DecidedRun, run: DecidedRun, format: str, include_output: bool) -> Iterator[Block]:
     counts: Counter[str] = Counter()
-    changed = changed_answers(baseline.stored, run.stored, counts)
+    changed = find_changed_answers(baseline.stored, run.stored, counts)
     if include_output:
-        yield from _prompt_blocks(baseline, run)
-        items = map(_item, changed)
+        yield from _compare_prompts(baseline, run)
+        items = map(_describe_change, changed)
         yield from limit_items(items, MAX_CASE_CHARACTERS) if format == "markdown" else items
-        yield from map(Line, count_lines(counts))
+        yield from map(Line, format_counts(counts))
     elif max(baseline.summary.total, run.summary.total) <= MAX_COUNTED:
         hint = "; --include-output shows them" if sum(1 for _ in changed) else ""
-        yield from map(Line, count_lines(counts, hint))
+        yield from map(Line, format_counts(counts, hint))
     else:
         yield Line("Add --include-output to see which answers changed")
 
 
-def _prompt_blocks(baseline: DecidedRun, run: DecidedRun) -> Iterator[Block]:
-    lines = prompt_diff(baseline.header.prompt_version, run.header.prompt_version)
+def _compare_prompts(baseline: DecidedRun, run: DecidedRun) -> Iterator[Block]:
+    lines = diff_prompts(baseline.header.prompt_version, run.header.prompt_version)
     if lines is None:
         yield Line("The prompt is another version, but an export or a merged run has no template to show")
     elif lines:
@@ -67,7 +67,7 @@ def _prompt_blocks(baseline: DecidedRun, run: DecidedRun) -> Iterator[Block]:
         yield Diff(lines)
 
 
-def count_lines(counts: Counter[str], hint: str = "") -> Iterator[str]:
+def format_counts(counts: Counter[str], hint: str = "") -> Iterator[str]:
     if known := counts["changed"] + counts["same"]:
         yield f"Answers changed in {counts['changed']:,} of {plural(known, 'case')}{hint}"
     if counts["unknown"]:
@@ -77,7 +77,7 @@ def count_lines(counts: Counter[str], hint: str = "") -> Iterator[str]:
         yield "The runs share no case, so no answers were compared"
 
 
-def _item(change: ChangedAnswer) -> Item:
+def _describe_change(change: ChangedAnswer) -> Item:
     old, new = change["baseline"], change["run"]
     details = [] if change["input"] is None else [("input", change["input"])]
     every = old["answers"] + new["answers"]

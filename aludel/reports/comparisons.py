@@ -31,8 +31,8 @@ def group_changed_cases(compared: ComparisonResult) -> list[tuple[str, str, list
     return [(heading, name, ids) for heading, name, ids in groups if ids]
 
 
-def changes(compared: ComparisonResult) -> Iterator[tuple[str, str, str]]:
-    """Each figure that either run has, in the baseline and now."""
+def list_changes(compared: ComparisonResult) -> Iterator[tuple[str, str, str]]:
+    """Yield each figure that either run has: its name, its value in the baseline, and its value now."""
     for key, (what, form) in _CHANGES.items():
         ends = [compared.changes[key]["baseline"], compared.changes[key]["run"]]
         if ends != [None, None]:
@@ -42,7 +42,7 @@ def changes(compared: ComparisonResult) -> Iterator[tuple[str, str, str]]:
         yield f"score of {score.metric}", f"{score.baseline:.1f}", f"{score.run:.1f}"
 
 
-def fall(case: FallenCase) -> str:
+def describe_fall(case: FallenCase) -> str:
     if case.metric:
         scores = f"{case.baseline_score:.1f} for {case.metric} in the baseline, and {case.score:.1f} now"
         return f"{case.test_case_id} scored {scores}"
@@ -54,43 +54,43 @@ def broken_lines(compared: ComparisonResult | None, limit: int = MAX_NAMED) -> l
     """Name the cases that are known to be broken, with which every report starts."""
     broken = compared.broken if compared else []
     more = [f"Broken: {len(broken) - limit:,} more cases"] if len(broken) > limit else []
-    return [*(f"Broken: {fall(case)}" for case in broken[:limit]), *more]
+    return [*(f"Broken: {describe_fall(case)}" for case in broken[:limit]), *more]
 
 
-def broken_by_id(compared: ComparisonResult | None) -> dict[str, FallenCase]:
+def index_broken(compared: ComparisonResult | None) -> dict[str, FallenCase]:
     return {case.test_case_id: case for case in compared.broken} if compared else {}
 
 
-def fallen(compared: ComparisonResult) -> list[FallenCase]:
-    """The cases that fell most, other than those that are known to be broken."""
-    broken = broken_by_id(compared)
+def select_fallen(compared: ComparisonResult) -> list[FallenCase]:
+    """Select the cases that fell most, other than those that are known to be broken."""
+    broken = index_broken(compared)
     return [case for case in compared.fell_most if case.test_case_id not in broken]
 
 
-def fell_lines(compared: ComparisonResult | None) -> list[str]:
-    return [f"Fell most: {fall(case)}" for case in fallen(compared)] if compared else []
+def describe_falls(compared: ComparisonResult | None) -> list[str]:
+    return [f"Fell most: {describe_fall(case)}" for case in select_fallen(compared)] if compared else []
 
 
-def comparison_lines(compared: ComparisonResult | None) -> list[str]:
-    """The verdict, then the cases that fell or flipped, then how the figures moved."""
+def describe_comparison(compared: ComparisonResult | None) -> list[str]:
+    """Give the verdict, then the cases that fell or flipped, then how the figures moved."""
     if compared is None:
         return []
     head = f"Against baseline {compared.baseline_run_id}: {compared.verdict.replace('_', ' ')}. {compared.reason}"
-    moves = ", ".join(f"{what} {before} to {after}" for what, before, after in changes(compared))
+    moves = ", ".join(f"{what} {before} to {after}" for what, before, after in list_changes(compared))
     flips = [f"{heading} ({len(ids):,}): {listed(ids)}" for heading, _, ids in group_changed_cases(compared)]
-    return [head, *fell_lines(compared), *flips, f"From the baseline, over the paired cases: {moves}"]
+    return [head, *describe_falls(compared), *flips, f"From the baseline, over the paired cases: {moves}"]
 
 
-def headlines(compared: ComparisonResult | None) -> list[str]:
+def summarise(compared: ComparisonResult | None) -> list[str]:
     """Summarise the comparison, with the most important line first."""
-    return broken_lines(compared) + comparison_lines(compared)
+    return broken_lines(compared) + describe_comparison(compared)
 
 
-def ci_notes(run: DecidedRun) -> list[str]:
-    """The comparison and the notes, for the formats that have only one place for them."""
-    return comparison_lines(run.comparison) + notes(run) + partial_costs(run)
+def list_ci_notes(run: DecidedRun) -> list[str]:
+    """List the comparison and the notes, for the formats that have only one place for them."""
+    return describe_comparison(run.comparison) + notes(run) + partial_costs(run)
 
 
-def cleared(run: DecidedRun) -> set[str]:
-    """The failures that confirming cleared. With no policy each case must pass, so none is."""
+def find_cleared(run: DecidedRun) -> set[str]:
+    """Return the failed cases that passed when they were confirmed. With no policy, every failure counts."""
     return set(run.comparison.cleared) if run.comparison and run.quality_policy else set()

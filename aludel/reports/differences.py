@@ -32,8 +32,8 @@ class ChangedAnswer(TypedDict):
     run: Side
 
 
-def prompt_diff(old: RunPrompt, new: RunPrompt) -> list[str] | None:
-    """The lines of a unified diff. There are none if the prompt is the same, and it is ``None`` if that is unknown."""
+def diff_prompts(old: RunPrompt, new: RunPrompt) -> list[str] | None:
+    """Return the lines of a unified diff, or ``None`` if the versions differ and one has no stored template."""
     if old.id == new.id:
         return []
     if not (old.name and new.name):
@@ -50,8 +50,8 @@ def _split_lines(text: str | None) -> list[str]:
     return [line[start : start + _WIDTH] for line in lines for start in range(0, len(line) or 1, _WIDTH)]
 
 
-def _answer(attempt: Attempt) -> Answer:
-    """What the app said and called. A tool's result is not the app's answer, and is left out."""
+def _read_answer(attempt: Attempt) -> Answer:
+    """Collect what the app said and called. A tool's result is not the app's answer, and is left out."""
     if attempt.error:
         return {"error": f"{attempt.error.type}: {attempt.error.message}"}
     artifacts = attempt.artifacts
@@ -75,7 +75,7 @@ def _collect_answers(case: StoredCase, result: CaseResult) -> Side | None:
     attempts = result.planned_attempts
     if result.status == "pending" or (case.is_bare and all(attempt.output is None for attempt in attempts)):
         return None
-    answers = {canonical(answer): answer for answer in map(_answer, attempts)}
+    answers = {canonical(answer): answer for answer in map(_read_answer, attempts)}
     return {"status": result.status, "answers": list(answers.values())}
 
 
@@ -83,7 +83,7 @@ def _answer_keys(side: Side) -> set[str]:
     return {canonical(answer) for answer in side["answers"] if "error" not in answer}
 
 
-def changed_answers(baseline: Run, run: Run, counts: Counter[str]) -> Iterator[ChangedAnswer]:
+def find_changed_answers(baseline: Run, run: Run, counts: Counter[str]) -> Iterator[ChangedAnswer]:
     """Yield each case of both runs whose set of answers differs, in the newer run's order.
 
     An error is no answer. ``counts`` gains the cases that are ``changed``, the ``same``, or ``unknown``: those with a

@@ -13,17 +13,17 @@ def _replace_controls(text: str) -> str:
     return re.sub(UNPRINTABLE, lambda m: m[0] if m[0] in "\n\t" else "\ufffd", text.replace("\r\n", "\n"))
 
 
-def printable(text: str) -> str:
-    """For a format that has no escapes of its own, such as CSV."""
+def escape_plain(text: str) -> str:
+    """Escape text for a format that has no escapes of its own, such as CSV."""
     return re.sub(CI_COMMAND, "## ", _replace_controls(text))
 
 
-def markup(text: object) -> str:
-    """For XML and HTML, in elements and in quoted attributes."""
+def escape_markup(text: object) -> str:
+    """Escape text for XML and HTML, in elements and in quoted attributes."""
     return re.sub(CI_COMMAND, "#&#35;", _replace_controls(str(text)).translate(_MARKUP).replace("::", ":&#58;"))
 
 
-def markdown(text: object, limit: int = 1000) -> str:
-    """For Markdown, after other text on a line: no formatting, link, image, HTML or mention survives."""
+def escape_markdown(text: object, limit: int = 1000) -> str:
+    """Escape text for Markdown, after other text on a line: no formatting, link, image, HTML or mention survives."""
     escaped = re.sub(_MARKDOWN, r"\\\g<0>", flatten(text, limit))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("@", "@&#8203;")

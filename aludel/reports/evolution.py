@@ -18,15 +18,15 @@ from ..runner.earlier_runs import runs_of_suite
 from ..runner.prompting import UNNAMED
 
 
-def _pass_rate(summary: Summary) -> float | None:
-    """Errored cases are left out, so that an outage does not look like a worse prompt."""
+def _measure_pass_rate(summary: Summary) -> float | None:
+    """Leave out errored cases, so that an outage does not look like a worse prompt."""
     measured = summary.total - summary.errored
     return 100 * summary.passed / measured if measured else None
 
 
 # Each figure: what it averages of a run's summary, and how it is written.
 FIGURES: dict[str, tuple[Callable[[Summary], object], Callable[[Decimal], Any]]] = {
-    "avg_pass_rate": (_pass_rate, lambda value: rounded(float(value), 2)),
+    "avg_pass_rate": (_measure_pass_rate, lambda value: rounded(float(value), 2)),
     "avg_score": (lambda summary: summary.avg_score, lambda value: f"{rounded(float(value), 1):.1f}"),
     "avg_cost_usd": (lambda summary: summary.avg_cost_usd, lambda value: dollars(round(value, 12))),
     "avg_latency_ms": (lambda summary: summary.avg_latency_ms, round),
@@ -45,7 +45,7 @@ def average_figures(group: Sequence[DecidedRun]) -> Json:
 
 
 @with_decimal_context
-def _change(before: Json, after: Json) -> Json:
+def _subtract_figures(before: Json, after: Json) -> Json:
     change: Json = dict.fromkeys(FIGURES)
     for figure, (_, write) in FIGURES.items():
         if None not in (before[figure], after[figure]):
@@ -60,7 +60,7 @@ class SuiteRuns(NamedTuple):
     runs: list[DecidedRun]
 
 
-def counted_suites(db: Database, versions: Sequence[PromptVersion]) -> list[SuiteRuns]:
+def group_by_suite(db: Database, versions: Sequence[PromptVersion]) -> list[SuiteRuns]:
     """Group the whole, finished runs of a prompt by suite. Suites of one name have their files added to it."""
     known = {version.id for version in versions}  # A merged run may be of another database's version.
     whole = runs.of_whole_suites(db, versions[0].prompt_id)
@@ -81,7 +81,7 @@ def counted_suites(db: Database, versions: Sequence[PromptVersion]) -> list[Suit
     return sorted(suites, key=lambda suite: suite.name)
 
 
-def by_version_and_provider(counted: Sequence[DecidedRun]) -> dict[str, dict[tuple[str, str], list[DecidedRun]]]:
+def group_by_version_and_provider(counted: Sequence[DecidedRun]) -> dict[str, dict[tuple[str, str], list[DecidedRun]]]:
     """Group runs by the id of their prompt's version, and then by their provider's name and id."""
     groups: dict[str, dict[tuple[str, str], list[DecidedRun]]] = defaultdict(lambda: defaultdict(list))
     for run in counted:
@@ -90,8 +90,8 @@ def by_version_and_provider(counted: Sequence[DecidedRun]) -> dict[str, dict[tup
     return groups
 
 
-def _by_version(versions: Sequence[PromptVersion], counted: Sequence[DecidedRun]) -> list[Json]:
-    groups = by_version_and_provider(counted)
+def _average_by_version(versions: Sequence[PromptVersion], counted: Sequence[DecidedRun]) -> list[Json]:
+    groups = group_by_version_and_provider(counted)
     metrics: list[Json] = []
     for version in versions:
         by_provider = sorted(groups[version.id].items())
@@ -102,7 +102,7 @@ def _by_version(versions: Sequence[PromptVersion], counted: Sequence[DecidedRun]
                 "version_number": version.version,
                 "created_at": version.created_at,
                 **averages,
-                "change": _change(metrics[-1], averages) if metrics else None,
+                "change": _subtract_figures(metrics[-1], averages) if metrics else None,
                 "provider_breakdown": [
                     {"provider_id": provider_id, "provider_name": name, **average_figures(group)}
                     for (name, provider_id), group in by_provider
@@ -112,12 +112,12 @@ def _by_version(versions: Sequence[PromptVersion], counted: Sequence[DecidedRun]
     return metrics
 
 
-def evolution(db: Database, prompt: str) -> Json:
+def compute_evolution(db: Database, prompt: str) -> Json:
     """Average the whole, finished runs of each version of a prompt, for each suite and over all of them."""
     versions = catalog.prompt_versions(db, prompt)
-    suites = counted_suites(db, versions)
+    suites = group_by_suite(db, versions)
     return {
         "prompt": {"id": versions[0].prompt_id, "name": versions[0].name},
-        "metrics": _by_version(versions, [run for suite in suites for run in suite.runs]),
-        "suites": [{"name": suite.name, "metrics": _by_version(versions, suite.runs)} for suite in suites],
+        "metrics": _average_by_version(versions, [run for suite in suites for run in suite.runs]),
+        "suites": [{"name": suite.name, "metrics": _average_by_version(versions, suite.runs)} for suite in suites],
     }

@@ -24,8 +24,8 @@ from ..records.ids import now
 from ..records.results import CaseResult
 from ..repository import prompt_runs
 from ..repository.database import Database
-from .escaping import printable
-from .evolution import FIGURES, evolution
+from .escaping import escape_plain
+from .evolution import FIGURES, compute_evolution
 from .json_report import stream_json, without_text
 
 _FORMULA = r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]"
@@ -36,7 +36,7 @@ class Export(NamedTuple):
     pieces: Iterator[str]
 
 
-def _document(kind: str, body: Json, pretty: bool) -> Iterator[str]:
+def _stream_document(kind: str, body: Json, pretty: bool) -> Iterator[str]:
     return stream_json({"type": kind, "schema_version": 1, "exported_at": now(), **body}, pretty)
 
 
@@ -49,7 +49,7 @@ def _strip_check(check: Check) -> Json:
     return bare
 
 
-def _result(case: StoredCase, result: CaseResult, include_output: bool, is_log: bool) -> Json:
+def _export_result(case: StoredCase, result: CaseResult, include_output: bool, is_log: bool) -> Json:
     if include_output:
         return {**vars(result), "test_case": case.to_json()}
     kept = ("id", "description", "metadata", "known_failure", "file", "line")
@@ -58,7 +58,7 @@ def _result(case: StoredCase, result: CaseResult, include_output: bool, is_log: 
     return {**without_text(result), "test_case": {**bare, "assertions": list(map(_strip_check, case.assertions))}}
 
 
-def file_name(run: DecidedRun) -> str:
+def name_file(run: DecidedRun) -> str:
     return re.sub(r"\W", "_", run.id[:64])  # The id may come from someone else's export.
 
 
@@ -88,9 +88,9 @@ def suite_run(run: DecidedRun, include_output: bool = True, pretty: bool = False
         "strict": header.strict,
         "warnings": run.outcome.warnings,
         "summary": run.summary,
-        "results": (_result(case, result, include_output, header.is_log) for case, result in stored.results()),
+        "results": (_export_result(case, result, include_output, header.is_log) for case, result in stored.results()),
     }
-    return Export(f"suite-run-{file_name(run)}.json", _document("suite_run", {"suite_run": body}, pretty))
+    return Export(f"suite-run-{name_file(run)}.json", _stream_document("suite_run", {"suite_run": body}, pretty))
 
 
 def run_result(db: Database, result_id: str, include_output: bool = True, pretty: bool = False) -> Export:
@@ -98,18 +98,18 @@ def run_result(db: Database, result_id: str, include_output: bool = True, pretty
     body: Json = {"run": without(run, "results"), "result": result}
     if not include_output:
         body = {"run": {**body["run"], "variable_values": None}, "result": without_text(result)}
-    return Export(f"run-result-{result_id}.json", _document("run_result", body, pretty))
+    return Export(f"run-result-{result_id}.json", _stream_document("run_result", body, pretty))
 
 
 def prompt_evolution(db: Database, prompt: str, format: str, pretty: bool = False) -> Export:
-    body = evolution(db, prompt)
-    pieces = _csv(body) if format == "csv" else _document("prompt_evolution", body, pretty)
+    body = compute_evolution(db, prompt)
+    pieces = _stream_csv(body) if format == "csv" else _stream_document("prompt_evolution", body, pretty)
     return Export(f"prompt-evolution-{re.sub('[-:]', '', now()[:19])}Z.{format}", pieces)
 
 
-def _csv(body: Json) -> Iterator[str]:
+def _stream_csv(body: Json) -> Iterator[str]:
     def text(cell: str) -> str:
-        return f"'{printable(cell)}" if re.match(_FORMULA, cell) else printable(cell)
+        return f"'{escape_plain(cell)}" if re.match(_FORMULA, cell) else escape_plain(cell)
 
     buffer = io.StringIO()
     writer = csv.writer(buffer, quoting=csv.QUOTE_ALL)
@@ -125,16 +125,16 @@ def _csv(body: Json) -> Iterator[str]:
     yield buffer.getvalue()
 
 
-def case_rows(run: DecidedRun, status: str | None, folder: str) -> Iterator[str]:
+def stream_cases(run: DecidedRun, status: str | None, folder: str) -> Iterator[str]:
     """Write a run's cases and outputs as JSON Lines, to label or to run again. Paths start from ``folder``."""
     for case, result in run.stored.results():
         if case.is_bare:
             raise invalid("That run was exported with --no-include-output, so it has no cases to write.")
         if status in (None, result.status):
-            yield "".join(stream_json(_row(run, case, result, folder)))
+            yield "".join(stream_json(_export_case(run, case, result, folder)))
 
 
-def _row(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> Json:
+def _export_case(run: DecidedRun, case: StoredCase, result: CaseResult, folder: str) -> Json:
     row: Json = {"id": case.id}
     # A table that was itself exported has brought an older answer along, which this run's replaces.
     older = {"output", "output_metadata", "output_messages", "finish_reason", "tool_calls"} - templates.names(
@@ -193,7 +193,7 @@ def _export_answer(result: CaseResult) -> Json:
 def _export_checks(
     checks: list[Check], holder: Json, turn: int | None, folders: tuple[str, str], variables: Json
 ) -> list[Json]:
-    """A case's or a turn's checks without what they took from ``expected``, so that an edit of that counts.
+    """Export a case's or a turn's checks without the values copied from ``expected``, so that it can be edited.
 
     ``folders`` are the suite's and the table's. What would not be read back as it is goes into ``variables``.
     """

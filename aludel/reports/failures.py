@@ -16,20 +16,20 @@ if TYPE_CHECKING:
 
 
 def run_message(run: DecidedRun) -> str:
-    problems = comparisons.broken_lines(run.comparison, 5) + comparisons.fell_lines(run.comparison)[:5]
+    problems = comparisons.broken_lines(run.comparison, 5) + comparisons.describe_falls(run.comparison)[:5]
     problems += [f"Gate: {problem}" for problem in sentences.gate_problems(run) + sentences.warning_lines(run)]
     items: list[Failure] = [(problem, ()) for problem in problems]
     failed = (row for row in enumerate(run.stored.results(), 1) if sentences.mark(row[1][1]) in ("FAIL", "ERROR"))
     for number, (case, result) in islice(failed, MAX_ITEMS):
         name = sentences.name(case, number - 1, run.summary.total)
         line = f"[{number}] {sentences.mark(result)} {name}: {sentences.reason(result)}"
-        items.append((line, model_text.details(case, result)))
+        items.append((line, model_text.list_details(case, result)))
     unexcused = run.summary.failed - run.summary.known_failures
     head = f"{sentences.title(run)} {sentences.verdict(run)}"
-    return failure_message(head, items, len(problems) + unexcused, _report_command(run))
+    return failure_message(head, items, len(problems) + unexcused, _suggest_command(run))
 
 
-def _report_command(run: DecidedRun) -> str:
+def _suggest_command(run: DecidedRun) -> str:
     """The command that shows a run's texts, if it is stored in a file."""
     from ..repository.database import MEMORY, SCRATCH, locate  # Tests of single cases never load SQLite.
     from ..repository.stored_run import StoredRun
@@ -46,16 +46,16 @@ def case_message(run: DecidedRun, position: int, total: int) -> str:
     case, result = next(run.stored.results())
     items: list[Failure] = [(reason, ()) for reason in sentences.gate_problems(run)]
     if not result.passed:
-        items.insert(0, (sentences.reason(result), model_text.details(case, result)))
+        items.insert(0, (sentences.reason(result), model_text.list_details(case, result)))
     mark = run.status.upper() if result.passed else sentences.mark(result)
-    return failure_message(f"{mark} {_placed(case, position, total)} on {sentences.who(run)}", items, len(items))
+    return failure_message(f"{mark} {_locate_case(case, position, total)} on {sentences.who(run)}", items, len(items))
 
 
 def loaded_case_message(case: StoredCase, result: CaseResult, position: int, total: int) -> str:
     """Say why a reply that a test got by itself did not pass."""
-    item = sentences.reason(result), model_text.details(case, result)
-    return failure_message(f"{sentences.mark(result)} {_placed(case, position, total)}", [item], 1)
+    item = sentences.reason(result), model_text.list_details(case, result)
+    return failure_message(f"{sentences.mark(result)} {_locate_case(case, position, total)}", [item], 1)
 
 
-def _placed(case: StoredCase, position: int, total: int) -> str:
+def _locate_case(case: StoredCase, position: int, total: int) -> str:
     return f"{case.id} ({case.file}:{case.line})" if case.line else sentences.name(case, position, total)

@@ -10,7 +10,7 @@ from ..core.safe_text import flatten
 from ..gates.runs import DecidedRun
 from ..records.cases import Place
 from . import comparisons, model_text, sentences
-from .text import markdown
+from .text import render_markdown
 
 MAX_ANNOTATED_CASES = 50  # A job shows no more than this, and a step only its first ten.
 _NOWHERE: Place = {"file": None, "line": None}
@@ -20,8 +20,8 @@ def _escape(text: object) -> str:
     return flatten(text, 4000).replace("%", "%25")
 
 
-def in_checkout(file: str | None) -> str | None:
-    """A path as CI systems link it: from the top of the checkout, wherever the command ran."""
+def resolve_checkout_path(file: str | None) -> str | None:
+    """Make a path relative to the top of the checkout, as CI systems link it, wherever the command ran."""
     if not file:
         return None
     named = [os.environ.get("GITHUB_WORKSPACE"), os.environ.get("CI_PROJECT_DIR")]
@@ -40,46 +40,46 @@ def _relative_to_checkout(path: str, *named: str | None) -> str | None:
     return os.path.relpath(path, tops[0]).replace(os.sep, "/") if tops else None
 
 
-def _command(level: str, place: Place, title: str, message: str) -> str:
-    given = {"file": in_checkout(place["file"]), "line": place["line"], "title": title}
+def _format_annotation(level: str, place: Place, title: str, message: str) -> str:
+    given = {"file": resolve_checkout_path(place["file"]), "line": place["line"], "title": title}
     properties = (f"{k}={_escape(v).replace(':', '%3A').replace(',', '%2C')}" for k, v in given.items() if v)
     return f"::{level} {','.join(properties)}::{_escape(message)}\n"
 
 
 def refusal(message: str) -> str:
     """The annotation for a command that could not run."""
-    return _command("error", _NOWHERE, "aludel could not run", message)
+    return _format_annotation("error", _NOWHERE, "aludel could not run", message)
 
 
 def _annotate_broken(run: DecidedRun) -> Iterator[str]:
     """Annotate the broken cases. They come first, since a step shows only its first ten errors."""
-    broken = comparisons.broken_by_id(run.comparison)
+    broken = comparisons.index_broken(run.comparison)
     cases = (case for case, _ in run.stored.results() if case.id in broken)
     for case in islice(cases, min(len(broken), MAX_ANNOTATED_CASES)):
-        yield _command("error", case.place, f"BROKEN {case.id}", comparisons.fall(broken[case.id]))
+        yield _format_annotation("error", case.place, f"BROKEN {case.id}", comparisons.describe_fall(broken[case.id]))
 
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(path, "a", encoding="utf-8") as summary:
-                summary.writelines(["\n", *markdown(run, include_output)])
+                summary.writelines(["\n", *render_markdown(run, include_output)])
         except OSError as error:
             message = f"Cannot append to GITHUB_STEP_SUMMARY ({error.strerror}); correct or unset that variable."
             raise AludelError("file_unwritable", message) from None
     yield from _annotate_broken(run)
     if problems := sentences.gate_problems(run):
-        yield _command("error", run.header.source, f"Quality gate {run.status}", "; ".join(problems))
-    cleared = comparisons.cleared(run)
+        yield _format_annotation("error", run.header.source, f"Quality gate {run.status}", "; ".join(problems))
+    cleared = comparisons.find_cleared(run)
     failed = ((case, result) for case, result in run.stored.results() if sentences.mark(result) in ("FAIL", "ERROR"))
     for case, result in islice(failed, min(run.summary.failed, MAX_ANNOTATED_CASES)):
-        details = model_text.details(case, result) if include_output else []
+        details = model_text.list_details(case, result) if include_output else []
         message = " | ".join([sentences.reason(result), *(f"{heading}: {text[:800]}" for heading, text in details)])
-        yield _command(
+        yield _format_annotation(
             "warning" if run.ok or case.id in cleared else "error",
             case.place,
             f"{sentences.mark(result)} {case.id}",
             message,
         )
-    lines = [f"{sentences.title(run)} {sentences.verdict(run)}", *comparisons.ci_notes(run)]
-    yield _command("notice", _NOWHERE, "aludel", "; ".join(lines))
+    lines = [f"{sentences.title(run)} {sentences.verdict(run)}", *comparisons.list_ci_notes(run)]
+    yield _format_annotation("notice", _NOWHERE, "aludel", "; ".join(lines))

@@ -31,7 +31,7 @@ class FailureGroup:
         return "".join(self.pieces)
 
 
-def _faults(result: CaseResult) -> Iterator[tuple[str, list[str]]]:
+def _list_faults(result: CaseResult) -> Iterator[tuple[str, list[str]]]:
     """Yield each check that failed in any attempt, with its reason in pieces; every second is a number or name."""
     if result.is_excused:
         yield "known failure", ["Marked as known to fail"]
@@ -47,14 +47,14 @@ def _faults(result: CaseResult) -> Iterator[tuple[str, list[str]]]:
                 yield messages.title(check), re.split(_NUMBER_OR_NAME, check.reason)
 
 
-def failure_groups(results: Iterable[CaseResult]) -> list[FailureGroup]:
+def group_failures(results: Iterable[CaseResult]) -> list[FailureGroup]:
     """Group the failed cases, the largest group first. A case counts once in each group that it belongs to."""
     groups: dict[tuple[str, ...], FailureGroup] = {}
     for result in results:
         if result.status != "failed":
             continue
         joined = set()
-        for check, pieces in _faults(result):
+        for check, pieces in _list_faults(result):
             key = (check, *(piece for n, piece in enumerate(pieces) if n % 2 == 0 or piece.startswith("'")))
             key += (str(len(pieces)),)
             if key not in groups and len(groups) >= MAX_GROUPS:
@@ -80,8 +80,8 @@ class Slice(TypedDict):
     pass_rate: float
 
 
-def _values(metadata: Mapping[str, Any], key: str) -> dict[str, str]:
-    """A case's values of a key, by their folded form. As for ``--where``, letter case and outer spaces do not count."""
+def _read_values(metadata: Mapping[str, Any], key: str) -> dict[str, str]:
+    """Map a key's casefolded values to their text. As for ``--where``, letter case and outer spaces do not count."""
     wanted, found = key.strip().casefold(), {}
     for name, value in metadata.items():
         if name.strip().casefold() in (wanted, wanted.removeprefix("metadata.")):
@@ -97,10 +97,10 @@ def require_key(key: str | None, cases: Iterable[StoredCase]) -> None:
         return
     others: set[str] = set()
     for case in cases:
-        if _values(case.metadata, key):
+        if _read_values(case.metadata, key):
             return
         if len(others) < MAX_GROUPS:
-            others.update(name for name in case.metadata if _values(case.metadata, name))
+            others.update(name for name in case.metadata if _read_values(case.metadata, name))
     hint = suggest(key, sorted(others)) if others else "give the cases metadata, or leave out --by."
     raise invalid(f"No case has the metadata {quote(key)}; {hint}")
 
@@ -109,7 +109,7 @@ def slices(results: Iterable[CaseResult], key: str) -> list[Slice]:
     """The pass rate for each value of a metadata key, the lowest first. A list counts under each of its items."""
     found: dict[str, Slice] = {}
     for result in results:
-        values: Mapping[str, str | None] = _values(result.test_case_metadata, key)
+        values: Mapping[str, str | None] = _read_values(result.test_case_metadata, key)
         for folded, value in values.items() or [("", None)]:
             one = found.setdefault(folded, Slice(value=value, passed=0, errored=0, pending=0, total=0, pass_rate=0))
             one["passed"] += result.passed

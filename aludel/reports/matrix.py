@@ -18,8 +18,8 @@ MAX_DISAGREEMENTS = 30
 CELL_LIMIT = 48  # Characters, in a terminal.
 
 
-def _cost(run: DecidedRun) -> Decimal | None:
-    """What the provider's calls cost, if that is known for every one."""
+def _get_known_cost(run: DecidedRun) -> Decimal | None:
+    """Return the total cost of the provider's calls, if every call's cost is known."""
     summary = run.summary
     is_whole = summary.cost_sample_count == summary.total * run.header.sampling.samples
     return Decimal(summary.total_cost_usd) if is_whole and summary.total_cost_usd else None
@@ -27,7 +27,7 @@ def _cost(run: DecidedRun) -> Decimal | None:
 
 def _dominates(one: DecidedRun, other: DecidedRun) -> bool:
     """Whether one is as good in pass rate and cost, and better in either. A known cost never beats an unknown one."""
-    mine, theirs = _cost(one), _cost(other)
+    mine, theirs = _get_known_cost(one), _get_known_cost(other)
     if not one.outcome.finished or (mine is None) != (theirs is None):
         return False
     gains = one.summary.passed - other.summary.passed, (theirs or 0) - (mine or 0)
@@ -35,10 +35,10 @@ def _dominates(one: DecidedRun, other: DecidedRun) -> bool:
 
 
 @with_decimal_context
-def cells(matrix: Matrix) -> list[MatrixCell]:
+def summarise_cells(matrix: Matrix) -> list[MatrixCell]:
     found = []
     for run in matrix.cells:
-        cost, passed = _cost(run), run.summary.passed
+        cost, passed = _get_known_cost(run), run.summary.passed
         cell: MatrixCell = {
             "prompt": run.header.prompt_label,
             "provider": run.header.provider.name,
@@ -57,13 +57,13 @@ def cells(matrix: Matrix) -> list[MatrixCell]:
 
 
 @with_decimal_context
-def estimated_cost_per_pass(run: DecidedRun) -> Decimal | None:
-    """The cost per pass, if only calls that errored have no cost. Each of those counts as much as the mean call."""
+def estimate_cost_per_pass(run: DecidedRun) -> Decimal | None:
+    """Estimate the cost per pass, if only errored calls have no cost. Each of those counts as the mean call."""
     summary = run.summary
     if summary.pending or not (summary.passed and summary.total_cost_usd):
         return None
     attempts = (attempt for result in run.results() for attempt in result.planned_attempts)
-    if _cost(run) is None and any(attempt.cost_usd is None and not attempt.error for attempt in attempts):
+    if _get_known_cost(run) is None and any(attempt.cost_usd is None and not attempt.error for attempt in attempts):
         return None
     calls = summary.total * run.header.sampling.samples
     return Decimal(summary.total_cost_usd) * calls / summary.cost_sample_count / summary.passed
@@ -75,7 +75,7 @@ def is_good_enough(run: DecidedRun, cell: MatrixCell) -> bool:
 
 
 @with_decimal_context
-def short_cost(cost: Decimal | str) -> str:
+def format_cost(cost: Decimal | str) -> str:
     return f"${dollars(format(Decimal(cost), '.3g'))}"
 
 
@@ -84,7 +84,7 @@ def as_json(matrix: Matrix) -> MatrixResult:
         "type": "aludel_matrix",
         "schema_version": 1,
         "status": joint_status(matrix.cells),
-        "cells": cells(matrix),
+        "cells": summarise_cells(matrix),
         "cases": [
             {"test_case_id": case.id, "statuses": [result.status for result in results]}
             for case, results in matrix.rows()
@@ -92,17 +92,17 @@ def as_json(matrix: Matrix) -> MatrixResult:
     }
 
 
-def title(matrix: Matrix) -> str:
+def format_title(matrix: Matrix) -> str:
     return f"Matrix of the suite {matrix.cells[0].header.suite.name}"
 
 
-def verdict(matrix: Matrix) -> str:
+def format_verdict(matrix: Matrix) -> str:
     passed = sum(cell.ok for cell in matrix.cells)
     return f"Matrix {joint_status(matrix.cells)}: {passed}/{len(matrix.cells)} cells passed"
 
 
 @with_decimal_context
-def cell_rows(found: list[MatrixCell]) -> list[list[str]]:
+def tabulate_cells(found: list[MatrixCell]) -> list[list[str]]:
     rows = [["#", "Prompt", "Provider", "Gate", "Pass rate (95%)", "Mean score", "Per pass", "Latency", "Against 1"]]
     for number, cell in enumerate(found, 1):
         summary = cell["summary"]
@@ -112,7 +112,7 @@ def cell_rows(found: list[MatrixCell]) -> list[list[str]]:
             rate = f"{sentences.pass_rate(summary)} ({low:.0f}-{high:.0f})"
             score = summary.avg_score or "-"
         if (per_pass := cell["cost_per_pass_usd"]) is not None:
-            cost = short_cost(per_pass)
+            cost = format_cost(per_pass)
         if (milliseconds := summary.avg_latency_ms) is not None:
             latency = f"{milliseconds:,} ms"
         if compared := cell["comparison"]:
@@ -122,7 +122,7 @@ def cell_rows(found: list[MatrixCell]) -> list[list[str]]:
     return rows
 
 
-def notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
+def list_notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
     """Yield the warnings and caveats that a reader needs in order to compare the cells."""
     compared = [cell["comparison"] for cell in found if cell["comparison"]]
     if compared and all(one.verdict == "no_clear_change" for one in compared):
@@ -149,7 +149,7 @@ def cells_disagree(results: list[CaseResult]) -> bool:
     return {"passed", "failed"} <= {result.status for result in results}
 
 
-def _disagreements(matrix: Matrix) -> list[Block]:
+def _list_disagreements(matrix: Matrix) -> list[Block]:
     rows, count = [], 0
     for case, results in matrix.rows():
         if cells_disagree(results):
@@ -165,9 +165,9 @@ def _disagreements(matrix: Matrix) -> list[Block]:
 
 
 def render_text(matrix: Matrix, format: str) -> Iterator[str]:
-    found = cells(matrix)
-    head = Line(title(matrix)), Table(cell_rows(found), CELL_LIMIT)
-    remarks = map(Line, notes(matrix, found))
+    found = summarise_cells(matrix)
+    head = Line(format_title(matrix)), Table(tabulate_cells(found), CELL_LIMIT)
+    remarks = map(Line, list_notes(matrix, found))
     if format == "console":
-        return as_console([*head, *_disagreements(matrix), *remarks, Line(verdict(matrix))])
-    return as_markdown([Heading(verdict(matrix)), *head, *remarks, *_disagreements(matrix)])
+        return as_console([*head, *_list_disagreements(matrix), *remarks, Line(format_verdict(matrix))])
+    return as_markdown([Heading(format_verdict(matrix)), *head, *remarks, *_list_disagreements(matrix)])

@@ -7,8 +7,8 @@ from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult
 
 
-def answer(call: Call) -> list[Detail]:
-    """What a provider said, or why it said nothing."""
+def describe_answer(call: Call) -> list[Detail]:
+    """List what a provider said, or why it said nothing."""
     messages = call.artifacts.produced.messages if call.artifacts and call.artifacts.produced else []
     found = [*other_messages(messages, call.output), ("output", call.output)]
     if call.artifacts and call.artifacts.tool_calls:
@@ -18,14 +18,14 @@ def answer(call: Call) -> list[Detail]:
     return [(heading, text) for heading, text in found if text is not None]
 
 
-def details(case: StoredCase, result: Attempt) -> list[Detail]:
-    """The model text behind a result or one of its attempts, for those who ask for it."""
+def list_details(case: StoredCase, result: Attempt) -> list[Detail]:
+    """List the model text behind a result or one of its attempts."""
     found = []
     if artifacts := result.artifacts:
         for number, turn in enumerate((artifacts.turns or [])[:-1], 1):
             found += [(f"turn {number} input", turn.input), (f"turn {number} output", turn.output or "")]
         found.append(("input", artifacts.rendered_input))
-    found += [detail for detail in answer(result) if detail[0] != "error"]
+    found += [detail for detail in describe_answer(result) if detail[0] != "error"]
     if result.metadata and any(one.reads_metadata for one in leaves(case.assertions)):
         found.append(("metadata", as_text(result.metadata)))
     if artifacts and artifacts.context and any(one.type == "retrieval" for one in leaves(case.assertions)):
@@ -35,7 +35,7 @@ def details(case: StoredCase, result: Attempt) -> list[Detail]:
     if case.accepted:
         found.append(("accepted", as_text(case.accepted)))
     for attempt in result.attempts or () if isinstance(result, CaseResult) else ():
-        found += [detail for detail in answer(attempt) if detail[0] == "detail"]
+        found += [detail for detail in describe_answer(attempt) if detail[0] == "detail"]
     texts = [text for heading, text in found if heading.endswith("output") or heading.startswith("message ")]
     found += evidence(case.assertions, result.assertion_results, texts)
     return list(dict.fromkeys(found))

@@ -19,14 +19,14 @@ from .blocks import (
     Table,
     as_console,
     as_markdown,
-    detail_lines,
+    format_detail,
     limit_items,
 )
 
 MAX_METRICS, MAX_LABELS, MAX_GROUPS = 30, 12, 10
 
 
-def metric_rows(summary: Summary) -> list[list[str]]:
+def tabulate_metrics(summary: Summary) -> list[list[str]]:
     metrics = list(summary.metrics.items())
     rows = [["Metric", "Passed", "Failed", "Errored", "Mean score"]]
     for name, one in metrics[:MAX_METRICS]:
@@ -36,7 +36,7 @@ def metric_rows(summary: Summary) -> list[list[str]]:
     return rows
 
 
-def confusions(summary: Summary) -> Iterator[tuple[str, list[list[str]]]]:
+def tabulate_confusions(summary: Summary) -> Iterator[tuple[str, list[list[str]]]]:
     """Yield a title and rows for each classifier. With many labels, the rows list the commonest mistakes."""
     for name, one in list(summary.metrics.items())[:MAX_METRICS]:
         if not one.confusion:
@@ -52,30 +52,30 @@ def confusions(summary: Summary) -> Iterator[tuple[str, list[list[str]]]]:
             yield f"{title}; the commonest mistakes", [["Expected", "Read", "Times"], *rows]
 
 
-def _metrics(summary: Summary) -> Iterator[Block]:
+def _describe_metrics(summary: Summary) -> Iterator[Block]:
     if summary.metrics:
-        yield Table(metric_rows(summary), indent="  ")
-    for title, rows in confusions(summary):
+        yield Table(tabulate_metrics(summary), indent="  ")
+    for title, rows in tabulate_confusions(summary):
         yield Line(title)
         yield Table(rows, indent="  ")
 
 
-def _remarks(run: DecidedRun) -> list[Line]:
+def _list_remarks(run: DecidedRun) -> list[Line]:
     lines = [sentences.figures(run), *sentences.pass_at_k_lines(run.summary), *sentences.notes(run)]
     lines += sentences.gate_problems(run, rules=False)
     return [Line(line) for line in lines]
 
 
-def _case(case: StoredCase, result: CaseResult, include_output: bool) -> Item:
-    details = model_text.details(case, result) if include_output else []
+def _describe_case(case: StoredCase, result: CaseResult, include_output: bool) -> Item:
+    details = model_text.list_details(case, result) if include_output else []
     return Item(sentences.name(case), details, sentences.mark(result), sentences.reason(result))
 
 
-def _failure_groups(run: DecidedRun) -> Iterator[Block]:
+def _describe_failure_groups(run: DecidedRun) -> Iterator[Block]:
     """Group the failures by check and reason, if there are at least two."""
     if run.summary.failed < 2:
         return
-    found = groups.failure_groups(run.results())
+    found = groups.group_failures(run.results())
     yield Heading("Failures by check and reason", 3)
     for group in found[:MAX_GROUPS]:
         ids = [flatten(one, 40) for one in group.examples] + (["..."] if group.cases > len(group.examples) else [])
@@ -85,7 +85,7 @@ def _failure_groups(run: DecidedRun) -> Iterator[Block]:
         yield Item(f"... and {plural(len(found) - MAX_GROUPS, 'more group')}")
 
 
-def _slices(run: DecidedRun, by: str | None, limit: int | None = None) -> Iterator[Block]:
+def _tabulate_slices(run: DecidedRun, by: str | None, limit: int | None = None) -> Iterator[Block]:
     if by is None:
         return
     found = groups.slices(run.results(), by)
@@ -98,68 +98,68 @@ def _slices(run: DecidedRun, by: str | None, limit: int | None = None) -> Iterat
     yield Table(rows, indent="  ")
 
 
-def _full_report(run: DecidedRun, include_output: bool, by: str | None, status: str | None) -> Iterator[Block]:
+def _build_full_report(run: DecidedRun, include_output: bool, by: str | None, status: str | None) -> Iterator[Block]:
     yield Line(sentences.title(run))
-    yield from map(Line, comparisons.headlines(run.comparison))
+    yield from map(Line, comparisons.summarise(run.comparison))
     flaky = []
     for case, result in run.stored.results():
         if sentences.is_flaky(result):
             flaky.append(case.id)
         if status is None or not result.passed:
-            yield _case(case, result, include_output)
+            yield _describe_case(case, result, include_output)
     yield from map(Line, sentences.flaky_lines(flaky))
-    yield from _failure_groups(run)
-    yield from _metrics(run.summary)
-    yield from _slices(run, by)
+    yield from _describe_failure_groups(run)
+    yield from _describe_metrics(run.summary)
+    yield from _tabulate_slices(run, by)
     for outcome, rule, actual, required, why in sentences.rule_rows(run):
         yield Line(f"Rule {rule} {outcome}: {why or f'{actual}; required: {required}'}")
-    yield from _remarks(run)
+    yield from _list_remarks(run)
     if run.quality_policy or not run.ok:
         yield Line(f"Gate {run.status}")
     yield Line(sentences.count(run.summary))
 
 
-def _short_report(run: DecidedRun, include_output: bool, room: int, by: str | None) -> Iterator[Block]:
+def _build_short_report(run: DecidedRun, include_output: bool, room: int, by: str | None) -> Iterator[Block]:
     yield Heading(f"Gate {sentences.verdict(run)}")
     for line in comparisons.broken_lines(run.comparison):
         yield Line(line, bold=True)
     yield Line(sentences.title(run))
-    yield from map(Line, comparisons.comparison_lines(run.comparison))
-    yield from _remarks(run)
+    yield from map(Line, comparisons.describe_comparison(run.comparison))
+    yield from _list_remarks(run)
     if rules := list(sentences.rule_rows(run)):
         yield Table([sentences.RULE_COLUMNS, *rules])
-    yield from _metrics(run.summary)
-    yield from _slices(run, by, MAX_METRICS)
+    yield from _describe_metrics(run.summary)
+    yield from _tabulate_slices(run, by, MAX_METRICS)
     if run.header.sampling.samples > 1:
         flaky = [result.test_case_id for result in run.results() if sentences.is_flaky(result)]
         yield from map(Line, sentences.flaky_lines(flaky))
-    grouped = list(_failure_groups(run))
+    grouped = list(_describe_failure_groups(run))
     if (size := sum(len(block.markdown()) for block in grouped)) <= room:
         yield from grouped
         room -= size
     if run.summary.failed:
         yield Heading("Cases that did not pass", 3)
         failed = ((case, result) for case, result in run.stored.results() if result.status == "failed")
-        items = (_case(case, result, include_output) for case, result in failed)
+        items = (_describe_case(case, result, include_output) for case, result in failed)
         yield from limit_items(items, room, run.summary.failed)
 
 
-def console(run: DecidedRun, include_output: bool, by: str | None, status: str | None) -> Iterator[str]:
-    return as_console(_full_report(run, include_output, by, status))
+def render_console(run: DecidedRun, include_output: bool, by: str | None, status: str | None) -> Iterator[str]:
+    return as_console(_build_full_report(run, include_output, by, status))
 
 
-def markdown(run: DecidedRun, include_output: bool, among: int = 1, by: str | None = None) -> Iterator[str]:
+def render_markdown(run: DecidedRun, include_output: bool, among: int = 1, by: str | None = None) -> Iterator[str]:
     """``among`` is the number of reports that share one comment."""
-    return as_markdown(_short_report(run, include_output, MAX_CASE_CHARACTERS // among, by))
+    return as_markdown(_build_short_report(run, include_output, MAX_CASE_CHARACTERS // among, by))
 
 
-def answers(run: PromptRun) -> Iterator[Block]:
+def describe_answers(run: PromptRun) -> Iterator[Block]:
     """The report of the ``prompt`` command."""
     for result in run["results"]:
         yield Line(f"Provider {result.provider.name}: {result.status} (result {result.id})")
         if measures := sentences.measures(result):
             yield Line(f"      {', '.join(measures)}")
-        for heading, text in model_text.answer(result):
-            yield from map(Line, detail_lines(heading, text))
+        for heading, text in model_text.describe_answer(result):
+            yield from map(Line, format_detail(heading, text))
     if run["variable_values"] is None:
         yield Line("Add --include-output to see the answers.")

@@ -54,7 +54,7 @@ def test_an_unexpected_error_exits_2_without_its_words(error, monkeypatch, capfd
     def fail(*arguments):
         raise error("SECRET")
 
-    monkeypatch.setattr("aludel.cli.history_commands._stored", fail)
+    monkeypatch.setattr("aludel.cli.history_commands._list_records", fail)
     assert main(["list"]) == 2
     out, err = capfd.readouterr()
     assert error.__name__ in json.loads(out)["error"]["message"]

@@ -14,7 +14,7 @@ from ...repository.stored_run import StoredRun
 from ...runner.earlier_runs import runs_of_suite
 from .. import html
 from ..page import Html, badge, join, link, note, separated, tag
-from .parts import Query, paged, prompt_name, run_table, same_branch, same_prompt, same_provider
+from .parts import Query, format_prompt, paginate, run_table, same_branch, same_prompt, same_provider
 
 _COLUMNS = ("Status", "Run", "Commit", "Prompt", "Started", "Reason")
 _MEASURED = ("PASS", "FAIL", "KNOWN")
@@ -33,26 +33,26 @@ class _Step(NamedTuple):
     def link(self) -> Html:
         return link(self.run.id[:8], "case", run=self.run.id, id=self.case_id)
 
-    def named(self) -> Html:
+    def describe(self) -> Html:
         about = sentences.moment(self.run.started_at)
         if self.run.header.git:
             about = f"commit {html.format_revision(self.run.header)}, {about}"
         return join(["run ", self.link(), f" ({about})"])
 
-    def row(self, shown: StoredRun) -> tuple[object, ...]:
+    def build_row(self, shown: StoredRun) -> tuple[object, ...]:
         header = self.run.header
         return (
             join([badge(self.mark), " ", badge("edited") if self.is_edited else None]),
             tag("b", "This run") if self.run.id == shown.id else self.link(),
             html.format_revision(header),
-            prompt_name(header),
+            format_prompt(header),
             sentences.moment(self.run.started_at),
             self.reason,
         )
 
 
-def _steps(related: list[StoredRun], case_id: str) -> Iterator[_Step]:
-    """One for each of these runs that has the case. Only that case is read, and each set of cases is searched once."""
+def _read_steps(related: list[StoredRun], case_id: str) -> Iterator[_Step]:
+    """Read the case from each run that has it. No other case is read, and each set of cases is searched once."""
     positions: dict[int, int | None] = {}
     likely = 0
     before: tuple[int, ...] = (UNKNOWN, UNKNOWN, UNKNOWN)
@@ -70,7 +70,7 @@ def _steps(related: list[StoredRun], case_id: str) -> Iterator[_Step]:
         likely, before = position, digests
 
 
-def _in_commit_order(steps: list[_Step]) -> list[_Step]:
+def _sort_by_commit(steps: list[_Step]) -> list[_Step]:
     """Sort steps, newest first, so that a new run of an old commit stands beside that commit's first run."""
     first_runs: dict[str, int] = {}
     places = {}
@@ -80,8 +80,8 @@ def _in_commit_order(steps: list[_Step]) -> list[_Step]:
     return sorted(steps, key=lambda step: places[step.run.id], reverse=True)
 
 
-def _since(state: str, streak: list[_Step]) -> Html:
-    return join([tag("b", f"{state} since "), streak[-1].named(), f": {plural(len(streak), 'run')} in a row."])
+def _format_streak(state: str, streak: list[_Step]) -> Html:
+    return join([tag("b", f"{state} since "), streak[-1].describe(), f": {plural(len(streak), 'run')} in a row."])
 
 
 def _describe_streak(steps: list[_Step]) -> Iterator[str]:
@@ -90,7 +90,7 @@ def _describe_streak(steps: list[_Step]) -> Iterator[str]:
     measured = [step for step in steps if step.mark in _MEASURED]
     if current.mark == "ERROR":
         unmeasured = takewhile(lambda step: step.mark not in _MEASURED, steps)
-        yield _since("Erroring", [step for step in unmeasured if step.mark == "ERROR"])
+        yield _format_streak("Erroring", [step for step in unmeasured if step.mark == "ERROR"])
     elif current.mark not in _MEASURED:
         yield "This run did not measure it."
     if not measured:
@@ -101,26 +101,26 @@ def _describe_streak(steps: list[_Step]) -> Iterator[str]:
         yield "It passed in this run."
         return
     if failing:
-        yield _since("Failing", failing)
+        yield _format_streak("Failing", failing)
     if len(failing) == len(measured):
         yield f"It passed in no earlier run{' on this branch' if current.run.header.git else ''}."
         return
     passed = measured[len(failing)]
-    yield join(["It last passed in ", passed.named(), "."])
+    yield join(["It last passed in ", passed.describe(), "."])
     if was_edited(passed.digests, current.digests):
         yield "The case has been edited since."
 
 
 def _describe_branch(run: StoredRun, steps: list[_Step]) -> Iterator[str]:
     """Describe the streak that ends with this run on its own branch, and where the branch stands now."""
-    branch = _in_commit_order([step for step in steps if same_branch(run.header, step.run.header)])
+    branch = _sort_by_commit([step for step in steps if same_branch(run.header, step.run.header)])
     position = [step.run.id for step in branch].index(run.id)
     yield from _describe_streak(branch[position:])
     if position:
-        yield join(["Its latest result is ", badge(branch[0].mark), ", in ", branch[0].named(), "."])
+        yield join(["Its latest result is ", badge(branch[0].mark), ", in ", branch[0].describe(), "."])
 
 
-def _related_runs(run: StoredRun) -> tuple[list[StoredRun], Counter[str]]:
+def _find_related_runs(run: StoredRun) -> tuple[list[StoredRun], Counter[str]]:
     """Find the runs of this suite, provider and prompt. Count the others of the suite's name, by what differs."""
     named = [one for one in runs.stored(run.db) if one.header.suite == run.header.suite]
     of_suite = runs_of_suite(run, named)
@@ -138,13 +138,13 @@ def _related_runs(run: StoredRun) -> tuple[list[StoredRun], Counter[str]]:
 
 def render(run: StoredRun, case_id: str, query: Query) -> tuple[Html, Html]:
     """Say since when the case has been failing, and make the section that lists its runs."""
-    related, left_out = _related_runs(run)
-    steps = list(_steps(related[::-1], case_id))[::-1]
-    shown, others = paged(steps, "runs", query, "case")
+    related, left_out = _find_related_runs(run)
+    steps = list(_read_steps(related[::-1], case_id))[::-1]
+    shown, others = paginate(steps, "runs", query, "case")
     scope = "The runs of this suite, provider and prompt, newest first."
     if without_it := len(related) - len(steps):
         scope += f" {plural(without_it, 'other run')} did not include the case."
-    rows = run_table(_COLUMNS, (step.row(run) for step in shown))
+    rows = run_table(_COLUMNS, (step.build_row(run) for step in shown))
     section = tag("section", tag("h2", "History"), note(scope), rows, others, id="history")
     since = separated((tag("p", sentence) for sentence in _describe_branch(run, steps)), "\n")
     left_out["on another branch"] = sum(not same_branch(run.header, step.run.header) for step in steps)

@@ -23,31 +23,31 @@ class Mark(NamedTuple):
     address: str
 
 
-def _plain(value: float) -> str:
+def _format_number(value: float) -> str:
     """Write a number with no exponent."""
     return f"{Decimal(f'{value:.6g}'):,f}"
 
 
-def _style(index: int) -> tuple[str, str]:
+def _pick_style(index: int) -> tuple[str, str]:
     return _MARKS[index % len(_MARKS)], f"s{index % _COLOURS}"
 
 
-def legend(names: Sequence[str]) -> Html:
-    marks = (tag("span", _style(index)[0], class_=_style(index)[1]) for index in range(len(names)))
+def render_legend(names: Sequence[str]) -> Html:
+    marks = (tag("span", _pick_style(index)[0], class_=_pick_style(index)[1]) for index in range(len(names)))
     return tag("p", *(tag("span", mark, f" {name}") for mark, name in zip(marks, names, strict=True)), class_="legend")
 
 
-def _ceiling(value: float) -> float:
+def _round_up(value: float) -> float:
     unit = 10.0 ** math.floor(math.log10(value)) if value > 0 else 1
     return next(unit * step for step in (1, 2, 4, 6, 8, 10, 20) if unit * step >= value)
 
 
-def chart(title: str, versions: int, lines: Sequence[Sequence[Mark]], top: float | None, remark: str) -> Html:
+def render_chart(title: str, versions: int, lines: Sequence[Sequence[Mark]], top: float | None, remark: str) -> Html:
     marks = [mark for line in lines for mark in line]
     if not marks:
         return tag("div", tag("h3", title), tag("p", "Not measured.", class_="dim"), class_="card")
-    highest = top or _ceiling(max(mark.value for mark in marks))
-    ticks = {value: _plain(value) for value in (0, highest / 2, highest)}
+    highest = top or _round_up(max(mark.value for mark in marks))
+    ticks = {value: _format_number(value) for value in (0, highest / 2, highest)}
     left = 8 + _DIGIT_WIDTH * max(map(len, ticks.values()))
     column = (_RIGHT - left) / versions
     counts = Counter(mark.version for mark in marks)
@@ -67,7 +67,7 @@ def chart(title: str, versions: int, lines: Sequence[Sequence[Mark]], top: float
         parts.append(tag("text", f"v{version}", x=x(version), y=_BOTTOM + 22, text_anchor="middle"))
     links = []
     for index, line in enumerate(lines):
-        symbol, colour = _style(index)
+        symbol, colour = _pick_style(index)
         corners = []
         for mark in line:
             # The marks of one version stand side by side, so that equal ones do not hide each other.
@@ -77,7 +77,7 @@ def chart(title: str, versions: int, lines: Sequence[Sequence[Mark]], top: float
             across, down = x(mark.version, offset), y(mark.value)
             corners.append(f"{across},{down}")
             sign = tag("text", symbol, x=across, y=down + 5, text_anchor="middle", class_=f"mark {colour}")
-            tip = tag("title", f"{mark.name}, v{mark.version}: {_plain(mark.value)}")
+            tip = tag("title", f"{mark.name}, v{mark.version}: {_format_number(mark.value)}")
             links.append(tag("a", tip, sign, href=mark.address))
         parts.append(tag("polyline", points=" ".join(corners), class_=colour))
     picture = tag("svg", *parts, *links, viewBox="0 0 300 160", role="group", aria_label=f"{title} by version")

@@ -11,7 +11,7 @@ from ...core.safe_text import listed, plural
 from ...gates.runs import DecidedRun
 from ...gates.stats import percent
 from ...records.runs import PromptVersion
-from ...reports.evolution import average_figures, by_version_and_provider, counted_suites
+from ...reports.evolution import average_figures, group_by_suite, group_by_version_and_provider
 from ...repository import catalog, runs
 from ...repository.database import Database
 from .. import html
@@ -40,7 +40,7 @@ class _Point(NamedTuple):
 
     @property
     def provider(self) -> str:
-        name = html.provider(self.run.header.provider)
+        name = html.format_provider(self.run.header.provider)
         if app_version := self.run.header.provider_spec.get("version"):
             return f"{name}, version {app_version}"
         return name
@@ -49,7 +49,7 @@ class _Point(NamedTuple):
     def address(self) -> str:
         return address(point=self.run.id)
 
-    def row(self) -> tuple[object, ...]:
+    def build_row(self) -> tuple[object, ...]:
         rate, *others = (self.figures[figure] for figure in _CHARTS)
         errored = f"{self.figures['errored_cases']:,} of {self.figures['total_cases']:,}"
         its_runs = tag("a", plural(self.figures["total_runs"], "run"), href=self.address)
@@ -57,34 +57,34 @@ class _Point(NamedTuple):
         return f"v{self.version}", self.provider, its_runs, errored, shown, *others
 
 
-def _points(versions: list[PromptVersion], counted: list[DecidedRun]) -> Iterator[_Point]:
+def _collect_points(versions: list[PromptVersion], counted: list[DecidedRun]) -> Iterator[_Point]:
     """Give the points in the order of the prompt's versions, and within one in the order of their last runs."""
-    groups = by_version_and_provider(counted)
+    groups = group_by_version_and_provider(counted)
     for version in versions:
         for group in reversed(groups[version.id].values()):
             yield _Point(version.version, group[0], average_figures(group))
 
 
-def runs_of_point(db: Database, run_id: str) -> list[DecidedRun]:
+def find_runs_of_point(db: Database, run_id: str) -> list[DecidedRun]:
     """Find the runs that an evolution averages together with this one, newest first."""
     run = runs.get(db, run_id)
     prompt, provider = run.header.prompt_version, run.header.provider
-    for suite in counted_suites(db, catalog.prompt_versions(db, prompt.prompt_id)):
+    for suite in group_by_suite(db, catalog.prompt_versions(db, prompt.prompt_id)):
         if any(one.id == run.id for one in suite.runs):
-            return by_version_and_provider(suite.runs)[prompt.id][provider.name, provider.id]
+            return group_by_version_and_provider(suite.runs)[prompt.id][provider.name, provider.id]
     return []
 
 
-def _lines(points: list[_Point]) -> dict[str, list[_Point]]:
+def _group_into_lines(points: list[_Point]) -> dict[str, list[_Point]]:
     """Join the points of one provider, whatever its ``version`` or its timeout. Each line is named for the legend."""
     lines: dict[str, list[_Point]] = {}
     for point in points:
         newest = next(other for other in reversed(points) if same_provider(other.run.header, point.run.header))
-        lines.setdefault(html.provider(newest.run.header.provider), []).append(point)
+        lines.setdefault(html.format_provider(newest.run.header.provider), []).append(point)
     return lines
 
 
-def _errors(points: list[_Point]) -> str:
+def _describe_errors(points: list[_Point]) -> str:
     counts = [
         f"{point.figures['errored_cases']:,} of {plural(point.figures['total_cases'], 'case')} in v{point.version}"
         f" on {point.provider}"
@@ -94,24 +94,24 @@ def _errors(points: list[_Point]) -> str:
     return f"Left out as errors: {listed(counts, 3)}" if counts else ""
 
 
-def _marks(line: list[_Point], figure: str) -> list[charts.Mark]:
+def _build_marks(line: list[_Point], figure: str) -> list[charts.Mark]:
     measured = (point for point in line if point.figures[figure] is not None)
     return [charts.Mark(one.version, float(one.figures[figure]), one.provider, one.address) for one in measured]
 
 
-def _suite(name: str, points: list[_Point], versions: int) -> Html:
-    lines = _lines(points)
+def _render_suite(name: str, points: list[_Point], versions: int) -> Html:
+    lines = _group_into_lines(points)
     pictures = []
     for figure, (title, top) in _CHARTS.items():
-        series = [_marks(line, figure) for line in lines.values()]
-        remark = _errors(points) if figure == "avg_pass_rate" else ""
-        pictures.append(charts.chart(title, versions, series, top, remark))
-    figures = table(_COLUMNS, (point.row() for point in points))
+        series = [_build_marks(line, figure) for line in lines.values()]
+        remark = _describe_errors(points) if figure == "avg_pass_rate" else ""
+        pictures.append(charts.render_chart(title, versions, series, top, remark))
+    figures = table(_COLUMNS, (point.build_row() for point in points))
     pairs = side_by_side(*pictures[:2]), side_by_side(*pictures[2:])
-    return join([tag("h2", f"Suite {name}"), charts.legend(list(lines)), *pairs, figures])
+    return join([tag("h2", f"Suite {name}"), charts.render_legend(list(lines)), *pairs, figures])
 
 
-def _wording(version: PromptVersion) -> str:
+def _format_wording(version: PromptVersion) -> str:
     return f"[system]\n{version.system}\n[template]\n{version.template}" if version.system else version.template
 
 
@@ -153,15 +153,15 @@ def _diff_lines(old: Sequence[str], new: Sequence[str]) -> Iterator[Html]:
 
 def render(db: Database, prompt: str) -> Iterator[str]:
     versions = catalog.prompt_versions(db, prompt)
-    first, suites = versions[0], counted_suites(db, versions)
+    first, suites = versions[0], group_by_suite(db, versions)
     counted = "Only whole, finished runs count, without their errored cases"
     body = [tag("h1", f"Prompt {first.name}"), note(counted + ("." if suites else "; there is none yet."))]
-    body += [_suite(suite.name, list(_points(versions, suite.runs)), len(versions)) for suite in suites]
+    body += [_render_suite(suite.name, list(_collect_points(versions, suite.runs)), len(versions)) for suite in suites]
     body.append(tag("h2", "Wording"))
     for old, new in reversed(list(pairwise(versions))):
-        lines = _diff_lines(_wording(old).split("\n"), _wording(new).split("\n"))
+        lines = _diff_lines(_format_wording(old).split("\n"), _format_wording(new).split("\n"))
         body += [tag("h3", f"From version {old.version} to {new.version}"), tag("pre", *lines)]
-    body.append(text_block("version 1", _wording(first)))
+    body.append(text_block("version 1", _format_wording(first)))
     links = (
         link(f"Export {kind.upper()}", "export", "evolution", f"{first.prompt_id}.{kind}") for kind in ("json", "csv")
     )

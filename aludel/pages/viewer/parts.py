@@ -33,8 +33,8 @@ def page(title: str, body: Iterable[str], *links: Html | None) -> Iterator[str]:
     return document(title, chain([tag("nav", link("All runs"), *links)], body))
 
 
-def paged(items: Iterable[T], what: str, query: Query, *parts: str) -> tuple[list[T], Html]:
-    """The items of the page that the query asks for, and the links to the pages before and after."""
+def paginate(items: Iterable[T], what: str, query: Query, *parts: str) -> tuple[list[T], Html]:
+    """Return the items of the page that the query asks for, and the links to the pages before and after."""
     given = query.get("skip", "")[:9]
     skip = int(given) if given.isdecimal() else 0
     found, links = list(islice(items, skip, skip + A_PAGE + 1)), []
@@ -45,33 +45,33 @@ def paged(items: Iterable[T], what: str, query: Query, *parts: str) -> tuple[lis
     return found[:A_PAGE], tag("nav", *links, aria_label=f"Pages of {what}") if links else Html()
 
 
-def prompt_name(header: RunHeader) -> str:
-    """The prompt's version; in a matrix, after the name that tells its cells apart."""
+def format_prompt(header: RunHeader) -> str:
+    """Name the prompt's version. In a matrix, the prompt's label comes first."""
     version = f"v{header.prompt_version.version}"
     return f"{header.prompt_label} {version}" if header.matrix else version
 
 
-def _name(run: StoredRun) -> str:
-    return f"{run.header.suite.name} {run.id[:8]}, prompt {prompt_name(run.header)}"
+def _format_name(run: StoredRun) -> str:
+    return f"{run.header.suite.name} {run.id[:8]}, prompt {format_prompt(run.header)}"
 
 
-def _details(run: StoredRun) -> str:
+def _format_details(run: StoredRun) -> str:
     header = run.header
     about = [
         html.format_revision(header),
-        html.provider(header.provider),
+        html.format_provider(header.provider),
         sentences.moment(run.started_at),
         *header.tags,
     ]
     return ", ".join(filter(None, about))
 
 
-def label(run: StoredRun) -> str:
-    return f"{_name(run)} ({_details(run)})"
+def format_run(run: StoredRun) -> str:
+    return f"{_format_name(run)} ({_format_details(run)})"
 
 
-def linked_label(run: StoredRun) -> Html:
-    return join([link(_name(run), "run", run.id), f" ({_details(run)})"])
+def link_run(run: StoredRun) -> Html:
+    return join([link(_format_name(run), "run", run.id), f" ({_format_details(run)})"])
 
 
 def run_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
@@ -100,7 +100,7 @@ def same_provider(one: RunHeader, other: RunHeader) -> bool:
 
 
 def same_prompt(one: RunHeader, other: RunHeader) -> bool:
-    """Any version of it will do, except that the prompts of a matrix are kept apart."""
+    """Whether two runs have the same prompt, in any version. The prompts of a matrix are kept apart."""
     if one.prompt_version.id == other.prompt_version.id:
         return True
     if one.matrix and other.matrix and one.prompt_label != other.prompt_label:
@@ -109,11 +109,11 @@ def same_prompt(one: RunHeader, other: RunHeader) -> bool:
 
 
 def compare_form(offered: Iterable[DecidedRun], baseline: DecidedRun | None, run: DecidedRun) -> Html:
-    """The menus have the ``offered`` runs and the chosen ones, since a database may hold thousands."""
+    """Make the form that picks two runs. It lists only the ``offered`` and the chosen ones, to stay small."""
     listed = [*offered, run]
     if baseline:
         listed.append(baseline)
     listed.sort(key=lambda one: in_database(one).key, reverse=True)
-    choices = {one.id: f"{html.format_status(one)}: {label(in_database(one))}" for one in listed}
+    choices = {one.id: f"{html.format_status(one)}: {format_run(in_database(one))}" for one in listed}
     older = select("Baseline", "baseline", {"": "The run before it", **choices}, baseline.id if baseline else "")
     return tag("form", select("Run", "run", choices, run.id), older, tag("button", "Compare"), action="/compare")

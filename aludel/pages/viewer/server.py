@@ -34,21 +34,21 @@ def _route(db: Database, target: str, viewer: Viewer) -> Iterator[str] | Export:
     query = {key: value for key, value in parse_qsl(given) if key in _QUERY_KEYS}
     match [unquote(part) for part in path.split("/")[1:]]:
         case [""]:
-            return lists.home(db, query, viewer.database, viewer.first_steps)
+            return lists.render_home(db, query, viewer.database, viewer.first_steps)
         case ["matrices"]:
-            return lists.matrix_list(db, query)
+            return lists.render_matrix_list(db, query)
         case ["prompt-runs"]:
-            return lists.prompt_run_list(db, query)
+            return lists.render_prompt_run_list(db, query)
         case ["run", run_id]:
-            return pages.suite_run(db, run_id)
+            return pages.render_run(db, run_id)
         case ["case"]:
-            return pages.case(db, query)
+            return pages.render_case(db, query)
         case ["matrix", matrix_id]:
-            return pages.matrix_page(db, matrix_id, query.get("id"))
+            return pages.render_matrix(db, matrix_id, query.get("id"))
         case ["prompt-run", run_id]:
-            return pages.prompt_run(db, run_id)
+            return pages.render_prompt_run(db, run_id)
         case ["compare"]:
-            return pages.compare(db, query)
+            return pages.render_comparison(db, query)
         case ["evolution", prompt]:
             return evolution_page.render(db, prompt)
         case ["export", "suite-run", run_id]:

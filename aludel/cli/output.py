@@ -246,7 +246,7 @@ class OutputFile:
             raise _make_write_error(self.path, "the command or its suite reads it")
 
     def remove(self) -> None:
-        """Delete the file once a run has started. By then it is known to be no input, whatever it holds."""
+        """Delete the file once a run with the user's own reporter has started, since its reports cannot be known."""
         self.refuse_if_input()
         if self.path and _is_file(self.path):
             with suppress(FileNotFoundError):

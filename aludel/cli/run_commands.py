@@ -40,7 +40,7 @@ def _build_options(cli: Invocation) -> Options:
         reuse=args.reuse,
         failed=args.failed,
         tag=args.tags,
-        started=cli.output.remove,
+        started=cli.output.remove if ":" in args.format else None,
         show_progress=cli.terminal.showing,
         **args.run_options,
     )

@@ -110,3 +110,10 @@ def test_a_green_audit_does_not_survive_a_suite_that_cannot_load(format):
     cli("audit", path, "--format", format, "--output", "out")
     refusal("audit", write(path, "{"), "--format", format, "--output", "out")
     assert not Path("out").exists()
+
+
+def test_a_file_that_the_app_reads_only_when_it_is_called_is_never_replaced():
+    path = suite()
+    write("app.py", "def echo(text):\n    return open('prompt.txt').read()\n")
+    assert "reads it" in refusal("eval", path, "--output", write("prompt.txt", "Be brief."))["message"]
+    assert Path("prompt.txt").read_text() == "Be brief."

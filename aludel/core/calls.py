@@ -34,9 +34,6 @@ class Document:
     data: bytes = field(repr=False)
 
 
-# Where the vendors say why a reply ended.
-FINISH_KEYS = ("finish_reason", "stop_reason", "done_reason", "finishReason", "incomplete_details.reason")
-
 # The vendors' and the frameworks' words for a reply that did not come to its end, by the error that it is.
 _ENDINGS = {
     "truncated": "length model_length max_tokens max_output_tokens model_context_window_exceeded max_messages "

@@ -1,7 +1,7 @@
 """Say where user code crashed. An exception's own words may hold model text, so they are kept apart."""
 
 import os
-from traceback import FrameSummary, extract_tb, format_exception, format_exception_only
+from traceback import FrameSummary, extract_tb, format_exception
 
 from .safe_text import redact
 
@@ -19,10 +19,6 @@ def raised(error: BaseException) -> str:
     own = [frame for frame in frames if "-packages" not in frame.filename] or frames[:1]  # An app may be installed.
     places = ", called from ".join(map(_place, own[:-6:-1]))
     return f"raised {type(error).__name__} at {places}" if places else f"raised {type(error).__name__}"
-
-
-def last_line(error: BaseException) -> str:
-    return redact("".join(format_exception_only(error)).strip())
 
 
 def describe(error: BaseException) -> str:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
-from typing import Any
 
 from .calls import Response
 from .results import Error
@@ -67,15 +65,6 @@ class NotMeasured(Exception):
         error = Error(self.kind, self.message)
         error.detail = self.detail
         return error
-
-
-def require(module: str, feature: str, install: str) -> Any:
-    """Import an optional package, or say what to install."""
-    try:
-        return import_module(module)
-    except ImportError:
-        message = f"{feature} needs a package that is not installed; run: pip install {install}"
-        raise AludelError("missing_dependency", message) from None
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Paths into JSON or objects, such as ``a.b.0.c`` or ``a.b[0].c``. ``$`` is the whole; a key may contain dots."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -26,19 +26,10 @@ def check(value: Any, what: str) -> str:
 
 def at(value: Any, path: str) -> Any:
     """The part of ``value`` that the path leads to, or ``MISSING``."""
-    return _trail(value, path)[-1]
+    return trail(value, path)[-1]
 
 
-def beside(value: Any, path: str, keys: Collection[str]) -> Any:
-    """What one of these paths holds in the nearest object on the way to the path's end, or ``None``."""
-    for holder in reversed(_trail(value, path)[:-1] or [value]):
-        for key in keys:
-            if (found := at(holder, key)) is not MISSING and found is not None:
-                return found
-    return None
-
-
-def _trail(value: Any, path: str) -> list[Any]:
+def trail(value: Any, path: str) -> list[Any]:
     """The parts of ``value`` that a path passes, from the whole to the path's end or to ``MISSING``."""
     ahead = steps(path)
     is_from_the_top = ahead[0] == "$" and not (isinstance(value, dict) and "$" in value)

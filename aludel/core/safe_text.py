@@ -9,7 +9,6 @@ from typing import Any
 
 # Controls, line separators, direction overrides, surrogates, and the two characters that XML forbids besides.
 UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-MAX_NAMED = 30
 REDACTED = "[redacted]"
 _KEY_WORD = "KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|(?<!BY)PASS$|_PWD?$"
 _KEY_NAME = rf"(?:{_KEY_WORD})S?(?![A-Z])(?!.*_(?:FILE|PATH|DIR|UR[LI]|ENDPOINT|NAME|ID|LIMIT)$)"
@@ -45,10 +44,6 @@ def suggest(word: object, choices: Iterable[str]) -> str:
     choices = list(choices)
     match = nearest(word, choices)
     return f"did you mean {quote(match)}?" if match else f"use one of: {flatten(', '.join(choices), 300)}."
-
-
-def listed(ids: Sequence[str], limit: int = MAX_NAMED) -> str:
-    return ", ".join(ids[:limit]) + (f" and {len(ids) - limit:,} more" if len(ids) > limit else "")
 
 
 def plural(count: int, noun: str) -> str:

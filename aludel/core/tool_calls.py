@@ -33,11 +33,6 @@ def read_tool_calls(calls: Any) -> list[ToolCall]:
     return [_read(call) for call in calls]
 
 
-def without_mark(call: Any) -> Any:
-    """A call without ``arguments_unknown``, which must change no case's id and no recording's key."""
-    return {key: call[key] for key in call if key != "arguments_unknown"} if isinstance(call, dict) else call
-
-
 def _part(call: Any, name: str) -> Any:
     return call.get(name, _ABSENT) if isinstance(call, Mapping) else getattr(call, name, _ABSENT)
 

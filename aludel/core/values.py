@@ -213,12 +213,6 @@ def integer(value: Any, what: str, low: int = 0, high: float = math.inf) -> int:
     return value
 
 
-def probability(value: Any, what: str) -> float:
-    if not 0 < number(value, what, 0, 1) < 1:
-        raise invalid(f"{what} must be above 0 and below 1.")
-    return number(value, what)
-
-
 def score(value: Any, what: str) -> float:
     """A bar on the scale of 0 to 100. A fraction is refused: meant as a share, it would pass almost anything."""
     bar = number(value, what, 0, 100)

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..core.errors import require
 from ..core.safe_text import flatten, quote
 from ..core.values import MAX_DEPTH, Block, as_text, numeral, raw_scalar
+from ..providers.import_paths import require
 from .source import TOO_DEEP, located, refuse
 
 MAX_ALIAS_VALUES, MAX_ALIAS_CHARACTERS = 2_000_000, 100_000_000

@@ -9,7 +9,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from ..core.decimals import with_decimal_context
-from ..core.safe_text import listed, plural
+from ..core.safe_text import plural
 from ..records.cases import StoredCase
 from ..records.ids import IdMap
 from ..records.results import CaseResult
@@ -28,7 +28,7 @@ from . import confirmation, stats
 from .confirmation import Counts, counts
 from .pairing import counted, was_edited
 from .scores import WORST, Finding, ScoreComparison
-from .stats import is_significant, show_p
+from .stats import is_significant, listed, show_p
 from .summary import Figures, Means
 
 ALPHA = 0.05

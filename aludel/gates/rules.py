@@ -18,7 +18,7 @@ from ..records.runs import ComparisonResult, RuleEvidence, RuleStatus, RuleType,
 from .comparison import ALPHA, Comparison
 from .sampling import reaches
 from .scores import ScoreComparison
-from .stats import percent, rounded, wilson
+from .stats import percent, read_probability, rounded, wilson
 from .summary import Confusion, Sum, checks_of, macro_f1
 
 NO_CASE = "No selected case is one that the rule counts"
@@ -163,7 +163,7 @@ class _MinimumMean(RunRule):
 
 
 class _OverallPassRate(_MinimumMean):
-    keys: ClassVar[_Keys] = {"minimum": _check_share, "confidence": values.probability}
+    keys: ClassVar[_Keys] = {"minimum": _check_share, "confidence": read_probability}
     noun, is_rate = "case", True
 
     def covers(self, case: StoredCase, assertion: Check, is_paired: bool) -> bool:
@@ -311,7 +311,7 @@ class NoRegression(BaselineRule):
     """With a ``metric`` it tests that check's scores alone, and stands beside the usual rule of this type."""
 
     keys: ClassVar[_Keys] = {
-        "alpha": values.probability,
+        "alpha": read_probability,
         "metric": values.label,
         "tolerance": _check_points,
         "optional": values.flag,

@@ -8,13 +8,13 @@ from itertools import islice
 from typing import Protocol
 
 from ..core.errors import AludelError
-from ..core.values import probability
 from ..records.cases import StoredCase
 from ..records.results import CaseResult, Row
 from ..records.runs import Baseline, ComparisonResult, CountedCase, PolicyResult, RunHeader, RunOutcome, Status, Summary
 from . import comparison, decision, sampling
 from .comparison import ALPHA
 from .pairing import Cases, counted, renames
+from .stats import read_probability
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,4 +138,4 @@ class DecidedRun:
         pairs = comparison.Comparison(older, self.header, confirm, decision.tolerances_of(self.header))
         for case, result in self.stored.results():
             pairs.add(case, result)
-        return pairs.conclude(self.summary, self.is_conclusive(), probability(alpha, "'alpha'"))
+        return pairs.conclude(self.summary, self.is_conclusive(), read_probability(alpha, "'alpha'"))

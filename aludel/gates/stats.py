@@ -1,8 +1,13 @@
 """The statistics behind the gates."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from ..core import values
+from ..core.errors import invalid
+
+MAX_NAMED = 30  # Ids in one sentence.
 Stratum = tuple[int, int, int, int]  # One case: the baseline's passes and attempts, then the new run's.
 
 
@@ -99,3 +104,13 @@ def percent(part: float, whole: float = 100, bar: float = 0) -> str:
     while any((round(share, decimals) - mark) * (share - mark) <= 0 for mark in marks):
         decimals += 1
     return f"{share:.{decimals}f}%"
+
+
+def read_probability(value: Any, what: str) -> float:
+    if not 0 < values.number(value, what, 0, 1) < 1:
+        raise invalid(f"{what} must be above 0 and below 1.")
+    return values.number(value, what)
+
+
+def listed(ids: Sequence[str], limit: int = MAX_NAMED) -> str:
+    return ", ".join(ids[:limit]) + (f" and {len(ids) - limit:,} more" if len(ids) > limit else "")

@@ -82,16 +82,6 @@ def _with_files(cls: type[Check], written: Mapping[str, Any], folder: str) -> Js
     return loaded
 
 
-def from_json(stored: Json) -> Check:
-    """A stored check, which is not validated again. An export may have left out all but its type and its id."""
-    cls = registry.find(stored["type"]) or Custom
-    if cls is not Custom and not stored.keys() <= {"type", "turn", *cls.readers}:
-        stored = {key: stored[key] for key in stored if key in ("type", "turn", *cls.readers)}
-    if cls.type == "any_of":
-        stored = {**stored, "checks": [from_json(one) for one in stored.get("checks", ())]}
-    return cls.restore(stored)
-
-
 def is_checked_by(checks: Sequence[Check]) -> bool:
     """Whether one of these unbound checks reads ``expected``."""
     return any(leaf.reads_expected for leaf in leaves(checks))

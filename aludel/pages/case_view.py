@@ -14,13 +14,12 @@ from ..core.values import as_text
 from ..gates.sampling import without
 from ..metrics import messages
 from ..metrics.base import Check, leaves
-from ..metrics.checking import from_json
 from ..metrics.judges.positions import pairs_in
 from ..metrics.messages import Detail
 from ..metrics.scoring import leaf_results
 from ..metrics.structured import MAX_FIELDS, compared_fields
 from ..records import rendering
-from ..records.cases import StoredCase
+from ..records.cases import StoredCase, check_from_json
 from ..records.results import Artifacts, Attempt, CaseResult, Turn
 from ..records.runs import RunPrompt
 from ..reports import sentences
@@ -265,7 +264,7 @@ class CaseView:
         """Render a check's verdict, followed by its evidence."""
         if results := check.inner:
             # An export may have left out the inner checks.
-            inner = assertion.inner or [from_json({"type": one.type}) for one in results]
+            inner = assertion.inner or [check_from_json({"type": one.type}) for one in results]
             parts = [self._render_check(*one, faults) for one in zip(inner, results, strict=False)]
             if len(inner) > len(results):
                 parts.append(note(f"{plural(len(inner) - len(results), 'more check')} not needed"))

@@ -8,7 +8,7 @@ from ..core.calls import ToolCall
 from ..core.context import Context
 from ..core.errors import AludelError, NotMeasured
 from ..core.results import CheckResult
-from ..core.safe_text import listed
+from ..gates.stats import listed
 from ..metrics import patterns
 from ..metrics.base import Check
 from ..metrics.custom import Custom

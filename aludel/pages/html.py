@@ -7,9 +7,9 @@ from decimal import Decimal
 from functools import partial
 from itertools import compress
 
-from ..core.safe_text import MAX_NAMED, listed, plural
+from ..core.safe_text import plural
 from ..gates.runs import DecidedRun, Run
-from ..gates.stats import show_p
+from ..gates.stats import MAX_NAMED, listed, show_p
 from ..providers.spec import ProviderIdentity
 from ..records.cases import StoredCase
 from ..records.results import CaseResult

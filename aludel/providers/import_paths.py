@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.machinery import PathFinder
+from traceback import format_exception_only
 from types import ModuleType
+from typing import Any
 
-from ..core.crashes import last_line
 from ..core.errors import AludelError, invalid
-from ..core.safe_text import flatten, quote
+from ..core.safe_text import flatten, quote, redact
 from ..core.user_code import Function, is_label, member, should_propagate
 from .digests import digest
 
@@ -58,7 +59,7 @@ def load(path: str, root: str = "") -> Function:
             raise
         cause = type(error).__name__
         if isinstance(error, (ImportError, SyntaxError)):
-            cause = flatten(last_line(error), 300)
+            cause = flatten(redact("".join(format_exception_only(error)).strip()), 300)
         message = f"importing {quote(source)} raised {cause}; check that Python can import it from here."
         raise AludelError("invalid_arguments", message) from None
     function = member(module, name)
@@ -136,3 +137,12 @@ def _run_file(file: str) -> ModuleType:
             del sys.modules[name]
             raise
     return sys.modules[name]
+
+
+def require(module: str, feature: str, install: str) -> Any:
+    """Import an optional package, or say what to install."""
+    try:
+        return import_module(module)
+    except ImportError:
+        message = f"{feature} needs a package that is not installed; run: pip install {install}"
+        raise AludelError("missing_dependency", message) from None

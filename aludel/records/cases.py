@@ -8,8 +8,9 @@ from typing import Any, TypedDict
 from ..core import FilePath, Json
 from ..core.calls import Message
 from ..core.values import as_text
-from ..metrics import checking
+from ..metrics import registry
 from ..metrics.base import Assertion, Check, leaves
+from ..metrics.custom import Custom
 from ..providers.digests import digest
 
 
@@ -114,7 +115,7 @@ class StoredCase:
 
     @staticmethod
     def from_json(stored: Json) -> "StoredCase":
-        fields = {**stored, "assertions": [checking.from_json(one) for one in stored["assertions"]]}
+        fields = {**stored, "assertions": [check_from_json(one) for one in stored["assertions"]]}
         return StoredCase(**fields) if "variables" in stored else StoredCase(**fields, variables={}, is_bare=True)
 
     def to_json(self, assertions: list[Any] | None = None) -> Json:
@@ -161,3 +162,13 @@ def has_metadata(metadata: Mapping[str, Any], pairs: Mapping[str, Any]) -> bool:
 
 def _pair(key: str, value: Any) -> tuple[str, str]:
     return key.strip().casefold(), as_text(value).strip().casefold()  # As text, since cells are text.
+
+
+def check_from_json(stored: Json) -> Check:
+    """A stored check, which is not validated again. An export may have left out all but its type and its id."""
+    cls = registry.find(stored["type"]) or Custom
+    if cls is not Custom and not stored.keys() <= {"type", "turn", *cls.readers}:
+        stored = {key: stored[key] for key in stored if key in ("type", "turn", *cls.readers)}
+    if cls.type == "any_of":
+        stored = {**stored, "checks": [check_from_json(one) for one in stored.get("checks", ())]}
+    return cls.restore(stored)

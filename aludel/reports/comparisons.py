@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..core.safe_text import MAX_NAMED, listed
 from ..gates.runs import DecidedRun
-from ..gates.stats import percent
+from ..gates.stats import MAX_NAMED, listed, percent
 from ..records.runs import ComparisonResult, FallenCase
 from .sentences import notes, partial_costs
 

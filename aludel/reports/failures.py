@@ -31,7 +31,7 @@ def run_message(run: DecidedRun) -> str:
 
 def _suggest_command(run: DecidedRun) -> str:
     """The command that shows a run's texts, if it is stored in a file."""
-    from ..repository.database import MEMORY, SCRATCH, locate  # Tests of single cases never load SQLite.
+    from ..repository.database import MEMORY, SCRATCH, locate
     from ..repository.stored_run import StoredRun
 
     if not isinstance(run.stored, StoredRun) or (path := run.stored.db.path) in (MEMORY, SCRATCH):

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..core.results import CheckResult, Evaluator
-from ..core.safe_text import MAX_NAMED, listed, plural
+from ..core.safe_text import plural
 from ..core.values import as_text
 from ..gates import rules as gate_rules
 from ..gates.decision import is_shard, status_override
 from ..gates.runs import DecidedRun
-from ..gates.stats import is_significant, percent, show_p
+from ..gates.stats import MAX_NAMED, is_significant, listed, percent, show_p
 from ..metrics import messages
 from ..metrics.scoring import leaf_results
 from ..records.cases import StoredCase

@@ -15,11 +15,10 @@ from typing import Any, NamedTuple
 from ..core import Json
 from ..core.results import CheckResult, Evaluator, Record
 from ..files.json_stream import JsonStream
-from ..metrics import checking
 from ..metrics.base import Check
 from ..metrics.text import Contains
 from ..providers.digests import dumps
-from ..records.cases import StoredCase
+from ..records.cases import StoredCase, check_from_json
 from ..records.decoding import assign, from_json
 from ..records.results import Artifacts, Attempt, RecordedCall
 from ..records.runs import Baseline, CountedCase, Summary
@@ -39,7 +38,7 @@ class Shared(NamedTuple):
 
     @staticmethod
     def from_json(stored: Json) -> Shared:
-        return Shared(stored.get("file"), [checking.from_json(one) for one in stored.get("assertions", ())])
+        return Shared(stored.get("file"), [check_from_json(one) for one in stored.get("assertions", ())])
 
 
 def _implied(expected: Any) -> Json:
@@ -67,7 +66,7 @@ def unpack_case(case: Json, shared: Shared) -> StoredCase:
         if packed == _IMPLIED:
             checks[position] = Contains.restore(_implied(case["expected"]))
         else:
-            checks[position] = shared.assertions[packed] if type(packed) is int else checking.from_json(packed)
+            checks[position] = shared.assertions[packed] if type(packed) is int else check_from_json(packed)
     case.setdefault("file", shared.file)
     return StoredCase(**case) if "variables" in case else StoredCase(**case, variables={}, is_bare=True)
 

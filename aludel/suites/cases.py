@@ -10,12 +10,12 @@ from typing import Any
 from ..core import Json, templates, values
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import quote, set_keys
-from ..core.tool_calls import without_mark
 from ..files.source import placed
 from ..metrics.base import Check
 from ..metrics.checking import read_check
 from ..metrics.judges import MAX_TURNS
 from ..providers import import_paths, recorded
+from ..providers.digests import without_mark
 from ..providers.documents import TEXT, read_document
 from ..providers.readers.messages import Message
 from ..providers.redaction import refuse_keys

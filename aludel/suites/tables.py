@@ -6,16 +6,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..core import paths, templates, values
-from ..core.calls import FINISH_KEYS
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import flatten, quote
-from ..core.tool_calls import read_tool_calls, without_mark
+from ..core.tool_calls import read_tool_calls
 from ..core.values import Cell, Located
 from ..files.rows import OnHeader, TableFile, read_rows
 from ..files.source import located, placed, refuse
 from ..files.trees import NOT_A_NUMBER
 from ..metrics import registry
 from ..providers import recorded
+from ..providers.codecs.shared import finish_reason_beside
+from ..providers.digests import without_mark
 from ..providers.readers.stray_calls import holds_calls
 from .assertions import AssertionBuilder
 from .columns import LIKE_AN_ANSWER, Column, Columns, Layout, Readers, lists_passages, plain_name
@@ -115,7 +116,7 @@ class CaseTable:
         kept = [(name, value) for name, value in row.items() if name not in replaced]
         kept += [pair for pair in picked if pair[1] is not paths.MISSING]
         targets = {plain_name(self._columns.target(name)): name for name, _ in kept}
-        finish = paths.beside(row, targets["output"], FINISH_KEYS) if targets.get("output") in sources else None
+        finish = finish_reason_beside(row, targets["output"]) if targets.get("output") in sources else None
         if finish and "finish_reason" not in targets:  # A cut-off reply must not pass as whole.
             kept.append(("finish_reason", finish))
         return located(kept, row.line)

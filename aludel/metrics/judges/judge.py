@@ -11,8 +11,8 @@ from ...core.calls import Document
 from ...core.context import Context
 from ...core.errors import NotMeasured, invalid
 from ...core.templates import last_user_text, names
-from ...core.tool_calls import without_mark
 from ...providers.client import Request
+from ...providers.digests import without_mark
 from ...providers.documents import TEXT, read_document
 from ..base import Outcome, Score, passed
 from ..extraction import without_thinking

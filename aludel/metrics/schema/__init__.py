@@ -15,9 +15,10 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from ...core import Json, values
 from ...core.context import Context
-from ...core.errors import NotMeasured, invalid, require
+from ...core.errors import NotMeasured, invalid
 from ...core.paths import MISSING
 from ...core.safe_text import flatten, nearest, quote
+from ...providers.import_paths import require
 from ..base import Outcome, SourceCheck, passed
 from ..extraction import parse
 from ..patterns import search

@@ -7,9 +7,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...core import Json
-from ...core.safe_text import listed, plural
+from ...core.safe_text import plural
 from ...gates.runs import DecidedRun
-from ...gates.stats import percent
+from ...gates.stats import listed, percent
 from ...records.runs import PromptVersion
 from ...reports.evolution import average_figures, group_by_suite, group_by_version_and_provider
 from ...repository import catalog, runs

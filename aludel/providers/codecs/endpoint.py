@@ -7,7 +7,7 @@ from typing import Any
 from urllib import parse
 
 from ...core import Json, paths, templates, values
-from ...core.calls import FINISH_KEYS, Produced
+from ...core.calls import Produced
 from ...core.errors import AludelError, NotMeasured, invalid
 from ...core.safe_text import quote
 from ...core.tool_calls import read_tool_calls
@@ -102,7 +102,7 @@ def decode(provider: Provider, body: Any) -> shared.Reply:
             message = "sent a reply that is not a JSON object or list; see the error's detail"
         raise NotMeasured("invalid_response", message, values.as_text(body))
     text = None if output is None else values.as_text(output)
-    finish = paths.beside(body, provider.output or "$", FINISH_KEYS)
+    finish = shared.finish_reason_beside(body, provider.output or "$")
     produced = as_own_data(output)
     if choices := _read_choices(provider, body):
         produced = replace(choices, is_own_data=bool(produced))

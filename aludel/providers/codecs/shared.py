@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from ...core import Json, values
+from ...core import Json, paths, values
 from ...core.calls import Document, Message, Produced, Response, ToolCall
 from ...core.errors import invalid
 from ...core.safe_text import quote
@@ -16,6 +16,8 @@ from ..client import Request
 from ..documents import TEXT
 from ..pricing import Usage
 from ..spec import Provider
+
+_FINISH_KEYS = ("finish_reason", "stop_reason", "done_reason", "finishReason", "incomplete_details.reason")
 
 
 class Reply(NamedTuple):
@@ -188,3 +190,12 @@ def extend(base_url: str, path: str) -> str:
     """Add a path to an address, in front of any query."""
     address, mark, query = base_url.partition("?")
     return address.rstrip("/") + path + mark + query
+
+
+def finish_reason_beside(body: Any, path: str = "$") -> Any:
+    """Why a reply ended, if the nearest object on the way to the end of this path says so as some vendor would."""
+    for holder in reversed(paths.trail(body, path)[:-1] or [body]):
+        for key in _FINISH_KEYS:
+            if (found := paths.at(holder, key)) is not paths.MISSING and found is not None:
+                return found
+    return None

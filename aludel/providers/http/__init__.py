@@ -1,7 +1,8 @@
 """Call a provider over HTTP. Only these modules need urllib3 and attrs."""
 
-from ...core.errors import AludelError, require
+from ...core.errors import AludelError
 from ..client import Client
+from ..import_paths import require
 from ..spec import Provider
 
 

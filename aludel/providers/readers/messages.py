@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from ...core import Json, paths, values
-from ...core.calls import FINISH_KEYS, ToolCall
+from ...core.calls import ToolCall
 from ...core.errors import invalid
 from ...core.safe_text import quote
 from ...core.tool_calls import read_tool_calls, tool_call
@@ -117,8 +117,8 @@ def _read_chat(data: Mapping[str, Any], role: str) -> list[Message]:
     message.text = message.text or data.get("refusal") or extra.get("refusal") or spoken or message.text
     if role == "assistant":
         _refuse_unread_calls(data, (*_NO_CALLS, *_CALL_KEYS) if message.uses else _NO_CALLS)
-        endings = (paths.at(data.get("response_metadata") or data, key) for key in FINISH_KEYS)
-        message.finish_reason = next((ending for ending in endings if isinstance(ending, str)), None)
+        reason = shared.finish_reason_beside(data.get("response_metadata") or data)
+        message.finish_reason = reason if isinstance(reason, str) else None
     elif message.uses:
         raise invalid("only a message with the role 'assistant' can have 'tool_calls'.", data)
     return results if results and message.text is None and not message.has_media else [*results, message]

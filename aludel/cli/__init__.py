@@ -18,16 +18,13 @@ from .output import OutputFile, Terminal
 _GRACE_SECONDS = 5  # For this long after a SIGTERM, another is ignored, so that the report can be written.
 
 
-def main(argv: Sequence[str] | None = None, *, owns_process: bool = False) -> int:
-    """Exit 0: the gate passed. 1: it did not. 2: aludel could not run. 130: interrupted.
-
-    If it ``owns_process``, it never gives stdout back, so that what user code prints at exit stays out of the report.
-    """
-    with Terminal(restore=not owns_process) as terminal:
-        return _carry_out(sys.argv[1:] if argv is None else argv, terminal, owns_process)
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit 0: the gate passed. 1: it did not. 2: aludel could not run. 130: interrupted."""
+    with Terminal(restore=True) as terminal:
+        return run_command(sys.argv[1:] if argv is None else argv, terminal, owns_process=False)
 
 
-def _carry_out(argv: Sequence[str], terminal: Terminal, owns_process: bool) -> int:
+def run_command(argv: Sequence[str], terminal: Terminal, *, owns_process: bool) -> int:
     args = Arguments()
     try:
         args = parse(argv, terminal)

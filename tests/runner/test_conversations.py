@@ -81,7 +81,7 @@ def test_turns_are_sampled_and_reused_one_by_one(server):
     ("app", "case", "words"),
     [
         (str.upper, CASE, "would never see"),
-        ("recorded", CASE, "cannot have 'turns'"),
+        ("recorded", CASE, "cannot answer 'turns'"),
         (str.upper, Case(input="a", turns=["b"], expected="b"), "cannot have 'turns'"),
         (str.upper, Case(turns=["b"]), "nothing to check"),
         (str.upper, Case(turns=[{"input": "b", "expect": "b"}]), "did you mean 'expected'"),

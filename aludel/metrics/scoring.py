@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import Any
 
 from ..core import crashes, user_code, values
+from ..core.calls import ending
 from ..core.context import Context
 from ..core.errors import AludelError, NotMeasured
 from ..core.results import CheckResult, Error, Evaluator
@@ -33,8 +34,10 @@ def score(
     started, evaluator, keys = perf_counter(), Evaluator("completed", 0.0), check.keys
     try:
         answer = context.output if check.sees_thinking and not _has_field(check) else without_thinking(context.output)
-        if context.execution or check.sees_thinking or not (answer.isascii() and answer[:1].isalnum()):
-            _require_evidence(check, context, among, allow_truncated)  # Any other reply is plainly evidence.
+        if among and (context.execution or check.sees_thinking or not (answer.isascii() and answer[:1].isalnum())):
+            replies.require_evidence(context, among, allow_truncated)  # Any other reply is plainly evidence.
+        if context.execution and ("produced" in context.execution or ending(context.execution.get("finish_reason"))):
+            _require_evidence_for(check, context)
         if "checks" in keys and check.inner:
             return score_any_of(check, lambda inner, _: score(inner, context, services, [inner]))
         seen = context if answer is context.output else replace(context, output=answer)
@@ -60,11 +63,9 @@ def _has_field(check: Check) -> bool:
     return "field" in check.keys and isinstance(check, TextCheck)
 
 
-def _require_evidence(check: Check, context: Context, among: Sequence[Check], allow_truncated: bool | None) -> None:
-    if among:
-        replies.require_evidence(context, among, allow_truncated)
-    finish_reason = context.execution.get("finish_reason")
-    if finish_reason and replies.is_blocked(finish_reason) and not (check.accepts_blocked or check.inner):
+def _require_evidence_for(check: Check, context: Context) -> None:
+    """A reply that is blocked, or is the app's own data, may be evidence for other checks and not for this one."""
+    if replies.is_blocked(context.execution.get("finish_reason")) and not (check.accepts_blocked or check.inner):
         replies.require_finished(context.output, "blocked", False, "The")
     produced = context.execution.get("produced")
     if produced and produced.is_own_data and check.seeks_answer and not (check.negate or _has_field(check)):

@@ -136,11 +136,12 @@ class Slots:
 
     def __init__(self, window: Window, closed: threading.Event) -> None:
         self.window, self._closed = window, closed
-        self._changed = threading.Condition(threading.Lock())
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
         self.taken = 0
 
     def take(self) -> None:
-        with self._changed:
+        with self._lock:
             while self.taken >= self.window.size:
                 self._changed.wait()
                 if self._closed.is_set():
@@ -150,7 +151,7 @@ class Slots:
 
     def give_back(self, load: int = 0, seconds: float | None = None) -> None:
         """With ``seconds``, the call was answered."""
-        with self._changed:
+        with self._lock:
             self.taken -= 1
             if seconds is not None and self.window.most > self.window.least:
                 self.window.answered(load, seconds)

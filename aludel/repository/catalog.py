@@ -170,21 +170,20 @@ def one_of_each_kind(db: Database, cases: CaseSet) -> Iterator[StoredCase]:
 
 
 def _page_bounds(db: Database, cases: CaseSet, start: int, stop: int, run: int | None) -> Iterator[tuple[int, int]]:
-    """The start and the stop of each page. A page ends after ``BATCH`` cases, or once it has ``PAGE_BYTES``."""
+    """The start and the stop of each page. One with over ``PAGE_BYTES`` is halved, and the next page may be doubled."""
     sql = (
-        "SELECT position, length(CAST(body AS BLOB)) + (SELECT total(length(CAST(body AS BLOB))) FROM attempts"
-        " WHERE run = ? AND position = cases.position)"
-        " FROM cases WHERE case_set = ? AND position >= ? AND position < ? ORDER BY position"
+        "SELECT total(length(CAST(body AS BLOB))) + (SELECT total(length(CAST(body AS BLOB))) FROM attempts"
+        " WHERE run = ? AND position >= ? AND position < ?)"
+        " FROM cases WHERE case_set = ? AND position >= ? AND position < ?"
     )
-    for first in range(start, stop, BATCH):
-        end, size = min(first + BATCH, stop), 0
-        page_start = first
-        for position, length in db.read(sql, run, cases.key, first, end):
-            if size >= PAGE_BYTES:
-                yield page_start, position
-                page_start, size = position, 0
-            size += length
-        yield page_start, end
+    count = BATCH
+    while start < stop:
+        end = min(start + count, stop)
+        if end - start > 1 and db.read(sql, run, start, end, cases.key, start, end)[0][0] > PAGE_BYTES:
+            count = (end - start) // 2
+        else:
+            yield start, end
+            start, count = end, min(2 * count, BATCH)
 
 
 def case_pages(

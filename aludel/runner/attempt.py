@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..core import templates
-from ..core.calls import Response
+from ..core.calls import Response, ending
 from ..core.context import Context
 from ..core.errors import AludelError, NotMeasured
 from ..core.results import CheckResult
@@ -85,7 +85,7 @@ def _ask(calls: Calls, case: StoredCase, request: Request, number: int = 1) -> C
             answer = recorded.answer(case.recorded, provider.pricing, request.messages)
             calls.made.append(RecordedCall(None, "model", False))
         else:
-            answer = calls.ask_model(request, keep_blocked=replies.can_score_a_block(checks))
+            answer = calls.ask_model(request, checks)
     except NotMeasured as failure:
         answer = failure
     except AludelError:
@@ -192,7 +192,7 @@ def _can_be_scored(provider: Provider, case: StoredCase, stored: Attempt) -> boo
 
 def _fault(reply: Response | Turn, checks: Sequence[Check], provider: Provider) -> NotMeasured | None:
     """Why these checks cannot score a reply."""
-    if not (reply.finish_reason or replies.is_blank(reply.output or "")):
+    if not (ending(reply.finish_reason) or replies.is_blank(reply.output or "")):
         return None
     execution = {"finish_reason": reply.finish_reason, "tool_calls": reply.tool_calls}
     context = Context(reply.output or "", context=reply.context, execution=execution)

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -11,12 +11,13 @@ from typing import Any, Literal
 
 from ..core import Json, user_code
 from ..core.calls import Response, ending
-from ..core.decimals import dollars, with_decimal_context
+from ..core.decimals import CONTEXT, dollars
 from ..core.errors import STOPPED, AludelError, NotMeasured
 from ..core.results import CheckResult
 from ..core.safe_text import quote, redact_data, to_hide
 from ..metrics.base import Check
-from ..metrics.judges.access import Judges
+from ..metrics.judges.access import Caller, Judges
+from ..metrics.replies import can_score_a_block
 from ..metrics.services import Services
 from ..providers import Client, connect, import_paths
 from ..providers.client import Request
@@ -156,8 +157,8 @@ class Calls(Services, Judges):
             return Judges.overlaps(self, check)
         return False
 
-    def ask_model(self, request: Request, keep_blocked: bool = False) -> Response:
-        """Ask the provider under test. With ``keep_blocked``, a block by the vendor is a reply like any other."""
+    def ask_model(self, request: Request, checks: Sequence[Check]) -> Response:
+        """Ask the provider under test. A block by the vendor is a reply like any other, if a check can score that."""
         provider = self.clients.setup.provider
         entry, response = self._look_up("model", provider, request)
         if response is None:
@@ -166,7 +167,7 @@ class Calls(Services, Judges):
                     response = self.clients.client(provider).call(request)
                 self._pay(provider, response)
             except NotMeasured as failure:
-                if not (keep_blocked and failure.kind == "blocked"):
+                if not (failure.kind == "blocked" and can_score_a_block(checks)):
                     raise
                 response = failure.usage or Response("")
                 if ending(response.finish_reason) != "blocked":
@@ -174,7 +175,7 @@ class Calls(Services, Judges):
         self.made.append(entry)
         return response
 
-    def answer(self, provider: Provider, request: Request, call: Callable[[Client, Request], Response]) -> Response:
+    def answer(self, provider: Provider, request: Request, call: Caller) -> Response:
         """Ask a judge, which sees no key and whose reply is stored with none."""
         request = for_a_judge(replace(request, attempt=self._number), self.clients.secrets)
         entry, response = self._look_up("judge", provider, request)
@@ -234,10 +235,9 @@ class Calls(Services, Judges):
             self.stop = error
             raise
 
-    @with_decimal_context
     def _pay(self, provider: Provider, response: Response) -> None:
         if response.cost_usd is None:
             self.unpriced = provider.name
         else:
             with _paying:
-                self.spent += Decimal(response.cost_usd)
+                self.spent = CONTEXT.add(self.spent, Decimal(response.cost_usd))

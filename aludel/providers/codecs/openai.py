@@ -78,8 +78,10 @@ def _read_choice(choice: Json) -> shared.Reply:
     text = message.get("content") or (message.get("audio") or {}).get("transcript")
     if isinstance(text, list):
         text = shared.join([part["text"] if part.get("type") == "text" else None for part in text])
-    calls = read_tool_calls(message.get("tool_calls") or ())
-    if not calls and message.get("function_call"):  # The older form (the SDK's ``types/chat``).
+    calls = []
+    if message.get("tool_calls"):
+        calls = read_tool_calls(message["tool_calls"])
+    elif message.get("function_call"):  # The older form (the SDK's ``types/chat``).
         calls = read_tool_calls([message["function_call"]])
     return shared.Reply(text or message.get("refusal"), calls, finish, Usage())
 
@@ -96,7 +98,7 @@ def decode(provider: Provider, body: Json) -> shared.Reply:
     elif isinstance(counts.get("cost"), (int, float)):
         upstream = (counts.get("cost_details") or {}).get("upstream_inference_cost") if counts.get("is_byok") else 0
         cost = money(counts["cost"], "cost") + money(upstream or 0, "cost")
-    return reply._replace(usage=usage, cost=cost)
+    return shared.Reply(reply.text, reply.tool_calls, reply.finish_reason, usage, cost, produced=reply.produced)
 
 
 def encode_embedding(provider: Provider, url: str, texts: list[str]) -> tuple[str, Json]:

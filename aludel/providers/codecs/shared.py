@@ -78,8 +78,11 @@ def vectors(found: list[Any], read: Any) -> Reply:
 
 def tokens(*counts: Any) -> int | None:
     """The sum of the counts that the vendor gave."""
-    given = [count for count in counts if type(count) is int and count >= 0]
-    return sum(given) if given else None
+    total = None
+    for count in counts:
+        if type(count) is int and count >= 0:
+            total = count + (total or 0)
+    return total
 
 
 def join(texts: list[str | None]) -> str | None:

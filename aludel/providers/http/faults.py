@@ -29,9 +29,10 @@ _LASTING_CODE = r"^invalid_|image|_policy|_mismatch|context_length"  # See the O
 
 def embedded_error(body: Any) -> Any:
     """The error inside an HTTP 200, if there is one."""
-    with suppress(LookupError, TypeError, AttributeError):
-        return body.get("error") or body["choices"][0]["error"]
-    return None
+    try:
+        return body.get("error") or body["choices"][0].get("error")
+    except (LookupError, TypeError, AttributeError):
+        return None
 
 
 def _strip_quoted_text(error: Any) -> Any:

@@ -230,7 +230,8 @@ def _unusable(what: str, text: str | None = None) -> NotMeasured:
 
 def _unpacked(answer: Answer) -> bytes:
     """Decompress a reply. urllib3 would pass on an unknown encoding, or a part of a stream that was cut off."""
-    if answer.headers.get("content-encoding", "").lower() in ("", "identity", "none", "utf-8"):
+    encoding = answer.headers["content-encoding"].lower() if "content-encoding" in answer.headers else "identity"
+    if encoding in ("", "identity", "none", "utf-8"):
         return answer.content
     stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # Either gzip or deflate.
     try:
@@ -247,7 +248,7 @@ def _unpacked(answer: Answer) -> bytes:
 def read_body(answer: Answer, as_spelled: bool) -> Any:
     """Return a reply's JSON or text. ``as_spelled`` keeps a number's digits, such as 1.10, which may be the answer."""
     try:
-        text = _unpacked(answer).decode("utf-8-sig")
+        text = _unpacked(answer).decode().removeprefix("\ufeff")
     except UnicodeDecodeError:
         text = None
     if text is None or "\0" in text:  # The latter is UTF-16.

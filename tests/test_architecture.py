@@ -195,6 +195,11 @@ def test_a_failing_inline_check_loads_only_the_copy_for_assertions():
     assert ours.isdisjoint(("metrics", name) for name in ("answers", "judges", "schema", "tools", "patterns"))
 
 
+def test_each_case_on_a_sync_class_does_not_load_asyncio():
+    program = "import aludel\n@aludel.each_case(str, [('a', 'a')])\nclass Test(aludel.EvaluationTestCase): pass"
+    assert "asyncio" not in modules_loaded(program)
+
+
 def test_tests_of_single_cases_need_no_database_even_to_fail():
     loaded = modules_loaded(
         "import unittest, aludel\n"

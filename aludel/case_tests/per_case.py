@@ -203,11 +203,13 @@ class _Tester:
 def _add_tests(tester: _Tester, file: str, line: int, cls: TestClass) -> TestClass:
     if not (isinstance(cls, type) and issubclass(cls, unittest.TestCase)):
         raise TypeError("each_case goes on a subclass of EvaluationTestCase or unittest.TestCase")
-    if hasattr(cls, "asyncSetUp") and not issubclass(cls, unittest.IsolatedAsyncioTestCase):
+    has_a_loop = hasattr(cls, "asyncSetUp")  # Only then is asyncio imported, which takes 20 ms.
+    if has_a_loop and not issubclass(cls, unittest.IsolatedAsyncioTestCase):
         raise TypeError("asyncSetUp runs only in an EvaluationTestCase or a unittest.IsolatedAsyncioTestCase")
     for name in dir(cls):
         if name not in vars(cls) and getattr(getattr(cls, name, None), "made_by_each_case", None) is True:
             setattr(cls, name, None)  # A parent's test would put its case to the parent's app.
+    is_async = has_a_loop and tester.may_need_the_loop
     # An id that needs no change gets its name first, so that adding "a-b" never renames the test of "a_b".
     for case in sorted(tester.cases, key=lambda case: re.search(r"\W", case.id) is not None):
         name = stem = "test_" + re.sub(r"\W", "_", case.id)
@@ -215,7 +217,6 @@ def _add_tests(tester: _Tester, file: str, line: int, cls: TestClass) -> TestCla
         while getattr(cls, name, None) is not None:
             number += 1
             name = f"{stem}_{number}"
-        is_async = issubclass(cls, unittest.IsolatedAsyncioTestCase) and tester.may_need_the_loop
         setattr(cls, name, _method(partial(tester.test, case), is_async, cls, name, file, line))
     return cls
 

@@ -42,9 +42,3 @@ class Context:
     provider: Mapping[str, Any] | None = None
     prompt_version: Mapping[str, Any] | None = None
     execution: Mapping[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        if not self.execution:
-            self.execution = {}
-        elif hasattr(calls := self.execution.get("tool_calls"), "__next__"):  # A second check would find no calls.
-            self.execution = {**self.execution, "tool_calls": list(calls or ())}

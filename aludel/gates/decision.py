@@ -1,7 +1,6 @@
 """Decide a run. Every assertion, exit code and report reads what is decided here."""
 
 from collections.abc import Callable, Iterable
-from functools import cache
 
 from ..core.decimals import with_decimal_context
 from ..core.errors import AludelError
@@ -42,12 +41,13 @@ class Tally:
         summary, shown_alpha = totals.summary(), alphas_of(header)[0]
         finished = completed and not summary.pending
 
-        @cache
+        compared: dict[float | None, ComparisonResult] = {}
+
         def compare(alpha: float | None) -> ComparisonResult | None:
             """A rule with no alpha counts cases and makes no test, so no run is too small for it."""
-            if pairs is None:
-                return None
-            return pairs.conclude(summary, finished, alpha or shown_alpha, needs_power=alpha is not None)
+            if pairs and alpha not in compared:
+                compared[alpha] = pairs.conclude(summary, finished, alpha or shown_alpha, needs_power=alpha is not None)
+            return compared.get(alpha)
 
         outcome = RunOutcome(
             status="unavailable",

@@ -18,6 +18,9 @@ def as_context(output: object) -> Context:
         return Context(output)
     given: Any = output
     context = given if isinstance(given, Context) else Context(given)
+    context.execution = context.execution or {}
+    if hasattr(calls := context.execution.get("tool_calls"), "__next__"):  # A second check would find no calls.
+        context.execution = {**context.execution, "tool_calls": list(calls or ())}
     if isinstance(context.output, str) and not _has_documents(context.context):
         return context
     try:
@@ -53,4 +56,4 @@ def _with_its_reply(given: Context) -> Context:
     told = {key: value for key, value in vars(reply).items() if value not in (None, {})}
     told = {key: value for key, value in told.items() if key not in ("output", "context")}
     context = reply.context if given.context is None else responses.read_context(given.context)
-    return replace(given, output=reply.output, context=context, execution={**told, **(given.execution or {})})
+    return replace(given, output=reply.output, context=context, execution={**told, **given.execution})

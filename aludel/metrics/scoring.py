@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from time import perf_counter
+from time import perf_counter_ns
 from typing import Any
 
 from ..core import crashes, user_code, values
@@ -31,12 +31,12 @@ def score(
 
     ``among`` are the checks that the reply must be evidence for, unless the caller has seen to that.
     """
-    started, evaluator, keys = perf_counter(), Evaluator("completed", 0.0), check.keys
+    started, evaluator, keys, execution = perf_counter_ns(), Evaluator("completed", 0.0), check.keys, context.execution
     try:
         answer = context.output if check.sees_thinking and not _has_field(check) else without_thinking(context.output)
-        if among and (context.execution or check.sees_thinking or not (answer.isascii() and answer[:1].isalnum())):
+        if among and (execution or check.sees_thinking or not (answer.isascii() and answer[:1].isalnum())):
             replies.require_evidence(context, among, allow_truncated)  # Any other reply is plainly evidence.
-        if context.execution and ("produced" in context.execution or ending(context.execution.get("finish_reason"))):
+        if execution and ("produced" in execution or ending(execution.get("finish_reason"))):
             _require_evidence_for(check, context)
         if "checks" in keys and check.inner:
             return score_any_of(check, lambda inner, _: score(inner, context, services, [inner]))
@@ -45,14 +45,14 @@ def score(
             outcome = _measure(check, seen, services, evaluator)
         else:
             outcome = check.score(seen)
-        if (seen is not context or "produced" in context.execution) and outcome.passed and check.forbids:
+        if (seen is not context or "produced" in execution) and outcome.passed and check.forbids:
             outcome = _on_other_texts(check, context, answer, services, evaluator) or outcome
         passed, points, reason, metadata, _ = outcome
     except BaseException as raised:
         if user_code.should_propagate(raised):
             raise
         passed, points, reason, metadata = False, 0.0, _record_error(evaluator, raised).message, None
-    evaluator.duration_ms = (perf_counter() - started) * 1e6 // 1 / 1000
+    evaluator.duration_ms = (perf_counter_ns() - started) // 1000 / 1000
     result = CheckResult(check.type, passed, points, reason, metadata or {}, evaluator)
     if metadata or evaluator.error or check.needs_services:  # Any other result has only aludel's words.
         _redact(result, services.secrets())

@@ -46,7 +46,7 @@ class Clients:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.traits = traits(setup.provider)
-        self.identity, self.prompt = identity(setup.provider).to_json(), setup.prompt.to_json()  # As checks see them.
+        self.identity, self.prompt = vars(identity(setup.provider)), dict(vars(setup.prompt))  # As checks see them.
         environment = getattr(os.environ, "_data", os.environ)  # As CPython holds it, not yet decoded.
         self.secrets = _keys_in(tuple(environment.items()))  # Those of each client join them.
         self._lock = threading.Lock()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 import unittest
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..core import FilePath
@@ -55,14 +55,14 @@ def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, 
         checks = prepare(context, assertions, services)
     except AludelError as error:
         raise error.with_traceback(None) from None
-    results, shown, is_passed, was_judged = [], [], bool(checks), False
-    made = _judged(checks, context, services) if len(checks) > 1 else None
-    for check in checks:
-        result = next(made) if made else score(check, context, services, checks)
-        results.append(result)
+    results = [score(checks[0], context, services, checks)] if len(checks) == 1 else _score(checks, context, services)
+    shown, is_passed, was_judged = [], bool(checks), False
+    for result in results:
         shown.append(result.to_json())
-        is_passed &= result.passed
-        was_judged |= result.evaluator.provider is not None
+        if not result.passed:
+            is_passed = False
+        if result.metadata and result.evaluator.provider:
+            was_judged = True
     if not is_passed:
         from ..metrics.messages import inline_message
 
@@ -77,11 +77,11 @@ def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, 
     return shown
 
 
-def _judged(checks: list[Check], context: Context, services: Services) -> Iterator[CheckResult] | None:
-    """The checks' results, if judges are among them, which are asked side by side."""
-    if not any(check.needs_services and any(leaf.asks_provider for leaf in check.leaves()) for check in checks):
-        return None
-    return iter(services.judges().side_by_side(checks, lambda check: score(check, context, services, checks)))
+def _score(checks: list[Check], context: Context, services: Services) -> list[CheckResult]:
+    """The checks' results. Judges among them are asked side by side."""
+    if any(check.needs_services and any(leaf.asks_provider for leaf in check.leaves()) for check in checks):
+        return services.judges().side_by_side(checks, lambda check: score(check, context, services, checks))
+    return [score(check, context, services, checks) for check in checks]
 
 
 def _listed(assertions: Any) -> Any:

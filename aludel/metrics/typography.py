@@ -21,8 +21,8 @@ _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
 # A star between digits, or between spaces, multiplies. An underscore inside a word belongs to it.
 _EMPHASIS = (
-    r"`+|~~|(?<!\d)\*\*+|\*\*+(?!\d)|(?<!\w)\*(?=\S)|(?<=\S)\*(?!\w)"
-    r"|(?<!\w)_{1,3}(?=[^\W_])|(?<=[^\W_])_{1,3}(?!\w)"
+    r"(?=[`~*_])(?:`+|~~|(?<!\d)\*\*+|\*\*+(?!\d)|(?<!\w)\*(?=\S)|(?<=\S)\*(?!\w)"
+    r"|(?<!\w)_{1,3}(?=[^\W_])|(?<=[^\W_])_{1,3}(?!\w))"
 )
 _JSON_ESCAPES = r'(?:\\u[0-9a-fA-F]{4}|\\["\\/nrt])+'
 _PIECE = r"(?s).{1,500}(?:[^\w\x00-\x7f]|[\u1160-\u11ff]){0,30}"  # It ends after the marks of its last letter.

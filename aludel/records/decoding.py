@@ -19,6 +19,13 @@ def from_json(kind: type[T], data: Any) -> T:
     return record
 
 
+def with_fields(kind: type[T], fields: dict[str, Any]) -> T:
+    """A record that has exactly these fields, which are not checked."""
+    record = kind.__new__(kind)
+    record.__dict__ = fields
+    return record
+
+
 def assign(record: Any, data: dict[str, Any]) -> None:
     """Set some of a record's fields from JSON."""
     decoders = _field_decoders(record.__class__)

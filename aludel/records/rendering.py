@@ -12,7 +12,7 @@ def render_case(template: str, system: str | None, case: StoredCase) -> list[Jso
     if case.turns:
         opening, questions = render_turns(template, system, case)
         return opening + questions
-    if case.recorded and template == DEFAULT_TEMPLATE and not case.messages and "input" not in case.variables:
+    if "input" not in case.variables and case.recorded and template == DEFAULT_TEMPLATE and not case.messages:
         return render("", system, case.variables)  # A log need not say what was asked.
     return render(template, system, case.variables, case.messages)
 

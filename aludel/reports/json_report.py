@@ -126,12 +126,12 @@ def _without_detail(holder: Call | Evaluator) -> Json | None:
     return {**vars(holder.error), "detail": None} if holder.error else None
 
 
-def _check_without_text(check: CheckResult) -> Json:
+def _check_without_text(check: CheckResult) -> Json | CheckResult:
+    if not (check.metadata or check.evaluator.error):
+        return check
     evaluator = vars(check.evaluator)
     if check.evaluator.error:
         evaluator = {**evaluator, "error": _without_detail(check.evaluator)}
-    if not check.metadata:
-        return {**vars(check), "evaluator": evaluator}
     kept = {}
     if check.type == "classification" and "label" in check.metadata:  # It is one of the user's own labels.
         kept["label"] = check.metadata["label"]

@@ -125,7 +125,7 @@ def _requirements(case: StoredCase) -> object:
     """What a case needs of a provider, a prompt and a judge; ``None`` if that depends on its texts."""
     if case.messages or case.turns or case.documents or case.is_bare:
         return None
-    keys = "type", "provider", "provider_id", "name", "times", "negate"
+    keys = "type", "provider", "provider_id", "name", "times", "negate", "latency_ms"
     return case.variables.keys(), [list(map(leaf.keys.get, keys)) for leaf in leaves(case.assertions)]
 
 

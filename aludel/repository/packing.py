@@ -19,11 +19,12 @@ from ..metrics.base import Check
 from ..metrics.text import Contains
 from ..providers.digests import dumps
 from ..records.cases import StoredCase, check_from_json
-from ..records.decoding import assign, from_json
+from ..records.decoding import assign, from_json, with_fields
 from ..records.results import Artifacts, Attempt, RecordedCall
 from ..records.runs import Baseline, CountedCase, Summary
 
 _IMPLIED = -1  # In place of the check that a text in ``expected`` implies.
+_NO_FIGURES = dict.fromkeys(("error", "input_tokens", "output_tokens", "cost_usd", "latency_ms"))
 _SLOT = re.compile(r"(\\?)\{\{\s*(\w(?:[\w .-]{0,200}\w)?)\s*\}\}")
 
 
@@ -88,16 +89,24 @@ def _default_input(template: str, variables: Json) -> str:
     return _SLOT.sub(filling, template)
 
 
-def _default_attempt(case: StoredCase, template: str, number: int) -> Attempt:
-    """An attempt that passed, made no call, and has the case's own texts. Only differences from it are stored."""
-    logged, rendered = case.recorded, _default_input(template, case.variables)
-    calls = [RecordedCall(None, "model", False)]
-    artifacts = Artifacts("recorded", rendered, [], None, logged.get("tool_calls", []), logged.get("context"), calls)
-    attempt = Attempt(
-        logged.get("output"), None, None, None, None, None, {}, artifacts, "passed", True, 100.0, [], None
-    )
-    attempt.attempt, attempt.spent_usd = number, "0"
-    return attempt
+def _usual_attempt(case: StoredCase, number: int) -> Json:
+    """The fields of an attempt that passed and made no call. Only differences from these are stored."""
+    passed = {"status": "passed", "passed": True, "score": 100.0, "assertion_results": [], "retried_at": None}
+    answer: Json = {"output": case.recorded.get("output"), **_NO_FIGURES, "metadata": {}, "artifacts": None}
+    return {**answer, **passed, "attempt": number, "spent_usd": "0"}
+
+
+def _usual_artifacts(case: StoredCase, template: str) -> Json:
+    """The fields of such an attempt's artifacts, which have the case's own texts."""
+    return {
+        "mode": "recorded",
+        "rendered_input": _default_input(template, case.variables),
+        "documents": [],
+        "finish_reason": None,
+        "tool_calls": case.recorded.get("tool_calls", []),
+        "context": case.recorded.get("context"),
+        "calls": [RecordedCall(None, "model", False)],
+    }
 
 
 def _plain_result(check: Check, passed: bool, score: float, reason: str, duration_ms: float) -> CheckResult:
@@ -114,8 +123,7 @@ def _is_plain(check: Check, result: CheckResult) -> bool:
     return result.type == check.type and result.id == check.id
 
 
-def _changes(record: Record, default: Record) -> Json:
-    usual = vars(default)
+def _changes(record: Record, usual: Json) -> Json:
     return {key: value for key, value in vars(record).items() if key not in usual or value != usual[key]}
 
 
@@ -124,11 +132,10 @@ def pack_attempt(attempt: Attempt, case: StoredCase, template: str) -> Attempt |
     artifacts, results = attempt.artifacts, attempt.assertion_results
     if artifacts is None or case.is_bare or len(results) > len(case.assertions) or "spent_usd" not in vars(attempt):
         return attempt  # Unpacking would add what it lacks.
-    default = _default_attempt(case, template, attempt.attempt)
-    assert default.artifacts
-    of_artifacts = _changes(artifacts, default.artifacts)
-    default.artifacts, default.assertion_results = artifacts, results
-    packed: list[Any] = [_changes(attempt, default), of_artifacts]
+    changes = _changes(attempt, _usual_attempt(case, attempt.attempt))
+    del changes["artifacts"]
+    changes.pop("assertion_results", None)
+    packed: list[Any] = [changes, _changes(artifacts, _usual_artifacts(case, template))]
     for check, result in zip(case.assertions, results, strict=False):
         short = result.passed, result.score, result.reason, result.evaluator.duration_ms
         packed.append(short if _is_plain(check, result) else result)
@@ -139,7 +146,8 @@ def unpack_attempt(packed: Json | list[Any], case: StoredCase, template: str, nu
     if not isinstance(packed, list):
         return from_json(Attempt, packed)
     changes, of_artifacts, *results = packed
-    attempt = _default_attempt(case, template, number)
+    attempt = with_fields(Attempt, _usual_attempt(case, number))
+    attempt.artifacts = Artifacts(**_usual_artifacts(case, template))
     assign(attempt, changes)
     assign(attempt.artifacts, of_artifacts)
     for check, result in zip(case.assertions, results, strict=False):

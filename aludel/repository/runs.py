@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..core.errors import AludelError, invalid
 from ..core.safe_text import quote
@@ -12,7 +12,7 @@ from ..gates.runs import DecidedRun, Run
 from ..providers.digests import dumps
 from ..records import BATCH
 from ..records.cases import StoredCase
-from ..records.decoding import from_json
+from ..records.decoding import from_json, with_fields
 from ..records.ids import new_id, now
 from ..records.results import Attempt, CaseResult
 from ..records.runs import RunHeader, RunOutcome, Status
@@ -22,16 +22,8 @@ from .database import Database
 from .packing import pack_attempt
 from .stored_run import StoredRun, in_database
 
+AttemptRow = tuple[int, StoredCase, int, Attempt]  # A position and its case, a revision, and the attempt to store.
 _ATTEMPT_KEYS = {field.name for field in fields(Attempt)}
-
-
-class AttemptRow(NamedTuple):
-    """An attempt to store. ``revision`` counts the times that it was made before."""
-
-    position: int
-    case: StoredCase
-    revision: int
-    attempt: Attempt
 
 
 def start(db: Database, header: RunHeader, cases: CaseSet, baseline: bytes | None = None) -> StoredRun:
@@ -80,7 +72,7 @@ def import_run(
         for position, (case, result) in enumerate(results()):
             every = [*(result.previous_attempts or ()), *result.every_attempt]
             for revision, one in enumerate(every):
-                yield AttemptRow(position, case, revision, _as_attempt(one))
+                yield position, case, revision, _as_attempt(one)
 
     cases = catalog.add_cases(db, (case for case, _ in results()))
     with db.write():
@@ -92,9 +84,8 @@ def import_run(
 
 def _as_attempt(one: Attempt) -> Attempt:
     """The attempt alone, where it is also its case's result."""
-    attempt = Attempt.__new__(Attempt)
-    vars(attempt).update({key: value for key, value in vars(one).items() if key in _ATTEMPT_KEYS}, attempt=one.attempt)
-    return attempt
+    own = {key: value for key, value in vars(one).items() if key in _ATTEMPT_KEYS}
+    return with_fields(Attempt, {**own, "attempt": one.attempt})
 
 
 def store_outcome(

@@ -158,7 +158,7 @@ class RunState:
         if self._app_has_changed and any(made.asked_the_app for made in batch):
             self._app_has_changed = False
             runs.change_header(self.run, mixes_versions=True)
-        rows = [runs.AttemptRow(made.row.position, made.row.case, made.revision, made.attempt) for made in batch]
+        rows = [(row.position, row.case, revision, attempt) for row, revision, attempt, _, _ in batch]
         self._stored += runs.add_attempts(self.run, rows)
         self._made += len(rows)
         if self._tally:
@@ -167,7 +167,7 @@ class RunState:
 
     def _add_to_tally(self, tally: Tally, batch: list[Made]) -> None:
         sampling, ready = self.run.header.sampling, []
-        for row, _, attempt, *_ in batch:
+        for row, _, attempt, _, _ in batch:
             row.revisions[attempt.attempt] = [attempt]
             if len(row.revisions) == sampling.samples:
                 self._waiting[row.position] = row

@@ -33,7 +33,7 @@ class _SuiteCheck:
     is_used: bool = False
 
     @cached_property
-    def may_read_expected(self) -> bool:
+    def reads_expected(self) -> bool:
         return checking.is_checked_by([self.check])
 
 
@@ -89,15 +89,18 @@ class AssertionBuilder:
         self, own: list[Any], column: Any, variables: Json, answers: list[Any], folder: str, metadata: Json
     ) -> list[Check]:
         """The checks of a case. ``column`` is its row's ``assertion`` cell, and any of the ``answers`` will do."""
-        entries = self._entries_for(metadata)
-        checks = [self._bind_entry(entry, variables, answers) for entry in entries]
         named, takes_answer = _parse_assertion_cell(column)
-        added = [self._read(written, folder) for written in own]
+        checks, is_checked = [], takes_answer
+        for entry in self._entries_for(metadata):
+            checks.append(self._bind_entry(entry, variables, answers))
+            is_checked |= entry.reads_expected
         if named is not None:
-            added.append(self._read(_with_answer(named, answers) if takes_answer else named, folder))
-        checks += [self._bind(check, variables, answers) for check in added]
-        readers = [entry.check for entry in entries if entry.may_read_expected] + added
-        if answers and not (takes_answer or checking.is_checked_by(readers)):
+            own = [*own, _with_answer(named, answers) if takes_answer else named]
+        for written in own:
+            check = self._read(written, folder)
+            checks.append(self._bind(check, variables, answers))
+            is_checked |= checking.is_checked_by([check])
+        if answers and not is_checked:
             checks.append(self._implied_check(answers))
         return checks
 

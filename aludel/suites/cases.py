@@ -111,8 +111,7 @@ class CaseBuilder:
             variables.setdefault(name, values.as_typed(value))
 
         answers = _read_answers(raw, case)
-        metadata = values.mapping(raw.get("metadata", {}), "'metadata'")
-        case["metadata"] = {values.as_text(key): values.as_typed(value) for key, value in metadata.items()}
+        case["metadata"] = _read_pairs(raw, "metadata")
         case["assertions"] = self._build_checks(raw, turns, variables, answers, folder, exported, case["metadata"])
         if not case["assertions"]:
             self._note_unchecked(case["id"], file, line)
@@ -282,13 +281,20 @@ def _refuse_questions(given: Any) -> None:
         raise invalid(f"'input' is a list, but not of messages with a 'role' and 'content'; {hint}.")
 
 
+def _read_pairs(raw: Json, key: str) -> Json:
+    """A case's ``variables`` or ``metadata``."""
+    if key not in raw:
+        return {}
+    return {values.as_text(name): values.as_typed(one) for name, one in values.mapping(raw[key], f"'{key}'").items()}
+
+
 def _read_variables(raw: Json) -> Json:
-    given = dict(values.mapping(raw["variables"], "'variables'")) if "variables" in raw else {}
-    if "input" in raw:
-        if "input" in given:
+    variables, given = _read_pairs(raw, "variables"), raw.get("input")
+    if given is not None:
+        if "input" in variables:
             raise invalid("'input' is given twice, also under 'variables'; keep one.")
-        given["input"] = raw["input"] if isinstance(raw["input"], (Mapping, list)) else values.as_text(raw["input"])
-    return {values.as_text(name): values.as_typed(value) for name, value in given.items()}
+        variables["input"] = values.as_data(given) if isinstance(given, (list, Mapping)) else values.as_text(given)
+    return variables
 
 
 def _append_input(messages: list[Json], variables: Json, is_log: bool) -> list[Json]:

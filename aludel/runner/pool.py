@@ -16,6 +16,7 @@ from . import attempt
 from .clients import Clients
 from .options import Executor
 from .setup import Setup
+from ..records import BATCH
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -45,7 +46,7 @@ def drive(
                     pool.finish_aside(done)
                     continue
                 pool.finished.append(done)
-                if not (can_wait and can_wait(done)) or monotonic() > due:
+                if not (can_wait and can_wait(done)) or len(pool.finished) >= BATCH or monotonic() > due:
                     pool.flush()
                     due = monotonic() + STORE_EVERY
         pool.store_until_all_end()

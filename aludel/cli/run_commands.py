@@ -192,10 +192,10 @@ def merge(cli: Invocation) -> int:
 def retry(cli: Invocation) -> int:
     from ..runner import matrix
 
-    db = cli.existing_database()
-    try:
+    db, cells = cli.existing_database(), None
+    with suppress(AludelError):
         cells = runs.get_matrix(db, cli.args.run)
-    except AludelError:
+    if cells is None:
         return _retry_run(cli, cli.find_run(db, cli.args.run))
     if cli.args.format not in MATRIX_FORMATS:
         raise invalid("A matrix is reported as json, console, markdown or html; give --format one of those.")

@@ -11,12 +11,12 @@ from typing import Generic, TypeVar
 from ..core.errors import AludelError, NotMeasured, invalid
 from ..core.threads import start_daemon
 from ..providers.pacing import Pace
+from ..records import BATCH
 from ..records.ids import new_id
 from . import attempt
 from .clients import Clients
 from .options import Executor
 from .setup import Setup
-from ..records import BATCH
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")

@@ -161,3 +161,18 @@ def test_a_lambda_is_never_reused_and_a_model_has_no_version(capsys):
     assert "no import path" in capsys.readouterr().err
     with pytest.raises(AludelError, match="has no 'version'"):
         Provider("openai", "model", version="1")
+
+
+def test_a_crash_in_a_retry_shows_only_its_own_traceback():
+    path = suite()
+    write("app.py", "def echo(text):\n    raise KeyError(text)\n")
+    cli("eval", path, code=1)
+    (result, *_) = json.loads(cli("retry", "latest", "--include-output", code=1).stdout)["results"]
+    assert result["error"]["detail"].count("Traceback") == 1
+
+
+@pytest.mark.parametrize("flags", [[], ["--include-output"], ["--samples", "2"]])
+def test_the_report_of_eval_is_that_of_the_stored_run(flags):
+    path = suite([(f"##[error]{n}", str(n % 2)) for n in range(250)])
+    made = cli("eval", path, *flags, code=1).stdout
+    assert made == cli("report", "latest", *[flag for flag in flags if flag == "--include-output"], code=1).stdout

@@ -221,3 +221,8 @@ def test_a_real_instrumented_agent(server):
         20,
     )
     assert result["artifacts"]["tool_calls"] == [{"name": "refund", "arguments": {"order": 8}, "result": {"paid": 8}}]
+
+
+def test_a_json_array_of_batches_is_read():
+    run = run_cases("recorded", write("traces.json", f"[{batch(agent_run())}]"), assertions=[NotContains("hunter2")])
+    assert [result["test_case_id"] for result in run.results] == [KEY]

@@ -52,7 +52,7 @@ def _read(whole: Any) -> ToolCall:
         )
     arguments = next((value for value in given if value), None)
     read = tool_call(name, _data(arguments))
-    if not given or _part(call, "arguments_unknown") is True:
+    if isinstance(call, Mapping) and (call.get("arguments_unknown") or all(value is None for value in given)):
         read["arguments_unknown"] = True
     results = (_part(holder, key) for holder in (call, whole) for key in _RESULTS)
     result = next((value for value in results if value is not _ABSENT and value is not None), None)

@@ -208,6 +208,10 @@ def notes(run: DecidedRun) -> list[str]:
         found.append(f"{plural(retried, 'case')} retried")
     if run.comparison and (extra := run.comparison.confirming_attempts):
         found.append(f"{plural(extra, 'extra attempt')} drawn to confirm suspects; they count in no rate")
+    if run.ok and run.comparison and run.comparison.regressed and not (run.header.confirm or run.header.is_log):
+        found.append(
+            "Confirmation was off, so a broken case may go unnoticed; it needs a baseline with several samples"
+        )
     if reused := run.outcome.reused_calls:
         found.append(f"{plural(reused, 'call')} reused from an earlier run")
     if run.comparison and not run.quality_policy and run.summary.failed > run.summary.known_failures:

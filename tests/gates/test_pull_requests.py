@@ -40,6 +40,13 @@ def broken(gated):
     return [case["test_case_id"] for case in gated.comparison["broken"]]
 
 
+def test_a_green_report_says_when_a_case_that_fell_was_not_confirmed():
+    thin = build({"q3": "n"}, baseline=build())
+    assert thin.ok
+    assert "Confirmation was off" in render_report(thin, "console")
+    assert "Confirmation was off" not in render_report(build({"q3": "ny"}, baseline=build(samples=10)), "console")
+
+
 def test_confirming_is_the_default_under_a_policy(main):
     assert broken(build({"q3": "n"}, baseline=main)) == ["q3"]
     assert build({"q3": "n"}, baseline=main, confirm=False).comparison["confirming_attempts"] == 0

@@ -97,6 +97,7 @@ FORBID_SEVEN = [
     [
         ({"name": "refund"}, "missing_evidence"),
         ({"type": "function", "function": {"name": "refund"}}, "missing_evidence"),
+        ({"name": "refund", "args": None}, "missing_evidence"),
         ({"name": "refund", "arguments": {}}, "pass"),
         ({"name": "search"}, "pass"),
     ],

@@ -52,6 +52,6 @@ def test_the_results_of_the_vendors_own_clients_are_read():
     ]
     checks = [{"type": "regex", "value": "(?i)hello"}, {"type": "tool_call", "name": "refund", "times": 0}]
     for app in apps:
-        (result,) = run_cases(app, [{"input": "Say hello."}], assertions=checks).results
+        (result,) = run_cases(lambda text, app=app: [app(text)], [{"input": "Say hello."}], assertions=checks).results
         assert result["passed"]
         assert min(result["input_tokens"], result["output_tokens"]) > 0

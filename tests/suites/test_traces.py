@@ -87,6 +87,14 @@ def test_a_forbidding_check_reads_every_reply_even_one_whose_span_is_in_another_
     assert scored(batch(agent_run()[2:]), check=ToolCall("find", times=0))[0]["status"] == "failed"
 
 
+def test_a_call_whose_arguments_were_not_recorded_cannot_show_that_forbidden_ones_were_not_used():
+    asked, bare = [text("user", "Refund 8.")], {"role": "assistant", "parts": [{"type": "tool_call", "name": "refund"}]}
+    trace = batch([chat(KEY, 1, asked, [bare]), chat(KEY, 2, [*asked, bare], [text("assistant", "Done.")])])
+    [check] = scored(trace, check=ToolCall("refund", arguments={"id": 8}, times=0))[0]["assertion_results"]
+    assert (check["passed"], check["evaluator"]["error"]["type"]) == (False, "missing_evidence")
+    assert scored(trace, check=ToolCall("refund"))[0]["status"] == "passed"
+
+
 def agent(number):
     return span(KEY, number, {"gen_ai.operation.name": "invoke_agent"})
 

@@ -12,7 +12,7 @@ from ...core import Json, paths, values
 from ...core.calls import Produced, Response
 from ...core.decimals import money
 from ...core.errors import NotMeasured
-from ...core.tool_calls import tool_call
+from ...core.tool_calls import read_tool_calls
 from ..codecs.shared import other_choice
 from ..pricing import Usage
 from .app_data import as_own_data
@@ -134,8 +134,8 @@ def has_content(span: Span) -> bool:
 def _reply(said: Sequence[Json]) -> Message:
     uses = []
     for part in _parts(said, "tool_call", "server_tool_call"):
-        arguments = part.get("arguments", part.get("server_tool_call"))
-        uses.append(ToolUse(tool_call(part["name"], arguments), part.get("id")))
+        call = {"name": part["name"], "arguments": part.get("arguments", part.get("server_tool_call"))}
+        uses.append(ToolUse(read_tool_calls([call])[0], part.get("id")))
     return Message("assistant", _text(*said), uses)
 
 

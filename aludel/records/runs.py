@@ -159,7 +159,7 @@ class RunHeader(Record):
     origin: Literal["run", "export", "merge"]
     git: Git | None = None
     aludel_version: str | None = None
-    code: str | None = None  # A digest of the callback's file.
+    code: str | None = None  # A digest of the callback's file, and of uncommitted edits to Python files.
     mixes_versions: bool = False  # A retry asked the app again after it had changed.
     tags: Sequence[str] = ()
     accepted_as: dict[str, list[int]] = field(default_factory=dict)  # The tags given later, each with its rank.

@@ -27,21 +27,26 @@ def path_in(file: str) -> str:
     return os.path.relpath(file, top) if top else file
 
 
-def describe(folder: str) -> Git | None:
-    """``dirty`` says that a tracked file differs from the commit."""
+def _run_git(folder: str, *arguments: str) -> bytes:
+    """What git prints, which is nothing if it fails or the folder is in no checkout."""
     if (top := _top(folder)) is None:
-        return None
+        return b""
     from subprocess import DEVNULL, PIPE, SubprocessError, run
 
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch", "--untracked-files=no"]
+    command = ["git", "--no-optional-locks", *arguments]
     # In a container the checkout is often another user's. A .git that a third put above the folder is not trusted.
     if os.stat(folder).st_uid == os.lstat(os.path.join(top, ".git")).st_uid:
         command[1:1] = ["-c", "safe.directory=*", "-c", "core.fsmonitor="]
     try:
-        done = run(command, cwd=folder, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, timeout=SECONDS, check=True)
+        return run(command, cwd=folder, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL, timeout=SECONDS, check=True).stdout
     except (OSError, SubprocessError):
-        return None
-    lines = done.stdout.decode(errors="replace").splitlines()
+        return b""
+
+
+def describe(folder: str) -> Git | None:
+    """``dirty`` says that a tracked file differs from the commit."""
+    status = _run_git(folder, "status", "--porcelain=v2", "--branch", "--untracked-files=no")
+    lines = status.decode(errors="replace").splitlines()
     facts = dict(line[2:].partition(" ")[::2] for line in lines if line.startswith("# "))
     commit, branch = facts.get("branch.oid", "(initial)"), facts.get("branch.head")
     if commit == "(initial)":
@@ -52,8 +57,8 @@ def describe(folder: str) -> Git | None:
     return {"commit": commit, "branch": branch, "dirty": len(lines) > len(facts)}
 
 
-def code_of(setup: Setup) -> str | None:
-    """A digest of the file that defines the callback under test, if there is one."""
+def code_of(setup: Setup, git: Git | None) -> str | None:
+    """A digest of the file that defines the callback under test, and of uncommitted edits to Python files."""
     provider = setup.provider
     if not spec.traits(provider).runs_user_code:
         return None
@@ -64,17 +69,20 @@ def code_of(setup: Setup) -> str | None:
         source = getattr(module, "__file__", None) or ""
     try:
         with open(os.path.join(setup.root, source), "rb") as file:
-            return digest(file.read().replace(b"\r\n", b"\n"))
+            code = file.read().replace(b"\r\n", b"\n")
     except OSError:
         return None
+    if git and git["dirty"]:
+        code += _run_git(setup.root, "diff-index", "--patch", "--full-index", "HEAD", "--", ":/*.py")
+    return digest(code)
 
 
 def app_has_changed(setup: Setup) -> bool:
-    """Whether the commit or the callback's file is not the run's. A vendor's model and a log depend on neither."""
+    """Whether the commit or the app's code is not the run's. A vendor's model and a log depend on neither."""
     header = setup.header
     if header.is_log or setup.provider.type in VENDORS:
         return False
     now = describe(setup.root) if header.git else None
     if header.git and now and now["commit"] != header.git["commit"]:
         return True
-    return header.code is not None and code_of(setup) not in (None, header.code)
+    return header.code is not None and code_of(setup, now) not in (None, header.code)

@@ -29,7 +29,7 @@ def _common(header: RunHeader, shard: Shard) -> Json:
         "commit": header.git and header.git["commit"],
         "prompt version": header.prompt_version.id,
         "provider": header.provider.id,
-        "version of the callback's file": header.code,
+        "version of the app's code": header.code,
         "policy": header.policy["id"] if header.policy else None,
         "sampling": header.sampling,
         "--confirm or baseline": header.confirm,

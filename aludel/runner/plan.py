@@ -87,7 +87,8 @@ def plan_run(
         header = replace(header, selection={**(selection or Selection()), "shard": part})
         chosen = catalog.add_cases(db, islice(cases(), index - 1, None, count))
     scheduler = _scheduler(db, replace(setup, header=header), options, catalog.one_of_each_kind(db, chosen))
-    scheduler.setup = replace(setup, header=replace(header, code=checkout.code_of(setup)))  # It is imported by now.
+    code = checkout.code_of(setup, git)  # The callback is imported by now.
+    scheduler.setup = replace(setup, header=replace(header, code=code))
     attempts = chosen.size * header.sampling.samples
     return RunPlan(db=db, cases=chosen, options=options, scheduler=scheduler, attempts=attempts, baseline=baseline)
 

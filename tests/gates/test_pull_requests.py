@@ -161,10 +161,20 @@ def edit():
     write("app.py", Path("app.py").read_text() + "\n# An edit.\n")
 
 
-@pytest.mark.parametrize("change", [commit, edit])
+def edit_another_module():
+    write("library/helper.py", "LIMIT = 2\n")
+
+
+def track(*paths):
+    commit()
+    run("git", "add", *paths, check=True)
+    commit()
+
+
+@pytest.mark.parametrize("change", [commit, edit, edit_another_module])
 def test_two_versions_of_an_app_are_never_joined(change):
     path = suite([("a", "a"), ("raise", "raise")])
-    commit()
+    track(write("library/helper.py", "LIMIT = 1\n"))
     cli("shard", path, "1/2", "--output", "1.json")
     first = report("eval", path, code=1)["suite_run_id"]
     write("mended", "")
@@ -175,6 +185,18 @@ def test_two_versions_of_an_app_are_never_joined(change):
     assert (json.loads(done.stdout)["summary"]["passed"], json.loads(done.stdout)["status"]) == (2, "unavailable")
     assert "two versions" in done.stderr
     cli("retry", first, code=1)
+
+
+def test_a_retry_is_not_stopped_by_an_earlier_edit_or_by_a_file_that_is_no_code():
+    path = suite([("a", "a"), ("raise", "raise")])
+    track("app.py", write("library/helper.py", "LIMIT = 1\n"), write("notes.md", "One."))
+    edit_another_module()
+    first = report("eval", path, code=1)["suite_run_id"]
+    write("mended", "")
+    write("notes.md", "Two.")
+    os.utime("app.py", (0, 0))
+    run("git", "add", "library", check=True)
+    assert report("retry", first)["status"] == "passed"
 
 
 def test_a_report_never_takes_the_place_of_an_export():

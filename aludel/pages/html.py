@@ -262,7 +262,7 @@ def _explain_missing_cost(run: DecidedRun, estimate: Decimal | None) -> str:
     if not summary.passed:
         return "every case errored" if summary.errored == summary.total else "no case passed"
     if estimate is not None:
-        return f"about {matrix_report.format_cost(estimate)}, as errored calls have no known cost"
+        return f"about {sentences.format_mean_cost(estimate)}, as errored calls have no known cost"
     total = sentences.cost(run)
     return f"in all, {total}" if total else "no cost is known"
 

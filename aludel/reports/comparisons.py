@@ -6,12 +6,12 @@ from typing import Any
 from ..gates.runs import DecidedRun
 from ..gates.stats import MAX_NAMED, listed, percent
 from ..records.runs import ComparisonResult, FallenCase
-from .sentences import notes, partial_costs
+from .sentences import format_mean_cost, notes, partial_costs
 
 _CHANGES: dict[str, tuple[str, Callable[[Any], str]]] = {
     "pass_rate": ("pass rate", lambda rate: percent(float(rate))),
     "avg_score": ("mean score", str),
-    "avg_cost_usd": ("cost per call", "${}".format),
+    "avg_cost_usd": ("cost per call", format_mean_cost),
     "avg_latency_ms": ("latency", "{} ms".format),
 }
 UNMEASURED_BEFORE = "Unmeasured before"

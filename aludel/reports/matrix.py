@@ -74,11 +74,6 @@ def is_good_enough(run: DecidedRun, cell: MatrixCell) -> bool:
     return run.ok and not any(one and one.verdict == "regressed" for one in (cell["comparison"], run.comparison))
 
 
-@with_decimal_context
-def format_cost(cost: Decimal | str) -> str:
-    return f"${dollars(format(Decimal(cost), '.3g'))}"
-
-
 def as_json(matrix: Matrix) -> MatrixResult:
     return {
         "type": "aludel_matrix",
@@ -112,7 +107,7 @@ def tabulate_cells(found: list[MatrixCell]) -> list[list[str]]:
             rate = f"{sentences.pass_rate(summary)} ({low:.0f}-{high:.0f})"
             score = summary.avg_score or "-"
         if (per_pass := cell["cost_per_pass_usd"]) is not None:
-            cost = format_cost(per_pass)
+            cost = sentences.format_mean_cost(per_pass)
         if (milliseconds := summary.avg_latency_ms) is not None:
             latency = f"{milliseconds:,} ms"
         if compared := cell["comparison"]:

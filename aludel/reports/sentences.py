@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 
+from ..core.decimals import dollars, with_decimal_context
 from ..core.results import CheckResult, Evaluator
 from ..core.safe_text import plural
 from ..core.values import as_text
@@ -122,6 +124,12 @@ def who(run: DecidedRun) -> str:
 
 def title(run: DecidedRun) -> str:
     return f"Suite {run.header.suite.name} on {who(run)} (run {run.id})"
+
+
+@with_decimal_context
+def format_mean_cost(cost: Decimal | str) -> str:
+    """Round a cost per call or per pass to three significant digits."""
+    return f"${dollars(format(Decimal(cost), '.3g'))}"
 
 
 def _format_cost(cost: str, priced: int, calls: int) -> str:

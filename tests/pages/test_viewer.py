@@ -7,7 +7,7 @@ import shlex
 import pytest
 from playwright.sync_api import expect
 
-from aludel import Repository, run_cases, run_matrix, run_prompt, run_suite
+from aludel import Repository, Response, run_cases, run_matrix, run_prompt, run_suite
 
 from ..server import openai_reply
 from ..support import calls, cli, refusal, run, spawn, suite, wait_until, write
@@ -88,6 +88,18 @@ def test_a_baseline_that_errored_is_named_as_such(errored):
     newer = stored(cases=cases)
     with serving() as address:
         assert f"every attempt errored on {errored} case" in words(fetch(address, f"/compare?run={newer.id}")[2])
+
+
+def test_a_mean_cost_is_rounded_for_people_and_exact_in_the_data():
+    def priced(text):
+        return Response(text, cost_usd="0.001" if text == "a" else "0")
+
+    cases = [(letter, letter) for letter in "abc"]
+    newer = stored(cases=cases, app=priced, baseline=stored(cases=cases, app=priced))
+    assert newer.comparison["changes"]["avg_cost_usd"]["run"] == "0.000333333333"
+    with serving() as address:
+        for path in f"/compare?run={newer.id}", "/evolution/shared":
+            assert "$0.000333<" in fetch(address, path)[2]
 
 
 def test_an_evolution_keeps_outages_suites_and_providers_apart(page):

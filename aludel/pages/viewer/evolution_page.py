@@ -12,6 +12,7 @@ from ...gates.runs import DecidedRun
 from ...gates.stats import listed, percent
 from ...records.runs import PromptVersion
 from ...reports.evolution import average_figures, group_by_suite, group_by_version_and_provider
+from ...reports.sentences import format_mean_cost
 from ...repository import catalog, runs
 from ...repository.database import Database
 from .. import html
@@ -20,7 +21,7 @@ from ..page import Html, address, join, link, note, table, tag, text_block
 from . import charts
 from .parts import page, same_provider
 
-_COLUMNS = ("Version", "Provider", "Runs", "Errored cases", "Pass rate", "Mean score", "USD per call", "Latency (ms)")
+_COLUMNS = ("Version", "Provider", "Runs", "Errored cases", "Pass rate", "Mean score", "Cost per call", "Latency (ms)")
 _AROUND = 3  # Unchanged lines shown on each side of a change.
 _MAX_PAIRS = 1_000_000  # Past this product of lengths, the search for the best match is too slow for a page.
 _CHARTS = {
@@ -50,11 +51,20 @@ class _Point(NamedTuple):
         return address(point=self.run.id)
 
     def build_row(self) -> tuple[object, ...]:
-        rate, *others = (self.figures[figure] for figure in _CHARTS)
+        rate, score, cost, latency = (self.figures[figure] for figure in _CHARTS)
         errored = f"{self.figures['errored_cases']:,} of {self.figures['total_cases']:,}"
         its_runs = tag("a", plural(self.figures["total_runs"], "run"), href=self.address)
         shown = None if rate is None else percent(rate)
-        return f"v{self.version}", self.provider, its_runs, errored, shown, *others
+        return (
+            f"v{self.version}",
+            self.provider,
+            its_runs,
+            errored,
+            shown,
+            score,
+            cost and format_mean_cost(cost),
+            latency,
+        )
 
 
 def _collect_points(versions: list[PromptVersion], counted: list[DecidedRun]) -> Iterator[_Point]:

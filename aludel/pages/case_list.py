@@ -33,6 +33,7 @@ MARKS = (
     "Disagree",
     "Failed",
     "Errors",
+    "Cleared",
     "Known",
     "Fell",
     "Flaky",
@@ -246,7 +247,7 @@ class RunCases:
         if falls := self._falls.get(case.id, []):
             others.append("Fell")
         reason = "; ".join(filter(None, [sentences.reason(result), *falls]))
-        is_flipped = {"Regressed", "Improved", "Fell"} & {*others}  # It goes without saying that its answer changed.
+        is_flipped = {"Regressed", "Cleared", "Improved", "Fell"} & {*others}  # Then its answer has surely changed.
         badges = (join([badge(one), " "]) for one in others if not (one == "Changed" and is_flipped))
         remark = join([*badges, tag("span", reason, class_="dim") if reason else None])
         elsewhere = None

@@ -19,8 +19,10 @@ UNMEASURED_BEFORE = "Unmeasured before"
 
 def group_changed_cases(compared: ComparisonResult) -> list[tuple[str, str, list[str]]]:
     """For each way in which cases changed, return a heading, a short name, and the ids of those cases."""
+    cleared = set(compared.cleared)
     groups = [
-        ("No longer passing", "Regressed", compared.regressed),
+        ("No longer passing", "Regressed", [one for one in compared.regressed if one not in cleared]),
+        ("Did not pass at first, but more attempts cleared them", "Cleared", compared.cleared),
         ("Failing, and not measured in the baseline", UNMEASURED_BEFORE, compared.unmeasured_and_failing),
         ("Now passing", "Improved", compared.improved),
         ("Added", "Added", compared.added),

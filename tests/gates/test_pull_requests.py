@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from itertools import chain, repeat
 from pathlib import Path
 from xml.etree import ElementTree
@@ -115,6 +116,15 @@ def test_another_versions_baseline_is_named():
     export = json.loads(Path("main.json").read_text())
     del export["suite_run"]["aludel_version"]
     assert "Another version of aludel" in build(baseline=write("main.json", json.dumps(export))).comparison["reason"]
+
+
+def test_a_cleared_case_is_not_shown_as_a_regression(main):
+    gated = build({"q1": "ny", "q6": "n"}, baseline=main)
+    console = render_report(gated, "console")
+    assert "No longer passing (1): q6" in console
+    assert "more attempts cleared them (1): q1" in console
+    marks = re.findall(r"<b>(q\d)</b>.*? (broken|regressed|cleared)<", render_report(gated, "html"))
+    assert marks == [("q6", "broken"), ("q1", "cleared")]
 
 
 def test_broken_cases_come_first_and_a_cleared_one_is_no_error(main):

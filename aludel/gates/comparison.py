@@ -257,10 +257,8 @@ class Comparison:
         if has_errors and not self._confirm and is_significant(stats.p_fewer(self._errors_as_failures), level):
             return "unavailable", "Errors could hide a regression; retry the run"
         if undecided:
-            return (
-                "unavailable",
-                f"Errors or --max-cost left {listed(undecided, 5)} undecided; fix any crash, or retry the run",
-            )
+            hint = "retry the run, or fix the crash and start a new run"
+            return "unavailable", f"Errors or --max-cost left {listed(undecided, 5)} undecided; {hint}"
         if self._unmeasured_and_failing:
             return "unavailable", "A case fails that the baseline did not measure; record a new baseline"
         if self._added_and_failing and any(self._outcomes[position].passed for _, position in self._removed_cases()):

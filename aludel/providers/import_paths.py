@@ -46,7 +46,8 @@ def load(path: str, root: str = "") -> Function:
     root = os.path.abspath(root)
     file = os.path.abspath(os.path.join(root, source)) if source.endswith(".py") else None
     if file and not os.path.isfile(file):
-        raise invalid(f"cannot import {quote(path)}, as there is no such file; check the path.")
+        hint = "check the path, which in a suite file is relative to that file"
+        raise invalid(f"cannot import {quote(path)}, as there is no such file; {hint}.")
     try:
         with _loading:
             if root not in sys.path:

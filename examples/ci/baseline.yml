@@ -1,5 +1,5 @@
 # .github/workflows/evals.yml. Set the suite's path (three times), your keys and the install step.
-# The suite needs a policy, such as an overall_pass_rate. Without one, every slip is red.
+# The suite needs a policy, such as an overall_pass_rate. Without one, any failed case fails the build.
 # Main pays for a baseline of ten samples. A pull request takes one, and more only for cases that look broken.
 # A pull request from a fork gets no secrets, so it stops without the key. Run it from a branch of your own.
 name: evals
@@ -25,12 +25,12 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
-      # This is for a whole copy of aludel at your top level. Otherwise install "aludel[all] @ git+URL", and never
-      # the bare name, which is another project on PyPI. Install your app's packages too.
+      # Change this to install "aludel[all] @ git+URL" and your app's packages. The bare name aludel is another
+      # project on PyPI. If you have copied the aludel/ folder to your top level, it needs only these three.
       - run: pip install urllib3 attrs pyyaml
 
       # A red main (exit 1) is still the baseline: pull requests fail only for their changes.
-      # A run that mostly errored is not, and it cannot even be compared with itself.
+      # A run that mostly errored is not saved. `compare latest latest` fails for such a run.
       - name: Record the baseline
         if: github.event_name != 'pull_request'
         run: |

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from time import perf_counter_ns
+from time import perf_counter
 from typing import Any
 
 from ..core import crashes, user_code, values
@@ -21,7 +21,6 @@ _OWN_DATA = (
     "The output is the app's own data, in which any value could match; name the answer's place in the provider's "
     "'output' path or this check's 'field', or use a JSON check"
 )
-_MODIFIERS = frozenset(("field", "accepted", "negate"))  # The keys that ``_measure`` applies.
 
 
 def score(
@@ -31,7 +30,7 @@ def score(
 
     ``among`` are the checks that the reply must be evidence for, unless the caller has seen to that.
     """
-    started, evaluator, keys, execution = perf_counter_ns(), Evaluator("completed", 0.0), check.keys, context.execution
+    started, evaluator, keys, execution = perf_counter(), Evaluator("completed", 0.0), check.keys, context.execution
     try:
         answer = context.output if check.sees_thinking and not _has_field(check) else without_thinking(context.output)
         if among and (execution or check.sees_thinking or not (answer.isascii() and answer[:1].isalnum())):
@@ -41,7 +40,7 @@ def score(
         if "checks" in keys and check.inner:
             return score_any_of(check, lambda inner, _: score(inner, context, services, [inner]))
         seen = context if answer is context.output else replace(context, output=answer)
-        if check.needs_services or not _MODIFIERS.isdisjoint(keys):
+        if check.needs_services or "field" in keys or "accepted" in keys or "negate" in keys:
             outcome = _measure(check, seen, services, evaluator)
         else:
             outcome = check.score(seen)
@@ -52,7 +51,7 @@ def score(
         if user_code.should_propagate(raised):
             raise
         passed, points, reason, metadata = False, 0.0, _record_error(evaluator, raised).message, None
-    evaluator.duration_ms = (perf_counter_ns() - started) // 1000 / 1000
+    evaluator.duration_ms = (perf_counter() - started) * 1e6 // 1.0 / 1000.0  # Whole microseconds; round() is slower.
     result = CheckResult(check.type, passed, points, reason, metadata or {}, evaluator)
     if metadata or evaluator.error or check.needs_services:  # Any other result has only aludel's words.
         _redact(result, services.secrets())

@@ -56,14 +56,14 @@ def _evaluations(failure: Failure, output: object, assertions: Any, judge: Any, 
     except AludelError as error:
         raise error.with_traceback(None) from None
     results = [score(checks[0], context, services, checks)] if len(checks) == 1 else _score(checks, context, services)
-    shown, is_passed, was_judged = [], bool(checks), False
+    shown, is_passed, was_judged = [], True, False
     for result in results:
         shown.append(result.to_json())
         if not result.passed:
             is_passed = False
         if result.metadata and result.evaluator.provider:
             was_judged = True
-    if not is_passed:
+    if not (checks and is_passed):
         from ..metrics.messages import inline_message
 
         explain_implied(checks, results)

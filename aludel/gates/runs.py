@@ -114,7 +114,7 @@ class DecidedRun:
         return self.outcome.finished and not decision.is_shard(self.header)
 
     def as_baseline(self, newer: RunHeader, newer_cases: Cases) -> Baseline:
-        """Its counts, for a comparison with a newer run. A case that was renamed has its new id."""
+        """Its counts, for a comparison with a newer run. A case or a prompt that was renamed has its new id."""
         header = self.header
         is_part = newer.selection and newer.selection.keys() != {"shard"}  # What it leaves out was not removed.
         new_ids = {} if is_part else renames(self.stored.read_cases(), newer_cases, header.is_log or newer.is_log)
@@ -124,7 +124,10 @@ class DecidedRun:
                 counts = counted(case, result, header.is_log)
                 yield counts._replace(id=new_ids[case.id]) if case.id in new_ids else counts
 
-        ids = header.prompt_version.id, header.provider.id
+        prompt = header.prompt_version
+        if prompt.id == newer.prompt_version.id_if_named(prompt.name or header.suite.name):  # An export has no name.
+            prompt = newer.prompt_version
+        ids = prompt.id, header.provider.id
         return Baseline(self.id, self.is_conclusive(), self.summary, cases, *ids, header.aludel_version)
 
     def compared_with(self, baseline: DecidedRun, alpha: float | None = None) -> ComparisonResult:

@@ -75,10 +75,13 @@ def prompt_id(name: str) -> str:
     return digest(["prompt", name])
 
 
+def _version_id(name: str, template: str, system: str | None) -> str:
+    return digest(["prompt_version", name, template, system])
+
+
 def new_prompt_version(name: str, template: str, system: str | None) -> PromptVersion:
     """The first version of a prompt. Its ids come from its content, and so are the same in every database."""
-    version_id = digest(["prompt_version", name, template, system])
-    return PromptVersion(version_id, prompt_id(name), name, 1, template, system, now())
+    return PromptVersion(_version_id(name, template, system), prompt_id(name), name, 1, template, system, now())
 
 
 @dataclass
@@ -97,6 +100,10 @@ class RunPrompt(Record):
         prompt = RunPrompt(version.id, version.version, version.prompt_id)
         prompt.name, prompt.template, prompt.system = version.name, version.template, version.system
         return prompt
+
+    def id_if_named(self, name: str) -> str | None:
+        """The id that its texts have under another name, if they are known."""
+        return _version_id(name, self.template, self.system) if self.name else None
 
 
 class Shard(TypedDict):

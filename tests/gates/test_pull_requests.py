@@ -109,6 +109,13 @@ def test_an_edit_to_any_variable_is_seen(name):
     assert with_value("new", baseline=with_value("old")).comparison["edited"] == ["a"]
 
 
+def test_a_renamed_suite_has_the_same_prompt(main):
+    assert "prompt" not in build(name="renamed", baseline=main).comparison["reason"]
+    for name in ("cases", "renamed"):
+        changed = build(name=name, prompt="Say: {{input}}", baseline=main)
+        assert "The prompt changed" in changed.comparison["reason"]
+
+
 def test_another_versions_baseline_is_named():
     baseline = build()
     cli("export", "suite-run", baseline.id, "--db", "runs.db", "--output", "main.json")

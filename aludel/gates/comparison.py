@@ -60,6 +60,10 @@ class Suspect(NamedTuple):
             return 0.0, -self.position
         return self.old.passed / self.old.measured - self.planned.passed / self.planned.measured, -self.position
 
+    def has_fallen(self) -> bool:
+        """Whether its pass rate is lower than the baseline's, both with and without the confirming attempts."""
+        return self.fall()[0] > 0 and self.new.passed * self.old.measured < self.old.passed * self.new.measured
+
     def as_fallen(self) -> FallenCase:
         return FallenCase(self.case_id, self.old.passed, self.old.measured, self.new.passed, self.new.measured)
 
@@ -175,11 +179,7 @@ class Comparison:
         if verdict == "no_clear_change" and needs_power and self._is_too_small(alpha):
             verdict = "unavailable"
             reason = f"A case fell, and runs this small can show no regression at {alpha}; add samples or cases"
-        rank = {**dict.fromkeys(cleared, -1), **{case.test_case_id: 1 for case in broken}}
-        fell = [one for one in self._suspects if one.fall()[0] > 0 or rank.get(one.case_id) == 1]
-        fell = heapq.nlargest(WORST, fell, key=lambda one: (rank.get(one.case_id, 0), one.fall()))
-        if verdict != "regressed":
-            fell = []
+        fell = self._fell_most({case.test_case_id for case in broken}, set(cleared)) if verdict == "regressed" else []
         if finished and self._older.finished and 2 * self._measured.total() >= summary.total:
             verdict, reason = _merge_score_verdicts(verdict, reason, self.scores.findings(alpha))
         if self._errored_before and self._older.finished:
@@ -210,6 +210,13 @@ class Comparison:
             baseline_run_id=self._older.id,
             changes=self._changes(),
         )
+
+    def _fell_most(self, broken: set[str], cleared: set[str]) -> list[Suspect]:
+        """The broken cases come first. The cleared ones come last, and only if no broken case explains the verdict."""
+        fell = [one for one in self._suspects if one.case_id in broken or one.has_fallen()]
+        if broken:
+            fell = [one for one in fell if one.case_id not in cleared]
+        return heapq.nlargest(WORST, fell, lambda one: (one.case_id in broken, one.case_id not in cleared, one.fall()))
 
     def overall_p(self, compared: ComparisonResult) -> float:
         """The least p of all the tests that were made, scaled so that it can be held against alpha itself."""

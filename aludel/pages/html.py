@@ -13,7 +13,7 @@ from ..gates.stats import MAX_NAMED, listed, show_p
 from ..providers.spec import ProviderIdentity
 from ..records.cases import StoredCase
 from ..records.results import CaseResult
-from ..records.runs import ComparisonResult, FallenCase, RunHeader
+from ..records.runs import ComparisonResult, RunHeader
 from ..records.studies import MatrixCell
 from ..reports import comparisons, groups, sentences
 from ..reports import matrix as matrix_report
@@ -70,14 +70,14 @@ def _render_figures(run: DecidedRun, counts: Counter[str]) -> Html:
     )
 
 
-def _link_fall(heading: Html | str, case: FallenCase) -> Html:
-    return tag("p", heading, " ", filter_link(comparisons.describe_fall(case), q=case.test_case_id))
+def _link_fall(heading: Html | str, case_id: str, fall: str) -> Html:
+    return tag("p", heading, " ", filter_link(fall, q=case_id))
 
 
 def render_broken(compared: ComparisonResult | None) -> Html | None:
-    if not (compared and (cases := compared.broken)):
+    if not (cases := list(comparisons.describe_broken(compared).items())):
         return None
-    lines = [_link_fall(badge("broken"), case) for case in cases[:MAX_NAMED]]
+    lines = [_link_fall(badge("broken"), case_id, fall) for case_id, fall in cases[:MAX_NAMED]]
     if len(cases) > len(lines):
         lines.append(tag("p", filter_link(f"All {len(cases):,} broken cases", show="Broken")))
     return tag("div", *lines, class_="card alarm")
@@ -99,11 +99,13 @@ def _render_ids(heading: str, ids: list[str], mark: str | None) -> Html:
 def render_comparison(compared: ComparisonResult, unlisted: Collection[str]) -> Html:
     """Render a comparison. The page has no rows for the cases whose mark is ``unlisted``, so they get no links."""
     parts = [tag("p", badge(compared.verdict), f". {compared.reason}.")]
-    parts += [_link_fall("Fell most:", case) for case in comparisons.select_fallen(compared) if not case.metric]
+    for case in comparisons.select_fallen(compared):
+        if not case.metric:
+            parts.append(_link_fall("Fell most:", case.test_case_id, comparisons.describe_fall(case)))
     for heading, mark, ids in comparisons.group_changed_cases(compared):
         parts.append(_render_ids(heading, ids, None if mark in unlisted else mark))
     changes = comparisons.list_changes(replace(compared, scores=[]))  # The scores have a table of their own.
-    parts.append(table(("Over the paired cases", "Baseline", "This run"), changes, stacks=False))
+    parts.append(table(("For the cases in both runs", "Baseline", "This run"), changes, stacks=False))
     return join([*parts, _render_scores(compared), _render_falls(compared)])
 
 

@@ -53,18 +53,24 @@ def describe_fall(case: FallenCase) -> str:
 
 def broken_lines(compared: ComparisonResult | None, limit: int = MAX_NAMED) -> list[str]:
     """Name the cases that are known to be broken, with which every report starts."""
-    broken = compared.broken if compared else []
+    broken = list(describe_broken(compared).values())
     more = [f"Broken: {len(broken) - limit:,} more cases"] if len(broken) > limit else []
-    return [*(f"Broken: {describe_fall(case)}" for case in broken[:limit]), *more]
+    return [*(f"Broken: {fall}" for fall in broken[:limit]), *more]
 
 
-def index_broken(compared: ComparisonResult | None) -> dict[str, FallenCase]:
-    return {case.test_case_id: case for case in compared.broken} if compared else {}
+def describe_broken(compared: ComparisonResult | None) -> dict[str, str]:
+    """Say how each broken case fell, by its id. If the case was edited, the app may not be at fault."""
+    if compared is None:
+        return {}
+    falls = {case.test_case_id: describe_fall(case) for case in compared.broken}
+    for case_id in falls.keys() & compared.edited:
+        falls[case_id] += ", but the case was edited"
+    return falls
 
 
 def select_fallen(compared: ComparisonResult) -> list[FallenCase]:
     """Select the cases that fell most, other than those that are known to be broken."""
-    broken = index_broken(compared)
+    broken = describe_broken(compared)
     return [case for case in compared.fell_most if case.test_case_id not in broken]
 
 
@@ -79,7 +85,7 @@ def describe_comparison(compared: ComparisonResult | None) -> list[str]:
     head = f"Against baseline {compared.baseline_run_id}: {compared.verdict.replace('_', ' ')}. {compared.reason}"
     moves = ", ".join(f"{what} {before} to {after}" for what, before, after in list_changes(compared))
     flips = [f"{heading} ({len(ids):,}): {listed(ids)}" for heading, _, ids in group_changed_cases(compared)]
-    return [head, *describe_falls(compared), *flips, f"From the baseline, over the paired cases: {moves}"]
+    return [head, *describe_falls(compared), *flips, f"Change for the cases in both runs: {moves}"]
 
 
 def summarise(compared: ComparisonResult | None) -> list[str]:

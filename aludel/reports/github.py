@@ -53,10 +53,10 @@ def refusal(message: str) -> str:
 
 def _annotate_broken(run: DecidedRun) -> Iterator[str]:
     """Annotate the broken cases. They come first, since a step shows only its first ten errors."""
-    broken = comparisons.index_broken(run.comparison)
+    broken = comparisons.describe_broken(run.comparison)
     cases = (case for case, _ in run.stored.results() if case.id in broken)
     for case in islice(cases, min(len(broken), MAX_ANNOTATED_CASES)):
-        yield _format_annotation("error", case.place, f"BROKEN {case.id}", comparisons.describe_fall(broken[case.id]))
+        yield _format_annotation("error", case.place, f"BROKEN {case.id}", broken[case.id])
 
 
 def render(run: DecidedRun, include_output: bool) -> Iterator[str]:

@@ -67,7 +67,7 @@ def render(runs: Sequence[DecidedRun], include_output: bool) -> Iterator[str]:
 def _render_suite(run: DecidedRun, include_output: bool) -> Iterator[str]:
     header = run.header
     broken_lines = comparisons.broken_lines(run.comparison)
-    broken = comparisons.index_broken(run.comparison)
+    broken = comparisons.describe_broken(run.comparison)
     suite, provider = header.suite.name, header.provider.name
     group = f"{suite}.{provider.replace('.', '_')}"  # Jenkins splits at the last dot.
     yield f'<testsuite name="{escape_markup(suite)}" {_format_totals([run])}>\n'
@@ -91,11 +91,11 @@ def _render_suite(run: DecidedRun, include_output: bool) -> Iterator[str]:
         element, seconds = _ELEMENTS.get(sentences.mark(result)), (result.latency_ms or 0) / 1000
         reason = sentences.reason(result)
         if case.id in cleared and element in ("failure", "error"):
-            element, reason = "skipped", f"Passed when it was drawn again: {reason}"
+            element, reason = "skipped", f"Cleared by more attempts: {reason}"
         elif run.ok and element in ("failure", "error"):
             element, reason = "skipped", f"Allowed by the policy: {reason}"
         if case.id in broken:
-            reason = f"Broken: {comparisons.describe_fall(broken[case.id])}; {reason}"
+            reason = f"Broken: {broken[case.id]}; {reason}"
         yield _format_case(group, case.id, case.place, seconds, element, reason, text)
     if gate := _gate_element(run):
         problems = broken_lines + comparisons.describe_falls(run.comparison) + sentences.gate_problems(run)

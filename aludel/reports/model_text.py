@@ -1,5 +1,7 @@
 """The inputs, outputs and other model text behind a result, which reports show only on request."""
 
+from collections import Counter
+
 from ..core.values import as_text
 from ..metrics.base import leaves
 from ..metrics.messages import Detail, evidence, numbered_calls, other_messages
@@ -18,6 +20,15 @@ def describe_answer(call: Call) -> list[Detail]:
     return [(heading, text) for heading, text in found if text is not None]
 
 
+def _describe_usual_failure(result: CaseResult) -> list[Detail]:
+    """Give the commonest output of the failed attempts, if the one that stands for the case is rarer."""
+    counts = Counter(attempt.output for attempt in result.every_attempt if not attempt.passed)
+    for output, count in counts.most_common(1):
+        if output is not None and count > counts[result.output]:
+            return [(f"output of {count} other attempts", output)]
+    return []
+
+
 def list_details(case: StoredCase, result: Attempt) -> list[Detail]:
     """List the model text behind a result or one of its attempts."""
     found = []
@@ -26,6 +37,8 @@ def list_details(case: StoredCase, result: Attempt) -> list[Detail]:
             found += [(f"turn {number} input", turn.input), (f"turn {number} output", turn.output or "")]
         found.append(("input", artifacts.rendered_input))
     found += [detail for detail in describe_answer(result) if detail[0] != "error"]
+    if isinstance(result, CaseResult) and not result.passed:
+        found += _describe_usual_failure(result)
     if result.metadata and any(one.reads_metadata for one in leaves(case.assertions)):
         found.append(("metadata", as_text(result.metadata)))
     if artifacts and artifacts.context and any(one.type == "retrieval" for one in leaves(case.assertions)):

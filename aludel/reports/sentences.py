@@ -89,6 +89,8 @@ def reason(result: CaseResult) -> str:
     if not result.passed:
         errors = [fault for attempt in result.planned_attempts if attempt.is_error for fault in _faults(attempt)]
         parts += dict.fromkeys([*errors, *_faults(result)])
+    if extra := result.confirming_attempts:
+        parts.append(f"then passed {sum(attempt.passed for attempt in extra)} of {plural(len(extra), 'more attempt')}")
     return "; ".join(parts)
 
 
@@ -215,7 +217,7 @@ def notes(run: DecidedRun) -> list[str]:
     if retried := run.outcome.retried_cases:
         found.append(f"{plural(retried, 'case')} retried")
     if run.comparison and (extra := run.comparison.confirming_attempts):
-        found.append(f"{plural(extra, 'extra attempt')} drawn to confirm suspects; they count in no rate")
+        found.append(f"{plural(extra, 'extra attempt')} tested whether cases are broken; the pass rate leaves them out")
     if run.ok and run.comparison and run.comparison.regressed and not (run.header.confirm or run.header.is_log):
         found.append(
             "Confirmation was off, so a broken case may go unnoticed; it needs a baseline with several samples"
@@ -268,7 +270,7 @@ def rule_rows(run: DecidedRun) -> Iterator[tuple[str, str, str, str, str]]:
         compared = run.comparison
         of_many_scores = compared and len(compared.scores) > 1 and rule["actual"] != compared.p_value
         is_scaled = "alpha" in rule and not scope and (run.header.confirm or of_many_scores)
-        scaled = " (scaled for all tests)" if is_scaled else ""
+        scaled = " (adjusted for multiple tests)" if is_scaled else ""
         yield rule["status"], what, measured + scaled, required, rule.get("reason", "")
 
 

@@ -1,6 +1,6 @@
 # .github/workflows/evals.yml. Set the suite's path (three times), your keys and the install step.
 # The suite needs a policy, such as an overall_pass_rate. Without one, any failed case fails the build.
-# Main pays for a baseline of ten samples. A pull request takes one, and more only for cases that look broken.
+# On main, each case runs ten times. On a pull request, each runs once, and is run again if it may have broken.
 # A pull request from a fork gets no secrets, so it stops without the key. Run it from a branch of your own.
 name: evals
 on:
@@ -29,8 +29,8 @@ jobs:
       # project on PyPI. If you have copied the aludel/ folder to your top level, it needs only these three.
       - run: pip install urllib3 attrs pyyaml
 
-      # A red main (exit 1) is still the baseline: pull requests fail only for their changes.
-      # A run that mostly errored is not saved. `compare latest latest` fails for such a run.
+      # The baseline is saved even if main fails the gate (exit 1), so that no pull request is blamed for that.
+      # Comparing the run with itself checks that it is usable as a baseline, which it is not if most cases errored.
       - name: Record the baseline
         if: github.event_name != 'pull_request'
         run: |
@@ -62,6 +62,6 @@ jobs:
           if [ -f baseline.json ]; then
             python -m aludel eval examples/support/suite.yaml --samples 1 --baseline baseline.json --format github
           else
-            echo "::warning::There is no baseline, so only the other rules apply; run this workflow on main."
+            echo "::warning::There is no baseline, so only the suite's policy is checked; run this workflow on main."
             python -m aludel eval examples/support/suite.yaml --format github
           fi

@@ -134,6 +134,43 @@ def test_a_cleared_case_is_not_shown_as_a_regression(main):
     assert marks == [("q6", "broken"), ("q1", "cleared")]
 
 
+def test_a_cleared_case_is_not_blamed_beside_a_broken_one(main):
+    gated = build({"q1": "ny", "q6": "n"}, baseline=main)
+    assert [case["test_case_id"] for case in gated.comparison["fell_most"]] == ["q6"]
+    for name in ("console", "markdown", "github", "junit", "html"):
+        assert "Fell most" not in render_report(gated, name)
+        assert "then passed 3 of 3 more attempts" in render_report(gated, name)
+
+
+def test_a_case_whose_rate_rose_with_more_attempts_did_not_fall():
+    baseline = build({"q0": "nnny"}, samples=10)
+    gated = build(dict.fromkeys(IDS[:4], "ny"), baseline=baseline)
+    assert (gated.comparison["verdict"], gated.comparison["cleared"]) == ("regressed", IDS[:4])
+    assert [case["test_case_id"] for case in gated.comparison["fell_most"]] == IDS[1:4]
+
+
+@pytest.mark.parametrize("name", ["console", "markdown", "github", "junit", "html"])
+def test_a_broken_case_is_said_to_have_been_edited(main, name):
+    edited = build({"new": "n", "q6": "n"}, inputs=["new", *IDS[1:]], baseline=main)
+    fall = "passed 10 of 10 in the baseline, and 0 of 20 now"
+    assert f"q0 {fall}, but the case was edited" in render_report(edited, name)
+    assert f"q6 {fall}" in render_report(edited, name)
+    assert f"q6 {fall}, but" not in render_report(edited, name)
+
+
+def test_a_broken_case_shows_its_usual_output_beside_a_rare_first_one():
+    cases = [{"id": "a", "input": "x", "expected": "yes"}]
+    baseline = run_cases(lambda text: "yes", cases, samples=10)
+    outputs = chain(["unsure"], repeat("sales"))
+    gated = run_cases(lambda text: next(outputs), cases, policy=rate(0), baseline=baseline)
+    shown = render_report(gated, "console", include_output=True)
+    assert "output: unsure" in shown
+    assert "output of 19 other attempts: sales" in shown
+    assert "sales" not in render_report(gated, "console")
+    steady = run_cases(lambda text: "sales", cases, policy=rate(0), baseline=baseline)
+    assert "other attempts" not in render_report(steady, "console", include_output=True)
+
+
 def test_broken_cases_come_first_and_a_cleared_one_is_no_error(main):
     gated = build({"q1": "ny", "q2": "ey", "q6": "n"}, baseline=main)
     assert gated.comparison["fell_most"][0]["test_case_id"] == "q6"

@@ -74,7 +74,7 @@ def test_no_regression_shows_the_p_that_failed_it(page, names):
     show(page, run)
     measured = page.locator("td[data-name=Measured]")
     expect(measured).to_contain_text("p = 0.00")
-    assert ("scaled" in measured.inner_text()) == (len(names) > 1)
+    assert ("adjusted" in measured.inner_text()) == (len(names) > 1)
     expect(page.get_by_text("1 rule failed: steady (no_regression).")).to_be_visible()
 
 

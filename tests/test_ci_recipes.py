@@ -95,6 +95,19 @@ def test_a_main_whose_calls_all_errored_leaves_the_older_baseline():
     assert Path("cache").read_text() == older
 
 
+def test_a_main_with_a_case_that_always_errors_is_red_and_says_that_it_saved_no_baseline():
+    suite = Path("examples/support/suite.yaml")
+    lenient = {"rules": [{"id": "floor", "type": "overall_pass_rate", "minimum": 0.5}]}
+    suite.write_text(yaml.safe_dump({**yaml.safe_load(suite.read_text()), "policy": lenient}))
+    start = "    article = closest("
+    BOT.write_text(BOT.read_text().replace(start, f'    assert "reset" not in question\n{start}'))
+    code, log = job("push")
+    assert " passed: 1 errored" in log
+    assert code == 1
+    assert "::error::No baseline was saved" in log
+    assert not Path("cache").exists()
+
+
 def test_with_no_baseline_a_pull_request_says_so_and_keeps_the_other_rules():
     code, log = job("pull_request")
     assert code == 0

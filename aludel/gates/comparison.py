@@ -69,12 +69,21 @@ class Suspect(NamedTuple):
 
 
 class Comparison:
-    """Pairs a run's results with a baseline's, one at a time."""
+    """Pairs a run's results with a baseline's, one at a time.
+
+    A run that ``is_its_own_baseline`` has the same errors on both sides, so they can hide no regression.
+    """
 
     def __init__(
-        self, older: Baseline, header: RunHeader, confirm: Confirm | None, tolerances: Mapping[str, float]
+        self,
+        older: Baseline,
+        header: RunHeader,
+        confirm: Confirm | None,
+        tolerances: Mapping[str, float],
+        is_its_own_baseline: bool = False,
     ) -> None:
         self._older, self._header, self._confirm = older, header, confirm
+        self._is_its_own_baseline = is_its_own_baseline
         self.scores = ScoreComparison(tolerances)
         self._unpaired = IdMap()  # For each case of the baseline, its position in the sequences below.
         self._outcomes: list[_Outcome] = []
@@ -121,7 +130,8 @@ class Comparison:
             if is_failing:
                 self._unmeasured_and_failing.append(case_id)
             return False
-        planned = Counts(now.passes, now.measured, len(result.planned_attempts))
+        made = now.measured if self._is_its_own_baseline else len(result.planned_attempts)
+        planned = Counts(now.passes, now.measured, made)
         old = Counts(old_passes, old_measured, old_measured)
         self.scores.add(case_id, dict(old_scores), now.scores or {}, (old, planned))
         self.scores.graded.update(graded, now.graded)

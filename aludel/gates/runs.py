@@ -138,7 +138,8 @@ class DecidedRun:
         if alpha is None:
             alpha = decision.alphas_of(self.header)[0] if confirm else ALPHA
         older = baseline.as_baseline(self.header, self.stored.read_cases)
-        pairs = comparison.Comparison(older, self.header, confirm, decision.tolerances_of(self.header))
+        tolerances = decision.tolerances_of(self.header)
+        pairs = comparison.Comparison(older, self.header, confirm, tolerances, baseline.id == self.id)
         for case, result in self.stored.results():
             pairs.add(case, result)
         return pairs.conclude(self.summary, self.is_conclusive(), read_probability(alpha, "'alpha'"))

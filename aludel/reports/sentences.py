@@ -76,6 +76,13 @@ def _faults(attempt: Attempt) -> list[str]:
     return [f"{messages.title(check)}: {check.reason}" for check in attempt.assertion_results if not check.passed]
 
 
+def _describe_extra_attempts(extra: Sequence[Attempt]) -> str:
+    passed, errored = sum(one.passed for one in extra), sum(one.is_error for one in extra)
+    return f"then passed {passed} of {plural(len(extra), 'more attempt')}" + (
+        f", and {errored} errored" if errored else ""
+    )
+
+
 def reason(result: CaseResult) -> str:
     """Why a case did not pass, and how its attempts went. Empty for a plain pass."""
     if result.status == "pending":
@@ -90,7 +97,7 @@ def reason(result: CaseResult) -> str:
         errors = [fault for attempt in result.planned_attempts if attempt.is_error for fault in _faults(attempt)]
         parts += dict.fromkeys([*errors, *_faults(result)])
     if extra := result.confirming_attempts:
-        parts.append(f"then passed {sum(attempt.passed for attempt in extra)} of {plural(len(extra), 'more attempt')}")
+        parts.append(_describe_extra_attempts(extra))
     return "; ".join(parts)
 
 
@@ -218,6 +225,13 @@ def notes(run: DecidedRun) -> list[str]:
         found.append(f"{plural(retried, 'case')} retried")
     if run.comparison and (extra := run.comparison.confirming_attempts):
         found.append(f"{plural(extra, 'extra attempt')} tested whether cases are broken; the pass rate leaves them out")
+    if (
+        run.comparison
+        and run.comparison.verdict == "regressed"
+        and run.comparison.cleared
+        and not run.comparison.broken
+    ):
+        found.append("No single case is broken, but together they did worse; a run with more --samples can check that")
     if run.ok and run.comparison and run.comparison.regressed and not (run.header.confirm or run.header.is_log):
         found.append(
             "Confirmation was off, so a broken case may go unnoticed; it needs a baseline with several samples"

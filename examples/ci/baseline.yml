@@ -26,19 +26,22 @@ jobs:
         with:
           python-version: "3.12"
       # Change this to install "aludel[all] @ git+URL" and your app's packages. The bare name aludel is another
-      # project on PyPI. If you have copied the aludel/ folder to your top level, it needs only these three.
+      # project on PyPI. Keep the line as it is only if you have copied the aludel/ folder to your top level.
       - run: pip install urllib3 attrs pyyaml
 
       # The baseline is saved even if main fails the gate (exit 1), so that no pull request is blamed for that.
-      # Comparing the run with itself checks that it is usable as a baseline, which it is not if most cases errored.
+      # `compare latest latest` checks that every case was measured. If one was not, the older baseline stays.
       - name: Record the baseline
         if: github.event_name != 'pull_request'
         run: |
           status=0
           python -m aludel eval examples/support/suite.yaml --samples 10 --format github || status=$?
-          if [ "$status" -le 1 ] && python -m aludel compare latest latest > /dev/null; then
-            python -m aludel export suite-run latest --no-include-output --output baseline.json
+          if [ "$status" -gt 1 ]; then exit "$status"; fi
+          if ! python -m aludel compare latest latest > /dev/null 2>&1; then
+            echo "::error::No baseline was saved, because every attempt of a case errored or did not run."
+            exit 1
           fi
+          python -m aludel export suite-run latest --no-include-output --output baseline.json
           exit "$status"
       - if: ${{ !cancelled() && github.event_name != 'pull_request' && hashFiles('baseline.json') != '' }}
         uses: actions/cache/save@v6

@@ -24,7 +24,7 @@ cases:
   - id: reset-link
     input: When does the reset link expire?
     assertions:
-      - {type: regex, value: (?i)expires? in 15 minutes}
+      - {type: regex, value: "(?i)expires? in 15 minutes"}
 sampling: {samples: 3, reducer: majority}
 policy:
   rules:

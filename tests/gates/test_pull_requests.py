@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from aludel import AludelError, Context, assert_evaluation, render_report, run_cases
+from aludel import AludelError, Context, assert_evaluation, compare, render_report, run_cases
 from aludel.metrics import Custom
 
 from ..support import cli, rate, refusal, report, run, suite, write
@@ -116,6 +116,14 @@ def test_a_renamed_suite_has_the_same_prompt(main):
         assert "The prompt changed" in changed.comparison["reason"]
 
 
+def test_a_run_with_scattered_errors_can_be_a_baseline_unless_a_case_was_never_measured():
+    scattered = build(dict.fromkeys(IDS, "eey"), samples=10)
+    assert compare(scattered, scattered)["verdict"] == "no_clear_change"
+    assert compare(scattered, build(dict.fromkeys(IDS, "eey"), samples=10))["verdict"] == "unavailable"
+    unmeasured = build({"q0": "e"}, samples=10)
+    assert compare(unmeasured, unmeasured)["verdict"] == "unavailable"
+
+
 def test_another_versions_baseline_is_named():
     baseline = build()
     cli("export", "suite-run", baseline.id, "--db", "runs.db", "--output", "main.json")
@@ -142,11 +150,19 @@ def test_a_cleared_case_is_not_blamed_beside_a_broken_one(main):
         assert "then passed 3 of 3 more attempts" in render_report(gated, name)
 
 
+def test_extra_attempts_that_errored_are_counted(main):
+    assert "then passed 0 of 2 more attempts, and 2 errored" in render_report(
+        build({"q1": "e"}, baseline=main), "console"
+    )
+
+
 def test_a_case_whose_rate_rose_with_more_attempts_did_not_fall():
     baseline = build({"q0": "nnny"}, samples=10)
     gated = build(dict.fromkeys(IDS[:4], "ny"), baseline=baseline)
     assert (gated.comparison["verdict"], gated.comparison["cleared"]) == ("regressed", IDS[:4])
     assert [case["test_case_id"] for case in gated.comparison["fell_most"]] == IDS[1:4]
+    assert "No single case is broken" in render_report(gated, "console")
+    assert "No single case is broken" not in render_report(build({"q0": "ny", "q1": "n"}, baseline=baseline), "console")
 
 
 @pytest.mark.parametrize("name", ["console", "markdown", "github", "junit", "html"])

@@ -43,6 +43,7 @@ class _Outcome(NamedTuple):
     passed: bool
     scores: tuple[tuple[str, tuple[float, ...]], ...]
     graded: tuple[str, ...]
+    judges: tuple[str, ...]
 
 
 class Suspect(NamedTuple):
@@ -92,7 +93,7 @@ class Comparison:
         for position, case in enumerate(older.cases()):
             self._unpaired.add(case.id, position)
             scores = tuple((name, tuple(each)) for name, each in (case.scores or {}).items())
-            outcome = _Outcome(case.passes, case.measured, case.passed, scores, tuple(case.graded))
+            outcome = _Outcome(case.passes, case.measured, case.passed, scores, tuple(case.graded), tuple(case.judges))
             self._outcomes.append(kinds.setdefault(outcome, outcome))
             self._digests.extend(case.digests)
         self._is_paired = bytearray(len(self._outcomes))
@@ -107,6 +108,7 @@ class Comparison:
         self._suspects: list[Suspect] = []
         self._seen = self._confirming = self._errored_before = 0
         self._added_and_failing = 0
+        self._has_another_judge = False
         self._unmeasured_and_failing: list[str] = []
 
     @with_decimal_context
@@ -114,17 +116,20 @@ class Comparison:
         """Take a result, and tell whether the baseline measured its case."""
         case_id, position = result.test_case_id, self._seen
         self._seen += 1
-        self._confirming += len(result.confirming_attempts or ())
+        if self._confirm:
+            self._confirming += len(result.confirming_attempts or ())
         known = self._unpaired.pop(case_id)
         is_failing = result.status == "failed" and not result.is_excused
         if known is None:
             self._added.append(case_id)
             self._added_and_failing += is_failing and case.has_generated_id
             return False
-        old_passes, old_measured, old_passed, old_scores, graded = self._outcomes[known]
+        old_passes, old_measured, old_passed, old_scores, graded, judges = self._outcomes[known]
         now = counted(case, result, self._header.is_log)
         if was_edited(self._digests[3 * known : 3 * known + 3], now.digests):
             self._edited.append(case_id)
+        if judges and set(judges) - set(now.judges) and set(now.judges) - set(judges):  # One took another's place.
+            self._has_another_judge = True
         if not old_measured:
             self._errored_before += 1
             if is_failing:
@@ -198,6 +203,8 @@ class Comparison:
             reason += ". The prompt changed"
         if self._older.provider_id not in (None, self._header.provider.id):
             reason += ". The provider changed"
+        if self._has_another_judge:
+            reason += ". The judge changed"
         if self._older.aludel_version != self._header.aludel_version:
             reason += ". Another version of aludel made the baseline, so a check may have changed and not the app"
         return ComparisonResult(

@@ -64,6 +64,11 @@ def was_edited(before: Sequence[int], after: Sequence[int]) -> bool:
     return any(UNKNOWN not in (old, new) and old != new for old, new in zip(before, after, strict=True))
 
 
+def _judges_of(result: CaseResult) -> list[str]:
+    checks = (check for attempt in result.planned_attempts for check in attempt.assertion_results)
+    return sorted({check.evaluator.provider for check in checks if check.evaluator.provider})
+
+
 def counted(case: StoredCase, result: CaseResult, is_log: bool) -> CountedCase:
     attempts = result.planned_attempts
     passes, measured, _ = counts(attempts)
@@ -78,4 +83,5 @@ def counted(case: StoredCase, result: CaseResult, is_log: bool) -> CountedCase:
         score=result.score,
         costs=[attempt.cost_usd for attempt in attempts if attempt.cost_usd is not None],
         latencies=[attempt.latency_ms for attempt in attempts if attempt.latency_ms is not None],
+        judges=_judges_of(result),
     )

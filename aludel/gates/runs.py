@@ -14,7 +14,7 @@ from ..records.runs import Baseline, ComparisonResult, CountedCase, PolicyResult
 from . import comparison, decision, sampling
 from .comparison import ALPHA
 from .pairing import Cases, counted, renames
-from .stats import read_probability
+from .stats import listed, read_probability
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,4 +142,7 @@ class DecidedRun:
         pairs = comparison.Comparison(older, self.header, confirm, tolerances, baseline.id == self.id)
         for case, result in self.stored.results():
             pairs.add(case, result)
-        return pairs.conclude(self.summary, self.is_conclusive(), read_probability(alpha, "'alpha'"))
+        compared = pairs.conclude(self.summary, self.is_conclusive(), read_probability(alpha, "'alpha'"))
+        if not confirm and self.comparison and (broken := [case.test_case_id for case in self.comparison.broken]):
+            compared.reason += f". Against its own baseline, this run showed {listed(broken, 5)} to be broken"
+        return compared

@@ -91,7 +91,7 @@ def evidence(checks: Sequence[Check], results: Sequence[CheckResult], texts: Seq
             yield from _wanted(check)
             yield from check.explain(texts) if texts and result.is_measured else ()
         if result.metadata.get("reasoning"):
-            yield "reasoning", str(result.metadata["reasoning"])
+            yield "passing check's reasoning" if result.passed else "reasoning", str(result.metadata["reasoning"])
         for one in [one for one in compared_fields(result) if not (result.passed or one["matched"])][:10]:
             expected, actual = ("nothing" if one[key] is None else one[key] for key in ("expected", "actual"))
             yield f"field {flatten(one['path'], 80)}", f"expected {expected}, got {actual}"

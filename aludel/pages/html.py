@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from decimal import Decimal
 from functools import partial
-from itertools import compress
 
 from ..core.safe_text import plural
 from ..gates.runs import DecidedRun, Run
@@ -243,27 +241,22 @@ def _build_matrix_entries(matrix: Matrix, include_output: bool, is_served: bool)
 
 def _annotate_costs(matrix: Matrix, found: list[MatrixCell]) -> Iterator[Html]:
     """Say for each cell why its cost per pass is unknown, and whether it is the cheapest that is good enough."""
-    costs = list(map(matrix_report.estimate_cost_per_pass, matrix.cells))
-    are_good = list(map(matrix_report.is_good_enough, matrix.cells, found))
-    candidates = list(compress(costs, are_good))
-    lowest = min((cost for cost in candidates if cost is not None), default=None)
-    for run, cell, cost, is_good in zip(matrix.cells, found, costs, are_good, strict=True):
+    for run, cell, mark in zip(matrix.cells, found, matrix_report.mark_cheapest(matrix, found), strict=True):
         remarks = []
         if cell["cost_per_pass_usd"] is None:
-            remarks.append(tag("div", _explain_missing_cost(run, cost), class_="dim"))
-        if is_good and cost is not None and cost == lowest and len(found) > 1:
-            among = ", of the known costs" if None in candidates else ""
-            remarks.append(tag("div", "cheapest that passes", among, class_="good"))
+            remarks.append(tag("div", _explain_missing_cost(run), class_="dim"))
+        if mark:
+            remarks.append(tag("div", mark, class_="good"))
         yield join(remarks)
 
 
-def _explain_missing_cost(run: DecidedRun, estimate: Decimal | None) -> str:
+def _explain_missing_cost(run: DecidedRun) -> str:
     summary = run.summary
     if summary.pending:
         return "did not run" if summary.pending == summary.total else "did not finish"
     if not summary.passed:
         return "every case errored" if summary.errored == summary.total else "no case passed"
-    if estimate is not None:
+    if (estimate := matrix_report.estimate_cost_per_pass(run)) is not None:
         return f"about {sentences.format_mean_cost(estimate)}, as errored calls have no known cost"
     total = sentences.cost(run)
     return f"in all, {total}" if total else "no cost is known"

@@ -287,6 +287,7 @@ class CountedCase(NamedTuple):
     score: float | None = None
     costs: Sequence[str] = ()
     latencies: Sequence[float] = ()
+    judges: Sequence[str] = ()  # The names of those that were asked.
 
 
 class Baseline(NamedTuple):

@@ -69,9 +69,19 @@ def estimate_cost_per_pass(run: DecidedRun) -> Decimal | None:
     return Decimal(summary.total_cost_usd) * calls / summary.cost_sample_count / summary.passed
 
 
-def is_good_enough(run: DecidedRun, cell: MatrixCell) -> bool:
+def _is_good_enough(run: DecidedRun, cell: MatrixCell) -> bool:
     """Whether a cell passed its gate, and regressed neither from cell 1 nor from its baseline."""
     return run.ok and not any(one and one.verdict == "regressed" for one in (cell["comparison"], run.comparison))
+
+
+def mark_cheapest(matrix: Matrix, found: list[MatrixCell]) -> list[str]:
+    """For each cell, the words that mark it as the cheapest that is good enough, or none."""
+    good = (run for run, cell in zip(matrix.cells, found, strict=True) if _is_good_enough(run, cell))
+    costs = {run.id: estimate_cost_per_pass(run) for run in good}
+    known = {run_id: cost for run_id, cost in costs.items() if cost is not None}
+    cheapest = [run_id for run_id, cost in known.items() if cost == min(known.values()) and len(found) > 1]
+    words = "cheapest that passes" + (", of the known costs" if len(known) < len(costs) else "")
+    return [words if run.id in cheapest else "" for run in matrix.cells]
 
 
 def as_json(matrix: Matrix) -> MatrixResult:
@@ -120,12 +130,13 @@ def tabulate_cells(found: list[MatrixCell]) -> list[list[str]]:
 def list_notes(matrix: Matrix, found: list[MatrixCell]) -> Iterator[str]:
     """Yield the warnings and caveats that a reader needs in order to compare the cells."""
     compared = [cell["comparison"] for cell in found if cell["comparison"]]
-    if compared and all(one.verdict == "no_clear_change" for one in compared):
+    is_any_broken = any(run.comparison and run.comparison.broken for run in matrix.cells)
+    if compared and not is_any_broken and all(one.verdict == "no_clear_change" for one in compared):
         yield "Chance can explain each difference from cell 1; more cases or samples would tell them apart"
     elif len(compared) > 1:
         yield f"Each cell is tested against cell 1 alone; in {len(compared)} tests, chance may give a gap now and then"
     for number, cell in enumerate(found, 1):
-        if cell["comparison"] and cell["comparison"].verdict == "unavailable":
+        if cell["comparison"] and cell["comparison"].verdict in ("regressed", "unavailable"):
             yield f"Cell {number}: {cell['comparison'].reason}"
     for judges in dict.fromkeys(filter(None, map(sentences.judges, matrix.cells))):
         yield f"Judged by {judges}"
@@ -162,7 +173,9 @@ def _list_disagreements(matrix: Matrix) -> list[Block]:
 def render_text(matrix: Matrix, format: str) -> Iterator[str]:
     found = summarise_cells(matrix)
     head = Line(format_title(matrix)), Table(tabulate_cells(found), CELL_LIMIT)
-    remarks = map(Line, list_notes(matrix, found))
+    marks = enumerate(mark_cheapest(matrix, found), 1)
+    remarks = [Line(f"Cell {number} is the {words}") for number, words in marks if words]
+    remarks += map(Line, list_notes(matrix, found))
     if format == "console":
         return as_console([*head, *_list_disagreements(matrix), *remarks, Line(format_verdict(matrix))])
     return as_markdown([Heading(format_verdict(matrix)), *head, *remarks, *_list_disagreements(matrix)])

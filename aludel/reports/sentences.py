@@ -16,7 +16,7 @@ from ..metrics import messages
 from ..metrics.scoring import leaf_results
 from ..records.cases import StoredCase
 from ..records.results import Attempt, Call, CaseResult
-from ..records.runs import Git, RuleEvidence, Summary
+from ..records.runs import ComparisonResult, Git, RuleEvidence, Summary
 
 RULE_COLUMNS = ("Status", "Rule", "Measured", "Required", "Reason")
 _MARKS = {"passed": "PASS", "failed": "FAIL", "pending": "PENDING"}
@@ -210,6 +210,16 @@ def warning_lines(run: DecidedRun) -> list[str]:
     return [f"Warning {warning['code']}: {warning['message']}" for warning in run.outcome.warnings]
 
 
+def _describe_confirmation(run: DecidedRun, compared: ComparisonResult) -> Iterator[str]:
+    if compared.confirming_attempts:
+        extra = plural(compared.confirming_attempts, "extra attempt")
+        yield f"{extra} tested whether cases are broken; the pass rate and the cost leave them out"
+    if compared.verdict == "regressed" and compared.cleared and not compared.broken:
+        yield "No single case is broken, but together they did worse; a run with more --samples can check that"
+    if run.ok and compared.regressed and not (run.header.confirm or run.header.is_log):
+        yield "Confirmation was off, so a broken case may go unnoticed; it needs a baseline with several samples"
+
+
 def notes(run: DecidedRun) -> list[str]:
     """List the warnings and caveats that a reader needs in order to interpret the verdict."""
     found = preference_lines(run.summary) + warning_lines(run)
@@ -223,19 +233,8 @@ def notes(run: DecidedRun) -> list[str]:
         found.append(f"Known failures that now pass, so remove their known_failure ({len(mended):,}): {listed(mended)}")
     if retried := run.outcome.retried_cases:
         found.append(f"{plural(retried, 'case')} retried")
-    if run.comparison and (extra := run.comparison.confirming_attempts):
-        found.append(f"{plural(extra, 'extra attempt')} tested whether cases are broken; the pass rate leaves them out")
-    if (
-        run.comparison
-        and run.comparison.verdict == "regressed"
-        and run.comparison.cleared
-        and not run.comparison.broken
-    ):
-        found.append("No single case is broken, but together they did worse; a run with more --samples can check that")
-    if run.ok and run.comparison and run.comparison.regressed and not (run.header.confirm or run.header.is_log):
-        found.append(
-            "Confirmation was off, so a broken case may go unnoticed; it needs a baseline with several samples"
-        )
+    if run.comparison:
+        found += _describe_confirmation(run, run.comparison)
     if reused := run.outcome.reused_calls:
         found.append(f"{plural(reused, 'call')} reused from an earlier run")
     if run.comparison and not run.quality_policy and run.summary.failed > run.summary.known_failures:

@@ -124,6 +124,37 @@ def test_a_run_with_scattered_errors_can_be_a_baseline_unless_a_case_was_never_m
     assert compare(unmeasured, unmeasured)["verdict"] == "unavailable"
 
 
+def test_extra_attempts_clear_nothing_against_another_baseline(main):
+    gated = build({"q1": "n"}, baseline=main)
+    compared = compare(build(), gated)
+    assert compared["confirming_attempts"] == 0
+    assert "no case to be broken" not in compared["reason"]
+    assert "this run showed q1 to be broken" in compared["reason"]
+
+
+def lenient(request):
+    return json.dumps({"reasoning": "Fine.", "score": 95})
+
+
+def harsh(request):
+    return json.dumps({"reasoning": "Fair.", "score": 85})
+
+
+@pytest.mark.parametrize("flag", ["--include-output", "--no-include-output"])
+def test_another_judge_is_named_as_a_cause(flag):
+    checks = [{"type": "rubric_judge", "rubric": "It is kind."}]
+    baseline = build(assertions=checks, judge=lenient)
+    cli("export", "suite-run", baseline.id, "--db", "runs.db", flag, "--output", "main.json")
+    assert "judge changed" not in build(assertions=checks, judge=lenient, baseline="main.json").comparison["reason"]
+    assert "The judge changed" in build(assertions=checks, judge=harsh, baseline="main.json").comparison["reason"]
+
+
+def test_a_passing_judges_reasoning_is_not_shown_as_the_cause_of_a_failure():
+    failed = build({"q1": "n"}, assertions=[{"type": "rubric_judge", "rubric": "It is kind."}], judge=lenient)
+    shown = render_report(failed, "console", include_output=True)
+    assert shown.count("passing check's reasoning: Fine.") == shown.count("reasoning: ") == 8
+
+
 def test_another_versions_baseline_is_named():
     baseline = build()
     cli("export", "suite-run", baseline.id, "--db", "runs.db", "--output", "main.json")

@@ -186,6 +186,11 @@ def matrix(page, *flags, code=0):
 def test_the_cheapest_cell_has_not_regressed_and_may_have_a_timeout(page):
     cheapest = re.compile(r"^about \$0\.002, .*cheapest that passes$")
     expect(matrix(page)).to_have_text(["$0.0123", "$0.000167", "$0.005", cheapest])
+    providers = [part for name in ("first", "worse", "fair", "cheap") for part in ("--provider", name)]
+    for name in ("console", "markdown"):
+        text = cli("matrix", "suite.json", *providers, "--format", name).stdout
+        assert re.findall(r"Cell (\d) is the cheapest that passes", text) == ["4"]
+        assert "Cell 2: Attempts pass less often" in text
 
 
 def test_a_cell_that_never_ran_says_so(page):

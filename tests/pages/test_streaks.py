@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from aludel import Repository, run_cases, run_prompt, run_suite
 
-from ..support import cli, refusal, run, suite
+from ..support import cli, rate, refusal, run, suite
 from .browser import fetch, fits, serving
 
 CASE = {"id": "a", "input": "q", "expected": "yes"}
@@ -136,6 +136,35 @@ def test_a_moved_file_keeps_its_history(page, tmp_path):
     with serving(page) as address:
         expect(since(page, address, last)).to_contain_text(f"Failing since run {first.id[:8]}")
         expect(since(page, address, first)).to_contain_text(f"in run {last.id[:8]}")
+
+
+def test_a_moved_file_keeps_its_history_while_another_branch_runs_the_old_one(page, tmp_path):
+    git("init", "-b", "main")
+    good = commit("Good")
+    answered("yes", "old/suite.json")
+    commit("Bad")
+    broke = answered("no", "old/suite.json")
+    commit("Move")
+    moved = answered("no", "new/suite.json")
+    git("checkout", "-b", "older", good)
+    answered("yes", "old/suite.json")
+    (tmp_path / "old/suite.json").unlink()
+    with serving(page) as address:
+        expect(since(page, address, moved)).to_contain_text(f"Failing since run {broke.id[:8]}")
+
+
+def test_a_failure_that_was_cleared_starts_no_streak(page):
+    path, answers = suite([CASE], policy=rate(0)), iter(["yes"] * 10 + ["no"] + ["yes"] * 3 + ["no"] * 20)
+
+    def scripted(text):
+        return next(answers)
+
+    baseline = run_suite(path, provider=scripted, repository="runs.db", samples=10)
+    cleared, broke = (run_suite(path, provider=scripted, repository="runs.db", baseline=baseline) for _ in range(2))
+    with serving(page) as address:
+        expect(since(page, address, broke)).to_contain_text(f"Failing since run {broke.id[:8]}")
+        expect(history(page).nth(1)).to_contain_text("cleared")
+        expect(since(page, address, cleared)).to_contain_text("more attempts cleared it")
 
 
 def test_two_functions_are_kept_apart_and_an_edit_of_their_cases_is_not(page):

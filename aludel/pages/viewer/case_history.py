@@ -8,7 +8,8 @@ from typing import NamedTuple
 from ...core.safe_text import flatten, plural
 from ...gates.pairing import UNKNOWN, digests_of, was_edited
 from ...gates.sampling import result_of
-from ...reports import sentences
+from ...records.results import CaseResult
+from ...reports import comparisons, sentences
 from ...repository import catalog, runs
 from ...repository.stored_run import StoredRun
 from ...runner.earlier_runs import runs_of_suite
@@ -17,7 +18,8 @@ from ..page import Html, badge, join, link, note, separated, tag
 from .parts import Query, format_prompt, paginate, run_table, same_branch, same_prompt, same_provider
 
 _COLUMNS = ("Status", "Run", "Commit", "Prompt", "Started", "Reason")
-_MEASURED = ("PASS", "FAIL", "KNOWN")
+_HEALTHY = {"PASS": "It passed in this run.", "CLEARED": "It did not pass at first, but more attempts cleared it."}
+_MEASURED = (*_HEALTHY, "FAIL", "KNOWN")
 
 
 class _Step(NamedTuple):
@@ -51,6 +53,15 @@ class _Step(NamedTuple):
         )
 
 
+def _choose_mark(run: StoredRun, result: CaseResult) -> str:
+    if any(attempt.replayed for attempt in result.planned_attempts):  # The app did not run.
+        return "REPLAYED"
+    was_tried_again = result.confirming_attempts and not result.passed  # Only then is the run's outcome read.
+    if was_tried_again and result.test_case_id in comparisons.find_cleared(runs.get(run.db, run.id)):
+        return "CLEARED"
+    return sentences.mark(result)
+
+
 def _read_steps(related: list[StoredRun], case_id: str) -> Iterator[_Step]:
     """Read the case from each run that has it. No other case is read, and each set of cases is searched once."""
     positions: dict[int, int | None] = {}
@@ -64,8 +75,7 @@ def _read_steps(related: list[StoredRun], case_id: str) -> Iterator[_Step]:
         row = run.row(position)
         result, digests = result_of(row, run.header.sampling), digests_of(row.case, run.header.is_log)
         is_edited = was_edited(before, digests)
-        is_replayed = any(attempt.replayed for attempt in result.planned_attempts)  # The app did not run.
-        mark = "REPLAYED" if is_replayed else sentences.mark(result)
+        mark = _choose_mark(run, result)
         yield _Step(run, case_id, mark, flatten(sentences.reason(result), 200), digests, is_edited)
         likely, before = position, digests
 
@@ -96,9 +106,9 @@ def _describe_streak(steps: list[_Step]) -> Iterator[str]:
     if not measured:
         yield "No earlier run measured it."
         return
-    failing = list(takewhile(lambda step: step.mark != "PASS", measured))
-    if current.mark == "PASS":
-        yield "It passed in this run."
+    failing = list(takewhile(lambda step: step.mark not in _HEALTHY, measured))
+    if current.mark in _HEALTHY:
+        yield _HEALTHY[current.mark]
         return
     if failing:
         yield _format_streak("Failing", failing)
@@ -123,7 +133,10 @@ def _describe_branch(run: StoredRun, steps: list[_Step]) -> Iterator[str]:
 def _find_related_runs(run: StoredRun) -> tuple[list[StoredRun], Counter[str]]:
     """Find the runs of this suite, provider and prompt. Count the others of the suite's name, by what differs."""
     named = [one for one in runs.stored(run.db) if one.header.suite == run.header.suite]
-    of_suite = runs_of_suite(run, named)
+    # Another branch may go on running the suite under a path that this one has changed.
+    on_its_branch = [one for one in named if same_branch(run.header, one.header)]
+    ids = {one.id for one in runs_of_suite(run, named) + runs_of_suite(run, on_its_branch)}
+    of_suite = [one for one in named if one.id in ids]
     related = []
     left_out = Counter({"of another suite with this name": len(named) - len(of_suite)})
     for other in of_suite:

@@ -81,6 +81,17 @@ def test_a_database_with_all_that_an_app_produced(tag):
     assert holds(exported(f"tag:{tag}"), json.loads((STORED / f"suite-run-1-{tag}.json").read_text())["suite_run"])
 
 
+@pytest.mark.parametrize("was_killed", [False, True])
+def test_a_database_with_a_baselines_judges_and_a_call_whose_arguments_are_unknown(was_killed):
+    restore("database-28-judges.sql")
+    if was_killed:
+        with closing(sqlite3.connect("old.db")) as db, db:
+            db.execute("UPDATE runs SET outcome = NULL")
+    now = exported("tag:judges")
+    assert now["comparison"]["reason"].endswith("The judge changed")
+    assert holds(now, json.loads((STORED / "suite-run-1-judges.json").read_text())["suite_run"])
+
+
 def test_a_database_of_the_first_release():
     with closing(sqlite3.connect("old.db")) as db:
         db.executescript((STORED / "database-12.sql").read_text())

@@ -4,7 +4,7 @@ import heapq
 import math
 from array import array
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import compress
 from typing import NamedTuple
 
@@ -67,6 +67,15 @@ class Suspect(NamedTuple):
 
     def as_fallen(self) -> FallenCase:
         return FallenCase(self.case_id, self.old.passed, self.old.measured, self.new.passed, self.new.measured)
+
+
+class _Suspects(NamedTuple):
+    """What became of the suspects."""
+
+    broken: list[BrokenCase]
+    cleared: list[str]
+    undecided: list[str]  # They lack attempts.
+    untestable: list[str]  # They never pass now, but the baseline has too few attempts of them for the test.
 
 
 class Comparison:
@@ -138,7 +147,9 @@ class Comparison:
         made = now.measured if self._is_its_own_baseline else len(result.planned_attempts)
         planned = Counts(now.passes, now.measured, made)
         old = Counts(old_passes, old_measured, old_measured)
-        self.scores.add(case_id, dict(old_scores), now.scores or {}, (old, planned))
+        new = counts(result.every_attempt) if self._confirm else planned
+        needed = 0 if self._confirm and new.measured else planned.made  # Then only errors that persist count.
+        self.scores.add(case_id, dict(old_scores), now.scores or {}, (old, planned), needed)
         self.scores.graded.update(graded, now.graded)
         self._is_paired[known] = True
         self._passed_before += old_passed
@@ -151,18 +162,21 @@ class Comparison:
         elif result.passed and not old_passed:
             self._improved.append(case_id)
         if planned.passed < planned.made and (self._confirm or max(old_measured, planned.made) > 1):
-            new = counts(result.every_attempt) if self._confirm else planned
             self._suspects.append(Suspect(case_id, position, old, planned, new))
             if not self._confirm and len(self._suspects) > 100 * WORST:
                 self._suspects = heapq.nlargest(WORST, self._suspects, key=Suspect.fall)
         return True
 
+    def _level_for_a_case(self, alpha: float) -> float:
+        assert self._confirm
+        return confirmation.level(alpha, self._confirm["paired"])
+
     def _suspects_with_limits(self, alpha: float) -> list[tuple[Suspect, int]]:
-        """Each suspect, with the most passes that would show it to be broken."""
+        """Each suspect, with the most passes that would not clear it."""
         if not self._confirm:
             return []
-        level = confirmation.level(alpha, self._confirm["paired"])
-        return [(suspect, confirmation.most_passes(suspect.old, level)) for suspect in self._suspects]
+        level = self._level_for_a_case(alpha)
+        return [(suspect, confirmation.limit(suspect.old, level)) for suspect in self._suspects]
 
     def worth_drawing(self, alpha: float) -> list[tuple[Suspect, int]]:
         """The suspects that need more attempts, each with its limit."""
@@ -175,41 +189,38 @@ class Comparison:
             return heapq.nlargest(WORST, found, key=lambda pair: pair[0].fall())
         return found
 
+    def _sort_suspects(self, alpha: float) -> _Suspects:
+        found = _Suspects([], [], [], [])
+        for suspect, most in self._suspects_with_limits(alpha):
+            if confirmation.is_broken(suspect.new, most):
+                p_value = confirmation.p_value(suspect.old, suspect.new)
+                if is_significant(p_value, self._level_for_a_case(alpha)):
+                    found.broken.append(BrokenCase(**vars(suspect.as_fallen()), p_value=p_value))
+                else:
+                    found.untestable.append(suspect.case_id)
+            elif not confirmation.is_cleared(suspect.new, most):
+                found.undecided.append(suspect.case_id)
+            elif suspect.new.passed > suspect.planned.passed:
+                found.cleared.append(suspect.case_id)
+        return found
+
     def conclude(
         self, summary: Summary, finished: bool, alpha: float = ALPHA, *, needs_power: bool = True
     ) -> ComparisonResult:
         """Give the verdict. With ``needs_power``, runs that are too small to show any regression are unavailable."""
-        broken: list[BrokenCase] = []
-        cleared, undecided = [], []
-        for suspect, most in self._suspects_with_limits(alpha):
-            if confirmation.is_broken(suspect.new, most):
-                p_value = confirmation.p_value(suspect.old, suspect.new)
-                broken.append(BrokenCase(**vars(suspect.as_fallen()), p_value=p_value))
-            elif not confirmation.is_cleared(suspect.new, most):
-                undecided.append(suspect.case_id)
-            elif suspect.new.passed > suspect.planned.passed:
-                cleared.append(suspect.case_id)
+        sorted_out = self._sort_suspects(alpha)
+        broken, cleared = sorted_out.broken, sorted_out.cleared
         p = stats.p_fewer(self._measured)
-        verdict, reason = self._verdict(p, alpha, summary.total, finished, len(broken), undecided)
+        verdict, reason = self._verdict(p, alpha, summary.total, finished, sorted_out)
         if verdict == "no_clear_change" and needs_power and self._is_too_small(alpha):
             verdict = "unavailable"
             reason = f"A case fell, and runs this small can show no regression at {alpha}; add samples or cases"
         fell = self._fell_most({case.test_case_id for case in broken}, set(cleared)) if verdict == "regressed" else []
         if finished and self._older.finished and 2 * self._measured.total() >= summary.total:
             verdict, reason = _merge_score_verdicts(verdict, reason, self.scores.findings(alpha))
-        if self._errored_before and self._older.finished:
-            reason += f". In the baseline, every attempt errored on {plural(self._errored_before, 'case')}"
-        if self._older.prompt_id not in (None, self._header.prompt_version.id):
-            reason += ". The prompt changed"
-        if self._older.provider_id not in (None, self._header.provider.id):
-            reason += ". The provider changed"
-        if self._has_another_judge:
-            reason += ". The judge changed"
-        if self._older.aludel_version != self._header.aludel_version:
-            reason += ". Another version of aludel made the baseline, so a check may have changed and not the app"
         return ComparisonResult(
             verdict=verdict,
-            reason=reason,
+            reason=". ".join([reason, *self._list_caveats()]),
             p_value=p,
             alpha=alpha,
             paired=self._measured.total(),
@@ -227,6 +238,21 @@ class Comparison:
             baseline_run_id=self._older.id,
             changes=self._changes(),
         )
+
+    def _list_caveats(self) -> Iterator[str]:
+        """What differs between the runs, other than the app."""
+        if self._errored_before and self._older.finished:
+            yield f"In the baseline, every attempt errored on {plural(self._errored_before, 'case')}"
+        if self._older.prompt_id not in (None, self._header.prompt_version.id):
+            yield "The prompt changed"
+        if self._older.provider_id not in (None, self._header.provider.id):
+            yield "The provider changed"
+        if self._has_another_judge:
+            yield "The judge changed"
+        if gone := self.scores.gone():
+            yield f"This run no longer checks {listed(gone, 5)}"
+        if self._older.aludel_version != self._header.aludel_version:
+            yield "Another version of aludel made the baseline, so a check may have changed and not the app"
 
     def _fell_most(self, broken: set[str], cleared: set[str]) -> list[Suspect]:
         """The broken cases come first. The cleared ones come last, and only if no broken case explains the verdict."""
@@ -256,7 +282,10 @@ class Comparison:
                 figures.add(case.passed, case.score, case.costs, case.latencies)
             before = figures.means()
         after = self._figures.means()
-        return {key: {"baseline": getattr(before, key), "run": getattr(after, key)} for key in CHANGES}
+        changes = {key: Change(baseline=getattr(before, key), run=getattr(after, key)) for key in CHANGES}
+        if any(old_n != new_n for _, old_n, _, new_n in self._measured):  # Then the cases' pass rates are not alike.
+            changes["attempt_pass_rate"] = _attempt_pass_rates(self._measured)
+        return changes
 
     def _is_too_small(self, alpha: float) -> bool:
         """Whether a case fell, and not even a fall of every case from always to never would be significant."""
@@ -265,14 +294,14 @@ class Comparison:
         return fell and not self._confirm and not is_significant(least, alpha)
 
     def _verdict(
-        self, p: float, alpha: float, total: int, finished: bool, broken: int, undecided: list[str]
+        self, p: float, alpha: float, total: int, finished: bool, suspects: _Suspects
     ) -> tuple[ComparisonVerdict, str]:
         level, paired = alpha / 2 if self._confirm else alpha, self._measured.total()
         has_errors = self._measured != self._errors_as_failures
         if not (finished and self._older.finished):
             return "unavailable", f"The {'baseline' if finished else 'run'} is unfinished, or is only one shard"
-        if broken:
-            return "regressed", f"{plural(broken, 'case')} broke, as more attempts confirmed"
+        if suspects.broken:
+            return "regressed", f"{plural(len(suspects.broken), 'case')} broke, as more attempts confirmed"
         if not paired or 2 * paired < total:
             reason = f"Only {paired} of {plural(total, 'case')} were measured in both runs"
             return "unavailable", reason
@@ -280,9 +309,12 @@ class Comparison:
             return "regressed", f"Attempts pass less often than chance explains ({show_p(p)})"
         if has_errors and not self._confirm and is_significant(stats.p_fewer(self._errors_as_failures), level):
             return "unavailable", "Errors could hide a regression; retry the run"
-        if undecided:
+        if suspects.undecided:
             hint = "retry the run, or fix the crash and start a new run"
-            return "unavailable", f"Errors or --max-cost left {listed(undecided, 5)} undecided; {hint}"
+            return "unavailable", f"Errors or --max-cost left {listed(suspects.undecided, 5)} undecided; {hint}"
+        if suspects.untestable:
+            cause = "the baseline has too few samples to confirm a regression; fix the app, or record a new baseline"
+            return "unavailable", f"No attempt of {listed(suspects.untestable, 5)} passes now, but {cause}"
         if self._unmeasured_and_failing:
             return "unavailable", "A case fails that the baseline did not measure; record a new baseline"
         if self._added_and_failing and any(self._outcomes[position].passed for _, position in self._removed_cases()):
@@ -318,6 +350,14 @@ class Comparison:
             )
         reason = f"Chance can explain the difference ({show_p(p)}), which does not rule out a small one"
         return "no_clear_change", reason
+
+
+def _attempt_pass_rates(measured: Counter[stats.Stratum]) -> Change:
+    """The share of its measured attempts that a case passed, as a mean over the cases."""
+    before = math.fsum(cases * old / old_n for (old, old_n, _, _), cases in measured.items())
+    after = math.fsum(cases * new / new_n for (_, _, new, new_n), cases in measured.items())
+    scale = 100 / measured.total()
+    return Change(baseline=stats.rounded(scale * before, 2), run=stats.rounded(scale * after, 2))
 
 
 def _merge_score_verdicts(

@@ -48,6 +48,14 @@ def most_passes(old: Counts, level: float) -> int:
     return sum(stats.is_significant(p_value(old, new), level) for new in every) - 1
 
 
+def limit(old: Counts, level: float) -> int:
+    """The most passes with which a case stays a suspect.
+
+    A case that usually passed must pass at least once, even if the baseline measured it too seldom for the test.
+    """
+    return max(most_passes(old, level), 0 if 2 * old.passed > old.measured else -1)
+
+
 def is_broken(new: Counts, most: int) -> bool:
     return _passes_at_best(new) <= most
 

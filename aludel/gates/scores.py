@@ -60,9 +60,13 @@ class ScoreComparison:
         self._p_values: dict[tuple[str, bool, float], float] = {}
         self._fallen: dict[str, list[FallenCase]] = defaultdict(list)
 
-    def add(self, case_id: str, old: Mapping[str, Scores], new: CaseScores, counts: tuple[Counts, Counts]) -> None:
-        """``counts`` are those of the case's attempts in the baseline, and now."""
-        attempts = counts[1].made
+    def add(
+        self, case_id: str, old: Mapping[str, Scores], new: CaseScores, counts: tuple[Counts, Counts], needed: int
+    ) -> None:
+        """``counts`` are those of the case's attempts in the baseline, and now.
+
+        If it has fewer scores than are ``needed``, the missing ones may have been 0.
+        """
         for name, scores in new.items():
             measured = self._measured[name]  # This also records that the run has a check of this name.
             if before := old.get(name):
@@ -70,8 +74,8 @@ class ScoreComparison:
                 if after:
                     measured[before, after] += 1
                     self._note_fall(case_id, name, before, after, counts)
-                if attempts:
-                    self._errors_as_zero[name][before, after + (0.0,) * (attempts - len(after))] += 1
+                if at_worst := after + (0.0,) * (needed - len(after)):
+                    self._errors_as_zero[name][before, at_worst] += 1
 
     def _note_fall(self, case_id: str, name: str, old: Scores, new: Scores, counts: tuple[Counts, Counts]) -> None:
         before, after = round(sum(old) / len(old), 4), round(sum(new) / len(new), 4)
@@ -116,11 +120,15 @@ class ScoreComparison:
             found.append(ScoreChange(name, round(before, 4), round(after, 4), pairs.total(), p))
         return found
 
+    def gone(self) -> list[str]:
+        """The checks that graded the baseline's cases, and that those cases no longer have."""
+        return sorted(self.graded - self._measured.keys())
+
     def findings(self, alpha: float) -> list[Finding]:
         """The test of each such score, with ``alpha`` shared among them."""
         names = self._names()
         found = [self.test(name, self._tolerances.get(name, TOLERANCE), alpha / len(names)) for name in names]
-        gone = sorted(self.graded - self._measured.keys())
+        gone = self.gone()
         new = [name for name in self._measured if name in self.graded and name not in self._errors_as_zero]
         if gone and new:  # As when a check is renamed.
             reason = f"The score of {gone[0]} is gone and that of {new[0]} is new, so neither is compared"

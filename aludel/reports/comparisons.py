@@ -10,6 +10,7 @@ from .sentences import format_mean_cost, notes, partial_costs
 
 _CHANGES: dict[str, tuple[str, Callable[[Any], str]]] = {
     "pass_rate": ("pass rate", lambda rate: percent(float(rate))),
+    "attempt_pass_rate": ("measured attempts passed", lambda rate: percent(float(rate))),
     "avg_score": ("mean score", str),
     "avg_cost_usd": ("cost per call", format_mean_cost),
     "avg_latency_ms": ("latency", "{} ms".format),
@@ -35,6 +36,8 @@ def group_changed_cases(compared: ComparisonResult) -> list[tuple[str, str, list
 def list_changes(compared: ComparisonResult) -> Iterator[tuple[str, str, str]]:
     """Yield each figure that either run has: its name, its value in the baseline, and its value now."""
     for key, (what, form) in _CHANGES.items():
+        if key not in compared.changes:
+            continue
         ends = [compared.changes[key]["baseline"], compared.changes[key]["run"]]
         if ends != [None, None]:
             before, after = ("unknown" if end is None else form(end) for end in ends)

@@ -217,7 +217,9 @@ def _describe_confirmation(run: DecidedRun, compared: ComparisonResult) -> Itera
     if compared.verdict == "regressed" and compared.cleared and not compared.broken:
         yield "No single case is broken, but together they did worse; a run with more --samples can check that"
     if run.ok and compared.regressed and not (run.header.confirm or run.header.is_log):
-        yield "Confirmation was off, so a broken case may go unnoticed; it needs a baseline with several samples"
+        who_needs = "each shard" if run.header.origin == "merge" else "it"
+        hint = f"{who_needs} needs a baseline with several samples"
+        yield f"Confirmation was off, so a broken case may go unnoticed; {hint}"
 
 
 def notes(run: DecidedRun) -> list[str]:

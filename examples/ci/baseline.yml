@@ -1,7 +1,9 @@
-# .github/workflows/evals.yml. Set the suite's path (three times), your keys and the install step.
+# Save this as .github/workflows/evals.yml.
+# Replace examples/support/suite.yaml in all three places, set your API keys, and edit the install step.
 # The suite needs a policy, such as an overall_pass_rate. Without one, any failed case fails the build.
 # On main, each case runs ten times. On a pull request, each runs once, and is run again if it may have broken.
-# A pull request from a fork gets no secrets, so it stops without the key. Run it from a branch of your own.
+# A pull request from a fork gets no secrets, so it fails for lack of a key. Push it to a branch of your own.
+# The baseline holds no outputs and no checks, so review a pull request's edits to checks yourself.
 name: evals
 on:
   push:
@@ -26,11 +28,11 @@ jobs:
         with:
           python-version: "3.12"
       # Change this to install "aludel[all] @ git+URL" and your app's packages. The bare name aludel is another
-      # project on PyPI. Keep the line as it is only if you have copied the aludel/ folder to your top level.
+      # project on PyPI. As written, it installs only aludel's dependencies, for a copy of aludel/ in your repository.
       - run: pip install urllib3 attrs pyyaml
 
-      # The baseline is saved even if main fails the gate (exit 1), so that no pull request is blamed for that.
-      # `compare latest latest` checks that every case was measured. If one was not, the older baseline stays.
+      # The baseline is saved even if main fails the gate (exit 1), so that its wrong answers fail no pull request.
+      # Comparing the run with itself fails if any case has only errors. Then the older baseline stays.
       - name: Record the baseline
         if: github.event_name != 'pull_request'
         run: |
@@ -38,7 +40,7 @@ jobs:
           python -m aludel eval examples/support/suite.yaml --samples 10 --format github || status=$?
           if [ "$status" -gt 1 ]; then exit "$status"; fi
           if ! python -m aludel compare latest latest > /dev/null 2>&1; then
-            echo "::error::No baseline was saved, because every attempt of a case errored or did not run."
+            echo "::error::No baseline was saved, because at least one case has no completed attempt."
             exit 1
           fi
           python -m aludel export suite-run latest --no-include-output --output baseline.json

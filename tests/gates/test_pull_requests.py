@@ -155,6 +155,51 @@ def test_a_passing_judges_reasoning_is_not_shown_as_the_cause_of_a_failure():
     assert shown.count("passing check's reasoning: Fine.") == shown.count("reasoning: ") == 8
 
 
+def judged(errors, score=90, **options):
+    """Each case's judge sends so many unusable replies first, one for each case with a count in ``errors``."""
+    left = dict(errors)
+
+    def judge(request):
+        case = re.search(r"q\d", str(request))[0]
+        left[case] = left.get(case, 0) - 1
+        return "No JSON." if left[case] >= 0 else json.dumps({"reasoning": "Fine.", "score": score})
+
+    checks = [{"id": "tone", "type": "rubric_judge", "rubric": "It is kind."}]
+    return build(assertions=checks, judge=judge, **options)
+
+
+def test_only_errors_that_persist_could_hide_a_fall_in_score():
+    baseline, passing = judged({}, samples=10), dict.fromkeys(IDS[:3], 2)
+    gated = judged(passing, baseline=baseline)
+    assert (gated.summary["errored"], gated.status) == (3, "passed")
+    assert "Errors could hide" in judged(passing, baseline=baseline, confirm=False).comparison["reason"]
+    assert judged(dict.fromkeys(IDS[:3], 99), baseline=baseline).status == "unavailable"
+    assert judged(passing, score=82, baseline=baseline).comparison["verdict"] == "regressed"
+
+
+def test_a_graded_check_that_was_removed_is_named():
+    assert "This run no longer checks tone" in build(baseline=judged({})).comparison["reason"]
+    assert "no longer checks" not in judged({}, baseline=judged({})).comparison["reason"]
+
+
+def test_a_case_that_never_passes_is_not_green_because_its_baseline_mostly_errored():
+    thin = build({"q1": "ye"}, samples=10)
+    gated = build({"q1": "n"}, baseline=thin)
+    assert (gated.status, broken(gated)) == ("unavailable", [])
+    assert gated.comparison["reason"].startswith("No attempt of q1 passes now")
+    unlucky = build({"q1": "nnny"}, baseline=thin)
+    assert (unlucky.status, unlucky.comparison["cleared"]) == ("passed", ["q1"])
+    was_bad = build({"q1": "n"}, baseline=build({"q1": "ynne"}, samples=10))
+    assert (was_bad.status, was_bad.comparison["confirming_attempts"]) == ("passed", 0)
+
+
+def test_runs_with_unlike_samples_are_also_compared_by_their_attempts():
+    baseline = build(dict.fromkeys(IDS, "nny"), samples=10, reducer="majority")
+    gated = build({"q1": "ny"}, baseline=baseline)
+    assert "pass rate 100.0% to 87.5%, measured attempts passed 80.0% to 87.5%" in render_report(gated, "console")
+    assert "attempt_pass_rate" not in build(baseline=build()).comparison["changes"]
+
+
 def test_another_versions_baseline_is_named():
     baseline = build()
     cli("export", "suite-run", baseline.id, "--db", "runs.db", "--output", "main.json")

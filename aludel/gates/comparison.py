@@ -15,21 +15,20 @@ from ..records.ids import IdMap
 from ..records.results import CaseResult
 from ..records.runs import (
     Baseline,
-    BrokenCase,
     Change,
     ComparisonResult,
     ComparisonVerdict,
     Confirm,
-    FallenCase,
     RunHeader,
     Summary,
 )
-from . import confirmation, stats
+from . import confirmation, stats, suspects
 from .confirmation import Counts, counts
 from .pairing import counted, was_edited
 from .scores import WORST, Finding, ScoreComparison
 from .stats import is_significant, listed, show_p
 from .summary import Figures, Means
+from .suspects import Decisions, Suspect
 
 ALPHA = 0.05
 CHANGES = ("pass_rate", "avg_score", "avg_cost_usd", "avg_latency_ms")
@@ -44,38 +43,6 @@ class _Outcome(NamedTuple):
     scores: tuple[tuple[str, tuple[float, ...]], ...]
     graded: tuple[str, ...]
     judges: tuple[str, ...]
-
-
-class Suspect(NamedTuple):
-    """A paired case with a planned attempt that did not pass."""
-
-    case_id: str
-    position: int
-    old: Counts
-    planned: Counts
-    new: Counts  # With the confirming attempts.
-
-    def fall(self) -> tuple[float, int]:
-        """How far its pass rate fell in the planned attempts. Among equals, the earlier case ranks higher."""
-        if not self.planned.measured:
-            return 0.0, -self.position
-        return self.old.passed / self.old.measured - self.planned.passed / self.planned.measured, -self.position
-
-    def has_fallen(self) -> bool:
-        """Whether its pass rate is lower than the baseline's, both with and without the confirming attempts."""
-        return self.fall()[0] > 0 and self.new.passed * self.old.measured < self.old.passed * self.new.measured
-
-    def as_fallen(self) -> FallenCase:
-        return FallenCase(self.case_id, self.old.passed, self.old.measured, self.new.passed, self.new.measured)
-
-
-class _Suspects(NamedTuple):
-    """What became of the suspects."""
-
-    broken: list[BrokenCase]
-    cleared: list[str]
-    undecided: list[str]  # They lack attempts.
-    untestable: list[str]  # They never pass now, but the baseline has too few attempts of them for the test.
 
 
 class Comparison:
@@ -167,55 +134,31 @@ class Comparison:
                 self._suspects = heapq.nlargest(WORST, self._suspects, key=Suspect.fall)
         return True
 
-    def _level_for_a_case(self, alpha: float) -> float:
-        assert self._confirm
-        return confirmation.level(alpha, self._confirm["paired"])
-
-    def _suspects_with_limits(self, alpha: float) -> list[tuple[Suspect, int]]:
-        """Each suspect, with the most passes that would not clear it."""
-        if not self._confirm:
-            return []
-        level = self._level_for_a_case(alpha)
-        return [(suspect, confirmation.limit(suspect.old, level)) for suspect in self._suspects]
-
     def worth_drawing(self, alpha: float) -> list[tuple[Suspect, int]]:
         """The suspects that need more attempts, each with its limit."""
-        if not self._older.finished:
+        if not (self._confirm and self._older.finished):
             return []
-        limits = self._suspects_with_limits(alpha)
+        level = confirmation.level(alpha, self._confirm["paired"])
+        limits = [(one, confirmation.limit(one.old, level)) for one in self._suspects]
         found = [(one, most) for one, most in limits if not confirmation.is_cleared(one.planned, most)]
         is_an_outage = 2 * self._measured.total() < self._errors_as_failures.total()
         if is_an_outage or is_significant(stats.p_fewer(self._measured), alpha / 2):
             return heapq.nlargest(WORST, found, key=lambda pair: pair[0].fall())
         return found
 
-    def _sort_suspects(self, alpha: float) -> _Suspects:
-        found = _Suspects([], [], [], [])
-        for suspect, most in self._suspects_with_limits(alpha):
-            if confirmation.is_broken(suspect.new, most):
-                p_value = confirmation.p_value(suspect.old, suspect.new)
-                if is_significant(p_value, self._level_for_a_case(alpha)):
-                    found.broken.append(BrokenCase(**vars(suspect.as_fallen()), p_value=p_value))
-                else:
-                    found.untestable.append(suspect.case_id)
-            elif not confirmation.is_cleared(suspect.new, most):
-                found.undecided.append(suspect.case_id)
-            elif suspect.new.passed > suspect.planned.passed:
-                found.cleared.append(suspect.case_id)
-        return found
-
     def conclude(
         self, summary: Summary, finished: bool, alpha: float = ALPHA, *, needs_power: bool = True
     ) -> ComparisonResult:
         """Give the verdict. With ``needs_power``, runs that are too small to show any regression are unavailable."""
-        sorted_out = self._sort_suspects(alpha)
-        broken, cleared = sorted_out.broken, sorted_out.cleared
+        decided = Decisions()
+        if self._confirm:
+            decided = suspects.decide(self._suspects, confirmation.level(alpha, self._confirm["paired"]))
         p = stats.p_fewer(self._measured)
-        verdict, reason = self._verdict(p, alpha, summary.total, finished, sorted_out)
+        verdict, reason = self._verdict(p, alpha, summary.total, finished, decided)
         if verdict == "no_clear_change" and needs_power and self._is_too_small(alpha):
             verdict = "unavailable"
             reason = f"A case fell, and runs this small can show no regression at {alpha}; add samples or cases"
-        fell = self._fell_most({case.test_case_id for case in broken}, set(cleared)) if verdict == "regressed" else []
+        fell = suspects.fell_most(self._suspects, decided) if verdict == "regressed" else []
         if finished and self._older.finished and 2 * self._measured.total() >= summary.total:
             verdict, reason = _merge_score_verdicts(verdict, reason, self.scores.findings(alpha))
         return ComparisonResult(
@@ -225,10 +168,10 @@ class Comparison:
             alpha=alpha,
             paired=self._measured.total(),
             scores=self.scores.changes(alpha),
-            broken=broken,
-            cleared=cleared,
+            broken=decided.broken,
+            cleared=decided.cleared,
             confirming_attempts=self._confirming,
-            fell_most=[suspect.as_fallen() for suspect in fell] + self.scores.fell_most(),
+            fell_most=fell + self.scores.fell_most(),
             regressed=self._regressed,
             improved=self._improved,
             added=self._added,
@@ -253,13 +196,6 @@ class Comparison:
             yield f"This run no longer checks {listed(gone, 5)}"
         if self._older.aludel_version != self._header.aludel_version:
             yield "Another version of aludel made the baseline, so a check may have changed and not the app"
-
-    def _fell_most(self, broken: set[str], cleared: set[str]) -> list[Suspect]:
-        """The broken cases come first. The cleared ones come last, and only if no broken case explains the verdict."""
-        fell = [one for one in self._suspects if one.case_id in broken or one.has_fallen()]
-        if broken:
-            fell = [one for one in fell if one.case_id not in cleared]
-        return heapq.nlargest(WORST, fell, lambda one: (one.case_id in broken, one.case_id not in cleared, one.fall()))
 
     def overall_p(self, compared: ComparisonResult) -> float:
         """The least p of all the tests that were made, scaled so that it can be held against alpha itself."""
@@ -294,14 +230,14 @@ class Comparison:
         return fell and not self._confirm and not is_significant(least, alpha)
 
     def _verdict(
-        self, p: float, alpha: float, total: int, finished: bool, suspects: _Suspects
+        self, p: float, alpha: float, total: int, finished: bool, decided: Decisions
     ) -> tuple[ComparisonVerdict, str]:
         level, paired = alpha / 2 if self._confirm else alpha, self._measured.total()
         has_errors = self._measured != self._errors_as_failures
         if not (finished and self._older.finished):
             return "unavailable", f"The {'baseline' if finished else 'run'} is unfinished, or is only one shard"
-        if suspects.broken:
-            return "regressed", f"{plural(len(suspects.broken), 'case')} broke, as more attempts confirmed"
+        if decided.broken:
+            return "regressed", f"{plural(len(decided.broken), 'case')} broke, as more attempts confirmed"
         if not paired or 2 * paired < total:
             reason = f"Only {paired} of {plural(total, 'case')} were measured in both runs"
             return "unavailable", reason
@@ -309,12 +245,12 @@ class Comparison:
             return "regressed", f"Attempts pass less often than chance explains ({show_p(p)})"
         if has_errors and not self._confirm and is_significant(stats.p_fewer(self._errors_as_failures), level):
             return "unavailable", "Errors could hide a regression; retry the run"
-        if suspects.undecided:
+        if decided.undecided:
             hint = "retry the run, or fix the crash and start a new run"
-            return "unavailable", f"Errors or --max-cost left {listed(suspects.undecided, 5)} undecided; {hint}"
-        if suspects.untestable:
+            return "unavailable", f"Errors or --max-cost left {listed(decided.undecided, 5)} undecided; {hint}"
+        if decided.untestable:
             cause = "the baseline has too few samples to confirm a regression; fix the app, or record a new baseline"
-            return "unavailable", f"No attempt of {listed(suspects.untestable, 5)} passes now, but {cause}"
+            return "unavailable", f"No attempt of {listed(decided.untestable, 5)} passes now, but {cause}"
         if self._unmeasured_and_failing:
             return "unavailable", "A case fails that the baseline did not measure; record a new baseline"
         if self._added_and_failing and any(self._outcomes[position].passed for _, position in self._removed_cases()):

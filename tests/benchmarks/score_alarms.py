@@ -10,6 +10,7 @@ import time
 from collections import Counter
 
 from aludel.gates import permutation, stats
+from aludel.gates.confirmation import Counts
 from aludel.gates.scores import TOLERANCE, ScoreComparison
 
 USUAL_SLIPS = [0.03] * 32 + [0.3] * 8
@@ -28,8 +29,9 @@ def simulate(old_samples, new_samples, fall, builds):
         scores, passes = ScoreComparison({}), Counter()
         for slips in USUAL_SLIPS:
             old, new = judged(rng, slips, old_samples), judged(rng, slips + fall / POINTS_A_SLIP, new_samples)
-            scores.add({"judge": old}, {"judge": new}, new_samples)
             before, after = (sum(score >= THRESHOLD for score in each) for each in (old, new))
+            counts = Counts(before, old_samples, old_samples), Counts(after, new_samples, new_samples)
+            scores.add("case", {"judge": old}, {"judge": new}, counts, new_samples)
             passes[before, old_samples, after, new_samples] += 1
         strict, usual = (scores.test("judge", points, 0.05).verdict == "regressed" for points in (0, TOLERANCE))
         reds.update(strict=strict, usual=usual, both=usual or stats.p_fewer(passes) <= 0.05)

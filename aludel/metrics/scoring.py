@@ -38,7 +38,7 @@ def score(
         if execution and ("produced" in execution or ending(execution.get("finish_reason"))):
             _require_evidence_for(check, context)
         if "checks" in keys and check.inner:
-            return score_any_of(check, lambda inner, _: score(inner, context, services, [inner]))
+            return _score_inner(check, context, services)  # A lambda in this function would slow every check.
         seen = context if answer is context.output else replace(context, output=answer)
         if check.needs_services or "field" in keys or "accepted" in keys or "negate" in keys:
             outcome = _measure(check, seen, services, evaluator)
@@ -56,6 +56,10 @@ def score(
     if metadata or evaluator.error or check.needs_services:  # Any other result has only aludel's words.
         _redact(result, services.secrets())
     return _identified(result, check) if "id" in keys or "turn" in keys else result
+
+
+def _score_inner(check: Check, context: Context, services: Services) -> CheckResult:
+    return score_any_of(check, lambda inner, _: score(inner, context, services, [inner]))
 
 
 def _has_field(check: Check) -> bool:

@@ -1,7 +1,6 @@
 """The benchmarks still run, at tiny sizes. Nothing here asserts a time."""
 
 import json
-import subprocess
 import sys
 
 import pytest
@@ -9,7 +8,7 @@ import pytest
 from aludel import run_cases
 
 from .benchmarks import answers, releases, scale, score_alarms, speed, untuned
-from .support import COMMAND, ROOT, run
+from .support import COMMAND, run
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="The benchmarks measure processes with wait4.")
 
@@ -51,12 +50,8 @@ def test_score_alarms_catches_a_large_fall():
 
 
 def test_speed_runs_beside_its_floor():
-    command = [sys.executable, "-m", "tests.benchmarks.echo_server", "0"]
-    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as server:
-        try:
-            seconds = speed.race(2, f"http://127.0.0.1:{int(server.stdout.readline())}", "2", rounds=1)
-        finally:
-            server.kill()
+    with speed.listening("echo_server", 0) as port:
+        seconds = speed.race(2, f"http://127.0.0.1:{port}", "2", rounds=1)
     assert {"floor", "aludel"} <= seconds.keys()
 
 
@@ -65,8 +60,7 @@ def test_traces_scores_both_sizes():
     assert [line.partition(":")[0] for line in lines] == ["100 traces", "1,000 traces"]
 
 
-def test_untuned_calls_the_model_and_both_judges(monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_untuned_calls_the_model_and_both_judges():
     with untuned.served(delay=0) as provider:
         run_cases(provider, untuned.cases(2), assertions=untuned.JUDGES[:2], judge=provider)
         assert untuned.counted(provider)["answered"] == 6

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 import urllib.request
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -53,6 +54,17 @@ def measure(command, folder, checkout=ROOT, codes=(0,)):
     return Usage(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
+@contextmanager
+def listening(module, argument):
+    """The port of a server in this folder, which runs in a process of its own."""
+    command = [sys.executable, "-m", f"{__package__}.{module}", str(argument)]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE) as server:
+        try:
+            yield int(server.stdout.readline())
+        finally:
+            server.kill()
+
+
 def race(size, url, concurrency, rounds):
     commands = {
         "floor": [sys.executable, HERE / "floor.py", url, concurrency],
@@ -79,11 +91,8 @@ def main(rounds):
         "| workload | floor | aludel | aludel / floor | pydantic-evals | pydantic-evals / aludel |\n" + "|---" * 6 + "|"
     )
     for size, delay, concurrency in WORKLOADS:
-        with subprocess.Popen([sys.executable, "-m", f"{__package__}.echo_server", str(delay)], stdout=-1) as server:
-            try:
-                took = race(size, f"http://127.0.0.1:{int(server.stdout.readline())}", str(concurrency), rounds)
-            finally:
-                server.kill()
+        with listening("echo_server", delay) as port:
+            took = race(size, f"http://127.0.0.1:{port}", str(concurrency), rounds)
         floor, ours, peer = took["floor"], took["aludel"], took.get("peer")
         others = f"{peer:.2f} s | {peer / ours:.1f}" if peer else "not installed |"
         workload = f"{size:,} cases, {f'{delay * 1000:.0f} ms' if delay else 'no'} delay, {concurrency} at a time"

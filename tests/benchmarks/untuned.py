@@ -5,7 +5,6 @@ The parts are judged, limited, queued, overlapped and shared. The exit code tell
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,7 +17,7 @@ from pathlib import Path
 from aludel import assert_evaluations, run_cases
 
 from ..support import COMMAND
-from .speed import measure
+from .speed import listening, measure
 
 JUDGES = [{"type": "rubric_judge", "rubric": f"Is {word}.", "id": word} for word in ("kind", "true", "brief", "clear")]
 PEER = """
@@ -59,13 +58,9 @@ class Each(EvaluationTestCase):
 @contextmanager
 def served(**settings):
     """A provider for a server with these settings."""
-    command = [sys.executable, "-m", f"{__package__}.paced_server", json.dumps(settings)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
-        try:
-            url = f"http{'s' if 'tls' in settings else ''}://127.0.0.1:{int(server.stdout.readline())}"
-            yield {"type": "openai", "model": "m", "base_url": url}
-        finally:
-            server.kill()
+    with listening("paced_server", json.dumps(settings)) as port:
+        url = f"http{'s' if 'tls' in settings else ''}://127.0.0.1:{port}"
+        yield {"type": "openai", "model": "m", "base_url": url}
 
 
 def cases(size):
